@@ -1,0 +1,49 @@
+#include "base/system.h"
+
+#include <dlfcn.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+
+namespace staffa {
+namespace {
+
+std::filesystem::path find_own_folder() {
+  static const char kMarker = 0;
+  Dl_info info{};
+  std::error_code error;
+  if (dladdr(&kMarker, &info) == 0 || info.dli_fname == nullptr) return {};
+  return std::filesystem::weakly_canonical(info.dli_fname, error).parent_path();
+}
+
+// Found at load time: the loader's name for us may be relative to a folder that the program later leaves.
+const std::filesystem::path kOwnFolder = find_own_folder();
+
+}  // namespace
+
+std::optional<SharedLibrary> SharedLibrary::open(const std::string& name, std::string& why_not) {
+  if (void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) return SharedLibrary(handle);
+  why_not = dlerror();
+  return std::nullopt;
+}
+
+void* SharedLibrary::address_of(const char* name) const { return dlsym(handle_, name); }
+
+std::filesystem::path own_folder() { return kOwnFolder; }
+
+std::optional<std::string> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+void set_environment_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+int usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof(cores), &cores) == 0) return CPU_COUNT(&cores);
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
+}  // namespace staffa

@@ -1,0 +1,38 @@
+// What the library asks of the operating system, besides files and threads.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace staffa {
+
+// A library opened at run time. It is never closed: drivers leave threads behind.
+class SharedLibrary {
+ public:
+  // On failure, `why_not` gets the loader's message.
+  static std::optional<SharedLibrary> open(const std::string& name, std::string& why_not);
+
+  // Null when the library has no such function.
+  template <typename Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(address_of(name));
+  }
+
+ private:
+  explicit SharedLibrary(void* handle) : handle_(handle) {}
+  void* address_of(const char* name) const;
+
+  void* handle_;
+};
+
+// The folder of the library or program that holds this code.
+std::filesystem::path own_folder();
+
+std::optional<std::string> environment_variable(const char* name);
+void set_environment_variable(const char* name, const std::string& value);
+
+// The cores that this process may run on.
+int usable_cores();
+
+}  // namespace staffa

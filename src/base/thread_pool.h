@@ -1,0 +1,54 @@
+// A fixed set of threads that share out numbered tasks, and sleep in between.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace staffa {
+
+class ThreadPool {
+ public:
+  // `threads` counts the caller's own.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int threads() const { return static_cast<int>(workers_.size()) + 1; }
+
+  // Calls `task(index, thread)` for every index below `count`, and returns when all are done. `thread` is
+  // below `threads()`. A task must not throw. One caller at a time; allocates nothing.
+  template <typename Task>
+  void run(int64_t count, const Task& task) {
+    dispatch({.count = count, .task = &task, .call = [](const void* erased, int64_t index, int thread) {
+                (*static_cast<const Task*>(erased))(index, thread);
+              }});
+  }
+
+ private:
+  struct Job {
+    int64_t count = 0;
+    const void* task = nullptr;
+    void (*call)(const void*, int64_t, int) = nullptr;
+  };
+
+  void dispatch(const Job& job);
+  void take_tasks(const Job& job, int thread);
+  void serve(int thread);
+  void stop();
+
+  std::mutex mutex_;
+  std::condition_variable job_posted_;
+  std::condition_variable workers_left_;
+  Job job_;
+  std::atomic<int64_t> next_task_ = 0;
+  int busy_workers_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace staffa

@@ -1,0 +1,81 @@
+#include "graph/encoding.h"
+
+#include <cmath>
+
+#include "base/arithmetic.h"
+
+namespace staffa {
+namespace {
+
+// Finds the scale and zero point that belong to each element.
+class Groups {
+ public:
+  Groups(const Encoding& encoding, const Shape& shape) : block_(encoding.block_size) {
+    if (encoding.per_tensor()) return;
+    outer_ = element_count(std::span(shape).first(encoding.axis));
+    along_ = shape[encoding.axis];
+    inner_ = element_count(std::span(shape).subspan(encoding.axis + 1));
+  }
+
+  int64_t count() const { return block_ == 0 ? along_ : outer_ * ceil_div(along_, block_) * inner_; }
+
+  int64_t of(int64_t element) const {
+    const int64_t index = element / inner_ % along_;
+    if (block_ == 0) return index;
+    return (element / inner_ / along_ * ceil_div(along_, block_) + index / block_) * inner_ +
+           element % inner_;
+  }
+
+ private:
+  int64_t block_;
+  int64_t outer_ = 1;
+  int64_t along_ = 1;
+  int64_t inner_ = 1;
+};
+
+}  // namespace
+
+Type Encoding::storage_type() const {
+  if (bits <= 8) return is_signed ? Type::kInt8 : Type::kUint8;
+  if (bits <= 16) return is_signed ? Type::kInt16 : Type::kUint16;
+  return is_signed ? Type::kInt32 : Type::kUint32;
+}
+
+int32_t Encoding::quantize(float real) const {
+  return static_cast<int32_t>(std::clamp(round_to_int(real / scale()) + zero_point(), lowest(), highest()));
+}
+
+void check_encoding(const Encoding& encoding, const Shape* shape) {
+  require(encoding.bits >= 2 && encoding.bits <= 32, "an encoding has ", encoding.bits, " bits");
+  require(encoding.block_size >= 0 && (encoding.block_size == 0 || !encoding.per_tensor()),
+          "an encoding has blocks of ", encoding.block_size, " along axis ", encoding.axis);
+  require(encoding.per_tensor() || (shape != nullptr && encoding.axis < std::ssize(*shape)),
+          "an encoding along axis ", encoding.axis, " needs a constant with that axis");
+  const int64_t due = shape != nullptr ? Groups(encoding, *shape).count() : 1;
+  require(std::ssize(encoding.scales) == due && std::ssize(encoding.zero_points) == due, "an encoding needs ",
+          due, " scales and zero points, but has ", encoding.scales.size(), " and ",
+          encoding.zero_points.size());
+  for (const float scale : encoding.scales) {
+    require(std::isfinite(scale) && scale > 0, "an encoding has the scale ", scale);
+  }
+  for (const int32_t zero_point : encoding.zero_points) {
+    require(zero_point >= encoding.lowest() && zero_point <= encoding.highest(), "the zero point ",
+            zero_point, " lies outside its ", encoding.bits, " bits");
+  }
+}
+
+Tensor dequantize(const Tensor& codes, const Encoding& encoding) {
+  const Groups groups(encoding, codes.shape());
+  std::vector<float> reals(codes.count());
+  visit_arithmetic(codes.type(), [&]<typename Code>(Code) {
+    const auto stored = codes.elements<Code>();
+    for (int64_t i = 0; i < codes.count(); ++i) {
+      const int64_t group = groups.of(i);
+      const int64_t steps = static_cast<int64_t>(stored[i]) - encoding.zero_points[group];
+      reals[i] = static_cast<float>(steps) * encoding.scales[group];
+    }
+  });
+  return Tensor::from(Type::kFloat32, codes.shape(), std::move(reals));
+}
+
+}  // namespace staffa

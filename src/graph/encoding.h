@@ -1,0 +1,41 @@
+// How integer codes stand for real numbers: real = scale * (code - zero point).
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace staffa {
+
+struct Encoding {
+  int bits = 8;
+  bool is_signed = false;
+  // One scale and zero point for the tensor when `axis` is negative. Otherwise one for each index along
+  // `axis`; or, with a `block_size`, for each run of that many along `axis` at every other index.
+  int axis = -1;
+  int64_t block_size = 0;
+  std::vector<float> scales;
+  std::vector<int32_t> zero_points;
+
+  bool operator==(const Encoding&) const = default;
+
+  bool per_tensor() const { return axis < 0; }
+  float scale() const { return scales[0]; }
+  int32_t zero_point() const { return zero_points[0]; }
+  int64_t lowest() const { return is_signed ? -(int64_t{1} << (bits - 1)) : 0; }
+  int64_t highest() const { return lowest() + (int64_t{1} << bits) - 1; }
+
+  // The narrowest type that holds a code.
+  Type storage_type() const;
+
+  // As ONNX's QuantizeLinear: divides in float32, rounds half to even, saturates. Per tensor only.
+  int32_t quantize(float real) const;
+};
+
+// Fails unless `encoding` is sound for a tensor of `shape`. Without a shape it must be per tensor.
+void check_encoding(const Encoding& encoding, const Shape* shape);
+
+Tensor dequantize(const Tensor& codes, const Encoding& encoding);
+
+}  // namespace staffa

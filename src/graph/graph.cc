@@ -1,0 +1,79 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+namespace staffa {
+
+Shape Port::sizes() const {
+  Shape shape;
+  if (dimensions) {
+    for (const Dimension& dimension : *dimensions) shape.push_back(dimension.size);
+  }
+  return shape;
+}
+
+bool Port::is_fixed() const {
+  return dimensions && std::ranges::none_of(*dimensions, [](const Dimension& d) { return d.size < 0; });
+}
+
+bool Port::accepts(std::span<const int64_t> shape) const {
+  return !dimensions || std::ranges::equal(*dimensions, shape, [](const Dimension& due, int64_t size) {
+    return due.size < 0 || due.size == size;
+  });
+}
+
+void Port::fix(const Shape& shape) {
+  dimensions.emplace();
+  for (const int64_t size : shape) dimensions->push_back({.size = size});
+}
+
+std::string Port::describe_shape() const {
+  if (!dimensions) return "any shape";
+  std::vector<std::string> sizes;
+  for (const Dimension& d : *dimensions) {
+    sizes.push_back(d.size >= 0 ? std::to_string(d.size) : (d.name.empty() ? "?" : quote(d.name)));
+  }
+  return concat(sizes);
+}
+
+ValueId Graph::add_value(Value value) {
+  values.push_back(std::move(value));
+  return checked_cast<ValueId>(values.size() - 1);
+}
+
+ValueId Graph::add_constant(std::string name, Tensor tensor, std::optional<Encoding> encoding) {
+  Value value{.name = std::move(name), .type = tensor.type(), .shape = tensor.shape()};
+  value.encoding = std::move(encoding);
+  value.constant = std::move(tensor);
+  return add_value(std::move(value));
+}
+
+const Value& Graph::input(const Node& node, size_t index) const {
+  require(node.has_input(index), "input ", index, " is missing");
+  return values[node.inputs[index]];
+}
+
+const Tensor* Graph::constant_input(const Node& node, size_t index) const {
+  if (!node.has_input(index)) return nullptr;
+  const std::optional<Tensor>& constant = values[node.inputs[index]].constant;
+  return constant ? &*constant : nullptr;
+}
+
+std::vector<int> Graph::count_uses() const {
+  std::vector<int> uses(values.size());
+  for (const Node& node : nodes) {
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) ++uses[id];
+    }
+  }
+  for (const Port& port : outputs) ++uses[port.value];
+  return uses;
+}
+
+std::string describe(const Node& node) {
+  return concat("node ", quote(node.name), " (", node.shown_op(), ")");
+}
+
+}  // namespace staffa

@@ -1,0 +1,97 @@
+// A network: nodes in the order in which they run, and the values that flow between them.
+// Copying a graph is cheap, since constants share their bytes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/tensor.h"
+#include "graph/attributes.h"
+#include "graph/encoding.h"
+
+namespace staffa {
+
+using ValueId = int32_t;
+constexpr ValueId kNoValue = -1;  // An optional input that was left out.
+
+struct Value {
+  std::string name;
+  Type type = Type::kFloat32;
+  // Known for constants; for the rest, once `infer_shapes` has run.
+  Shape shape;
+  // A float32 value with an encoding is to be held in fixed point; an integer one with an encoding holds
+  // codes. Only constants are stored as codes. Other values become codes when a plan is lowered.
+  std::optional<Encoding> encoding;
+  std::optional<Tensor> constant;
+
+  int64_t bytes() const { return byte_count(type, shape); }
+  bool holds_codes() const { return encoding && type != Type::kFloat32; }
+  // The type that operators see: codes stand for float32.
+  Type real_type() const { return encoding ? Type::kFloat32 : type; }
+};
+
+struct Node {
+  std::string name;  // The source model's name for the layer.
+  std::string op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attributes;
+  std::string source_op;  // The layer's type in the source model; empty for a node that a pass added.
+  // Converts between the caller's form of a tensor and a backend's. It runs on the host, and is no fallback.
+  bool is_conversion = false;
+
+  const std::string& shown_op() const { return source_op.empty() ? op : source_op; }
+  bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
+};
+
+struct Dimension {
+  static constexpr int64_t kUnknown = -1;
+
+  int64_t size = kUnknown;
+  std::string name;  // Only a label: two dimensions of one name may differ.
+};
+
+// An input or output of the whole graph.
+struct Port {
+  std::string name;
+  ValueId value = kNoValue;
+  std::optional<std::vector<Dimension>> dimensions;  // Absent when not even the rank is known.
+
+  // Sizes, with kUnknown among them. Empty when the rank is unknown.
+  Shape sizes() const;
+  bool is_fixed() const;
+  bool accepts(std::span<const int64_t> shape) const;
+  void fix(const Shape& shape);
+  std::string describe_shape() const;
+};
+
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+  // These two invalidate references into `values`.
+  ValueId add_value(Value value);
+  ValueId add_constant(std::string name, Tensor tensor, std::optional<Encoding> encoding = {});
+
+  // Fails when the node lacks that input.
+  const Value& input(const Node& node, size_t index) const;
+  const Value& output(const Node& node) const { return values[node.outputs[0]]; }
+
+  // Null unless the node has that input and it is a constant.
+  const Tensor* constant_input(const Node& node, size_t index) const;
+
+  // For each value, how many node inputs and graph outputs read it.
+  std::vector<int> count_uses() const;
+};
+
+// "node 'conv1' (Conv)", for messages.
+std::string describe(const Node& node);
+
+// Fails unless every value is defined once, before its uses, and has a sound type and encoding.
+void verify_structure(const Graph& graph);
+
+}  // namespace staffa

@@ -1,0 +1,116 @@
+#include "ops/conv.h"
+
+#include "ops/clamp.h"
+
+namespace staffa {
+namespace {
+
+std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
+  require_float(graph.input(node, 0));
+  require_float(graph.input(node, 1));
+  const ConvShape shape = ConvShape::of(graph, node);
+  if (node.has_input(2)) {
+    const Value& bias = graph.input(node, 2);
+    require_float(bias);
+    require(bias.shape == Shape{shape.outputs}, "its bias needs shape [", shape.outputs, "], but has ",
+            bias.shape);
+  }
+  return {{Type::kFloat32, shape.window.output_shape(shape.outputs)}};
+}
+
+// Calls `visit(input index, weight index)` for each product in one output. Padding is zero, so it has none.
+template <typename Visit>
+void for_each_product(const ConvShape& shape, int64_t n, int64_t output, int64_t y, int64_t x,
+                      const Visit& visit) {
+  const int64_t inputs = shape.group_inputs();
+  const int64_t first_input = output / shape.group_outputs() * inputs;
+  const int64_t taps = shape.window.taps();
+  shape.window.for_each_tap(y, x, [&](int64_t tap, int64_t source_y, int64_t source_x) {
+    const int64_t first_weight = shape.weight_index(output, 0, tap);
+    for (int64_t c = 0; c < inputs; ++c) {
+      visit(shape.window.input_index(n, first_input + c, source_y, source_x), first_weight + c * taps);
+    }
+  });
+}
+
+Kernel prepare_float(const Graph& graph, const Node& node) {
+  return [shape = ConvShape::of(graph, node), clamp = Clamp::of(node)](const Operands& operands) {
+    const auto* input = operands.in<float>(0);
+    const auto* weights = operands.in<float>(1);
+    const auto* bias = operands.in<float>(2);
+    shape.window.fill_output(
+        operands.out<float>(), shape.outputs, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
+          double sum = bias != nullptr ? bias[c] : 0;
+          for_each_product(shape, n, c, y, x,
+                           [&](int64_t i, int64_t w) { sum += double{input[i]} * weights[w]; });
+          return clamp(static_cast<float>(sum));
+        });
+  };
+}
+
+Kernel prepare_fixed(const Graph& graph, const Node& node) {
+  return [conv = FixedConv::of(graph, node)](const Operands& operands) {
+    const auto* input = operands.in<uint8_t>(0);
+    const ConvShape& shape = conv.shape;
+    shape.window.fill_output(operands.out<uint8_t>(), shape.outputs,
+                             [&](int64_t n, int64_t c, int64_t y, int64_t x) {
+                               int32_t sum = conv.bias[c];
+                               for_each_product(shape, n, c, y, x, [&](int64_t i, int64_t w) {
+                                 sum += (input[i] - conv.input_zero_point) * conv.weights.steps(c, w);
+                               });
+                               return conv.output(conv.rescale[c](sum));
+                             });
+  };
+}
+
+int64_t depth(const Graph& graph, const Node& node) { return ConvShape::of(graph, node).depth(); }
+
+}  // namespace
+
+ConvShape ConvShape::of(const Graph& graph, const Node& node) {
+  const Shape& input = graph.input(node, 0).shape;
+  const Shape& weights = graph.input(node, 1).shape;
+  require(weights.size() >= 2 && element_count(weights) > 0, "its weights have shape ", weights);
+  const auto rank = node.attributes.get<int64_t>("rank", std::ssize(input));
+  require(std::ssize(input) == rank, "its input needs ", rank, " dimensions, but has shape ", input);
+
+  const Shape kernel(weights.begin() + 2, weights.end());
+  const Ints stated_kernel = node.attributes.get<Ints>("kernel_shape", kernel);
+  require(stated_kernel == kernel, "'kernel_shape' is ", stated_kernel, ", but its weights have shape ",
+          weights);
+  ConvShape shape{.window = kernel.empty() ? Window::pointwise(input, node.attributes)
+                                           : Window::sliding(input, node.attributes, kernel),
+                  .outputs = weights[0],
+                  .groups = node.attributes.get<int64_t>("group", 1)};
+  require(shape.groups > 0 && shape.outputs % shape.groups == 0, "its ", shape.outputs,
+          " output channels do not divide into ", shape.groups, " groups");
+  require(shape.window.channels == weights[1] * shape.groups, "its weights take ", weights[1] * shape.groups,
+          " channels, but its input of shape ", input, " has ", shape.window.channels);
+  return shape;
+}
+
+WeightCodes::WeightCodes(const Value& weights)
+    : bytes_(weights.constant ? weights.constant->elements<uint8_t>() : std::span<const uint8_t>()),
+      zero_points_(encoding_of(weights).zero_points),
+      sign_flip_(weights.type == Type::kInt8 ? 0x80 : 0) {}
+
+FixedConv FixedConv::of(const Graph& graph, const Node& node) {
+  return {.shape = ConvShape::of(graph, node),
+          .weights = WeightCodes(graph.input(node, 1)),
+          .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
+          .bias = lowered_table<int32_t>(node, "bias"),
+          .rescale = lowered_table<Rescale>(node, "rescale"),
+          .output = OutputCodes::of(graph, node)};
+}
+
+std::vector<Operator> conv_operators() {
+  return {{.name = "Conv",
+           .infer = infer,
+           .prepare = prepare_float,
+           .depth = depth,
+           .layout = LayoutRule::kChannelsLast,
+           .takes_clamp = true},
+          {.name = "FixedConv", .prepare = prepare_fixed, .depth = depth}};
+}
+
+}  // namespace staffa

@@ -1,0 +1,26 @@
+// MaxPool and AveragePool, with ONNX's attributes. Without "kernel_shape" they cover all positions.
+// FixedAveragePool has the table "rescale", which holds the divisor too: an entry for each output position.
+#pragma once
+
+#include "ops/fixed_point.h"
+#include "ops/window.h"
+
+namespace staffa {
+
+Window pool_window(const Graph& graph, const Node& node);
+
+// What the sum of the window at (y, x) is divided by; at least 1.
+int64_t average_divisor(const Window& window, bool count_padding, int64_t y, int64_t x);
+
+struct FixedAveragePool {
+  static FixedAveragePool of(const Graph& graph, const Node& node);
+
+  Window window;
+  int32_t input_zero_point;
+  std::span<const Rescale> rescale;
+  OutputCodes output;
+};
+
+std::vector<Operator> pool_operators();
+
+}  // namespace staffa

@@ -1,0 +1,81 @@
+// The geometry of a window that slides over an image, as convolutions and pools share it.
+// One-dimensional, global and pointwise windows are all described as two-dimensional ones.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace staffa {
+
+struct WindowAxis {
+  int64_t in = 1;
+  int64_t out = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_begin = 0;
+  int64_t pad_end = 0;
+
+  // The input position that `tap` of the window at `position` reads. It may lie in the padding.
+  int64_t source(int64_t position, int64_t tap) const {
+    return position * stride + tap * dilation - pad_begin;
+  }
+  bool inside(int64_t source) const { return source >= 0 && source < in; }
+  // The positions that all windows together span, from the start of the padding.
+  int64_t span() const { return (out - 1) * stride + (kernel - 1) * dilation + 1; }
+  // How many taps of the window at `position` lie in the input, or in the input and its stated padding.
+  int64_t count_taps(int64_t position, bool with_padding) const;
+};
+
+struct Window {
+  // Reads "strides", "dilations", "pads", "auto_pad" and "ceil_mode" as ONNX defines them.
+  static Window sliding(const Shape& input, const Attributes& attributes, const Shape& kernel);
+  // One window over all positions.
+  static Window global(const Shape& input, const Attributes& attributes);
+  // A window of one position, for an input of any rank.
+  static Window pointwise(const Shape& input, const Attributes& attributes);
+
+  int64_t taps() const { return rows.kernel * columns.kernel; }
+  int64_t output_pixels() const { return batch * rows.out * columns.out; }
+  Shape output_shape(int64_t output_channels) const;
+
+  int64_t input_index(int64_t n, int64_t c, int64_t y, int64_t x) const {
+    return channels_last ? ((n * rows.in + y) * columns.in + x) * channels + c
+                         : ((n * channels + c) * rows.in + y) * columns.in + x;
+  }
+
+  // Sets each output element to `compute(n, c, y, x)`.
+  template <typename T, typename Compute>
+  void fill_output(T* output, int64_t output_channels, const Compute& compute) const {
+    const int64_t plane = rows.out * columns.out;
+    for (int64_t n = 0; n < batch; ++n, output += plane * output_channels) {
+      for (int64_t pixel = 0; pixel < plane; ++pixel) {
+        for (int64_t c = 0; c < output_channels; ++c) {
+          output[channels_last ? pixel * output_channels + c : c * plane + pixel] =
+              compute(n, c, pixel / columns.out, pixel % columns.out);
+        }
+      }
+    }
+  }
+
+  // Calls `visit(tap, source_y, source_x)` for the taps of the window at (y, x) that lie in the input.
+  template <typename Visit>
+  void for_each_tap(int64_t y, int64_t x, const Visit& visit) const {
+    for (int64_t ky = 0; ky < rows.kernel; ++ky) {
+      const int64_t source_y = rows.source(y, ky);
+      if (!rows.inside(source_y)) continue;
+      for (int64_t kx = 0; kx < columns.kernel; ++kx) {
+        const int64_t source_x = columns.source(x, kx);
+        if (columns.inside(source_x)) visit(ky * columns.kernel + kx, source_y, source_x);
+      }
+    }
+  }
+
+  int64_t batch = 1;
+  int64_t channels = 1;
+  WindowAxis rows;
+  WindowAxis columns;
+  bool channels_last = false;
+  Shape output_positions;  // The output's shape without its channel axis.
+};
+
+}  // namespace staffa

@@ -1,0 +1,58 @@
+#include <cmath>
+#include <utility>
+
+#include "ops/normalization.h"
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+const Tensor* float_constant(const Graph& graph, const Node& node, size_t index, size_t rank) {
+  const Tensor* tensor = graph.constant_input(node, index);
+  const bool fits = tensor != nullptr && tensor->type() == Type::kFloat32 && tensor->shape().size() == rank;
+  return fits && tensor->count() > 0 ? tensor : nullptr;
+}
+
+void express_matmul(Graph& graph, Node& node) {
+  if (float_constant(graph, node, 1, 2) == nullptr) return;
+  const ValueId weights = graph.add_value({});
+  graph.nodes.push_back(
+      {.name = node.name, .op = "Transpose", .inputs = {node.inputs[1]}, .outputs = {weights}});
+  node.op = "Conv";
+  node.inputs = {node.inputs[0], weights};
+  node.attributes.set("channels_last", int64_t{1});
+}
+
+void express_batch_norm(Graph& graph, Node& node) {
+  std::vector<std::span<const float>> statistics;
+  for (size_t i = 1; i <= 4; ++i) {
+    const Tensor* tensor = float_constant(graph, node, i, 1);
+    if (tensor == nullptr || tensor->shape() != graph.input(node, 1).shape) return;
+    statistics.push_back(tensor->elements<float>());
+  }
+  const int64_t channels = std::ssize(statistics[0]);
+  const double epsilon = node.attributes.get<float>("epsilon", kDefaultEpsilon);
+  Floats scales;
+  Floats shifts;
+  for (int64_t c = 0; c < channels; ++c) {
+    const double scale = statistics[0][c] / std::sqrt(statistics[3][c] + epsilon);
+    scales.push_back(static_cast<float>(scale));
+    shifts.push_back(static_cast<float>(statistics[1][c] - statistics[2][c] * scale));
+  }
+  node.op = "Conv";
+  node.inputs = {node.inputs[0], graph.add_constant("", Tensor::from(Type::kFloat32, {channels, 1}, scales)),
+                 graph.add_constant("", Tensor::from(Type::kFloat32, {channels}, shifts))};
+  node.attributes = {{"group", channels}};
+}
+
+}  // namespace
+
+void express_as_conv(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    if (node.op == "MatMul") express_matmul(graph, node);
+    if (node.op == "BatchNorm") express_batch_norm(graph, node);
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+}  // namespace staffa

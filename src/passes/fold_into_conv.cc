@@ -1,0 +1,101 @@
+#include "ops/clamp.h"
+#include "passes/absorb.h"
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+// A Conv whose weights and bias are float32 constants.
+struct ConstantConv {
+  static std::optional<ConstantConv> of(const Graph& graph, const Node& node) {
+    const Tensor* weights = node.op == "Conv" ? graph.constant_input(node, 1) : nullptr;
+    if (weights == nullptr || weights->type() != Type::kFloat32 || weights->shape().size() < 2 ||
+        weights->count() == 0) {
+      return std::nullopt;
+    }
+    ConstantConv conv{.weights = *weights, .channels = weights->shape()[0]};
+    conv.bias.resize(conv.channels);
+    if (node.has_input(2)) {
+      const Tensor* bias = graph.constant_input(node, 2);
+      if (bias == nullptr || bias->type() != Type::kFloat32 || bias->shape() != Shape{conv.channels})
+        return {};
+      conv.bias = bias->converted<float>();
+    }
+    const int64_t weight_rank = std::ssize(weights->shape());
+    conv.rank = weight_rank > 2 ? weight_rank : node.attributes.get<int64_t>("rank", 0);
+    conv.channels_last = node.attributes.flag("channels_last");
+    return conv;
+  }
+
+  // The constant's value for each channel, if broadcasting it varies along the channel axis alone.
+  std::optional<Floats> per_channel(const Tensor* constant) const {
+    if (constant == nullptr || constant->type() != Type::kFloat32) return std::nullopt;
+    const Shape& shape = constant->shape();
+    if (std::ssize(shape) > std::max<int64_t>(rank, 1)) return std::nullopt;
+    if (constant->count() == 1) return Floats(channels, constant->elements<float>()[0]);
+    const int64_t from_end = channels_last ? 1 : rank - 1;
+    if (from_end < 1 || from_end > std::ssize(shape) || constant->count() != channels) return std::nullopt;
+    return shape[shape.size() - from_end] == channels ? std::optional(constant->converted<float>())
+                                                      : std::nullopt;
+  }
+
+  Tensor weights;
+  int64_t channels = 0;
+  Floats bias;
+  int64_t rank = 0;  // Of the output; 0 when it is not known.
+  bool channels_last = false;
+};
+
+// y = x * scales + shifts. An empty one does nothing.
+struct ChannelAffine {
+  Floats scales;
+  Floats shifts;
+};
+
+std::optional<ChannelAffine> as_channel_affine(const Graph& graph, const ConstantConv& conv, const Node& node,
+                                               size_t input) {
+  if ((node.op == "Add" || node.op == "Mul") && input < 2) {
+    const std::optional<Floats> values = conv.per_channel(graph.constant_input(node, 1 - input));
+    if (!values) return std::nullopt;
+    return node.op == "Mul" ? ChannelAffine{.scales = *values} : ChannelAffine{.shifts = *values};
+  }
+  const std::optional<ConstantConv> next = ConstantConv::of(graph, node);
+  if (!next || next->weights.shape() != Shape{conv.channels, 1}) return std::nullopt;
+  const bool same_axis = next->channels_last == conv.channels_last || conv.rank == 2;
+  if (!same_axis || node.attributes.get<int64_t>("group", 1) != conv.channels) return std::nullopt;
+  return ChannelAffine{.scales = next->weights.converted<float>(), .shifts = next->bias};
+}
+
+void apply(const ChannelAffine& affine, ConstantConv conv, Graph& graph, Node& node) {
+  node.inputs.resize(3);
+  if (!affine.scales.empty()) {
+    Floats weights = conv.weights.converted<float>();
+    const int64_t depth = std::ssize(weights) / conv.channels;
+    for (int64_t c = 0; c < conv.channels; ++c) {
+      for (float& weight : std::span(weights).subspan(c * depth, depth)) weight *= affine.scales[c];
+      conv.bias[c] *= affine.scales[c];
+    }
+    node.inputs[1] =
+        graph.add_constant("", Tensor::from(Type::kFloat32, conv.weights.shape(), std::move(weights)));
+  }
+  for (size_t c = 0; c < affine.shifts.size(); ++c) conv.bias[c] += affine.shifts[c];
+  node.inputs[2] =
+      graph.add_constant("", Tensor::from(Type::kFloat32, {conv.channels}, std::move(conv.bias)));
+}
+
+}  // namespace
+
+void fold_into_conv(Graph& graph) {
+  absorb_into_producers(graph, [&](Node& producer, const Node& node, size_t input) {
+    if (Clamp::is_on(producer)) return false;
+    const std::optional<ConstantConv> conv = ConstantConv::of(graph, producer);
+    if (!conv) return false;
+    const std::optional<ChannelAffine> affine = as_channel_affine(graph, *conv, node, input);
+    if (!affine) return false;
+    apply(*affine, *conv, graph, producer);
+    if (Clamp::is_on(node)) Clamp::of(node).store(producer);
+    return true;
+  });
+}
+
+}  // namespace staffa

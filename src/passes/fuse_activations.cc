@@ -1,0 +1,38 @@
+#include "ops/clamp.h"
+#include "ops/operator.h"
+#include "passes/absorb.h"
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+// The clamp that does `first` and then `second`.
+Clamp chained(const Clamp& first, const Clamp& second) { return {second(first.low), second(first.high)}; }
+
+// Constant limits move from a float32 Clip's inputs to its attributes.
+void inline_limits(const Graph& graph, Node& clip) {
+  Clamp limits;
+  for (const size_t input : {1, 2}) {
+    if (!clip.has_input(input)) continue;
+    const Tensor* limit = graph.constant_input(clip, input);
+    if (limit == nullptr || limit->type() != Type::kFloat32 || limit->count() != 1) return;
+    (input == 1 ? limits.low : limits.high) = limit->elements<float>()[0];
+  }
+  chained(Clamp::of(clip), limits).store(clip);
+  clip.inputs.resize(1);
+}
+
+}  // namespace
+
+void fuse_activations(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.op == "Clip" && graph.output(node).type == Type::kFloat32) inline_limits(graph, node);
+  }
+  absorb_into_producers(graph, [](Node& producer, const Node& node, size_t) {
+    if (node.op != "Clip" || node.inputs.size() != 1 || !operator_of(producer).takes_clamp) return false;
+    if (Clamp::is_on(node)) chained(Clamp::of(producer), Clamp::of(node)).store(producer);
+    return true;
+  });
+}
+
+}  // namespace staffa

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <utility>
+
+#include "ops/operator.h"
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+void separate_outputs(Graph& graph) {
+  std::vector<bool> unclaimed(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) unclaimed[id] = true;
+  }
+  for (Port& port : graph.outputs) {
+    if (unclaimed[port.value]) {
+      unclaimed[port.value] = false;
+      continue;
+    }
+    Value copy = graph.values[port.value];
+    copy.constant.reset();
+    const ValueId source = std::exchange(port.value, graph.add_value(std::move(copy)));
+    graph.nodes.push_back({.name = port.name,
+                           .op = "Identity",
+                           .inputs = {source},
+                           .outputs = {port.value},
+                           .is_conversion = true});
+  }
+}
+
+bool changes_type(const Graph& graph, const Node& node) {
+  return graph.input(node, 0).type != graph.output(node).type;
+}
+
+}  // namespace
+
+void gather_edges(Graph& graph) {
+  separate_outputs(graph);
+
+  enum Place : uint8_t { kFront, kMiddle, kBack };
+  std::vector<Place> places(graph.nodes.size(), kMiddle);
+
+  std::vector<bool> ready_at_front(graph.values.size(), true);
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.is_conversion && ready_at_front[node.inputs[0]]) places[i] = kFront;
+    for (const ValueId id : node.outputs) ready_at_front[id] = places[i] == kFront;
+  }
+
+  std::vector<bool> needed_in_middle(graph.values.size());
+  for (size_t i = graph.nodes.size(); i-- > 0;) {
+    Node& node = graph.nodes[i];
+    if (places[i] == kFront) continue;
+    if (node.is_conversion && !needed_in_middle[node.outputs[0]]) {
+      places[i] = kBack;
+      continue;
+    }
+    // A change of layout between two layers is work for their backend.
+    node.is_conversion = node.is_conversion && changes_type(graph, node);
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) needed_in_middle[id] = true;
+    }
+  }
+
+  std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  for (const Place place : {kFront, kMiddle, kBack}) {
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (places[i] == place) graph.nodes.push_back(std::move(nodes[i]));
+    }
+  }
+}
+
+}  // namespace staffa

@@ -1,0 +1,58 @@
+// Rewrites of a graph. Each has a file of its name.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace staffa {
+
+// Passes that need no shapes. `optimize` runs them in order, once for a model.
+
+// Runs the nodes whose inputs are all constants.
+void fold_constants(Graph& graph);
+void remove_identities(Graph& graph);
+// A MatMul with a constant matrix, and a BatchNorm with constant statistics, become Conv.
+void express_as_conv(Graph& graph);
+// Moves a scale or shift for each channel, such as a batch norm, into the Conv before it.
+void fold_into_conv(Graph& graph);
+// Moves a Clip into the operator before it.
+void fuse_activations(Graph& graph);
+// Drops the nodes and values that no output needs. It renumbers the values, and keeps every input.
+void prune(Graph& graph);
+
+void optimize(Graph& graph);
+
+// Makes the named tensors the graph's outputs.
+void select_outputs(Graph& graph, const std::vector<std::string>& names);
+bool has_tensor(const Graph& graph, const std::string& name);
+
+// Passes for one set of input shapes, in the order in which a session runs them.
+
+// Checks every node, and sets the type and shape of every value from the shapes of the inputs.
+void infer_shapes(Graph& graph);
+void infer_node(Graph& graph, const Node& node);
+// Runs convolutions and pools with channels last, and carries that order as far as it goes.
+void choose_layout(Graph& graph);
+// Merges chains of transposes, and turns those that move no bytes into aliases.
+void simplify_transposes(Graph& graph);
+
+// Which inputs and outputs the caller passes as codes, and which nodes must stay in float32.
+struct LoweringChoices {
+  std::vector<bool> coded_inputs;
+  std::vector<bool> coded_outputs;
+  std::set<ValueId> float_nodes;  // By their first output, which lowering keeps.
+};
+
+// The one place where fixed point is made: turns each node whose tensors have encodings into integer
+// operators, and converts where codes meet float32. Afterwards a value has an encoding only if it holds
+// codes.
+void lower_fixed_point(Graph& graph, const LoweringChoices& choices);
+
+// Gives every output a value of its own that a node writes, and moves the conversions of inputs to the
+// front and those of outputs to the back.
+void gather_edges(Graph& graph);
+
+}  // namespace staffa

@@ -1,0 +1,38 @@
+#include <algorithm>
+#include <map>
+
+#include "passes/passes.h"
+
+namespace staffa {
+
+bool has_tensor(const Graph& graph, const std::string& name) {
+  return !name.empty() && (std::ranges::count(graph.outputs, name, &Port::name) > 0 ||
+                           std::ranges::count(graph.values, name, &Value::name) > 0);
+}
+
+void select_outputs(Graph& graph, const std::vector<std::string>& names) {
+  std::map<std::string, Port> choices;
+  for (const auto* ports : {&graph.outputs, &graph.inputs}) {
+    for (const Port& port : *ports) choices.emplace(port.name, port);
+  }
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    const std::string& name = graph.values[id].name;
+    if (!name.empty()) choices.emplace(name, Port{.name = name, .value = id});
+  }
+
+  graph.outputs.clear();
+  for (const std::string& name : names) {
+    auto choice = choices.extract(name);
+    if (choice.empty() && std::ranges::count(graph.outputs, name, &Port::name) > 0) {
+      fail(Status::kInvalidArgument, "the output ", quote(name), " is asked for twice");
+    }
+    if (choice.empty()) {
+      fail(Status::kInvalidArgument, "the model has no tensor ", quote(name),
+           ". If conversion fused it away, convert the source model again with that tensor among --outputs");
+    }
+    graph.outputs.push_back(std::move(choice.mapped()));
+  }
+  prune(graph);
+}
+
+}  // namespace staffa
