@@ -1,0 +1,21 @@
+#include "formats/model_file.h"
+
+#include "formats/onnx/import.h"
+#include "formats/onnx/reader.h"
+#include "formats/stf/stf.h"
+
+namespace staffa {
+
+ModelFile read_model(const SharedBytes& bytes, const ReadOptions& options) {
+  const std::string_view text = bytes.text();
+  require(!text.empty(), "it is empty");
+  require(!text.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer; fetch the model with `git lfs pull`");
+  require(!text.starts_with("PK\3\4"),
+          "it is a ZIP archive, such as a PyTorch checkpoint; export the model to ONNX");
+  if (stf::recognizes(bytes.bytes)) return stf::read(bytes, options.verify_checksum);
+  // ONNX has no signature, so it takes whatever is left.
+  return onnx::import_graph(onnx::read(bytes), options.outputs);
+}
+
+}  // namespace staffa

@@ -1,0 +1,30 @@
+// What a model file holds, whatever its format. Formats are told apart by content, never by name.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "image/preparation.h"
+
+namespace staffa {
+
+using Metadata = std::map<std::string, std::string>;
+
+struct ModelFile {
+  Graph graph;
+  Metadata metadata;
+  std::map<std::string, Preparation> preparations;  // By input name.
+};
+
+struct ReadOptions {
+  // When not empty, a source format imports only what these tensors need.
+  std::vector<std::string> outputs;
+  bool verify_checksum = true;
+};
+
+// The result refers to `bytes` for its weights.
+ModelFile read_model(const SharedBytes& bytes, const ReadOptions& options);
+
+}  // namespace staffa

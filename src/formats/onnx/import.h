@@ -1,0 +1,15 @@
+// Turns a graph in ONNX's vocabulary into core operators. It needs no shapes.
+#pragma once
+
+#include "formats/onnx/source_graph.h"
+
+namespace staffa::onnx {
+
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 27;
+
+// Imports what `outputs` need, or what the graph's own outputs need when that is empty. One error lists
+// every node that cannot be imported.
+ModelFile import_graph(const SourceGraph& source, const std::vector<std::string>& outputs);
+
+}  // namespace staffa::onnx

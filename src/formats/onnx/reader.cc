@@ -1,0 +1,236 @@
+#include "formats/onnx/reader.h"
+
+#include "formats/onnx/tensor_reader.h"
+
+// Field numbers are those of onnx.proto.
+namespace staffa::onnx {
+namespace {
+
+template <typename Read>
+void for_each_field(Message message, const Read& read) {
+  while (message.next()) {
+    if (!read(message.field(), message)) message.skip();
+  }
+}
+
+// The last sub-message in field `wanted`.
+std::optional<Message> child(const Message& parent, uint32_t wanted) {
+  std::optional<Message> found;
+  for_each_field(parent, [&](uint32_t field, Message& message) {
+    if (field == wanted) found = message.message();
+    return field == wanted;
+  });
+  return found;
+}
+
+Dimension read_dimension(const Message& proto) {
+  enum : uint8_t { kValue = 1, kParam = 2 };
+  Dimension dimension;
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kValue) dimension.size = std::max(message.integer(), Dimension::kUnknown);
+    if (field == kParam) dimension.name = message.text();
+    return field == kValue || field == kParam;
+  });
+  return dimension;
+}
+
+void read_tensor_type(const Message& proto, SourcePort& port) {
+  enum : uint8_t { kElemType = 1, kShape = 2, kDim = 1 };
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kElemType) port.type = element_type(message.integer());
+    if (field == kShape) {
+      std::vector<Dimension>& dimensions = port.dimensions.emplace();
+      for_each_field(message.message(), [&](uint32_t shape_field, Message& shape) {
+        if (shape_field == kDim) dimensions.push_back(read_dimension(shape.message()));
+        return shape_field == kDim;
+      });
+    }
+    return field == kElemType || field == kShape;
+  });
+}
+
+SourcePort read_port(const Message& proto) {
+  enum : uint8_t { kName = 1, kType = 2, kTensorType = 1 };
+  SourcePort port{.type = {std::nullopt, "it is not declared as a tensor"}};
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kName) port.name = message.text();
+    if (field == kType) {
+      if (const std::optional<Message> tensor = child(message.message(), kTensorType))
+        read_tensor_type(*tensor, port);
+    }
+    return field == kName || field == kType;
+  });
+  return port;
+}
+
+void read_attribute(Message message, SourceNode& node) {
+  enum : uint8_t { kName = 1, kF = 2, kI = 3, kS = 4, kT = 5, kFloatList = 7, kIntList = 8, kType = 20 };
+  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+  std::string name;
+  int64_t type = 0;
+  float real = 0;
+  int64_t integer = 0;
+  std::string text;
+  OrRefusal<Tensor> tensor{std::nullopt, "it is empty"};
+  Floats reals;
+  Ints integers;
+  while (message.next()) {
+    switch (message.field()) {
+      case kName:
+        name = message.text();
+        break;
+      case kF:
+        real = message.real();
+        break;
+      case kI:
+        integer = message.integer();
+        break;
+      case kS:
+        text = message.text();
+        break;
+      case kT:
+        tensor = read_tensor(message.message()).tensor;
+        break;
+      case kFloatList:
+        message.append_to(reals);
+        break;
+      case kIntList:
+        message.append_to(integers);
+        break;
+      case kType:
+        type = message.integer();
+        break;
+      default:
+        message.skip();
+    }
+  }
+  if (type == kFloat) return node.attributes.set(name, real);
+  if (type == kInt) return node.attributes.set(name, integer);
+  if (type == kString) return node.attributes.set(name, text);
+  if (type == kFloats) return node.attributes.set(name, reals);
+  if (type == kInts) return node.attributes.set(name, integers);
+  if (type == kTensor && tensor.item) return node.attributes.set(name, *tensor.item);
+  node.refusal =
+      concat("attribute ", quote(name), ": ", type == kTensor ? tensor.refusal : "its type is not supported");
+}
+
+SourceNode read_node(Message message) {
+  enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+  SourceNode node;
+  while (message.next()) {
+    switch (message.field()) {
+      case kInput:
+        node.inputs.push_back(message.text());
+        break;
+      case kOutput:
+        node.outputs.push_back(message.text());
+        break;
+      case kName:
+        node.name = message.text();
+        break;
+      case kOpType:
+        node.op_type = message.text();
+        break;
+      case kAttribute:
+        read_attribute(message.message(), node);
+        break;
+      case kDomain:
+        node.domain = message.text();
+        break;
+      default:
+        message.skip();
+    }
+  }
+  return node;
+}
+
+void read_graph(const Message& proto, SourceGraph& graph) {
+  enum : uint8_t {
+    kNode = 1,
+    kInitializer = 5,
+    kInput = 11,
+    kOutput = 12,
+    kSparseInitializer = 15,
+    kValues = 1
+  };
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kNode) {
+      graph.nodes.push_back(read_node(message.message()));
+    } else if (field == kInitializer) {
+      NamedTensor initializer = read_tensor(message.message());
+      graph.initializers[initializer.name] = std::move(initializer.tensor);
+    } else if (field == kInput || field == kOutput) {
+      (field == kInput ? graph.inputs : graph.outputs).push_back(read_port(message.message()));
+    } else if (field == kSparseInitializer) {
+      if (const std::optional<Message> values = child(message.message(), kValues)) {
+        graph.initializers[read_tensor(*values).name] = {std::nullopt,
+                                                         "it is sparse, which Staffa does not read"};
+      }
+    } else {
+      return false;
+    }
+    return true;
+  });
+}
+
+void read_opset(const Message& proto, SourceGraph& graph) {
+  enum : uint8_t { kDomain = 1, kVersion = 2 };
+  std::string domain;
+  int64_t version = 0;
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kDomain) domain = message.text();
+    if (field == kVersion) version = message.integer();
+    return field == kDomain || field == kVersion;
+  });
+  if (is_default_domain(domain)) graph.opset = version;
+}
+
+void read_metadata(const Message& proto, Metadata& metadata) {
+  enum : uint8_t { kKey = 1, kValue = 2 };
+  std::string key;
+  std::string value;
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kKey || field == kValue) (field == kKey ? key : value) = message.text();
+    return field == kKey || field == kValue;
+  });
+  metadata[key] = value;
+}
+
+SourceGraph read_model_proto(const Message& proto) {
+  enum : uint8_t { kProducer = 2, kProducerVersion = 3, kDoc = 6, kGraph = 7, kOpset = 8, kMetadata = 14 };
+  static const std::map<uint32_t, std::string> kTextFields = {{kProducer, "onnx.producer_name"},
+                                                              {kProducerVersion, "onnx.producer_version"},
+                                                              {kDoc, "onnx.doc_string"}};
+  SourceGraph graph;
+  bool has_graph = false;
+  for_each_field(proto, [&](uint32_t field, Message& message) {
+    if (field == kGraph) {
+      read_graph(message.message(), graph);
+      has_graph = true;
+    } else if (field == kOpset) {
+      read_opset(message.message(), graph);
+    } else if (field == kMetadata) {
+      read_metadata(message.message(), graph.metadata);
+    } else if (kTextFields.contains(field)) {
+      if (std::string text = message.text(); !text.empty())
+        graph.metadata.emplace(kTextFields.at(field), text);
+    } else {
+      return false;
+    }
+    return true;
+  });
+  require(has_graph, "it is neither an ONNX nor an .stf file: it holds no graph");
+  return graph;
+}
+
+}  // namespace
+
+SourceGraph read(const SharedBytes& bytes) {
+  try {
+    return read_model_proto(Message(bytes));
+  } catch (const protozero::exception&) {
+    fail(Status::kInvalidModel, "it is neither an ONNX nor an .stf file, or it is cut short or damaged");
+  }
+}
+
+}  // namespace staffa::onnx

@@ -1,0 +1,10 @@
+// Parses the bytes of an ONNX file. Weights stored as raw data are not copied unless they are misaligned.
+#pragma once
+
+#include "formats/onnx/source_graph.h"
+
+namespace staffa::onnx {
+
+SourceGraph read(const SharedBytes& bytes);
+
+}  // namespace staffa::onnx
