@@ -1,0 +1,51 @@
+// Loads, stores and shuffles that the kernels share. Only integer HVX of the v66 instruction set is used.
+#pragma once
+
+#include <hexagon_types.h>
+#include <hvx_hexagon_protos.h>
+
+#include "kernels/kernels.h"
+
+namespace staffa::dsp {
+
+using Vector = HVX_Vector;
+using VectorPair = HVX_VectorPair;
+
+// These two take any alignment.
+inline Vector load(const uint8_t* from) { return *reinterpret_cast<const HVX_UVector*>(from); }
+inline void store(uint8_t* to, Vector bytes) { *reinterpret_cast<HVX_UVector*>(to) = bytes; }
+
+// Stores the bytes that `mask` selects, and leaves the others as they are: they may be another worker's.
+inline void store_masked(uint8_t* to, Vector bytes, HVX_VectorPred mask) {
+  const auto address = static_cast<int32_t>(reinterpret_cast<uintptr_t>(to));
+  const Vector flags = Q6_V_vand_QR(mask, -1);
+  const HVX_VectorPred rotated = Q6_Q_vand_VR(Q6_V_vlalign_VVR(flags, flags, address), -1);
+  const HVX_VectorPred wrapped = Q6_Q_vsetq_R(address);
+  bytes = Q6_V_vlalign_VVR(bytes, bytes, address);
+  // A vector store ignores the low bits of its address.
+  Q6_vmem_QRIV(Q6_Q_and_QQn(rotated, wrapped), to, bytes);
+  Q6_vmem_QRIV(Q6_Q_and_QQ(rotated, wrapped), to + kVectorBytes, bytes);
+}
+
+// `count` is 1 to 128.
+inline HVX_VectorPred first_bytes(uint32_t count) { return Q6_Q_vsetq2_R(static_cast<int32_t>(count)); }
+
+inline void store_first(uint8_t* to, Vector bytes, uint32_t count) {
+  if (count >= kVectorBytes) return store(to, bytes);
+  store_masked(to, bytes, first_bytes(count));
+}
+
+// 128 bytes in the order that `vlut32` wants.
+inline Vector as_table(Vector bytes) { return Q6_Vb_vshuff_Vb(bytes); }
+
+// Adds to `found` the entries for the indices from kFirst to kFirst + 127.
+template <int kFirst>
+Vector look_up(Vector found, Vector indices, Vector table) {
+  constexpr int kSegment = kFirst / 32;
+  found = Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment);
+  found = Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 1);
+  found = Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 2);
+  return Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 3);
+}
+
+}  // namespace staffa::dsp

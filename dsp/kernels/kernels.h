@@ -1,0 +1,67 @@
+// One kernel for each command. Every worker calls it with its own index, and takes a fixed share of the
+// work. The caller holds an HVX unit, and has checked the command.
+#pragma once
+
+#include "protocol/commands.h"
+
+namespace staffa::dsp {
+
+struct Share {
+  uint32_t begin;
+  uint32_t end;
+};
+
+struct Worker {
+  template <typename T = uint8_t>
+  T* at(Ref ref) const {
+    return reinterpret_cast<T*>(regions[static_cast<uint32_t>(ref.region)] + ref.offset);
+  }
+
+  // This worker's part of `items`. The larger parts go to other workers as `turn` changes.
+  Share share(uint32_t items, uint32_t turn = 0) const;
+
+  uint8_t* const* regions;
+  uint32_t index;
+  uint32_t count;
+};
+
+// All workers finish this before any runs the Conv.
+void index_windows(const Conv& conv, const Worker& worker);
+
+void run(const Conv& conv, const Worker& worker);
+void run(const Copy& copy, const Worker& worker);
+void run(const Pad& pad, const Worker& worker);
+void run(const Depthwise& depthwise, const Worker& worker);
+void run(const MaxPool& pool, const Worker& worker);
+void run(const AveragePool& pool, const Worker& worker);
+void run(const Add& add, const Worker& worker);
+void run(const Lookup& lookup, const Worker& worker);
+void run(const MatMul& matmul, const Worker& worker);
+void run(const Softmax& softmax, const Worker& worker);
+
+constexpr uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
+
+// Calls `visit(row, image, y)` for this worker's share of the rows of `batch` images.
+template <typename Visit>
+void for_each_row(const Worker& worker, uint32_t batch, uint32_t height, const Visit& visit) {
+  const Share rows = worker.share(batch * height);
+  uint32_t image = rows.begin / height;
+  uint32_t y = rows.begin - image * height;
+  for (uint32_t row = rows.begin; row < rows.end; ++row) {
+    visit(row, image, y);
+    if (++y == height) {
+      y = 0;
+      ++image;
+    }
+  }
+}
+
+// Calls `visit(row, y, offset)` for this worker's output rows, with the offset of each one's first window.
+template <typename Visit>
+void for_each_window_row(const Worker& worker, const Windows& windows, const Visit& visit) {
+  for_each_row(worker, windows.batch, windows.rows.out, [&](uint32_t row, uint32_t image, uint32_t y) {
+    visit(row, y, (image * windows.rows.in + y * windows.rows.stride) * windows.row_bytes());
+  });
+}
+
+}  // namespace staffa::dsp

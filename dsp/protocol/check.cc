@@ -1,0 +1,187 @@
+#include "protocol/check.h"
+
+namespace staffa::dsp {
+namespace {
+
+// A number of bytes that sticks at a value beyond any region, where it would overflow.
+class Size {
+ public:
+  Size(uint64_t value) : value_(value < kTooLarge ? static_cast<uint32_t>(value) : kTooLarge) {}
+  uint32_t value() const { return value_; }
+  friend Size operator+(Size a, Size b) { return uint64_t{a.value_} + b.value_; }
+  friend Size operator*(Size a, Size b) { return uint64_t{a.value_} * b.value_; }
+
+ private:
+  static constexpr uint32_t kTooLarge = 1U << 31;
+  uint32_t value_;
+};
+
+Size whole_vectors(Size bytes) { return Size(vectors_for(bytes.value())) * kVectorBytes; }
+
+// From the start of the first of `count` items to the end of the last.
+Size extent(Size count, uint32_t stride, Size item) { return Size(count.value() - 1) * stride + item; }
+
+class Checker {
+ public:
+  Checker(const uint32_t (&region_bytes)[kRegionCount], uint32_t workers)
+      : region_bytes_(region_bytes), workers_(workers) {}
+
+  bool passed() const { return passed_; }
+
+  void check(const Copy& copy) {
+    Size input = copy.run;
+    Size output = copy.run;
+    Size total = copy.run;
+    for (const Copy::Axis& axis : copy.axes) {
+      input = extent(axis.size, axis.input_stride, input);
+      output = extent(axis.size, axis.output_stride, output);
+      total = total * axis.size;
+    }
+    expect(total.value() > 0 && total.value() <= output.value());
+    const Copy::Axis& innermost = copy.axes[Copy::kAxes - 1];
+    expect(innermost.size == 1 || innermost.output_stride >= copy.run);
+    reads(copy.input, input);
+    writes(copy.output, output);
+  }
+
+  void check(const Pad& pad) {
+    const auto fits = [](const Pad::Axis& axis) {
+      return axis.copied <= axis.in && uint64_t{axis.before} + axis.copied <= axis.out;
+    };
+    expect(fits(pad.rows) && fits(pad.columns) && pad.channels > 0 && pad.channels <= pad.input_pitch &&
+           pad.channels <= pad.output_pitch);
+    reads(pad.input, extent(Size(pad.batch) * pad.rows.in * pad.columns.in, pad.input_pitch, pad.channels));
+    writes(pad.output, Size(pad.batch) * pad.rows.out * pad.columns.out * pad.output_pitch);
+  }
+
+  void check(const Conv& conv) {
+    const Windows& windows = conv.windows;
+    const Size pixels = check_windows(windows, 4);
+    const Size steps = Size(windows.rows.kernel) * windows.columns.kernel * (windows.channels / 4);
+    expect(windows.channels % 4 == 0 && conv.channels > 0 && conv.channels <= conv.output_pitch);
+    reads(conv.weights, steps * conv.vectors() * kVectorBytes, kVectorBytes);
+    reads(conv.channel_vectors, Size(conv.vectors()) * sizeof(ChannelVectors), kVectorBytes);
+    writes(conv.output, extent(pixels, conv.output_pitch, conv.channels));
+    works_in(conv.step_offsets, steps * sizeof(uint32_t));
+    works_in(conv.window_entries, pixels * sizeof(Conv::WindowEntry));
+    works_in(conv.row_sums, row_memory(windows, Conv::kExtraRowVectors));
+  }
+
+  void check(const Depthwise& depthwise) {
+    const Windows& windows = depthwise.windows;
+    const Size lanes = whole_vectors(windows.channels);
+    writes(depthwise.output, check_windows(windows, 1) * windows.channels);
+    reads(depthwise.weights, lanes * windows.rows.kernel * windows.columns.kernel * sizeof(int16_t),
+          kVectorBytes);
+    reads(depthwise.channel_vectors, lanes * (sizeof(ChannelVectors) / kWordLanes), kVectorBytes);
+  }
+
+  void check(const MaxPool& pool) {
+    writes(pool.output, check_windows(pool.windows, 1) * pool.windows.channels);
+    works_in(pool.rows, row_memory(pool.windows, MaxPool::kExtraRowVectors) * 2);
+  }
+
+  void check(const AveragePool& pool) {
+    const Windows& windows = pool.windows;
+    writes(pool.output, check_windows(windows, 1) * windows.channels);
+    reads(pool.rescale, Size(windows.rows.out) * windows.columns.out * sizeof(Rescale), sizeof(Rescale));
+  }
+
+  void check(const Add& add) {
+    reads(add.a, add.count, kVectorBytes);
+    reads(add.b, add.count, kVectorBytes);
+    writes(add.output, whole_vectors(add.count), kVectorBytes);
+  }
+
+  void check(const Lookup& lookup) {
+    reads(lookup.input, lookup.count, kVectorBytes);
+    reads(lookup.table, 256, kVectorBytes);
+    writes(lookup.output, whole_vectors(lookup.count), kVectorBytes);
+  }
+
+  void check(const MatMul& matmul) {
+    reads(matmul.a, Size(matmul.batch) * matmul.rows * matmul.depth);
+    reads(matmul.b, Size(matmul.batch) * matmul.depth * matmul.columns);
+    writes(matmul.output, Size(matmul.batch) * matmul.rows * matmul.columns);
+  }
+
+  void check(const Softmax& softmax) {
+    const Size bytes = Size(softmax.outer) * softmax.length * softmax.inner;
+    reads(softmax.input, bytes);
+    reads(softmax.exp, 256 * sizeof(uint32_t), sizeof(uint32_t));
+    writes(softmax.output, bytes);
+  }
+
+ private:
+  struct Access {
+    Ref start;
+    uint32_t bytes;
+    bool is_write;
+  };
+
+  void expect(bool condition) { passed_ = passed_ && condition; }
+
+  // Returns the number of output pixels.
+  Size check_windows(const Windows& windows, uint32_t alignment) {
+    const auto fits = [](const WindowAxis& axis) {
+      return axis.stride > 0 && axis.dilation > 0 &&
+             extent(axis.out, axis.stride, extent(axis.kernel, axis.dilation, 1)).value() <= axis.in;
+    };
+    expect(fits(windows.rows) && fits(windows.columns));
+    reads(windows.input, Size(windows.batch) * windows.rows.in * windows.columns.in * windows.channels,
+          alignment);
+    return Size(windows.batch) * windows.rows.out * windows.columns.out;
+  }
+
+  Size row_memory(const Windows& windows, uint32_t extra_vectors) const {
+    return (whole_vectors(Size(windows.columns.in) * windows.channels) + Size(extra_vectors) * kVectorBytes) *
+           workers_;
+  }
+
+  void reads(Ref ref, Size bytes, uint32_t alignment = 1) {
+    expect(ref.region != Region::kOutput);
+    touches({ref, bytes.value(), false}, alignment);
+  }
+
+  void writes(Ref ref, Size bytes, uint32_t alignment = 1) {
+    expect(ref.region == Region::kArena || ref.region == Region::kOutput);
+    touches({ref, bytes.value(), true}, alignment);
+  }
+
+  void works_in(Ref ref, Size bytes) {
+    expect(ref.region == Region::kArena);
+    touches({ref, bytes.value(), true}, kVectorBytes);
+  }
+
+  void touches(const Access& access, uint32_t alignment) {
+    const auto region = static_cast<uint32_t>(access.start.region);
+    const uint64_t end = uint64_t{access.start.offset} + access.bytes;
+    expect(access.bytes > 0 && region < kRegionCount && region_bytes_[region] <= kMaxRegionBytes &&
+           end + kSlackBytes <= region_bytes_[region] && (access.start.offset & (alignment - 1)) == 0);
+    for (uint32_t i = 0; i < count_; ++i) {
+      const Access& other = accesses_[i];
+      const bool overlaps = other.start.region == access.start.region && other.start.offset < end &&
+                            access.start.offset < uint64_t{other.start.offset} + other.bytes;
+      expect(!overlaps || !(access.is_write || other.is_write));
+    }
+    accesses_[count_++] = access;
+  }
+
+  const uint32_t (&region_bytes_)[kRegionCount];
+  uint32_t workers_;
+  Access accesses_[7]{};  // A Conv has the most.
+  uint32_t count_ = 0;
+  bool passed_ = true;
+};
+
+}  // namespace
+
+bool is_safe(const Command& command, const uint32_t (&region_bytes)[kRegionCount], uint32_t workers) {
+  Checker checker(region_bytes, workers);
+  return visit(command, [&](const auto& body) {
+    checker.check(body);
+    return checker.passed();
+  });
+}
+
+}  // namespace staffa::dsp

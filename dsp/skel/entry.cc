@@ -1,0 +1,130 @@
+// The one function that the skel exports, and the state behind each handle.
+#include "skel/program.h"
+
+namespace staffa::dsp {
+namespace {
+
+// FastRPC's results.
+constexpr int kSuccess = 0;
+constexpr int kNoMemory = static_cast<int>(0x80000402);
+constexpr int kBadArgument = static_cast<int>(0x8000040E);
+constexpr int kUnsupported = static_cast<int>(0x80000414);
+
+constexpr uint32_t kOpenScalars = 0x00020001;
+constexpr uint32_t kCloseScalars = 0x01000010;
+constexpr uint32_t kWithoutAttributes = 0x1FFFFFFF;
+
+union Argument {
+  Buffer buffer;
+  uint64_t handle;
+};
+static_assert(sizeof(Argument) == 8);
+
+// The host makes one call at a time on a handle.
+class Connection : public OnHeap {
+ public:
+  Connection() = default;
+  ~Connection() {
+    while (programs_ != nullptr) remove(programs_);
+  }
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+
+  Reply hello(const HelloRequest& request) {
+    const Status status =
+        request.protocol_version == kProtocolVersion ? pool_.start() : Status::kWrongVersion;
+    return {status, kProtocolVersion, pool_.count()};
+  }
+
+  Reply load(const LoadRequest& request, const Buffer& commands) {
+    if (pool_.count() == 0) return {Status::kWrongVersion};
+    auto* program = new Program(++last_number_, request);
+    if (program == nullptr) return {Status::kNoMemory};
+    program->next = programs_;
+    programs_ = program;
+    const Reply reply = program->load(commands, pool_.count());
+    if (reply.status != Status::kOk) remove(programs_);
+    return reply;
+  }
+
+  Reply run(const RunRequest& request, const Buffer& input, const Buffer& output) {
+    Program* program = link_to(request.program);
+    return {program != nullptr ? program->run(request, input, output, pool_) : Status::kBadRequest};
+  }
+
+  Reply unload(const UnloadRequest& request) {
+    Program*& link = link_to(request.program);
+    if (link == nullptr) return {Status::kBadRequest};
+    remove(link);
+    return {Status::kOk};
+  }
+
+ private:
+  Program*& link_to(uint32_t number) {
+    Program** link = &programs_;
+    while (*link != nullptr && (*link)->number() != number) link = &(*link)->next;
+    return *link;
+  }
+
+  static void remove(Program*& link) {
+    const Program* program = link;
+    link = program->next;
+    delete program;
+  }
+
+  WorkerPool pool_;
+  Program* programs_ = nullptr;
+  uint32_t last_number_ = 0;
+};
+
+// Arguments may lie at any alignment, so they are copied.
+template <typename Request, typename Handler>
+int answer(const Buffer& request_buffer, const Buffer& reply_buffer, const Handler& handler) {
+  if (request_buffer.bytes != sizeof(Request) || reply_buffer.bytes != sizeof(Reply)) return kBadArgument;
+  Request request;
+  __builtin_memcpy(&request, request_buffer.data, sizeof(Request));
+  const Reply reply = handler(request);
+  __builtin_memcpy(reply_buffer.data, &reply, sizeof(Reply));
+  return kSuccess;
+}
+
+Connection* connection_of(uint64_t handle) {
+  return reinterpret_cast<Connection*>(static_cast<uintptr_t>(handle));
+}
+
+int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
+  const auto buffer = [&](int index) -> const Buffer& { return arguments[index].buffer; };
+  Connection* connection = connection_of(handle);
+  switch (scalars & kWithoutAttributes) {
+    case kOpenScalars:
+      arguments[2].handle = reinterpret_cast<uintptr_t>(new Connection);
+      return arguments[2].handle != 0 ? kSuccess : kNoMemory;
+    case kCloseScalars:
+      delete connection_of(arguments[0].handle);
+      return kSuccess;
+    case pack_scalars(Method::kHello, 1, 1):
+      return answer<HelloRequest>(buffer(0), buffer(1),
+                                  [&](const auto& request) { return connection->hello(request); });
+    case pack_scalars(Method::kLoad, 2, 1):
+      return answer<LoadRequest>(buffer(0), buffer(2),
+                                 [&](const auto& request) { return connection->load(request, buffer(1)); });
+    case pack_scalars(Method::kRun, 2, 2):
+      return answer<RunRequest>(buffer(0), buffer(2), [&](const auto& request) {
+        return connection->run(request, buffer(1), buffer(3));
+      });
+    case pack_scalars(Method::kUnload, 1, 1):
+      return answer<UnloadRequest>(buffer(0), buffer(1),
+                                   [&](const auto& request) { return connection->unload(request); });
+    default:
+      return kUnsupported;
+  }
+}
+
+}  // namespace
+
+extern "C" [[gnu::visibility("default")]] int staffa_skel_handle_invoke(uint64_t handle, uint32_t scalars,
+                                                                        void* arguments) {
+  return invoke(handle, scalars, static_cast<Argument*>(arguments));
+}
+
+}  // namespace staffa::dsp

@@ -1,0 +1,57 @@
+// All that the skel takes from the DSP's operating system. One missing import fails the load on a device,
+// so this list stays short, and `tests/test_skel.py` holds the skel to it.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace staffa::dsp {
+
+struct alignas(8) Semaphore {
+  uint32_t opaque[4];
+};
+
+struct alignas(8) ThreadAttributes {
+  char name[16];
+  uint8_t partition;
+  uint8_t affinity;
+  uint16_t priority;
+  uint8_t address_space;
+  uint8_t bus_priority = 255;
+  uint16_t trace_id = 0xFFFE;
+  uint32_t stack_bytes;
+  void* stack;  // Its lowest address.
+  uint8_t reserved[32];
+};
+static_assert(offsetof(ThreadAttributes, priority) == 18 && offsetof(ThreadAttributes, stack) == 28);
+
+constexpr int kHvx128Bytes = 1;
+constexpr int kCacheFlushAndInvalidate = 2;
+constexpr int kDataCache = 1;
+
+extern "C" {
+int qurt_thread_create(uint32_t* id, ThreadAttributes* attributes, void (*entry)(void*), void* argument);
+void qurt_thread_exit(int status);
+int qurt_thread_join(uint32_t id, int* status);
+uint32_t qurt_thread_get_id();
+int qurt_thread_get_priority(uint32_t id);
+
+void qurt_sem_init_val(Semaphore* semaphore, uint16_t count);
+int qurt_sem_down(Semaphore* semaphore);
+int qurt_sem_add(Semaphore* semaphore, uint32_t count);
+void qurt_sem_destroy(Semaphore* semaphore);
+
+int qurt_hvx_get_units();
+int qurt_hvx_lock(int mode);
+int qurt_hvx_unlock();
+
+int qurt_mem_cache_clean(uint32_t address, uint32_t bytes, int operation, int kind);
+int HAP_mmap_get(int fd, void** address, uint64_t* physical);
+int HAP_mmap_put(int fd);
+
+// The names under which the DSP's allocator is exported.
+void* __wrap_malloc(size_t bytes);
+void __wrap_free(void* memory);
+}
+
+}  // namespace staffa::dsp

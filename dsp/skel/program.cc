@@ -1,0 +1,92 @@
+#include "skel/program.h"
+
+#include "kernels/kernels.h"
+#include "protocol/check.h"
+
+namespace staffa::dsp {
+namespace {
+
+struct Step {
+  const Command* command;
+  uint8_t* const* regions;
+};
+
+void index_conv(const void* argument, uint32_t index, uint32_t count) {
+  const Step& step = *static_cast<const Step*>(argument);
+  index_windows(step.command->conv, {step.regions, index, count});
+}
+
+void run_command(const void* argument, uint32_t index, uint32_t count) {
+  const Step& step = *static_cast<const Step*>(argument);
+  visit(*step.command, [&](const auto& body) {
+    run(body, {step.regions, index, count});
+    return true;
+  });
+}
+
+}  // namespace
+
+Program::~Program() {
+  unmap(Region::kConstants, request_.constants_fd);
+  unmap(Region::kArena, request_.arena_fd);
+  if (commands_ != nullptr) __wrap_free(commands_);
+}
+
+// The driver keeps caches right only for a call's arguments. Mapped memory is ours to look after: stale
+// lines must not hide what the host wrote, and dirty ones must not land in pages that were given back.
+void Program::drop_cached_lines(Region region) {
+  qurt_mem_cache_clean(reinterpret_cast<uintptr_t>(base(region)), bytes(region), kCacheFlushAndInvalidate,
+                       kDataCache);
+}
+
+bool Program::map(Region region, int fd) {
+  void* address = nullptr;
+  if (HAP_mmap_get(fd, &address, nullptr) != 0) return false;
+  base(region) = static_cast<uint8_t*>(address);
+  drop_cached_lines(region);
+  return true;
+}
+
+void Program::unmap(Region region, int fd) {
+  if (base(region) == nullptr) return;
+  drop_cached_lines(region);
+  HAP_mmap_put(fd);
+}
+
+bool Program::bind(Region region, const Buffer& buffer) {
+  base(region) = static_cast<uint8_t*>(buffer.data);
+  return buffer.bytes >= bytes(region) && reinterpret_cast<uintptr_t>(buffer.data) % kVectorBytes == 0;
+}
+
+Reply Program::load(const Buffer& commands, uint32_t workers) {
+  if (commands.bytes % sizeof(Command) != 0) return {Status::kBadRequest};
+  command_count_ = commands.bytes / sizeof(Command);
+  if (command_count_ > 0) {
+    commands_ = static_cast<Command*>(__wrap_malloc(commands.bytes));
+    if (commands_ == nullptr) return {Status::kNoMemory};
+    __builtin_memcpy(commands_, commands.data, commands.bytes);
+  }
+  for (uint32_t i = 0; i < command_count_; ++i) {
+    if (!is_safe(commands_[i], request_.region_bytes, workers)) return {Status::kBadCommand, i};
+  }
+  if (!map(Region::kConstants, request_.constants_fd) || !map(Region::kArena, request_.arena_fd)) {
+    return {Status::kNotMapped};
+  }
+  return {Status::kOk, number_};
+}
+
+Status Program::run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool) {
+  if (uint64_t{request.first_command} + request.command_count > command_count_ ||
+      !bind(Region::kInput, input) || !bind(Region::kOutput, output)) {
+    return Status::kBadRequest;
+  }
+  Status status = Status::kOk;
+  for (uint32_t i = 0; i < request.command_count && status == Status::kOk; ++i) {
+    const Step step{&commands_[request.first_command + i], regions_};
+    if (step.command->opcode == Opcode::kConv) status = pool.run(index_conv, &step);
+    if (status == Status::kOk) status = pool.run(run_command, &step);
+  }
+  return status;
+}
+
+}  // namespace staffa::dsp

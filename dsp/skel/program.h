@@ -1,0 +1,43 @@
+// A loaded program: a private, checked copy of its commands, and its mapped constants and arena.
+#pragma once
+
+#include "skel/heap.h"
+#include "skel/worker_pool.h"
+
+namespace staffa::dsp {
+
+struct Buffer {
+  void* data;
+  uint32_t bytes;
+};
+
+class Program : public OnHeap {
+ public:
+  Program(uint32_t number, const LoadRequest& request) : number_(number), request_(request) {}
+  ~Program();
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  uint32_t number() const { return number_; }
+
+  Reply load(const Buffer& commands, uint32_t workers);
+  Status run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool);
+
+  Program* next = nullptr;  // In its connection's list.
+
+ private:
+  uint8_t*& base(Region region) { return regions_[static_cast<uint32_t>(region)]; }
+  uint32_t bytes(Region region) const { return request_.region_bytes[static_cast<uint32_t>(region)]; }
+  bool map(Region region, int fd);
+  void unmap(Region region, int fd);
+  void drop_cached_lines(Region region);
+  bool bind(Region region, const Buffer& buffer);
+
+  uint32_t number_;
+  LoadRequest request_;
+  uint8_t* regions_[kRegionCount]{};
+  Command* commands_ = nullptr;
+  uint32_t command_count_ = 0;
+};
+
+}  // namespace staffa::dsp

@@ -1,0 +1,45 @@
+// One thread for each HVX unit. The thread that FastRPC calls never touches a vector register.
+#pragma once
+
+#include "protocol/calls.h"
+#include "skel/imports.h"
+
+namespace staffa::dsp {
+
+class WorkerPool {
+ public:
+  using Job = void (*)(const void* argument, uint32_t index, uint32_t count);
+
+  WorkerPool();
+  ~WorkerPool();
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+
+  // Starts the threads, unless they are running.
+  Status start();
+  uint32_t count() const { return count_; }
+
+  // Every worker calls `job` while it holds an HVX unit. Returns when all have.
+  Status run(Job job, const void* argument);
+
+ private:
+  struct Thread {
+    WorkerPool* pool;
+    Semaphore wake;
+    void* stack;
+    uint32_t id;
+  };
+
+  static void serve(void* thread);
+  bool start_thread(Thread& thread);
+
+  Thread threads_[kMaxWorkers]{};
+  Semaphore all_done_{};
+  uint32_t count_ = 0;
+  Job job_ = nullptr;  // Null tells the workers to end.
+  const void* argument_ = nullptr;
+  uint32_t unfinished_ = 0;
+  bool hvx_refused_ = false;
+};
+
+}  // namespace staffa::dsp

@@ -1,0 +1,27 @@
+if(ANDROID)
+  return()
+endif()
+
+file(GLOB host_sources CONFIGURE_DEPENDS host/*.cc)
+add_library(fastrpc_emulator MODULE ${host_sources})
+target_include_directories(fastrpc_emulator PRIVATE .)
+target_link_libraries(fastrpc_emulator PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(fastrpc_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${STAFFA_SUPPORT_DIR})
+add_dependencies(staffa fastrpc_emulator)
+
+if(NOT STAFFA_HAVE_HEXAGON)
+  return()
+endif()
+
+file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cc)
+set(objects "")
+hexagon_compile(objects FOLDER loader SOURCES ${loader_sources} ${PROJECT_SOURCE_DIR}/dsp/support/compiler_support.cc
+                FLAGS -mcpu=hexagonv66 -I${CMAKE_CURRENT_SOURCE_DIR})
+add_custom_command(
+  OUTPUT ${STAFFA_SUPPORT_DIR}/fastrpc_loader
+  COMMAND ${STAFFA_HEXAGON_LLD} -static --gc-sections ${objects} -o ${STAFFA_SUPPORT_DIR}/fastrpc_loader
+  DEPENDS ${objects}
+  COMMENT "Linking fastrpc_loader"
+  VERBATIM)
+add_custom_target(emulator_loader ALL DEPENDS ${STAFFA_SUPPORT_DIR}/fastrpc_loader)
+add_dependencies(staffa emulator_loader)

@@ -1,0 +1,151 @@
+// The functions of libcdsprpc.so, and two that only the emulator has.
+#include <mutex>
+
+#include "host/domain.h"
+
+namespace fastrpc_emulator {
+namespace {
+
+constexpr int32_t kComputeDomain = 3;
+
+thread_local uint64_t last_packets = 0;
+thread_local std::string last_log;
+
+struct State {
+  std::mutex mutex;
+  Domain domain;
+};
+
+// Never destroyed: a program may still close its handles while it exits.
+State& state() {
+  static auto* const kState = new State;
+  return *kState;
+}
+
+template <typename Work>
+int guarded(const Work& work) noexcept {
+  try {
+    const std::scoped_lock lock(state().mutex);
+    last_log.clear();
+    work(state().domain);
+    return 0;
+  } catch (const Failure& failure) {
+    last_log = failure.what();
+    return static_cast<int>(failure.result);
+  } catch (const std::exception&) {
+    return kNoMemory;
+  }
+}
+
+void expect(bool condition, const char* log) {
+  if (!condition) throw Failure(kBadArgument, log);
+}
+
+// A control request's fields, which start with the domain.
+int32_t* fields_of(void* data, uint32_t size, uint32_t count) {
+  expect(data != nullptr && size == count * sizeof(int32_t), "the request has the wrong size");
+  expect(*static_cast<int32_t*>(data) == kComputeDomain, "only the compute DSP is emulated");
+  return static_cast<int32_t*>(data);
+}
+
+uint32_t capability(const Device& device, int32_t attribute) {
+  enum : uint8_t { kUnsignedProcess = 1, kHvxUnits = 3, kArchitecture = 6, kLast = 8 };
+  expect(attribute >= 0 && attribute <= kLast, "there is no such capability");
+  if (attribute == kUnsignedProcess) return 1;
+  if (attribute == kHvxUnits) return device.hvx_units;
+  // The low byte has the two decimal digits. A device sets higher bits too.
+  if (attribute == kArchitecture) return 0x8C00 | device.architecture / 10 << 4 | device.architecture % 10;
+  return 0;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+int remote_handle64_open(const char* uri, uint64_t* handle) {
+  return guarded([&](Domain& domain) { *handle = domain.open(uri); });
+}
+
+int remote_handle64_invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
+  return guarded([&](Domain& domain) { last_packets = domain.invoke(handle, scalars, arguments); });
+}
+
+int remote_handle64_close(uint64_t handle) {
+  return guarded([&](Domain& domain) { domain.close(handle); });
+}
+
+int remote_session_control(uint32_t request, void* data, uint32_t size) {
+  enum : uint8_t { kThread = 1, kUnsignedProcess = 2 };
+  return guarded([&](Domain& domain) {
+    if (request == kUnsignedProcess) return domain.allow_unsigned(fields_of(data, size, 2)[1] != 0);
+    if (request != kThread) throw Failure(kUnsupported, "the request is not emulated");
+    const int32_t* fields = fields_of(data, size, 3);
+    domain.configure_thread(fields[1], fields[2]);
+  });
+}
+
+int remote_handle_control(uint32_t request, void* data, uint32_t size) {
+  constexpr uint32_t kCapability = 2;
+  return guarded([&](Domain& domain) {
+    if (request != kCapability) throw Failure(kUnsupported, "the request is not emulated");
+    int32_t* fields = fields_of(data, size, 3);
+    fields[2] = static_cast<int32_t>(capability(domain.device(), fields[1]));
+  });
+}
+
+// Like the open-source Linux library, it accepts a latency vote and does nothing.
+int remote_handle64_control(uint64_t handle, uint32_t request, void* data, uint32_t size) {
+  constexpr uint32_t kLatency = 1;
+  return guarded([&](Domain& domain) {
+    domain.require_open(handle);
+    if (request != kLatency) throw Failure(kUnsupported, "the request is not emulated");
+    expect(data != nullptr && size == 2 * sizeof(uint32_t), "the request has the wrong size");
+  });
+}
+
+void* rpcmem_alloc2(int /*heap*/, uint32_t /*flags*/, size_t size) {
+  void* base = nullptr;
+  guarded([&](Domain& domain) { base = domain.allocate(size); });
+  return base;
+}
+
+void* rpcmem_alloc(int heap, uint32_t flags, int size) {
+  return rpcmem_alloc2(heap, flags, static_cast<size_t>(size));
+}
+
+void rpcmem_free(void* base) {
+  guarded([&](Domain& domain) { domain.release(base); });
+}
+
+int rpcmem_to_fd(void* base) {
+  int fd = -1;
+  guarded([&](Domain& domain) { fd = domain.fd_of(base); });
+  return fd;
+}
+
+int fastrpc_mmap(int domain_id, int fd, void* base, int offset, size_t length, int flags) {
+  constexpr int kMapFd = 2;
+  return guarded([&](Domain& domain) {
+    expect(domain_id == kComputeDomain && offset == 0, "the domain must be 3 and the offset 0");
+    if (flags != kMapFd) throw Failure(kUnsupported, "only mapping by fd is emulated");
+    domain.map_fd(fd, base, length);
+  });
+}
+
+int fastrpc_munmap(int domain_id, int fd, void* /*base*/, size_t /*length*/) {
+  return guarded([&](Domain& domain) {
+    expect(domain_id == kComputeDomain, "the domain must be 3");
+    domain.unmap_fd(fd);
+  });
+}
+
+// The packets of every DSP thread during this thread's last successful invoke.
+uint64_t fastrpc_emulator_last_packets() { return last_packets; }
+
+// Why this thread's last call failed: what a device would write to its log.
+const char* fastrpc_emulator_last_log() { return last_log.c_str(); }
+}
+#pragma GCC visibility pop
+
+}  // namespace fastrpc_emulator

@@ -1,0 +1,113 @@
+#include "host/process.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+namespace fastrpc_emulator {
+namespace {
+
+std::string loader_path() {
+  static const char kMarker = 0;
+  Dl_info self{};
+  dladdr(&kMarker, &self);
+  std::string path = std::filesystem::path(self.dli_fname).replace_filename("fastrpc_loader");
+  if (access(path.c_str(), R_OK) != 0)
+    throw Failure(kOnDsp + kCannotLoad, "the emulator's loader is missing: " + path);
+  return path;
+}
+
+// The far end's number is above those that the child gives its descriptors, so that none is overwritten.
+Descriptor connect(Descriptor& near_end) {
+  constexpr int kAboveInherited = 10;
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Failure(kNoMemory, std::string("cannot make a socket: ") + std::strerror(errno));
+  }
+  near_end = Descriptor(ends[0]);
+  return Descriptor(fcntl(Descriptor(ends[1]).get(), F_DUPFD_CLOEXEC, kAboveInherited));
+}
+
+pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Descriptor& lifeline) {
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  for (const int standard : {0, 1, 2})
+    posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
+  posix_spawn_file_actions_adddup2(&files, channel.get(), kChannelFd);
+  posix_spawn_file_actions_adddup2(&files, lifeline.get(), kLifelineFd);
+  // In a group of its own, so that a Ctrl-C which the host handles does not reach it.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+
+  pid_t pid = -1;
+  int error = 0;
+  for (const char* qemu : {"qemu-hexagon", "qemu-hexagon-static"}) {
+    // QEMU 7.2 knows no later CPU, but runs any level's integer code as this one.
+    std::array<const char*, 5> arguments{qemu, "-cpu", "v67", loader.c_str(), nullptr};
+    // An empty environment keeps QEMU_* settings, meant for an emulated host, away from this QEMU.
+    std::array<char*, 1> environment{};
+    error = posix_spawnp(&pid, qemu, &files, &attributes, const_cast<char**>(arguments.data()),
+                         environment.data());
+    if (error != ENOENT) break;
+  }
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) {
+    throw Failure(kNoSuchService, std::string("cannot start qemu-hexagon: ") + std::strerror(error) +
+                                      "; install the qemu-user package");
+  }
+  return pid;
+}
+
+}  // namespace
+
+Process::Process(const Device& device) {
+  const Descriptor far_channel = connect(channel_);
+  const Descriptor far_lifeline = connect(lifeline_);
+  pid_ = spawn_qemu(loader_path(), far_channel, far_lifeline);
+  send(&device, sizeof(device), -1);
+}
+
+Process::~Process() {
+  shutdown(lifeline_.get(), SHUT_RDWR);
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+bool Process::send(const void* message, size_t bytes, int fd) const {
+  iovec part{const_cast<void*>(message), bytes};
+  msghdr header{};
+  header.msg_iov = &part;
+  header.msg_iovlen = 1;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  if (fd >= 0) {
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(sizeof(int));
+    std::memcpy(CMSG_DATA(rights), &fd, sizeof(int));
+  }
+  return TEMP_FAILURE_RETRY(sendmsg(channel_.get(), &header, MSG_NOSIGNAL)) >= 0;
+}
+
+Reply Process::ask(const Request& request, int fd) {
+  Reply reply{};
+  if (!send(&request, sizeof(request), fd) ||
+      TEMP_FAILURE_RETRY(recv(channel_.get(), &reply, sizeof(reply), 0)) != sizeof(reply)) {
+    throw Failure(kOnDsp + kBadState, "qemu-hexagon has ended");
+  }
+  if (reply.result != 0) throw Failure(reply.result, reply.log);
+  return reply;
+}
+
+}  // namespace fastrpc_emulator

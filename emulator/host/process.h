@@ -1,0 +1,29 @@
+// The loader under qemu-hexagon, and the channel to it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "host/system.h"
+#include "wire.h"
+
+namespace fastrpc_emulator {
+
+class Process {
+ public:
+  explicit Process(const Device& device);
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  // Sends `fd` along unless it is negative. Throws when the result is not 0, or the process has ended.
+  Reply ask(const Request& request, int fd = -1);
+
+ private:
+  bool send(const void* message, size_t bytes, int fd) const;
+
+  Descriptor channel_;
+  Descriptor lifeline_;
+  pid_t pid_ = -1;
+};
+
+}  // namespace fastrpc_emulator

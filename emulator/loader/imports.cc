@@ -1,0 +1,169 @@
+#include "loader/imports.h"
+
+#include "loader/threads.h"
+
+extern "C" void* memcpy(void* to, const void* from, size_t count);
+extern "C" void* memset(void* to, int value, size_t count);
+
+namespace fastrpc_emulator {
+namespace {
+
+constexpr int kFailed = -1;
+
+struct ThreadAttributes {
+  uint8_t name_and_placement[18];
+  uint16_t priority;
+  uint32_t bus_and_trace;
+  uint32_t stack_bytes;
+  uint32_t stack;
+};
+
+int thread_create(uint32_t* id, const ThreadAttributes* attributes, void (*entry)(void*), void* argument) {
+  if (attributes->stack == 0 || attributes->stack % 8 != 0 || attributes->stack_bytes == 0 ||
+      attributes->priority < 1 || attributes->priority > 255) {
+    return kFailed;
+  }
+  *id = create_thread(entry, argument, attributes->stack_bytes, attributes->priority);
+  return *id != 0 ? 0 : kFailed;
+}
+
+int thread_join(uint32_t id, int* status) {
+  *status = 0;
+  return join_thread(id) ? 0 : kFailed;
+}
+
+// A semaphore's first word is its count, and its second marks it as initialised.
+constexpr uint32_t kLiveSemaphore = 0x53454D41;
+
+uint32_t* count_of(uint32_t* semaphore) {
+  if (semaphore[1] != kLiveSemaphore)
+    crash("a semaphore was used before qurt_sem_init_val or after its destruction");
+  return semaphore;
+}
+
+void sem_init(uint32_t* semaphore, uint16_t count) {
+  semaphore[0] = count;
+  semaphore[1] = kLiveSemaphore;
+}
+
+int sem_down(uint32_t* semaphore) {
+  semaphore_down(count_of(semaphore));
+  return 0;
+}
+
+int sem_add(uint32_t* semaphore, uint32_t amount) {
+  semaphore_add(count_of(semaphore), amount);
+  return 0;
+}
+
+void sem_destroy(uint32_t* semaphore) { count_of(semaphore)[1] = 0; }
+
+int hvx_units() { return static_cast<int>(device.hvx_units << 8); }
+int hvx_lock(int mode) { return mode == 1 && lock_hvx() ? 0 : kFailed; }
+int hvx_unlock() { return unlock_hvx() ? 0 : kFailed; }
+
+// QEMU has no caches, so only the arguments can be wrong.
+int cache_clean(uint32_t, uint32_t, int operation, int kind) {
+  return operation >= 0 && operation <= 4 && (kind == 0 || kind == 1) ? 0 : kFailed;
+}
+
+struct PublishedFd {
+  int fd;
+  uint32_t address;  // 0 in a free entry.
+  uint32_t references;
+};
+PublishedFd published[4096];
+
+PublishedFd* find_published(int fd) {
+  for (PublishedFd& entry : published) {
+    if (entry.address != 0 && entry.fd == fd) return &entry;
+  }
+  return nullptr;
+}
+
+int mmap_get(int fd, uint32_t* address, uint64_t* physical) {
+  PublishedFd* entry = find_published(fd);
+  if (entry == nullptr) return static_cast<int>(kOnDsp + kNotMapped);
+  ++entry->references;
+  *address = entry->address;
+  if (physical != nullptr) *physical = entry->address;
+  return 0;
+}
+
+int mmap_put(int fd) {
+  PublishedFd* entry = find_published(fd);
+  if (entry == nullptr || entry->references == 0) return static_cast<int>(kOnDsp + kNotMapped);
+  --entry->references;
+  return 0;
+}
+
+struct Allocation {
+  uint8_t* mapping;
+  uint32_t mapping_bytes;
+};
+
+// A block is only 8-aligned, holds junk, and ends at a guard page.
+void* allocate(uint32_t bytes) {
+  if (bytes > 1U << 30) return nullptr;
+  bytes = (bytes + 7) & ~7U;
+  const uint32_t usable = whole_pages(bytes + sizeof(Allocation));
+  uint8_t* mapping = map_private(usable + page_bytes, kReadWrite);
+  if (mapping == nullptr) return nullptr;
+  protect(mapping + usable, page_bytes, kNoAccess);
+  uint8_t* block = mapping + usable - bytes;
+  reinterpret_cast<Allocation*>(block)[-1] = {mapping, usable + page_bytes};
+  return memset(block, 0xA5, bytes);
+}
+
+void release(void* block) {
+  if (block == nullptr) return;
+  const Allocation allocation = static_cast<Allocation*>(block)[-1];
+  unmap(allocation.mapping, allocation.mapping_bytes);
+}
+
+}  // namespace
+
+uint32_t address_of_import(const char* name) {
+  uint32_t address = 0;
+  const auto offer = [&](const char* exported, auto* function) {
+    if (same_text(name, exported)) address = reinterpret_cast<uintptr_t>(function);
+  };
+  offer("qurt_thread_create", thread_create);
+  offer("qurt_thread_exit", end_this_thread);
+  offer("qurt_thread_join", thread_join);
+  offer("qurt_thread_get_id", this_thread_id);
+  offer("qurt_thread_get_priority", thread_priority);
+  offer("qurt_sem_init_val", sem_init);
+  offer("qurt_sem_down", sem_down);
+  offer("qurt_sem_add", sem_add);
+  offer("qurt_sem_destroy", sem_destroy);
+  offer("qurt_hvx_get_units", hvx_units);
+  offer("qurt_hvx_lock", hvx_lock);
+  offer("qurt_hvx_unlock", hvx_unlock);
+  offer("qurt_mem_cache_clean", cache_clean);
+  offer("HAP_mmap_get", mmap_get);
+  offer("HAP_mmap_put", mmap_put);
+  offer("__wrap_malloc", allocate);
+  offer("__wrap_free", release);
+  offer("memcpy", memcpy);
+  offer("memset", memset);
+  return address;
+}
+
+bool publish_fd(int fd, uint32_t address) {
+  for (PublishedFd& entry : published) {
+    if (entry.address != 0) continue;
+    entry = {fd, address, 0};
+    return true;
+  }
+  return false;
+}
+
+bool withdraw_fd(int fd) {
+  PublishedFd* entry = find_published(fd);
+  if (entry == nullptr || entry->references > 0) return false;
+  entry->address = 0;
+  return true;
+}
+
+}  // namespace fastrpc_emulator

@@ -1,0 +1,211 @@
+#include "loader/library.h"
+
+#include "loader/imports.h"
+#include "loader/threads.h"
+
+namespace fastrpc_emulator {
+namespace {
+
+struct FileHeader {
+  uint32_t magic;
+  uint8_t width, byte_order, identity[10];
+  uint16_t type, machine;
+  uint32_t version, entry, segments_offset, sections_offset, flags;
+  uint16_t header_bytes, segment_bytes, segment_count;
+};
+
+struct Segment {
+  uint32_t type, offset, address, physical_address, file_bytes, memory_bytes, flags, alignment;
+};
+
+struct DynamicEntry {
+  uint32_t tag, value;
+};
+
+struct Symbol {
+  uint32_t name, value, size;
+  uint8_t info, visibility;
+  uint16_t section;
+};
+
+struct Relocation {
+  uint32_t address, info, addend;
+};
+
+enum SegmentType : uint32_t { kLoad = 1, kDynamic = 2, kNote = 4, kThreadLocal = 7, kRelro = 0x6474E552 };
+enum Tag : uint32_t {
+  kNeeded = 1,
+  kPltBytes = 2,
+  kHash = 4,
+  kStrings = 5,
+  kSymbols = 6,
+  kRelocations = 7,
+  kRelocationBytes = 8,
+  kInit = 12,
+  kTextRelocations = 22,
+  kPlt = 23,
+  kInitArray = 25,
+  kHexagonVersion = 0x70000001,
+};
+enum RelocationType : uint8_t { kGlobalData = 33, kJumpSlot = 34, kRelative = 35 };
+
+constexpr uint32_t kDevicePage = 4096;
+constexpr uint32_t kMaxImageBytes = 1U << 28;
+
+class Library {
+ public:
+  Library(const uint8_t* file, uint32_t bytes) : file_(file), file_bytes_(bytes) {}
+
+  Reply load(const char* symbol) {
+    if (check_header() && check_segments() && map() && check_dynamic() &&
+        relocate(kRelocations, kRelocationBytes) && relocate(kPlt, kPltBytes)) {
+      find(symbol);
+    }
+    if (reply_.result != 0 && image_ != nullptr) unmap(image_, image_bytes_);
+    return reply_;
+  }
+
+ private:
+  bool need(bool condition, const char* complaint, const char* detail = "") {
+    if (condition) return true;
+    reply_.result = kOnDsp + kCannotLoad;
+    log_to(reply_, complaint);
+    log_to(reply_, detail);
+    return false;
+  }
+
+  const FileHeader& header() const { return *reinterpret_cast<const FileHeader*>(file_); }
+  const Segment& segment(uint32_t index) const {
+    return reinterpret_cast<const Segment*>(file_ + header().segments_offset)[index];
+  }
+  bool in_file(uint32_t offset, uint32_t bytes) const { return uint64_t{offset} + bytes <= file_bytes_; }
+  template <typename T>
+  T* in_image(uint32_t address) const {
+    return reinterpret_cast<T*>(image_ + address);
+  }
+
+  bool check_header() {
+    constexpr uint32_t kMagic = 0x464C457F;
+    constexpr uint16_t kSharedObject = 3;
+    constexpr uint16_t kHexagon = 164;
+    if (!need(in_file(0, sizeof(FileHeader)) && header().magic == kMagic && header().width == 1 &&
+                  header().byte_order == 1 && header().type == kSharedObject && header().machine == kHexagon,
+              "the file is no Hexagon shared library")) {
+      return false;
+    }
+    const uint32_t level = (header().flags >> 4 & 0xF) * 10 + (header().flags & 0xF);
+    return need(level <= device.architecture, "the library is built for a newer Hexagon than this one") &&
+           need(in_file(header().segments_offset, header().segment_count * sizeof(Segment)),
+                "the file is cut short");
+  }
+
+  bool check_segments() {
+    constexpr uint32_t kPermissions[] = {5, 6};  // Read and execute, then read and write.
+    uint32_t loads = 0;
+    for (uint32_t i = 0; i < header().segment_count; ++i) {
+      const Segment& part = segment(i);
+      if (!need(part.type != kNote && part.type != kThreadLocal && part.type != kRelro,
+                "the library has a note, thread-local or RELRO segment")) {
+        return false;
+      }
+      if (part.type == kDynamic) dynamic_address_ = part.address;
+      if (part.type != kLoad) continue;
+      if (!need(loads < 2 && part.flags == kPermissions[loads],
+                "the library must load a code segment, then a data segment") ||
+          !need(part.offset % kDevicePage == 0 && part.address % kDevicePage == 0,
+                "cannot protect a segment that does not start on a 4 KiB boundary") ||
+          !need(in_file(part.offset, part.file_bytes) && part.file_bytes <= part.memory_bytes &&
+                    part.address >= image_bytes_ &&
+                    uint64_t{part.address} + part.memory_bytes < kMaxImageBytes,
+                "the file is cut short, or its segments overlap")) {
+        return false;
+      }
+      data_address_ = part.address;
+      image_bytes_ = part.address + part.memory_bytes;
+      ++loads;
+    }
+    return need(loads == 2 && dynamic_address_ != 0 && dynamic_address_ < image_bytes_,
+                "the library must have a code, a data and a dynamic segment");
+  }
+
+  // QEMU's pages may be larger than the device's, so the segments are copied.
+  bool map() {
+    image_ = map_private(image_bytes_, kReadWriteExecute);
+    if (!need(image_ != nullptr, "there is no memory for the library")) return false;
+    for (uint32_t i = 0; i < header().segment_count; ++i) {
+      const Segment& part = segment(i);
+      if (part.type == kLoad) __builtin_memcpy(image_ + part.address, file_ + part.offset, part.file_bytes);
+    }
+    return true;
+  }
+
+  const DynamicEntry* entry(Tag tag) const {
+    for (const auto* at = in_image<DynamicEntry>(dynamic_address_); at->tag != 0; ++at) {
+      if (at->tag == tag) return at;
+    }
+    return nullptr;
+  }
+  uint32_t value(Tag tag) const { return entry(tag) != nullptr ? entry(tag)->value : 0; }
+
+  bool check_dynamic() {
+    return need(value(kHexagonVersion) == 3, "the library lacks DT_HEXAGON_VER = 3") &&
+           need(entry(kHash) != nullptr, "the library lacks DT_HASH") &&
+           need(entry(kNeeded) == nullptr, "the library needs another one") &&
+           need(entry(kTextRelocations) == nullptr, "the library has text relocations") &&
+           need(entry(kInit) == nullptr && entry(kInitArray) == nullptr,
+                "the library has static constructors");
+  }
+
+  const Symbol& symbol_at(uint32_t index) const { return in_image<Symbol>(value(kSymbols))[index]; }
+  const char* name_of(const Symbol& symbol) const { return in_image<char>(value(kStrings) + symbol.name); }
+  uint32_t base() const { return reinterpret_cast<uintptr_t>(image_); }
+
+  bool relocate(Tag table, Tag table_bytes) {
+    constexpr uint8_t kWeak = 2;
+    for (uint32_t i = 0; i < value(table_bytes) / sizeof(Relocation); ++i) {
+      const Relocation& relocation = in_image<Relocation>(value(table))[i];
+      const uint32_t type = relocation.info & 0xFF;
+      if (!need(type >= kGlobalData && type <= kRelative,
+                "the library has a relocation of an unsupported type") ||
+          !need(relocation.address >= data_address_ && relocation.address <= image_bytes_ - 4,
+                "the library has a relocation outside its data")) {
+        return false;
+      }
+      uint32_t target = base();
+      if (type != kRelative) {
+        const Symbol& symbol = symbol_at(relocation.info >> 8);
+        target = symbol.section != 0 ? base() + symbol.value : address_of_import(name_of(symbol));
+        if (!need(target != 0 || symbol.info >> 4 == kWeak, "undefined symbol ", name_of(symbol)))
+          return false;
+      }
+      *in_image<uint32_t>(relocation.address) = target + relocation.addend;
+    }
+    return true;
+  }
+
+  void find(const char* name) {
+    const uint32_t symbol_count = in_image<uint32_t>(value(kHash))[1];
+    for (uint32_t i = 0; i < symbol_count; ++i) {
+      const Symbol& symbol = symbol_at(i);
+      if (symbol.section != 0 && same_text(name_of(symbol), name)) reply_.address = base() + symbol.value;
+    }
+    if (!need(reply_.address != 0, "the library does not export ", name))
+      reply_.result = kOnDsp + kNoSuchSymbol;
+  }
+
+  const uint8_t* file_;
+  uint32_t file_bytes_;
+  uint8_t* image_ = nullptr;
+  uint32_t image_bytes_ = 0;
+  uint32_t data_address_ = 0;
+  uint32_t dynamic_address_ = 0;
+  Reply reply_{};
+};
+
+}  // namespace
+
+Reply load_library(const uint8_t* file, uint32_t bytes, const char* symbol) {
+  return Library(file, bytes).load(symbol);
+}
+
+}  // namespace fastrpc_emulator

@@ -1,0 +1,101 @@
+// The program that runs under qemu-hexagon, in place of the DSP's process for one host process.
+#include "loader/imports.h"
+#include "loader/library.h"
+#include "loader/threads.h"
+
+namespace fastrpc_emulator {
+namespace {
+
+union Argument {
+  Request::Buffer buffer;
+  uint64_t handle;
+};
+
+Reply invoke(const Request& request) {
+  using Entry = int(uint64_t handle, uint32_t scalars, Argument* arguments);
+  const uint32_t buffers = input_buffers(request.scalars) + output_buffers(request.scalars);
+  Argument arguments[kMaxBuffers + 1];
+  for (uint32_t i = 0; i < buffers; ++i) arguments[i].buffer = request.buffers[i];
+  // Opening returns the context after the buffers, and closing takes it there.
+  const bool closes = request.scalars == kCloseScalars;
+  arguments[buffers].handle = closes ? request.handle : 0;
+
+  const uint64_t before = packets_so_far();
+  const int result =
+      reinterpret_cast<Entry*>(request.address)(closes ? 0 : request.handle, request.scalars, arguments);
+  const uint64_t packets = packets_so_far() - before;
+  return {.handle = arguments[buffers].handle, .packets = packets, .result = static_cast<uint32_t>(result)};
+}
+
+Reply load(const Request& request, int fd) {
+  const uint8_t* file = map_read_only(fd, request.bytes);
+  if (file == nullptr) return {.result = kOnDsp + kCannotLoad, .log = "the file is empty or cannot be read"};
+  const Reply reply = load_library(file, request.bytes, request.symbol);
+  unmap(file, request.bytes);
+  return reply;
+}
+
+Reply answer(const Request& request, int fd) {
+  switch (request.action) {
+    case Action::kMap: {
+      const uint32_t address = reinterpret_cast<uintptr_t>(map_shared(fd, request.bytes));
+      return {.result = address != 0 ? 0 : kOnDsp + kNoMemory, .address = address};
+    }
+    case Action::kUnmap:
+      unmap(reinterpret_cast<void*>(request.address), request.bytes);
+      return {};
+    case Action::kPublishFd:
+      return {.result = publish_fd(request.fd, request.address) ? 0 : kOnDsp + kNoMemory};
+    case Action::kWithdrawFd:
+      return {.result = withdraw_fd(request.fd) ? 0 : kOnDsp + kBadArgument};
+    case Action::kLoad:
+      return load(request, fd);
+    case Action::kInvoke:
+      return invoke(request);
+  }
+  return {.result = kOnDsp + kUnsupported};
+}
+
+void serve(void*) {
+  Request request;
+  for (int fd = -1; receive(&request, sizeof(request), fd);) {
+    send(answer(request, fd));
+    if (fd >= 0) close_fd(fd);
+  }
+  exit_process();
+}
+
+// The auxiliary vector follows the arguments and the environment on the first stack.
+uint32_t find_page_bytes(const uint32_t* stack) {
+  constexpr uint32_t kPageSizeTag = 6;
+  stack += stack[0] + 2;
+  while (*stack++ != 0) {
+  }
+  while (stack[0] != kPageSizeTag) stack += 2;
+  return stack[1];
+}
+
+}  // namespace
+
+// The first thread only watches the host, so the process ends with it even in the middle of a call.
+extern "C" [[noreturn]] void loader_main(const uint32_t* stack) {
+  page_bytes = find_page_bytes(stack);
+  forbid_core_dumps();
+  int no_fd = -1;
+  if (receive(&device, sizeof(device), no_fd) &&
+      create_thread(serve, nullptr, device.stack_bytes, device.priority) != 0) {
+    wait_for_close(kLifelineFd);
+  }
+  exit_process();
+}
+
+asm(R"(
+  .text
+  .p2align 4
+  .globl _start
+_start:
+  r0 = r29
+  call loader_main
+)");
+
+}  // namespace fastrpc_emulator

@@ -1,0 +1,76 @@
+// The messages between the FastRPC stand-in on the host and its loader under QEMU: one request, one reply.
+#pragma once
+
+#include <stdint.h>
+
+namespace fastrpc_emulator {
+
+// Descriptors that the loader inherits. The host never writes to the lifeline: it closes when the host ends.
+constexpr int kChannelFd = 3;
+constexpr int kLifelineFd = 4;
+
+// FastRPC's results. Those raised on the DSP have kOnDsp added.
+constexpr uint32_t kOnDsp = 0x80000400;
+constexpr uint32_t kNoMemory = 0x02;
+constexpr uint32_t kWrongState = 0x05;
+constexpr uint32_t kCannotLoad = 0x06;
+constexpr uint32_t kBadState = 0x0D;
+constexpr uint32_t kBadArgument = 0x0E;
+constexpr uint32_t kUnsupported = 0x14;
+constexpr uint32_t kNoSuchService = 0x27;
+constexpr uint32_t kNoSuchSymbol = 0x42;
+constexpr uint32_t kNotMapped = 0x48;
+
+constexpr uint32_t kOpenScalars = 0x00020001;
+constexpr uint32_t kCloseScalars = 0x01000010;
+constexpr uint32_t kMaxBuffers = 32;
+constexpr uint32_t kMaxText = 160;
+
+constexpr uint32_t input_buffers(uint32_t scalars) { return scalars >> 16 & 0xFF; }
+constexpr uint32_t output_buffers(uint32_t scalars) { return scalars >> 8 & 0xFF; }
+
+// The first message.
+struct Device {
+  uint32_t architecture;  // As a decimal number: 66, 73.
+  uint32_t hvx_units;
+  uint32_t stack_bytes;  // Of the thread that calls the skel.
+  uint32_t priority;
+};
+
+enum class Action : uint32_t {
+  kMap,         // `bytes` of the descriptor sent along. Replies with the address.
+  kUnmap,       // `bytes` at `address`.
+  kPublishFd,   // Lets HAP_mmap_get find `address` by the host's `fd`.
+  kWithdrawFd,  //
+  kLoad,    // The library of `bytes` whose descriptor is sent along. Replies with the address of `symbol`.
+  kInvoke,  // The entry point at `address`.
+};
+
+struct Request {
+  struct Buffer {
+    uint32_t address;
+    uint32_t bytes;
+  };
+
+  uint64_t handle;
+  Action action;
+  uint32_t address;
+  uint32_t bytes;
+  int32_t fd;
+  uint32_t scalars;
+  uint32_t unused;
+  Buffer buffers[kMaxBuffers];
+  char symbol[kMaxText];
+};
+
+struct Reply {
+  uint64_t handle;
+  uint64_t packets;  // Of every thread, from the entry point's call to its return.
+  uint32_t result;
+  uint32_t address;
+  char log[kMaxText];  // What a device would write to its log.
+};
+
+static_assert(sizeof(Request) == 448 && sizeof(Reply) == 184, "both sides must lay these out alike");
+
+}  // namespace fastrpc_emulator
