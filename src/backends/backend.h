@@ -1,0 +1,55 @@
+// What the runtime asks of a place where nodes can run.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "ops/operator.h"
+
+namespace staffa {
+
+// Consecutive nodes of a lowered graph. The graph outlives whatever is compiled from it.
+struct Subgraph {
+  const Graph& graph;
+  std::span<const Node> nodes;
+  std::vector<ValueId> inputs;   // Read here and written elsewhere; no constants.
+  std::vector<ValueId> outputs;  // Written here and read elsewhere.
+};
+
+struct Cost {
+  double milliseconds = 0;
+  int64_t dsp_calls = 0;
+  int64_t dsp_packets = 0;  // Only the emulator counts them.
+};
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Allocates nothing. Adds what it counts to `cost`.
+  virtual void run(Addresses addresses, Cost& cost) = 0;
+  // Runs a node at a time, and adds to each one's cost.
+  virtual void profile(Addresses addresses, std::span<Cost> node_costs) = 0;
+  // Memory of its own: packed weights, working space, and what it keeps on a device.
+  virtual int64_t memory_bytes() const = 0;
+};
+
+// A backend that is not available fails in its constructor, with kUnavailable and the reason.
+// It outlives what it compiles, and serves one thread at a time.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Why it cannot take the node; nothing when it can.
+  virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
+  virtual std::unique_ptr<Executable> compile(const Subgraph& subgraph) = 0;
+
+  // If so, every value of its nodes has an address. If not, only a subgraph's inputs and outputs do.
+  virtual bool works_in_host_memory() const = 0;
+  // Set when it runs under emulation: a sentence that says so.
+  virtual std::optional<std::string> emulation() const { return std::nullopt; }
+};
+
+}  // namespace staffa

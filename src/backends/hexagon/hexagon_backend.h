@@ -1,0 +1,22 @@
+// Runs fixed-point subgraphs on the Hexagon DSP: a program is loaded once, and each run is one call.
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/hexagon/connection.h"
+
+namespace staffa {
+
+class HexagonBackend : public Backend {
+ public:
+  HexagonBackend() : connection_(hexagon::Connection::acquire()) {}
+
+  std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
+  std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
+  bool works_in_host_memory() const override { return false; }
+  std::optional<std::string> emulation() const override;
+
+ private:
+  std::shared_ptr<hexagon::Connection> connection_;
+};
+
+}  // namespace staffa

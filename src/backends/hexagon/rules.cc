@@ -1,0 +1,147 @@
+#include "backends/hexagon/rules.h"
+
+#include <map>
+#include <numeric>
+
+#include "base/strided.h"
+#include "ops/elementwise.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "ops/normalization.h"
+#include "ops/pool.h"
+
+namespace staffa::hexagon {
+namespace {
+
+using dsp::Opcode;
+
+uint32_t output_count(const ProgramBuilder& builder, const Node& node) {
+  return narrow(builder.graph().output(node).bytes());
+}
+
+// The place of a value, copied out to `wanted` if its own `shape` only broadcasts to that.
+dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted) {
+  if (element_count(shape) == element_count(wanted)) return builder.place_of(id);
+  const dsp::Ref copy = builder.scratch(element_count(wanted));
+  builder.emit_copy(builder.place_of(id), broadcast_strides(shape, wanted), copy, dense_strides(wanted),
+                    wanted);
+  return copy;
+}
+
+void compile_alias(ProgramBuilder& builder, const Node& node) { builder.alias_output(node); }
+
+void compile_strided_copy(ProgramBuilder& builder, const Node& node) {
+  const Shape& shape = builder.graph().output(node).shape;
+  const dsp::Ref input = builder.place_of(node.inputs[0]);
+  builder.emit_copy(input, operator_of(node).source_strides(builder.graph(), node),
+                    builder.place_output(node), dense_strides(shape), shape);
+}
+
+void compile_concat(ProgramBuilder& builder, const Node& node) {
+  const ConcatRows concat = ConcatRows::of(builder.graph(), node);
+  const int64_t pitch = std::reduce(concat.row_bytes.begin(), concat.row_bytes.end());
+  dsp::Ref output = builder.place_output(node);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const int64_t bytes = concat.row_bytes[i];
+    builder.emit_copy(builder.place_of(node.inputs[i]), {bytes, 1}, output, {pitch, 1}, {concat.rows, bytes});
+    output = output + narrow(bytes);
+  }
+}
+
+void compile_max_pool(ProgramBuilder& builder, const Node& node) {
+  // No code is below 0, so padding with it never wins.
+  const dsp::Windows windows = valid_windows(builder, node, pool_window(builder.graph(), node), 0);
+  builder.emit(
+      {.opcode = Opcode::kMaxPool,
+       .max_pool = {windows, builder.place_output(node),
+                    builder.scratch(2 * row_memory(builder, windows, dsp::MaxPool::kExtraRowVectors))}});
+}
+
+void compile_average_pool(ProgramBuilder& builder, const Node& node) {
+  const FixedAveragePool pool = FixedAveragePool::of(builder.graph(), node);
+  const dsp::Windows windows = valid_windows(builder, node, pool.window, pool.input_zero_point);
+  builder.emit({.opcode = Opcode::kAveragePool,
+                .average_pool = {windows, builder.add_constant(std::as_bytes(pool.rescale)),
+                                 builder.place_output(node), pool.input_zero_point, to_dsp(pool.output)}});
+}
+
+void compile_add(ProgramBuilder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  const FixedAdd add = FixedAdd::of(graph, node);
+  const auto operand = [&](size_t index) {
+    return broadcast(builder, node.inputs[index], graph.input(node, index).shape, graph.output(node).shape);
+  };
+  builder.emit({.opcode = Opcode::kAdd,
+                .add = {operand(0),
+                        operand(1),
+                        builder.place_output(node),
+                        output_count(builder, node),
+                        add.a_multiplier,
+                        add.b_multiplier,
+                        add.offset,
+                        add.shift,
+                        {0, add.low, add.high}}});
+}
+
+void compile_lookup(ProgramBuilder& builder, const Node& node) {
+  builder.emit({.opcode = Opcode::kLookup,
+                .lookup = {builder.place_of(node.inputs[0]),
+                           builder.add_constant(lowered_table<std::byte>(node, "table")),
+                           builder.place_output(node), output_count(builder, node)}});
+}
+
+void compile_matmul(ProgramBuilder& builder, const Node& node) {
+  const FixedMatMul matmul = FixedMatMul::of(builder.graph(), node);
+  const MatMulShape& shape = matmul.shape;
+  // Each matrix is taken as one last axis, and the batch axes broadcast.
+  const auto operand = [&](size_t index, int64_t matrix) {
+    Shape own = batch_axes(builder.graph().input(node, index).shape);
+    Shape wanted = shape.batch;
+    own.push_back(matrix);
+    wanted.push_back(matrix);
+    return broadcast(builder, node.inputs[index], own, wanted);
+  };
+  builder.emit({.opcode = Opcode::kMatMul,
+                .matmul = {operand(0, shape.rows * shape.depth),
+                           operand(1, shape.depth * shape.columns),
+                           builder.place_output(node),
+                           narrow(element_count(shape.batch)),
+                           narrow(shape.rows),
+                           narrow(shape.depth),
+                           narrow(shape.columns),
+                           matmul.a_zero_point,
+                           matmul.b_zero_point,
+                           {matmul.rescale.multiplier, matmul.rescale.shift},
+                           to_dsp(matmul.output)}});
+}
+
+void compile_softmax(ProgramBuilder& builder, const Node& node) {
+  const FixedSoftmax softmax = FixedSoftmax::of(builder.graph(), node);
+  builder.emit(
+      {.opcode = Opcode::kSoftmax,
+       .softmax = {builder.place_of(node.inputs[0]), builder.add_constant(std::as_bytes(softmax.exp)),
+                   builder.place_output(node), narrow(softmax.split.outer), narrow(softmax.split.length),
+                   narrow(softmax.split.inner), static_cast<uint32_t>(softmax.numerator),
+                   static_cast<uint32_t>(softmax.numerator >> 32), to_dsp(softmax.output)}});
+}
+
+}  // namespace
+
+Rule find_rule(const Node& node) {
+  static const std::map<std::string_view, Rule> kRules = {
+      {"Concat", compile_concat},
+      {"FixedAdd", compile_add},
+      {"FixedAveragePool", compile_average_pool},
+      {"FixedConv", compile_conv},
+      {"FixedMatMul", compile_matmul},
+      {"FixedSoftmax", compile_softmax},
+      {"Lookup", compile_lookup},
+      {"MaxPool", compile_max_pool},
+  };
+  if (operator_of(node).is_alias) return compile_alias;
+  if (operator_of(node).source_strides != nullptr) return compile_strided_copy;
+  const auto rule = kRules.find(node.op);
+  return rule != kRules.end() ? rule->second : nullptr;
+}
+
+}  // namespace staffa::hexagon

@@ -1,0 +1,60 @@
+#include "backends/hexagon/rules.h"
+#include "base/arithmetic.h"
+
+namespace staffa::hexagon {
+namespace {
+
+bool overhangs(const WindowAxis& axis) { return axis.pad_begin > 0 || axis.span() > axis.in; }
+
+dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in) {
+  return {narrow(in), narrow(axis.out), narrow(axis.kernel), narrow(axis.stride), narrow(axis.dilation)};
+}
+
+dsp::Pad::Axis padding_of(const WindowAxis& axis) {
+  const int64_t before = std::min(axis.pad_begin, axis.span());
+  return {narrow(axis.in), narrow(before), narrow(std::min(axis.in, axis.span() - before)),
+          narrow(axis.span())};
+}
+
+}  // namespace
+
+int64_t padded_bytes(const Window& window, const WindowSource& source) {
+  const bool as_it_lies = !overhangs(window.rows) && !overhangs(window.columns) &&
+                          source.channels == window.channels && source.pitch == window.channels;
+  return as_it_lies
+             ? 0
+             : element_count(Shape{window.batch, window.rows.span(), window.columns.span(), source.pitch});
+}
+
+dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const WindowSource& source,
+                           dsp::Ref padded) {
+  const uint32_t batch = narrow(window.batch);
+  const uint32_t pitch = narrow(source.pitch);
+  if (padded_bytes(window, source) == 0) {
+    return {source.input, batch, pitch, to_dsp(window.rows, window.rows.in),
+            to_dsp(window.columns, window.columns.in)};
+  }
+  builder.emit({.opcode = dsp::Opcode::kPad,
+                .pad = {.input = source.input,
+                        .output = padded,
+                        .batch = batch,
+                        .rows = padding_of(window.rows),
+                        .columns = padding_of(window.columns),
+                        .channels = narrow(source.channels),
+                        .input_pitch = narrow(window.channels),
+                        .output_pitch = pitch,
+                        .fill = narrow(source.fill)}});
+  return {padded, batch, pitch, to_dsp(window.rows, window.rows.span()),
+          to_dsp(window.columns, window.columns.span())};
+}
+
+dsp::Windows valid_windows(ProgramBuilder& builder, const Node& node, const Window& window, int32_t fill) {
+  const WindowSource source{builder.place_of(node.inputs[0]), window.channels, window.channels, fill};
+  return valid_windows(builder, window, source, builder.scratch(padded_bytes(window, source)));
+}
+
+int64_t row_memory(const ProgramBuilder& builder, const dsp::Windows& windows, int64_t extra_vectors) {
+  return (dsp::vectors_for(windows.row_bytes()) + extra_vectors) * dsp::kVectorBytes * builder.workers();
+}
+
+}  // namespace staffa::hexagon

@@ -1,0 +1,72 @@
+#include <algorithm>
+#include <cmath>
+
+#include "quantize/quantize.h"
+
+namespace staffa {
+namespace {
+
+// The model with every float32 activation as an output, inputs first.
+Model with_all_outputs(const Model& model, std::vector<ValueId>& observed) {
+  ModelFile file = model.contents();
+  Graph& graph = file.graph;
+  graph.outputs.clear();
+  const auto observe = [&](ValueId id) {
+    if (graph.values[id].type != Type::kFloat32) return;
+    graph.outputs.push_back({.name = std::to_string(id), .value = id});
+    observed.push_back(id);
+  };
+  for (const Port& port : graph.inputs) observe(port.value);
+  for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, observe);
+  if (observed.empty())
+    fail(Status::kInvalidArgument, "the model computes nothing in float32, so there is nothing to quantise");
+  return Model(std::move(file));
+}
+
+}  // namespace
+
+bool Range::include(std::span<const float> values) {
+  bool finite = true;
+  for (const float value : values) {
+    low = std::min(low, value);
+    high = std::max(high, value);
+    finite = finite && std::isfinite(value);
+  }
+  return finite;
+}
+
+std::map<ValueId, Range> calibrate(const Model& model, const Calibration& calibration, int threads) {
+  if (calibration.sample_count == 0) fail(Status::kInvalidArgument, "calibration needs at least one sample");
+  std::vector<ValueId> observed;
+  Session session(with_all_outputs(model, observed), {.threads = threads});
+  std::map<ValueId, Range> ranges;
+  for (size_t sample = 0; sample < calibration.sample_count; ++sample) {
+    session.unbind_inputs();
+    calibration.bind_sample(sample, session);
+    with_context([&] { return calibration.name_sample(sample); },
+                 [&] {
+                   session.run();
+                   for (size_t i = 0; i < observed.size(); ++i) {
+                     const TensorView view = session.output(i);
+                     if (!ranges[observed[i]].include(
+                             {reinterpret_cast<const float*>(view.data), view.capacity / sizeof(float)})) {
+                       fail(Status::kInvalidArgument, "tensor ",
+                            quote(model.graph().values[observed[i]].name),
+                            " holds NaN or infinity, which has no 8-bit code");
+                     }
+                   }
+                 });
+    calibration.on_progress(sample + 1);
+  }
+  return ranges;
+}
+
+Model quantize(const Model& model, const Calibration& calibration, int threads) {
+  if (model.is_quantized())
+    fail(Status::kInvalidArgument, "the model is already quantised; start from the float32 one");
+  ModelFile file = model.contents();
+  assign_encodings(file.graph, calibrate(model, calibration, threads));
+  return Model(std::move(file));
+}
+
+}  // namespace staffa

@@ -1,0 +1,106 @@
+#include "runtime/model.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "formats/stf/stf.h"
+#include "ops/operator.h"
+#include "passes/passes.h"
+
+namespace staffa {
+
+Model::Model(ModelFile file, const std::vector<std::string>& outputs) : contents_(std::move(file)) {
+  Graph& graph = contents_.graph;
+  verify_structure(graph);
+  for (const Node& node : graph.nodes) {
+    require(operator_of(node).infer != nullptr, describe(node), ": this operator cannot be part of a model");
+  }
+  source_ = graph;
+  if (!outputs.empty()) select_outputs(graph, outputs);
+  optimize(graph);
+  check();
+}
+
+Model Model::open(const SharedBytes& bytes, const ReadOptions& options) {
+  return Model(read_model(bytes, options), options.outputs);
+}
+
+Model Model::open(const std::filesystem::path& path, const ReadOptions& options) {
+  const SharedBytes bytes = map_file(path);
+  return with_context([&] { return "model " + quote(path.native()); }, [&] { return open(bytes, options); });
+}
+
+// With fixed inputs every node is checked now, and the outputs' shapes become known.
+void Model::check() {
+  Graph& graph = contents_.graph;
+  for (const auto& [name, preparation] : contents_.preparations) {
+    const Port& port = graph.inputs[index_of_port(graph.inputs, name, "input")];
+    with_context([&] { return concat("input ", quote(port.name), " has shape ", port.describe_shape()); },
+                 [&] { check_preparation(preparation, graph.values[port.value].type, port.sizes()); });
+  }
+  if (!std::ranges::all_of(graph.inputs, &Port::is_fixed)) return;
+  for (const Port& port : graph.inputs) graph.values[port.value].shape = port.sizes();
+  infer_shapes(graph);
+  for (Port& port : graph.outputs) port.fix(graph.values[port.value].shape);
+}
+
+bool Model::is_quantized() const {
+  return std::ranges::any_of(graph().values, [](const Value& value) { return value.encoding.has_value(); });
+}
+
+Model Model::with_outputs(const std::vector<std::string>& names) const {
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return has_tensor(graph(), name); })) {
+    return Model({source_, contents_.metadata, contents_.preparations}, names);
+  }
+  Model model = *this;
+  select_outputs(model.contents_.graph, names);
+  model.check();
+  return model;
+}
+
+void Model::set_input_shapes(const std::map<std::string, Shape>& shapes) {
+  Model changed = *this;
+  for (Graph* graph : {&changed.contents_.graph, &changed.source_}) {
+    for (const auto& [name, shape] : shapes) {
+      Port& port = graph->inputs[index_of_port(graph->inputs, name, "input")];
+      if ((port.dimensions && port.dimensions->size() != shape.size()) || shape.size() > kMaxRank) {
+        fail(Status::kInvalidArgument, "input ", quote(name), " has shape ", port.describe_shape(),
+             ", so it cannot take ", shape);
+      }
+      // What the model declares of its outputs holds only for the inputs that it declares.
+      if (!port.accepts(shape)) {
+        for (Port& output : graph->outputs) output.dimensions.reset();
+      }
+      port.fix(shape);
+    }
+  }
+  changed.check();
+  *this = std::move(changed);
+}
+
+void Model::set_preparation(const std::string& input, Preparation preparation, bool find_layout) {
+  const Port& port = graph().inputs[index_of_port(graph().inputs, input, "input")];
+  with_context([&] { return concat("input ", quote(input), " has shape ", port.describe_shape()); },
+               [&] {
+                 if (find_layout) preparation.layout = evident_layout(port.sizes());
+                 check_preparation(preparation, graph().values[port.value].type, port.sizes());
+               });
+  contents_.preparations[input] = preparation;
+}
+
+void Model::save(const std::filesystem::path& path) const {
+  AtomicFile file(path);
+  stf::write(contents_, [&](std::span<const std::byte> bytes) { file.write(bytes); });
+  file.commit();
+}
+
+size_t index_of_port(const std::vector<Port>& ports, std::string_view name, std::string_view kind) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return found - ports.begin();
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(quote(port.name));
+  fail(Status::kInvalidArgument, "the model has no ", kind, " ", quote(name), "; it has ",
+       names.empty() ? "none" : join(names, ", "));
+}
+
+}  // namespace staffa

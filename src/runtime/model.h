@@ -1,0 +1,42 @@
+// A verified, optimised network with its metadata. Sessions copy what they need from it, cheaply.
+#pragma once
+
+#include <filesystem>
+
+#include "formats/model_file.h"
+
+namespace staffa {
+
+class Model {
+ public:
+  // `outputs`, when not empty, replace the file's own.
+  explicit Model(ModelFile file, const std::vector<std::string>& outputs = {});
+
+  static Model open(const SharedBytes& bytes, const ReadOptions& options);
+  static Model open(const std::filesystem::path& path, const ReadOptions& options);
+
+  const ModelFile& contents() const { return contents_; }
+  const Graph& graph() const { return contents_.graph; }
+  bool is_quantized() const;
+
+  // Any tensor of the source will do, even one that `graph()` has fused away.
+  Model with_outputs(const std::vector<std::string>& names) const;
+
+  // These two change nothing when they fail. A negative size stays open.
+  void set_input_shapes(const std::map<std::string, Shape>& shapes);
+  // With `find_layout`, the layout is the one that the input's shape allows.
+  void set_preparation(const std::string& input, Preparation preparation, bool find_layout);
+
+  void save(const std::filesystem::path& path) const;
+
+ private:
+  void check();
+
+  Graph source_;
+  ModelFile contents_;
+};
+
+// Fails with a list of the names that there are. `kind` is "input" or "output".
+size_t index_of_port(const std::vector<Port>& ports, std::string_view name, std::string_view kind);
+
+}  // namespace staffa

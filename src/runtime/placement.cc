@@ -1,0 +1,70 @@
+#include "runtime/placement.h"
+
+#include <algorithm>
+
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+Placement place(const Graph& graph, const Node& node, std::span<const Runtime> runtimes) {
+  Placement placement;
+  if (node.is_conversion) return placement;
+  for (const Runtime& runtime : runtimes) {
+    const std::optional<std::string> refusal = runtime.backend->refusal(graph, node);
+    if (!refusal) {
+      placement.runtime = &runtime;
+      break;
+    }
+    placement.reason += concat(placement.reason.empty() ? "" : "; ", "not on ", runtime.name, ": ", *refusal);
+  }
+  return placement;
+}
+
+}  // namespace
+
+PlacedGraph PlacedGraph::make(Graph model, const Signature& signature, std::span<const Runtime> runtimes) {
+  for (size_t i = 0; i < model.inputs.size(); ++i)
+    model.values[model.inputs[i].value].shape = signature.input_shapes[i];
+  infer_shapes(model);
+  choose_layout(model);
+  simplify_transposes(model);
+
+  LoweringChoices choices{signature.coded_inputs, signature.coded_outputs};
+  if (runtimes[0].float_only) {
+    for (const Node& node : model.nodes) choices.float_nodes.insert(node.outputs[0]);
+  }
+  // A fixed-point node that lands on a float-only runtime is lowered again, as float32.
+  while (true) {
+    PlacedGraph placed{model};
+    lower_fixed_point(placed.graph, choices);
+    gather_edges(placed.graph);
+    const size_t float_nodes = choices.float_nodes.size();
+    for (const Node& node : placed.graph.nodes) {
+      const Runtime* runtime = placed.placements.emplace_back(place(placed.graph, node, runtimes)).runtime;
+      if (runtime != nullptr && runtime->float_only && placed.graph.output(node).holds_codes()) {
+        choices.float_nodes.insert(node.outputs[0]);
+      }
+    }
+    if (choices.float_nodes.size() == float_nodes) return placed;
+  }
+}
+
+void PlacedGraph::require_complete() const {
+  std::vector<std::string> refused;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (placements[i].runtime == nullptr && !graph.nodes[i].is_conversion) {
+      refused.push_back(describe(graph.nodes[i]) + ": " + placements[i].reason);
+    }
+  }
+  if (refused.empty()) return;
+  if (std::ranges::none_of(graph.values, &Value::holds_codes)) {
+    fail(Status::kUnsupported,
+         "the model is not quantised, and dsp runs fixed point only. Quantise it first:\n",
+         "  staffa quantize MODEL --calibration FOLDER_OF_SAMPLES -o quantized.stf");
+  }
+  fail(Status::kUnsupported, "no listed runtime takes these nodes:\n  ", join(refused, "\n  "),
+       "\nAllow a fallback by listing cpu too, as in --runtime dsp,cpu");
+}
+
+}  // namespace staffa

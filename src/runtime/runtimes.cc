@@ -1,0 +1,67 @@
+#include "runtime/runtimes.h"
+
+#include <algorithm>
+#include <map>
+
+#include "backends/cpu/cpu_backend.h"
+#include "backends/hexagon/hexagon_backend.h"
+
+namespace staffa {
+namespace {
+
+std::string canonical_name(std::string name) {
+  static const std::map<std::string_view, std::string_view> kSnpeNames = {{"CPU", "cpu-fp32"},
+                                                                          {"CPU_FLOAT32", "cpu-fp32"},
+                                                                          {"GPU", "gpu"},
+                                                                          {"GPU_FLOAT32_16_HYBRID", "gpu"},
+                                                                          {"GPU_FLOAT16", "gpu-fp16"},
+                                                                          {"DSP", "dsp"},
+                                                                          {"DSP_FIXED8_TF", "dsp"},
+                                                                          {"AIP_FIXED_TF", "dsp"},
+                                                                          {"AIP_FIXED8_TF", "dsp"}};
+  static const std::vector<std::string> kNames = {"cpu",      "cpu-fp32", "dsp",      "gpu",
+                                                  "gpu-fp16", "gpu-fp32", "reference"};
+  if (const auto alias = kSnpeNames.find(name); alias != kSnpeNames.end()) return std::string(alias->second);
+  if (std::ranges::count(kNames, name) == 0) {
+    fail(Status::kInvalidArgument, "there is no runtime ", quote(name), "; the runtimes are ",
+         join(kNames, ", "));
+  }
+  return name;
+}
+
+std::unique_ptr<Backend> open_backend(const std::string& name, int threads) {
+  if (name == "reference") return std::make_unique<ReferenceBackend>();
+  if (name == "dsp") return std::make_unique<HexagonBackend>();
+  if (name.starts_with("cpu")) return std::make_unique<CpuBackend>(threads);
+  fail(Status::kUnavailable, "this release has no GPU backend");
+}
+
+}  // namespace
+
+RuntimeList RuntimeList::open(std::string_view list, int threads) {
+  RuntimeList opened;
+  std::vector<std::string> names;
+  for (std::string given : split(list, ',')) {
+    std::erase(given, ' ');
+    const std::string name = canonical_name(given);
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (given.starts_with("AIP")) opened.notes.push_back(given + " runs on the DSP's HVX units, as dsp does");
+  }
+
+  std::vector<std::string> left_out;
+  for (const std::string& name : names) {
+    try {
+      const Runtime& runtime =
+          opened.runtimes.emplace_back(Runtime{name, name == "cpu-fp32", open_backend(name, threads)});
+      if (const auto emulation = runtime.backend->emulation()) opened.notes.push_back(*emulation);
+    } catch (const Error& error) {
+      if (error.status() != Status::kUnavailable && error.status() != Status::kDevice) throw;
+      left_out.push_back(concat(name, " is not available: ", error.what()));
+    }
+  }
+  if (opened.runtimes.empty()) fail(Status::kUnavailable, join(left_out, "\n"));
+  opened.notes.insert(opened.notes.end(), left_out.begin(), left_out.end());
+  return opened;
+}
+
+}  // namespace staffa

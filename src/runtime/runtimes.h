@@ -1,0 +1,27 @@
+// The runtimes that a user can name, and the backend behind each.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backends/backend.h"
+
+namespace staffa {
+
+struct Runtime {
+  std::string name;
+  bool float_only = false;  // It runs quantised nodes in float32, with their weights widened.
+  std::unique_ptr<Backend> backend;
+};
+
+struct RuntimeList {
+  // `list` is an order of preference, such as "dsp,cpu". A runtime that is not available is left out, with
+  // a note; if none is, that is an error.
+  static RuntimeList open(std::string_view list, int threads);
+
+  std::vector<Runtime> runtimes;
+  std::vector<std::string> notes;  // What the user should know: emulation, and what was left out.
+};
+
+}  // namespace staffa
