@@ -1,0 +1,51 @@
+cmake_minimum_required(VERSION 3.22)
+project(staffa VERSION 0.1.0 LANGUAGES C CXX)
+
+option(STAFFA_BUILD_CLI "Build the staffa command" ON)
+option(STAFFA_BUILD_TESTS "Build the tests" OFF)
+option(STAFFA_BUILD_DSP "Build the DSP libraries, if a Hexagon compiler is found" ON)
+option(STAFFA_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The skels and the emulator, which the library looks for beside itself.
+set(STAFFA_SUPPORT_DIR ${PROJECT_BINARY_DIR}/lib/staffa)
+file(MAKE_DIRECTORY ${STAFFA_SUPPORT_DIR})
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+set(STAFFA_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(STAFFA_WARNINGS_AS_ERRORS)
+  list(APPEND STAFFA_WARNINGS -Werror)
+endif()
+# A fused multiply-add rounds differently, and fixed-point constants must be the same on every machine.
+add_compile_options(${STAFFA_WARNINGS} -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 raises these falsely inside its own standard library.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict> -Wno-maybe-uninitialized -Wno-stringop-overflow -Wno-array-bounds)
+endif()
+
+find_package(Threads REQUIRED)
+include(cmake/hexagon.cmake)
+
+add_subdirectory(src)
+add_subdirectory(dsp)
+add_subdirectory(emulator)
+if(STAFFA_BUILD_CLI)
+  add_subdirectory(cli)
+endif()
+if(STAFFA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

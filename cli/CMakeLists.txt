@@ -1,0 +1,18 @@
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+find_package(ZLIB REQUIRED)
+find_library(EXIF_LIBRARY exif REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+add_executable(staffa_cli ${sources})
+set_target_properties(staffa_cli PROPERTIES OUTPUT_NAME staffa)
+target_include_directories(staffa_cli PRIVATE .)
+target_include_directories(staffa_cli SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${FMT_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
+target_compile_definitions(staffa_cli PRIVATE FMT_HEADER_ONLY)
+# Nothing here is hot, and these headers are slow to optimise.
+target_compile_options(staffa_cli PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(staffa_cli PRIVATE staffa JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} ${MINIZIP_LIBRARY} ZLIB::ZLIB)

@@ -1,0 +1,117 @@
+#include <algorithm>
+#include <chrono>
+#include <nlohmann/json.hpp>
+
+#include "console.h"
+#include "model_flags.h"
+#include "report.h"
+#include "samples.h"
+
+namespace staffa::cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double milliseconds_since(Clock::time_point start) {
+  return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
+}
+
+double median_of_runs(Session& session, size_t runs) {
+  const Progress progress("Measuring", runs);
+  session.run();
+  std::vector<double> times;
+  while (times.size() < runs) {
+    const auto start = Clock::now();
+    session.run();
+    times.push_back(milliseconds_since(start));
+    stop_if_interrupted();
+    progress.show(times.size());
+  }
+  std::ranges::sort(times);
+  return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+}
+
+double ratio(int64_t macs, int64_t packets) {
+  return static_cast<double>(macs) / static_cast<double>(packets);
+}
+
+// Only the emulator counts packets.
+Json dsp_figures(const staffa_report& report) {
+  const bool uncounted = report.dsp_calls > 0 && report.is_emulated == 0;
+  Json dsp = {{"packets", uncounted ? Json() : Json(report.dsp_packets)}, {"calls", report.dsp_calls}};
+  int64_t macs = 0;
+  for (const staffa_node_report* node : nodes_of(report)) macs += node->dsp_packets > 0 ? node->macs : 0;
+  if (report.dsp_packets > 0) dsp["mac_per_packet"] = ratio(macs, report.dsp_packets);
+  return dsp;
+}
+
+void print_figures(const Json& result, const staffa_report& report) {
+  const bool emulated = report.is_emulated != 0;
+  Table layers = {
+      {"node", "op", "runtime", "MACs", emulated ? "packets" : "ms", emulated ? "MAC/packet" : ""}};
+  for (const staffa_node_report* node : nodes_of(report)) {
+    auto& row = layers.emplace_back(
+        std::vector<std::string>{node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
+                                 node->macs > 0 ? std::to_string(node->macs) : ""});
+    if (!emulated) row.push_back(fmt::format("{:.3f}", node->milliseconds));
+    if (node->dsp_packets > 0) row.push_back(std::to_string(node->dsp_packets));
+    if (node->dsp_packets > 0 && node->macs > 0)
+      row.push_back(fmt::format("{:.1f}", ratio(node->macs, node->dsp_packets)));
+  }
+  print_table(layers, 3);
+
+  Table totals = {{"runtime", result["runtime"].get<std::string>() + (emulated ? " (emulated)" : "")},
+                  {"load", fmt::format("{:.1f} ms", result["load_ms"].get<double>())},
+                  {"median", fmt::format("{:.3f} ms of {}{}", result["median_ms"].get<double>(),
+                                         count_of(result["runs"], "run"),
+                                         emulated ? ", under QEMU: not a device's time" : "")},
+                  {"MACs", std::to_string(report.macs)}};
+  if (report.dsp_calls > 0) totals.push_back({"DSP calls", std::to_string(report.dsp_calls)});
+  if (report.dsp_packets > 0) {
+    totals.push_back({"DSP packets", std::to_string(report.dsp_packets)});
+    totals.push_back(
+        {"MAC per packet", fmt::format("{:.1f}", result["dsp"]["mac_per_packet"].get<double>())});
+  }
+  fmt::print("\n");
+  print_table(totals);
+}
+
+}  // namespace
+
+void bench(const Options& options) {
+  constexpr size_t kDefaultRuns = 20;
+  constexpr size_t kDefaultEmulatedRuns = 1;
+
+  const auto opening = Clock::now();
+  const Model model = open_model(options);
+  Session session = open_session(model, options);
+  double load_ms = milliseconds_since(opening);
+
+  SampleBinder binder(options.raw_layout == "nhwc");
+  if (options.samples.empty()) {
+    binder.bind_seeded(session);
+  } else {
+    binder.bind(Sample::of_file(options.samples[0]), session);
+  }
+  const auto compiling = Clock::now();
+  session.prepare();
+  load_ms += milliseconds_since(compiling);
+
+  size_t runs = options.runs;
+  if (runs == 0) runs = session.describe().is_emulated != 0 ? kDefaultEmulatedRuns : kDefaultRuns;
+  const double median_ms = median_of_runs(session, runs);
+  const staffa_report& report = session.profile();
+
+  Json result = {{"runtime", runtimes_used(report, options.runtime)},
+                 {"emulated", report.is_emulated != 0},
+                 {"load_ms", load_ms},
+                 {"median_ms", median_ms},
+                 {"runs", runs},
+                 {"macs", report.macs},
+                 {"dsp", dsp_figures(report)}};
+  if (!options.json) return print_figures(result, report);
+  add_nodes(result, report, true);
+  print_json(result);
+}
+
+}  // namespace staffa::cli

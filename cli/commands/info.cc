@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "console.h"
+#include "model_flags.h"
+#include "report.h"
+#include "samples.h"
+
+namespace staffa::cli {
+namespace {
+
+// An open size is its name, or null when it has none. So is a shape whose rank is not known.
+Json shape_json(const staffa_port& port) {
+  if (port.rank < 0) return {};
+  Json shape = Json::array();
+  for (int32_t d = 0; d < port.rank; ++d) {
+    const std::string name = port.dimension_names[d];
+    shape.push_back(port.shape[d] >= 0 ? Json(port.shape[d]) : (name.empty() ? Json() : Json(name)));
+  }
+  return shape;
+}
+
+Json ports_json(Ports ports) {
+  Json list = Json::array();
+  for (const staffa_port* port : ports) {
+    Json& entry = list.emplace_back(
+        Json{{"name", port->name}, {"type", staffa_type_name(port->type)}, {"shape", shape_json(*port)}});
+    if (const staffa_encoding* encoding = port->encoding) {
+      entry["encoding"] = {
+          {"bits", encoding->bits},
+          {"signed", encoding->is_signed != 0},
+          {"scales", std::vector(encoding->scales, encoding->scales + encoding->count)},
+          {"zero_points", std::vector(encoding->zero_points, encoding->zero_points + encoding->count)}};
+    }
+    if (const staffa_preparation* stated = port->preparation) {
+      entry["preparation"] = {{"mean", stated->mean},
+                              {"std", stated->deviation},
+                              {"bgr", stated->bgr != 0},
+                              {"fit", kFitNames[stated->fit]},
+                              {"layout", kLayoutNames[stated->layout - STAFFA_LAYOUT_NCHW]},
+                              {"fill", stated->letterbox_fill}};
+    }
+  }
+  return list;
+}
+
+void print_ports(std::string_view title, Ports ports) {
+  fmt::print("{}\n", title);
+  Table rows;
+  for (const staffa_port* port : ports) {
+    auto& row = rows.emplace_back(
+        std::vector<std::string>{port->name, staffa_type_name(port->type), shape_text(*port), ""});
+    if (const staffa_encoding* encoding = port->encoding) {
+      row.back() = fmt::format("{} bits, scale {:g}, zero point {}", encoding->bits, encoding->scales[0],
+                               encoding->zero_points[0]);
+    }
+    if (const staffa_preparation* stated = port->preparation) {
+      rows.push_back({"", "", "",
+                      fmt::format("--mean {} --std {} --fit {}{}", fmt::join(stated->mean, ","),
+                                  fmt::join(stated->deviation, ","), kFitNames[stated->fit],
+                                  stated->bgr != 0 ? " --bgr" : "")});
+    }
+  }
+  print_table(rows);
+}
+
+void print_placement(const staffa_report& report) {
+  fmt::print("Placement\n");
+  Table rows;
+  for (const staffa_node_report* node : nodes_of(report)) {
+    if (node->is_conversion != 0) {
+      rows.push_back({node->name, node->op, "(host)", "converts between the model's and a runtime's form"});
+    } else {
+      rows.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(none)",
+                      *node->reason != '\0' ? node->reason : "the first choice takes it"});
+    }
+  }
+  print_table(rows);
+}
+
+void print_text(const Model& model, const staffa_report* report, bool with_placement) {
+  const staffa_model_info& info = model.info();
+  print_ports("Inputs", model.inputs());
+  print_ports("Outputs", model.outputs());
+  Table facts = {{"nodes", std::to_string(info.node_count)},
+                 {"quantised", info.is_quantized != 0 ? "yes" : "no"},
+                 {"weights", bytes_text(info.weight_bytes)}};
+  if (report != nullptr) facts.push_back({"MACs", std::to_string(report->macs)});
+  if (report != nullptr && report->memory_bytes > 0)
+    facts.push_back({"session memory", bytes_text(report->memory_bytes)});
+  for (const staffa_metadata* entry : std::span(info.metadata, info.metadata_count)) {
+    constexpr size_t kLongest = 100;
+    facts.push_back({entry->key, std::string(entry->value, std::min(entry->value_size, kLongest)) +
+                                     (entry->value_size > kLongest ? "..." : "")});
+  }
+  fmt::print("Model\n");
+  print_table(facts);
+  if (report != nullptr && with_placement) print_placement(*report);
+}
+
+void print_as_json(const Model& model, const staffa_report* report, bool with_placement) {
+  const staffa_model_info& info = model.info();
+  Json result = {
+      {"inputs", ports_json(model.inputs())},
+      {"outputs", ports_json(model.outputs())},
+      {"quantized", info.is_quantized != 0},
+      {"weight_bytes", info.weight_bytes},
+      {"session_bytes", report != nullptr && report->memory_bytes > 0 ? Json(report->memory_bytes) : Json()},
+      {"macs", report != nullptr ? Json(report->macs) : Json()},
+      {"metadata", Json::object()}};
+  for (const staffa_metadata* entry : std::span(info.metadata, info.metadata_count)) {
+    result["metadata"][entry->key] = std::string(entry->value, entry->value_size);
+  }
+  if (report != nullptr && with_placement) {
+    result["emulated"] = report->is_emulated != 0;
+    add_nodes(result, *report, false);
+  }
+  print_json(result);
+}
+
+}  // namespace
+
+void info(const Options& options) {
+  const Model model = open_model(options);
+  const bool with_placement = !options.runtime.empty();
+  const auto print = options.json ? print_as_json : print_text;
+  // Memory and placement depend on the shapes.
+  for (const staffa_port* input : model.inputs()) {
+    if (!with_placement && !has_fixed_shape(*input)) return print(model, nullptr, false);
+    fixed_shape(*input);
+  }
+  Session session = open_session(model, options);
+  const auto is_placed = [](const staffa_node_report* node) {
+    return node->runtime != nullptr || node->is_conversion != 0;
+  };
+  if (std::ranges::all_of(nodes_of(session.describe()), is_placed)) session.prepare();
+  print(model, &session.describe(), with_placement);
+}
+
+}  // namespace staffa::cli

@@ -1,0 +1,58 @@
+#include "console.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+namespace staffa::cli {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+bool progress_on_screen = false;
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string out;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    out += byte < 0x20 || byte == 0x7F ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  }
+  return out;
+}
+
+void tell(std::string_view kind, std::string_view message) {
+  Progress::wipe();
+  std::fputs(fmt::format("staffa: {}: {}\n", kind, message).c_str(), stderr);
+}
+
+void defer_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
+void stop_if_interrupted() {
+  if (interrupted != 0) fail("interrupted; nothing was written");
+}
+
+Progress::Progress(std::string activity, size_t total) : activity_(std::move(activity)), total_(total) {
+  show(0);
+}
+
+void Progress::show(size_t done) const {
+  if (isatty(STDERR_FILENO) == 0) return;
+  constexpr size_t kWidth = 30;
+  const size_t filled = total_ > 0 ? done * kWidth / total_ : 0;
+  fmt::print(stderr, "\r{} [{:<{}}] {}/{}", activity_, std::string(filled, '#'), kWidth, done, total_);
+  progress_on_screen = true;
+}
+
+void Progress::wipe() {
+  if (progress_on_screen) std::fputs("\r\x1b[K", stderr);
+  progress_on_screen = false;
+}
+
+}  // namespace staffa::cli

@@ -1,0 +1,52 @@
+#include "files/result_folder.h"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "console.h"
+
+namespace staffa::cli {
+
+namespace fs = std::filesystem;
+
+ResultFolder::ResultFolder(const fs::path& folder) : folder_(folder) {
+  std::error_code error;
+  for (fs::path missing = folder;
+       missing.has_relative_path() && !fs::exists(fs::symlink_status(missing, error));
+       missing = missing.parent_path()) {
+    new_folders_.push_back(missing);
+  }
+  std::string pattern = folder / ".staffa-XXXXXX";
+  fs::create_directories(folder, error);
+  if (!error && mkdtemp(pattern.data()) == nullptr) error.assign(errno, std::generic_category());
+  if (error) {
+    remove_new_folders();
+    fail("cannot write to the folder {}: {}", in_quotes(folder.native()), error.message());
+  }
+  staging_ = pattern;
+}
+
+ResultFolder::~ResultFolder() {
+  std::error_code ignored;
+  fs::remove_all(staging_, ignored);
+  remove_new_folders();
+}
+
+// One that holds results is not empty, and stays.
+void ResultFolder::remove_new_folders() const {
+  std::error_code ignored;
+  for (const fs::path& folder : new_folders_) fs::remove(folder, ignored);
+}
+
+fs::path ResultFolder::stage(const fs::path& name) {
+  std::error_code ignored;
+  if (fs::is_directory(folder_ / name, ignored)) fail("it is a folder");
+  names_.push_back(name);
+  return staging_ / name;
+}
+
+void ResultFolder::commit() {
+  for (const fs::path& name : names_) fs::rename(staging_ / name, folder_ / name);
+}
+
+}  // namespace staffa::cli

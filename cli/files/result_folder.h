@@ -1,0 +1,30 @@
+// A folder of results that appear all together or not at all.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace staffa::cli {
+
+// Files are written to a hidden folder inside it. Unless `commit` is reached, all is as it was before.
+class ResultFolder {
+ public:
+  explicit ResultFolder(const std::filesystem::path& folder);
+  ~ResultFolder();
+  ResultFolder(const ResultFolder&) = delete;
+  ResultFolder& operator=(const ResultFolder&) = delete;
+
+  // Where to write the file that is to be called `name`.
+  std::filesystem::path stage(const std::filesystem::path& name);
+  void commit();
+
+ private:
+  void remove_new_folders() const;
+
+  std::filesystem::path folder_;
+  std::filesystem::path staging_;
+  std::vector<std::filesystem::path> new_folders_;  // Innermost first.
+  std::vector<std::filesystem::path> names_;
+};
+
+}  // namespace staffa::cli

@@ -1,0 +1,166 @@
+// The staffa command: its grammar and its exit statuses.
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "console.h"
+#include "options.h"
+#include "staffa/staffa.h"
+
+namespace staffa::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+
+// Each use takes one value, so that it never swallows a sample after it.
+CLI::Option* add_repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values,
+                            const std::string& value_name, const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false)->type_name(value_name);
+}
+
+void add_preparation_flags(CLI::App& command, PreparationFlags& flags) {
+  const std::string group = "Image preparation (put NAME= before a value to prepare one input only)";
+  const auto add = [&](const char* name, std::vector<std::string>& values, const char* value_name,
+                       const char* help) {
+    add_repeatable(command, name, values, value_name, help)->group(group);
+  };
+  add("--mean", flags.mean, "M[,M,M]", "Subtracted from pixels of 0 to 255, in the model's channel order");
+  add("--std", flags.deviation, "S[,S,S]", "Divides them after that");
+  command.add_flag("--bgr", flags.bgr, "The model takes blue first")->group(group);
+  add("--bgr-input", flags.bgr_inputs, "NAME", "The same, for one input");
+  add("--fit", flags.fit, "stretch|crop|letterbox", "How a picture meets the input's size (default stretch)");
+  add("--fill", flags.fill, "GREY", "The letterbox's bars, 0 to 255 (default 0)");
+  add("--layout", flags.layout, "nchw|nhwc", "Needed only when the input's shape fits both");
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Options& options,
+                      void (*action)(const Options&)) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("MODEL", options.model, "An ONNX or .stf file")->required()->type_name("");
+  add_repeatable(command, "--outputs", options.outputs, "A,B",
+                 "Tensors to give in place of the model's outputs")
+      ->delimiter(',');
+  add_repeatable(command, "--input-shape", options.input_shapes, "NAME=1,3,224,224",
+                 "Fixes an input's shape");
+  add_repeatable(command, "--udo", options.udo_libraries, "LIBRARY",
+                 "User-defined operators (not in this release)");
+  command.add_option("--threads", options.threads, "On the CPU (default: every core)")
+      ->check(CLI::Range(1, 1024).description(""))
+      ->type_name("N");
+  command.add_flag("--json", options.json, "Prints one JSON object");
+  add_preparation_flags(command, options.preparation);
+  command.callback([&options, action] { action(options); });
+  return command;
+}
+
+void add_runtime_flag(CLI::App& command, Options& options) {
+  command
+      .add_option("--runtime", options.runtime,
+                  "An order of preference among cpu (default), cpu-fp32, dsp and reference")
+      ->type_name("LIST")
+      ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
+}
+
+void add_raw_layout_flag(CLI::App& command, Options& options) {
+  command
+      .add_option("--raw-layout", options.raw_layout,
+                  "nhwc: .raw files for an NCHW input hold NHWC, as SNPE's do")
+      ->check(CLI::IsMember({"model", "nhwc"}).description(""))
+      ->type_name("model|nhwc");
+}
+
+void add_commands(CLI::App& app, Options& options) {
+  const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
+  const auto add_model_destination = [&](CLI::App& command) {
+    command.add_option("-o,--output", options.destination, "The file to write")
+        ->required()
+        ->type_name("OUT.stf");
+  };
+
+  add_model_destination(add_command(app, "convert", "Imports and optimises a model", options, convert));
+
+  CLI::App& quantizing =
+      add_command(app, "quantize", "Makes an 8-bit model, which the DSP can run", options, quantize);
+  add_model_destination(quantizing);
+  quantizing
+      .add_option("--calibration", options.calibration, "A folder of typical samples, or an SNPE input list")
+      ->required()
+      ->type_name("PATH");
+  quantizing
+      .add_option("--activations", options.activations, "Their bits (default auto; this release has only 8)")
+      ->check(CLI::IsMember({"8", "16", "auto"}).description(""))
+      ->type_name("8|16|auto");
+  add_raw_layout_flag(quantizing, options);
+
+  CLI::App& running = add_command(app, "run", "Runs a model on samples", options, run);
+  running.add_option("SAMPLE", options.samples, "JPEG, PNG, .npy, .raw, or an .npz keyed by input name")
+      ->required()
+      ->type_name("");
+  running.add_option("-o,--output", options.destination, "Writes DIR/<sample's stem>.npz")->type_name("DIR");
+  running.add_option("--labels", options.labels, "Class names, one a line: prints the top classes")
+      ->type_name("FILE");
+  running.add_option("--top", options.top, "How many of them (default 5)")->check(positive)->type_name("N");
+  add_runtime_flag(running, options);
+  add_raw_layout_flag(running, options);
+
+  CLI::App& timing = add_command(app, "bench", "Times a model, and counts the DSP's packets", options, bench);
+  timing
+      .add_option_function<std::string>(
+          "SAMPLE", [&](const std::string& sample) { options.samples = {sample}; },
+          "Without one, seeded inputs are used")
+      ->type_name("");
+  timing.add_option("--runs", options.runs, "After one to warm up (default 20; 1 under emulation)")
+      ->check(positive)
+      ->type_name("N");
+  add_runtime_flag(timing, options);
+  add_raw_layout_flag(timing, options);
+
+  add_runtime_flag(
+      add_command(app, "info", "Shows inputs, outputs and memory; with --runtime, where each node goes",
+                  options, info),
+      options);
+}
+
+int execute(int argument_count, char** arguments) {
+  Options options;
+  CLI::App app("Runs neural networks on a Snapdragon's CPU and Hexagon DSP.", "staffa");
+  app.set_version_flag("--version", std::string("staffa ") + staffa_version());
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(34);
+  add_commands(app, options);
+  try {
+    app.parse(argument_count, arguments);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    fail<UsageError>("{}\nSee `staffa {}--help`", error.what(),
+                     chosen.empty() ? "" : chosen[0]->get_name() + " ");
+  }
+  if (app.get_subcommands().empty()) fail<UsageError>("name a command\n{}", app.help());
+  if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace staffa::cli
+
+int main(int argument_count,
+         char** arguments) {  // NOLINT(bugprone-exception-escape): only telling can throw.
+  using namespace staffa::cli;
+  defer_interrupts();
+  // A closed pipe or a size limit is then an error like any other, and unfinished files are removed.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return execute(argument_count, arguments);
+  } catch (const UsageError& error) {
+    tell("error", error.what());
+    return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    tell("error", "out of memory");
+  } catch (const std::exception& error) {
+    tell("error", error.what());
+  }
+  return kFailure;
+}

@@ -1,0 +1,173 @@
+#include "model_flags.h"
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "console.h"
+#include "report.h"
+#include "samples.h"
+
+namespace staffa::cli {
+namespace {
+
+struct Setting {
+  std::optional<std::string> input;
+  std::string value;
+};
+
+// A name may hold '=' itself, and a value never does.
+Setting split_setting(const std::string& text) {
+  const size_t mark = text.rfind('=');
+  if (mark == std::string::npos) return {std::nullopt, text};
+  return {text.substr(0, mark), text.substr(mark + 1)};
+}
+
+template <typename T>
+std::vector<T> parse_numbers(std::string_view flag, std::string text) {
+  std::erase(text, ' ');
+  std::vector<T> numbers;
+  std::istringstream items(text + ',');
+  for (std::string item; std::getline(items, item, ',');) {
+    const char* end = item.data() + item.size();
+    const auto [stop, error] = std::from_chars(item.data(), end, numbers.emplace_back());
+    if (error != std::errc() || stop != end)
+      fail<UsageError>("{} takes numbers with commas between them, not {}", flag, in_quotes(text));
+  }
+  return numbers;
+}
+
+void set_input_shapes(Model& model, const std::vector<std::string>& flags) {
+  std::map<std::string, std::vector<int64_t>> shapes;
+  for (const std::string& flag : flags) {
+    const Setting setting = split_setting(flag);
+    if (!setting.input && model.inputs().size() != 1)
+      fail<UsageError>("--input-shape takes NAME=1,3,224,224, not {}", in_quotes(flag));
+    shapes[setting.input ? *setting.input : model.inputs()[0]->name] =
+        parse_numbers<int64_t>("--input-shape", setting.value);
+  }
+  if (!shapes.empty()) model.set_input_shapes(shapes);
+}
+
+void parse_channels(std::string_view flag, const std::string& text, std::span<float, 3> channels) {
+  std::vector<float> numbers = parse_numbers<float>(flag, text);
+  if (numbers.size() != 1 && numbers.size() != 3)
+    fail<UsageError>("{} takes one number or three, not {}", flag, in_quotes(text));
+  numbers.resize(3, numbers[0]);
+  std::ranges::copy(numbers, channels.begin());
+}
+
+int32_t parse_choice(std::string_view flag, const std::string& text,
+                     std::span<const std::string_view> choices) {
+  const auto found = std::ranges::find(choices, text);
+  if (found == choices.end())
+    fail<UsageError>("{} is one of {}, not {}", flag, fmt::join(choices, ", "), in_quotes(text));
+  return static_cast<int32_t>(found - choices.begin());
+}
+
+// PyTorch recipes state these for pixels from 0 to 1. Taken as they are, they would give nonsense silently.
+void require_pixel_units(const staffa_preparation& preparation) {
+  if (std::ranges::any_of(preparation.deviation, [](float x) { return !(x > 0); }))
+    fail<UsageError>("--std must be above 0");
+  if (std::ranges::any_of(preparation.deviation, [](float x) { return x >= 1; })) return;
+  const auto scaled = [](const float (&x)[3]) {
+    return fmt::format("{:g},{:g},{:g}", x[0] * 255, x[1] * 255, x[2] * 255);
+  };
+  fail<UsageError>(
+      "--mean and --std are for pixels from 0 to 255, and these look meant for 0 to 1. Use --mean {} --std "
+      "{}",
+      scaled(preparation.mean), scaled(preparation.deviation));
+}
+
+// Changes only what the flags state, so that they can adjust a stored preparation.
+class PreparationEditor {
+ public:
+  explicit PreparationEditor(Model& model) : model_(model) {}
+
+  // Calls `change(preparation, value)` for each input that a flag is for.
+  template <typename Change>
+  void apply(const std::vector<std::string>& flags, const Change& change) {
+    for (const std::string& flag : flags) {
+      const Setting setting = split_setting(flag);
+      for (const staffa_port* input : inputs_for(setting)) change(preparation_of(*input), setting.value);
+    }
+  }
+
+  void store() {
+    for (const auto& [input, preparation] : edited_) {
+      require_pixel_units(preparation);
+      model_.set_preparation(input, preparation);
+    }
+  }
+
+ private:
+  std::vector<const staffa_port*> inputs_for(const Setting& setting) const {
+    const Ports inputs = model_.inputs();
+    if (setting.input) return {inputs[index_of_input(inputs, *setting.input)]};
+    if (inputs.empty()) fail("the model has no input to prepare");
+    const auto has_channels = [](int64_t size) { return size == 1 || size == 3; };
+    std::vector<const staffa_port*> images;
+    std::ranges::copy_if(inputs, std::back_inserter(images), [&](const staffa_port* input) {
+      return input->rank == 4 && (has_channels(input->shape[1]) || has_channels(input->shape[3]));
+    });
+    // The library then says why the first is no image.
+    return images.empty() ? std::vector{inputs[0]} : images;
+  }
+
+  staffa_preparation& preparation_of(const staffa_port& input) {
+    auto fresh = defaults<staffa_preparation>();
+    std::ranges::fill(fresh.deviation, 1.0F);
+    return edited_.try_emplace(input.name, input.preparation != nullptr ? *input.preparation : fresh)
+        .first->second;
+  }
+
+  Model& model_;
+  std::map<std::string, staffa_preparation> edited_;
+};
+
+void set_preparations(Model& model, const PreparationFlags& flags) {
+  using Text = const std::string&;
+  PreparationEditor editor(model);
+  editor.apply(flags.mean, [](auto& stated, Text text) { parse_channels("--mean", text, stated.mean); });
+  editor.apply(flags.deviation,
+               [](auto& stated, Text text) { parse_channels("--std", text, stated.deviation); });
+  editor.apply(flags.fit,
+               [](auto& stated, Text text) { stated.fit = parse_choice("--fit", text, kFitNames); });
+  editor.apply(flags.layout, [](auto& stated, Text text) {
+    stated.layout = STAFFA_LAYOUT_NCHW + parse_choice("--layout", text, kLayoutNames);
+  });
+  editor.apply(flags.fill, [](auto& stated, Text text) {
+    const auto numbers = parse_numbers<int32_t>("--fill", text);
+    if (numbers.size() != 1) fail<UsageError>("--fill takes one number, not {}", in_quotes(text));
+    stated.letterbox_fill = numbers[0];
+  });
+  std::vector<std::string> bgr(flags.bgr ? 1 : 0);
+  for (const std::string& input : flags.bgr_inputs) bgr.push_back(input + "=");
+  editor.apply(bgr, [](auto& stated, Text) { stated.bgr = 1; });
+  editor.store();
+}
+
+}  // namespace
+
+Model open_model(const Options& options) {
+  if (!options.udo_libraries.empty()) fail("this release does not load user-defined operators (--udo)");
+  Model model = Model::open(options.model, {.outputs = options.outputs});
+  set_input_shapes(model, options.input_shapes);
+  set_preparations(model, options.preparation);
+  return model;
+}
+
+Session open_session(const Model& model, const Options& options) {
+  try {
+    Session session(
+        model, {.runtimes = options.runtime.empty() ? "cpu" : options.runtime, .threads = options.threads});
+    std::istringstream notes(session.notes());
+    for (std::string line; std::getline(notes, line);) tell("note", line);
+    return session;
+  } catch (const Exception& error) {
+    if (error.status() == STAFFA_INVALID_ARGUMENT) throw UsageError(error.what());
+    throw;
+  }
+}
+
+}  // namespace staffa::cli

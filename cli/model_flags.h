@@ -1,0 +1,14 @@
+// Opens the model and the session that the common flags describe.
+#pragma once
+
+#include "options.h"
+#include "staffa/staffa.hpp"
+
+namespace staffa::cli {
+
+Model open_model(const Options& options);
+
+// Tells the user the session's notes, such as that the DSP is emulated.
+Session open_session(const Model& model, const Options& options);
+
+}  // namespace staffa::cli

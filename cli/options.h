@@ -1,0 +1,46 @@
+// The command line, parsed. `main.cc` fills it in, and each command reads its part.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace staffa::cli {
+
+// Each is "VALUE" for every image input, or "NAME=VALUE" for one.
+struct PreparationFlags {
+  std::vector<std::string> mean;
+  std::vector<std::string> deviation;
+  std::vector<std::string> fit;
+  std::vector<std::string> layout;
+  std::vector<std::string> fill;
+  std::vector<std::string> bgr_inputs;
+  bool bgr = false;
+};
+
+struct Options {
+  std::string model;
+  std::vector<std::string> outputs;
+  std::vector<std::string> input_shapes;
+  std::vector<std::string> udo_libraries;
+  PreparationFlags preparation;
+  int threads = 0;
+  bool json = false;
+
+  std::string runtime;  // Empty when it was not given.
+  std::string destination;
+  std::vector<std::string> samples;
+  std::string raw_layout;
+  std::string calibration;
+  std::string activations = "auto";
+  std::string labels;
+  size_t top = 5;
+  size_t runs = 0;  // 0 when it was not given.
+};
+
+void convert(const Options& options);
+void quantize(const Options& options);
+void run(const Options& options);
+void bench(const Options& options);
+void info(const Options& options);
+
+}  // namespace staffa::cli

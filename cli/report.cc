@@ -1,0 +1,80 @@
+#include "report.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "console.h"
+
+namespace staffa::cli {
+
+bool has_fixed_shape(const staffa_port& port) {
+  return port.rank >= 0 && std::count(port.shape, port.shape + port.rank, -1) == 0;
+}
+
+std::string shape_text(const staffa_port& port) {
+  if (port.rank < 0) return "[...]";
+  std::vector<std::string> sizes;
+  for (int32_t d = 0; d < port.rank; ++d) {
+    const std::string name = printable(port.dimension_names[d]);
+    sizes.push_back(port.shape[d] >= 0 ? std::to_string(port.shape[d]) : (name.empty() ? "?" : name));
+  }
+  return fmt::format("[{}]", fmt::join(sizes, ", "));
+}
+
+std::string bytes_text(uint64_t bytes) {
+  const double kibibytes = static_cast<double>(bytes) / 1024;
+  return kibibytes < 1024 ? fmt::format("{:.1f} KiB", kibibytes)
+                          : fmt::format("{:.1f} MiB", kibibytes / 1024);
+}
+
+std::string runtimes_used(const staffa_report& report, const std::string& fallback) {
+  std::vector<std::string_view> names;
+  for (const staffa_node_report* node : nodes_of(report)) {
+    if (node->runtime != nullptr && std::ranges::count(names, node->runtime) == 0)
+      names.emplace_back(node->runtime);
+  }
+  if (names.empty()) return fallback.empty() ? "cpu" : fallback;
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
+  object["nodes"] = Json::array();
+  object["conversions"] = Json::array();
+  for (const staffa_node_report* node : nodes_of(report)) {
+    Json entry = {{"name", node->name}, {"op", node->op}};
+    if (node->is_conversion == 0) {
+      entry["runtime"] = node->runtime != nullptr ? Json(node->runtime) : Json();
+      entry["reason"] = node->reason;
+      entry["fixed_point"] = node->is_fixed_point != 0;
+      entry["macs"] = node->macs;
+    }
+    if (with_costs) entry["ms"] = node->milliseconds;
+    if (node->dsp_packets > 0) entry["packets"] = node->dsp_packets;
+    object[node->is_conversion != 0 ? "conversions" : "nodes"].push_back(std::move(entry));
+  }
+}
+
+void print_json(const Json& object) {
+  Progress::wipe();
+  fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_table(const Table& rows, size_t first_number) {
+  Progress::wipe();
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], printable(row[i]).size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = printable(row[i]);
+      const std::string gap(widths[i] - cell.size(), ' ');
+      line.append("  ").append(i < first_number ? cell + gap : gap + cell);
+    }
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+}  // namespace staffa::cli

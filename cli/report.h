@@ -1,0 +1,37 @@
+// Models and placements as text and as JSON.
+#pragma once
+
+#include <array>
+#include <nlohmann/json_fwd.hpp>
+#include <string_view>
+
+#include "staffa/staffa.hpp"
+
+namespace staffa::cli {
+
+using Json = nlohmann::ordered_json;
+using Table = std::vector<std::vector<std::string>>;
+
+// In the order of staffa_fit, and of staffa_layout from NCHW on.
+constexpr std::array<std::string_view, 3> kFitNames = {"stretch", "crop", "letterbox"};
+constexpr std::array<std::string_view, 2> kLayoutNames = {"nchw", "nhwc"};
+
+bool has_fixed_shape(const staffa_port& port);
+std::string shape_text(const staffa_port& port);
+std::string bytes_text(uint64_t bytes);
+
+inline std::span<const staffa_node_report* const> nodes_of(const staffa_report& report) {
+  return {report.nodes, report.node_count};
+}
+
+// The runtimes that were given a node, joined with commas; `fallback` when none was.
+std::string runtimes_used(const staffa_report& report, const std::string& fallback);
+
+// Adds "nodes" and "conversions".
+void add_nodes(Json& object, const staffa_report& report, bool with_costs);
+
+void print_json(const Json& object);
+// Columns from `first_number` on are aligned right.
+void print_table(const Table& rows, size_t first_number = SIZE_MAX);
+
+}  // namespace staffa::cli

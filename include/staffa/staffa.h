@@ -1,0 +1,367 @@
+/* Staffa's C API.
+ *
+ * Errors      A function that can fail returns a staffa_status, and staffa_last_error() has the message.
+ *             The library never aborts, exits or prints.
+ * Structs     One that you fill in starts with `struct_size`. Zero it and set that to its sizeof; zero is
+ *             each field's default. One that the library owns is only read through its pointer. Later
+ *             releases add fields at the end of either.
+ * Ownership   Release each handle once, in any order. Text is UTF-8, and is copied unless stated otherwise.
+ * Threads     Any number of threads may read one model, and make sessions from it. A session or a builder
+ *             serves one thread at a time, and different ones may run at once.
+ */
+#ifndef STAFFA_STAFFA_H
+#define STAFFA_STAFFA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define STAFFA_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors and version ---- */
+
+typedef int32_t staffa_status;
+enum {
+  STAFFA_OK = 0,
+  STAFFA_INVALID_ARGUMENT = 1,
+  STAFFA_INVALID_MODEL = 2, /* Damaged, or its shapes do not fit together. */
+  STAFFA_UNSUPPORTED = 3,   /* Valid, but beyond this release or the chosen runtimes. */
+  STAFFA_IO_ERROR = 4,
+  STAFFA_UNAVAILABLE = 5, /* No chosen runtime exists on this machine. */
+  STAFFA_DEVICE_ERROR = 6,
+  STAFFA_OUT_OF_MEMORY = 7,
+  STAFFA_CANCELLED = 8,
+  STAFFA_INTERNAL_ERROR = 9
+};
+
+/* The message of this thread's last failure; valid until its next. */
+STAFFA_API const char* staffa_last_error(void);
+STAFFA_API const char* staffa_version(void);
+
+/* ---- Tensors ---- */
+
+/* Numbered as in ONNX. */
+typedef int32_t staffa_type;
+enum {
+  STAFFA_FLOAT32 = 1,
+  STAFFA_UINT8 = 2,
+  STAFFA_INT8 = 3,
+  STAFFA_UINT16 = 4,
+  STAFFA_INT16 = 5,
+  STAFFA_INT32 = 6,
+  STAFFA_INT64 = 7,
+  STAFFA_BOOL = 9,
+  STAFFA_FLOAT16 = 10,
+  STAFFA_FLOAT64 = 11,
+  STAFFA_UINT32 = 12,
+  STAFFA_UINT64 = 13
+};
+
+/* NumPy's name and the size in bytes; null and 0 for a number that is no type. */
+STAFFA_API const char* staffa_type_name(staffa_type type);
+STAFFA_API size_t staffa_type_size(staffa_type type);
+
+typedef struct staffa_tensor {
+  size_t struct_size;
+  staffa_type type;
+  size_t rank;
+  const int64_t* shape;
+  void* data;
+  size_t byte_size;            /* How much memory `data` points to. */
+  const int64_t* byte_strides; /* One for each dimension, none negative. Null: dense, last one fastest. */
+} staffa_tensor;
+
+/* real = scale * (code - zero point) */
+typedef struct staffa_encoding {
+  int32_t bits;
+  int32_t is_signed;
+  int32_t axis;       /* -1: one scale for the whole tensor. */
+  int64_t block_size; /* 0: one scale for each index along `axis`. */
+  size_t count;
+  const float* scales;
+  const int32_t* zero_points;
+} staffa_encoding;
+
+/* ---- Frames ---- */
+
+typedef int32_t staffa_pixel_format;
+enum {
+  STAFFA_PIXELS_RGB = 1,
+  STAFFA_PIXELS_BGR = 2,
+  STAFFA_PIXELS_RGBA = 3, /* Alpha is ignored. */
+  STAFFA_PIXELS_GREY = 4,
+  STAFFA_PIXELS_NV12 = 5, /* These two are full-range BT.601, with chroma in the second plane. */
+  STAFFA_PIXELS_NV21 = 6
+};
+
+typedef struct staffa_frame {
+  size_t struct_size;
+  staffa_pixel_format format;
+  int32_t width;
+  int32_t height;
+  const void* planes[2];
+  int64_t strides[2]; /* Bytes from row to row. 0: packed. */
+  int32_t rotation;   /* The clockwise turn that makes it upright: 0, 90, 180 or 270. */
+  int32_t mirrored;   /* Flip it left to right after the turn. */
+} staffa_frame;
+
+typedef int32_t staffa_fit;
+enum { STAFFA_FIT_STRETCH = 0, STAFFA_FIT_CROP = 1, STAFFA_FIT_LETTERBOX = 2 };
+
+typedef int32_t staffa_layout;
+enum {
+  STAFFA_LAYOUT_FROM_SHAPE = 0, /* An error when the input's shape fits both. */
+  STAFFA_LAYOUT_NCHW = 1,
+  STAFFA_LAYOUT_NHWC = 2
+};
+
+/* An element is (pixel - mean) / deviation, with pixels from 0 to 255 and channels in the model's order. */
+typedef struct staffa_preparation {
+  size_t struct_size;
+  float mean[3];
+  float deviation[3]; /* All zero: 1. */
+  int32_t bgr;
+  staffa_fit fit;
+  staffa_layout layout;
+  int32_t letterbox_fill; /* The grey of the bars, 0 to 255. */
+} staffa_preparation;
+
+/* Maps (x, y) in the model's input to (xx*x + xy*y + x0, yx*x + yy*y + y0) in the frame as it was given.
+ * (0, 0) is the outer corner of the first pixel. */
+typedef struct staffa_transform {
+  float xx, xy, x0;
+  float yx, yy, y0;
+} staffa_transform;
+
+/* ---- Models ---- */
+
+typedef struct staffa_model staffa_model;
+
+typedef struct staffa_open_options {
+  size_t struct_size;
+  /* Tensors to give in place of the model's outputs. Nodes after them need not be supported. */
+  const char* const* outputs;
+  size_t output_count;
+  int32_t skip_checksum;
+  /* For staffa_model_open_bytes: do not copy. The bytes must then outlive the model, its sessions and any
+   * model quantised from it. */
+  int32_t borrow_bytes;
+} staffa_open_options;
+
+/* The format, ONNX or .stf, is told by content. A file is mapped: replace it by renaming, never in place.
+ * `options` may be null, here and everywhere. */
+STAFFA_API staffa_status staffa_model_open_file(const char* path, const staffa_open_options* options,
+                                                staffa_model** model);
+STAFFA_API staffa_status staffa_model_open_bytes(const void* bytes, size_t size,
+                                                 const staffa_open_options* options, staffa_model** model);
+STAFFA_API void staffa_model_release(staffa_model* model);
+
+/* Writes an .stf file. On failure an existing file is untouched. */
+STAFFA_API staffa_status staffa_model_save(const staffa_model* model, const char* path);
+
+typedef struct staffa_port {
+  const char* name;
+  staffa_type type;
+  int32_t rank;                          /* -1: not known. */
+  const int64_t* shape;                  /* -1: taken from the data. */
+  const char* const* dimension_names;    /* Empty where the model gives none. */
+  const staffa_encoding* encoding;       /* Null unless the tensor is quantised. */
+  const staffa_preparation* preparation; /* Null unless the input takes frames. */
+} staffa_port;
+
+typedef struct staffa_metadata {
+  const char* key;
+  const char* value;
+  size_t value_size; /* A value may hold any bytes. */
+} staffa_metadata;
+
+typedef struct staffa_model_info {
+  size_t input_count;
+  const staffa_port* const* inputs;
+  size_t output_count;
+  const staffa_port* const* outputs;
+  size_t metadata_count;
+  const staffa_metadata* const* metadata;
+  size_t node_count;
+  uint64_t weight_bytes;
+  int32_t is_quantized;
+} staffa_model_info;
+
+/* Valid until the model is changed or released. */
+STAFFA_API const staffa_model_info* staffa_model_get_info(const staffa_model* model);
+
+typedef struct staffa_input_shape {
+  const char* input;
+  size_t rank;
+  const int64_t* shape; /* -1 leaves a size open. */
+} staffa_input_shape;
+
+/* These two change the model, so no other thread may use it meanwhile. Its sessions are not affected. */
+STAFFA_API staffa_status staffa_model_set_input_shapes(staffa_model* model, const staffa_input_shape* shapes,
+                                                       size_t count);
+STAFFA_API staffa_status staffa_model_set_preparation(staffa_model* model, const char* input,
+                                                      const staffa_preparation* preparation);
+
+/* ---- Building a model in ONNX's vocabulary ---- */
+
+typedef struct staffa_builder staffa_builder;
+
+STAFFA_API staffa_status staffa_builder_create(int64_t opset, staffa_builder** builder);
+STAFFA_API void staffa_builder_release(staffa_builder* builder);
+
+/* A size of -1 is taken from the data. */
+STAFFA_API staffa_status staffa_builder_add_input(staffa_builder* builder, const char* name, staffa_type type,
+                                                  size_t rank, const int64_t* shape);
+STAFFA_API staffa_status staffa_builder_add_constant(staffa_builder* builder, const char* name,
+                                                     const staffa_tensor* tensor);
+STAFFA_API staffa_status staffa_builder_add_output(staffa_builder* builder, const char* name);
+
+typedef struct staffa_node {
+  size_t struct_size;
+  const char* op_type;
+  const char* domain;        /* Null: ONNX's own. */
+  const char* name;          /* Null: that of its first output. */
+  const char* const* inputs; /* "" leaves an optional one out. */
+  size_t input_count;
+  const char* const* outputs;
+  size_t output_count;
+} staffa_node;
+
+STAFFA_API staffa_status staffa_builder_add_node(staffa_builder* builder, const staffa_node* node);
+
+/* These set an attribute of the node that was added last. */
+STAFFA_API staffa_status staffa_builder_set_int(staffa_builder* builder, const char* name, int64_t value);
+STAFFA_API staffa_status staffa_builder_set_float(staffa_builder* builder, const char* name, float value);
+STAFFA_API staffa_status staffa_builder_set_string(staffa_builder* builder, const char* name,
+                                                   const char* value);
+STAFFA_API staffa_status staffa_builder_set_ints(staffa_builder* builder, const char* name,
+                                                 const int64_t* values, size_t count);
+STAFFA_API staffa_status staffa_builder_set_floats(staffa_builder* builder, const char* name,
+                                                   const float* values, size_t count);
+STAFFA_API staffa_status staffa_builder_set_tensor(staffa_builder* builder, const char* name,
+                                                   const staffa_tensor* value);
+
+/* Checks the graph and makes a model of it. The builder stays usable. */
+STAFFA_API staffa_status staffa_builder_finish(const staffa_builder* builder, staffa_model** model);
+
+/* ---- Sessions ---- */
+
+typedef struct staffa_session staffa_session;
+
+typedef struct staffa_session_options {
+  size_t struct_size;
+  /* An order of preference, such as "dsp,cpu". A node that none takes is an error. Null: "cpu". */
+  const char* runtimes;
+  int32_t threads; /* On the CPU. 0: every usable core. */
+  /* Any tensors of the model, in place of its outputs. */
+  const char* const* outputs;
+  size_t output_count;
+  /* This release answers STAFFA_UNSUPPORTED unless these three are left at zero. */
+  const char* performance_profile;
+  const char* priority;
+  uint32_t timeout_ms;
+} staffa_session_options;
+
+/* Opens the runtimes. Compiling waits for the input shapes: for the first run, or a prepare or warm-up. */
+STAFFA_API staffa_status staffa_session_create(const staffa_model* model,
+                                               const staffa_session_options* options,
+                                               staffa_session** session);
+STAFFA_API void staffa_session_release(staffa_session* session);
+
+/* The model as this session runs it, with its chosen outputs. Valid as long as the session. */
+STAFFA_API const staffa_model_info* staffa_session_get_info(const staffa_session* session);
+/* Lines to show the user, such as that the DSP is emulated; "" when there are none. */
+STAFFA_API const char* staffa_session_get_notes(const staffa_session* session);
+
+/* Every later run reads, or writes, the tensor's memory, until the index is bound again. Binding allocates
+ * nothing after the first time, and dense aligned memory is used in place. A quantised tensor may be bound
+ * as float32 or as its codes. With null `data`, an input gives only its type and shape, for preparing; an
+ * output gives only its type, and stays in the session's memory. */
+STAFFA_API staffa_status staffa_session_bind_input(staffa_session* session, size_t index,
+                                                   const staffa_tensor* tensor);
+STAFFA_API staffa_status staffa_session_bind_output(staffa_session* session, size_t index,
+                                                    const staffa_tensor* tensor);
+
+/* Makes the input from a picture now, by the model's preparation. `to_frame` may be null. */
+STAFFA_API staffa_status staffa_session_set_frame(staffa_session* session, size_t index,
+                                                  const staffa_frame* frame, staffa_transform* to_frame);
+
+/* Compiles for the shapes that are bound, or else declared. Warming up also runs once, on zeros. */
+STAFFA_API staffa_status staffa_session_prepare(staffa_session* session);
+STAFFA_API staffa_status staffa_session_warm_up(staffa_session* session);
+
+/* Allocates nothing once these shapes have run. */
+STAFFA_API staffa_status staffa_session_run(staffa_session* session);
+
+/* Fills in `tensor`, whose `struct_size` you set. It is dense, and valid until the next run or warm-up. */
+STAFFA_API staffa_status staffa_session_get_output(const staffa_session* session, size_t index,
+                                                   staffa_tensor* tensor);
+
+typedef struct staffa_node_report {
+  const char* name;
+  const char* op;
+  const char* runtime;   /* Null for a conversion, and when no runtime takes the node. */
+  const char* reason;    /* Why the runtimes before it did not; "" for the first choice. */
+  int32_t is_conversion; /* Of type or layout, on the host. It is no fallback. */
+  int32_t is_fixed_point;
+  int64_t macs;
+  double milliseconds; /* These two come from staffa_session_profile. */
+  int64_t dsp_packets;
+} staffa_node_report;
+
+typedef struct staffa_report {
+  size_t node_count;
+  const staffa_node_report* const* nodes;
+  int64_t macs;
+  int32_t is_emulated;
+  uint64_t memory_bytes; /* Beyond the model's own; 0 until the session is prepared. */
+  int64_t dsp_calls;     /* These two are of the last staffa_session_run. */
+  int64_t dsp_packets;   /* Only the emulator counts them. */
+} staffa_report;
+
+/* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works
+ * even when some node has no runtime. Profiling also runs the model, a node at a time. A report is valid
+ * until the session's next. */
+STAFFA_API staffa_status staffa_session_describe(staffa_session* session, const staffa_report** report);
+STAFFA_API staffa_status staffa_session_profile(staffa_session* session, const staffa_report** report);
+
+/* ---- Memory for devices ---- */
+
+/* Bind its data like any other. In this release a run still copies it on the way to the DSP. */
+typedef struct staffa_buffer staffa_buffer;
+
+/* Memory that the DSP can map. */
+STAFFA_API staffa_status staffa_buffer_allocate(size_t size, staffa_buffer** buffer);
+/* Maps a dma-buf. The descriptor stays yours, and so does synchronising with its other users. */
+STAFFA_API staffa_status staffa_buffer_import(int fd, size_t size, staffa_buffer** buffer);
+STAFFA_API void* staffa_buffer_get_data(const staffa_buffer* buffer);
+STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);
+
+/* ---- Quantising ---- */
+
+/* Callbacks run on the calling thread. One that returns anything but STAFFA_OK ends the work with that. */
+typedef struct staffa_quantize_options {
+  size_t struct_size;
+  size_t sample_count;
+  /* Binds every input of `session`, which is only lent, to a sample. The sample's memory must last until
+   * the next call. A sample may be asked for more than once. */
+  staffa_status (*bind_sample)(void* user, size_t index, staffa_session* session);
+  staffa_status (*on_progress)(void* user, size_t done, size_t total); /* May be null. */
+  void* user;
+  const char* const* sample_names; /* For messages. May be null. */
+  int32_t activation_bits;         /* 8, or 0 to let Staffa choose; this release chooses 8. */
+  int32_t threads;
+} staffa_quantize_options;
+
+STAFFA_API staffa_status staffa_model_quantize(const staffa_model* model,
+                                               const staffa_quantize_options* options,
+                                               staffa_model** quantized);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,35 @@
+find_package(hwy CONFIG REQUIRED)
+find_program(FLATC flatc REQUIRED)
+find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/schema_generated.h
+  COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/formats/stf/schema.fbs
+  DEPENDS formats/stf/schema.fbs
+  VERBATIM)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
+list(REMOVE_ITEM core_sources ${api_sources})
+
+# All but the C API. The unit tests link it too.
+add_library(staffa_core OBJECT ${core_sources} ${generated}/schema_generated.h)
+target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp)
+target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
+                                                      ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(staffa_core PRIVATE XXH_INLINE_ALL)
+# The vector units that the tests run on.
+target_compile_definitions(
+  staffa_core PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+target_link_libraries(staffa_core PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+
+add_library(staffa SHARED ${api_sources})
+add_library(staffa::staffa ALIAS staffa)
+target_include_directories(staffa PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_definitions(staffa PRIVATE STAFFA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(staffa PRIVATE staffa_core)
+target_link_options(staffa PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
+set_target_properties(staffa PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+#include "quantize/quantize.h"
+
+using namespace staffa;
+using namespace staffa::c_api;
+
+namespace {
+
+ReadOptions to_read_options(const staffa_open_options& options) {
+  return {.outputs = texts(options.outputs, options.output_count, "outputs"),
+          .verify_checksum = options.skip_checksum == 0};
+}
+
+uint8_t in_range(int32_t value, int32_t highest, const char* name) {
+  if (value < 0 || value > highest)
+    fail(Status::kInvalidArgument, "'", name, "' is 0 to ", highest, ", not ", value);
+  return static_cast<uint8_t>(value);
+}
+
+Preparation to_preparation(const staffa_preparation& given) {
+  Preparation preparation{.bgr = given.bgr != 0,
+                          .fit = static_cast<Fit>(in_range(given.fit, STAFFA_FIT_LETTERBOX, "fit")),
+                          .letterbox_fill = in_range(given.letterbox_fill, UINT8_MAX, "letterbox_fill")};
+  if (in_range(given.layout, STAFFA_LAYOUT_NHWC, "layout") == STAFFA_LAYOUT_NHWC)
+    preparation.layout = ImageLayout::kChannelsLast;
+  std::ranges::copy(given.mean, preparation.mean.begin());
+  if (std::ranges::count(given.deviation, 0.0F) < 3)
+    std::ranges::copy(given.deviation, preparation.deviation.begin());
+  return preparation;
+}
+
+Calibration to_calibration(const staffa_quantize_options& options) {
+  if (options.bind_sample == nullptr) fail(Status::kInvalidArgument, "'bind_sample' is null");
+  const auto name = [=](size_t index) {
+    return "sample " + (options.sample_names != nullptr
+                            ? quote(text(options.sample_names[index], "sample_names"))
+                            : std::to_string(index));
+  };
+  const auto stop_on = [=](staffa_status status, size_t index) {
+    if (status == STAFFA_OK) return;
+    const bool known = status > 0 && status <= STAFFA_INTERNAL_ERROR;
+    const std::string error = staffa_last_error();
+    fail(known ? static_cast<Status>(status) : Status::kCancelled, name(index), ": ",
+         error.empty() ? "stopped by the caller" : error);
+  };
+  return {.sample_count = options.sample_count,
+          .bind_sample =
+              [=](size_t index, Session& session) {
+                staffa_session lent(session);
+                clear_last_error();
+                stop_on(options.bind_sample(options.user, index, &lent), index);
+              },
+          .name_sample = name,
+          .on_progress =
+              [=](size_t done) {
+                clear_last_error();
+                if (options.on_progress != nullptr)
+                  stop_on(options.on_progress(options.user, done, options.sample_count), done - 1);
+              }};
+}
+
+}  // namespace
+
+staffa_status staffa_model_open_file(const char* path, const staffa_open_options* options,
+                                     staffa_model** model) {
+  return guarded([&] {
+    staffa_model*& opened = result(model, "model");
+    opened = new staffa_model(
+        Model::open(std::filesystem::path(text(path, "path")), to_read_options(read_struct(options))));
+  });
+}
+
+staffa_status staffa_model_open_bytes(const void* bytes, size_t size, const staffa_open_options* options,
+                                      staffa_model** model) {
+  return guarded([&] {
+    staffa_model*& opened = result(model, "model");
+    const staffa_open_options given = read_struct(options);
+    const auto source = array(static_cast<const std::byte*>(bytes), size, "bytes");
+    const SharedBytes kept =
+        given.borrow_bytes != 0 ? SharedBytes{nullptr, source} : SharedBytes::copy_of(source);
+    opened = new staffa_model(
+        with_context([] { return "model"; }, [&] { return Model::open(kept, to_read_options(given)); }));
+  });
+}
+
+void staffa_model_release(staffa_model* model) { delete model; }
+
+staffa_status staffa_model_save(const staffa_model* model, const char* path) {
+  return guarded([&] { required(model, "model").model.save(text(path, "path")); });
+}
+
+const staffa_model_info* staffa_model_get_info(const staffa_model* model) {
+  return model != nullptr ? model->info->get() : nullptr;
+}
+
+staffa_status staffa_model_set_input_shapes(staffa_model* model, const staffa_input_shape* shapes,
+                                            size_t count) {
+  return guarded([&] {
+    std::map<std::string, Shape> by_name;
+    for (const staffa_input_shape& given : array(shapes, count, "shapes")) {
+      Shape& shape = by_name[text(given.input, "input")] = {};
+      for (const int64_t size : array(given.shape, given.rank, "shape"))
+        shape.push_back(std::max(size, Dimension::kUnknown));
+    }
+    required(model, "model").model.set_input_shapes(by_name);
+    model->describe();
+  });
+}
+
+staffa_status staffa_model_set_preparation(staffa_model* model, const char* input,
+                                           const staffa_preparation* preparation) {
+  return guarded([&] {
+    const staffa_preparation given = read_struct(&required(preparation, "preparation"));
+    required(model, "model")
+        .model.set_preparation(text(input, "input"), to_preparation(given),
+                               given.layout == STAFFA_LAYOUT_FROM_SHAPE);
+    model->describe();
+  });
+}
+
+staffa_status staffa_model_quantize(const staffa_model* model, const staffa_quantize_options* options,
+                                    staffa_model** quantized) {
+  return guarded([&] {
+    staffa_model*& made = result(quantized, "quantized");
+    const staffa_quantize_options given = read_struct(&required(options, "options"));
+    if (given.activation_bits != 0 && given.activation_bits != 8) {
+      fail(Status::kUnsupported, "this release quantises activations to 8 bits, not ", given.activation_bits);
+    }
+    made = new staffa_model(quantize(required(model, "model").model, to_calibration(given), given.threads));
+  });
+}

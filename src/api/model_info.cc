@@ -1,0 +1,62 @@
+#include "api/model_info.h"
+
+#include <algorithm>
+
+namespace staffa::c_api {
+
+ModelInfo::ModelInfo(const Model& model) {
+  const auto& [graph, metadata, preparations] = model.contents();
+  for (const Port& port : graph.inputs) {
+    const auto stored = preparations.find(port.name);
+    inputs_.add(describe_port(port, graph.values[port.value],
+                              stored != preparations.end() ? &stored->second : nullptr));
+  }
+  for (const Port& port : graph.outputs) outputs_.add(describe_port(port, graph.values[port.value], nullptr));
+  for (const auto& [key, value] : metadata) metadata_.add({key.c_str(), value.c_str(), value.size()});
+  info_ = {.input_count = inputs_.size(),
+           .inputs = inputs_.data(),
+           .output_count = outputs_.size(),
+           .outputs = outputs_.data(),
+           .metadata_count = metadata_.size(),
+           .metadata = metadata_.data(),
+           .node_count = graph.nodes.size(),
+           .is_quantized = model.is_quantized()};
+  for (const Value& value : graph.values)
+    info_.weight_bytes += value.constant ? value.constant->bytes().size() : 0;
+}
+
+staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const Preparation* preparation) {
+  PortDetails& details = details_.emplace_back(PortDetails{.shape = port.sizes()});
+  if (port.dimensions) {
+    for (const Dimension& dimension : *port.dimensions)
+      details.dimension_names.push_back(dimension.name.c_str());
+  }
+  staffa_port described{.name = port.name.c_str(),
+                        .type = static_cast<staffa_type>(value.real_type()),
+                        .rank = port.dimensions ? static_cast<int32_t>(details.shape.size()) : -1,
+                        .shape = details.shape.data(),
+                        .dimension_names = details.dimension_names.data()};
+  if (const auto& encoding = value.encoding) {
+    details.encoding = {encoding->bits,
+                        encoding->is_signed,
+                        encoding->axis,
+                        encoding->block_size,
+                        encoding->scales.size(),
+                        encoding->scales.data(),
+                        encoding->zero_points.data()};
+    described.encoding = &details.encoding;
+  }
+  if (preparation != nullptr) {
+    details.preparation = {.struct_size = sizeof(staffa_preparation),
+                           .bgr = preparation->bgr,
+                           .fit = static_cast<staffa_fit>(preparation->fit),
+                           .layout = static_cast<staffa_layout>(preparation->layout),
+                           .letterbox_fill = preparation->letterbox_fill};
+    std::ranges::copy(preparation->mean, details.preparation.mean);
+    std::ranges::copy(preparation->deviation, details.preparation.deviation);
+    described.preparation = &details.preparation;
+  }
+  return described;
+}
+
+}  // namespace staffa::c_api

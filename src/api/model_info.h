@@ -1,0 +1,49 @@
+// A model's description as C structs. It refers to the model, which must not change or move meanwhile.
+#pragma once
+
+#include <deque>
+
+#include "runtime/model.h"
+#include "staffa/staffa.h"
+
+namespace staffa::c_api {
+
+// Structs at stable addresses, and the array of pointers that the C API hands out.
+template <typename Struct>
+class PointerList {
+ public:
+  void add(const Struct& item) { pointers_.push_back(&items_.emplace_back(item)); }
+  size_t size() const { return pointers_.size(); }
+  const Struct* const* data() const { return pointers_.data(); }
+
+ private:
+  std::deque<Struct> items_;
+  std::vector<const Struct*> pointers_;
+};
+
+class ModelInfo {
+ public:
+  explicit ModelInfo(const Model& model);
+  ModelInfo(const ModelInfo&) = delete;
+  ModelInfo& operator=(const ModelInfo&) = delete;
+
+  const staffa_model_info* get() const { return &info_; }
+
+ private:
+  struct PortDetails {
+    Shape shape;
+    std::vector<const char*> dimension_names;
+    staffa_encoding encoding;
+    staffa_preparation preparation;
+  };
+
+  staffa_port describe_port(const Port& port, const Value& value, const Preparation* preparation);
+
+  std::deque<PortDetails> details_;
+  PointerList<staffa_port> inputs_;
+  PointerList<staffa_port> outputs_;
+  PointerList<staffa_metadata> metadata_;
+  staffa_model_info info_{};
+};
+
+}  // namespace staffa::c_api

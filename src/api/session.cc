@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "api/boundary.h"
+#include "api/handles.h"
+
+using namespace staffa;
+using namespace staffa::c_api;
+
+namespace {
+
+Frame read_frame(const staffa_frame& given) {
+  if (given.format < STAFFA_PIXELS_RGB || given.format > STAFFA_PIXELS_NV21) {
+    fail(Status::kInvalidArgument, given.format, " is no staffa_pixel_format");
+  }
+  return {
+      .format = static_cast<PixelFormat>(given.format),
+      .width = given.width,
+      .height = given.height,
+      .planes = {static_cast<const uint8_t*>(given.planes[0]), static_cast<const uint8_t*>(given.planes[1])},
+      .strides = {given.strides[0], given.strides[1]},
+      .rotation = given.rotation,
+      .mirrored = given.mirrored != 0};
+}
+
+// `costs` is empty, or has one for each node.
+const staffa_report* make_report(staffa_session& handle, const std::vector<Cost>& costs) {
+  const Plan& plan = handle.session.plan();
+  const auto& [graph, placements] = plan.placed();
+  handle.report_texts.clear();
+  handle.node_reports = {};
+  const auto keep = [&](const std::string& text) { return handle.report_texts.emplace_back(text).c_str(); };
+
+  staffa_report& report = handle.report = {.memory_bytes = static_cast<uint64_t>(plan.memory_bytes()),
+                                           .dsp_calls = handle.session.last_cost().dsp_calls,
+                                           .dsp_packets = handle.session.last_cost().dsp_packets};
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const Runtime* runtime = placements[i].runtime;
+    const Cost cost = costs.empty() ? Cost{} : costs[i];
+    const int64_t macs = count_macs(graph, node);
+    handle.node_reports.add({.name = keep(node.name),
+                             .op = keep(node.shown_op()),
+                             .runtime = runtime != nullptr ? runtime->name.c_str() : nullptr,
+                             .reason = keep(placements[i].reason),
+                             .is_conversion = node.is_conversion,
+                             .is_fixed_point = graph.output(node).holds_codes(),
+                             .macs = macs,
+                             .milliseconds = cost.milliseconds,
+                             .dsp_packets = cost.dsp_packets});
+    report.macs += macs;
+    if (runtime != nullptr && report.is_emulated == 0)
+      report.is_emulated = runtime->backend->emulation().has_value();
+  }
+  report.node_count = handle.node_reports.size();
+  report.nodes = handle.node_reports.data();
+  return &report;
+}
+
+Session& session_of(const staffa_session* handle) { return required(handle, "session").session; }
+
+}  // namespace
+
+staffa_status staffa_session_create(const staffa_model* model, const staffa_session_options* options,
+                                    staffa_session** session) {
+  return guarded([&] {
+    staffa_session*& made = result(session, "session");
+    const Model& source = required(model, "model").model;
+    const staffa_session_options given = read_struct(options);
+    if (given.performance_profile != nullptr || given.priority != nullptr || given.timeout_ms != 0) {
+      fail(Status::kUnsupported,
+           "this release sets no performance profile, priority or time-out; leave them at zero");
+    }
+    SessionOptions own{.threads = given.threads};
+    if (given.runtimes != nullptr) own.runtimes = given.runtimes;
+    const std::vector<std::string> outputs = texts(given.outputs, given.output_count, "outputs");
+    auto owned = std::make_unique<Session>(outputs.empty() ? source : source.with_outputs(outputs), own);
+    made = new staffa_session(*owned);
+    made->owned = std::move(owned);
+  });
+}
+
+void staffa_session_release(staffa_session* session) { delete session; }
+
+const staffa_model_info* staffa_session_get_info(const staffa_session* session) {
+  return session != nullptr ? session->info.get() : nullptr;
+}
+
+const char* staffa_session_get_notes(const staffa_session* session) {
+  return session != nullptr ? session->notes.c_str() : "";
+}
+
+staffa_status staffa_session_bind_input(staffa_session* session, size_t index, const staffa_tensor* tensor) {
+  return guarded([&] { session_of(session).bind_input(index, to_view(tensor)); });
+}
+
+staffa_status staffa_session_bind_output(staffa_session* session, size_t index, const staffa_tensor* tensor) {
+  return guarded([&] { session_of(session).bind_output(index, to_view(tensor)); });
+}
+
+staffa_status staffa_session_set_frame(staffa_session* session, size_t index, const staffa_frame* frame,
+                                       staffa_transform* to_frame) {
+  return guarded([&] {
+    const Affine<float> map =
+        session_of(session).set_frame(index, read_frame(read_struct(&required(frame, "frame"))));
+    if (to_frame != nullptr) *to_frame = {map.xx, map.xy, map.x0, map.yx, map.yy, map.y0};
+  });
+}
+
+staffa_status staffa_session_prepare(staffa_session* session) {
+  return guarded([&] { session_of(session).plan().compile(); });
+}
+
+staffa_status staffa_session_warm_up(staffa_session* session) {
+  return guarded([&] { session_of(session).warm_up(); });
+}
+
+staffa_status staffa_session_run(staffa_session* session) {
+  return guarded([&] { session_of(session).run(); });
+}
+
+staffa_status staffa_session_get_output(const staffa_session* session, size_t index, staffa_tensor* tensor) {
+  return guarded([&] {
+    const size_t size = required(tensor, "tensor").struct_size;
+    if (size < sizeof(size_t))
+      fail(Status::kInvalidArgument, "'struct_size' is ", size, "; set it to the struct's sizeof");
+    const TensorView view = session_of(session).output(index);
+    const staffa_tensor filled{.struct_size = size,
+                               .type = static_cast<staffa_type>(view.type),
+                               .rank = view.shape.size(),
+                               .shape = view.shape.data(),
+                               .data = view.data,
+                               .byte_size = view.capacity};
+    std::memcpy(tensor, &filled, std::min(size, sizeof(filled)));
+  });
+}
+
+staffa_status staffa_session_describe(staffa_session* session, const staffa_report** report) {
+  return guarded([&] {
+    const staffa_report*& made = result(report, "report");
+    made = make_report(required(session, "session"), {});
+  });
+}
+
+staffa_status staffa_session_profile(staffa_session* session, const staffa_report** report) {
+  return guarded([&] {
+    const staffa_report*& made = result(report, "report");
+    const std::vector<Cost> costs = session_of(session).profile();
+    made = make_report(*session, costs);
+  });
+}
