@@ -76,8 +76,9 @@ std::vector<SampleFile> parse_line(const std::string& line, const fs::path& list
     const size_t mark = item.find(":=");
     const bool named = mark != std::string::npos;
     const size_t input = named ? index_of_input(inputs, item.substr(0, mark)) : files.size();
-    if (std::ranges::count(files, input, &SampleFile::input) > 0)
+    if (std::ranges::count(files, input, &SampleFile::input) > 0) {
       fail("input {} is given twice", in_quotes(inputs[input]->name));
+    }
     files.push_back({locate(named ? item.substr(mark + 2) : item, list), input});
   }
   return files;
@@ -106,8 +107,9 @@ std::vector<Sample> find_calibration_samples(const fs::path& path, Ports inputs)
   const bool is_folder = fs::is_directory(path, ignored);
   if (!is_folder && is_named_as_sample(path)) return {Sample::of_file(path)};
   std::vector<Sample> samples = is_folder ? samples_in_folder(path) : samples_in_list(path, inputs);
-  if (samples.empty())
+  if (samples.empty()) {
     fail("{} has no samples; calibration needs some typical inputs", in_quotes(path.native()));
+  }
   return samples;
 }
 

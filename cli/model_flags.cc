@@ -31,8 +31,9 @@ std::vector<T> parse_numbers(std::string_view flag, std::string text) {
   for (std::string item; std::getline(items, item, ',');) {
     const char* end = item.data() + item.size();
     const auto [stop, error] = std::from_chars(item.data(), end, numbers.emplace_back());
-    if (error != std::errc() || stop != end)
+    if (error != std::errc() || stop != end) {
       fail<UsageError>("{} takes numbers with commas between them, not {}", flag, in_quotes(text));
+    }
   }
   return numbers;
 }
@@ -41,8 +42,9 @@ void set_input_shapes(Model& model, const std::vector<std::string>& flags) {
   std::map<std::string, std::vector<int64_t>> shapes;
   for (const std::string& flag : flags) {
     const Setting setting = split_setting(flag);
-    if (!setting.input && model.inputs().size() != 1)
+    if (!setting.input && model.inputs().size() != 1) {
       fail<UsageError>("--input-shape takes NAME=1,3,224,224, not {}", in_quotes(flag));
+    }
     shapes[setting.input ? *setting.input : model.inputs()[0]->name] =
         parse_numbers<int64_t>("--input-shape", setting.value);
   }
@@ -51,8 +53,9 @@ void set_input_shapes(Model& model, const std::vector<std::string>& flags) {
 
 void parse_channels(std::string_view flag, const std::string& text, std::span<float, 3> channels) {
   std::vector<float> numbers = parse_numbers<float>(flag, text);
-  if (numbers.size() != 1 && numbers.size() != 3)
+  if (numbers.size() != 1 && numbers.size() != 3) {
     fail<UsageError>("{} takes one number or three, not {}", flag, in_quotes(text));
+  }
   numbers.resize(3, numbers[0]);
   std::ranges::copy(numbers, channels.begin());
 }
@@ -60,15 +63,17 @@ void parse_channels(std::string_view flag, const std::string& text, std::span<fl
 int32_t parse_choice(std::string_view flag, const std::string& text,
                      std::span<const std::string_view> choices) {
   const auto found = std::ranges::find(choices, text);
-  if (found == choices.end())
+  if (found == choices.end()) {
     fail<UsageError>("{} is one of {}, not {}", flag, fmt::join(choices, ", "), in_quotes(text));
+  }
   return static_cast<int32_t>(found - choices.begin());
 }
 
 // PyTorch recipes state these for pixels from 0 to 1. Taken as they are, they would give nonsense silently.
 void require_pixel_units(const staffa_preparation& preparation) {
-  if (std::ranges::any_of(preparation.deviation, [](float x) { return !(x > 0); }))
+  if (std::ranges::any_of(preparation.deviation, [](float x) { return !(x > 0); })) {
     fail<UsageError>("--std must be above 0");
+  }
   if (std::ranges::any_of(preparation.deviation, [](float x) { return x >= 1; })) return;
   const auto scaled = [](const float (&x)[3]) {
     return fmt::format("{:g},{:g},{:g}", x[0] * 255, x[1] * 255, x[2] * 255);

@@ -30,8 +30,9 @@ std::string bytes_text(uint64_t bytes) {
 std::string runtimes_used(const staffa_report& report, const std::string& fallback) {
   std::vector<std::string_view> names;
   for (const staffa_node_report* node : nodes_of(report)) {
-    if (node->runtime != nullptr && std::ranges::count(names, node->runtime) == 0)
+    if (node->runtime != nullptr && std::ranges::count(names, node->runtime) == 0) {
       names.emplace_back(node->runtime);
+    }
   }
   if (names.empty()) return fallback.empty() ? "cpu" : fallback;
   return fmt::format("{}", fmt::join(names, ","));

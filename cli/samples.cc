@@ -61,8 +61,9 @@ Sample Sample::of_file(const std::filesystem::path& path) { return {path.native(
 
 size_t index_of_input(Ports inputs, std::string_view name) {
   const auto found = std::ranges::find(inputs, name, &staffa_port::name);
-  if (found == inputs.end())
+  if (found == inputs.end()) {
     fail("the model has no input {}; it has {}", in_quotes(name), list_names(inputs));
+  }
   return found - inputs.begin();
 }
 
@@ -115,9 +116,10 @@ void SampleBinder::bind_archive(const std::filesystem::path& path, SessionRef se
   const Ports inputs = session.inputs();
   for (size_t i = 0; i < inputs.size(); ++i) {
     auto entry = arrays.extract(inputs[i]->name);
-    if (entry.empty())
+    if (entry.empty()) {
       fail("it has no array for input {}; its keys are [{}]", in_quotes(inputs[i]->name),
            fmt::join(keys, ", "));
+    }
     bind_array(std::move(entry.mapped()), i, session);
   }
   for (const auto& entry : arrays) {

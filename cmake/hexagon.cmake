@@ -19,6 +19,9 @@ if(NOT STAFFA_HAVE_HEXAGON)
   message(STATUS "Building without the DSP libraries, which need clang-22 and lld-22: dsp will not be available")
 endif()
 
+# The skels, the emulator's loader and the tests' probe.
+add_custom_target(staffa_hexagon_code)
+
 set(STAFFA_HEXAGON_FLAGS
     --target=hexagon -std=c++20 -O2 -G0 -ffreestanding -nostdlibinc -fno-builtin -fno-stack-protector
     -fno-strict-aliasing -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden

@@ -10,13 +10,15 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/formats/stf/schema.fbs
   DEPENDS formats/stf/schema.fbs
   VERBATIM)
+add_custom_target(staffa_schema DEPENDS ${generated}/schema_generated.h)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
 list(REMOVE_ITEM core_sources ${api_sources})
 
 # All but the C API. The unit tests link it too.
-add_library(staffa_core OBJECT ${core_sources} ${generated}/schema_generated.h)
+add_library(staffa_core OBJECT ${core_sources})
+add_dependencies(staffa_core staffa_schema)
 target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp)
 target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
                                                       ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

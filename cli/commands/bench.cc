@@ -55,8 +55,9 @@ void print_figures(const Json& result, const staffa_report& report) {
                                  node->macs > 0 ? std::to_string(node->macs) : ""});
     if (!emulated) row.push_back(fmt::format("{:.3f}", node->milliseconds));
     if (node->dsp_packets > 0) row.push_back(std::to_string(node->dsp_packets));
-    if (node->dsp_packets > 0 && node->macs > 0)
+    if (node->dsp_packets > 0 && node->macs > 0) {
       row.push_back(fmt::format("{:.1f}", ratio(node->macs, node->dsp_packets)));
+    }
   }
   print_table(layers, 3);
 

@@ -86,8 +86,9 @@ void print_text(const Model& model, const staffa_report* report, bool with_place
                  {"quantised", info.is_quantized != 0 ? "yes" : "no"},
                  {"weights", bytes_text(info.weight_bytes)}};
   if (report != nullptr) facts.push_back({"MACs", std::to_string(report->macs)});
-  if (report != nullptr && report->memory_bytes > 0)
+  if (report != nullptr && report->memory_bytes > 0) {
     facts.push_back({"session memory", bytes_text(report->memory_bytes)});
+  }
   for (const staffa_metadata* entry : std::span(info.metadata, info.metadata_count)) {
     constexpr size_t kLongest = 100;
     facts.push_back({entry->key, std::string(entry->value, std::min(entry->value_size, kLongest)) +

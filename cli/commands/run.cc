@@ -120,8 +120,9 @@ void print_result(const Json& result) {
 
 void write_outputs(const Session& session, const fs::path& path) {
   std::vector<std::pair<std::string, staffa_tensor>> tensors;
-  for (size_t i = 0; i < session.outputs().size(); ++i)
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
     tensors.emplace_back(session.outputs()[i]->name, session.output(i));
+  }
   write_npz(path, tensors);
 }
 
@@ -133,8 +134,10 @@ void run(const Options& options) {
   const Labels labels = options.labels.empty() ? Labels() : Labels::read(options.labels);
   const Model model = open_model(options);
   Session session = open_session(model, options);
-  if (std::ranges::all_of(session.inputs(), [](const staffa_port* input) { return has_fixed_shape(*input); }))
+  if (std::ranges::all_of(session.inputs(),
+                          [](const staffa_port* input) { return has_fixed_shape(*input); })) {
     session.prepare();
+  }
 
   std::optional<ResultFolder> folder;
   if (writes) folder.emplace(options.destination);

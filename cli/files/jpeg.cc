@@ -74,8 +74,9 @@ class JpegDecoder {
   // Files store inks inverted, after Adobe's example.
   void mix_inks(uint8_t* rgb) const {
     for (size_t x = 0; x < picture_.width; ++x) {
-      for (size_t c = 0; c < 3; ++c)
+      for (size_t c = 0; c < 3; ++c) {
         rgb[x * 3 + c] = static_cast<uint8_t>((inks_[x * 4 + c] * inks_[x * 4 + 3] + 127) / 255);
+      }
     }
   }
 

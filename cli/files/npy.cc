@@ -63,8 +63,9 @@ std::string_view take_header(std::string_view& file) {
 size_t byte_size(staffa_type type, std::span<const int64_t> shape) {
   auto size = static_cast<int64_t>(staffa_type_size(type));
   for (const int64_t dimension : shape) {
-    if (__builtin_mul_overflow(size, std::max<int64_t>(dimension, 1), &size))
+    if (__builtin_mul_overflow(size, std::max<int64_t>(dimension, 1), &size)) {
       fail("the shape [{}] is too large", fmt::join(shape, ", "));
+    }
   }
   return std::ranges::count(shape, 0) > 0 ? 0 : size;
 }
@@ -106,13 +107,15 @@ Array parse_npy(std::string_view file) {
 
   const auto element = static_cast<int64_t>(staffa_type_size(array.type));
   if (description[1] == '>') {
-    for (auto at = array.bytes.begin(); at != array.bytes.end(); at += element)
+    for (auto at = array.bytes.begin(); at != array.bytes.end(); at += element) {
       std::reverse(at, at + element);
+    }
   }
   if (value_of(header, "fortran_order").starts_with("True")) {
     int64_t stride = element;
-    for (const int64_t dimension : array.shape)
+    for (const int64_t dimension : array.shape) {
       array.byte_strides.push_back(std::exchange(stride, stride * dimension));
+    }
   }
   return array;
 }

@@ -45,8 +45,9 @@ std::string entry_bytes(unzFile archive) {
 bool write_bytes(zipFile archive, std::string_view bytes) {
   constexpr size_t kChunk = 1 << 30;
   for (size_t done = 0; done < bytes.size(); done += kChunk) {
-    if (zipWriteInFileInZip(archive, &bytes[done], std::min(kChunk, bytes.size() - done)) != ZIP_OK)
+    if (zipWriteInFileInZip(archive, &bytes[done], std::min(kChunk, bytes.size() - done)) != ZIP_OK) {
       return false;
+    }
   }
   return true;
 }
@@ -54,8 +55,9 @@ bool write_bytes(zipFile archive, std::string_view bytes) {
 bool write_entry(zipFile archive, const std::string& key, const staffa_tensor& tensor) {
   constexpr unsigned kUtf8Names = 1U << 11;
   const std::string name = key + std::string(kSuffix);
-  if (name.size() > kLongestName)
+  if (name.size() > kLongestName) {
     fail("an output's name has {} bytes, too many for an .npz file", key.size());
+  }
   zip_fileinfo entry{};
   entry.tmz_date.tm_year = 1980;
   entry.tmz_date.tm_mday = 1;

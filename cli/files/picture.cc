@@ -10,8 +10,9 @@ namespace staffa::cli {
 
 void Picture::allocate(uint32_t columns, uint32_t rows) {
   constexpr uint64_t kMaxPixels = uint64_t{1} << 28;
-  if (uint64_t{columns} * rows > kMaxPixels)
+  if (uint64_t{columns} * rows > kMaxPixels) {
     fail("it has {}x{} pixels; the limit is {} in all", columns, rows, kMaxPixels);
+  }
   width = columns;
   height = rows;
   rgb.resize(size_t{width} * height * 3);

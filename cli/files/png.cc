@@ -51,8 +51,9 @@ class PngDecoder {
     png_read_update_info(png_, info_);
     picture_.allocate(png_get_image_width(png_, info_), png_get_image_height(png_, info_));
     for (int pass = 0; pass < passes; ++pass) {
-      for (size_t y = 0; y < picture_.height; ++y)
+      for (size_t y = 0; y < picture_.height; ++y) {
         png_read_row(png_, &picture_.rgb[y * picture_.width * 3], nullptr);
+      }
     }
     png_read_end(png_, info_);
     png_uint_32 exif_size = 0;

@@ -26,8 +26,9 @@ template <typename Visit>
 void for_each_tap(const Windows& windows, const uint8_t* window, const Visit& visit) {
   for (uint32_t ky = 0; ky < windows.rows.kernel;
        ++ky, window += windows.rows.dilation * windows.row_bytes()) {
-    for (uint32_t kx = 0; kx < windows.columns.kernel; ++kx)
+    for (uint32_t kx = 0; kx < windows.columns.kernel; ++kx) {
       visit(load(window + kx * windows.columns.dilation * windows.channels));
+    }
   }
 }
 
@@ -37,8 +38,9 @@ void max_of_rows(Vector* __restrict largest, uint32_t vectors, const uint8_t* ro
   for (uint32_t v = 0; v < vectors; ++v) largest[v] = load(row + v * kVectorBytes);
   for (uint32_t i = 1; i < count; ++i) {
     row += stride;
-    for (uint32_t v = 0; v < vectors; ++v)
+    for (uint32_t v = 0; v < vectors; ++v) {
       largest[v] = Q6_Vub_vmax_VubVub(largest[v], load(row + v * kVectorBytes));
+    }
   }
 }
 

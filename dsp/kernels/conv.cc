@@ -45,8 +45,29 @@ Vector to_steps(const ChannelVectors& channels, Vector sums) {
                                     uint32_t stride) {
   const HVX_VectorPred mask = first_bytes(block.width);
   const auto* from = reinterpret_cast<const uint8_t*>(codes);
-  for (uint32_t p = 0; p < pixels; ++p)
+  for (uint32_t p = 0; p < pixels; ++p) {
     store_masked(output + p * block.output_pitch, load(from + p * stride), mask);
+  }
+}
+
+template <uint32_t kPixels, uint32_t kVectors>
+[[gnu::always_inline]] inline void multiply(const Block& block, const uint8_t* const* windows, Vector* sums) {
+  const Vector* weights = block.weights;
+  const uint32_t* offsets = block.step_offsets;
+  const uint32_t steps = block.steps;
+  __builtin_assume(steps > 0);
+#pragma nounroll
+  for (uint32_t step = 0; step < steps; ++step, weights += kVectors) {
+    const uint32_t offset = offsets[step];
+#pragma unroll
+    for (uint32_t p = 0; p < kPixels; ++p) {
+      const int32_t codes = *reinterpret_cast<const int32_t*>(windows[p] + offset);
+#pragma unroll
+      for (uint32_t v = 0; v < kVectors; ++v) {
+        sums[p * kVectors + v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[p * kVectors + v], weights[v], codes);
+      }
+    }
+  }
 }
 
 // Does the tiles that cover the pixels from `begin` to `end`. With kPartial the last may be short.
@@ -71,26 +92,12 @@ template <uint32_t kPixels, uint32_t kVectors, bool kUniform, bool kPartial>
       // Otherwise the compiler adds the offset again in every step.
       asm("" : "+r"(windows[p]));
 #pragma unroll
-      for (uint32_t v = 0; v < kVectors; ++v)
+      for (uint32_t v = 0; v < kVectors; ++v) {
         sums[p * kVectors + v] = start_sum<kUniform>(channels[v], first_zero_point, entry.sum);
-    }
-
-    const Vector* weights = block.weights;
-    const uint32_t* offsets = block.step_offsets;
-    const uint32_t steps = block.steps;
-    __builtin_assume(steps > 0);
-#pragma nounroll
-    for (uint32_t step = 0; step < steps; ++step, weights += kVectors) {
-      const uint32_t offset = offsets[step];
-#pragma unroll
-      for (uint32_t p = 0; p < kPixels; ++p) {
-        const int32_t codes = *reinterpret_cast<const int32_t*>(windows[p] + offset);
-#pragma unroll
-        for (uint32_t v = 0; v < kVectors; ++v) {
-          sums[p * kVectors + v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[p * kVectors + v], weights[v], codes);
-        }
       }
     }
+
+    multiply<kPixels, kVectors>(block, windows, sums);
 
     Vector results[kResults];
 #pragma unroll
@@ -104,8 +111,9 @@ template <uint32_t kPixels, uint32_t kVectors, bool kUniform, bool kPartial>
     uint8_t* output = block.output + pixel * block.output_pitch;
     if (whole_vectors && pixels == kPixels) {
 #pragma unroll
-      for (uint32_t r = 0; r < kResults; ++r)
+      for (uint32_t r = 0; r < kResults; ++r) {
         store(output + r * kPixelsPerVector * block.output_pitch, results[r]);
+      }
     } else {
       // One more, since the last pixel's load runs past its vector.
       Vector spilled[kResults + 1];

@@ -54,8 +54,9 @@ void run(const Pad& pad, const Worker& worker) {
   const uint32_t right = left + pad.columns.copied * pad.output_pitch;
   for_each_row(worker, pad.batch, pad.rows.out, [&](uint32_t row, uint32_t image, uint32_t y) {
     uint8_t* output = worker.at(pad.output) + row * row_bytes;
-    if (y < pad.rows.before || y - pad.rows.before >= pad.rows.copied)
+    if (y < pad.rows.before || y - pad.rows.before >= pad.rows.copied) {
       return fill_bytes(output, fill, row_bytes);
+    }
     const uint32_t input_row = image * pad.rows.in + y - pad.rows.before;
     fill_bytes(output, fill, left);
     copier(output + left, worker.at(pad.input) + input_row * pad.columns.in * pad.input_pitch,

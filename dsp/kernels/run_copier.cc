@@ -33,8 +33,9 @@ RunCopier::RunCopier(uint32_t run, uint32_t from_stride, uint32_t to_stride)
   sources_ = Q6_Vb_vsplat_R(kUnwritten);
   auto* sources = reinterpret_cast<uint8_t*>(&sources_);
   for (uint32_t i = 0; i < runs_per_vector_; ++i) {
-    for (uint32_t byte = 0; byte < run; ++byte)
+    for (uint32_t byte = 0; byte < run; ++byte) {
       sources[i * to_stride + byte] = static_cast<uint8_t>(i * from_stride + byte);
+    }
   }
 }
 

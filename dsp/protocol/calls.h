@@ -23,7 +23,8 @@ constexpr uint32_t pack_scalars(Method method, uint32_t inputs, uint32_t outputs
 }
 
 enum class Status : uint32_t {
-  kOk = 1,  // Not 0, so that a reply that was never written is no success.
+  kUnanswered,  // So that a reply that was never written is no success.
+  kOk,
   kWrongVersion,
   kBadRequest,
   kBadCommand,

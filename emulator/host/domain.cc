@@ -34,16 +34,18 @@ Device Domain::device() const {
 }
 
 void Domain::allow_unsigned(bool allowed) {
-  if (running_ && allowed != unsigned_allowed_)
+  if (running_ && allowed != unsigned_allowed_) {
     throw Failure(kWrongState, "the DSP's process is already running");
+  }
   unsigned_allowed_ = allowed;
 }
 
 void Domain::configure_thread(int32_t priority, int32_t stack_bytes) {
   const bool priority_fits = priority == -1 || (priority >= 1 && priority <= 255);
   const bool stack_fits = stack_bytes == -1 || (stack_bytes >= 16 << 10 && stack_bytes <= 8 << 20);
-  if (!priority_fits || !stack_fits)
+  if (!priority_fits || !stack_fits) {
     throw Failure(kBadArgument, "the priority or the stack size is out of range");
+  }
   if (priority != -1) priority_ = priority;
   if (stack_bytes != -1) stack_bytes_ = stack_bytes;
 }
@@ -67,8 +69,9 @@ int Domain::fd_of(void* base) const {
 
 void Domain::map_fd(int fd, void* base, size_t bytes) {
   const SharedMemory* memory = holder_of({base, bytes});
-  if (memory == nullptr || fd_of(base) != fd)
+  if (memory == nullptr || fd_of(base) != fd) {
     throw Failure(kBadArgument, "the fd and the range are no rpcmem buffer");
+  }
   running().process.ask({.action = Action::kPublishFd, .address = address_of(*memory), .fd = fd});
 }
 
@@ -81,8 +84,9 @@ Domain::Running& Domain::running() {
 
 uint32_t Domain::load(const std::string& uri) {
   const Module module = resolve(uri);
-  if (!unsigned_allowed_)
+  if (!unsigned_allowed_) {
     throw Failure(kOnDsp + kCannotLoad, "a signed process does not load an unsigned library");
+  }
   if (!running_) running_.emplace(device());
   uint32_t& entry = running_->entries[module.path + '?' + module.symbol];
   if (entry != 0) return entry;
@@ -102,8 +106,9 @@ uint64_t Domain::open(const std::string& uri) {
     const std::array<Argument, 2> arguments{
         {{&length, sizeof(length)}, {const_cast<char*>(uri.c_str()), length}}};
     handle.context = call(handle, kOpenScalars, arguments.data()).handle;
-    if (handle.context == 0)
+    if (handle.context == 0) {
       throw Failure(kOnDsp + kBadArgument, "the library's open method gave no context");
+    }
     handles_[++last_handle_] = handle;
     return last_handle_;
   } catch (const Failure&) {
@@ -185,8 +190,9 @@ uint32_t Domain::address_of(const SharedMemory& memory) {
 void Domain::forget(const SharedMemory& memory) {
   if (!running_) return;
   const auto entry = running_->addresses.extract(&memory);
-  if (!entry.empty())
+  if (!entry.empty()) {
     running_->process.ask({.action = Action::kUnmap, .address = entry.mapped(), .bytes = memory.bytes()});
+  }
 }
 
 const SharedMemory& Domain::staging(size_t bytes) {

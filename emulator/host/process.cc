@@ -19,8 +19,9 @@ std::string loader_path() {
   Dl_info self{};
   dladdr(&kMarker, &self);
   std::string path = std::filesystem::path(self.dli_fname).replace_filename("fastrpc_loader");
-  if (access(path.c_str(), R_OK) != 0)
+  if (access(path.c_str(), R_OK) != 0) {
     throw Failure(kOnDsp + kCannotLoad, "the emulator's loader is missing: " + path);
+  }
   return path;
 }
 
@@ -38,8 +39,9 @@ Descriptor connect(Descriptor& near_end) {
 pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Descriptor& lifeline) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  for (const int standard : {0, 1, 2})
+  for (const int standard : {0, 1, 2}) {
     posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
+  }
   posix_spawn_file_actions_adddup2(&files, channel.get(), kChannelFd);
   posix_spawn_file_actions_adddup2(&files, lifeline.get(), kLifelineFd);
   // In a group of its own, so that a Ctrl-C which the host handles does not reach it.

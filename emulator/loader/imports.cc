@@ -36,8 +36,9 @@ int thread_join(uint32_t id, int* status) {
 constexpr uint32_t kLiveSemaphore = 0x53454D41;
 
 uint32_t* count_of(uint32_t* semaphore) {
-  if (semaphore[1] != kLiveSemaphore)
+  if (semaphore[1] != kLiveSemaphore) {
     crash("a semaphore was used before qurt_sem_init_val or after its destruction");
+  }
   return semaphore;
 }
 

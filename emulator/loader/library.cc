@@ -175,8 +175,9 @@ class Library {
       if (type != kRelative) {
         const Symbol& symbol = symbol_at(relocation.info >> 8);
         target = symbol.section != 0 ? base() + symbol.value : address_of_import(name_of(symbol));
-        if (!need(target != 0 || symbol.info >> 4 == kWeak, "undefined symbol ", name_of(symbol)))
+        if (!need(target != 0 || symbol.info >> 4 == kWeak, "undefined symbol ", name_of(symbol))) {
           return false;
+        }
       }
       *in_image<uint32_t>(relocation.address) = target + relocation.addend;
     }
@@ -189,8 +190,9 @@ class Library {
       const Symbol& symbol = symbol_at(i);
       if (symbol.section != 0 && same_text(name_of(symbol), name)) reply_.address = base() + symbol.value;
     }
-    if (!need(reply_.address != 0, "the library does not export ", name))
+    if (!need(reply_.address != 0, "the library does not export ", name)) {
       reply_.result = kOnDsp + kNoSuchSymbol;
+    }
   }
 
   const uint8_t* file_;

@@ -61,7 +61,7 @@ clone_and_enter:
   callr r1
 )");
 
-uint32_t page_bytes = 0;
+constinit uint32_t page_bytes = 0;
 
 uint8_t* map_private(uint32_t bytes, int protection) {
   return map(bytes, protection, kPrivate | kAnonymous, -1);

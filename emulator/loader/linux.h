@@ -12,7 +12,7 @@ constexpr int kNoAccess = 0;
 constexpr int kReadWrite = 3;
 constexpr int kReadWriteExecute = 7;
 
-extern uint32_t page_bytes;
+extern constinit uint32_t page_bytes;
 inline uint32_t whole_pages(uint32_t bytes) { return (bytes + page_bytes - 1) & ~(page_bytes - 1); }
 
 // These give null on failure.

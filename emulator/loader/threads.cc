@@ -81,7 +81,7 @@ Thread* find(uint32_t id) {
 
 }  // namespace
 
-Device device;
+constinit Device device{};
 
 uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_bytes, uint32_t priority) {
   for (Thread& thread : threads) {

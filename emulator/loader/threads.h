@@ -5,7 +5,7 @@
 
 namespace fastrpc_emulator {
 
-extern Device device;
+extern constinit Device device;
 
 // The stack has the size asked for, above a guard page. Returns the thread's id, or 0.
 uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_bytes, uint32_t priority);

@@ -1,6 +1,7 @@
 // A header-only C++20 wrapper over staffa.h, whose comments hold the rules. Failures throw staffa::Exception.
 #pragma once
 
+#include <concepts>
 #include <exception>
 #include <functional>
 #include <map>
@@ -82,8 +83,9 @@ staffa_tensor tensor(const Container& elements, std::span<const int64_t> shape) 
 // The elements of a dense tensor.
 template <typename T>
 std::span<const T> elements(const staffa_tensor& view) {
-  if (view.type != kTypeOf<T>)
+  if (view.type != kTypeOf<T>) {
     throw Exception(STAFFA_INVALID_ARGUMENT, "the tensor has another element type");
+  }
   return {static_cast<const T*>(view.data), view.byte_size / sizeof(T)};
 }
 
@@ -264,7 +266,8 @@ class Session : public SessionRef {
  public:
   explicit Session(const Model& model, const SessionOptions& options = {})
       : SessionRef(create(model, options)), owner_(get()) {}
-  Session(const Model& model, const staffa_session_options& options)
+  // A template, so that a braced list always means SessionOptions.
+  Session(const Model& model, const std::same_as<staffa_session_options> auto& options)
       : SessionRef(detail::create<staffa_session>(staffa_session_create, model.get(), &options)),
         owner_(get()) {}
 

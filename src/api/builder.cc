@@ -52,8 +52,9 @@ staffa_status staffa_builder_add_input(staffa_builder* builder, const char* name
                                        size_t rank, const int64_t* shape) {
   return guarded([&] {
     std::vector<Dimension> dimensions;
-    for (const int64_t size : array(shape, rank, "shape"))
+    for (const int64_t size : array(shape, rank, "shape")) {
       dimensions.push_back({std::max(size, Dimension::kUnknown)});
+    }
     graph_of(builder).inputs.push_back({text(name, "name"), {to_type(type)}, std::move(dimensions)});
   });
 }

@@ -15,8 +15,9 @@ ReadOptions to_read_options(const staffa_open_options& options) {
 }
 
 uint8_t in_range(int32_t value, int32_t highest, const char* name) {
-  if (value < 0 || value > highest)
+  if (value < 0 || value > highest) {
     fail(Status::kInvalidArgument, "'", name, "' is 0 to ", highest, ", not ", value);
+  }
   return static_cast<uint8_t>(value);
 }
 
@@ -24,11 +25,13 @@ Preparation to_preparation(const staffa_preparation& given) {
   Preparation preparation{.bgr = given.bgr != 0,
                           .fit = static_cast<Fit>(in_range(given.fit, STAFFA_FIT_LETTERBOX, "fit")),
                           .letterbox_fill = in_range(given.letterbox_fill, UINT8_MAX, "letterbox_fill")};
-  if (in_range(given.layout, STAFFA_LAYOUT_NHWC, "layout") == STAFFA_LAYOUT_NHWC)
+  if (in_range(given.layout, STAFFA_LAYOUT_NHWC, "layout") == STAFFA_LAYOUT_NHWC) {
     preparation.layout = ImageLayout::kChannelsLast;
+  }
   std::ranges::copy(given.mean, preparation.mean.begin());
-  if (std::ranges::count(given.deviation, 0.0F) < 3)
+  if (std::ranges::count(given.deviation, 0.0F) < 3) {
     std::ranges::copy(given.deviation, preparation.deviation.begin());
+  }
   return preparation;
 }
 
@@ -57,8 +60,9 @@ Calibration to_calibration(const staffa_quantize_options& options) {
           .on_progress =
               [=](size_t done) {
                 clear_last_error();
-                if (options.on_progress != nullptr)
+                if (options.on_progress != nullptr) {
                   stop_on(options.on_progress(options.user, done, options.sample_count), done - 1);
+                }
               }};
 }
 
@@ -102,8 +106,9 @@ staffa_status staffa_model_set_input_shapes(staffa_model* model, const staffa_in
     std::map<std::string, Shape> by_name;
     for (const staffa_input_shape& given : array(shapes, count, "shapes")) {
       Shape& shape = by_name[text(given.input, "input")] = {};
-      for (const int64_t size : array(given.shape, given.rank, "shape"))
+      for (const int64_t size : array(given.shape, given.rank, "shape")) {
         shape.push_back(std::max(size, Dimension::kUnknown));
+      }
     }
     required(model, "model").model.set_input_shapes(by_name);
     model->describe();

@@ -21,15 +21,17 @@ ModelInfo::ModelInfo(const Model& model) {
            .metadata = metadata_.data(),
            .node_count = graph.nodes.size(),
            .is_quantized = model.is_quantized()};
-  for (const Value& value : graph.values)
+  for (const Value& value : graph.values) {
     info_.weight_bytes += value.constant ? value.constant->bytes().size() : 0;
+  }
 }
 
 staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const Preparation* preparation) {
   PortDetails& details = details_.emplace_back(PortDetails{.shape = port.sizes()});
   if (port.dimensions) {
-    for (const Dimension& dimension : *port.dimensions)
+    for (const Dimension& dimension : *port.dimensions) {
       details.dimension_names.push_back(dimension.name.c_str());
+    }
   }
   staffa_port described{.name = port.name.c_str(),
                         .type = static_cast<staffa_type>(value.real_type()),

@@ -48,8 +48,9 @@ const staffa_report* make_report(staffa_session& handle, const std::vector<Cost>
                              .milliseconds = cost.milliseconds,
                              .dsp_packets = cost.dsp_packets});
     report.macs += macs;
-    if (runtime != nullptr && report.is_emulated == 0)
+    if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->backend->emulation().has_value();
+    }
   }
   report.node_count = handle.node_reports.size();
   report.nodes = handle.node_reports.data();
@@ -121,8 +122,9 @@ staffa_status staffa_session_run(staffa_session* session) {
 staffa_status staffa_session_get_output(const staffa_session* session, size_t index, staffa_tensor* tensor) {
   return guarded([&] {
     const size_t size = required(tensor, "tensor").struct_size;
-    if (size < sizeof(size_t))
+    if (size < sizeof(size_t)) {
       fail(Status::kInvalidArgument, "'struct_size' is ", size, "; set it to the struct's sizeof");
+    }
     const TensorView view = session_of(session).output(index);
     const staffa_tensor filled{.struct_size = size,
                                .type = static_cast<staffa_type>(view.type),

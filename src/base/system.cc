@@ -10,12 +10,14 @@
 namespace staffa {
 namespace {
 
-std::filesystem::path find_own_folder() {
+std::filesystem::path find_own_folder() noexcept try {
   static const char kMarker = 0;
   Dl_info info{};
   std::error_code error;
   if (dladdr(&kMarker, &info) == 0 || info.dli_fname == nullptr) return {};
   return std::filesystem::weakly_canonical(info.dli_fname, error).parent_path();
+} catch (const std::bad_alloc&) {
+  return {};
 }
 
 // Found at load time: the loader's name for us may be relative to a folder that the program later leaves.

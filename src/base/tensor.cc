@@ -30,8 +30,9 @@ Tensor::Tensor(Type type, Shape shape, SharedBytes data)
   const int64_t due = byte_count(type_, shape_);
   require(std::ssize(bytes()) == due, "a ", type_, " tensor of shape ", shape_, " needs ", due,
           " bytes, but has ", bytes().size());
-  if (reinterpret_cast<uintptr_t>(bytes().data()) % size_of(type_) != 0)
+  if (reinterpret_cast<uintptr_t>(bytes().data()) % size_of(type_) != 0) {
     data_ = SharedBytes::copy_of(bytes());
+  }
 }
 
 }  // namespace staffa

@@ -40,8 +40,9 @@ void ThreadPool::dispatch(const Job& job) {
 }
 
 void ThreadPool::take_tasks(const Job& job, int thread) {
-  for (int64_t index = next_task_++; index < job.count; index = next_task_++)
+  for (int64_t index = next_task_++; index < job.count; index = next_task_++) {
     job.call(job.task, index, thread);
+  }
 }
 
 void ThreadPool::serve(int thread) {

@@ -73,8 +73,9 @@ UprightFrame::UprightFrame(const Frame& frame) : frame_(frame), to_stored_(undo_
          frame.height);
   }
   for (size_t plane = 0; plane < (has_chroma_plane(frame.format) ? 2U : 1U); ++plane) {
-    if (frame.planes[plane] == nullptr)
+    if (frame.planes[plane] == nullptr) {
       fail(Status::kInvalidArgument, "plane ", plane, " of the frame is null");
+    }
     const int64_t row_bytes = packed_row_bytes(frame, plane);
     if (frame.strides[plane] == 0) frame_.strides[plane] = row_bytes;
     if (frame_.strides[plane] < row_bytes) {

@@ -26,15 +26,16 @@ void FramePreparer::Resampler::plan(int64_t source_size, double span_start, doub
   weights.resize(count * taps);
   for (int64_t i = 0; i < count; ++i) {
     const double centre = start + (static_cast<double>(i) + 0.5) * scale;
-    first[i] = std::clamp<int64_t>(static_cast<int64_t>(centre - radius + 0.5), 0, source_size - taps);
+    first[i] = std::clamp<int64_t>(round_to_int(centre - radius), 0, source_size - taps);
     const auto weight = [&](int64_t tap) {
       const double distance = static_cast<double>(first[i] + tap) + 0.5 - centre;
       return std::max(0.0, 1 - std::max(distance, -distance) / radius);
     };
     double total = 0;
     for (int64_t tap = 0; tap < taps; ++tap) total += weight(tap);
-    for (int64_t tap = 0; tap < taps; ++tap)
+    for (int64_t tap = 0; tap < taps; ++tap) {
       weights[i * taps + tap] = static_cast<float>(weight(tap) / total);
+    }
   }
 }
 

@@ -27,8 +27,9 @@ Kernel broadcasting(const Graph& graph, const Node& node, Combine combine) {
     walk.for_each_row([&](const auto& start) {
       const T* a = operands.in<T>(0) + start[0];
       const T* b = operands.in<T>(1) + start[1];
-      for (int64_t i = 0; i < row.size; ++i)
+      for (int64_t i = 0; i < row.size; ++i) {
         *output++ = combine(a[i * row.strides[0]], b[i * row.strides[1]]);
+      }
     });
   };
 }

@@ -22,8 +22,9 @@ void multiply(const MatMulShape& shape, const Operands& operands, const Product&
     for (int64_t m = 0; m < shape.rows; ++m) {
       for (int64_t n = 0; n < shape.columns; ++n) {
         decltype(product(T{}, T{})) sum = 0;
-        for (int64_t k = 0; k < shape.depth; ++k)
+        for (int64_t k = 0; k < shape.depth; ++k) {
           sum += product(a[m * shape.depth + k], b[k * shape.columns + n]);
+        }
         output[m * shape.columns + n] = finish(sum);
       }
     }

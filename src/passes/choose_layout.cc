@@ -37,8 +37,9 @@ class LayoutChooser {
     const size_t rank = graph_.values[original].shape.size();
     const size_t count = data_inputs(node).size();
     for (size_t i = 0; i < count; ++i) node.inputs[i] = channels_last(node.inputs[i], rank, node.name);
-    if (operator_of(node).layout == LayoutRule::kChannelsLast)
+    if (operator_of(node).layout == LayoutRule::kChannelsLast) {
       node.attributes.set("channels_last", int64_t{1});
+    }
     if (operator_of(node).layout == LayoutRule::kAlongAxis) {
       const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis"), rank);
       node.attributes.set("axis", to_channels_first(rank)[axis]);

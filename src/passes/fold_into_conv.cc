@@ -17,8 +17,9 @@ struct ConstantConv {
     conv.bias.resize(conv.channels);
     if (node.has_input(2)) {
       const Tensor* bias = graph.constant_input(node, 2);
-      if (bias == nullptr || bias->type() != Type::kFloat32 || bias->shape() != Shape{conv.channels})
+      if (bias == nullptr || bias->type() != Type::kFloat32 || bias->shape() != Shape{conv.channels}) {
         return {};
+      }
       conv.bias = bias->converted<float>();
     }
     const int64_t weight_rank = std::ssize(weights->shape());

@@ -23,8 +23,9 @@ class Lowering {
   }
 
   Graph run() && {
-    for (size_t i = 0; i < source_.inputs.size(); ++i)
+    for (size_t i = 0; i < source_.inputs.size(); ++i) {
       define(source_.inputs[i].value, choices_.coded_inputs[i]);
+    }
     for (const Node& node : source_.nodes) with_context([&] { return describe(node); }, [&] { add(node); });
     for (size_t i = 0; i < lowered_.outputs.size(); ++i) {
       lowered_.outputs[i].value = in_form(lowered_.outputs[i].value, choices_.coded_outputs[i]);
@@ -87,8 +88,9 @@ class Lowering {
     const size_t count = fixed ? data_inputs(node).size() : node.inputs.size();
     for (ValueId& id : std::span(node.inputs).first(count)) {
       id = in_form(id, fixed.has_value());
-      if (fixed && operator_of(node).only_selects)
+      if (fixed && operator_of(node).only_selects) {
         id = requantized(id, encoding_of(source_.output(node)), node.name);
+      }
     }
     for (const ValueId id : node.outputs) define(id, fixed.has_value());
     lowered_.nodes.push_back(std::move(node));

@@ -29,8 +29,9 @@ void share_ranges(const Graph& graph, std::map<ValueId, Range>& ranges) {
   std::set<ValueId> shared;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const ValueId output = node->outputs[0];
-    if (!operator_of(*node).only_selects || (data_inputs(*node).size() == 1 && !shared.contains(output)))
+    if (!operator_of(*node).only_selects || (data_inputs(*node).size() == 1 && !shared.contains(output))) {
       continue;
+    }
     for (const ValueId id : data_inputs(*node)) {
       if (uses[id] != 1 || !ranges.contains(id)) continue;
       // A pool's input may reach lower than its output.
@@ -52,8 +53,9 @@ Encoding output_encoding(const Graph& graph, const Node& node, const Range& rang
     // A finer step would show nothing more, and FixedAdd's multipliers are within one step only up to here.
     constexpr double kFinestRatio = 32;
     for (const ValueId id : inputs) {
-      if (const auto& encoding = graph.values[id].encoding)
+      if (const auto& encoding = graph.values[id].encoding) {
         least_scale = std::max(least_scale, encoding->scale() / kFinestRatio);
+      }
     }
   }
   return activation_encoding(range, least_scale);
@@ -65,13 +67,15 @@ void encode_constant_operands(Graph& graph, Node& node) {
     const Tensor* constant = graph.constant_input(node, i);
     Range range;
     if (constant == nullptr || constant->type() != Type::kFloat32 ||
-        !range.include(constant->elements<float>()))
+        !range.include(constant->elements<float>())) {
       continue;
+    }
     const Encoding encoding = activation_encoding(range);
     std::vector<uint8_t> codes;
     codes.reserve(constant->count());
-    for (const float real : constant->elements<float>())
+    for (const float real : constant->elements<float>()) {
       codes.push_back(static_cast<uint8_t>(encoding.quantize(real)));
+    }
     node.inputs[i] = graph.add_constant(
         graph.input(node, i).name, Tensor::from(Type::kUint8, constant->shape(), std::move(codes)), encoding);
   }
@@ -110,8 +114,9 @@ void encode_weights(Graph& graph, Node& node) {
   for (int64_t c = 0; c < shape[0]; ++c) {
     const std::span<const float> weights = stored_weights->elements<float>().subspan(c * depth, depth);
     const double scale = weight_encoding.scales.emplace_back(weight_scale(weights, bias[c], input->scale()));
-    for (const float weight : weights)
+    for (const float weight : weights) {
       weight_codes.push_back(static_cast<int8_t>(round_to_int(weight / scale)));
+    }
     const double bias_scale = bias_encoding.scales.emplace_back(static_cast<float>(scale * input->scale()));
     bias_codes.push_back(static_cast<int32_t>(round_to_int(bias[c] / bias_scale)));
   }
@@ -128,8 +133,9 @@ void encode_weights(Graph& graph, Node& node) {
 void assign_encodings(Graph& graph, std::map<ValueId, Range> ranges) {
   share_ranges(graph, ranges);
   for (const Port& port : graph.inputs) {
-    if (ranges.contains(port.value))
+    if (ranges.contains(port.value)) {
       graph.values[port.value].encoding = activation_encoding(ranges[port.value]);
+    }
   }
   for (Node& node : graph.nodes) {
     const ValueId output = node.outputs[0];

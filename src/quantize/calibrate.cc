@@ -18,8 +18,9 @@ Model with_all_outputs(const Model& model, std::vector<ValueId>& observed) {
   };
   for (const Port& port : graph.inputs) observe(port.value);
   for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, observe);
-  if (observed.empty())
+  if (observed.empty()) {
     fail(Status::kInvalidArgument, "the model computes nothing in float32, so there is nothing to quantise");
+  }
   return Model(std::move(file));
 }
 
@@ -62,8 +63,9 @@ std::map<ValueId, Range> calibrate(const Model& model, const Calibration& calibr
 }
 
 Model quantize(const Model& model, const Calibration& calibration, int threads) {
-  if (model.is_quantized())
+  if (model.is_quantized()) {
     fail(Status::kInvalidArgument, "the model is already quantised; start from the float32 one");
+  }
   ModelFile file = model.contents();
   assign_encodings(file.graph, calibrate(model, calibration, threads));
   return Model(std::move(file));

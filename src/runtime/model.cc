@@ -98,6 +98,7 @@ size_t index_of_port(const std::vector<Port>& ports, std::string_view name, std:
   const auto found = std::ranges::find(ports, name, &Port::name);
   if (found != ports.end()) return found - ports.begin();
   std::vector<std::string> names;
+  names.reserve(ports.size());
   for (const Port& port : ports) names.push_back(quote(port.name));
   fail(Status::kInvalidArgument, "the model has no ", kind, " ", quote(name), "; it has ",
        names.empty() ? "none" : join(names, ", "));

@@ -24,8 +24,9 @@ Placement place(const Graph& graph, const Node& node, std::span<const Runtime> r
 }  // namespace
 
 PlacedGraph PlacedGraph::make(Graph model, const Signature& signature, std::span<const Runtime> runtimes) {
-  for (size_t i = 0; i < model.inputs.size(); ++i)
+  for (size_t i = 0; i < model.inputs.size(); ++i) {
     model.values[model.inputs[i].value].shape = signature.input_shapes[i];
+  }
   infer_shapes(model);
   choose_layout(model);
   simplify_transposes(model);

@@ -84,8 +84,9 @@ void Plan::plan_memory(const std::vector<Step>& steps) {
   addresses_.assign(graph.values.size(), nullptr);
   for (size_t id = 0; id < graph.values.size(); ++id) {
     if (offsets[id] >= 0) addresses_[id] = arena_.data() + offsets[id];
-    if (const auto& constant = graph.values[id].constant)
+    if (const auto& constant = graph.values[id].constant) {
       addresses_[id] = const_cast<std::byte*>(constant->bytes().data());
+    }
   }
   for (const Port& port : graph.outputs) own_outputs_.push_back(addresses_[port.value]);
 }

@@ -19,8 +19,9 @@ int thread_count(int wanted) {
 }
 
 const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_view kind) {
-  if (index >= ports.size())
+  if (index >= ports.size()) {
     fail(Status::kInvalidArgument, "there is no ", kind, " ", index, "; the model has ", ports.size());
+  }
   return ports[index];
 }
 
@@ -110,8 +111,9 @@ Affine<float> Session::set_frame(size_t index, const Frame& frame) {
   with_context([&] { return "input " + quote(port.name); },
                [&] {
                  std::array<int64_t, 4> declared{};
-                 if (port.dimensions)
+                 if (port.dimensions) {
                    std::ranges::transform(*port.dimensions, declared.begin(), &Dimension::size);
+                 }
                  preparer.prepare(frame, stored->second, declared);
                });
   const auto bytes = std::as_bytes(preparer.tensor());
@@ -157,8 +159,9 @@ void Session::warm_up() {
 Plan& Session::bound_plan() {
   const Graph& graph = model_.graph();
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!inputs_[i].has_memory())
+    if (!inputs_[i].has_memory()) {
       fail(Status::kInvalidArgument, "input ", quote(graph.inputs[i].name), " has no data");
+    }
   }
   Plan& current = plan();
   current.compile();

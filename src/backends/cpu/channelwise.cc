@@ -24,8 +24,9 @@ HostKernel reduce_windows(const Window& window, Workers& workers, Sum start, Add
           const Element* pixel =
               operands.in<Element>(0) + window.input_index(row / window.rows.out, 0, source_y, source_x);
           Sum* const running = sums;
-          for (int64_t c = 0, end = channels; c < end; ++c)
+          for (int64_t c = 0, end = channels; c < end; ++c) {
             running[c] = add(running[c], pixel[c], tap * end + c);
+          }
         });
         finish(std::span<const Sum>(sums, channels), y, x,
                operands.out<Element>() + (row * window.columns.out + x) * channels);
@@ -71,8 +72,9 @@ std::optional<HostKernel> depthwise(const ConvShape& shape, const Arithmetic& ar
   if (!shape.is_depthwise()) return std::nullopt;
   std::vector<typename Arithmetic::Operand> weights;
   for (int64_t tap = 0; tap < shape.window.taps(); ++tap) {
-    for (int64_t c = 0; c < shape.outputs; ++c)
+    for (int64_t c = 0; c < shape.outputs; ++c) {
       weights.push_back(arithmetic.weight(c, shape.weight_index(c, 0, tap)));
+    }
   }
   HostKernel kernel = reduce_windows<Element>(
       shape.window, workers, Sum{0},
@@ -95,10 +97,12 @@ std::optional<HostKernel> depthwise_kernel(const Graph& graph, const Node& node,
 std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Workers& workers) {
   if (!node.attributes.flag("channels_last")) return std::nullopt;
   const Type type = graph.output(node).type;
-  if (node.op == "MaxPool" && type == Type::kFloat32)
+  if (node.op == "MaxPool" && type == Type::kFloat32) {
     return max_pool<float>(pool_window(graph, node), workers);
-  if (node.op == "MaxPool" && type == Type::kUint8)
+  }
+  if (node.op == "MaxPool" && type == Type::kUint8) {
     return max_pool<uint8_t>(pool_window(graph, node), workers);
+  }
   if (node.op == "FixedAveragePool") return average_pool(FixedAveragePool::of(graph, node), workers);
   if (node.op != "AveragePool") return std::nullopt;
   return average_pool(pool_window(graph, node), node.attributes.flag("count_include_pad"), workers);

@@ -50,8 +50,9 @@ struct FixedArithmetic {
 template <typename Make>
 std::optional<HostKernel> with_conv_arithmetic(const Graph& graph, const Node& node, const Make& make) {
   if (!node.attributes.flag("channels_last")) return std::nullopt;
-  if (node.op == "FixedConv")
+  if (node.op == "FixedConv") {
     return make(ConvShape::of(graph, node), FixedArithmetic{FixedConv::of(graph, node)});
+  }
   const Tensor* weights = graph.constant_input(node, 1);
   const Tensor* bias = graph.constant_input(node, 2);
   if (node.op != "Conv" || weights == nullptr || (node.has_input(2) && bias == nullptr)) return std::nullopt;

@@ -78,8 +78,9 @@ void multiply_i16(const int16_t* a, int64_t a_stride, int64_t rows, const int16_
     }
   }
 #pragma GCC unroll 12
-  for (size_t i = 0; i < 2 * kTileRows; ++i)
+  for (size_t i = 0; i < 2 * kTileRows; ++i) {
     hn::StoreU(hn::RearrangeToOddPlusEven(tile[i], halves[i]), d, sums + i * lanes);
+  }
 #endif
 }
 

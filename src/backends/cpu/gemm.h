@@ -12,7 +12,7 @@ constexpr int64_t kTileRows = 6;
 
 // How many values along the depth lie together in a panel: [depth / n][column][n].
 template <typename Operand>
-constexpr int64_t kDepthGroup = sizeof(float) / sizeof(Operand);
+constexpr int64_t kDepthGroup = 4 / sizeof(Operand);
 
 int64_t panel_width();
 

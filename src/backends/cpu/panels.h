@@ -28,8 +28,9 @@ class Panels {
     constexpr int64_t kGroup = kDepthGroup<Operand>;
     for (int64_t column = 0; column < columns_; ++column) {
       Operand* lane = panel(column / width_) + column % width_ * kGroup;
-      for (int64_t k = 0; k < depth_; ++k)
+      for (int64_t k = 0; k < depth_; ++k) {
         lane[k / kGroup * kGroup * width_ + k % kGroup] = element(k, column);
+      }
     }
   }
 
@@ -41,8 +42,9 @@ class Panels {
     for (int64_t row = 0; row < rows; row += kTileRows) {
       const int64_t tile_rows = std::min(kTileRows, rows - row);
       multiply_tile(a + row * a_stride, a_stride, tile_rows, panel(index), padded_depth(), sums.data());
-      for (int64_t r = 0; r < tile_rows; ++r)
+      for (int64_t r = 0; r < tile_rows; ++r) {
         finish(row + r, index * width_, std::span<const Sum>(&sums[r * width_], columns));
+      }
     }
   }
 

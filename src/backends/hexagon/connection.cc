@@ -19,12 +19,12 @@ int request(const Control& control, uint32_t number, std::array<int32_t, N>& fie
 
 std::string remedy_for_missing_skel() {
   std::error_code ignored;
-  if (!std::filesystem::exists(support_folder() / skel_name(kSkelLevels.back()), ignored)) {
-    return "This build of Staffa has no DSP library, as no Hexagon compiler was found: install clang-22 and "
-           "lld-22 and build again, or name a folder that has the library in ADSP_LIBRARY_PATH";
-  }
-  return "Put this release's library in one of those folders, which ADSP_LIBRARY_PATH lists with ';' between "
-         "them";
+  const bool was_built = std::filesystem::exists(support_folder() / skel_name(kSkelLevels.back()), ignored);
+  return concat(
+      "Put this release's library in one of those, which ADSP_LIBRARY_PATH lists with ';' between them.",
+      was_built ? ""
+                : "\n  This installation has none, as when it was built with no Hexagon compiler: "
+                  "install clang-22 and lld-22, and build again.");
 }
 
 }  // namespace
@@ -78,8 +78,9 @@ void Connection::open_skel() {
     const std::string uri = concat("file:///", skel_, "?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp");
     const int result = rpc_.open_handle(uri.c_str(), &handle_);
     if (result == 0) return;
-    if (result != kCannotLoad)
+    if (result != kCannotLoad) {
       fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", rpc_.explain(result));
+    }
     attempts.push_back(skel_ + ": " + rpc_.explain(result));
   }
   if (attempts.empty()) {
@@ -105,7 +106,7 @@ void Connection::shake_hands() {
 
 dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
                             std::initializer_list<RemoteBuffer> outputs, Cost* cost) {
-  dsp::Reply reply{};
+  dsp::Reply reply{dsp::Status::kUnanswered};
   std::array<RemoteBuffer, 4> arguments{};
   auto* next = std::ranges::copy(inputs, arguments.begin()).out;
   *next++ = {&reply, sizeof(reply)};

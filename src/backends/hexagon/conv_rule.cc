@@ -41,8 +41,9 @@ void compile_depthwise(ProgramBuilder& builder, const Node& node, const FixedCon
     }
   }
   const auto vectors = builder.add_constant<dsp::ChannelVectors>(chunks * 4, command.channel_vectors);
-  for (int64_t c = 0; c < shape.outputs; ++c)
+  for (int64_t c = 0; c < shape.outputs; ++c) {
     set_lane(vectors[c / chunk * 4 + c % 4], c % chunk / 4, conv, c);
+  }
   builder.emit({.opcode = dsp::Opcode::kDepthwise, .depthwise = command});
 }
 

@@ -48,8 +48,9 @@ SharedLibrary open_library() {
          "this device has no libcdsprpc.so on the library path. On Linux, install its fastrpc "
          "package; in an Android app, declare it with <uses-native-library>");
   }
-  if (const auto emulator = SharedLibrary::open(support_folder() / "libfastrpc_emulator.so", why_not))
+  if (const auto emulator = SharedLibrary::open(support_folder() / "libfastrpc_emulator.so", why_not)) {
     return *emulator;
+  }
   fail(Status::kUnavailable, "this machine has no FastRPC, and Staffa's emulator does not load: ", why_not);
 }
 
@@ -73,8 +74,9 @@ FastRpc FastRpc::open() {
   const SharedLibrary library = open_library();
   const auto bind = [&]<typename Function>(Function*& function, const char* name, bool required = true) {
     function = library.find<Function>(name);
-    if (required && function == nullptr)
+    if (required && function == nullptr) {
       fail(Status::kUnavailable, "libcdsprpc.so is too old: it lacks ", name);
+    }
   };
   FastRpc rpc{};
   bind(rpc.open_handle, "remote_handle64_open");

@@ -42,11 +42,13 @@ class LoadedProgram : public Executable {
   LoadedProgram& operator=(const LoadedProgram&) = delete;
 
   void run(Addresses addresses, Cost& cost) override {
-    for (const auto& slot : program_.inputs)
+    for (const auto& slot : program_.inputs) {
       std::copy_n(addresses[slot.value], slot.bytes, input_.data() + slot.offset);
+    }
     run_commands(0, program_.node_ends.back(), cost);
-    for (const auto& slot : program_.outputs)
+    for (const auto& slot : program_.outputs) {
       std::copy_n(output_.data() + slot.offset, slot.bytes, addresses[slot.value]);
+    }
   }
 
   // A call may not preserve what earlier ones left in the output region, so a whole run gives the results.
@@ -87,8 +89,9 @@ class LoadedProgram : public Executable {
 
 std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
   const Value& output = graph.output(node);
-  if (!output.holds_codes())
+  if (!output.holds_codes()) {
     return concat("it computes in ", output.type, ", and the DSP runs 8-bit fixed point only");
+  }
   if (hexagon::find_rule(node) == nullptr) return "the DSP has no kernel for it";
   const bool reads_nothing =
       std::ranges::any_of(data_inputs(node), [&](ValueId id) { return graph.values[id].bytes() == 0; });

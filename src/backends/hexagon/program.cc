@@ -107,8 +107,9 @@ void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Re
 // Later commands may read a result, and the output region cannot be read, so results are copied there.
 void ProgramBuilder::end_node(const Node& node) {
   const auto slot = std::ranges::find(program_.outputs, node.outputs[0], &Program::Slot::value);
-  if (slot != program_.outputs.end())
+  if (slot != program_.outputs.end()) {
     emit_copy(place_of(slot->value), {1}, {Region::kOutput, slot->offset}, {1}, {slot->bytes});
+  }
   program_.node_ends.push_back(narrow(std::ssize(program_.commands)));
 }
 

@@ -15,8 +15,9 @@ class KernelSequence : public Executable {
   }
 
   void profile(Addresses addresses, std::span<Cost> node_costs) override {
-    for (size_t i = 0; i < nodes_.size(); ++i)
+    for (size_t i = 0; i < nodes_.size(); ++i) {
       node_costs[i].milliseconds += milliseconds_of([&] { run_node(i, addresses); });
+    }
   }
 
   int64_t memory_bytes() const override {

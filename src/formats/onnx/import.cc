@@ -101,8 +101,9 @@ class Importer {
   ValueId value_of(const std::string& name) {
     if (const auto known = values_.find(name); known != values_.end()) return known->second;
     const auto initializer = source_.initializers.find(name);
-    if (initializer == source_.initializers.end())
+    if (initializer == source_.initializers.end()) {
       fail(Status::kInvalidModel, "the model has no tensor ", quote(name));
+    }
     const OrRefusal<Tensor>& tensor = initializer->second;
     if (!tensor.item) fail(Status::kUnsupported, "tensor ", quote(name), ": ", tensor.refusal);
     return values_[name] = graph_.add_constant(name, *tensor.item);
@@ -118,8 +119,9 @@ class Importer {
       if (error.status() != Status::kUnsupported) fail(error.status(), message);
       refusals_.push_back(message);
       // Stand-ins let the nodes after it be judged too.
-      for (const std::string& name : node.outputs)
+      for (const std::string& name : node.outputs) {
         unknown_types_.insert(values_[name] = graph_.add_value({}));
+      }
     }
   }
 
@@ -128,8 +130,9 @@ class Importer {
     if (rule == nullptr) fail(Status::kUnsupported, "Staffa has no such operator");
     if (!node.refusal.empty()) fail(Status::kUnsupported, node.refusal);
     for (const auto& [name, value] : node.attributes.entries()) {
-      if (!rule->attributes.contains(name))
+      if (!rule->attributes.contains(name)) {
         fail(Status::kUnsupported, "the attribute ", quote(name), " is not supported");
+      }
     }
     for (size_t i = 1; i < node.outputs.size(); ++i) {
       if (!node.outputs[i].empty() && needed_.contains(node.outputs[i])) {

@@ -29,8 +29,9 @@ ValueId NodeLowering::emit(const std::string& op, std::vector<ValueId> inputs, A
 }
 
 void NodeLowering::require_type(bool supported) const {
-  if (!supported && !unknown_types_.contains(input(0)))
+  if (!supported && !unknown_types_.contains(input(0))) {
     refuse("it is not supported on ", graph_.values[input(0)].type);
+  }
 }
 
 void NodeLowering::require_float() const { require_type(graph_.values[input(0)].type == Type::kFloat32); }

@@ -55,8 +55,9 @@ SourcePort read_port(const Message& proto) {
   for_each_field(proto, [&](uint32_t field, Message& message) {
     if (field == kName) port.name = message.text();
     if (field == kType) {
-      if (const std::optional<Message> tensor = child(message.message(), kTensorType))
+      if (const std::optional<Message> tensor = child(message.message(), kTensorType)) {
         read_tensor_type(*tensor, port);
+      }
     }
     return field == kName || field == kType;
   });
@@ -212,8 +213,9 @@ SourceGraph read_model_proto(const Message& proto) {
     } else if (field == kMetadata) {
       read_metadata(message.message(), graph.metadata);
     } else if (kTextFields.contains(field)) {
-      if (std::string text = message.text(); !text.empty())
+      if (std::string text = message.text(); !text.empty()) {
         graph.metadata.emplace(kTextFields.at(field), text);
+      }
     } else {
       return false;
     }

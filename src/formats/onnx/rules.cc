@@ -21,8 +21,9 @@ ValueId lower_conv(NodeLowering& node) {
   node.require_float();
   if (const Tensor* weights = node.constant(1)) {
     require(weights->shape().size() >= 3, "its weights have shape ", weights->shape());
-    if (weights->shape().size() > 4)
+    if (weights->shape().size() > 4) {
       node.refuse("windows of ", weights->shape().size() - 2, " dimensions are not supported");
+    }
   }
   return node.emit("Conv", node.inputs(), window_attributes(node));
 }

@@ -75,8 +75,9 @@ Tensor make_tensor(Type type, Fields& fields) {
   if (type == Type::kFloat64) return Tensor::from(type, fields.shape, std::move(fields.doubles));
   const size_t size = size_of(type);
   std::vector<std::byte> bytes(fields.integers.size() * size);
-  for (size_t i = 0; i < fields.integers.size(); ++i)
+  for (size_t i = 0; i < fields.integers.size(); ++i) {
     std::memcpy(&bytes[i * size], &fields.integers[i], size);
+  }
   return Tensor::from(type, fields.shape, std::move(bytes));
 }
 

@@ -152,11 +152,13 @@ ModelFile read(const SharedBytes& bytes, bool verify_checksum) {
   for (const schema::Port* port : *stored.outputs()) graph.outputs.push_back(read_port(*port));
   for (const schema::Port* port : *stored.inputs()) {
     graph.inputs.push_back(read_port(*port));
-    if (port->preparation() != nullptr)
+    if (port->preparation() != nullptr) {
       model.preparations[port->name()->str()] = read_preparation(*port->preparation());
+    }
   }
-  for (const schema::Entry* entry : *stored.metadata())
+  for (const schema::Entry* entry : *stored.metadata()) {
     model.metadata[entry->key()->str()] = entry->value()->str();
+  }
   return model;
 }
 

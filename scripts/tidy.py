@@ -1,0 +1,96 @@
+"""Runs clang-tidy on all host and Hexagon code, except files whose inputs have passed before.
+
+Usage: tidy.py BUILD_FOLDER CACHE_FOLDER
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIDY = "clang-tidy-22"
+CLANG = "clang-22"
+
+
+@dataclass
+class Unit:
+    source: str
+    flags: list[str]
+
+
+def parsing_flags(arguments: list[str], source: str) -> list[str]:
+    """A compiler's command, without the compiler, its input and its outputs."""
+    flags: list[str] = []
+    rest = iter(arguments[1:])
+    for argument in rest:
+        if argument in ("-o", "-MF", "-MJ", "-MT"):
+            next(rest)
+        elif argument not in ("-c", "-MD", "-Werror", source):
+            flags.append(argument)
+    return [*flags, "-Wno-unknown-warning-option"]
+
+
+def find_units(build: Path) -> list[Unit]:
+    entries = json.loads((build / "compile_commands.json").read_text())
+    # Code that is built for several Hexagon levels is checked for the first.
+    entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
+    units: dict[str, Unit] = {}
+    for entry in entries:
+        arguments = entry.get("arguments") or shlex.split(entry["command"])
+        if Path(entry["file"]).exists():
+            units.setdefault(entry["file"], Unit(entry["file"], parsing_flags(arguments, entry["file"])))
+    return list(units.values())
+
+
+@functools.cache
+def file_digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+@functools.cache
+def tidy_version() -> str:
+    return subprocess.check_output([TIDY, "--version"], text=True).split("Host CPU")[0]
+
+
+def fingerprint(unit: Unit) -> str:
+    """Covers the linter, its settings, the flags and every file read, but not the checkout's place."""
+    rule = subprocess.check_output([CLANG, "-M", "-w", *unit.flags, unit.source], text=True)
+    read = [Path(name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
+    settings = [folder / ".clang-tidy" for folder in Path(unit.source).parents]
+    digests = [file_digest(path) for path in read + [path for path in settings if path.exists()]]
+    text = "\n".join([tidy_version(), unit.source, *unit.flags, *digests]).replace(str(ROOT), "")
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def passes(unit: Unit, cache: Path) -> bool:
+    mark = cache / fingerprint(unit)
+    if mark.exists():
+        return True
+    command = [TIDY, "--quiet", unit.source, "--", *unit.flags]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def main(build: Path, cache: Path) -> int:
+    cache.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(lambda unit: passes(unit, cache), find_units(build)))
+    print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
+    return 0 if results and all(results) else 1
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))

@@ -1,0 +1,55 @@
+// A steady run allocates nothing. This file replaces `operator new` for the whole program, to count.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "api/models.h"
+
+namespace {
+std::atomic<int64_t> allocations = 0;
+}
+
+[[gnu::noinline]] void* operator new(size_t bytes, const std::nothrow_t&) noexcept {
+  ++allocations;
+  return std::malloc(bytes);
+}
+[[gnu::noinline]] void* operator new(size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+
+namespace staffa::testing {
+namespace {
+
+TEST(SteadyRun, AllocatesNothing) {
+  Model model = quantized_small_network();
+  model.set_preparation("x", defaults<staffa_preparation>());
+  const Shape shape = small_input_shape();
+  const Floats input = small_input(1);
+  const std::vector<uint8_t> pixels(40 * 30);
+  const staffa_frame frame{.struct_size = sizeof(frame),
+                           .format = STAFFA_PIXELS_GREY,
+                           .width = 40,
+                           .height = 30,
+                           .planes = {pixels.data()}};
+  for (const char* runtime : {"reference", "cpu", "cpu-fp32", "dsp"}) {
+    Session session(model, {.runtimes = runtime, .threads = 2});
+    const auto count_in_one_round = [&] {
+      const int64_t before = allocations;
+      session.bind_input(0, tensor(input, shape));
+      session.run();
+      session.set_frame(0, frame);
+      session.run();
+      session.output(0);
+      return allocations - before;
+    };
+    EXPECT_GT(count_in_one_round(), 0) << "the library's allocations are not being counted";
+    EXPECT_EQ(count_in_one_round(), 0) << runtime;
+  }
+}
+
+}  // namespace
+}  // namespace staffa::testing

@@ -1,0 +1,45 @@
+#include "api/models.h"
+
+#include "support/random.h"
+
+namespace staffa::testing {
+
+Shape small_input_shape(int64_t batch) { return {batch, 3, 8, 6}; }
+Floats small_input(uint32_t seed, int64_t batch) { return Random(seed).reals(batch * 3 * 8 * 6); }
+
+Model small_network(int64_t batch) {
+  Random random(7);
+  return Builder(17)
+      .input("x", STAFFA_FLOAT32, small_input_shape(batch))
+      .constant("kernel", tensor(random.reals(5 * 3 * 3 * 3), Shape{5, 3, 3, 3}))
+      .constant("matrix", tensor(random.reals(60 * 7), Shape{60, 7}))
+      .constant("bias", tensor(random.reals(7), Shape{7}))
+      .node("Conv", {"x", "kernel"}, {"conv"}, {{"pads", Shape{1, 1, 1, 1}}})
+      .node("Relu", {"conv"}, {"relu"})
+      .node("MaxPool", {"relu"}, {"pool"}, {{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}})
+      .node("Flatten", {"pool"}, {"flat"})
+      .node("Gemm", {"flat", "matrix", "bias"}, {"y"})
+      .output("y")
+      .finish();
+}
+
+Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape) {
+  return model.quantize(
+      {.sample_count = samples.size(), .bind_sample = [&](size_t index, SessionRef session) {
+         session.bind_input(0, tensor(samples[index], shape));
+       }});
+}
+
+Model quantized_small_network(int64_t batch) {
+  return quantized_on(small_network(batch), {small_input(1), small_input(2), small_input(3)},
+                      small_input_shape());
+}
+
+Floats run_once(const Model& model, const Floats& input, const Shape& shape, const std::string& runtimes) {
+  Session session(model, {.runtimes = runtimes});
+  session.bind_input(0, tensor(input, shape));
+  session.run();
+  return output_of(session);
+}
+
+}  // namespace staffa::testing

@@ -1,0 +1,35 @@
+// Small models, made through the public API.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "staffa/staffa.hpp"
+
+namespace staffa::testing {
+
+using Shape = std::vector<int64_t>;
+using Floats = std::vector<float>;
+
+// "x", [batch, 3, 8, 6] -> Conv "conv" -> Relu "relu" -> MaxPool "pool" -> Flatten "flat" -> Gemm "y",
+// [batch, 7]
+Model small_network(int64_t batch = 1);
+Shape small_input_shape(int64_t batch = 1);
+Floats small_input(uint32_t seed, int64_t batch = 1);
+Model quantized_small_network(int64_t batch = 1);
+
+// Calibrates a model that has one input.
+Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape);
+
+template <typename T = float>
+std::vector<T> output_of(const SessionRef& session, size_t index = 0) {
+  const std::span<const T> values = elements<T>(session.output(index));
+  return {values.begin(), values.end()};
+}
+
+// The first output, from a new session.
+Floats run_once(const Model& model, const Floats& input, const Shape& shape,
+                const std::string& runtimes = "cpu");
+
+}  // namespace staffa::testing

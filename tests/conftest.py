@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import models
+from support.command import Staffa
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=ROOT / "build", help="the build folder to test")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and "STAFFA_TEST_DATA" in os.environ:
+        report.outcome = "failed"
+        report.longrepr = f"With STAFFA_TEST_DATA set, nothing may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def build(request):
+    return ROOT / request.config.getoption("--build")
+
+
+@pytest.fixture
+def staffa(build, tmp_path, monkeypatch):
+    """The command. Each test works in an empty folder of its own."""
+    monkeypatch.chdir(tmp_path)
+    return Staffa([build / "bin" / "staffa"])
+
+
+@pytest.fixture
+def classifier(staffa):
+    """Writes `model.onnx`, `model.stf` quantised from it, and an input `x.npy`, which it returns."""
+    models.classifier().save("model.onnx")
+    x = np.random.default_rng(1).uniform(-1, 1, (1, 3, 8, 6)).astype(np.float32)
+    np.save("x.npy", x)
+    staffa("quantize", "model.onnx", "--calibration", "x.npy", "-o", "model.stf")
+    return x
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    if "STAFFA_TEST_DATA" not in os.environ:
+        pytest.skip("STAFFA_TEST_DATA names no folder of outside models")
+    return Path(os.environ["STAFFA_TEST_DATA"])

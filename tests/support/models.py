@@ -1,0 +1,161 @@
+"""Small ONNX models, and ONNX Runtime as their oracle."""
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import helper, numpy_helper
+
+from examples.resnet18.make_model import resnet18
+
+
+class Graph:
+    """An array among a node's inputs becomes a constant. The outputs default to the last node's."""
+
+    def __init__(self, opset=17, **inputs):
+        self.opset = opset
+        self.inputs = []
+        self.nodes = []
+        self.constants = []
+        for name, shape in inputs.items():
+            self.input(name, shape)
+
+    def input(self, name, shape, dtype=np.float32):
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.inputs.append(helper.make_tensor_value_info(name, element, shape))
+        return name
+
+    def constant(self, array):
+        name = f"constant{len(self.constants)}"
+        self.constants.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def node(self, op, *inputs, name=None, **attributes):
+        name = name or f"{op.lower()}{len(self.nodes)}"
+        names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
+        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
+        return name
+
+    def model(self, outputs=None):
+        ports = [onnx.ValueInfoProto(name=name) for name in outputs or self.nodes[-1].output]
+        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
+        return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", self.opset)])
+
+    def save(self, path="model.onnx", outputs=None):
+        onnx.save(self.model(outputs), path)
+        return path
+
+
+def single(op, shape, *constants, opset=17, **attributes):
+    """Saves a model of one node, whose input is "x"."""
+    graph = Graph(opset, x=shape)
+    graph.node(op, "x", *constants, name="y", **attributes)
+    return graph.save()
+
+
+def normal(rng, *shape, deviation=1.0):
+    return rng.normal(0, deviation, shape).astype(np.float32)
+
+
+def classifier():
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 3, 8, 6])
+    x = graph.node("Conv", "x", normal(rng, 5, 3, 3, 3), pads=[1] * 4, name="conv")
+    x = graph.node(
+        "MaxPool", graph.node("Relu", x, name="relu"), kernel_shape=[2, 2], strides=[2, 2], name="pool"
+    )
+    graph.node("Gemm", graph.node("Flatten", x, name="flat"), normal(rng, 60, 4), name="scores")
+    return graph
+
+
+def random_network(seed):
+    """Saves a network of every operator in a random order, and returns an input for it."""
+    rng = np.random.default_rng(seed)
+    shape = [int(rng.integers(1, 3)), int(rng.choice([1, 3, 4, 10])), *rng.integers(9, 24, 2).tolist()]
+    graph = Graph(19, x=shape)
+    x, channels = "x", shape[1]
+
+    def conv(source, outputs, groups=1, same=True):
+        kernel = rng.choice([1, 2, 3], 2).tolist()
+        weights = normal(rng, outputs, channels // groups, *kernel, deviation=(channels / groups * 4) ** -0.5)
+        window = {"auto_pad": str(rng.choice(["SAME_UPPER", "SAME_LOWER"]))}
+        if not same:
+            strides, dilations = rng.integers(1, 3, (2, 2)).tolist()
+            pads = [*rng.integers(0, 3, 2).tolist(), 2, 2]
+            window = {"strides": strides, "dilations": dilations, "pads": pads}
+        bias = [normal(rng, outputs, deviation=0.3)] if rng.integers(3) else []
+        return graph.node("Conv", source, weights, *bias, group=groups, **window)
+
+    def batch_norm(source):
+        scale, variance = rng.uniform(0.5, 1.5, (2, channels)).astype(np.float32)
+        return graph.node(
+            "BatchNormalization", source, scale, normal(rng, channels), normal(rng, channels), variance
+        )
+
+    steps = ["conv", "conv", "depthwise", "residual", "concat", "norm", "max", "average", "shift", "swap"]
+    for step in rng.permutation(steps):
+        if step == "conv":
+            outputs = int(rng.choice([6, 16, 33, 70]))
+            x, channels = conv(x, outputs, same=False), outputs
+            x = graph.node("Relu", batch_norm(x))
+        elif step == "depthwise":
+            x = graph.node("Clip", conv(x, channels, channels), np.float32(-1), np.float32(6))
+        elif step == "residual":
+            x = graph.node("Relu", graph.node("Add", conv(x, channels), x))
+        elif step == "concat":
+            x, channels = graph.node("Concat", x, conv(x, 5), axis=1), channels + 5
+        elif step == "norm":
+            x = batch_norm(x)
+        elif step == "shift":
+            x = graph.node("Add", normal(rng, channels, 1, 1), x)
+        elif step == "swap":
+            x = graph.node("Transpose", x, perm=[0, 1, 3, 2])
+        else:
+            op = "MaxPool" if step == "max" else "AveragePool"
+            x = graph.node(op, x, kernel_shape=[3, 2], pads=[1, 0, 1, 1])
+    pooled = graph.node("Flatten", graph.node("GlobalAveragePool", x))
+    scores = graph.node("Gemm", pooled, normal(rng, 9, channels), normal(rng, 9), transB=1, alpha=0.3)
+    rows = graph.node("Reshape", x, np.array([0, 0, -1]))
+    gram = graph.node("MatMul", rows, graph.node("Transpose", rows, perm=[0, 2, 1]))
+    graph.save(outputs=[x, scores, gram, graph.node("Softmax", scores)])
+    return {"x": normal(rng, *shape)}
+
+
+def seeded_resnet18():
+    """Saves it as resnet18.onnx, and returns an input for it."""
+    rng = np.random.default_rng(0)
+    weights = {"fc.weight": normal(rng, 1000, 512, deviation=0.05), "fc.bias": normal(rng, 1000)}
+
+    def add(conv, norm, outputs, inputs, side):
+        weights[f"{conv}.weight"] = normal(rng, outputs, inputs, side, side, deviation=inputs**-0.5 / side)
+        for part, centre in (("weight", 1), ("bias", 0), ("running_mean", 0), ("running_var", 1)):
+            weights[f"{norm}.{part}"] = centre + normal(rng, outputs, deviation=0.1)
+
+    add("conv1", "bn1", 64, 3, 7)
+    for stage, (inputs, outputs) in enumerate([(64, 64), (64, 128), (128, 256), (256, 512)], 1):
+        add(f"layer{stage}.0.downsample.0", f"layer{stage}.0.downsample.1", outputs, inputs, 1)
+        for block, index in np.ndindex(2, 2):
+            name = f"layer{stage}.{block}"
+            add(
+                f"{name}.conv{index + 1}",
+                f"{name}.bn{index + 1}",
+                outputs,
+                outputs if block or index else inputs,
+                3,
+            )
+    onnx.save(resnet18(weights), "resnet18.onnx")
+    return {"image": normal(rng, 1, 3, 224, 224)}
+
+
+def oracle(path, feeds):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options)
+    return dict(zip((port.name for port in session.get_outputs()), session.run(None, feeds), strict=True))
+
+
+def decibels(got, due):
+    """The ratio of signal to error."""
+    assert got.shape == due.shape
+    error = np.sum((got.astype(np.float64) - due) ** 2)
+    return np.inf if error == 0 else 10 * np.log10(np.sum(due.astype(np.float64) ** 2) / error)

@@ -1,0 +1,155 @@
+"""Finding and opening the DSP: on a stand-in for a device, under the emulator, and when parts are missing."""
+
+import os
+import shutil
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ON_DSP = ("run", "model.stf", "x.npy", "--runtime", "dsp")
+
+
+@pytest.fixture
+def device(staffa, classifier, build):
+    """Puts a libcdsprpc.so on the library path."""
+    staffa.environment["LD_LIBRARY_PATH"] = str(build / "tests" / "device")
+    staffa.environment["MOCK_FASTRPC_TARGET"] = str(build / "lib" / "staffa" / "libfastrpc_emulator.so")
+
+
+@pytest.fixture
+def installed(staffa, classifier, build):
+    """Runs a copy of the library, and gives the folder of its skels."""
+    shutil.copytree(build / "lib", "lib", symlinks=True)
+    staffa.environment["LD_LIBRARY_PATH"] = str(Path("lib").resolve())
+    return Path("lib", "staffa").resolve()
+
+
+def test_a_device_is_set_up_once_and_called_once_for_each_inference(staffa, device):
+    shutil.copy("x.npy", "y.npy")
+    result = staffa("run", "model.stf", "x.npy", "y.npy", "--runtime", "dsp", "-o", "out")
+    hello, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 3, 4, 5))
+    assert result.stderr.splitlines() == [
+        "fastrpc remote_handle_control 2 3 6 0",  # The architecture of domain 3.
+        "fastrpc remote_session_control 2 3 1",  # An unsigned process.
+        "fastrpc remote_session_control 1 3 -1 65536",  # The stack.
+        "fastrpc open file:///libstaffa_skel_v73.so?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp",
+        *(hello, load, run, run, unload),
+        "fastrpc close",
+    ]
+    np.testing.assert_array_equal(np.load("out/y.npz")["scores"], staffa.output("model.stf", "x.npy"))
+
+
+def test_a_device_reports_no_packets(staffa, device):
+    report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 1)
+    assert (report["emulated"], report["dsp"]) == (False, {"packets": None, "calls": 1})
+
+
+def test_a_device_whose_dsp_does_not_open_says_why_and_does_not_emulate(staffa, device):
+    staffa.environment["MOCK_FASTRPC_REFUSE"] = "1"
+    assert "the connection was refused; check that the DSP's firmware is running" in staffa.error(*ON_DSP)
+    result = staffa("bench", "model.stf", "--runtime", "dsp,cpu", "--json")
+    assert "note: dsp is not available" in result.stderr
+    assert '"runtime": "cpu"' in result.stdout
+
+
+@pytest.mark.parametrize(("chip", "skel"), [(66, 66), (69, 66), (73, 73), (79, 73)])
+def test_the_skel_suits_the_chip(staffa, classifier, chip, skel):
+    staffa.environment["STAFFA_EMULATOR_ARCH"] = str(chip)
+    assert f"runs libstaffa_skel_v{skel}.so under QEMU" in staffa(*ON_DSP).stderr
+
+
+def test_a_chip_that_is_too_old_is_named(staffa, classifier):
+    staffa.environment["STAFFA_EMULATOR_ARCH"] = "65"
+    assert "Hexagon v65, and Staffa needs v66 or later" in staffa.error(*ON_DSP)
+
+
+def test_without_qemu_the_package_is_named(staffa, classifier):
+    staffa.environment["PATH"] = str(Path.cwd())
+    assert "install the qemu-user package" in staffa.error(*ON_DSP)
+
+
+def test_a_missing_skel_names_the_file_the_folders_and_the_remedy(staffa, installed):
+    Path("elsewhere").mkdir()
+    for skel in installed.glob("libstaffa_skel_*"):
+        shutil.move(skel, "elsewhere")
+    staffa.environment["ADSP_LIBRARY_PATH"] = "nowhere:elsewhere"
+    message = staffa.error(*ON_DSP)
+    for part in (
+        "libstaffa_skel_v73.so",
+        "libstaffa_skel_v66.so",
+        f"'nowhere:elsewhere;{installed}'",
+        "with ';' between",
+    ):
+        assert part in message
+    staffa.environment["ADSP_LIBRARY_PATH"] = "nowhere;elsewhere"
+    staffa(*ON_DSP)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        (b"qurt_hvx_unlock\0", b"qurt_hvx_unlook\0", "undefined symbol qurt_hvx_unlook"),
+        (struct.pack("<II", 0x70000001, 3), struct.pack("<II", 0x70000001, 2), "DT_HEXAGON_VER"),
+        (b"staffa_skel_handle_invoke\0", b"others_skel_handle_invoke\0", "lacks its entry point"),
+        (b"\x7fELF\1", b"\x7fELF\2", "no Hexagon shared library"),
+    ],
+    ids=["import", "version tag", "entry point", "class"],
+)
+def test_the_emulator_refuses_what_a_device_would(staffa, installed, old, new, complaint):
+    for skel in installed.glob("libstaffa_skel_*"):
+        skel.write_bytes(skel.read_bytes().replace(old, new))
+    assert complaint in staffa.error(*ON_DSP)
+
+
+def test_a_skel_from_another_release_is_named(staffa, device):
+    staffa.environment["MOCK_FASTRPC_OTHER_RELEASE"] = "1"
+    message = staffa.error(*ON_DSP)
+    assert "libstaffa_skel_v73.so is from another release of Staffa" in message
+    assert "Replace it" in message
+
+
+@pytest.fixture
+def running(staffa, classifier):
+    """A host that keeps the DSP busy, and its QEMU's process number."""
+    command = [*staffa.command, "bench", "model.stf", "--runtime", "dsp", "--runs", "10000000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as host:
+        assert "under QEMU" in host.stderr.readline()
+        qemu = int(subprocess.check_output(["pgrep", "--parent", str(host.pid), "qemu-hexagon"]))
+        time.sleep(0.2)
+        yield host, qemu
+        host.kill()
+
+
+def has_ended(process):
+    try:
+        return Path(f"/proc/{process}/stat").read_text().rsplit(")")[-1].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def test_the_emulator_ends_when_its_host_is_killed(running):
+    host, qemu = running
+    assert not has_ended(qemu)
+    host.kill()
+    deadline = time.monotonic() + 60
+    while not has_ended(qemu) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert has_ended(qemu)
+
+
+def test_the_host_reports_a_dsp_that_dies(running):
+    host, qemu = running
+    os.kill(qemu, 9)
+    assert host.wait(60) == 1
+    assert "the DSP's process has crashed" in host.stderr.read()
+
+
+@pytest.mark.without_dsp
+def test_a_build_without_a_hexagon_compiler_runs_and_says_what_dsp_lacks(staffa, classifier, build):
+    assert not list(build.rglob("libstaffa_skel_*"))
+    assert staffa.json("run", "model.stf", "x.npy", "--runtime", "dsp,cpu")["runtime"] == "cpu"
+    assert "built with no Hexagon compiler: install clang-22 and lld-22" in staffa.error(*ON_DSP)

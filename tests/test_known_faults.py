@@ -1,0 +1,109 @@
+"""Faults that users have reported in other runtimes, each with its right result."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.models import Graph, single
+
+
+def image(rows):
+    return np.array(rows, np.float32)[None, None]
+
+
+def expect(staffa, model, x, due):
+    """In float32 and in fixed point, on every runtime."""
+    for runtime in ("reference", "cpu"):
+        np.testing.assert_allclose(
+            staffa.output(model, {"x": x}, "--runtime", runtime), due, atol=1e-5, strict=True
+        )
+    fixed = staffa.same_bytes_everywhere(staffa.quantize(model, {"x": x}), {"x": x})["y"]
+    step = (max(due.max(), 0) - min(due.min(), 0)) / 255
+    np.testing.assert_allclose(fixed, due, atol=step, strict=True)
+
+
+def test_tiny_weights_do_not_overflow_the_bias(staffa):
+    weights = np.array([1e-7, -2e-7, 0], np.float32).reshape(3, 1, 1, 1)
+    bias = np.array([5, -4.5, 2], np.float32)
+    x = image([[0, 127.5]])
+    expect(
+        staffa,
+        single("Conv", x.shape, weights, bias),
+        x,
+        x * weights.reshape(3, 1, 1) + bias.reshape(3, 1, 1),
+    )
+
+
+def test_max_pool_does_not_pad_with_zeros(staffa):
+    x = image([[-1, -2], [-3, -4]])
+    expect(staffa, single("MaxPool", x.shape, kernel_shape=[2, 2], strides=[2, 2], pads=[1] * 4), x, x)
+
+
+def test_average_pool_counts_uneven_padding(staffa):
+    model = single("AveragePool", [1, 1, 2, 2], kernel_shape=[2, 2], pads=[0, 0, 1, 1], count_include_pad=1)
+    expect(staffa, model, image(np.ones((2, 2))), image([[1, 0.5], [0.5, 0.25]]))
+
+
+def test_average_pool_does_not_count_the_overhang(staffa):
+    model = single(
+        "AveragePool", [1, 1, 3, 3], kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1, count_include_pad=1
+    )
+    expect(staffa, model, image(np.ones((3, 3))), image(np.ones((2, 2))))
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["zero point 0", "zero point 255"])
+def test_conv_pads_unevenly_with_the_zero_point(staffa, sign):
+    model = single("Conv", [1, 1, 4, 4], image(np.ones((3, 3))), strides=[2, 2], pads=[0, 0, 1, 1])
+    expect(staffa, model, sign * image(np.ones((4, 4))), sign * image([[9, 6], [6, 4]]))
+
+
+@pytest.mark.parametrize("declared", [["N", 1, "H", "W"], ["?", 1, "?", "?"], [None, 1, None, None], None])
+def test_open_sizes_come_from_the_data(staffa, declared):
+    model = staffa.quantize(single("GlobalMaxPool", declared), {"x": image([[0, 255]])})
+    x = np.arange(2 * 3 * 5, dtype=np.float32).reshape(2, 1, 3, 5)
+    assert staffa.same_bytes_everywhere(model, {"x": x})["y"].tolist() == [[[[14]]], [[[29]]]]
+
+
+def test_an_nhwc_array_is_told_how_to_transpose(staffa, classifier):
+    np.save("nhwc.npy", classifier.transpose(0, 2, 3, 1))
+    message = staffa.error("run", "model.onnx", "nhwc.npy")
+    assert "must be [1, 3, 8, 6], but [1, 8, 6, 3] was given" in message
+    assert "transpose it with (0, 3, 1, 2)" in message
+
+
+def test_output_names_are_kept_and_never_become_paths(staffa):
+    names = ["/a/b", "_a_b", "x:0", "758", "../up", "größe"]
+    graph = Graph(x=[1])
+    for index, name in enumerate(names):
+        graph.node("Add", "x", np.float32(index), name=name)
+    graph.save(outputs=names)
+    np.save("zero.npy", np.zeros(1, np.float32))
+    staffa("run", "model.onnx", "zero.npy", "-o", "out")
+    assert [(name, value[0]) for name, value in np.load("out/zero.npz").items()] == [
+        (n, i) for i, n in enumerate(names)
+    ]
+    assert {str(path) for path in Path().rglob("*")} == {"model.onnx", "zero.npy", "out", "out/zero.npz"}
+
+
+def test_an_input_list_binds_by_name_and_tells_wrong_sizes(staffa):
+    graph = Graph(a=[4], b=[4])
+    graph.node("Add", "a", "b")
+    np.full(4, 255, np.float32).tofile("f.raw")
+    np.full(4, 510, np.float32).tofile("g.raw")
+    Path("list.txt").write_text("b:=g.raw a:=f.raw\n")
+    staffa("quantize", graph.save(), "--calibration", "list.txt", "-o", "model.stf")
+    assert [port["encoding"]["scales"] for port in staffa.json("info", "model.stf")["inputs"]] == [[1], [2]]
+
+    np.ones(4, np.uint8).tofile("bytes.raw")
+    Path("list.txt").write_text("b:=g.raw a:=f.raw\nb:=g.raw a:=bytes.raw\n")
+    message = staffa.error("quantize", "model.onnx", "--calibration", "list.txt", "-o", "model.stf")
+    assert "list.txt, line 2" in message
+    assert "16 bytes were expected, but 4 were found" in message
+
+
+def test_a_tensor_too_large_for_the_dsp_fails_at_load_with_its_size(staffa):
+    graph = Graph(x=[1, 1, "H", "W"])
+    graph.node("Conv", "x", np.ones((64, 1, 3, 3), np.float32), pads=[1] * 4, name="wide")
+    model = staffa.quantize(graph.save(), {"x": image([[1]])})
+    message = staffa.error("info", model, "--input-shape", "x=1,1,8192,8192", "--runtime", "dsp")
+    assert f"needs a buffer of {64 * 8192 * 8192} bytes" in message

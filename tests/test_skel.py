@@ -1,0 +1,102 @@
+"""The DSP libraries as files: what a device's loader and QEMU each need of them."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+IMPORTS = {
+    *("qurt_thread_create", "qurt_thread_exit", "qurt_thread_join", "qurt_thread_get_id"),
+    *("qurt_thread_get_priority", "qurt_sem_init_val", "qurt_sem_down", "qurt_sem_add", "qurt_sem_destroy"),
+    *("qurt_hvx_get_units", "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_mem_cache_clean"),
+    *("HAP_mmap_get", "HAP_mmap_put", "__wrap_malloc", "__wrap_free"),
+}
+DT_HEXAGON_VER = 0x70000001
+FLOAT_VECTOR = re.compile(r"\bv\d+(:\d+)?\.(sf|hf|bf|qf16|qf32)\b")
+
+
+@pytest.fixture(params=[66, 73])
+def level(request):
+    return request.param
+
+
+@pytest.fixture
+def path(build, level):
+    return build / "lib" / "staffa" / f"libstaffa_skel_v{level}.so"
+
+
+@pytest.fixture
+def elf(path):
+    with path.open("rb") as file:
+        yield ELFFile(file)
+
+
+def llvm_tool(name):
+    return next(filter(None, (shutil.which(f"{name}-{version}") for version in (22, 21, 20, 19))))
+
+
+def disassembly(path):
+    # As v73 with every extension, so that no opcode is shown as unknown.
+    features = "--mattr=+hvxv73,+hvx-length128b,+hvx-qfloat,+hvx-ieee-fp"
+    return subprocess.check_output(
+        [llvm_tool("llvm-objdump"), "-d", "--mcpu=hexagonv73", features, path], text=True
+    )
+
+
+def test_layout(elf, level):
+    assert (elf.elfclass, elf["e_type"], elf["e_machine"]) == (32, "ET_DYN", "EM_QDSP6")
+    assert f"{elf['e_flags']:x}" == str(level)
+    assert {segment["p_type"] for segment in elf.iter_segments()} <= {"PT_PHDR", "PT_LOAD", "PT_DYNAMIC"}
+    loads = [
+        (s["p_flags"], s["p_align"], s["p_offset"] % 4096, s["p_vaddr"] % 4096)
+        for s in elf.iter_segments("PT_LOAD")
+    ]
+    assert loads == [(5, 4096, 0, 0), (6, 4096, 0, 0)]
+
+
+def test_dynamic_section(elf):
+    tags = {tag["d_tag"]: tag["d_val"] for tag in elf.get_section_by_name(".dynamic").iter_tags()}
+    assert tags[DT_HEXAGON_VER] == 3
+    assert "DT_HASH" in tags
+    assert not tags.keys() & {
+        "DT_NEEDED",
+        "DT_TEXTREL",
+        "DT_INIT",
+        "DT_INIT_ARRAY",
+        "DT_GNU_HASH",
+        "DT_RUNPATH",
+    }
+    global_data, jump_slot, relative = 33, 34, 35
+    kinds = {
+        entry["r_info_type"] for table in elf.iter_sections("SHT_RELA") for entry in table.iter_relocations()
+    }
+    assert jump_slot in kinds
+    assert kinds <= {global_data, jump_slot, relative}
+
+
+def test_imports_and_export(elf):
+    symbols = [symbol for symbol in elf.get_section_by_name(".dynsym").iter_symbols() if symbol.name]
+    assert {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} == IMPORTS
+    assert [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"] == [
+        "staffa_skel_handle_invoke"
+    ]
+
+
+def test_holds_integer_hvx_and_no_float_hvx(path):
+    text = disassembly(path)
+    assert "vrmpy" in text
+    # Zeros fill the gaps between functions.
+    assert text.count("<unknown>") == text.count("00000000 <unknown>")
+    assert not FLOAT_VECTOR.search(text)
+
+
+@pytest.mark.parametrize(
+    "instruction", ["v0.sf = v1.w", "v0.qf32 = vadd(v1.sf, v2.sf)", "v0.hf = vmpy(v1.hf, v2.hf)"]
+)
+def test_a_float_opcode_would_be_noticed(tmp_path, instruction):
+    target = ["--target=hexagon", "-mcpu=hexagonv73", "-mhvx", "-mhvx-ieee-fp"]
+    command = [llvm_tool("clang"), *target, "-x", "assembler", "-c", "-", "-o", tmp_path / "float.o"]
+    subprocess.run(command, input=instruction, text=True, check=True)
+    assert FLOAT_VECTOR.search(disassembly(tmp_path / "float.o"))

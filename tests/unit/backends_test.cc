@@ -1,0 +1,207 @@
+// One suite of layers over every backend, against the plain kernels.
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/kernels.h"
+#include "backends/hexagon/connection.h"
+#include "quantize/quantize.h"
+#include "runtime/session.h"
+#include "support/environment.h"
+#include "unit/layers.h"
+
+namespace staffa::testing {
+namespace {
+
+class GuardedBuffer {
+ public:
+  explicit GuardedBuffer(size_t bytes) : memory_(bytes + 2 * kGuardBytes, kPattern) {}
+  std::span<uint8_t> bytes() {
+    return std::span(memory_).subspan(kGuardBytes, memory_.size() - 2 * kGuardBytes);
+  }
+  TensorView view(Type type, const Shape& shape) {
+    return {type, shape, reinterpret_cast<std::byte*>(bytes().data()), bytes().size()};
+  }
+  bool is_intact() const {
+    return std::ranges::count(std::span(memory_).first(kGuardBytes), kPattern) == kGuardBytes &&
+           std::ranges::count(std::span(memory_).last(kGuardBytes), kPattern) == kGuardBytes;
+  }
+
+ private:
+  static constexpr int64_t kGuardBytes = 256;
+  static constexpr uint8_t kPattern = 0xC3;
+  std::vector<uint8_t> memory_;
+};
+
+// The layer ran where it was sent, in the arithmetic that was asked for, and on a fast kernel if one is due.
+void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
+  const PlacedGraph& placed = session.plan().placed();
+  const std::string& runtime = session.runtimes().runtimes[0].name;
+  cpu::Workers workers(1);
+  int layers = 0;
+  for (size_t i = 0; i < placed.graph.nodes.size(); ++i) {
+    const Node& node = placed.graph.nodes[i];
+    if (node.is_conversion) continue;
+    ++layers;
+    EXPECT_EQ(placed.placements[i].runtime->name, runtime);
+    EXPECT_EQ(placed.graph.output(node).holds_codes(), in_fixed_point);
+    if (runtime == "cpu" && kind.has_cpu_kernel && node.op != "Lookup") {
+      EXPECT_TRUE(cpu::fast_kernel(placed.graph, node, workers)) << node.op;
+    }
+  }
+  EXPECT_GT(layers, 0);
+  EXPECT_EQ(session.last_cost().dsp_calls, runtime == "dsp" ? 1 : 0);
+  EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime == "dsp");
+}
+
+// T is float, or uint8_t for a layer whose output has an encoding.
+template <typename T>
+std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options) {
+  constexpr bool kFixed = std::is_same_v<T, uint8_t>;
+  Session session(Model({.graph = layer.graph}), options);
+  std::vector<GuardedBuffer> buffers;
+  for (size_t i = 0; i < layer.input_codes.size(); ++i) {
+    GuardedBuffer& buffer = buffers.emplace_back(layer.input_codes[i].size());
+    std::ranges::copy(layer.input_codes[i], buffer.bytes().begin());
+    session.bind_input(i, buffer.view(Type::kUint8, layer.graph.inputs[i].sizes()));
+  }
+  const Shape shape = session.model().graph().outputs[0].sizes();
+  GuardedBuffer& output = buffers.emplace_back(element_count(shape) * sizeof(T));
+  session.bind_output(0, output.view(kFixed ? Type::kUint8 : Type::kFloat32, shape));
+  // Whatever an earlier run leaves in working memory must not matter.
+  session.warm_up();
+  session.run();
+
+  expect_used(session, kind, kFixed);
+  EXPECT_TRUE(std::ranges::all_of(buffers, &GuardedBuffer::is_intact));
+  const auto* first = reinterpret_cast<const T*>(output.bytes().data());
+  return {first, first + element_count(shape)};
+}
+
+// A layer in both arithmetics, with the plain kernels' results.
+struct Case {
+  Case(const LayerKind& kind, uint32_t seed) {
+    Random random(seed);
+    fixed = real = kind.make(random);
+    name = concat("seed ", seed, ": ", describe(real));
+    reals = run<float>(kind, real, {.runtimes = "reference"});
+    encoding = choose_encoding(random);
+    fixed.graph.values[fixed.graph.outputs[0].value].encoding = encoding;
+    codes = run<uint8_t>(kind, fixed, {.runtimes = "reference"});
+  }
+
+  // Near the results' range, so that most codes differ and some saturate.
+  Encoding choose_encoding(Random& random) const {
+    const std::string& op = real.graph.nodes[0].op;
+    if (op == "Softmax") return {.scales = {1.0F / 255}, .zero_points = {0}};
+    Range range{-0.3F, 0.3F};
+    range.include(reals);
+    const float width = range.high - range.low;
+    float scale = width / 255 * random.real(0.7F, 1.3F);
+    // A step finer than the sums' own takes the path with a shift.
+    if (op != "Add" && random.one_in(8)) scale /= static_cast<float>(random.among({30, 300, 3000}));
+    return {.scales = {scale}, .zero_points = {static_cast<int32_t>(-range.low / width * 255)}};
+  }
+
+  std::string name;
+  Layer real;
+  Layer fixed;
+  Encoding encoding;
+  std::vector<float> reals;
+  std::vector<uint8_t> codes;
+};
+
+class Backends : public ::testing::TestWithParam<LayerKind> {
+ protected:
+  const std::vector<Case>& cases() const {
+    static std::map<std::string, std::vector<Case>> by_kind;
+    std::vector<Case>& made = by_kind[GetParam().name];
+    while (made.size() < GetParam().seeds) made.emplace_back(GetParam(), made.size());
+    return made;
+  }
+
+  void expect_same_codes(const SessionOptions& options) const {
+    for (const Case& test : cases()) {
+      const std::vector<uint8_t> codes = run<uint8_t>(GetParam(), test.fixed, options);
+      const auto [got, due] = std::ranges::mismatch(codes, test.codes);
+      ASSERT_TRUE(got == codes.end())
+          << test.name << ": element " << got - codes.begin() << " is " << +*got << ", not " << +*due;
+    }
+  }
+
+  void expect_same_on_dsp(int architecture, int units, const std::string& skel) const {
+    const ScopedVariable level("STAFFA_EMULATOR_ARCH", architecture);
+    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", units);
+    const auto connection = hexagon::Connection::acquire();
+    ASSERT_EQ(connection->skel(), skel);
+    ASSERT_EQ(connection->workers(), units);
+    expect_same_codes({.runtimes = "dsp"});
+  }
+
+  // Each vector unit of this machine that the library has code for, with another number of threads.
+  template <typename Check>
+  static void for_each_cpu(const Check& check) {
+    int threads = 0;
+    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+      SCOPED_TRACE(hwy::TargetName(target));
+      hwy::SetSupportedTargetsForTest(target);
+      check(SessionOptions{.runtimes = "cpu", .threads = std::array{3, 1, 2}[threads++ % 3]});
+    }
+    hwy::SetSupportedTargetsForTest(0);
+    EXPECT_GE(threads, 2);
+  }
+};
+
+TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
+  size_t elements = 0;
+  size_t unsaturated = 0;
+  uint64_t digest = 0;
+  for (const Case& test : cases()) {
+    for (size_t i = 0; i < test.codes.size(); ++i, ++elements) {
+      const double exact =
+          std::clamp(double{test.reals[i]} / test.encoding.scale() + test.encoding.zero_point(), 0.0, 255.0);
+      ASSERT_LE(std::abs(test.codes[i] - exact), 1.0) << test.name << ": element " << i;
+      unsaturated += test.codes[i] > 0 && test.codes[i] < 255 ? 1 : 0;
+      digest = digest * 0x100000001B3 + test.codes[i];
+    }
+  }
+  EXPECT_GT(unsaturated, elements / 2) << "the cases would hide a wrong sum";
+  // tests/test_aarch64.py compares this between machines.
+  RecordProperty("digest", std::to_string(digest));
+}
+
+TEST_P(Backends, CpuGivesTheSameCodes) {
+  for_each_cpu([&](const SessionOptions& options) { expect_same_codes(options); });
+}
+
+TEST_P(Backends, CpuGivesTheSameFloats) {
+  for_each_cpu([&](const SessionOptions& options) {
+    for (const Case& test : cases()) {
+      const std::vector<float> reals = run<float>(GetParam(), test.real, options);
+      // The reference sums in double. Each of n float32 additions is off by up to 2^-24 of the running sum,
+      // and those errors add as a random walk. The largest result without limits stands for that sum.
+      Layer unlimited = test.real;
+      unlimited.graph.nodes[0].attributes.set("min", -INFINITY);
+      unlimited.graph.nodes[0].attributes.set("max", INFINITY);
+      Range range{-1, 1};
+      range.include(run<float>(GetParam(), unlimited, options));
+      constexpr double kMostTerms = 1100;
+      const double tolerance = 2 * std::sqrt(kMostTerms) * 0x1p-24 * std::max(-range.low, range.high);
+      for (size_t i = 0; i < reals.size(); ++i) {
+        ASSERT_NEAR(reals[i], test.reals[i], tolerance) << test.name << ": element " << i;
+      }
+    }
+  });
+}
+
+TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa_skel_v73.so"); }
+TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
+TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
+
+INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(layer_kinds()),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace staffa::testing

@@ -1,0 +1,60 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+
+#include "base/arena_layout.h"
+#include "base/text.h"
+#include "base/thread_pool.h"
+#include "support/random.h"
+
+namespace staffa::testing {
+namespace {
+
+TEST(ArenaLayout, KeepsLiveBlocksApart) {
+  struct Block {
+    int64_t offset, size, last;
+  };
+  Random random(1);
+  ArenaLayout layout;
+  std::vector<Block> blocks;
+  for (int64_t step = 0; step < 1000; ++step) {
+    Block block{.size = random.between(1, 5000), .last = step + random.between(0, 12)};
+    block.offset = layout.add(block.size, step, block.last);
+    ASSERT_EQ(block.offset % 128, 0);
+    ASSERT_LE(block.offset + block.size, layout.size());
+    for (const Block& other : blocks) {
+      ASSERT_TRUE(other.last < step || other.offset + other.size <= block.offset ||
+                  block.offset + block.size <= other.offset)
+          << step;
+    }
+    blocks.push_back(block);
+  }
+}
+
+TEST(ArenaLayout, HoldsAChainInTwoBlocks) {
+  ArenaLayout layout;
+  for (int64_t step = 0; step < 100; ++step) layout.add(1024, step, step + 1);
+  EXPECT_EQ(layout.size(), 2048);
+}
+
+TEST(ThreadPool, RunsEveryTaskOnceAndNeverSharesAThreadNumber) {
+  ThreadPool pool(4);
+  std::array<std::atomic<bool>, 4> busy{};
+  for (int64_t round = 0; round < 2000; ++round) {
+    std::vector<int> runs(round % 23);
+    pool.run(std::ssize(runs), [&](int64_t task, int thread) {
+      EXPECT_FALSE(busy.at(thread).exchange(true));
+      ++runs[task];
+      busy[thread] = false;
+    });
+    ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
+  }
+}
+
+TEST(Quote, LeavesATerminalNothingToObey) {
+  EXPECT_EQ(quote("a\x1b[2Jb\n"), "'a\\x1b[2Jb\\x0a'");
+  EXPECT_EQ(quote("caf\xC3\xA9 \xC3"), "'caf\xC3\xA9 \\xc3'");
+}
+
+}  // namespace
+}  // namespace staffa::testing

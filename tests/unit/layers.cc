@@ -1,0 +1,256 @@
+#include "unit/layers.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ops/operator.h"
+
+namespace staffa::testing {
+namespace {
+
+class LayerMaker {
+ public:
+  explicit LayerMaker(Random& random) : random_(random) {}
+
+  ValueId input(const Shape& shape) {
+    const std::string name = concat("x", graph().inputs.size());
+    const ValueId id = graph().add_value({.name = name, .shape = shape, .encoding = activation_encoding()});
+    graph().inputs.emplace_back(Port{.name = name, .value = id}).fix(shape);
+    layer_.input_codes.push_back(codes(shape));
+    return id;
+  }
+
+  ValueId input_or_constant(const Shape& shape) {
+    if (!random_.one_in(4)) return input(shape);
+    const Encoding encoding = activation_encoding();
+    return graph().add_constant("", Tensor::from(Type::kUint8, shape, codes(shape)), encoding);
+  }
+
+  // Signed or unsigned; for the tensor or for each channel; with or without zero points.
+  Layer conv(const Shape& input_shape, const Shape& weight_shape, const Attributes& attributes) && {
+    const ValueId x = input(input_shape);
+    const int64_t outputs = weight_shape[0];
+    Encoding weights{.is_signed = random_.one_in(2), .axis = random_.one_in(3) ? -1 : 0};
+    const bool symmetric = random_.one_in(2);
+    for (int64_t c = 0; c < (weights.per_tensor() ? 1 : outputs); ++c) {
+      weights.scales.push_back(random_.real(0.002F, 0.02F));
+      weights.zero_points.push_back(
+          static_cast<int32_t>(weights.lowest() + (symmetric ? 128 : zero_point())));
+    }
+    std::vector<ValueId> inputs = {
+        x, graph().add_constant("", Tensor::from(weights.storage_type(), weight_shape, codes(weight_shape)),
+                                weights)};
+    if (!random_.one_in(4)) {
+      Encoding bias{.bits = 32, .is_signed = true, .axis = weights.axis};
+      for (const float scale : weights.scales) {
+        bias.scales.push_back(scale * graph().values[x].encoding->scale());
+      }
+      bias.zero_points.resize(bias.scales.size());
+      inputs.push_back(graph().add_constant(
+          "", Tensor::from(Type::kInt32, {outputs}, random_.integers<int32_t>(outputs, -9000, 9000)), bias));
+    }
+    return std::move(*this).finish("Conv", inputs, attributes);
+  }
+
+  Layer finish(const std::string& op, const std::vector<ValueId>& inputs,
+               const Attributes& attributes = {}) && {
+    const ValueId output = graph().add_value({.name = "y"});
+    Node& node = graph().nodes.emplace_back(
+        Node{.name = "layer", .op = op, .inputs = inputs, .outputs = {output}, .attributes = attributes});
+    if (op == "Clip" || (operator_of(node).takes_clamp && random_.one_in(3))) {
+      node.attributes.set("min", random_.one_in(2) ? 0.0F : -0.7F);
+      if (random_.one_in(2)) node.attributes.set("max", 1.3F);
+    }
+    graph().outputs.push_back({.name = "y", .value = output});
+    return std::move(layer_);
+  }
+
+ private:
+  Graph& graph() { return layer_.graph; }
+  int64_t zero_point() { return random_.one_in(4) ? random_.among({0, 255}) : random_.between(0, 255); }
+  Encoding activation_encoding() {
+    return {.scales = {random_.real(0.005F, 0.05F)}, .zero_points = {static_cast<int32_t>(zero_point())}};
+  }
+  // Runs of extreme codes are what overflows a narrow intermediate.
+  std::vector<uint8_t> codes(const Shape& shape) {
+    if (!random_.one_in(8)) return random_.integers<uint8_t>(element_count(shape), 0, 255);
+    std::vector<uint8_t> extremes(element_count(shape));
+    for (uint8_t& code : extremes) code = random_.one_in(8) ? 0 : 255;
+    return extremes;
+  }
+
+  Random& random_;
+  Layer layer_;
+};
+
+// Around the widths of every vector and tile.
+int64_t channels(Random& random) {
+  return random.one_in(2) ? random.between(1, 20)
+                          : random.among({31, 32, 33, 64, 65, 96, 127, 128, 129, 200, 261});
+}
+
+Shape small_shape(Random& random, int64_t least_rank, int64_t most_rank) {
+  Shape shape = random.integers<int64_t>(random.between(least_rank, most_rank), 1, most_rank > 5 ? 3 : 5);
+  const int64_t long_axis = random.between(0, std::ssize(shape) - 1);
+  shape[long_axis] = channels(random);
+  return shape;
+}
+
+struct RandomWindow {
+  RandomWindow(Random& random, int64_t input_channels, bool is_pool)
+      : input{random.among({1, 1, 2, 3}), input_channels} {
+    const size_t rank = random.one_in(5) ? 1 : 2;
+    Ints strides(rank);
+    Ints dilations(rank);
+    Ints pads(2 * rank);
+    const bool padded = !random.one_in(4);
+    for (size_t d = 0; d < rank; ++d) {
+      kernel.push_back(random.among({1, 2, 3, 3, 5}));
+      strides[d] = random.among({1, 1, 2, 3});
+      dilations[d] = random.among({1, 1, 2, 3});
+      // A pool's window must touch the input, and a convolution's need not.
+      const int64_t most = padded ? kernel[d] + (is_pool ? -1 : 1) : 0;
+      pads[d] = random.between(0, most);
+      pads[rank + d] = random.between(0, most);
+      input.push_back((kernel[d] - 1) * dilations[d] + random.between(1, input_channels < 8 ? 40 : 8));
+    }
+    attributes = {{"kernel_shape", kernel}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+  }
+
+  Shape weights(int64_t outputs, int64_t inputs) const {
+    Shape shape = kernel;
+    shape.insert(shape.begin(), {outputs, inputs});
+    return shape;
+  }
+
+  Shape input;
+  Ints kernel;
+  Attributes attributes;
+};
+
+Layer convolution(Random& random, int64_t groups, int64_t inputs, int64_t outputs) {
+  RandomWindow window(random, groups * inputs, false);
+  window.attributes.set("group", groups);
+  return LayerMaker(random).conv(window.input, window.weights(groups * outputs, inputs), window.attributes);
+}
+
+Layer dense_conv(Random& random) {
+  const int64_t inputs = random.among({1, 2, 3, 3, 4, 5, 8, 12, 17, 32, 36});
+  return convolution(random, 1, inputs, channels(random));
+}
+
+Layer grouped_conv(Random& random) {
+  const Ints sizes = {random.between(2, 4), random.between(1, 9), random.among({2, 3, 8, 32, 35, 64})};
+  return convolution(random, sizes[0], sizes[1], sizes[2]);
+}
+
+Layer depthwise_conv(Random& random) { return convolution(random, channels(random) + 1, 1, 1); }
+
+Layer fully_connected(Random& random) {
+  Shape input = random.integers<int64_t>(random.between(0, 2), 1, 9);
+  input.push_back(random.one_in(4) ? random.between(500, 1100) : channels(random));
+  const Shape weights = {channels(random), input.back()};
+  return LayerMaker(random).conv(input, weights, {{"channels_last", int64_t{1}}});
+}
+
+Layer pool(Random& random, const std::string& op) {
+  RandomWindow window(random, channels(random), true);
+  window.attributes.set("ceil_mode", random.between(0, 1));
+  window.attributes.set("count_include_pad", random.between(0, 1));
+  LayerMaker maker(random);
+  const ValueId x = maker.input(window.input);
+  return std::move(maker).finish(op, {x}, random.one_in(5) ? Attributes() : window.attributes);
+}
+
+Layer add(Random& random, bool broadcasts) {
+  const Shape shape = small_shape(random, 1, 5);
+  std::array shapes = {shape, shape};
+  if (broadcasts) {
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (random.one_in(2)) shapes[random.between(0, 1)][d] = 1;
+    }
+    shapes[1].erase(shapes[1].begin(), shapes[1].begin() + random.between(0, std::ssize(shape)));
+  }
+  LayerMaker maker(random);
+  const std::vector<ValueId> inputs = {maker.input(shapes[0]), maker.input_or_constant(shapes[1])};
+  return std::move(maker).finish("Add", inputs);
+}
+
+Layer matmul(Random& random) {
+  const int64_t depth = channels(random);
+  Shape a = {random.between(1, 3), 1, random.between(1, 30), depth};
+  Shape b = {random.between(1, 3), depth, channels(random)};
+  a.erase(a.begin(), a.begin() + random.between(0, 3));
+  if (random.one_in(2)) b = random.one_in(4) ? Shape{depth} : Shape{depth, b[2]};
+  LayerMaker maker(random);
+  const std::vector<ValueId> inputs = {maker.input(a), maker.input(b)};
+  return std::move(maker).finish("MatMul", inputs);
+}
+
+Layer unary(Random& random, const std::string& op, const Shape& shape, const Attributes& attributes) {
+  LayerMaker maker(random);
+  const ValueId x = maker.input(shape);
+  return std::move(maker).finish(op, {x}, attributes);
+}
+
+Layer along_axis(Random& random, const std::string& op) {
+  const Shape shape = small_shape(random, 1, 4);
+  return unary(random, op, shape, {{"axis", random.between(-std::ssize(shape), std::ssize(shape) - 1)}});
+}
+
+Layer transpose(Random& random) {
+  const Shape shape = small_shape(random, 2, random.one_in(3) ? 9 : 4);
+  Ints order(shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t d = 1; d < order.size(); ++d) {
+    std::swap(order[d], order[random.between(0, static_cast<int64_t>(d))]);
+  }
+  return unary(random, "Transpose", shape, {{"perm", order}});
+}
+
+Layer concatenation(Random& random) {
+  Shape shape = small_shape(random, 1, 4);
+  const int64_t axis = random.between(0, std::ssize(shape) - 1);
+  LayerMaker maker(random);
+  std::vector<ValueId> inputs = {maker.input(shape)};
+  for (int64_t more = random.between(0, 3); more > 0; --more) {
+    shape[axis] = random.one_in(4) ? channels(random) : random.between(0, 5);
+    inputs.push_back(maker.input_or_constant(shape));
+  }
+  return std::move(maker).finish("Concat", inputs, {{"axis", axis}});
+}
+
+}  // namespace
+
+const std::vector<LayerKind>& layer_kinds() {
+  static const std::vector<LayerKind> kKinds = {
+      {"Conv", dense_conv, true, 120},
+      {"GroupedConv", grouped_conv, true},
+      {"DepthwiseConv", depthwise_conv, true},
+      {"FullyConnected", fully_connected, true},
+      {"MaxPool", [](Random& random) { return pool(random, "MaxPool"); }, true},
+      {"AveragePool", [](Random& random) { return pool(random, "AveragePool"); }, true},
+      {"Add", [](Random& random) { return add(random, false); }, true},
+      {"BroadcastAdd", [](Random& random) { return add(random, true); }},
+      {"MatMul", matmul, true},
+      {"Clip", [](Random& random) { return along_axis(random, "Clip"); }},
+      {"Softmax", [](Random& random) { return along_axis(random, "Softmax"); }},
+      {"Flatten", [](Random& random) { return along_axis(random, "Flatten"); }},
+      {"Transpose", transpose, false, 120},
+      {"Concat", concatenation},
+  };
+  return kKinds;
+}
+
+std::string describe(const Layer& layer) {
+  const Node& node = layer.graph.nodes[0];
+  std::string text = node.op;
+  for (const ValueId id : node.inputs) text += concat(" ", layer.graph.values[id].shape);
+  for (const auto& [name, value] : node.attributes.entries()) {
+    if (const auto* list = std::get_if<Ints>(&value)) text += concat(" ", name, "=", *list);
+    if (const auto* number = std::get_if<int64_t>(&value)) text += concat(" ", name, "=", *number);
+  }
+  return text;
+}
+
+}  // namespace staffa::testing

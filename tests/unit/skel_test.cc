@@ -1,0 +1,150 @@
+// The skel's defences, through its real entry point under the emulator.
+#include <gtest/gtest.h>
+
+#include "backends/hexagon/connection.h"
+#include "support/random.h"
+
+namespace staffa::testing {
+namespace {
+
+using dsp::Command;
+using dsp::Method;
+using dsp::Opcode;
+using dsp::Region;
+using hexagon::SharedBuffer;
+
+// A page of QEMU's, so that the first byte past a region is not mapped with it.
+constexpr uint32_t kRegionBytes = 1 << 16;
+constexpr dsp::Ref kConstants{Region::kConstants, 0};
+constexpr dsp::Ref kArena{Region::kArena, 0};
+constexpr dsp::Ref kInput{Region::kInput, 0};
+constexpr dsp::Ref kOutput{Region::kOutput, 0};
+
+Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
+  Command command{.opcode = Opcode::kCopy, .copy = {.input = from, .output = to, .run = bytes}};
+  std::ranges::fill(command.copy.axes, dsp::Copy::Axis{.size = 1});
+  return command;
+}
+
+// One of each kind. What they write ends near the end of the arena.
+std::vector<Command> sound_commands() {
+  const dsp::Windows windows{kInput, 1, 8, {6, 4, 3, 1, 1}, {6, 4, 3, 1, 1}};
+  const dsp::Ref end = kArena + (kRegionBytes - 1024);
+  const dsp::Ref table = kConstants + 32768;
+  const dsp::OutputCodes codes{0, 0, 255};
+  return {
+      copy(kInput, end, 700),
+      {.opcode = Opcode::kPad, .pad = {kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0}},
+      {.opcode = Opcode::kConv,
+       .conv = {windows, kConstants, table, end, 40, 40, codes, 0, kArena, kArena + 1024, kArena + 2048}},
+      {.opcode = Opcode::kDepthwise, .depthwise = {windows, kConstants, table, end, codes}},
+      {.opcode = Opcode::kMaxPool, .max_pool = {windows, end, kArena}},
+      {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, codes}},
+      {.opcode = Opcode::kAdd, .add = {kInput, kConstants, end, 700, 1, 1, 0, 1, codes}},
+      {.opcode = Opcode::kLookup, .lookup = {kInput, table, end, 700}},
+      {.opcode = Opcode::kMatMul, .matmul = {kInput, kConstants, end, 2, 3, 5, 70, 0, 0, {1, 0}, codes}},
+      {.opcode = Opcode::kSoftmax, .softmax = {kInput, table, end, 2, 30, 3, 0, 255, codes}},
+  };
+}
+
+class Skel : public ::testing::Test {
+ protected:
+  dsp::Reply load(const std::vector<Command>& commands, int arena_fd) {
+    const dsp::LoadRequest request{
+        constants.fd(), arena_fd, {kRegionBytes, kRegionBytes, kRegionBytes, kRegionBytes}};
+    return connection.call(
+        Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size() * sizeof(Command)}});
+  }
+  dsp::Reply load(const std::vector<Command>& commands) { return load(commands, arena.fd()); }
+  dsp::Status run(const dsp::RunRequest& request, size_t output_bytes = kRegionBytes) {
+    return connection
+        .call(Method::kRun, {{&request, sizeof(request)}, input.argument()}, {{output.data(), output_bytes}})
+        .status;
+  }
+  dsp::Status unload(uint32_t program) {
+    return connection.call(Method::kUnload, {{&program, sizeof(program)}}).status;
+  }
+
+  hexagon::Connection connection;
+  SharedBuffer constants{connection, kRegionBytes, SharedBuffer::Use::kMapped};
+  SharedBuffer arena{connection, kRegionBytes, SharedBuffer::Use::kMapped};
+  SharedBuffer input{connection, kRegionBytes, SharedBuffer::Use::kArgument};
+  SharedBuffer output{connection, kRegionBytes, SharedBuffer::Use::kArgument};
+};
+
+TEST_F(Skel, TellsAnotherReleaseItsVersion) {
+  const dsp::HelloRequest hello{dsp::kProtocolVersion + 1};
+  const dsp::Reply reply = connection.call(Method::kHello, {{&hello, sizeof(hello)}});
+  EXPECT_EQ(reply.status, dsp::Status::kWrongVersion);
+  EXPECT_EQ(reply.value, dsp::kProtocolVersion);
+}
+
+TEST_F(Skel, RunsOnlyWhatIsLoaded) {
+  input.data()[99] = std::byte{42};
+  const uint32_t program = load({copy(kInput, kArena, 100), copy(kArena, kOutput, 100)}).value;
+  EXPECT_EQ(run({program + 1, 0, 2}), dsp::Status::kBadRequest);
+  EXPECT_EQ(run({program, 1, 2}), dsp::Status::kBadRequest);
+  EXPECT_EQ(run({program, 1, UINT32_MAX}), dsp::Status::kBadRequest);
+  EXPECT_EQ(run({program, 0, 2}, kRegionBytes - 1), dsp::Status::kBadRequest);
+  EXPECT_EQ(output.data()[99], std::byte{0});
+  EXPECT_EQ(run({program, 0, 2}), dsp::Status::kOk);
+  EXPECT_EQ(output.data()[99], std::byte{42});
+  EXPECT_EQ(unload(program), dsp::Status::kOk);
+  EXPECT_EQ(run({program, 0, 2}), dsp::Status::kBadRequest);
+  EXPECT_EQ(unload(program), dsp::Status::kBadRequest);
+}
+
+TEST_F(Skel, RefusesMemoryThatWasNotShared) {
+  EXPECT_EQ(load(sound_commands(), -1).status, dsp::Status::kNotMapped);
+}
+
+TEST_F(Skel, NamesTheCommandThatItRefuses) {
+  const std::vector<Command> unsafe = {
+      copy(kInput, kArena + (kRegionBytes - 50), 100),
+      copy(kInput + (UINT32_MAX - 10), kArena, 100),
+      copy(kInput, kArena, UINT32_MAX),
+      copy(kInput, kConstants, 100),
+      copy(kArena, kInput, 100),
+      copy(kOutput, kArena, 100),
+      copy(kArena, kArena + 99, 100),
+      {.opcode = Opcode::kLookup, .lookup = {kInput + 1, kConstants, kArena, 100}},
+      {},
+  };
+  for (size_t i = 0; i < unsafe.size(); ++i) {
+    const dsp::Reply reply = load({copy(kInput, kArena, 100), unsafe[i]});
+    EXPECT_EQ(reply.status, dsp::Status::kBadCommand) << i;
+    EXPECT_EQ(reply.value, 1U) << i;
+  }
+}
+
+// A crash of the DSP would fail the call.
+TEST_F(Skel, SurvivesEveryAlteredCommandThatItAccepts) {
+  const std::vector<Command> sound = sound_commands();
+  const dsp::Reply all = load(sound);
+  ASSERT_EQ(all.status, dsp::Status::kOk) << "command " << all.value;
+  unload(all.value);
+
+  int accepted = 0;
+  constexpr int kTrials = 3000;
+  for (int seed = 0; seed < kTrials; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    Command command = sound[seed % sound.size()];
+    auto* words = reinterpret_cast<uint32_t*>(&command);
+    for (int64_t changes = random.between(1, 3); changes > 0; --changes) {
+      uint32_t& word = words[random.between(1, sizeof(Command) / 4 - 1)];
+      word = random.among({0, 1, word + 1, word - 1, word * 2, word + 128, word + 1024, 1 << 16, INT32_MAX,
+                           1U << 31, UINT32_MAX});
+    }
+    const dsp::Reply reply = load({command});
+    if (reply.status == dsp::Status::kBadCommand) continue;
+    ++accepted;
+    ASSERT_EQ(run({reply.value, 0, 1}), dsp::Status::kOk);
+    unload(reply.value);
+  }
+  EXPECT_GT(accepted, kTrials / 10);
+  EXPECT_LT(accepted, kTrials * 9 / 10);
+}
+
+}  // namespace
+}  // namespace staffa::testing
