@@ -74,7 +74,11 @@ def make_models(staffa: Staffa) -> None:
     make_samples.main(Path())
     staffa("quantize", "float.onnx", "--calibration", "calibration", "-o", "fixed.stf", *PREPARATION)
     images = [staffa.tensor("fixed.stf", path, "image") for path in sorted(Path("calibration").iterdir())]
-    onnxruntime.quantization.quant_pre_process("float.onnx", "folded.onnx", skip_symbolic_shape=True)
+    # Its quantiser wants batch norm folded first.
+    folding = onnxruntime.SessionOptions()
+    folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    folding.optimized_model_filepath = "folded.onnx"
+    onnxruntime.InferenceSession("float.onnx", folding)
     quantize_static(
         "folded.onnx",
         "fixed.onnx",

@@ -33,7 +33,9 @@ void multiply_f32(const float* a, int64_t a_stride, int64_t rows, const float* p
   const size_t lanes = hn::Lanes(d);
   const auto starts = row_starts(a, a_stride, rows);
   hn::Vec<decltype(d)> tile[2 * kTileRows];
-  for (auto& sum : tile) sum = hn::Zero(d);
+  // Unless every loop over the tile is unrolled, GCC keeps it in memory.
+#pragma GCC unroll 12
+  for (size_t i = 0; i < 2 * kTileRows; ++i) tile[i] = hn::Zero(d);
   for (int64_t k = 0; k < depth; ++k, panel += 2 * lanes) {
     const auto left = hn::LoadU(d, panel);
     const auto right = hn::LoadU(d, panel + lanes);
@@ -64,6 +66,8 @@ void multiply_i16(const int16_t* a, int64_t a_stride, int64_t rows, const int16_
   // Some targets keep half of each sum in a second vector.
   hn::Vec<decltype(d)> tile[2 * kTileRows];
   hn::Vec<decltype(d)> halves[2 * kTileRows];
+
+#pragma GCC unroll 12
   for (size_t i = 0; i < 2 * kTileRows; ++i) tile[i] = halves[i] = hn::Zero(d);
   for (int64_t k = 0; k < depth; k += 2, panel += 4 * lanes) {
     const auto left = hn::LoadU(d16, panel);
