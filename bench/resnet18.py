@@ -112,9 +112,8 @@ def main(staffa: Staffa) -> None:
             ]
             logits, their_ms = peer(theirs, image, threads)
             their_quality = "" if ours == theirs else f"{decibels(logits, exact):.1f}"
-            print(
-                f"{name:8} {threads:7} {our_ms:10.1f} {their_ms:16.1f} {our_quality:10.1f} {their_quality:>16}"
-            )
+            times = f"{our_ms:10.1f} {their_ms:16.1f}"
+            print(f"{name:8} {threads:7} {times} {our_quality:10.1f} {their_quality:>16}")
     print("\ndB compares the cat photo's logits with those of ONNX Runtime in float32.")
 
 
