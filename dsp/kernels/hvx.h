@@ -11,9 +11,12 @@ namespace staffa::dsp {
 using Vector = HVX_Vector;
 using VectorPair = HVX_VectorPair;
 
+// The compiler's own HVX_UVector still promises an alignment of four.
+using UnalignedVector __attribute__((aligned(1))) = Vector;
+
 // These two take any alignment.
-inline Vector load(const uint8_t* from) { return *reinterpret_cast<const HVX_UVector*>(from); }
-inline void store(uint8_t* to, Vector bytes) { *reinterpret_cast<HVX_UVector*>(to) = bytes; }
+inline Vector load(const uint8_t* from) { return *reinterpret_cast<const UnalignedVector*>(from); }
+inline void store(uint8_t* to, Vector bytes) { *reinterpret_cast<UnalignedVector*>(to) = bytes; }
 
 // Stores the bytes that `mask` selects, and leaves the others as they are: they may be another worker's.
 inline void store_masked(uint8_t* to, Vector bytes, HVX_VectorPred mask) {

@@ -150,7 +150,8 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
       check(SessionOptions{.runtimes = "cpu", .threads = std::array{3, 1, 2}[threads++ % 3]});
     }
     hwy::SetSupportedTargetsForTest(0);
-    EXPECT_GE(threads, 2);
+    // Every AArch64 has NEON, so nothing plainer is built for it.
+    EXPECT_GE(threads, HWY_ARCH_X86 ? 2 : 1);
   }
 };
 

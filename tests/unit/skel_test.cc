@@ -108,7 +108,7 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kOutput, kArena, 100),
       copy(kArena, kArena + 99, 100),
       {.opcode = Opcode::kLookup, .lookup = {kInput + 1, kConstants, kArena, 100}},
-      {},
+      {.opcode = static_cast<Opcode>(0)},
   };
   for (size_t i = 0; i < unsafe.size(); ++i) {
     const dsp::Reply reply = load({copy(kInput, kArena, 100), unsafe[i]});

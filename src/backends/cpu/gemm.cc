@@ -35,7 +35,7 @@ void multiply_f32(const float* a, int64_t a_stride, int64_t rows, const float* p
   hn::Vec<decltype(d)> tile[2 * kTileRows];
   // Unless every loop over the tile is unrolled, GCC keeps it in memory.
 #pragma GCC unroll 12
-  for (size_t i = 0; i < 2 * kTileRows; ++i) tile[i] = hn::Zero(d);
+  for (auto& sum : tile) sum = hn::Zero(d);
   for (int64_t k = 0; k < depth; ++k, panel += 2 * lanes) {
     const auto left = hn::LoadU(d, panel);
     const auto right = hn::LoadU(d, panel + lanes);
