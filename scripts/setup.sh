@@ -57,13 +57,13 @@ install_llvm_tools() {
 }
 
 set_up_build() {
-  install_packages ca-certificates g++ cmake ninja-build ccache qemu-user python3-venv \
+  install_packages ca-certificates g++ cmake ninja-build ccache qemu-user python3-venv python3-dev \
     flatbuffers-compiler libflatbuffers-dev libhwy-dev libprotozero-dev libxxhash-dev libgtest-dev \
     libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev
   install_llvm_tools clang lld
 }
 
-# set_up_python demo|dev: installs requirements/NAME.txt into an environment outside the checkout.
+# set_up_python demo|dev|exports: installs requirements/NAME.txt into an environment outside the checkout.
 set_up_python() {
   local venv=$cache/venv
   local stamp=$venv/.installed-$1 wanted

@@ -1,6 +1,6 @@
 """Runs clang-tidy on all host and Hexagon code, except files whose inputs have passed before.
 
-Usage: tidy.py BUILD_FOLDER CACHE_FOLDER
+Usage: tidy.py CACHE_FOLDER BUILD_FOLDER...
 """
 
 import functools
@@ -37,14 +37,16 @@ def parsing_flags(arguments: list[str], source: str) -> list[str]:
     return [*flags, "-Wno-unknown-warning-option"]
 
 
-def find_units(build: Path) -> list[Unit]:
-    entries = json.loads((build / "compile_commands.json").read_text())
-    # Code that is built for several Hexagon levels is checked for the first.
-    entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
+def find_units(builds: list[Path]) -> list[Unit]:
+    """A file that is built several times, as for each Hexagon level, is checked as it is built first."""
+    entries = []
+    for build in builds:
+        entries += json.loads((build / "compile_commands.json").read_text())
+        entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
     units: dict[str, Unit] = {}
     for entry in entries:
         arguments = entry.get("arguments") or shlex.split(entry["command"])
-        if Path(entry["file"]).exists():
+        if Path(entry["file"]).exists() and "site-packages" not in entry["file"]:
             units.setdefault(entry["file"], Unit(entry["file"], parsing_flags(arguments, entry["file"])))
     return list(units.values())
 
@@ -82,15 +84,15 @@ def passes(unit: Unit, cache: Path) -> bool:
     return True
 
 
-def main(build: Path, cache: Path) -> int:
+def main(cache: Path, builds: list[Path]) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: passes(unit, cache), find_units(build)))
+        results = list(pool.map(lambda unit: passes(unit, cache), find_units(builds)))
     print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
     return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2])))
+    sys.exit(main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]]))

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.models import Graph, single
+from support.models import Graph, decibels, expect_like_oracle, normal, single
 
 
 def image(rows):
     return np.array(rows, np.float32)[None, None]
 
 
-def expect(staffa, model, x, due):
+def expect(staffa, model, x, due, dsp="dsp"):
     """In float32 and in fixed point, on every runtime."""
     for runtime in ("reference", "cpu"):
         np.testing.assert_allclose(
             staffa.output(model, {"x": x}, "--runtime", runtime), due, atol=1e-5, strict=True
         )
-    fixed = staffa.same_bytes_everywhere(staffa.quantize(model, {"x": x}), {"x": x})["y"]
+    fixed = staffa.same_bytes_everywhere(staffa.quantize(model, {"x": x}), {"x": x}, dsp)["y"]
     step = (max(due.max(), 0) - min(due.min(), 0)) / 255
     np.testing.assert_allclose(fixed, due, atol=step, strict=True)
 
@@ -55,6 +55,55 @@ def test_average_pool_does_not_count_the_overhang(staffa):
 def test_conv_pads_unevenly_with_the_zero_point(staffa, sign):
     model = single("Conv", [1, 1, 4, 4], image(np.ones((3, 3))), strides=[2, 2], pads=[0, 0, 1, 1])
     expect(staffa, model, sign * image(np.ones((4, 4))), sign * image([[9, 6], [6, 4]]))
+
+
+@pytest.mark.parametrize(
+    ("mode", "due"), [("floor", "0001122"), ("round_prefer_floor", "0011222"), ("ceil", "0112222")]
+)
+def test_nearest_resize_rounds_as_it_is_told(staffa, mode, due):
+    model = single(
+        "Resize",
+        [1, 1, 1, 3],
+        "",
+        "",
+        np.array([1, 1, 1, 7]),
+        nearest_mode=mode,
+        coordinate_transformation_mode="asymmetric",
+    )
+    expect(staffa, model, image([[0, 1, 2]]), image([list(map(int, due))]), "dsp,cpu")
+
+
+def test_five_dimensions_after_a_convolution(staffa):
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 4, 64, 64])
+    x = graph.node("Reshape", graph.node("Conv", "x", normal(rng, 6, 4, 1, 1)), np.array([1, 3, 2, 64, 64]))
+    graph.node("Mul", graph.node("Transpose", x, perm=[0, 1, 3, 4, 2]), normal(rng, 1, 3, 1, 1, 2), name="y")
+    feeds = {"x": normal(rng, 1, 4, 64, 64)}
+    due = expect_like_oracle(staffa, graph.save(), feeds)["y"]
+    assert due.shape == (1, 3, 64, 64, 2)
+    assert (
+        decibels(
+            staffa.same_bytes_everywhere(staffa.quantize("model.onnx", feeds), feeds, "dsp,cpu")["y"], due
+        )
+        > 25
+    )
+
+
+@pytest.mark.parametrize("op", ["Gather", "GatherElements"])
+def test_indices_are_exact_and_checked(staffa, op):
+    graph = Graph()
+    feeds = graph.feed(x=np.arange(1000, dtype=np.float32) % 256, at=np.array([0, 999, -1, -1000, 301, -302]))
+    graph.node(op, "x", "at", name="y")
+    for model in (graph.save(), staffa.quantize("model.onnx", feeds)):
+        assert "encoding" not in staffa.json("info", model)["inputs"][1]
+        for runtime in ("reference", "cpu", "dsp,cpu"):
+            np.testing.assert_array_equal(
+                staffa.output(model, feeds, "--runtime", runtime), feeds["x"][feeds["at"]]
+            )
+            for wrong in (1000, -1001, 2**40):
+                np.savez("wrong.npz", x=feeds["x"], at=np.array([0, 1, 2, 3, 4, wrong]))
+                message = staffa.error("run", model, "wrong.npz", "--runtime", runtime)
+                assert f"node 'y' ({op}): the index {wrong} is out of range: axis 0 has size 1000" in message
 
 
 @pytest.mark.parametrize("declared", [["N", 1, "H", "W"], ["?", 1, "?", "?"], [None, 1, None, None], None])

@@ -27,12 +27,6 @@ def test_random_network(staffa, seed):
     assert min(decibels(fixed[name], due[name]) for name in list(due)[:3]) > 20
 
 
-def layers(staffa, model, *flags):
-    return [
-        (node["name"], node["op"]) for node in staffa.json("info", model, "--runtime", "cpu", *flags)["nodes"]
-    ]
-
-
 def test_constants_batch_norm_and_activation_fold_into_one_layer(staffa):
     rng = np.random.default_rng(0)
     graph = Graph(x=[1, 3, 5, 5])
@@ -43,7 +37,7 @@ def test_constants_batch_norm_and_activation_fold_into_one_layer(staffa):
     x = graph.node("BatchNormalization", x, *normal(rng, 3, 4), np.ones(4, np.float32))
     graph.node("Clip", graph.node("Relu", graph.node("Identity", x)), "", np.float32(6), name="y")
     feeds = {"x": normal(rng, 1, 3, 5, 5)}
-    assert layers(staffa, graph.save()) == [("conv", "Conv")]
+    assert [(node["name"], node["op"]) for node in models.layers(staffa, graph.save())] == [("conv", "Conv")]
     assert decibels(staffa.output("model.onnx", feeds), oracle("model.onnx", feeds)["y"]) > 80
 
 

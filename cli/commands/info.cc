@@ -132,7 +132,7 @@ void info(const Options& options) {
   }
   Session session = open_session(model, options);
   const auto is_placed = [](const staffa_node_report* node) {
-    return node->runtime != nullptr || node->is_conversion != 0;
+    return node->runtime != nullptr || node->is_conversion != 0 || node->is_deferred != 0;
   };
   if (std::ranges::all_of(nodes_of(session.describe()), is_placed)) session.prepare();
   print(model, &session.describe(), with_placement);

@@ -45,8 +45,27 @@ struct Labels {
   std::vector<std::string> lines;
 };
 
+float from_half(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const auto fraction = static_cast<float>(bits & 1023);
+  const float finite = std::ldexp(exponent > 0 ? fraction + 1024 : fraction, std::max(exponent, 1) - 25);
+  const float size = exponent < 31 ? finite : (fraction > 0 ? NAN : INFINITY);
+  return (bits >> 15) != 0 ? -size : size;
+}
+
+// Up to `most` leading elements of a float32 or float16 tensor; none for other types.
+std::vector<float> reals_of(const staffa_tensor& tensor, size_t most = SIZE_MAX) {
+  if (tensor.type != STAFFA_FLOAT32 && tensor.type != STAFFA_FLOAT16) return {};
+  std::vector<float> reals(std::min(most, tensor.byte_size / staffa_type_size(tensor.type)));
+  for (size_t i = 0; i < reals.size(); ++i) {
+    reals[i] = tensor.type == STAFFA_FLOAT32 ? static_cast<const float*>(tensor.data)[i]
+                                             : from_half(static_cast<const uint16_t*>(tensor.data)[i]);
+  }
+  return reals;
+}
+
 // The scores of the first output that has one for each label, for each item of its batch.
-std::span<const float> class_scores(const Session& session, const Labels& labels) {
+std::vector<float> class_scores(const Session& session, const Labels& labels) {
   std::vector<std::string> found;
   for (size_t i = 0; i < session.outputs().size(); ++i) {
     const staffa_tensor output = session.output(i);
@@ -54,7 +73,9 @@ std::span<const float> class_scores(const Session& session, const Labels& labels
     const auto classes = static_cast<int64_t>(labels.lines.size());
     const bool fits = !shape.empty() && std::reduce(shape.begin() + (shape.size() > 1 ? 1 : 0), shape.end(),
                                                     int64_t{1}, std::multiplies()) == classes;
-    if (fits && classes > 0 && output.type == STAFFA_FLOAT32) return elements<float>(output);
+    if (fits && classes > 0 && (output.type == STAFFA_FLOAT32 || output.type == STAFFA_FLOAT16)) {
+      return reals_of(output);
+    }
     found.push_back(fmt::format("{} is {} [{}]", in_quotes(session.outputs()[i]->name),
                                 staffa_type_name(output.type), fmt::join(shape, ", ")));
   }
@@ -63,11 +84,11 @@ std::span<const float> class_scores(const Session& session, const Labels& labels
 }
 
 Json top_classes(const Session& session, const Labels& labels, size_t count) {
-  const std::span<const float> all_scores = class_scores(session, labels);
+  const std::vector<float> all_scores = class_scores(session, labels);
   const size_t classes = labels.lines.size();
   Json top = Json::array();
   for (size_t item = 0; item < all_scores.size() / classes; ++item) {
-    const auto scores = all_scores.subspan(item * classes, classes);
+    const auto scores = std::span(all_scores).subspan(item * classes, classes);
     std::vector<size_t> order(classes);
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(),
@@ -88,9 +109,9 @@ Json describe_outputs(const Session& session) {
         outputs.emplace_back(Json{{"name", session.outputs()[i]->name},
                                   {"type", staffa_type_name(output.type)},
                                   {"shape", std::vector(output.shape, output.shape + output.rank)}});
-    if (output.type != STAFFA_FLOAT32) continue;
-    const std::span<const float> values = elements<float>(output);
-    entry["first_values"] = std::vector(values.data(), values.data() + std::min(kShown, values.size()));
+    if (const std::vector<float> values = reals_of(output, kShown); !values.empty()) {
+      entry["first_values"] = values;
+    }
   }
   return outputs;
 }

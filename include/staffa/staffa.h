@@ -152,6 +152,7 @@ typedef struct staffa_open_options {
 } staffa_open_options;
 
 /* The format, ONNX or .stf, is told by content. A file is mapped: replace it by renaming, never in place.
+ * ONNX's external weights must lie in the folder of `path`, so they cannot be opened from bytes.
  * `options` may be null, here and everywhere. */
 STAFFA_API staffa_status staffa_model_open_file(const char* path, const staffa_open_options* options,
                                                 staffa_model** model);
@@ -277,9 +278,9 @@ STAFFA_API const staffa_model_info* staffa_session_get_info(const staffa_session
 STAFFA_API const char* staffa_session_get_notes(const staffa_session* session);
 
 /* Every later run reads, or writes, the tensor's memory, until the index is bound again. Binding allocates
- * nothing after the first time, and dense aligned memory is used in place. A quantised tensor may be bound
- * as float32 or as its codes. With null `data`, an input gives only its type and shape, for preparing; an
- * output gives only its type, and stays in the session's memory. */
+ * nothing after the first time, and dense aligned memory is used in place. A tensor with an unsigned 8-bit
+ * encoding may be bound as float32 or as its codes. With null `data`, an input gives only its type and shape,
+ * for preparing; an output gives only its type, and stays in the session's memory. */
 STAFFA_API staffa_status staffa_session_bind_input(staffa_session* session, size_t index,
                                                    const staffa_tensor* tensor);
 STAFFA_API staffa_status staffa_session_bind_output(staffa_session* session, size_t index,
@@ -293,7 +294,7 @@ STAFFA_API staffa_status staffa_session_set_frame(staffa_session* session, size_
 STAFFA_API staffa_status staffa_session_prepare(staffa_session* session);
 STAFFA_API staffa_status staffa_session_warm_up(staffa_session* session);
 
-/* Allocates nothing once these shapes have run. */
+/* Allocates nothing once these shapes have run, along with any sizes that depend on the data. */
 STAFFA_API staffa_status staffa_session_run(staffa_session* session);
 
 /* Fills in `tensor`, whose `struct_size` you set. It is dense, and valid until the next run or warm-up. */
@@ -310,6 +311,7 @@ typedef struct staffa_node_report {
   int64_t macs;
   double milliseconds; /* These two come from staffa_session_profile. */
   int64_t dsp_packets;
+  int32_t is_deferred; /* Its sizes depend on data, so it has no runtime until a run. */
 } staffa_node_report;
 
 typedef struct staffa_report {

@@ -6,12 +6,12 @@ using namespace staffa;
 using namespace staffa::c_api;
 
 struct staffa_builder {
-  onnx::SourceGraph graph;
+  onnx::SourceModel model;
 };
 
 namespace {
 
-onnx::SourceGraph& graph_of(staffa_builder* builder) { return required(builder, "builder").graph; }
+onnx::SourceGraph& graph_of(staffa_builder* builder) { return required(builder, "builder").model.graph; }
 
 Tensor copy_tensor(const staffa_tensor* tensor) {
   const TensorView view = to_view(tensor);
@@ -116,6 +116,6 @@ staffa_status staffa_builder_set_tensor(staffa_builder* builder, const char* nam
 staffa_status staffa_builder_finish(const staffa_builder* builder, staffa_model** model) {
   return guarded([&] {
     staffa_model*& made = result(model, "model");
-    made = new staffa_model(Model(onnx::import_graph(required(builder, "builder").graph, {})));
+    made = new staffa_model(Model(onnx::import_model(required(builder, "builder").model, {})));
   });
 }

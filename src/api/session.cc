@@ -22,32 +22,27 @@ Frame read_frame(const staffa_frame& given) {
       .mirrored = given.mirrored != 0};
 }
 
-// `costs` is empty, or has one for each node.
-const staffa_report* make_report(staffa_session& handle, const std::vector<Cost>& costs) {
-  const Plan& plan = handle.session.plan();
-  const auto& [graph, placements] = plan.placed();
+const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.report_texts.clear();
   handle.node_reports = {};
   const auto keep = [&](const std::string& text) { return handle.report_texts.emplace_back(text).c_str(); };
 
-  staffa_report& report = handle.report = {.memory_bytes = static_cast<uint64_t>(plan.memory_bytes()),
+  staffa_report& report = handle.report = {.memory_bytes = static_cast<uint64_t>(source.memory_bytes),
                                            .dsp_calls = handle.session.last_cost().dsp_calls,
                                            .dsp_packets = handle.session.last_cost().dsp_packets};
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    const Node& node = graph.nodes[i];
-    const Runtime* runtime = placements[i].runtime;
-    const Cost cost = costs.empty() ? Cost{} : costs[i];
-    const int64_t macs = count_macs(graph, node);
+  for (const NodeReport& node : source.nodes) {
+    const Runtime* runtime = node.placement.runtime;
     handle.node_reports.add({.name = keep(node.name),
-                             .op = keep(node.shown_op()),
+                             .op = keep(node.op),
                              .runtime = runtime != nullptr ? runtime->name.c_str() : nullptr,
-                             .reason = keep(placements[i].reason),
+                             .reason = keep(node.placement.reason),
                              .is_conversion = node.is_conversion,
-                             .is_fixed_point = graph.output(node).holds_codes(),
-                             .macs = macs,
-                             .milliseconds = cost.milliseconds,
-                             .dsp_packets = cost.dsp_packets});
-    report.macs += macs;
+                             .is_fixed_point = node.is_fixed_point,
+                             .macs = node.macs,
+                             .milliseconds = node.cost.milliseconds,
+                             .dsp_packets = node.cost.dsp_packets,
+                             .is_deferred = node.is_deferred});
+    report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->backend->emulation().has_value();
     }
@@ -139,14 +134,15 @@ staffa_status staffa_session_get_output(const staffa_session* session, size_t in
 staffa_status staffa_session_describe(staffa_session* session, const staffa_report** report) {
   return guarded([&] {
     const staffa_report*& made = result(report, "report");
-    made = make_report(required(session, "session"), {});
+    const Report described = session_of(session).describe();
+    made = make_report(*session, described);
   });
 }
 
 staffa_status staffa_session_profile(staffa_session* session, const staffa_report** report) {
   return guarded([&] {
     const staffa_report*& made = result(report, "report");
-    const std::vector<Cost> costs = session_of(session).profile();
-    made = make_report(*session, costs);
+    const Report profiled = session_of(session).profile();
+    made = make_report(*session, profiled);
   });
 }

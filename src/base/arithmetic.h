@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -39,17 +40,13 @@ inline int64_t round_to_int(double x) {
   return static_cast<int64_t>((std::clamp(x, -kLimit, kLimit) + kShifter) - kShifter);
 }
 
-constexpr double power_of_two(int exponent) { return static_cast<double>(int64_t{1} << exponent); }
-
-// e^x for x <= 0, to about 1e-13, from additions, multiplications and divisions alone.
-constexpr double portable_exp(double x) {
-  if (x < -64) return 0;
-  constexpr int kHalvings = 8;
-  const double small = x / power_of_two(kHalvings);
-  double value = 1;
-  for (int term = 14; term > 0; --term) value = 1 + value * small / term;
-  for (int i = 0; i < kHalvings; ++i) value *= value;
-  return value;
+// What a search for the largest starts from.
+template <typename T>
+constexpr T least_value() {
+  using Limits = std::numeric_limits<T>;
+  return Limits::has_infinity ? static_cast<T>(-Limits::infinity()) : Limits::lowest();
 }
+
+constexpr double power_of_two(int exponent) { return static_cast<double>(int64_t{1} << exponent); }
 
 }  // namespace staffa

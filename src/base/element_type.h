@@ -32,6 +32,17 @@ std::string_view name_of(Type type);  // NumPy's name; a NUL follows it.
 int64_t size_of(Type type);
 std::ostream& operator<<(std::ostream& out, Type type);
 
+constexpr bool is_float(Type type) {
+  return type == Type::kFloat16 || type == Type::kFloat32 || type == Type::kFloat64;
+}
+constexpr bool is_signed_integer(Type type) {
+  return type == Type::kInt8 || type == Type::kInt16 || type == Type::kInt32 || type == Type::kInt64;
+}
+constexpr bool is_integer(Type type) { return !is_float(type) && type != Type::kBool; }
+
+// A bool is a byte that holds 0 or 1, and compares and combines as one.
+constexpr Type bool_as_byte(Type type) { return type == Type::kBool ? Type::kUint8 : type; }
+
 // Calls `visitor` with a zero of the C++ type that does arithmetic for `type`.
 template <typename Visitor>
 decltype(auto) visit_arithmetic(Type type, Visitor&& visitor) {

@@ -32,6 +32,15 @@ class Tensor {
     return {type, std::move(shape), {owner, std::as_bytes(std::span(*owner))}};
   }
 
+  // `write(data)` sets the bytes, which start as zeros.
+  template <typename Write>
+  static Tensor filled(Type type, Shape shape, const Write& write) {
+    const int64_t size = byte_count(type, shape);
+    const auto buffer = std::make_shared<AlignedBuffer>(size);
+    write(buffer->data());
+    return {type, std::move(shape), {buffer, {buffer->data(), static_cast<size_t>(size)}}};
+  }
+
   Type type() const { return type_; }
   const Shape& shape() const { return shape_; }
   const SharedBytes& storage() const { return data_; }

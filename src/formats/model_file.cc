@@ -15,7 +15,7 @@ ModelFile read_model(const SharedBytes& bytes, const ReadOptions& options) {
           "it is a ZIP archive, such as a PyTorch checkpoint; export the model to ONNX");
   if (stf::recognizes(bytes.bytes)) return stf::read(bytes, options.verify_checksum);
   // ONNX has no signature, so it takes whatever is left.
-  return onnx::import_graph(onnx::read(bytes), options.outputs);
+  return onnx::import_model(onnx::read(bytes, options.path), options.outputs);
 }
 
 }  // namespace staffa

@@ -1,6 +1,7 @@
 // What a model file holds, whatever its format. Formats are told apart by content, never by name.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -22,6 +23,7 @@ struct ReadOptions {
   // When not empty, a source format imports only what these tensors need.
   std::vector<std::string> outputs;
   bool verify_checksum = true;
+  std::filesystem::path path;  // Of the model, when it is a file. External weights lie beside it.
 };
 
 // The result refers to `bytes` for its weights.

@@ -5,35 +5,22 @@
 #include "base/arithmetic.h"
 
 namespace staffa {
-namespace {
+ScaleGroups::ScaleGroups(const Shape& shape, int64_t axis, int64_t block_size) : block_(block_size) {
+  if (axis < 0) return;
+  outer_ = element_count(std::span(shape).first(axis));
+  along_ = shape[axis];
+  inner_ = element_count(std::span(shape).subspan(axis + 1));
+}
 
-// Finds the scale and zero point that belong to each element.
-class Groups {
- public:
-  Groups(const Encoding& encoding, const Shape& shape) : block_(encoding.block_size) {
-    if (encoding.per_tensor()) return;
-    outer_ = element_count(std::span(shape).first(encoding.axis));
-    along_ = shape[encoding.axis];
-    inner_ = element_count(std::span(shape).subspan(encoding.axis + 1));
-  }
+int64_t ScaleGroups::count() const {
+  return block_ == 0 ? along_ : outer_ * ceil_div(along_, block_) * inner_;
+}
 
-  int64_t count() const { return block_ == 0 ? along_ : outer_ * ceil_div(along_, block_) * inner_; }
-
-  int64_t of(int64_t element) const {
-    const int64_t index = element / inner_ % along_;
-    if (block_ == 0) return index;
-    return (element / inner_ / along_ * ceil_div(along_, block_) + index / block_) * inner_ +
-           element % inner_;
-  }
-
- private:
-  int64_t block_;
-  int64_t outer_ = 1;
-  int64_t along_ = 1;
-  int64_t inner_ = 1;
-};
-
-}  // namespace
+int64_t ScaleGroups::of(int64_t element) const {
+  if (block_ == 0) return along_ == 1 ? 0 : element / inner_ % along_;
+  const int64_t line = element / inner_;
+  return (line / along_ * ceil_div(along_, block_) + line % along_ / block_) * inner_ + element % inner_;
+}
 
 Type Encoding::storage_type() const {
   if (bits <= 8) return is_signed ? Type::kInt8 : Type::kUint8;
@@ -51,7 +38,7 @@ void check_encoding(const Encoding& encoding, const Shape* shape) {
           "an encoding has blocks of ", encoding.block_size, " along axis ", encoding.axis);
   require(encoding.per_tensor() || (shape != nullptr && encoding.axis < std::ssize(*shape)),
           "an encoding along axis ", encoding.axis, " needs a constant with that axis");
-  const int64_t due = shape != nullptr ? Groups(encoding, *shape).count() : 1;
+  const int64_t due = shape != nullptr ? ScaleGroups(*shape, encoding.axis, encoding.block_size).count() : 1;
   require(std::ssize(encoding.scales) == due && std::ssize(encoding.zero_points) == due, "an encoding needs ",
           due, " scales and zero points, but has ", encoding.scales.size(), " and ",
           encoding.zero_points.size());
@@ -65,7 +52,7 @@ void check_encoding(const Encoding& encoding, const Shape* shape) {
 }
 
 Tensor dequantize(const Tensor& codes, const Encoding& encoding) {
-  const Groups groups(encoding, codes.shape());
+  const ScaleGroups groups(codes.shape(), encoding.axis, encoding.block_size);
   std::vector<float> reals(codes.count());
   visit_arithmetic(codes.type(), [&]<typename Code>(Code) {
     const auto stored = codes.elements<Code>();

@@ -26,11 +26,29 @@ struct Encoding {
   int64_t lowest() const { return is_signed ? -(int64_t{1} << (bits - 1)) : 0; }
   int64_t highest() const { return lowest() + (int64_t{1} << bits) - 1; }
 
+  // The kind that fixed-point operators take as activations.
+  bool suits_activations() const { return per_tensor() && bits == 8; }
+
   // The narrowest type that holds a code.
   Type storage_type() const;
 
   // As ONNX's QuantizeLinear: divides in float32, rounds half to even, saturates. Per tensor only.
   int32_t quantize(float real) const;
+};
+
+// Finds the scale and zero point that belong to each element.
+class ScaleGroups {
+ public:
+  ScaleGroups(const Shape& shape, int64_t axis, int64_t block_size);
+
+  int64_t count() const;
+  int64_t of(int64_t element) const;
+
+ private:
+  int64_t block_;
+  int64_t outer_ = 1;
+  int64_t along_ = 1;
+  int64_t inner_ = 1;
 };
 
 // Fails unless `encoding` is sound for a tensor of `shape`. Without a shape it must be per tensor.

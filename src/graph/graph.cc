@@ -61,6 +61,13 @@ const Tensor* Graph::constant_input(const Node& node, size_t index) const {
   return constant ? &*constant : nullptr;
 }
 
+std::optional<Tensor> Graph::real_constant(const Node& node, size_t index) const {
+  const Tensor* constant = constant_input(node, index);
+  if (constant == nullptr || input(node, index).real_type() != Type::kFloat32) return std::nullopt;
+  const std::optional<Encoding>& encoding = input(node, index).encoding;
+  return encoding ? dequantize(*constant, *encoding) : *constant;
+}
+
 std::vector<int> Graph::count_uses() const {
   std::vector<int> uses(values.size());
   for (const Node& node : nodes) {
@@ -70,6 +77,14 @@ std::vector<int> Graph::count_uses() const {
   }
   for (const Port& port : outputs) ++uses[port.value];
   return uses;
+}
+
+std::vector<int64_t> Graph::find_producers() const {
+  std::vector<int64_t> producers(values.size(), -1);
+  for (int64_t index = 0; index < std::ssize(nodes); ++index) {
+    for (const ValueId id : nodes[index].outputs) producers[id] = index;
+  }
+  return producers;
 }
 
 std::string describe(const Node& node) {

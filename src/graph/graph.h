@@ -19,7 +19,7 @@ constexpr ValueId kNoValue = -1;  // An optional input that was left out.
 struct Value {
   std::string name;
   Type type = Type::kFloat32;
-  // Known for constants; for the rest, once `infer_shapes` has run.
+  // Known for constants; for the rest, once `specialize` has run.
   Shape shape;
   // A float32 value with an encoding is to be held in fixed point; an integer one with an encoding holds
   // codes. Only constants are stored as codes. Other values become codes when a plan is lowered.
@@ -32,6 +32,8 @@ struct Value {
   Type real_type() const { return encoding ? Type::kFloat32 : type; }
 };
 
+struct Graph;
+
 struct Node {
   std::string name;  // The source model's name for the layer.
   std::string op;
@@ -41,6 +43,8 @@ struct Node {
   std::string source_op;  // The layer's type in the source model; empty for a node that a pass added.
   // Converts between the caller's form of a tensor and a backend's. It runs on the host, and is no fallback.
   bool is_conversion = false;
+  // The branches of an If, or a Loop's body. They see only their own inputs.
+  std::vector<std::shared_ptr<const Graph>> subgraphs;
 
   const std::string& shown_op() const { return source_op.empty() ? op : source_op; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
@@ -84,9 +88,17 @@ struct Graph {
   // Null unless the node has that input and it is a constant.
   const Tensor* constant_input(const Node& node, size_t index) const;
 
+  // The float32 elements of such a constant, widened if it holds codes. Nothing for other types.
+  std::optional<Tensor> real_constant(const Node& node, size_t index) const;
+
   // For each value, how many node inputs and graph outputs read it.
   std::vector<int> count_uses() const;
+  // For each value, the index of the node that writes it, or -1.
+  std::vector<int64_t> find_producers() const;
 };
+
+// How deep subgraphs may lie within each other.
+constexpr int kMaxNesting = 24;
 
 // "node 'conv1' (Conv)", for messages.
 std::string describe(const Node& node);

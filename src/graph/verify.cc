@@ -58,6 +58,9 @@ void verify_structure(const Graph& graph) {
       if (id != kNoValue) use(id);
     }
     for (const ValueId id : node.outputs) define(id);
+    for (const auto& subgraph : node.subgraphs) {
+      with_context([&] { return describe(node); }, [&] { verify_structure(*subgraph); });
+    }
   }
   require(!graph.outputs.empty(), "the model has no output");
   for (const Port& port : graph.outputs) use(port.value);

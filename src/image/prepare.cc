@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/arithmetic.h"
+#include "base/convert.h"
 
 namespace staffa {
 namespace {
@@ -134,6 +135,16 @@ void FramePreparer::prepare(const Frame& frame, const Preparation& preparation,
       }
     }
   }
+}
+
+std::span<const std::byte> FramePreparer::as(Type type) {
+  if (type == Type::kFloat32) return std::as_bytes(tensor());
+  if (type == Type::kUint8) {
+    for (float& x : tensor_) x = static_cast<float>(std::clamp<int64_t>(round_to_int(x), 0, UINT8_MAX));
+  }
+  converted_.resize(tensor_.size() * size_of(type));
+  convert(Type::kFloat32, std::as_bytes(tensor()).data(), type, converted_.data(), std::ssize(tensor_));
+  return converted_;
 }
 
 }  // namespace staffa

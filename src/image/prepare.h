@@ -14,6 +14,8 @@ class FramePreparer {
  public:
   // `declared` is the input's shape. Its unknown (negative) sizes are taken from the frame.
   void prepare(const Frame& frame, const Preparation& preparation, const std::array<int64_t, 4>& declared);
+  // The tensor as floats of any width, or rounded to uint8. Valid until the next call.
+  std::span<const std::byte> as(Type type);
 
   const Shape& shape() const { return shape_; }
   std::span<const float> tensor() const { return tensor_; }
@@ -45,6 +47,7 @@ class FramePreparer {
   std::vector<uint8_t> source_row_;
   std::vector<float> resized_rows_;
   std::vector<float> tensor_;
+  std::vector<std::byte> converted_;
   Shape shape_;
   Affine<float> to_frame_{};
 };

@@ -1,6 +1,8 @@
 #include "ops/conv.h"
 
 #include "ops/clamp.h"
+#include "ops/conv_expansions.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {
@@ -107,9 +109,13 @@ std::vector<Operator> conv_operators() {
   return {{.name = "Conv",
            .infer = infer,
            .prepare = prepare_float,
+           .expand = expand_volume_conv,
            .depth = depth,
            .layout = LayoutRule::kChannelsLast,
            .takes_clamp = true},
+          {.name = "ConvTranspose", .expand = expand_conv_transpose},
+          {.name = "CausalConv", .expand = expand_causal_conv},
+          {.name = "IntegerConv", .expand = expand_integer_conv},
           {.name = "FixedConv", .prepare = prepare_fixed, .depth = depth}};
 }
 

@@ -58,6 +58,4 @@ struct FixedConv {
   OutputCodes output;
 };
 
-std::vector<Operator> conv_operators();
-
 }  // namespace staffa

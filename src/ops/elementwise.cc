@@ -1,32 +1,22 @@
 #include "ops/elementwise.h"
 
-#include <functional>
+#include <cstring>
 
-#include "base/strided.h"
+#include "ops/binary.h"
 #include "ops/clamp.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {
 
-std::vector<TensorInfo> infer_binary(const Graph& graph, const Node& node) {
-  const Value& a = graph.input(node, 0);
-  const Value& b = graph.input(node, 1);
-  require_same_type(a, b);
-  if (Clamp::is_on(node)) require_float(a);
-  return {{a.real_type(), broadcast_shapes(a.shape, b.shape)}};
-}
-
-template <typename T, typename Combine>
-Kernel broadcasting(const Graph& graph, const Node& node, Combine combine) {
-  const Shape& shape = graph.output(node).shape;
-  const StridedWalk<2> walk(shape, {broadcast_strides(graph.input(node, 0).shape, shape),
-                                    broadcast_strides(graph.input(node, 1).shape, shape)});
-  return [=](const Operands& operands) {
+template <typename Combine>
+Kernel combine_codes(const Graph& graph, const Node& node, Combine combine) {
+  return [=, walk = broadcast_walk<2>(graph, node)](const Operands& operands) {
     const auto row = walk.row();
-    T* output = operands.out<T>();
+    auto* output = operands.out<uint8_t>();
     walk.for_each_row([&](const auto& start) {
-      const T* a = operands.in<T>(0) + start[0];
-      const T* b = operands.in<T>(1) + start[1];
+      const uint8_t* a = operands.in<uint8_t>(0) + start[0];
+      const uint8_t* b = operands.in<uint8_t>(1) + start[1];
       for (int64_t i = 0; i < row.size; ++i) {
         *output++ = combine(a[i * row.strides[0]], b[i * row.strides[1]]);
       }
@@ -34,24 +24,48 @@ Kernel broadcasting(const Graph& graph, const Node& node, Combine combine) {
   };
 }
 
-template <typename Arithmetic>
-Kernel prepare_binary(const Graph& graph, const Node& node) {
-  return visit_arithmetic(graph.output(node).type, [&]<typename T>(T) {
-    if constexpr (std::is_same_v<T, float>) {
-      return broadcasting<T>(graph, node,
-                             [clamp = Clamp::of(node)](T a, T b) { return clamp(Arithmetic{}(a, b)); });
-    } else {
-      // Unsigned arithmetic wraps, where signed overflow would be undefined.
-      using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-      return broadcasting<T>(graph, node, [](T a, T b) {
-        return static_cast<T>(Arithmetic{}(static_cast<Wide>(a), static_cast<Wide>(b)));
-      });
-    }
-  });
+Kernel prepare_fixed_add(const Graph& graph, const Node& node) {
+  return combine_codes(graph, node, FixedAdd::of(graph, node));
 }
 
-Kernel prepare_fixed_add(const Graph& graph, const Node& node) {
-  return broadcasting<uint8_t>(graph, node, FixedAdd::of(graph, node));
+Kernel prepare_fixed_mul(const Graph& graph, const Node& node) {
+  return combine_codes(
+      graph, node,
+      [a_zero = encoding_of(graph.input(node, 0)).zero_point(),
+       b_zero = encoding_of(graph.input(node, 1)).zero_point(),
+       rescale = lowered_table<Rescale>(node, "rescale")[0], output = OutputCodes::of(graph, node)](
+          int32_t a, int32_t b) { return output(rescale((a - a_zero) * (b - b_zero))); });
+}
+
+std::vector<TensorInfo> infer_where(const Graph& graph, const Node& node) {
+  const Value& yes = graph.input(node, 0);
+  const Value& no = graph.input(node, 1);
+  require_same_type(yes, no);
+  require_type(graph.input(node, 2), Type::kBool);
+  return {
+      {yes.real_type(), broadcast_shapes(broadcast_shapes(yes.shape, no.shape), graph.input(node, 2).shape)}};
+}
+
+template <size_t kSize>
+Kernel where_kernel(const StridedWalk<3>& walk) {
+  return [=](const Operands& operands) {
+    const auto row = walk.row();
+    auto* output = operands.out<std::byte>();
+    walk.for_each_row([&](const auto& start) {
+      const std::array sources = {operands.in<std::byte>(0), operands.in<std::byte>(1)};
+      const uint8_t* condition = operands.in<uint8_t>(2) + start[2];
+      for (int64_t i = 0; i < row.size; ++i, output += kSize) {
+        const size_t chosen = condition[i * row.strides[2]] != 0 ? 0 : 1;
+        std::memcpy(output, sources[chosen] + (start[chosen] + i * row.strides[chosen]) * kSize, kSize);
+      }
+    });
+  };
+}
+
+Kernel prepare_where(const Graph& graph, const Node& node) {
+  static const std::map<int64_t, Kernel (*)(const StridedWalk<3>&)> kBySize = {
+      {1, where_kernel<1>}, {2, where_kernel<2>}, {4, where_kernel<4>}, {8, where_kernel<8>}};
+  return kBySize.at(size_of(graph.output(node).type))(broadcast_walk<3>(graph, node));
 }
 
 std::vector<TensorInfo> infer_clip(const Graph& graph, const Node& node) {
@@ -110,18 +124,14 @@ FixedAdd FixedAdd::of(const Graph& graph, const Node& node) {
 }
 
 std::vector<Operator> elementwise_operators() {
-  const auto binary = [](std::string_view name, auto prepare) -> Operator {
-    return {.name = name,
-            .infer = infer_binary,
-            .prepare = prepare,
-            .data_inputs = 2,
-            .layout = LayoutRule::kElementwise,
-            .takes_clamp = true};
-  };
-  return {binary("Add", prepare_binary<std::plus<>>),
-          binary("Mul", prepare_binary<std::multiplies<>>),
+  return {{.name = "Where",
+           .infer = infer_where,
+           .prepare = prepare_where,
+           .data_inputs = 3,
+           .layout = LayoutRule::kElementwise},
           {.name = "Clip", .infer = infer_clip, .prepare = prepare_clip, .layout = LayoutRule::kElementwise},
           {.name = "FixedAdd", .prepare = prepare_fixed_add, .data_inputs = 2},
+          {.name = "FixedMul", .prepare = prepare_fixed_mul, .data_inputs = 2},
           {.name = "Lookup", .prepare = prepare_lookup}};
 }
 

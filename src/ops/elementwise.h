@@ -1,5 +1,7 @@
-// Add(a, b) and Mul(a, b), which broadcast, and Clip(x, min?, max?), whose limits are inputs or attributes.
-// On codes: FixedAdd, and Lookup, which maps each code through its "table" of 256.
+// Clip(x, min?, max?), whose limits are inputs or attributes, and Where(yes, no, condition), which
+// broadcasts. On codes: FixedAdd and FixedMul, which broadcast, and Lookup, which maps each code through its
+// "table" of 256. FixedMul multiplies the steps from the two zero points, and has a table "rescale" of one
+// entry.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -23,7 +25,5 @@ struct FixedAdd {
   int32_t low;
   int32_t high;
 };
-
-std::vector<Operator> elementwise_operators();
 
 }  // namespace staffa

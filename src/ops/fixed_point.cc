@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "ops/clamp.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {

@@ -45,7 +45,4 @@ std::span<const T> lowered_table(const Node& node, std::string_view name) {
   return node.attributes.get<Tensor>(name).elements<T>();
 }
 
-// Quantize and Dequantize.
-std::vector<Operator> conversion_operators();
-
 }  // namespace staffa

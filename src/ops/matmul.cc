@@ -1,51 +1,77 @@
 #include "ops/matmul.h"
 
 #include "ops/clamp.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {
 
 std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
-  require_float(graph.input(node, 0));
-  require_float(graph.input(node, 1));
-  return {{Type::kFloat32, MatMulShape::of(graph, node).output}};
+  const Value& a = graph.input(node, 0);
+  require_same_type(a, graph.input(node, 1));
+  if (Clamp::is_on(node)) require_float(a);
+  if (node.attributes.has("rank")) require_rank(a, node.attributes.get<int64_t>("rank"));
+  return {{a.real_type(), MatMulShape::of(graph, node).output}};
+}
+
+std::vector<TensorInfo> infer_integer(const Graph& graph, const Node& node) {
+  require_type(graph.input(node, 0), Type::kInt16);
+  return {{Type::kInt32, infer(graph, node)[0].shape}};
 }
 
 // Sets each output to `finish` of the sum of its `product`s.
 template <typename T, typename Product, typename Finish>
-void multiply(const MatMulShape& shape, const Operands& operands, const Product& product,
-              const Finish& finish) {
-  shape.for_each_matrix([&](int64_t a_offset, int64_t b_offset, int64_t output_offset) {
-    const T* a = operands.in<T>(0) + a_offset;
-    const T* b = operands.in<T>(1) + b_offset;
-    T* output = operands.out<T>() + output_offset;
-    for (int64_t m = 0; m < shape.rows; ++m) {
-      for (int64_t n = 0; n < shape.columns; ++n) {
-        decltype(product(T{}, T{})) sum = 0;
-        for (int64_t k = 0; k < shape.depth; ++k) {
-          sum += product(a[m * shape.depth + k], b[k * shape.columns + n]);
+Kernel multiplying(const MatMulShape& shape, Product product, Finish finish) {
+  using Sum = decltype(product(T{}, T{}));
+  return [=, sums = make_scratch<Sum>(shape.columns)](const Operands& operands) {
+    shape.for_each_matrix([&](int64_t a_offset, int64_t b_offset, int64_t output_offset) {
+      const T* a = operands.in<T>(0) + a_offset;
+      auto* output = operands.out<decltype(finish(Sum{}))>() + output_offset;
+      for (int64_t m = 0; m < shape.rows; ++m) {
+        std::ranges::fill(*sums, 0);
+        const T* b = operands.in<T>(1) + b_offset;
+        for (const T left : std::span(a + m * shape.depth, shape.depth)) {
+          for (Sum& sum : *sums) sum += product(left, *b++);
         }
-        output[m * shape.columns + n] = finish(sum);
+        output = std::ranges::transform(*sums, output, finish).out;
       }
-    }
-  });
+    });
+  };
 }
 
-Kernel prepare_float(const Graph& graph, const Node& node) {
-  return [shape = MatMulShape::of(graph, node), clamp = Clamp::of(node)](const Operands& operands) {
-    multiply<float>(
-        shape, operands, [](double a, double b) { return a * b; },
-        [&](double sum) { return clamp(static_cast<float>(sum)); });
-  };
+// Integers wrap.
+template <typename T, typename Result = T>
+Kernel multiplying_as(const MatMulShape& shape) {
+  using Sum = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
+  return multiplying<T>(
+      shape, [](T a, T b) { return static_cast<Sum>(a) * static_cast<Sum>(b); },
+      [](Sum sum) { return static_cast<Result>(sum); });
+}
+
+Kernel prepare_plain(const Graph& graph, const Node& node) {
+  const MatMulShape shape = MatMulShape::of(graph, node);
+  const Type type = graph.output(node).type;
+  if (type == Type::kFloat64) return multiplying_as<double>(shape);
+  if (is_integer(type) && size_of(type) == 4) return multiplying_as<uint32_t>(shape);
+  if (is_integer(type) && size_of(type) == 8) return multiplying_as<uint64_t>(shape);
+  if (type != Type::kFloat32) fail(Status::kUnsupported, "it is not supported on ", type);
+  return multiplying<float>(
+      shape, [](double a, double b) { return a * b; },
+      [clamp = Clamp::of(node)](double sum) { return clamp(static_cast<float>(sum)); });
+}
+
+Kernel prepare_integer(const Graph& graph, const Node& node) {
+  return multiplying_as<int16_t, int32_t>(MatMulShape::of(graph, node));
 }
 
 Kernel prepare_fixed(const Graph& graph, const Node& node) {
-  return [matmul = FixedMatMul::of(graph, node)](const Operands& operands) {
-    multiply<uint8_t>(
-        matmul.shape, operands,
-        [&](int32_t a, int32_t b) { return (a - matmul.a_zero_point) * (b - matmul.b_zero_point); },
-        [&](int32_t sum) { return matmul.output(matmul.rescale(sum)); });
-  };
+  const FixedMatMul matmul = FixedMatMul::of(graph, node);
+  return multiplying<uint8_t>(
+      matmul.shape,
+      [a_zero = matmul.a_zero_point, b_zero = matmul.b_zero_point](int32_t a, int32_t b) {
+        return (a - a_zero) * (b - b_zero);
+      },
+      [rescale = matmul.rescale, codes = matmul.output](int32_t sum) { return codes(rescale(sum)); });
 }
 
 int64_t depth(const Graph& graph, const Node& node) { return graph.input(node, 0).shape.back(); }
@@ -85,10 +111,15 @@ FixedMatMul FixedMatMul::of(const Graph& graph, const Node& node) {
 std::vector<Operator> matmul_operators() {
   return {{.name = "MatMul",
            .infer = infer,
-           .prepare = prepare_float,
+           .prepare = prepare_plain,
            .depth = depth,
            .data_inputs = 2,
            .takes_clamp = true},
+          {.name = "IntegerMatMul",
+           .infer = infer_integer,
+           .prepare = prepare_integer,
+           .depth = depth,
+           .data_inputs = 2},
           {.name = "FixedMatMul", .prepare = prepare_fixed, .depth = depth, .data_inputs = 2}};
 }
 

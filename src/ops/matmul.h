@@ -1,4 +1,5 @@
-// MatMul(a, b), as NumPy's. A constant matrix `b` makes it a Conv before it gets here.
+// MatMul(a, b), as NumPy's; "rank", when set, demands one of `a`. A constant matrix `b` makes it a Conv
+// before it gets here. IntegerMatMul multiplies int16 steps of up to 255 in size, and gives int32.
 // FixedMatMul is the same on codes, with a table "rescale" of one entry.
 #pragma once
 
@@ -43,7 +44,5 @@ struct FixedMatMul {
   Rescale rescale;
   OutputCodes output;
 };
-
-std::vector<Operator> matmul_operators();
 
 }  // namespace staffa

@@ -6,68 +6,77 @@
 
 #include "base/arithmetic.h"
 #include "base/strided.h"
+#include "ops/emitter.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {
-
-std::vector<TensorInfo> infer_identity(const Graph& graph, const Node& node) {
-  return {{graph.input(node, 0).real_type(), graph.input(node, 0).shape}};
-}
-
-std::vector<TensorInfo> infer_reshape(const Graph& graph, const Node& node) {
-  const Value& input = graph.input(node, 0);
-  const Tensor* target = graph.constant_input(node, 1);
-  if (target == nullptr) fail(Status::kUnsupported, "its shape must be a constant");
-  require(target->type() == Type::kInt64, "its shape must be int64, but is ", target->type());
-  const Shape wanted = target->converted<int64_t>();
-
-  Shape shape = wanted;
-  for (size_t d = 0; d < shape.size(); ++d) {
-    if (shape[d] != 0 || node.attributes.flag("allowzero")) continue;
-    require(d < input.shape.size(), "the 0 in ", wanted, " copies a size that ", input.shape, " lacks");
-    shape[d] = input.shape[d];
-  }
-  const int64_t count = element_count(input.shape);
-  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
-    *open = 1;
-    *open = count / std::max<int64_t>(element_count(shape), 1);
-  }
-  require(element_count(shape) == count, "it cannot reshape ", input.shape, " to ", wanted);
-  return {{input.real_type(), shape}};
-}
-
-std::vector<TensorInfo> infer_flatten(const Graph& graph, const Node& node) {
-  const Value& input = graph.input(node, 0);
-  const std::span<const int64_t> shape = input.shape;
-  const auto axis = node.attributes.get<int64_t>("axis", 1);
-  const size_t cut = axis == std::ssize(shape) ? shape.size() : normalize_axis(axis, shape.size());
-  return {{input.real_type(), {element_count(shape.first(cut)), element_count(shape.subspan(cut))}}};
-}
-
-Kernel prepare_alias(const Graph& graph, const Node& node) {
-  return [bytes = graph.output(node).bytes()](const Operands& operands) {
-    // The memory plan puts both at one address where it can.
-    if (operands.out<std::byte>() != operands.in<std::byte>(0)) {
-      std::memcpy(operands.out<std::byte>(), operands.in<std::byte>(0), bytes);
-    }
-  };
-}
 
 std::vector<TensorInfo> infer_transpose(const Graph& graph, const Node& node) {
   const Value& input = graph.input(node, 0);
   return {{input.real_type(), permuted(input.shape, transpose_order(graph, node))}};
 }
 
-Shape transpose_strides(const Graph& graph, const Node& node) {
-  return permuted(dense_strides(graph.input(node, 0).shape), transpose_order(graph, node));
+StridedSource transpose_source(const Graph& graph, const Node& node) {
+  return {graph.output(node).shape,
+          permuted(dense_strides(graph.input(node, 0).shape), transpose_order(graph, node))};
+}
+
+Values expand_move_axis(Emitter& e) {
+  const size_t rank = e.rank(e.input(0));
+  const auto from = static_cast<int64_t>(normalize_axis(e.int_attribute("from", 0), rank));
+  Ints order = first_integers(rank);
+  std::erase(order, from);
+  order.insert(order.begin() + static_cast<int64_t>(normalize_axis(e.int_attribute("to", 0), rank)), from);
+  return {e.transpose(e.input(0), order)};
+}
+
+std::vector<TensorInfo> infer_rearrange(const Graph& graph, const Node& node) {
+  const Value& input = graph.input(node, 0);
+  const Rearrangement copy = Rearrangement::of(node);
+  require_rank(input, copy.starts.size());
+  Shape shape(input.shape.size(), 1);
+  Ints lowest = copy.starts;
+  Ints highest = copy.starts;
+  for (const auto& [to_axis, size, from_axis, step] : copy.factors) {
+    require(size >= 0, "it would give an axis the size ", size);
+    shape[to_axis] = checked_mul(shape[to_axis], size);
+    int64_t& limit = (step < 0 ? lowest : highest)[from_axis];
+    limit = checked_add(limit, checked_mul(size - 1, step));
+  }
+  for (size_t d = 0; d < shape.size() && element_count(shape) > 0; ++d) {
+    require(lowest[d] >= 0 && highest[d] < input.shape[d], "it reads outside its input of shape ",
+            input.shape);
+  }
+  if (std::ranges::count_if(copy.factors, [](const auto& factor) { return factor.size > 1; }) >
+      int64_t{kMaxRank}) {
+    fail(Status::kUnsupported, "it walks more than ", kMaxRank, " axes at once");
+  }
+  return {{input.real_type(), shape}};
+}
+
+StridedSource rearrange_source(const Graph& graph, const Node& node) {
+  Rearrangement copy = Rearrangement::of(node);
+  std::ranges::stable_sort(copy.factors, {}, &Rearrangement::Factor::to_axis);
+  const Shape strides = dense_strides(graph.input(node, 0).shape);
+  StridedSource source{
+      .offset = std::inner_product(strides.begin(), strides.end(), copy.starts.begin(), int64_t{0})};
+  for (const Rearrangement::Factor& factor : copy.factors) {
+    if (factor.size == 1) continue;
+    source.sizes.push_back(factor.size);
+    source.strides.push_back(factor.step * strides[factor.from_axis]);
+  }
+  return source;
 }
 
 Kernel prepare_strided_copy(const Graph& graph, const Node& node) {
-  const Value& output = graph.output(node);
-  const int64_t size = size_of(output.type);
-  const StridedCopy copy(output.shape, scaled(operator_of(node).source_strides(graph, node), size),
-                         scaled(dense_strides(output.shape), size), size);
-  return [=](const Operands& operands) { copy(operands.in<std::byte>(0), operands.out<std::byte>()); };
+  const int64_t size = size_of(graph.output(node).type);
+  const StridedSource source = operator_of(node).source(graph, node);
+  const StridedCopy copy(source.sizes, scaled(source.strides, size),
+                         scaled(dense_strides(source.sizes), size), size);
+  return [copy, offset = source.offset * size](const Operands& operands) {
+    copy(operands.in<std::byte>(0) + offset, operands.out<std::byte>());
+  };
 }
 
 size_t concat_axis(const Graph& graph, const Node& node) {
@@ -119,6 +128,61 @@ Shape permuted(const Shape& shape, const Ints& order) {
   return result;
 }
 
+Ints first_integers(size_t count) {
+  Ints list(count);
+  std::iota(list.begin(), list.end(), 0);
+  return list;
+}
+
+Rearrangement Rearrangement::whole(const Shape& shape) {
+  Rearrangement copy{.starts = Ints(shape.size())};
+  for (int64_t d = 0; d < std::ssize(shape); ++d) copy.factors.push_back({d, shape[d], d, 1});
+  return copy;
+}
+
+Rearrangement Rearrangement::of(const Node& node) {
+  Rearrangement copy{.starts = node.attributes.get<Ints>("starts")};
+  const Ints& list = node.attributes.get<Ints>("factors");
+  const auto axis = [&](int64_t given) {
+    return static_cast<int64_t>(normalize_axis(given, copy.starts.size()));
+  };
+  for (size_t i = 0; i + 4 <= list.size(); i += 4) {
+    copy.factors.push_back({axis(list[i]), list[i + 1], axis(list[i + 2]), list[i + 3]});
+  }
+  return copy;
+}
+
+Attributes Rearrangement::attributes() const {
+  Ints list;
+  for (const Factor& factor : factors) {
+    list.insert(list.end(), {factor.to_axis, factor.size, factor.from_axis, factor.step});
+  }
+  return {{"starts", starts}, {"factors", list}};
+}
+
+Rearrangement Rearrangement::renumbered(const Ints& new_places) const {
+  Rearrangement copy = *this;
+  for (size_t d = 0; d < starts.size(); ++d) copy.starts[new_places[d]] = starts[d];
+  for (Factor& factor : copy.factors) {
+    factor.to_axis = new_places[factor.to_axis];
+    factor.from_axis = new_places[factor.from_axis];
+  }
+  return copy;
+}
+
+ValueId Rearrangement::emit(Emitter& emitter, ValueId x) const {
+  return *this == whole(emitter.shape(x)) ? x : emitter.emit("Rearrange", {x}, attributes());
+}
+
+Kernel prepare_alias(const Graph& graph, const Node& node) {
+  return [bytes = graph.output(node).bytes()](const Operands& operands) {
+    // The memory plan puts both at one address where it can.
+    if (operands.out<std::byte>() != operands.in<std::byte>(0)) {
+      std::memcpy(operands.out<std::byte>(), operands.in<std::byte>(0), bytes);
+    }
+  };
+}
+
 ConcatRows ConcatRows::of(const Graph& graph, const Node& node) {
   const size_t axis = concat_axis(graph, node);
   ConcatRows concat{.rows = element_count(std::span(graph.output(node).shape).first(axis))};
@@ -130,16 +194,17 @@ ConcatRows ConcatRows::of(const Graph& graph, const Node& node) {
 }
 
 std::vector<Operator> movement_operators() {
-  const auto alias = [](std::string_view name, auto infer) -> Operator {
-    return {.name = name, .infer = infer, .prepare = prepare_alias, .only_selects = true, .is_alias = true};
-  };
-  return {alias("Identity", infer_identity),
-          alias("Reshape", infer_reshape),
-          alias("Flatten", infer_flatten),
-          {.name = "Transpose",
+  return {{.name = "Transpose",
            .infer = infer_transpose,
            .prepare = prepare_strided_copy,
-           .source_strides = transpose_strides,
+           .source = transpose_source,
+           .only_selects = true},
+          {.name = "MoveAxis", .expand = expand_move_axis, .only_selects = true},
+          {.name = "Rearrange",
+           .infer = infer_rearrange,
+           .prepare = prepare_strided_copy,
+           .source = rearrange_source,
+           .layout = LayoutRule::kRearranges,
            .only_selects = true},
           {.name = "Concat",
            .infer = infer_concat,

@@ -1,20 +1,13 @@
 // BatchNorm(x, scale, bias, mean, variance), along axis 1. With constant statistics it becomes a Conv.
-// Softmax(x), along "axis"; with "flatten", over that axis and all later ones together, as before opset 13.
-// FixedSoftmax has the table "exp", indexed by a code's distance from the largest, and a "numerator".
+// LayerNorm(x, scale?, bias?), over the axes from "axis" through "last_axis". When "uncentered" it subtracts
+// no mean, and is an RMS norm. Softmax(x), along "axis"; with "flatten", over that axis and all later ones
+// together, as before opset 13. FixedSoftmax has the table "exp", indexed by a code's distance from the
+// largest, and a "numerator".
 #pragma once
 
 #include "ops/fixed_point.h"
 
 namespace staffa {
-
-// A shape seen as [outer, length, inner].
-struct AxisSplit {
-  static AxisSplit around(const Shape& shape, size_t axis);
-
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-};
 
 AxisSplit softmax_split(const Graph& graph, const Node& node);
 
@@ -29,7 +22,5 @@ struct FixedSoftmax {
 };
 
 constexpr float kDefaultEpsilon = 1e-5F;
-
-std::vector<Operator> normalization_operators();
 
 }  // namespace staffa

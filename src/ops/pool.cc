@@ -1,6 +1,11 @@
 #include "ops/pool.h"
 
-#include <limits>
+#include <algorithm>
+
+#include "base/arithmetic.h"
+
+#include "ops/emitter.h"
+#include "ops/families.h"
 
 namespace staffa {
 namespace {
@@ -20,7 +25,7 @@ Kernel prepare_max(const Graph& graph, const Node& node) {
     return [window = pool_window(graph, node)](const Operands& operands) {
       const T* input = operands.in<T>(0);
       window.fill_output(operands.out<T>(), window.channels, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
-        T largest = std::numeric_limits<T>::lowest();
+        T largest = least_value<T>();
         window.for_each_tap(y, x, [&](int64_t, int64_t source_y, int64_t source_x) {
           largest = std::max(largest, input[window.input_index(n, c, source_y, source_x)]);
         });
@@ -31,8 +36,7 @@ Kernel prepare_max(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_average(const Graph& graph, const Node& node) {
-  return [window = pool_window(graph, node),
-          count_padding = node.attributes.flag("count_include_pad")](const Operands& operands) {
+  return [window = pool_window(graph, node), divisor = divisor_of(node)](const Operands& operands) {
     const auto* input = operands.in<float>(0);
     window.fill_output(
         operands.out<float>(), window.channels, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
@@ -40,7 +44,7 @@ Kernel prepare_average(const Graph& graph, const Node& node) {
           window.for_each_tap(y, x, [&](int64_t, int64_t source_y, int64_t source_x) {
             sum += input[window.input_index(n, c, source_y, source_x)];
           });
-          return static_cast<float>(sum / static_cast<double>(average_divisor(window, count_padding, y, x)));
+          return static_cast<float>(sum / static_cast<double>(average_divisor(window, divisor, y, x)));
         });
   };
 }
@@ -60,6 +64,60 @@ Kernel prepare_fixed_average(const Graph& graph, const Node& node) {
   };
 }
 
+// Both pools are separable: first over each slice, then across the slices.
+Values expand_volume(Emitter& e) {
+  const Ints kernel = e.attributes().get<Ints>("kernel_shape", {});
+  if (kernel.size() != 3) return {};
+  const Shape input = e.shape(e.input(0), 5);
+  const std::vector<WindowAxis> axes = window_axes(input, e.attributes(), kernel);
+  const std::string& op = e.node().op;
+  const ValueId slices = e.reshape(e.input(0), {input[0], input[1] * input[2], input[3], input[4]});
+  const ValueId pooled = e.emit(op, {slices}, window_settings(e.attributes(), 3, 1, 2));
+  const int64_t plane = axes[1].out * axes[2].out;
+  const ValueId columns = e.move_axis(e.reshape(pooled, {input[0] * input[1], input[2], plane}), 1, 2);
+  const ValueId result = e.move_axis(e.emit(op, {columns}, window_settings(e.attributes(), 3, 0, 1)), 1, 2);
+  return {e.reshape(result, {input[0], input[1], axes[0].out, axes[1].out, axes[2].out})};
+}
+
+std::vector<WindowAxis> pool_axes(const Graph& graph, const Node& node) {
+  return window_axes(graph.input(node, 0).shape, node.attributes, node.attributes.get<Ints>("kernel_shape"));
+}
+
+std::vector<TensorInfo> infer_indices(const Graph& graph, const Node& node) {
+  require_type(graph.input(node, 0), Type::kFloat64);
+  Shape shape = graph.input(node, 0).shape;
+  const std::vector<WindowAxis> axes = pool_axes(graph, node);
+  std::ranges::transform(axes, shape.begin() + 2, &WindowAxis::out);
+  return {{Type::kInt64, shape}};
+}
+
+int64_t with_first_axis_fastest(const std::vector<WindowAxis>& axes, int64_t place) {
+  int64_t turned = 0;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); place /= axis++->in) {
+    turned = turned * axis->in + place % axis->in;
+  }
+  return turned;
+}
+
+Kernel prepare_indices(const Graph& graph, const Node& node) {
+  return [axes = pool_axes(graph, node), taps = element_count(node.attributes.get<Ints>("kernel_shape")),
+          plane_size = AxisSplit::around(graph.input(node, 0).shape, 1).inner,
+          to = AxisSplit::around(graph.output(node).shape, 1),
+          is_column_major = node.attributes.flag("storage_order")](const Operands& operands) {
+    for (int64_t i = 0; i < to.lines() * to.length; ++i) {
+      const int64_t start = i / to.inner * plane_size;
+      const double* plane = operands.in<double>(0) + start;
+      int64_t best = -1;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t place = window_source(axes, i % to.inner, tap);
+        if (place >= 0 && (best < 0 || plane[place] > plane[best])) best = place;
+      }
+      operands.out<int64_t>()[i] =
+          best < 0 ? -1 : start + (is_column_major ? with_first_axis_fastest(axes, best) : best);
+    }
+  };
+}
+
 }  // namespace
 
 Window pool_window(const Graph& graph, const Node& node) {
@@ -68,7 +126,14 @@ Window pool_window(const Graph& graph, const Node& node) {
   return Window::sliding(input, node.attributes, node.attributes.get<Ints>("kernel_shape"));
 }
 
-int64_t average_divisor(const Window& window, bool count_padding, int64_t y, int64_t x) {
+Divisor divisor_of(const Node& node) {
+  if (node.attributes.flag("sum")) return Divisor::kOne;
+  return node.attributes.flag("count_include_pad") ? Divisor::kTapsWithPadding : Divisor::kTapsInside;
+}
+
+int64_t average_divisor(const Window& window, Divisor divisor, int64_t y, int64_t x) {
+  if (divisor == Divisor::kOne) return 1;
+  const bool count_padding = divisor == Divisor::kTapsWithPadding;
   return std::max<int64_t>(
       1, window.rows.count_taps(y, count_padding) * window.columns.count_taps(x, count_padding));
 }
@@ -84,12 +149,15 @@ std::vector<Operator> pool_operators() {
   return {{.name = "MaxPool",
            .infer = infer_max,
            .prepare = prepare_max,
+           .expand = expand_volume,
            .layout = LayoutRule::kChannelsLast,
            .only_selects = true},
           {.name = "AveragePool",
            .infer = infer_average,
            .prepare = prepare_average,
+           .expand = expand_volume,
            .layout = LayoutRule::kChannelsLast},
+          {.name = "MaxPoolIndices", .infer = infer_indices, .prepare = prepare_indices},
           {.name = "FixedAveragePool", .prepare = prepare_fixed_average}};
 }
 

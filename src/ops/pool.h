@@ -1,4 +1,5 @@
 // MaxPool and AveragePool, with ONNX's attributes. Without "kernel_shape" they cover all positions.
+// With "sum", AveragePool does not divide. MaxPoolIndices gives the second output of ONNX's MaxPool.
 // FixedAveragePool has the table "rescale", which holds the divisor too: an entry for each output position.
 #pragma once
 
@@ -9,8 +10,11 @@ namespace staffa {
 
 Window pool_window(const Graph& graph, const Node& node);
 
+enum class Divisor : uint8_t { kTapsInside, kTapsWithPadding, kOne };
+Divisor divisor_of(const Node& node);
+
 // What the sum of the window at (y, x) is divided by; at least 1.
-int64_t average_divisor(const Window& window, bool count_padding, int64_t y, int64_t x);
+int64_t average_divisor(const Window& window, Divisor divisor, int64_t y, int64_t x);
 
 struct FixedAveragePool {
   static FixedAveragePool of(const Graph& graph, const Node& node);
@@ -20,7 +24,5 @@ struct FixedAveragePool {
   std::span<const Rescale> rescale;
   OutputCodes output;
 };
-
-std::vector<Operator> pool_operators();
 
 }  // namespace staffa

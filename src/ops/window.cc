@@ -33,13 +33,6 @@ void check_setting(std::string_view name, const Ints& values, size_t count, int6
           "'", name, "' must lie between ", least, " and ", kMaxSetting, ", but is ", values);
 }
 
-Ints read_setting(const Attributes& attributes, std::string_view name, size_t count, int64_t least) {
-  Ints values = attributes.get<Ints>(name, {});
-  if (values.empty()) values.assign(count, least);
-  check_setting(name, values, count, least);
-  return values;
-}
-
 void size_output(WindowAxis& axis, const std::string& auto_pad, bool ceil_mode) {
   const int64_t reach = (axis.kernel - 1) * axis.dilation + 1;
   if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
@@ -49,7 +42,7 @@ void size_output(WindowAxis& axis, const std::string& auto_pad, bool ceil_mode) 
     axis.pad_end = total - axis.pad_begin;
     return;
   }
-  require(auto_pad == "NOTSET" || auto_pad == "VALID" || auto_pad.empty(), "'auto_pad' is ", quote(auto_pad));
+
   if (auto_pad == "VALID") axis.pad_begin = axis.pad_end = 0;
   const int64_t padded = checked_add(axis.in, axis.pad_begin + axis.pad_end);
   const int64_t room = checked_add(padded - reach, ceil_mode ? axis.stride - 1 : 0);
@@ -70,28 +63,78 @@ int64_t WindowAxis::count_taps(int64_t position, bool with_padding) const {
   return count;
 }
 
-Window Window::sliding(const Shape& input, const Attributes& attributes, const Shape& kernel) {
+Ints read_window_setting(const Attributes& attributes, std::string_view name, size_t count, int64_t least) {
+  Ints values = attributes.get<Ints>(name, {});
+  if (values.empty()) values.assign(count, least);
+  check_setting(name, values, count, least);
+  return values;
+}
+
+std::string read_auto_pad(const Attributes& attributes) {
+  std::string mode = attributes.get<std::string>("auto_pad", "NOTSET");
+  require(mode == "NOTSET" || mode == "VALID" || mode == "SAME_UPPER" || mode == "SAME_LOWER" || mode.empty(),
+          "'auto_pad' is ", quote(mode));
+  return mode;
+}
+
+std::vector<WindowAxis> window_axes(const Shape& input, const Attributes& attributes, const Shape& kernel) {
   const size_t rank = kernel.size();
-  if (rank < 1 || rank > 2) fail(Status::kUnsupported, "windows have 1 or 2 dimensions, not ", rank);
-  require(input.size() == rank + 2, "a window of ", kernel, " needs an input of ", rank + 2,
+  require(rank > 0 && input.size() == rank + 2, "a window of ", kernel, " needs an input of ", rank + 2,
           " dimensions, but it has shape ", input);
   check_setting("kernel_shape", kernel, rank, 1);
-  const Ints strides = read_setting(attributes, "strides", rank, 1);
-  const Ints dilations = read_setting(attributes, "dilations", rank, 1);
-  const Ints pads = read_setting(attributes, "pads", 2 * rank, 0);
-
-  Window window = split_input(input, attributes, 3);
+  const Ints strides = read_window_setting(attributes, "strides", rank, 1);
+  const Ints dilations = read_window_setting(attributes, "dilations", rank, 1);
+  const Ints pads = read_window_setting(attributes, "pads", 2 * rank, 0);
+  std::vector<WindowAxis> axes(rank);
   for (size_t d = 0; d < rank; ++d) {
-    WindowAxis& axis = d + 1 == rank ? window.columns : window.rows;
-    axis = {.in = axis.in,
-            .kernel = kernel[d],
-            .stride = strides[d],
-            .dilation = dilations[d],
-            .pad_begin = pads[d],
-            .pad_end = pads[rank + d]};
-    size_output(axis, attributes.get<std::string>("auto_pad", "NOTSET"), attributes.flag("ceil_mode"));
-    window.output_positions[d + 1] = axis.out;
+    axes[d] = {.in = input[d + 2],
+               .kernel = kernel[d],
+               .stride = strides[d],
+               .dilation = dilations[d],
+               .pad_begin = pads[d],
+               .pad_end = pads[rank + d]};
+    size_output(axes[d], read_auto_pad(attributes), attributes.flag("ceil_mode"));
   }
+  return axes;
+}
+
+int64_t window_source(const std::vector<WindowAxis>& axes, int64_t position, int64_t tap) {
+  int64_t place = 0;
+  int64_t stride = 1;
+  for (auto axis = axes.rbegin(); axis != axes.rend(); stride *= axis++->in) {
+    const int64_t source = axis->source(position % axis->out, tap % axis->kernel);
+    if (!axis->inside(source)) return -1;
+    place += source * stride;
+    position /= axis->out;
+    tap /= axis->kernel;
+  }
+  return place;
+}
+
+Attributes window_settings(const Attributes& attributes, size_t rank, size_t first, size_t count) {
+  Attributes part = attributes;
+  for (const std::string name : {"kernel_shape", "strides", "dilations", "pads"}) {
+    const Ints all = attributes.get<Ints>(name, {});
+    Ints some;
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (i % rank >= first && i % rank < first + count) some.push_back(all[i]);
+    }
+    if (!all.empty()) part.set(name, some);
+  }
+  return part;
+}
+
+Window Window::sliding(const Shape& input, const Attributes& attributes, const Shape& kernel) {
+  if (kernel.size() > 2) fail(Status::kUnsupported, "windows have 1 to 3 dimensions, not ", kernel.size());
+  Window window = split_input(input, attributes, 3);
+  Shape channels_first = input;
+  if (window.channels_last) {
+    std::rotate(channels_first.begin() + 1, channels_first.end() - 1, channels_first.end());
+  }
+  const std::vector<WindowAxis> axes = window_axes(channels_first, attributes, kernel);
+  if (axes.size() == 2) window.rows = axes[0];
+  window.columns = axes.back();
+  for (size_t d = 0; d < axes.size(); ++d) window.output_positions[d + 1] = axes[d].out;
   return window;
 }
 

@@ -78,4 +78,18 @@ struct Window {
   Shape output_positions;  // The output's shape without its channel axis.
 };
 
+// The axes of a window in any number of dimensions, over an input with channels first.
+std::vector<WindowAxis> window_axes(const Shape& input, const Attributes& attributes, const Shape& kernel);
+
+// The place in an input plane that a tap reads for an output position, or -1 in the padding. All three count
+// with the last axis fastest.
+int64_t window_source(const std::vector<WindowAxis>& axes, int64_t position, int64_t tap);
+
+// The attributes of a window of `rank` dimensions, for `count` of its axes from `first` on.
+Attributes window_settings(const Attributes& attributes, size_t rank, size_t first, size_t count);
+
+// `count` numbers of at least `least`, which is also their default.
+Ints read_window_setting(const Attributes& attributes, std::string_view name, size_t count, int64_t least);
+std::string read_auto_pad(const Attributes& attributes);
+
 }  // namespace staffa

@@ -41,8 +41,11 @@ class LayoutChooser {
       node.attributes.set("channels_last", int64_t{1});
     }
     if (operator_of(node).layout == LayoutRule::kAlongAxis) {
-      const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis"), rank);
+      const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis", 0), rank);
       node.attributes.set("axis", to_channels_first(rank)[axis]);
+    }
+    if (operator_of(node).layout == LayoutRule::kRearranges) {
+      node.attributes = Rearrangement::of(node).renumbered(to_channels_first(rank)).attributes();
     }
     node.outputs[0] = twins_[original] = add_twin(original, rank);
     made_channels_last_[original] = true;

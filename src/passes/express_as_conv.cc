@@ -7,14 +7,12 @@
 namespace staffa {
 namespace {
 
-const Tensor* float_constant(const Graph& graph, const Node& node, size_t index, size_t rank) {
-  const Tensor* tensor = graph.constant_input(node, index);
-  const bool fits = tensor != nullptr && tensor->type() == Type::kFloat32 && tensor->shape().size() == rank;
-  return fits && tensor->count() > 0 ? tensor : nullptr;
-}
-
 void express_matmul(Graph& graph, Node& node) {
-  if (float_constant(graph, node, 1, 2) == nullptr) return;
+  const Tensor* matrix = graph.constant_input(node, 1);
+  if (matrix == nullptr || graph.input(node, 1).real_type() != Type::kFloat32 ||
+      matrix->shape().size() != 2 || matrix->count() == 0) {
+    return;
+  }
   const ValueId weights = graph.add_value({});
   graph.nodes.push_back(
       {.name = node.name, .op = "Transpose", .inputs = {node.inputs[1]}, .outputs = {weights}});
@@ -24,11 +22,14 @@ void express_matmul(Graph& graph, Node& node) {
 }
 
 void express_batch_norm(Graph& graph, Node& node) {
-  std::vector<std::span<const float>> statistics;
+  std::vector<Floats> statistics;
   for (size_t i = 1; i <= 4; ++i) {
-    const Tensor* tensor = float_constant(graph, node, i, 1);
-    if (tensor == nullptr || tensor->shape() != graph.input(node, 1).shape) return;
-    statistics.push_back(tensor->elements<float>());
+    const std::optional<Tensor> tensor = graph.real_constant(node, i);
+    if (!tensor || tensor->count() == 0 ||
+        tensor->shape() != Shape{element_count(graph.input(node, 1).shape)}) {
+      return;
+    }
+    statistics.push_back(tensor->converted<float>());
   }
   const int64_t channels = std::ssize(statistics[0]);
   const double epsilon = node.attributes.get<float>("epsilon", kDefaultEpsilon);

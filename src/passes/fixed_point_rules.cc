@@ -2,13 +2,17 @@
 
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "base/arithmetic.h"
+#include "base/portable_math.h"
+#include "ops/binary.h"
 #include "ops/clamp.h"
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
 #include "ops/pool.h"
+#include "ops/unary.h"
 
 namespace staffa {
 namespace {
@@ -54,6 +58,31 @@ std::vector<double> real_values(const Value& value, const Tensor& constant) {
   return reals;
 }
 
+struct ChannelTerms {
+  int32_t bias;
+  Rescale rescale;
+};
+
+// `bias` is in steps of the sum, whose products reach `largest_sum`. `factor` leads from there to the output.
+ChannelTerms channel_terms(double bias, double factor, int64_t largest_sum) {
+  require_32_bits(largest_sum);
+  const int64_t room = INT32_MAX - largest_sum;
+  const int64_t steps = round_to_int(bias);
+  if (std::abs(steps) <= room) return {static_cast<int32_t>(steps), make_rescale(factor)};
+  // Other quantisers give a channel of tiny weights a bias that fills 32 bits. A slightly larger multiplier
+  // makes room, as long as that moves the products by under a quarter of an output step.
+  const double saturating = kCodes + factor * static_cast<double>(largest_sum);
+  const double wanted = std::clamp(bias * factor, -saturating, saturating) * power_of_two(31);
+  const double exact = factor * power_of_two(31);
+  const int64_t multiplier =
+      std::max(round_to_int(exact), round_to_int(std::abs(wanted) / static_cast<double>(room + 1)) + 1);
+  const double drift =
+      (static_cast<double>(multiplier) - exact) * static_cast<double>(largest_sum) / power_of_two(31);
+  if (multiplier > INT32_MAX || drift > 0.25) require_32_bits(largest_sum + std::abs(steps));
+  return {static_cast<int32_t>(round_to_int(wanted / static_cast<double>(multiplier))),
+          {static_cast<int32_t>(multiplier), 0}};
+}
+
 bool lower_conv(const Graph& graph, Node& node) {
   const Value& weights = graph.input(node, 1);
   if (!weights.constant || !weights.encoding) return false;
@@ -75,12 +104,13 @@ bool lower_conv(const Graph& graph, Node& node) {
   for (int64_t c = 0; c < shape.outputs; ++c) {
     const double sum_scale =
         double{input.scale()} * weight_encoding.scales[weight_encoding.per_tensor() ? 0 : c];
-    const int64_t bias_steps = round_to_int(real_bias[c] / sum_scale);
+
     int64_t weight_mass = 0;
     for (int64_t k = 0; k < depth; ++k) weight_mass += std::abs(codes.steps(c, c * depth + k));
-    require_32_bits(weight_mass * reach(input) + std::abs(bias_steps));
-    bias.push_back(static_cast<int32_t>(bias_steps));
-    rescale.push_back(make_rescale(sum_scale / output_scale));
+    const ChannelTerms terms =
+        channel_terms(real_bias[c] / sum_scale, sum_scale / output_scale, weight_mass * reach(input));
+    bias.push_back(terms.bias);
+    rescale.push_back(terms.rescale);
   }
   node.op = "FixedConv";
   node.inputs.resize(2);
@@ -89,13 +119,19 @@ bool lower_conv(const Graph& graph, Node& node) {
   return true;
 }
 
+void set_product_rescale(const Graph& graph, Node& node) {
+  const double step =
+      double{encoding_of(graph.input(node, 0)).scale()} * encoding_of(graph.input(node, 1)).scale();
+  node.attributes.set("rescale",
+                      rescale_table({make_rescale(step / encoding_of(graph.output(node)).scale())}));
+}
+
 bool lower_matmul(const Graph& graph, Node& node) {
   const Encoding& a = encoding_of(graph.input(node, 0));
   const Encoding& b = encoding_of(graph.input(node, 1));
   require_32_bits(checked_mul(MatMulShape::of(graph, node).depth, reach(a) * reach(b)));
   node.op = "FixedMatMul";
-  const double factor = double{a.scale()} * b.scale() / encoding_of(graph.output(node)).scale();
-  node.attributes.set("rescale", rescale_table({make_rescale(factor)}));
+  set_product_rescale(graph, node);
   return true;
 }
 
@@ -104,12 +140,11 @@ bool lower_average_pool(const Graph& graph, Node& node) {
   const Encoding& input = encoding_of(graph.input(node, 0));
   require_32_bits(checked_mul(window.taps(), reach(input)));
   const double factor = double{input.scale()} / encoding_of(graph.output(node)).scale();
-  const bool count_padding = node.attributes.flag("count_include_pad");
+  const Divisor divisor = divisor_of(node);
   std::vector<Rescale> rescale;
   for (int64_t y = 0; y < window.rows.out; ++y) {
     for (int64_t x = 0; x < window.columns.out; ++x) {
-      rescale.push_back(
-          make_rescale(factor / static_cast<double>(average_divisor(window, count_padding, y, x))));
+      rescale.push_back(make_rescale(factor / static_cast<double>(average_divisor(window, divisor, y, x))));
     }
   }
   node.op = "FixedAveragePool";
@@ -131,35 +166,69 @@ bool lower_add(const Graph& graph, Node& node) {
     fail(Status::kUnsupported, "its output's step, ", output.scale(), ", is too fine for its inputs' steps, ",
          a.scale(), " and ", b.scale(), "; run the model in float32 (--runtime cpu-fp32)");
   }
+  const int64_t b_multiplier = (node.op == "Sub" ? -1 : 1) * multiplier(b, shift);
   node.op = "FixedAdd";
   node.attributes.set("a_multiplier", multiplier(a, shift));
-  node.attributes.set("b_multiplier", multiplier(b, shift));
+  node.attributes.set("b_multiplier", b_multiplier);
   node.attributes.set("offset", ((int64_t{2} * output.zero_point() + 1) << (shift - 1)) -
-                                    a.zero_point() * multiplier(a, shift) -
-                                    b.zero_point() * multiplier(b, shift));
+                                    a.zero_point() * multiplier(a, shift) - b.zero_point() * b_multiplier);
   node.attributes.set("shift", int64_t{shift});
   return true;
 }
 
-// Only by a constant number.
 bool lower_mul(const Graph& graph, Node& node) {
-  const Tensor* constant = graph.constant_input(node, 1);
-  if (constant == nullptr || constant->count() != 1) return false;
-  const float factor = dequantize(*constant, encoding_of(graph.input(node, 1))).elements<float>()[0];
-  const Clamp clamp = Clamp::of(node);
-  node.attributes = tabulate(encoding_of(graph.input(node, 0)), encoding_of(graph.output(node)),
-                             [&](float x) { return clamp(x * factor); });
-  node.op = "Lookup";
-  node.inputs.resize(1);
+  node.op = "FixedMul";
+  set_product_rescale(graph, node);
   return true;
 }
 
-bool lower_clip(const Graph& graph, Node& node) {
-  if (node.inputs.size() > 1) return false;
+template <typename Function>
+bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const Function& function) {
   node.attributes =
-      tabulate(encoding_of(graph.input(node, 0)), encoding_of(graph.output(node)), Clamp::of(node));
+      tabulate(encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
   node.op = "Lookup";
+  node.inputs = {node.inputs[input]};
   return true;
+}
+
+// An activation and a constant number.
+bool lower_with_number(const Graph& graph, Node& node) {
+  static const std::set<std::string_view> kExact = {"Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "Pow"};
+  if (!kExact.contains(node.op)) return false;
+  const size_t side = graph.constant_input(node, 1) != nullptr ? 0 : 1;
+  const Value& other = graph.input(node, 1 - side);
+  if (!other.constant || other.constant->count() != 1 ||
+      !is_activation_encoding(graph.input(node, side).encoding)) {
+    return false;
+  }
+  const float number = graph.real_constant(node, 1 - side)->elements<float>()[0];
+  // Other powers need libm.
+  if (node.op == "Pow" && (side != 0 || number != 2)) return false;
+  return lower_to_lookup(
+      graph, node, side,
+      [=, combine = binary_row(node.op, Type::kFloat32), clamp = Clamp::of(node)](float x) {
+        std::array operands = {number, number};
+        operands[side] = x;
+        auto* bytes = reinterpret_cast<std::byte*>(operands.data());
+        combine(bytes, 1, bytes + sizeof(float), 1, bytes, 1);
+        return clamp(operands[0]);
+      });
+}
+
+bool lower_unary(const Graph& graph, Node& node) {
+  const BoundUnary unary = BoundUnary::of(node);
+  return unary.function->portable != nullptr && lower_to_lookup(graph, node, 0, [&](double x) {
+           unary.function->portable(&x, &x, 1, unary.alpha, unary.beta);
+           return static_cast<float>(x);
+         });
+}
+
+bool lower_clip(const Graph& graph, Node& node) {
+  return node.inputs.size() == 1 && lower_to_lookup(graph, node, 0, Clamp::of(node));
+}
+
+bool lower_rounding(const Graph& graph, Node& node) {
+  return lower_to_lookup(graph, node, 0, std::identity());
 }
 
 bool lower_softmax(const Graph& graph, Node& node) {
@@ -196,16 +265,31 @@ Attributes requantization(const Encoding& from, const Encoding& to) {
 
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
   static const std::map<std::string_view, bool (*)(const Graph&, Node&)> kRules = {
-      {"Add", lower_add},         {"AveragePool", lower_average_pool},
-      {"Clip", lower_clip},       {"Conv", lower_conv},
-      {"MatMul", lower_matmul},   {"Mul", lower_mul},
+      {"Add", lower_add},
+      {"AveragePool", lower_average_pool},
+      {"Clip", lower_clip},
+      {"Conv", lower_conv},
+      {"MatMul", lower_matmul},
+      {"Mul", lower_mul},
+      {"RoundToCodes", lower_rounding},
       {"Softmax", lower_softmax},
+      {"Sub", lower_add},
   };
-  if (operator_of(node).only_selects) return node;
-  const auto rule = kRules.find(node.op);
   Node fixed = node;
-  if (rule == kRules.end() || !rule->second(graph, fixed)) return std::nullopt;
-  return fixed;
+  if (lower_with_number(graph, fixed)) return fixed;
+  if (!std::ranges::all_of(data_inputs(node),
+                           [&](ValueId id) { return is_activation_encoding(graph.values[id].encoding); })) {
+    return std::nullopt;
+  }
+  if (operator_of(node).only_selects) return fixed;
+  const auto rule = kRules.find(node.op);
+  const bool is_lowered = rule != kRules.end() ? rule->second(graph, fixed)
+                                               : find_unary(node.op) != nullptr && lower_unary(graph, fixed);
+  return is_lowered ? std::optional(fixed) : std::nullopt;
+}
+
+bool is_activation_encoding(const std::optional<Encoding>& encoding) {
+  return encoding && encoding->suits_activations() && !encoding->is_signed;
 }
 
 }  // namespace staffa

@@ -8,8 +8,11 @@
 
 namespace staffa {
 
-// The integer form of a node whose activations all have 8-bit encodings, or nothing when it has none.
-// Its inputs and outputs are still those of `node`.
+// Unsigned 8 bits for the whole tensor.
+bool is_activation_encoding(const std::optional<Encoding>& encoding);
+
+// The integer form of a node whose outputs have such encodings; nothing when it has none, or an input lacks
+// one. Its inputs and outputs are still those of `node`.
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node);
 
 // The attributes of a Lookup that changes codes from one encoding to another.

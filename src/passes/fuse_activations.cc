@@ -14,8 +14,8 @@ void inline_limits(const Graph& graph, Node& clip) {
   Clamp limits;
   for (const size_t input : {1, 2}) {
     if (!clip.has_input(input)) continue;
-    const Tensor* limit = graph.constant_input(clip, input);
-    if (limit == nullptr || limit->type() != Type::kFloat32 || limit->count() != 1) return;
+    const std::optional<Tensor> limit = graph.real_constant(clip, input);
+    if (!limit || limit->count() != 1) return;
     (input == 1 ? limits.low : limits.high) = limit->elements<float>()[0];
   }
   chained(Clamp::of(clip), limits).store(clip);

@@ -28,6 +28,17 @@ void separate_outputs(Graph& graph) {
   }
 }
 
+// A cast of an input, or into an output, is part of converting it.
+void mark_casts_at_edges(Graph& graph) {
+  std::vector<bool> is_port(graph.values.size());
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) is_port[port.value] = true;
+  }
+  for (Node& node : graph.nodes) {
+    if (node.op == "Cast" && (is_port[node.inputs[0]] || is_port[node.outputs[0]])) node.is_conversion = true;
+  }
+}
+
 bool changes_type(const Graph& graph, const Node& node) {
   return graph.input(node, 0).type != graph.output(node).type;
 }
@@ -35,6 +46,7 @@ bool changes_type(const Graph& graph, const Node& node) {
 }  // namespace
 
 void gather_edges(Graph& graph) {
+  mark_casts_at_edges(graph);
   separate_outputs(graph);
 
   enum Place : uint8_t { kFront, kMiddle, kBack };

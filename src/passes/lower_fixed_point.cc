@@ -7,8 +7,27 @@
 namespace staffa {
 namespace {
 
-bool is_activation_encoding(const std::optional<Encoding>& encoding) {
-  return encoding && encoding->per_tensor() && encoding->bits == 8 && !encoding->is_signed;
+// Kernels take unsigned activations. Adding 128 to the codes and to the zero point changes no real value.
+void make_activations_unsigned(Graph& graph) {
+  const auto is_signed = [](const Value& value) {
+    return value.encoding && value.encoding->suits_activations() && value.encoding->is_signed;
+  };
+  const auto shifted = [](const Encoding& encoding) {
+    return Encoding{.scales = encoding.scales, .zero_points = {encoding.zero_point() + 128}};
+  };
+  for (Value& value : graph.values) {
+    if (!value.constant && is_signed(value)) value.encoding = shifted(*value.encoding);
+  }
+  for (Node& node : graph.nodes) {
+    for (ValueId& id : std::span(node.inputs).first(data_inputs(node).size())) {
+      const Value& value = graph.values[id];
+      if (!is_signed(value)) continue;
+      std::vector<uint8_t> codes = value.constant->converted<uint8_t>();
+      for (uint8_t& code : codes) code ^= 0x80;
+      id = graph.add_constant(value.name, Tensor::from(Type::kUint8, value.shape, std::move(codes)),
+                              shifted(*value.encoding));
+    }
+  }
 }
 
 // Reads `source` and writes `lowered`. A value keeps its number, in the form that its producer gives it;
@@ -16,7 +35,10 @@ bool is_activation_encoding(const std::optional<Encoding>& encoding) {
 class Lowering {
  public:
   Lowering(const Graph& source, const LoweringChoices& choices)
-      : source_(source), choices_(choices), other_forms_(source.values.size(), kNoValue) {
+      : source_(source),
+        choices_(choices),
+        other_forms_(source.values.size(), kNoValue),
+        stand_ins_(other_forms_) {
     lowered_.values = source.values;
     lowered_.inputs = source.inputs;
     lowered_.outputs = source.outputs;
@@ -44,9 +66,13 @@ class Lowering {
   }
 
   ValueId in_form(ValueId id, bool as_codes) {
+    if (id != kNoValue && stand_ins_[id] != kNoValue) id = stand_ins_[id];
     if (id == kNoValue || lowered_.values[id].holds_codes() == as_codes) return id;
+    if (id >= std::ssize(other_forms_)) other_forms_.resize(id + 1, kNoValue);
     if (other_forms_[id] != kNoValue) return other_forms_[id];
-    const Value& value = source_.values[id];
+    // A stand-in may be a value that this pass added, and then holds codes.
+    Value value = id < std::ssize(source_.values) ? source_.values[id] : lowered_.values[id];
+    if (!value.constant) value.type = Type::kFloat32;
     if (value.constant) {
       return other_forms_[id] =
                  lowered_.add_constant(value.name, dequantize(*value.constant, encoding_of(value)));
@@ -75,16 +101,46 @@ class Lowering {
     return result;
   }
 
-  bool can_be_fixed(const Node& node) const {
-    const auto encoded = [&](ValueId id) { return is_activation_encoding(source_.values[id].encoding); };
+  bool is_encoded(ValueId id) const { return is_activation_encoding(source_.values[id].encoding); }
+
+  bool may_write_codes(const Node& node) const {
     return !choices_.float_nodes.contains(node.outputs[0]) &&
-           std::ranges::all_of(data_inputs(node), encoded) && std::ranges::all_of(node.outputs, encoded);
+           std::ranges::all_of(node.outputs, [&](ValueId id) { return is_encoded(id); });
+  }
+
+  // On codes there is nothing left to round, or only a change of encoding.
+  bool lower_rounding(const Node& node) {
+    if (node.op != "RoundToCodes" || !may_write_codes(node)) return false;
+    const ValueId input = node.inputs[0];
+    if (source_.values[input].encoding == source_.output(node).encoding) {
+      stand_ins_[node.outputs[0]] = in_form(input, true);
+      return true;
+    }
+    if (is_encoded(input)) return false;
+    define(node.outputs[0], true);
+    const ValueId reals = in_form(input, false);
+    lowered_.nodes.push_back({.name = node.name,
+                              .op = "Quantize",
+                              .inputs = {reals},
+                              .outputs = node.outputs,
+                              .is_conversion = true});
+    return true;
+  }
+
+  // A model's own conversion between an integer tensor and one that has an encoding.
+  bool converts_codes(const Node& node) const {
+    return (node.op == "QuantizeLinear" ? is_encoded(node.inputs[0])
+                                        : node.op == "DequantizeLinear" && is_encoded(node.outputs[0])) &&
+           std::ranges::all_of(std::span(node.inputs).subspan(1),
+                               [&](ValueId id) { return id == kNoValue || source_.values[id].constant; });
   }
 
   void add(const Node& source_node) {
+    if (lower_rounding(source_node)) return;
     const std::optional<Node> fixed =
-        can_be_fixed(source_node) ? fixed_point_form(source_, source_node) : std::nullopt;
+        may_write_codes(source_node) ? fixed_point_form(source_, source_node) : std::nullopt;
     Node node = fixed.value_or(source_node);
+    node.is_conversion = node.is_conversion || converts_codes(node);
     const size_t count = fixed ? data_inputs(node).size() : node.inputs.size();
     for (ValueId& id : std::span(node.inputs).first(count)) {
       id = in_form(id, fixed.has_value());
@@ -100,11 +156,13 @@ class Lowering {
   const LoweringChoices& choices_;
   Graph lowered_;
   std::vector<ValueId> other_forms_;
+  std::vector<ValueId> stand_ins_;  // For the outputs of nodes that were dropped.
 };
 
 }  // namespace
 
 void lower_fixed_point(Graph& graph, const LoweringChoices& choices) {
+  make_activations_unsigned(graph);
   graph = Lowering(graph, choices).run();
 }
 

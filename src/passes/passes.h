@@ -1,4 +1,4 @@
-// Rewrites of a graph. Each has a file of its name.
+// Rewrites of a graph. Each has a file of its name; `fold_constants` is part of `specialize`.
 #pragma once
 
 #include <set>
@@ -11,7 +11,7 @@ namespace staffa {
 
 // Passes that need no shapes. `optimize` runs them in order, once for a model.
 
-// Runs the nodes whose inputs are all constants.
+// Runs the nodes whose inputs are all constants, and takes the branch of an If whose condition is one.
 void fold_constants(Graph& graph);
 void remove_identities(Graph& graph);
 // A MatMul with a constant matrix, and a BatchNorm with constant statistics, become Conv.
@@ -20,6 +20,11 @@ void express_as_conv(Graph& graph);
 void fold_into_conv(Graph& graph);
 // Moves a Clip into the operator before it.
 void fuse_activations(Graph& graph);
+// These two replace GELU, SiLU, hard swish and LayerNorm, where an exporter wrote them out.
+void recognize_activations(Graph& graph);
+void recognize_layer_norm(Graph& graph);
+// Turns a quantised model's QuantizeLinear and DequantizeLinear nodes into encodings.
+void adopt_encodings(Graph& graph);
 // Drops the nodes and values that no output needs. It renumbers the values, and keeps every input.
 void prune(Graph& graph);
 
@@ -31,9 +36,16 @@ bool has_tensor(const Graph& graph, const std::string& name);
 
 // Passes for one set of input shapes, in the order in which a session runs them.
 
-// Checks every node, and sets the type and shape of every value from the shapes of the inputs.
-void infer_shapes(Graph& graph);
-void infer_node(Graph& graph, const Node& node);
+// From the shapes of the inputs, it checks and sizes every node that it can, expands composite operators, and
+// folds what is then constant. A node whose sizes depend on data is left as it is, with all that follows it.
+void specialize(Graph& graph);
+// After `specialize`: for each value, whether such a node writes it.
+std::vector<bool> find_unsized(const Graph& graph);
+
+// The passes below need every shape.
+
+// Pixel and channel shuffles that were written as Reshape, Transpose, Reshape become one copy.
+void recognize_shuffles(Graph& graph);
 // Runs convolutions and pools with channels last, and carries that order as far as it goes.
 void choose_layout(Graph& graph);
 // Merges chains of transposes, and turns those that move no bytes into aliases.

@@ -29,7 +29,8 @@ void share_ranges(const Graph& graph, std::map<ValueId, Range>& ranges) {
   std::set<ValueId> shared;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const ValueId output = node->outputs[0];
-    if (!operator_of(*node).only_selects || (data_inputs(*node).size() == 1 && !shared.contains(output))) {
+    if (!operator_of(*node).only_selects || node->outputs.size() > 1 || !ranges.contains(output) ||
+        (data_inputs(*node).size() == 1 && !shared.contains(output))) {
       continue;
     }
     for (const ValueId id : data_inputs(*node)) {
@@ -46,10 +47,10 @@ Encoding output_encoding(const Graph& graph, const Node& node, const Range& rang
   // Probabilities that calibration never saw must not be clipped.
   if (node.op == "Softmax") return activation_encoding({0, 1});
   const std::span<const ValueId> inputs = data_inputs(node);
-  const std::optional<Encoding>& first = graph.values[inputs[0]].encoding;
+  const std::optional<Encoding>& first = graph.input(node, 0).encoding;
   if (operator_of(node).only_selects && inputs.size() == 1 && first) return *first;
   double least_scale = kLeastActivationScale;
-  if (node.op == "Add") {
+  if (node.op == "Add" || node.op == "Sub") {
     // A finer step would show nothing more, and FixedAdd's multipliers are within one step only up to here.
     constexpr double kFinestRatio = 32;
     for (const ValueId id : inputs) {
@@ -63,6 +64,16 @@ Encoding output_encoding(const Graph& graph, const Node& node, const Range& rang
 
 // A constant that is not finite, such as a mask, stays float32, and so does its reader.
 void encode_constant_operands(Graph& graph, Node& node) {
+  const bool is_arithmetic = node.op == "Add" || node.op == "Sub" || node.op == "Mul";
+  const auto can_be_codes = [&](ValueId id) {
+    const Value& value = graph.values[id];
+    // Arithmetic with one number becomes a table, which is better made from the exact number.
+    return value.constant ? !is_arithmetic || value.constant->count() != 1 : value.encoding.has_value();
+  };
+  if (!(is_arithmetic || node.op == "MatMul" || operator_of(node).only_selects) ||
+      !std::ranges::all_of(data_inputs(node), can_be_codes)) {
+    return;
+  }
   for (size_t i = 0; i < data_inputs(node).size(); ++i) {
     const Tensor* constant = graph.constant_input(node, i);
     Range range;
@@ -138,11 +149,12 @@ void assign_encodings(Graph& graph, std::map<ValueId, Range> ranges) {
     }
   }
   for (Node& node : graph.nodes) {
-    const ValueId output = node.outputs[0];
-    if (!ranges.contains(output)) continue;
+    if (std::ranges::none_of(node.outputs, [&](ValueId id) { return ranges.contains(id); })) continue;
     encode_constant_operands(graph, node);
     if (node.op == "Conv") with_context([&] { return describe(node); }, [&] { encode_weights(graph, node); });
-    graph.values[output].encoding = output_encoding(graph, node, ranges[output]);
+    for (const ValueId id : node.outputs) {
+      if (ranges.contains(id)) graph.values[id].encoding = output_encoding(graph, node, ranges[id]);
+    }
   }
   prune(graph);
 }

@@ -27,7 +27,7 @@ struct Range {
   bool include(std::span<const float> values);
 };
 
-// The range of each float32 value that is no constant.
+// The range of each float32 activation.
 std::map<ValueId, Range> calibrate(const Model& model, const Calibration& calibration, int threads);
 
 // Gives those values encodings, and stores weights, biases and other constant operands as codes.

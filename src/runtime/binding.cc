@@ -59,7 +59,9 @@ const std::byte* Binding::read(bool force_copy) {
 }
 
 void Binding::write(const std::byte* dense) const {
-  if (extent_ > 0 && !is_direct_) StridedCopy(shape_, dense_strides_, strides_, element_size_)(dense, data_);
+  if (extent_ > 0 && dense != data_) {
+    StridedCopy(shape_, dense_strides_, strides_, element_size_)(dense, data_);
+  }
 }
 
 }  // namespace staffa

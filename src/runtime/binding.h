@@ -8,11 +8,27 @@
 namespace staffa {
 
 struct TensorView {
+  std::span<const std::byte> bytes() const { return {data, capacity}; }
+
   Type type = Type::kFloat32;
   std::span<const int64_t> shape;
   std::byte* data = nullptr;
   size_t capacity = 0;                    // The bytes at `data`.
   std::span<const int64_t> byte_strides;  // Empty when it is dense.
+};
+
+// A dense copy that keeps its memory, so that assigning a tensor no larger than any before allocates nothing.
+struct OwnedTensor {
+  void assign(const TensorView& dense) {
+    type = dense.type;
+    shape.assign(dense.shape.begin(), dense.shape.end());
+    bytes.assign(dense.bytes().begin(), dense.bytes().end());
+  }
+  TensorView view() { return {type, shape, bytes.data(), bytes.size()}; }
+
+  Type type = Type::kFloat32;
+  Shape shape;
+  std::vector<std::byte> bytes;
 };
 
 // Rebinding to a tensor of the same rank allocates nothing.
@@ -23,13 +39,14 @@ class Binding {
 
   bool has_memory() const { return has_memory_; }
   const Shape& shape() const { return shape_; }
+  int64_t dense_bytes() const { return dense_bytes_; }
   bool overlaps(std::span<const std::byte> other) const;
   std::span<const std::byte> extent() const { return {data_, extent_}; }
 
   // Dense, aligned memory for a kernel: the caller's own when it is so, else a copy that we keep.
   const std::byte* read(bool force_copy);
   std::byte* direct() const { return is_direct_ ? data_ : nullptr; }
-  // Copies a dense result out, unless the caller's memory was used directly.
+  // Copies a dense result out, unless it was written there.
   void write(const std::byte* dense) const;
 
  private:

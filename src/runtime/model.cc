@@ -4,17 +4,29 @@
 
 #include "base/files.h"
 #include "formats/stf/stf.h"
-#include "ops/operator.h"
+#include "ops/control_flow.h"
 #include "passes/passes.h"
 
 namespace staffa {
+namespace {
+
+void check_operators(const Graph& graph) {
+  for (const Node& node : graph.nodes) {
+    with_context([&] { return describe(node); },
+                 [&] {
+                   require(operator_of(node).can_be_in_a_model(), "this operator cannot be part of a model");
+                   check_subgraphs(graph, node);
+                   for (const auto& subgraph : node.subgraphs) check_operators(*subgraph);
+                 });
+  }
+}
+
+}  // namespace
 
 Model::Model(ModelFile file, const std::vector<std::string>& outputs) : contents_(std::move(file)) {
   Graph& graph = contents_.graph;
   verify_structure(graph);
-  for (const Node& node : graph.nodes) {
-    require(operator_of(node).infer != nullptr, describe(node), ": this operator cannot be part of a model");
-  }
+  check_operators(graph);
   source_ = graph;
   if (!outputs.empty()) select_outputs(graph, outputs);
   optimize(graph);
@@ -25,12 +37,13 @@ Model Model::open(const SharedBytes& bytes, const ReadOptions& options) {
   return Model(read_model(bytes, options), options.outputs);
 }
 
-Model Model::open(const std::filesystem::path& path, const ReadOptions& options) {
+Model Model::open(const std::filesystem::path& path, ReadOptions options) {
   const SharedBytes bytes = map_file(path);
+  options.path = path;
   return with_context([&] { return "model " + quote(path.native()); }, [&] { return open(bytes, options); });
 }
 
-// With fixed inputs every node is checked now, and the outputs' shapes become known.
+// With fixed inputs nodes are checked now, and the outputs' shapes become known, unless they depend on data.
 void Model::check() {
   Graph& graph = contents_.graph;
   for (const auto& [name, preparation] : contents_.preparations) {
@@ -39,9 +52,14 @@ void Model::check() {
                  [&] { check_preparation(preparation, graph.values[port.value].type, port.sizes()); });
   }
   if (!std::ranges::all_of(graph.inputs, &Port::is_fixed)) return;
-  for (const Port& port : graph.inputs) graph.values[port.value].shape = port.sizes();
-  infer_shapes(graph);
-  for (Port& port : graph.outputs) port.fix(graph.values[port.value].shape);
+  Graph sized = graph;
+  for (const Port& port : sized.inputs) sized.values[port.value].shape = port.sizes();
+  specialize(sized);
+  const std::vector<bool> unsized = find_unsized(sized);
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const ValueId id = sized.outputs[i].value;
+    if (!unsized[id]) graph.outputs[i].fix(sized.values[id].shape);
+  }
 }
 
 bool Model::is_quantized() const {

@@ -13,7 +13,7 @@ class Model {
   explicit Model(ModelFile file, const std::vector<std::string>& outputs = {});
 
   static Model open(const SharedBytes& bytes, const ReadOptions& options);
-  static Model open(const std::filesystem::path& path, const ReadOptions& options);
+  static Model open(const std::filesystem::path& path, ReadOptions options);
 
   const ModelFile& contents() const { return contents_; }
   const Graph& graph() const { return contents_.graph; }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "passes/passes.h"
-
 namespace staffa {
 namespace {
 
@@ -23,15 +21,11 @@ Placement place(const Graph& graph, const Node& node, std::span<const Runtime> r
 
 }  // namespace
 
-PlacedGraph PlacedGraph::make(Graph model, const Signature& signature, std::span<const Runtime> runtimes) {
-  for (size_t i = 0; i < model.inputs.size(); ++i) {
-    model.values[model.inputs[i].value].shape = signature.input_shapes[i];
-  }
-  infer_shapes(model);
+PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes) {
+  recognize_shuffles(model);
   choose_layout(model);
   simplify_transposes(model);
 
-  LoweringChoices choices{signature.coded_inputs, signature.coded_outputs};
   if (runtimes[0].float_only) {
     for (const Node& node : model.nodes) choices.float_nodes.insert(node.outputs[0]);
   }

@@ -1,18 +1,10 @@
-// Specialises a model for one set of shapes, and decides where each node runs.
+// Lays out and lowers a graph whose shapes are all known, and decides where each node runs.
 #pragma once
 
+#include "passes/passes.h"
 #include "runtime/runtimes.h"
 
 namespace staffa {
-
-// What a plan is made for: the inputs' shapes, and which inputs and outputs the caller passes as codes.
-struct Signature {
-  std::vector<Shape> input_shapes;
-  std::vector<bool> coded_inputs;
-  std::vector<bool> coded_outputs;
-
-  bool operator==(const Signature&) const = default;
-};
 
 struct Placement {
   const Runtime* runtime = nullptr;  // Null for a conversion, and for a node that no runtime takes.
@@ -21,7 +13,7 @@ struct Placement {
 
 struct PlacedGraph {
   // `runtimes` outlive the result.
-  static PlacedGraph make(Graph model, const Signature& signature, std::span<const Runtime> runtimes);
+  static PlacedGraph make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes);
 
   // Fails with a list of the nodes that no runtime takes.
   void require_complete() const;

@@ -1,6 +1,7 @@
 #include "runtime/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arena_layout.h"
 #include "passes/lifetimes.h"
@@ -21,6 +22,7 @@ std::vector<Plan::Step> Plan::split_into_steps() {
   const Graph& graph = placed_.graph;
   std::vector<Step> steps;
   std::vector<int64_t> writers(graph.values.size(), -1);
+  std::vector<int64_t> readers = writers;
   std::vector<bool> exported(graph.values.size());
   const auto export_value = [&](ValueId id) {
     if (writers[id] >= 0 && !exported[id]) steps[writers[id]].subgraph.outputs.push_back(id);
@@ -36,7 +38,7 @@ std::vector<Plan::Step> Plan::split_into_steps() {
     subgraph.nodes = std::span(graph.nodes).subspan(steps.back().first_node, subgraph.nodes.size() + 1);
     for (const ValueId id : node.inputs) {
       if (id == kNoValue || graph.values[id].constant || writers[id] == step) continue;
-      if (std::ranges::count(subgraph.inputs, id) == 0) subgraph.inputs.push_back(id);
+      if (std::exchange(readers[id], step) != step) subgraph.inputs.push_back(id);
       export_value(id);
     }
     for (const ValueId id : node.outputs) writers[id] = step;
@@ -105,19 +107,14 @@ void Plan::bind_output(size_t index, std::byte* data) {
   addresses_[placed_.graph.outputs[index].value] = data != nullptr ? data : own_outputs_[index];
 }
 
-Cost Plan::run() {
-  Cost cost;
+void Plan::run(Cost& cost) {
   for (const Step& step : steps_) step.executable->run(addresses_, cost);
-  return cost;
 }
 
-std::vector<Cost> Plan::profile() {
-  std::vector<Cost> costs(placed_.graph.nodes.size());
+void Plan::profile(std::span<Cost> costs) {
   for (const Step& step : steps_) {
-    step.executable->profile(addresses_,
-                             std::span(costs).subspan(step.first_node, step.subgraph.nodes.size()));
+    step.executable->profile(addresses_, costs.subspan(step.first_node, step.subgraph.nodes.size()));
   }
-  return costs;
 }
 
 }  // namespace staffa

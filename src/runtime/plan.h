@@ -6,14 +6,28 @@
 
 namespace staffa {
 
+struct NodeReport {
+  std::string name;
+  std::string op;
+  Placement placement;
+  bool is_conversion = false;
+  bool is_deferred = false;  // It waits for data, so it has no placement yet.
+  bool is_fixed_point = false;
+  int64_t macs = 0;
+  Cost cost;
+};
+
+struct Report {
+  std::vector<NodeReport> nodes;
+  int64_t memory_bytes = 0;
+};
+
 class Plan {
  public:
-  Plan(Signature signature, PlacedGraph placed)
-      : signature_(std::move(signature)), placed_(std::move(placed)) {}
+  explicit Plan(PlacedGraph placed) : placed_(std::move(placed)) {}
   Plan(const Plan&) = delete;
   Plan& operator=(const Plan&) = delete;
 
-  const Signature& signature() const { return signature_; }
   const PlacedGraph& placed() const { return placed_; }
   const Value& output(size_t index) const { return placed_.graph.values[placed_.graph.outputs[index].value]; }
 
@@ -26,11 +40,11 @@ class Plan {
   // Dense and aligned memory. A null output goes to the arena.
   void bind_input(size_t index, const std::byte* data);
   void bind_output(size_t index, std::byte* data);
-  const std::byte* output_data(size_t index) const { return addresses_[placed_.graph.outputs[index].value]; }
+  std::byte* output_data(size_t index) const { return addresses_[placed_.graph.outputs[index].value]; }
 
-  Cost run();
-  // One cost for each node.
-  std::vector<Cost> profile();
+  // These add to the cost of the whole, or to that of each node.
+  void run(Cost& cost);
+  void profile(std::span<Cost> costs);
 
  private:
   struct Step {
@@ -43,7 +57,6 @@ class Plan {
   std::vector<Step> split_into_steps();
   void plan_memory(const std::vector<Step>& steps);
 
-  Signature signature_;
   PlacedGraph placed_;
   ReferenceBackend converter_;
   bool compiled_ = false;

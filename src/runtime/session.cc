@@ -4,11 +4,10 @@
 
 #include "base/system.h"
 #include "ops/movement.h"
+#include "passes/fixed_point_rules.h"
 
 namespace staffa {
 namespace {
-
-constexpr size_t kMaxPlans = 4;
 
 int thread_count(int wanted) {
   if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
@@ -28,10 +27,10 @@ const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_vi
 // Whether `type` is that of the tensor's codes, as opposed to its own.
 bool binds_codes(const Value& value, Type type) {
   if (type == value.real_type()) return false;
-  if (value.encoding && type == value.encoding->storage_type()) return true;
+  const bool takes_codes = is_activation_encoding(value.encoding);
+  if (takes_codes && type == Type::kUint8) return true;
   fail(Status::kInvalidArgument, "its type must be ", value.real_type(),
-       value.encoding ? concat(" (or ", value.encoding->storage_type(), " codes)") : "", ", but ", type,
-       " was given");
+       takes_codes ? " (or uint8 codes)" : "", ", but ", type, " was given");
 }
 
 void check_shape(const Port& port, std::span<const int64_t> given) {
@@ -55,24 +54,27 @@ void check_shape(const Port& port, std::span<const int64_t> given) {
 
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
-      runtimes_(RuntimeList::open(options.runtimes, thread_count(options.threads))) {
+      runtimes_(RuntimeList::open(options.runtimes, thread_count(options.threads))),
+      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes) {
   const Graph& graph = model_.graph();
   preparers_.resize(graph.inputs.size());
   outputs_.resize(graph.outputs.size());
   has_output_memory_.resize(graph.outputs.size());
-  signature_.coded_outputs.resize(graph.outputs.size());
+  coded_outputs_.resize(graph.outputs.size());
+  copies_.resize(graph.outputs.size());
+  copy_views_.resize(graph.outputs.size());
+  for (const Port& port : graph.inputs) declared_shapes_.push_back(port.sizes());
   unbind_inputs();
 }
 
 void Session::unbind_inputs() {
   const std::vector<Port>& ports = model_.graph().inputs;
   inputs_ = std::vector<Binding>(ports.size());
-  signature_.coded_inputs.assign(ports.size(), false);
-  signature_.input_shapes.clear();
+  input_views_.clear();
   has_shape_.clear();
-  for (const Port& port : ports) {
-    signature_.input_shapes.push_back(port.sizes());
-    has_shape_.push_back(port.is_fixed());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    input_views_.push_back({model_.graph().values[ports[i].value].type, declared_shapes_[i]});
+    has_shape_.push_back(ports[i].is_fixed());
   }
 }
 
@@ -80,12 +82,11 @@ void Session::bind_input(size_t index, const TensorView& view) {
   const Port& port = port_at(model_.graph().inputs, index, "input");
   with_context([&] { return "input " + quote(port.name); },
                [&] {
-                 const bool coded = binds_codes(model_.graph().values[port.value], view.type);
+                 binds_codes(model_.graph().values[port.value], view.type);
                  check_shape(port, view.shape);
                  inputs_[index].set(view);
-                 signature_.coded_inputs[index] = coded;
                });
-  signature_.input_shapes[index] = inputs_[index].shape();
+  input_views_[index] = {view.type, inputs_[index].shape()};
   has_shape_[index] = true;
 }
 
@@ -95,7 +96,7 @@ void Session::bind_output(size_t index, const TensorView& view) {
                [&] {
                  const bool coded = binds_codes(model_.graph().values[port.value], view.type);
                  outputs_[index].set(view);
-                 signature_.coded_outputs[index] = coded;
+                 coded_outputs_[index] = coded;
                });
   has_output_memory_[index] = view.data != nullptr;
 }
@@ -116,12 +117,13 @@ Affine<float> Session::set_frame(size_t index, const Frame& frame) {
                  }
                  preparer.prepare(frame, stored->second, declared);
                });
-  const auto bytes = std::as_bytes(preparer.tensor());
-  bind_input(index, {Type::kFloat32, preparer.shape(), const_cast<std::byte*>(bytes.data()), bytes.size()});
+  const Type type = model_.graph().values[port.value].type;
+  const std::span<const std::byte> bytes = preparer.as(type);
+  bind_input(index, {type, preparer.shape(), const_cast<std::byte*>(bytes.data()), bytes.size()});
   return preparer.to_frame();
 }
 
-Plan& Session::plan() {
+const std::shared_ptr<Stage>& Session::stage() {
   for (size_t i = 0; i < has_shape_.size(); ++i) {
     const Port& port = model_.graph().inputs[i];
     if (!has_shape_[i]) {
@@ -129,18 +131,7 @@ Plan& Session::plan() {
            port.describe_shape(), "; give it data, or fix its shape (--input-shape NAME=1,3,224,224)");
     }
   }
-  const auto known = std::ranges::find(plans_, signature_, &Plan::signature);
-  if (known != plans_.end()) {
-    plans_.splice(plans_.begin(), plans_, known);
-    return plans_.front();
-  }
-  plans_.emplace_front(signature_, PlacedGraph::make(model_.graph(), signature_, runtimes_.runtimes));
-  if (plans_.size() > kMaxPlans) {
-    // The plan that holds the last results stays.
-    const auto oldest = std::prev(plans_.end());
-    plans_.erase(&*oldest == finished_ ? std::prev(oldest) : oldest);
-  }
-  return plans_.front();
+  return program_.stage_for(input_views_, coded_outputs_);
 }
 
 void Session::warm_up() {
@@ -151,63 +142,89 @@ void Session::warm_up() {
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
     current.bind_input(i, zeros.emplace_back(graph.values[graph.inputs[i].value].bytes()).data());
   }
-  for (size_t i = 0; i < outputs_.size(); ++i) current.bind_output(i, nullptr);
-  finished_ = nullptr;
-  current.run();
+  for (size_t i = 0; i < graph.outputs.size(); ++i) current.bind_output(i, nullptr);
+  results_ = {};
+  try {
+    Cost unused;
+    current.run(unused);
+  } catch (const Error& error) {
+    // Zeros need not be valid data, as for a divisor.
+    if (error.status() != Status::kInvalidArgument) throw;
+  }
 }
 
-Plan& Session::bound_plan() {
-  const Graph& graph = model_.graph();
+// An input that the run would overwrite, such as a result fed back, is copied first.
+void Session::read_inputs(Stage& current) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!inputs_[i].has_memory()) {
-      fail(Status::kInvalidArgument, "input ", quote(graph.inputs[i].name), " has no data");
-    }
-  }
-  Plan& current = plan();
-  current.compile();
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    if (has_output_memory_[i] && outputs_[i].shape() != current.output(i).shape) {
-      fail(Status::kInvalidArgument, "output ", quote(graph.outputs[i].name), " has shape ",
-           current.output(i).shape, ", but its buffer has ", outputs_[i].shape());
-    }
-  }
-  finished_ = nullptr;
-  for (size_t i = 0; i < outputs_.size(); ++i) current.bind_output(i, outputs_[i].direct());
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    // An input that the run would overwrite, such as a result fed back, is copied first.
     Binding& input = inputs_[i];
     const bool at_risk =
-        input.overlaps(current.arena()) ||
+        input.overlaps(current.plan().arena()) ||
         std::ranges::any_of(outputs_, [&](const Binding& output) { return input.overlaps(output.extent()); });
-    current.bind_input(i, input.read(at_risk));
+    input_views_[i].data = const_cast<std::byte*>(input.read(at_risk));
+    input_views_[i].capacity = input.dense_bytes();
   }
-  return current;
 }
 
-void Session::finish_run(const Plan& plan) {
-  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].write(plan.output_data(i));
-  finished_ = &plan;
+void Session::check_output(size_t index, std::span<const int64_t> shape) const {
+  if (has_output_memory_[index] && !std::ranges::equal(outputs_[index].shape(), shape)) {
+    fail(Status::kInvalidArgument, "output ", quote(model_.graph().outputs[index].name), " has shape ",
+         Shape(shape.begin(), shape.end()), ", but its buffer has ", outputs_[index].shape());
+  }
+}
+
+void Session::execute(Run& run) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (!inputs_[i].has_memory()) {
+      fail(Status::kInvalidArgument, "input ", quote(model_.graph().inputs[i].name), " has no data");
+    }
+  }
+  const std::shared_ptr<Stage> current = stage();
+  Plan& first = current->plan();
+  first.compile();
+  for (size_t i = 0; current->is_last() && i < outputs_.size(); ++i) {
+    check_output(i, first.output(i).shape);
+    first.bind_output(i, outputs_[i].direct());
+  }
+  read_inputs(*current);
+  results_ = {};
+  Views results = current->run(input_views_, run);
+  if (!current->is_last()) {
+    for (size_t i = 0; i < results.size(); ++i) check_output(i, results[i].shape);
+    for (size_t i = 0; i < results.size(); ++i) {
+      copies_[i].assign(results[i]);
+      copy_views_[i] = copies_[i].view();
+    }
+    results = copy_views_;
+  }
+  for (size_t i = 0; i < results.size(); ++i) outputs_[i].write(results[i].data);
+  results_ = results;
+  finished_ = current;
 }
 
 void Session::run() {
-  Plan& current = bound_plan();
-  last_cost_ = current.run();
-  finish_run(current);
+  Run run;
+  execute(run);
+  last_cost_ = run.cost;
 }
 
-std::vector<Cost> Session::profile() {
-  Plan& current = bound_plan();
-  std::vector<Cost> costs = current.profile();
-  finish_run(current);
-  return costs;
+Report Session::describe() {
+  Report report;
+  stage()->report(0, report);
+  return report;
+}
+
+Report Session::profile() {
+  Run run{.profile = ++profiles_};
+  execute(run);
+  Report report;
+  finished_->report(run.profile, report);
+  return report;
 }
 
 TensorView Session::output(size_t index) const {
   port_at(model_.graph().outputs, index, "output");
-  if (finished_ == nullptr) fail(Status::kInvalidArgument, "the session has no results: run it first");
-  const Value& value = finished_->output(index);
-  return {value.type, value.shape, const_cast<std::byte*>(finished_->output_data(index)),
-          static_cast<size_t>(value.bytes())};
+  if (results_.empty()) fail(Status::kInvalidArgument, "the session has no results: run it first");
+  return results_[index];
 }
 
 }  // namespace staffa

@@ -1,12 +1,10 @@
 // Runs a model. It keeps a plan for each of the last few sets of input shapes. One thread at a time.
 #pragma once
 
-#include <list>
-
 #include "image/prepare.h"
 #include "runtime/binding.h"
 #include "runtime/model.h"
-#include "runtime/plan.h"
+#include "runtime/program.h"
 
 namespace staffa {
 
@@ -32,32 +30,44 @@ class Session {
   Affine<float> set_frame(size_t index, const Frame& frame);
   void unbind_inputs();
 
-  // The plan for the shapes that are bound, or else declared. It may not be compiled yet.
-  Plan& plan();
+  // The plan for the shapes that are bound, or else declared, as far as those decide it. It may not be
+  // compiled yet.
+  Plan& plan() { return stage()->plan(); }
   // Compiles it, and runs it once on zeros.
   void warm_up();
 
   void run();
-  std::vector<Cost> profile();
+  // Where sizes depend on data, these two describe the last run that had these input shapes.
+  Report describe();
+  Report profile();
 
   // Of the last run; the bytes are valid until the next.
   TensorView output(size_t index) const;
   const Cost& last_cost() const { return last_cost_; }
 
  private:
-  Plan& bound_plan();
-  void finish_run(const Plan& plan);
+  const std::shared_ptr<Stage>& stage();
+  void read_inputs(Stage& current);
+  void check_output(size_t index, std::span<const int64_t> shape) const;
+  void execute(Run& run);
 
   Model model_;
   RuntimeList runtimes_;
+  Program program_;
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
   std::vector<bool> has_shape_;
   std::vector<bool> has_output_memory_;
   std::vector<FramePreparer> preparers_;
-  Signature signature_;
-  std::list<Plan> plans_;  // The most recently used comes first.
-  const Plan* finished_ = nullptr;
+  std::vector<Shape> declared_shapes_;
+  std::vector<TensorView> input_views_;
+  std::vector<bool> coded_outputs_;
+  // The last results lie in this stage's plan, or else in copies: a later stage may be dropped at any time.
+  std::shared_ptr<Stage> finished_;
+  Views results_;
+  std::vector<OwnedTensor> copies_;
+  std::vector<TensorView> copy_views_;
+  uint64_t profiles_ = 0;
   Cost last_cost_;
 };
 

@@ -58,10 +58,10 @@ class Staffa:
         self("quantize", model, "--calibration", "calibration.npz", "-o", output)
         return output
 
-    def same_bytes_everywhere(self, model, sample):
+    def same_bytes_everywhere(self, model, sample, dsp="dsp"):
         """The outputs of a quantised model, once every runtime agrees on them."""
         due = self.outputs(model, sample, "--runtime", "reference")
-        for flags in (["--runtime", "cpu", "--threads", "3"], ["--runtime", "dsp"]):
+        for flags in (["--runtime", "cpu", "--threads", "3"], ["--runtime", dsp]):
             for name, array in self.outputs(model, sample, *flags).items():
                 np.testing.assert_array_equal(array, due[name], strict=True, err_msg=f"{name} with {flags}")
         return due

@@ -11,7 +11,8 @@ from examples.resnet18.make_model import resnet18
 class Graph:
     """An array among a node's inputs becomes a constant. The outputs default to the last node's."""
 
-    def __init__(self, opset=17, **inputs):
+    def __init__(self, opset=17, prefix="", **inputs):
+        self.prefix = prefix  # Keeps a subgraph's names apart from those around it.
         self.opset = opset
         self.inputs = []
         self.nodes = []
@@ -25,20 +26,37 @@ class Graph:
         return name
 
     def constant(self, array):
-        name = f"constant{len(self.constants)}"
+        name = f"{self.prefix}constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(array), name))
         return name
 
-    def node(self, op, *inputs, name=None, **attributes):
-        name = name or f"{op.lower()}{len(self.nodes)}"
+    def node(self, op, *inputs, name=None, outputs=1, **attributes):
+        """Returns the output's name, or a list of several. An operator "ms.X" is com.microsoft's."""
+        domain, _, op = op.replace("ms.", "com.microsoft.").rpartition(".")
+        name = name or f"{self.prefix}{op.lower()}{len(self.nodes)}"
         names = [item if isinstance(item, str) else self.constant(item) for item in inputs]
-        self.nodes.append(helper.make_node(op, names, [name], name, **attributes))
-        return name
+        results = [name, *(f"{name}_{index}" for index in range(1, outputs))]
+        self.nodes.append(helper.make_node(op, names, results, name, domain=domain, **attributes))
+        return name if outputs == 1 else results
+
+    def feed(self, **arrays):
+        """Declares inputs like these arrays, and returns them."""
+        for name, array in arrays.items():
+            self.input(name, array.shape, array.dtype)
+        return arrays
+
+    def graph(self, outputs=None):
+        ports = [onnx.ValueInfoProto(name=name) for name in outputs or self.nodes[-1].output]
+        return helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
 
     def model(self, outputs=None):
-        ports = [onnx.ValueInfoProto(name=name) for name in outputs or self.nodes[-1].output]
-        graph = helper.make_graph(self.nodes, "test", self.inputs, ports, self.constants)
-        return helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", self.opset)])
+        model = helper.make_model_gen_version(
+            self.graph(outputs), opset_imports=[helper.make_opsetid("", self.opset)]
+        )
+        model.opset_import.extend(
+            helper.make_opsetid(domain, 1) for domain in {node.domain for node in self.nodes} - {""}
+        )
+        return model
 
     def save(self, path="model.onnx", outputs=None):
         onnx.save(self.model(outputs), path)
@@ -152,6 +170,27 @@ def oracle(path, feeds):
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options)
     return dict(zip((port.name for port in session.get_outputs()), session.run(None, feeds), strict=True))
+
+
+def expect_like_oracle(staffa, model, feeds, least=100):
+    """As it is on `reference`, and through an .stf file on `cpu`. Floats agree to `least` dB, and the rest exactly."""
+    due = oracle(model, feeds)
+    staffa("convert", model, "-o", "stored.stf")
+    for path, runtime in ((model, "reference"), ("stored.stf", "cpu")):
+        got = staffa.outputs(path, feeds, "--runtime", runtime)
+        assert list(got) == list(due)
+        for name, array in due.items():
+            assert got[name].dtype == array.dtype, name
+            if array.dtype.kind == "f":
+                assert decibels(got[name], array) > least, f"{name} on {runtime}"
+            else:
+                np.testing.assert_array_equal(got[name], array, strict=True)
+    return due
+
+
+def layers(staffa, model, *flags):
+    """What is left to run, as `staffa info` lists it."""
+    return staffa.json("info", model, *(flags or ("--runtime", "cpu")))["nodes"]
 
 
 def decibels(got, due):

@@ -101,7 +101,9 @@ struct Case {
     const float width = range.high - range.low;
     float scale = width / 255 * random.real(0.7F, 1.3F);
     // A step finer than the sums' own takes the path with a shift.
-    if (op != "Add" && random.one_in(8)) scale /= static_cast<float>(random.among({30, 300, 3000}));
+    if (op != "Add" && op != "Sub" && random.one_in(8)) {
+      scale /= static_cast<float>(random.among({30, 300, 3000}));
+    }
     return {.scales = {scale}, .zero_points = {static_cast<int32_t>(-range.low / width * 255)}};
   }
 

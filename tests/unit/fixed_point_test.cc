@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
+#include "base/portable_math.h"
+#include "ops/unary.h"
 #include "passes/fixed_point_rules.h"
 #include "support/random.h"
 
@@ -43,6 +45,21 @@ TEST(Encoding, QuantizesAsOnnxDoes) {
 TEST(PortableExp, AgreesWithTheLibrary) {
   for (int step = 0; step < 6400; ++step) {
     ASSERT_NEAR(portable_exp(-step / 100.0) / std::exp(-step / 100.0), 1, 1e-12) << step;
+  }
+}
+
+TEST(PortableMath, TabledFunctionsAgreeWithLibm) {
+  for (const std::string_view name : {"Celu", "Elu", "Erf", "Exp", "Gelu", "Log", "Mish", "Selu", "Sigmoid",
+                                      "Softplus", "Swish", "Tanh", "TanhGelu"}) {
+    const UnaryFunction& function = *find_unary(name);
+    for (int step = name == "Log" ? 1 : -2000; step < 2000; ++step) {
+      const double x = step * std::abs(step) / 1e5;
+      double portable = 0;
+      double exact = 0;
+      function.portable(&x, &portable, 1, 1.5, 0.5);
+      function.on_doubles(&x, &exact, 1, 1.5, 0.5);
+      ASSERT_NEAR(portable, exact, 1e-11 * std::max(1.0, std::abs(exact))) << name << " of " << x;
+    }
   }
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/operator.h"
+#include "ops/movement.h"
 
 namespace staffa::testing {
 namespace {
@@ -24,6 +24,10 @@ class LayerMaker {
     if (!random_.one_in(4)) return input(shape);
     const Encoding encoding = activation_encoding();
     return graph().add_constant("", Tensor::from(Type::kUint8, shape, codes(shape)), encoding);
+  }
+
+  ValueId sizes(const Ints& list) {
+    return graph().add_constant("", Tensor::from(Type::kInt64, {std::ssize(list)}, list));
   }
 
   // Signed or unsigned; for the tensor or for each channel; with or without zero points.
@@ -162,7 +166,7 @@ Layer pool(Random& random, const std::string& op) {
   return std::move(maker).finish(op, {x}, random.one_in(5) ? Attributes() : window.attributes);
 }
 
-Layer add(Random& random, bool broadcasts) {
+Layer binary(Random& random, const std::string& op, bool broadcasts) {
   const Shape shape = small_shape(random, 1, 5);
   std::array shapes = {shape, shape};
   if (broadcasts) {
@@ -173,7 +177,7 @@ Layer add(Random& random, bool broadcasts) {
   }
   LayerMaker maker(random);
   const std::vector<ValueId> inputs = {maker.input(shapes[0]), maker.input_or_constant(shapes[1])};
-  return std::move(maker).finish("Add", inputs);
+  return std::move(maker).finish(op, inputs);
 }
 
 Layer matmul(Random& random) {
@@ -220,6 +224,66 @@ Layer concatenation(Random& random) {
   return std::move(maker).finish("Concat", inputs, {{"axis", axis}});
 }
 
+Layer activation(Random& random) {
+  static const std::array<std::string, 8> kNames = {"Sigmoid", "Tanh",      "Swish",    "HardSwish",
+                                                    "Gelu",    "LeakyRelu", "Softplus", "Abs"};
+  const std::string& name = kNames[random.between(0, kNames.size() - 1)];
+  return unary(random, name, small_shape(random, 1, 4), {});
+}
+
+// `lists` follow the input, as constants.
+Layer with_sizes(Random& random, const std::string& op, const Shape& shape, const std::vector<Ints>& lists) {
+  LayerMaker maker(random);
+  std::vector<ValueId> inputs = {maker.input(shape)};
+  for (const Ints& list : lists) inputs.push_back(maker.sizes(list));
+  return std::move(maker).finish(op, inputs);
+}
+
+Layer slice(Random& random) {
+  Shape shape = small_shape(random, 1, 5);
+  shape[0] += 2;
+  Ints starts;
+  for (const int64_t size : shape) starts.push_back(random.between(starts.empty() ? 1 : 0, size - 1));
+  return with_sizes(
+      random, "Slice", shape,
+      {starts, shape, first_integers(shape.size()), random.integers<int64_t>(std::ssize(shape), 1, 3)});
+}
+
+Layer tile(Random& random) {
+  const Shape shape = small_shape(random, 1, 4);
+  Ints repeats = random.integers<int64_t>(std::ssize(shape), 1, 3);
+  ++repeats[0];
+  return with_sizes(random, "Tile", shape, {repeats});
+}
+
+Layer pad(Random& random) {
+  const Shape shape = small_shape(random, 1, 4);
+  Ints pads = random.integers<int64_t>(2 * std::ssize(shape), 0, 1);
+  ++pads[0];
+  return with_sizes(random, "Pad", shape, {pads});
+}
+
+Layer depth_to_space(Random& random) {
+  const int64_t block = random.between(2, 3);
+  const Shape shape = {random.between(1, 2), block * block * random.among({1, 3, 8, 33}),
+                       random.between(1, 9), random.between(1, 40)};
+  return unary(random, "DepthToSpace", shape,
+               {{"blocksize", block}, {"mode", random.one_in(2) ? "DCR" : "CRD"}});
+}
+
+Layer volume_conv(Random& random) {
+  const Ints kernel = random.integers<int64_t>(3, 1, 3);
+  Shape input = {random.between(1, 2), random.between(1, 9)};
+  Shape weights = {channels(random), input[1]};
+  for (const int64_t size : kernel) {
+    input.push_back(size + random.between(0, 4));
+    weights.push_back(size);
+  }
+  const Attributes attributes = {{"strides", random.integers<int64_t>(3, 1, 2)},
+                                 {"pads", random.integers<int64_t>(6, 0, 1)}};
+  return LayerMaker(random).conv(input, weights, attributes);
+}
+
 }  // namespace
 
 const std::vector<LayerKind>& layer_kinds() {
@@ -230,14 +294,21 @@ const std::vector<LayerKind>& layer_kinds() {
       {"FullyConnected", fully_connected, true},
       {"MaxPool", [](Random& random) { return pool(random, "MaxPool"); }, true},
       {"AveragePool", [](Random& random) { return pool(random, "AveragePool"); }, true},
-      {"Add", [](Random& random) { return add(random, false); }, true},
-      {"BroadcastAdd", [](Random& random) { return add(random, true); }},
+      {"Add", [](Random& random) { return binary(random, "Add", false); }, true},
+      {"BroadcastAdd", [](Random& random) { return binary(random, "Add", true); }},
+      {"Sub", [](Random& random) { return binary(random, "Sub", random.one_in(2)); }},
       {"MatMul", matmul, true},
       {"Clip", [](Random& random) { return along_axis(random, "Clip"); }},
       {"Softmax", [](Random& random) { return along_axis(random, "Softmax"); }},
       {"Flatten", [](Random& random) { return along_axis(random, "Flatten"); }},
       {"Transpose", transpose, false, 120},
       {"Concat", concatenation},
+      {"Activation", activation},
+      {"Slice", slice},
+      {"Tile", tile},
+      {"Pad", pad},
+      {"DepthToSpace", depth_to_space},
+      {"VolumeConv", volume_conv},
   };
   return kKinds;
 }

@@ -1,8 +1,7 @@
 // Windows that keep channels apart: depthwise convolution and the pools. The inner loops run over a pixel's
 // channels, and the compiler vectorises them.
-#include <limits>
-
 #include "backends/cpu/conv_arithmetic.h"
+#include "base/arithmetic.h"
 #include "ops/pool.h"
 
 namespace staffa::cpu {
@@ -38,17 +37,16 @@ HostKernel reduce_windows(const Window& window, Workers& workers, Sum start, Add
 template <typename T>
 HostKernel max_pool(const Window& window, Workers& workers) {
   return reduce_windows<T>(
-      window, workers, std::numeric_limits<T>::lowest(),
-      [](T largest, T x, int64_t) { return std::max(largest, x); },
+      window, workers, least_value<T>(), [](T largest, T x, int64_t) { return std::max(largest, x); },
       [](std::span<const T> largest, int64_t, int64_t, T* output) { std::ranges::copy(largest, output); });
 }
 
-HostKernel average_pool(const Window& window, bool count_padding, Workers& workers) {
+HostKernel average_pool(const Window& window, Divisor rule, Workers& workers) {
   // A global pool can add millions of values, which float32 would not survive.
   return reduce_windows<float>(
       window, workers, 0.0, [](double sum, float x, int64_t) { return sum + x; },
       [=](std::span<const double> sums, int64_t y, int64_t x, float* output) {
-        const auto divisor = static_cast<double>(average_divisor(window, count_padding, y, x));
+        const auto divisor = static_cast<double>(average_divisor(window, rule, y, x));
         std::ranges::transform(sums, output, [=](double sum) { return static_cast<float>(sum / divisor); });
       });
 }
@@ -105,7 +103,7 @@ std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Work
   }
   if (node.op == "FixedAveragePool") return average_pool(FixedAveragePool::of(graph, node), workers);
   if (node.op != "AveragePool") return std::nullopt;
-  return average_pool(pool_window(graph, node), node.attributes.flag("count_include_pad"), workers);
+  return average_pool(pool_window(graph, node), divisor_of(node), workers);
 }
 
 }  // namespace staffa::cpu

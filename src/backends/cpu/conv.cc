@@ -12,30 +12,22 @@ class GemmConv {
   using Element = typename Arithmetic::Element;
   using Operand = typename Arithmetic::Operand;
 
-  GemmConv(const ConvShape& shape, const Arithmetic& arithmetic, Workers& workers)
-      : shape_(shape), arithmetic_(arithmetic), workers_(workers) {
-    const int64_t inputs = shape.group_inputs();
-    // A gathered window is ordered by tap, then channel.
-    std::vector<int64_t> order(shape.depth());
-    for (int64_t k = 0; k < shape.depth(); ++k) order[k] = shape.weight_index(0, k % inputs, k / inputs);
-    for (int64_t group = 0; group < shape.groups; ++group) {
-      groups_.emplace_back(shape.depth(), shape.group_outputs()).pack([&](int64_t k, int64_t column) {
-        const int64_t output = group * shape.group_outputs() + column;
-        return arithmetic.weight(output, output * std::ssize(order) + order[k]);
-      });
-    }
-
+  GemmConv(const ConvShape& shape, const Value& weights, const Arithmetic& arithmetic, Workers& workers)
+      : shape_(shape),
+        arithmetic_(arithmetic),
+        workers_(workers),
+        groups_(workers.packed(weights, {shape.groups}, [this] { return pack(); })) {
     constexpr int64_t kMostBandRows = 10 * kTileRows;
     constexpr int64_t kTasksPerThread = 4;
     const int64_t pixels = shape.window.output_pixels();
     band_rows_ = round_up(ceil_div(pixels, ceil_div(pixels, kMostBandRows)), kTileRows);
     bands_ = ceil_div(pixels, band_rows_);
     const int64_t wanted_tasks = workers.count() > 1 ? kTasksPerThread * workers.count() : 1;
-    slices_ = std::min(ceil_div(wanted_tasks, bands_ * shape.groups), groups_[0].count());
-    workers.reserve_scratch(band_rows_ * groups_[0].padded_depth() * int64_t{sizeof(Operand)});
+    slices_ = std::min(ceil_div(wanted_tasks, bands_ * shape.groups), groups_->front().count());
+    workers.reserve_scratch(band_rows_ * groups_->front().padded_depth() * int64_t{sizeof(Operand)});
   }
 
-  int64_t memory_bytes() const { return groups_[0].bytes() * shape_.groups; }
+  int64_t memory_bytes() const { return groups_->front().bytes() * shape_.groups; }
 
   void run(const Element* input, Element* output) const {
     workers_.run(bands_ * shape_.groups * slices_, [&](int64_t task, std::byte* scratch) {
@@ -43,7 +35,7 @@ class GemmConv {
       const int64_t group = task / slices_ % shape_.groups;
       const int64_t first_pixel = task / slices_ / shape_.groups * band_rows_;
       const int64_t rows = std::min(band_rows_, shape_.window.output_pixels() - first_pixel);
-      const Panels<Operand>& panels = groups_[group];
+      const Panels<Operand>& panels = (*groups_)[group];
       auto* windows = reinterpret_cast<Operand*>(scratch);
       for (int64_t row = 0; row < rows; ++row) {
         gather(input + group * shape_.group_inputs(), first_pixel + row,
@@ -61,6 +53,21 @@ class GemmConv {
   }
 
  private:
+  std::vector<Panels<Operand>> pack() const {
+    const int64_t inputs = shape_.group_inputs();
+    // A gathered window is ordered by tap, then channel.
+    std::vector<int64_t> order(shape_.depth());
+    for (int64_t k = 0; k < shape_.depth(); ++k) order[k] = shape_.weight_index(0, k % inputs, k / inputs);
+    std::vector<Panels<Operand>> groups;
+    for (int64_t group = 0; group < shape_.groups; ++group) {
+      groups.emplace_back(shape_.depth(), shape_.group_outputs())
+          .pack([&, first = group * shape_.group_outputs()](int64_t k, int64_t column) {
+            return arithmetic_.weight(first + column, (first + column) * std::ssize(order) + order[k]);
+          });
+    }
+    return groups;
+  }
+
   void gather(const Element* input, int64_t pixel, Operand* row) const {
     const Window& window = shape_.window;
     const int64_t inputs = shape_.group_inputs();
@@ -80,7 +87,7 @@ class GemmConv {
   ConvShape shape_;
   Arithmetic arithmetic_;
   Workers& workers_;
-  std::vector<Panels<Operand>> groups_;
+  std::shared_ptr<const std::vector<Panels<Operand>>> groups_;
   int64_t band_rows_ = 0;
   int64_t bands_ = 0;
   int64_t slices_ = 0;  // Of the panels, so that few pixels still make work for every thread.
@@ -92,7 +99,8 @@ std::optional<HostKernel> conv_kernel(const Graph& graph, const Node& node, Work
   return with_conv_arithmetic(
       graph, node, [&]<typename Arithmetic>(const ConvShape& shape, const Arithmetic& arithmetic) {
         using Element = typename Arithmetic::Element;
-        const auto conv = std::make_shared<const GemmConv<Arithmetic>>(shape, arithmetic, workers);
+        const auto conv =
+            std::make_shared<const GemmConv<Arithmetic>>(shape, graph.input(node, 1), arithmetic, workers);
         return HostKernel{
             [conv](const Operands& operands) { conv->run(operands.in<Element>(0), operands.out<Element>()); },
             conv->memory_bytes()};

@@ -17,6 +17,21 @@ void Workers::reserve_scratch(int64_t bytes) {
   scratch_bytes_ = bytes;
 }
 
+std::weak_ptr<const void>& Workers::find_packed(const Value& weights, Ints settings) {
+  if (packed_.size() >= next_sweep_) {
+    std::erase_if(packed_, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep_ = 2 * packed_.size() + 1;
+  }
+  Ints key = {reinterpret_cast<intptr_t>(weights.constant->bytes().data()),
+              static_cast<int64_t>(weights.type), std::ssize(weights.shape), std::ssize(settings)};
+  key.insert(key.end(), weights.shape.begin(), weights.shape.end());
+  key.insert(key.end(), settings.begin(), settings.end());
+  if (weights.encoding) {
+    key.insert(key.end(), weights.encoding->zero_points.begin(), weights.encoding->zero_points.end());
+  }
+  return packed_[key];
+}
+
 std::optional<HostKernel> fast_kernel(const Graph& graph, const Node& node, Workers& workers) {
   for (const auto make : {depthwise_kernel, conv_kernel, matmul_kernel, pool_kernel, add_kernel}) {
     if (std::optional<HostKernel> kernel = make(graph, node, workers)) return kernel;

@@ -20,7 +20,22 @@ class Workers {
     pool_.run(tasks, [&](int64_t index, int thread) { task(index, scratch_[thread].data()); });
   }
 
+  // Packed weights, which the plans for different shapes share. `pack()` runs unless a live plan has packed
+  // the same constant under the same `settings`.
+  template <typename Pack>
+  auto packed(const Value& weights, Ints settings, const Pack& pack) {
+    using Entry = std::pair<Tensor, decltype(pack())>;  // The tensor keeps its address from being used again.
+    std::weak_ptr<const void>& slot = find_packed(weights, std::move(settings));
+    auto entry = std::static_pointer_cast<const Entry>(slot.lock());
+    if (entry == nullptr) slot = entry = std::make_shared<const Entry>(*weights.constant, pack());
+    return std::shared_ptr<const decltype(pack())>(entry, &entry->second);
+  }
+
  private:
+  std::weak_ptr<const void>& find_packed(const Value& weights, Ints settings);
+
+  std::map<Ints, std::weak_ptr<const void>> packed_;
+  size_t next_sweep_ = 0;
   ThreadPool pool_;
   std::vector<AlignedBuffer> scratch_;
   int64_t scratch_bytes_ = 0;

@@ -93,6 +93,11 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
     return concat("it computes in ", output.type, ", and the DSP runs 8-bit fixed point only");
   }
   if (hexagon::find_rule(node) == nullptr) return "the DSP has no kernel for it";
+  if (const auto source = operator_of(node).source;
+      source != nullptr &&
+      std::ranges::any_of(source(graph, node).strides, [](int64_t stride) { return stride < 0; })) {
+    return "the DSP does not copy backwards";
+  }
   const bool reads_nothing =
       std::ranges::any_of(data_inputs(node), [&](ValueId id) { return graph.values[id].bytes() == 0; });
   if (reads_nothing && output.bytes() > 0 && node.op != "Concat") return "it has an empty input";

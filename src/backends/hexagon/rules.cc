@@ -31,10 +31,10 @@ dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, cons
 void compile_alias(ProgramBuilder& builder, const Node& node) { builder.alias_output(node); }
 
 void compile_strided_copy(ProgramBuilder& builder, const Node& node) {
-  const Shape& shape = builder.graph().output(node).shape;
-  const dsp::Ref input = builder.place_of(node.inputs[0]);
-  builder.emit_copy(input, operator_of(node).source_strides(builder.graph(), node),
-                    builder.place_output(node), dense_strides(shape), shape);
+  const StridedSource source = operator_of(node).source(builder.graph(), node);
+  const dsp::Ref input = builder.place_of(node.inputs[0]) + narrow(source.offset);
+  builder.emit_copy(input, source.strides, builder.place_output(node), dense_strides(source.sizes),
+                    source.sizes);
 }
 
 void compile_concat(ProgramBuilder& builder, const Node& node) {
@@ -139,7 +139,7 @@ Rule find_rule(const Node& node) {
       {"MaxPool", compile_max_pool},
   };
   if (operator_of(node).is_alias) return compile_alias;
-  if (operator_of(node).source_strides != nullptr) return compile_strided_copy;
+  if (operator_of(node).source != nullptr) return compile_strided_copy;
   const auto rule = kRules.find(node.op);
   return rule != kRules.end() ? rule->second : nullptr;
 }

@@ -28,7 +28,9 @@ class KernelSequence : public Executable {
 
  private:
   void run_node(size_t index, Addresses addresses) const {
-    if (kernels_[index].run) kernels_[index].run(Operands(nodes_[index], addresses));
+    if (!kernels_[index].run) return;
+    with_context([&] { return describe(nodes_[index]); },
+                 [&] { kernels_[index].run(Operands(nodes_[index], addresses)); });
   }
 
   std::span<const Node> nodes_;
@@ -41,7 +43,7 @@ std::unique_ptr<Executable> ReferenceBackend::compile(const Subgraph& subgraph) 
   std::vector<HostKernel> kernels(subgraph.nodes.size());
   for (size_t i = 0; i < kernels.size(); ++i) {
     const Node& node = subgraph.nodes[i];
-    if (subgraph.graph.output(node).bytes() == 0) continue;
+    if (writes_nothing(subgraph.graph, node)) continue;
     kernels[i] =
         with_context([&] { return describe(node); }, [&] { return make_kernel(subgraph.graph, node); });
   }

@@ -1,101 +1,86 @@
 #include "formats/onnx/import.h"
 
 #include <algorithm>
-#include <queue>
 #include <unordered_map>
-#include <unordered_set>
 
+#include "base/convert.h"
 #include "formats/onnx/lowering.h"
+#include "formats/onnx/node_order.h"
 
 namespace staffa::onnx {
 namespace {
 
-std::string describe(const SourceNode& node) {
-  const std::string op = is_default_domain(node.domain) ? node.op_type : node.domain + "." + node.op_type;
-  const std::string quoted = quote(op);
-  return concat("node ", quote(layer_name(node)), " (", quoted.substr(1, quoted.size() - 2), ")");
+// Functions that call functions could otherwise multiply without end.
+constexpr int64_t kMostNodes = 1 << 22;
+
+// What one whole import shares.
+struct Import {
+  const SourceModel& model;
+  std::vector<std::string> refusals;
+  int64_t nodes = 0;
+};
+
+// A graph that is being written: the model's, or a subgraph.
+struct Target {
+  // The float32 form of a float16 value.
+  ValueId widened(ValueId id, NodeLowering& writer) {
+    if (id == kNoValue || graph.values[id].type != Type::kFloat16) return id;
+    const auto [entry, is_new] = wide_forms.try_emplace(id);
+    const Value half = graph.values[id];
+    if (!is_new) return entry->second;
+    entry->second = half.constant ? writer.constant(convert(*half.constant, Type::kFloat32))
+                                  : writer.cast(id, Type::kFloat32);
+    graph.values[entry->second].name = half.constant ? half.name : "";
+    return entry->second;
+  }
+
+  // Later layers read the unrounded value, so the cast is pruned unless float16 itself is asked for.
+  ValueId narrowed(ValueId id, NodeLowering& writer) {
+    const ValueId half = writer.cast(id, Type::kFloat16);
+    wide_forms[half] = id;
+    return half;
+  }
+
+  Graph graph;
+  std::unordered_map<ValueId, ValueId> wide_forms;
+};
+
+// Where a source graph stands: in the model, or in the body of a function that a node calls.
+struct Place {
+  int64_t opset;
+  int depth = 0;
+  const SourceNode* call = nullptr;  // With every attribute that the body may refer to.
+  std::string prefix;                // Of names, so that those of two calls differ.
+};
+
+std::string layer_name(const SourceNode& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
 }
 
-class Importer {
+void check_opset(int64_t opset) {
+  require(opset != 0, "it names no ONNX opset; the file may be cut short");
+  if (opset < kOldestOpset || opset > kNewestOpset) {
+    fail(Status::kUnsupported, "it uses ONNX opset ", opset, ", and Staffa reads ", kOldestOpset, " to ",
+         kNewestOpset, "; change it with onnx.version_converter");
+  }
+}
+
+// Imports the nodes of one source graph, whose names it keeps.
+class Scope {
  public:
-  explicit Importer(const SourceGraph& source) : source_(source) {
-    for (size_t index = 0; index < source.nodes.size(); ++index) {
-      for (const std::string& name : source.nodes[index].outputs) {
-        if (!name.empty() && !producers_.emplace(name, index).second) {
-          fail(Status::kInvalidModel, "two nodes write the tensor ", quote(name));
-        }
-      }
-    }
+  Scope(Import& import, const SourceGraph& source, Target& target, Place place)
+      : import_(import), source_(source), target_(target), place_(std::move(place)) {
+    require(place_.depth <= kMaxNesting, "its subgraphs and functions lie more than ", kMaxNesting, " deep");
   }
 
-  Graph run(const std::vector<std::string>& outputs, bool keep_unused_inputs) && {
-    const std::vector<size_t> order = needed_nodes_in_order(outputs);
-    for (const SourcePort& input : source_.inputs) {
-      // Old files list their weights as inputs too.
-      if (source_.initializers.contains(input.name)) continue;
-      if (keep_unused_inputs || needed_.contains(input.name)) add_input(input);
-    }
-    for (const size_t index : order) add_node(source_.nodes[index]);
-    if (!refusals_.empty()) {
-      fail(Status::kUnsupported, refusals_.size(), refusals_.size() == 1 ? " node is" : " nodes are",
-           " not supported:\n  ", join(refusals_, "\n  "),
-           "\ndocs/operators.md lists what is. To run the part before them, name its last tensors with "
-           "--outputs");
-    }
-    for (const std::string& name : outputs) {
-      Port port{.name = name, .value = value_of(name)};
-      const auto declared = std::ranges::find(source_.outputs, name, &SourcePort::name);
-      if (declared != source_.outputs.end()) port.dimensions = declared->dimensions;
-      graph_.outputs.push_back(std::move(port));
-    }
-    return std::move(graph_);
+  void add_input(const std::string& name, Type type,
+                 const std::optional<std::vector<Dimension>>& dimensions = {}) {
+    const ValueId id = values_[name] = graph().add_value({.name = name, .type = type});
+    graph().inputs.push_back({.name = name, .value = id, .dimensions = dimensions});
   }
 
- private:
-  // The file's order, except where it has a node before its inputs.
-  std::vector<size_t> needed_nodes_in_order(const std::vector<std::string>& outputs) {
-    std::map<size_t, size_t> awaited;  // For each needed node, the inputs that other nodes have yet to write.
-    std::unordered_map<size_t, std::vector<size_t>> readers;
-    std::vector<size_t> unvisited;
-    const auto need = [&](const std::string& name) -> const size_t* {
-      needed_.insert(name);
-      const auto producer = producers_.find(name);
-      if (producer == producers_.end()) return nullptr;
-      if (awaited.emplace(producer->second, 0).second) unvisited.push_back(producer->second);
-      return &producer->second;
-    };
-    for (const std::string& name : outputs) need(name);
-    while (!unvisited.empty()) {
-      const size_t index = unvisited.back();
-      unvisited.pop_back();
-      for (const std::string& name : source_.nodes[index].inputs) {
-        if (const size_t* producer = need(name)) {
-          ++awaited[index];
-          readers[*producer].push_back(index);
-        }
-      }
-    }
-
-    std::priority_queue<size_t, std::vector<size_t>, std::greater<>> ready;
-    for (const auto& [index, count] : awaited) {
-      if (count == 0) ready.push(index);
-    }
-    std::vector<size_t> order;
-    while (!ready.empty()) {
-      order.push_back(ready.top());
-      ready.pop();
-      for (const size_t reader : readers[order.back()]) {
-        if (--awaited[reader] == 0) ready.push(reader);
-      }
-    }
-    require(order.size() == awaited.size(), "its nodes form a cycle");
-    return order;
-  }
-
-  void add_input(const SourcePort& input) {
-    if (!input.type.item) fail(Status::kUnsupported, "input ", quote(input.name), ": ", input.type.refusal);
-    const ValueId id = values_[input.name] = graph_.add_value({.name = input.name, .type = *input.type.item});
-    graph_.inputs.push_back({.name = input.name, .value = id, .dimensions = input.dimensions});
+  void add_nodes(const NodeOrder& order) {
+    for (const size_t index : order.nodes) add_node(source_.nodes[index], order);
   }
 
   ValueId value_of(const std::string& name) {
@@ -106,71 +91,223 @@ class Importer {
     }
     const OrRefusal<Tensor>& tensor = initializer->second;
     if (!tensor.item) fail(Status::kUnsupported, "tensor ", quote(name), ": ", tensor.refusal);
-    return values_[name] = graph_.add_constant(name, *tensor.item);
+    return values_[name] = graph().add_constant(name, *tensor.item);
   }
 
-  void add_node(const SourceNode& node) {
+ private:
+  Graph& graph() { return target_.graph; }
+
+  void add_node(const SourceNode& node, const NodeOrder& order) {
+    require(++import_.nodes <= kMostNodes, "it has more than ", kMostNodes, " nodes");
+    const auto first_new = static_cast<ValueId>(graph().values.size());
     try {
-      const ValueId result = lower(node);
-      graph_.values[result].name = node.outputs[0];
-      values_[node.outputs[0]] = result;
-    } catch (const Error& error) {
-      const std::string message = describe(node) + ": " + error.what();
-      if (error.status() != Status::kUnsupported) fail(error.status(), message);
-      refusals_.push_back(message);
-      // Stand-ins let the nodes after it be judged too.
-      for (const std::string& name : node.outputs) {
-        unknown_types_.insert(values_[name] = graph_.add_value({}));
+      const Values results = node.references.empty() ? lower(node) : lower(with_referenced_attributes(node));
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        const std::string& name = node.outputs[i];
+        if (name.empty() || !order.needed_tensors.contains(name)) continue;
+        if (i >= results.size() || results[i] == kNoValue) {
+          fail(Status::kUnsupported, "its output ", quote(name), " is not supported");
+        }
+        define(name, results[i], results[i] >= first_new);
       }
+    } catch (const Error& error) {
+      const std::string op = quote(qualified_name(node.domain, node.op_type));
+      const std::string message = concat("node ", quote(place_.prefix + layer_name(node)), " (",
+                                         op.substr(1, op.size() - 2), "): ", error.what());
+      if (error.status() == Status::kUnsupported) import_.refusals.push_back(message);
+      // Stand-ins let the nodes after it be judged too. Their types are guesses, so other errors then mean
+      // nothing.
+      if (import_.refusals.empty() || import_.nodes > kMostNodes) fail(error.status(), message);
+      for (const std::string& name : node.outputs) values_[name] = graph().add_value({});
     }
   }
 
-  ValueId lower(const SourceNode& node) {
-    const Rule* rule = is_default_domain(node.domain) ? find_rule(node.op_type) : nullptr;
-    if (rule == nullptr) fail(Status::kUnsupported, "Staffa has no such operator");
+  void define(const std::string& name, ValueId id, bool is_new) {
+    if (!is_new || !graph().values[id].name.empty()) {
+      const ValueId copy = graph().add_value({.type = graph().values[id].type});
+      graph().nodes.push_back({.name = name, .op = "Identity", .inputs = {id}, .outputs = {copy}});
+      if (const auto wide = target_.wide_forms.find(id); wide != target_.wide_forms.end()) {
+        target_.wide_forms.emplace(copy, ValueId{wide->second});
+      }
+      id = copy;
+    }
+    graph().values[id].name = place_.prefix + name;
+    values_[name] = id;
+  }
+
+  SourceNode with_referenced_attributes(SourceNode node) const {
+    require(place_.call != nullptr, "it refers to a function's attribute, but is in no function");
+    for (const auto& [name, reference] : node.references) {
+      if (place_.call->graphs.contains(reference)) {
+        fail(Status::kUnsupported, "a function's attribute cannot be a graph");
+      }
+      const auto& given = place_.call->attributes.entries();
+      if (const auto entry = given.find(reference); entry != given.end()) {
+        node.attributes.set(name, entry->second);
+      }
+    }
+    return node;
+  }
+
+  Values lower(const SourceNode& node) {
+    const std::string op = qualified_name(node.domain, node.op_type);
+    const Rule* rule = find_rule(op);
+    const auto function = import_.model.functions.find({op, node.overload});
+    const bool is_call = function != import_.model.functions.end();
+    if (rule == nullptr && !is_call) {
+      fail(Status::kUnsupported, "Staffa has no such operator",
+           node.domain == "com.microsoft.nchwc"
+               ? "; ONNX Runtime made it for one CPU, so save with ORT_ENABLE_EXTENDED"
+               : "");
+    }
     if (!node.refusal.empty()) fail(Status::kUnsupported, node.refusal);
+    Values inputs;
+    for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? kNoValue : value_of(name));
+    return is_call ? inline_call(node, function->second, inputs) : apply(*rule, node, std::move(inputs));
+  }
+
+  Values apply(const Rule& rule, const SourceNode& node, Values inputs) {
+    const std::vector<std::string> known = split(rule.attributes, ' ');
     for (const auto& [name, value] : node.attributes.entries()) {
-      if (!rule->attributes.contains(name)) {
+      if (std::ranges::count(known, name) == 0) {
         fail(Status::kUnsupported, "the attribute ", quote(name), " is not supported");
       }
     }
-    for (size_t i = 1; i < node.outputs.size(); ++i) {
-      if (!node.outputs[i].empty() && needed_.contains(node.outputs[i])) {
-        fail(Status::kUnsupported, "its output ", quote(node.outputs[i]),
-             " is not supported, only the first");
+    require(inputs.size() <= rule.most_inputs, "it has ", inputs.size(), " inputs, but takes at most ",
+            rule.most_inputs);
+    const std::set<std::string> captured = captured_names(node);
+    NodeLowering::Context context{place_.opset,
+                                  node.outputs.size(),
+                                  {},
+                                  [&](const std::string& attribute, const std::vector<Type>& types) {
+                                    require(node.graphs.contains(attribute), "the attribute ",
+                                            quote(attribute), " is missing");
+                                    return import_subgraph(*node.graphs.at(attribute), types, captured);
+                                  }};
+    for (const std::string& name : captured) {
+      if (const ValueId id = value_of(name); id != kNoValue) context.captures.push_back(id);
+    }
+    Node origin{.name = place_.prefix + layer_name(node),
+                .op = node.op_type,
+                .inputs = std::move(inputs),
+                .attributes = node.attributes};
+    NodeLowering lowering(graph(), origin, std::move(context));
+    if (rule.halves == Halves::kAsGiven) return rule.lower(lowering);
+
+    const auto first_float = std::ranges::find_if(
+        origin.inputs, [&](ValueId id) { return id != kNoValue && is_float(lowering.type(id)); });
+    const bool narrows = first_float != origin.inputs.end() && lowering.type(*first_float) == Type::kFloat16;
+    for (ValueId& id : origin.inputs) id = target_.widened(id, lowering);
+    Values results = rule.lower(lowering);
+    for (ValueId& id : results) {
+      if (narrows && id != kNoValue && lowering.type(id) == Type::kFloat32 && !lowering.keeps_float32(id)) {
+        id = target_.narrowed(id, lowering);
       }
     }
-    require(node.inputs.size() <= rule->most_inputs, "it has ", node.inputs.size(),
-            " inputs, but takes at most ", rule->most_inputs);
-    std::vector<ValueId> inputs;
-    inputs.reserve(node.inputs.size());
-    for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? kNoValue : value_of(name));
-    NodeLowering lowering(node, std::move(inputs), source_.opset, graph_, unknown_types_);
-    return rule->lower(lowering);
+    return results;
   }
 
+  Values add_body() {
+    std::vector<std::string> names;
+    for (const SourcePort& port : source_.outputs) names.push_back(port.name);
+    add_nodes(NodeOrder::of(source_, names));
+    Values results;
+    for (const std::string& name : names) results.push_back(value_of(name));
+    return results;
+  }
+
+  Values inline_call(SourceNode call, const SourceFunction& function, const Values& inputs) {
+    const std::vector<SourcePort>& parameters = function.body.inputs;
+    require(inputs.size() <= parameters.size(), "it has ", inputs.size(), " inputs, but its function takes ",
+            parameters.size());
+    for (const auto& [name, value] : function.defaults.entries()) {
+      if (!call.attributes.has(name)) call.attributes.set(name, value);
+    }
+    if (function.opset != 0) check_opset(function.opset);
+    Scope body(import_, function.body, target_,
+               {function.opset != 0 ? function.opset : place_.opset, place_.depth + 1, &call,
+                place_.prefix + layer_name(call) + "/"});
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      body.values_[parameters[i].name] = i < inputs.size() ? inputs[i] : kNoValue;
+    }
+    return body.add_body();
+  }
+
+  Graph import_subgraph(const SourceGraph& source, const std::vector<Type>& types,
+                        const std::set<std::string>& captured) {
+    Target target;
+    Place place = place_;
+    ++place.depth;
+    Scope scope(import_, source, target, place);
+    // Old files list their weights after the inputs.
+    require(source.inputs.size() >= types.size(), "its subgraph has ", source.inputs.size(), " inputs, not ",
+            types.size());
+    for (size_t i = 0; i < types.size(); ++i) {
+      scope.add_input(source.inputs[i].name, types[i], source.inputs[i].dimensions);
+    }
+    for (const std::string& name : captured) {
+      // The other branch may capture a name that this one defines for itself.
+      const bool is_own = scope.values_.contains(name) || source.initializers.contains(name);
+      const ValueId outer = value_of(name);
+      if (outer != kNoValue) {
+        const ValueId id = target.graph.add_value({.name = name, .type = graph().values[outer].type});
+        target.graph.inputs.push_back({.value = id});
+      }
+      if (!is_own) scope.values_[name] = outer != kNoValue ? target.graph.inputs.back().value : kNoValue;
+    }
+    const Values results = scope.add_body();
+    for (size_t i = 0; i < results.size(); ++i) {
+      require(results[i] != kNoValue, "a subgraph's output is an input that was left out");
+      target.graph.outputs.push_back({.value = results[i], .dimensions = source.outputs[i].dimensions});
+    }
+    return std::move(target.graph);
+  }
+
+  Import& import_;
   const SourceGraph& source_;
-  Graph graph_;
-  std::unordered_map<std::string, size_t> producers_;
-  std::unordered_set<std::string> needed_;
+  Target& target_;
+  Place place_;
   std::unordered_map<std::string, ValueId> values_;
-  std::set<ValueId> unknown_types_;
-  std::vector<std::string> refusals_;
 };
 
 }  // namespace
 
-ModelFile import_graph(const SourceGraph& source, const std::vector<std::string>& outputs) {
-  require(source.opset != 0, "it names no ONNX opset; the file may be cut short");
-  if (source.opset < kOldestOpset || source.opset > kNewestOpset) {
-    fail(Status::kUnsupported, "it uses ONNX opset ", source.opset, ", and Staffa reads ", kOldestOpset,
-         " to ", kNewestOpset, "; change it with onnx.version_converter");
-  }
+ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs) {
+  check_opset(model.opset);
+  const SourceGraph& source = model.graph;
   std::vector<std::string> names = outputs;
-  if (outputs.empty()) {
-    for (const SourcePort& output : source.outputs) names.push_back(output.name);
+  std::map<std::string, const SourcePort*> declared;
+  for (const SourcePort& output : source.outputs) {
+    declared[output.name] = &output;
+    if (outputs.empty()) names.push_back(output.name);
   }
-  return {.graph = Importer(source).run(names, outputs.empty()), .metadata = source.metadata};
+  const NodeOrder order = NodeOrder::of(source, names);
+
+  Import import{model};
+  Target target;
+  Scope scope(import, source, target, {model.opset});
+  for (const SourcePort& input : source.inputs) {
+    // Old files list their weights as inputs too.
+    if (source.initializers.contains(input.name) ||
+        !(outputs.empty() || order.needed_tensors.contains(input.name))) {
+      continue;
+    }
+    if (!input.type.item) fail(Status::kUnsupported, "input ", quote(input.name), ": ", input.type.refusal);
+    scope.add_input(input.name, *input.type.item, input.dimensions);
+  }
+  scope.add_nodes(order);
+  if (const size_t count = import.refusals.size(); count > 0) {
+    fail(Status::kUnsupported, count, count == 1 ? " node is" : " nodes are", " not supported:\n  ",
+         join(import.refusals, "\n  "),
+         "\ndocs/operators.md lists what is. To run the part before them, name its last tensors with "
+         "--outputs");
+  }
+  for (const std::string& name : names) {
+    Port port{.name = name, .value = scope.value_of(name)};
+    if (declared.contains(name)) port.dimensions = declared[name]->dimensions;
+    target.graph.outputs.push_back(std::move(port));
+  }
+  return {.graph = std::move(target.graph), .metadata = model.metadata};
 }
 
 }  // namespace staffa::onnx

@@ -1,4 +1,4 @@
-// Turns a graph in ONNX's vocabulary into core operators. It needs no shapes.
+// Turns a model in ONNX's vocabulary into core operators. It needs no shapes.
 #pragma once
 
 #include "formats/onnx/source_graph.h"
@@ -10,6 +10,6 @@ constexpr int64_t kNewestOpset = 27;
 
 // Imports what `outputs` need, or what the graph's own outputs need when that is empty. One error lists
 // every node that cannot be imported.
-ModelFile import_graph(const SourceGraph& source, const std::vector<std::string>& outputs);
+ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs);
 
 }  // namespace staffa::onnx

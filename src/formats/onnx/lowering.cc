@@ -1,44 +1,45 @@
 #include "formats/onnx/lowering.h"
 
+#include "formats/onnx/rules/rules.h"
+#include "formats/onnx/tensor_reader.h"
+
 namespace staffa::onnx {
 
-const std::string& layer_name(const SourceNode& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+NodeLowering::NodeLowering(Graph& graph, const Node& origin, Context context)
+    : Emitter(graph, origin,
+              [&graph](Node written) { return graph.nodes.emplace_back(std::move(written)).outputs; }),
+      context_(std::move(context)) {}
+
+ValueId NodeLowering::ints_from(std::string_view attribute, size_t index) {
+  return attributes().has(attribute) ? ints(attributes().get<Ints>(attribute)) : optional_input(index);
 }
 
-ValueId NodeLowering::input(size_t index) const {
-  require(has_input(index), "input ", index, " is missing");
-  return inputs_[index];
+Type NodeLowering::type_attribute(std::string_view name, std::optional<Type> fallback) const {
+  if (fallback && int_attribute(name, 0) == 0) return *fallback;
+  const OrRefusal<Type> type = element_type(attributes().get<int64_t>(name));
+  if (!type.item) refuse("attribute ", quote(name), ": ", type.refusal);
+  return *type.item;
 }
 
-const Tensor* NodeLowering::constant(size_t index) const {
-  const std::optional<Tensor>& tensor = graph_.values[input(index)].constant;
-  return tensor ? &*tensor : nullptr;
+Values NodeLowering::split_evenly(ValueId x, int64_t axis, size_t count) {
+  return emit_node({.op = "Split", .inputs = {x}, .attributes = {{"axis", axis}}},
+                   std::vector(count, type(x)));
 }
 
-ValueId NodeLowering::emit(const std::string& op, std::vector<ValueId> inputs, Attributes attributes) {
-  require(!inputs.empty() && inputs[0] != kNoValue, "input 0 is missing");
-  const ValueId output = graph_.add_value({.type = graph_.values[inputs[0]].type});
-  graph_.nodes.push_back({.name = layer_name(node_),
-                          .op = op,
-                          .inputs = std::move(inputs),
-                          .outputs = {output},
-                          .attributes = std::move(attributes),
-                          .source_op = node_.op_type});
-  return output;
-}
-
-void NodeLowering::require_type(bool supported) const {
-  if (!supported && !unknown_types_.contains(input(0))) {
-    refuse("it is not supported on ", graph_.values[input(0)].type);
-  }
-}
-
-void NodeLowering::require_float() const { require_type(graph_.values[input(0)].type == Type::kFloat32); }
-
-void NodeLowering::require_arithmetic() const {
-  const Type type = graph_.values[input(0)].type;
-  require_type(type != Type::kFloat16 && type != Type::kBool);
+const Rule* find_rule(const std::string& qualified_name) {
+  static const auto kRules = [] {
+    std::map<std::string, Rule> rules;
+    for (const auto list :
+         {control_rules, elementwise_rules, layer_rules, microsoft_rules, normalization_rules,
+          quantized_rules, recurrent_rules, reduction_rules, selection_rules, tensor_rules}) {
+      for (const Rule& rule : list()) {
+        for (const std::string& name : split(rule.operators, ' ')) rules.emplace(name, rule);
+      }
+    }
+    return rules;
+  }();
+  const auto rule = kRules.find(qualified_name);
+  return rule != kRules.end() ? &rule->second : nullptr;
 }
 
 }  // namespace staffa::onnx

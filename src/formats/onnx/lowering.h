@@ -1,37 +1,50 @@
-// What the rule for one ONNX operator sees of its node, and how it emits core operators.
+// What the rule for one ONNX operator sees of its node. Shapes are not known yet: a rule that needs them
+// writes shape arithmetic, which is folded in each plan, or a composite operator.
 #pragma once
 
 #include <set>
 
 #include "formats/onnx/source_graph.h"
+#include "ops/emitter.h"
 
 namespace staffa::onnx {
 
-class NodeLowering {
+class NodeLowering : public Emitter {
  public:
-  // `inputs` are the node's, in order. `unknown_types` holds the results of nodes that were refused.
-  NodeLowering(const SourceNode& node, std::vector<ValueId> inputs, int64_t opset, Graph& graph,
-               const std::set<ValueId>& unknown_types)
-      : node_(node),
-        inputs_(std::move(inputs)),
-        opset_(opset),
-        graph_(graph),
-        unknown_types_(unknown_types) {}
+  struct Context {
+    int64_t opset;
+    size_t output_count;
+    Values captures;  // What the node's subgraphs read from outside.
+    // Imports a graph attribute whose own inputs have these types. The captures follow them.
+    std::function<Graph(const std::string& attribute, const std::vector<Type>& inputs)> import_subgraph;
+  };
 
-  int64_t opset() const { return opset_; }
-  const Attributes& attributes() const { return node_.attributes; }
-  const std::vector<ValueId>& inputs() const { return inputs_; }
-  bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index] != kNoValue; }
-  ValueId input(size_t index) const;
-  const Tensor* constant(size_t index) const;
+  // `origin` has the source's operator, inputs and attributes. Nodes are appended to `graph`.
+  NodeLowering(Graph& graph, const Node& origin, Context context);
 
-  // The result has the type of the first input.
-  ValueId emit(const std::string& op, std::vector<ValueId> inputs, Attributes attributes = {});
-  ValueId emit_constant(Tensor tensor) { return graph_.add_constant("", std::move(tensor)); }
+  const Context& context() const { return context_; }
+  int64_t opset() const { return context_.opset; }
+  const std::string& op() const { return node().op; }
+  const Values& inputs() const { return node().inputs; }
 
-  // These refuse the node unless its first input has such a type.
-  void require_float() const;
-  void require_arithmetic() const;
+  // What old opsets state in an attribute, and new ones in an input.
+  ValueId ints_from(std::string_view attribute, size_t index);
+  // Fails on an attribute that names no type, or one that Staffa lacks.
+  Type type_attribute(std::string_view name, std::optional<Type> fallback = {}) const;
+  std::string text_attribute(std::string_view name, const std::string& fallback) const {
+    return attributes().get<std::string>(name, fallback);
+  }
+  float real_attribute(std::string_view name, float fallback) const {
+    return attributes().get<float>(name, fallback);
+  }
+  // The size of one axis, as an int64 scalar.
+  ValueId size_of_axis(ValueId x, int64_t axis) { return gather(shape_of(x), integer(axis)); }
+  // Equal parts along an axis.
+  Values split_evenly(ValueId x, int64_t axis, size_t count);
+
+  // For a result that is float32 even when the node's inputs are float16.
+  ValueId keep_float32(ValueId id) { return *kept_float32_.insert(id).first; }
+  bool keeps_float32(ValueId id) const { return kept_float32_.contains(id); }
 
   template <typename... Pieces>
   [[noreturn]] void refuse(const Pieces&... reason) const {
@@ -39,27 +52,27 @@ class NodeLowering {
   }
 
  private:
-  void require_type(bool supported) const;
-
-  const SourceNode& node_;
-  std::vector<ValueId> inputs_;
-  int64_t opset_;
-  Graph& graph_;
-  const std::set<ValueId>& unknown_types_;
+  Context context_;
+  std::set<ValueId> kept_float32_;
 };
+
+// Most rules compute float16 in float32: their inputs are widened first, and their results narrowed after.
+enum class Halves : uint8_t { kWidened, kAsGiven };
 
 struct Rule {
-  // Returns a new value: the node's first output.
-  ValueId (*lower)(NodeLowering&);
+  static constexpr size_t kAnyNumber = SIZE_MAX;
+
+  // Spaces part the names. Those of other domains start with the domain and a dot.
+  std::string_view operators;
+  // Gives the node's outputs, or the first few.
+  Values (*lower)(NodeLowering&);
   size_t most_inputs;
   // Any other attribute might change the result, so it is refused.
-  std::set<std::string, std::less<>> attributes;
+  std::string_view attributes;
+  Halves halves = Halves::kWidened;
 };
 
-// Null when the default domain's `op_type` has no rule.
-const Rule* find_rule(std::string_view op_type);
-
-// The layer's name: the node's own, or that of its first output.
-const std::string& layer_name(const SourceNode& node);
+// Null when there is none.
+const Rule* find_rule(const std::string& qualified_name);
 
 }  // namespace staffa::onnx

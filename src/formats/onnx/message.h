@@ -29,6 +29,19 @@ class Message {
     return file_.slice(std::as_bytes(std::span(view.data(), view.size())));
   }
 
+  // Of a StringStringEntryProto.
+  std::pair<std::string, std::string> entry() {
+    std::pair<std::string, std::string> pair;
+    for (Message fields = message(); fields.next();) {
+      if (fields.field() == 1 || fields.field() == 2) {
+        (fields.field() == 1 ? pair.first : pair.second) = fields.text();
+      } else {
+        fields.skip();
+      }
+    }
+    return pair;
+  }
+
   // A repeated field may come packed, or an element at a time.
   void append_to(std::vector<int64_t>& out) {
     if (!is_packed()) return out.push_back(integer());

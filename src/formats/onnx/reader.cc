@@ -1,5 +1,8 @@
 #include "formats/onnx/reader.h"
 
+#include <algorithm>
+
+#include "formats/onnx/import.h"
 #include "formats/onnx/tensor_reader.h"
 
 // Field numbers are those of onnx.proto.
@@ -64,9 +67,38 @@ SourcePort read_port(const Message& proto) {
   return port;
 }
 
-void read_attribute(Message message, SourceNode& node) {
-  enum : uint8_t { kName = 1, kF = 2, kI = 3, kS = 4, kT = 5, kFloatList = 7, kIntList = 8, kType = 20 };
-  enum : uint8_t { kFloat = 1, kInt = 2, kString = 3, kTensor = 4, kFloats = 6, kInts = 7 };
+// What nested messages share.
+struct Reading {
+  ExternalData& external;
+  int depth = 0;
+};
+
+void read_graph(const Message& proto, SourceGraph& graph, Reading reading);
+
+void read_attribute(Message message, SourceNode& node, Reading reading) {
+  enum : uint8_t {
+    kName = 1,
+    kF = 2,
+    kI = 3,
+    kS = 4,
+    kT = 5,
+    kG = 6,
+    kFloatList = 7,
+    kIntList = 8,
+    kStringList = 9,
+    kType = 20,
+    kReference = 21
+  };
+  enum : uint8_t {
+    kFloat = 1,
+    kInt = 2,
+    kString = 3,
+    kTensor = 4,
+    kGraph = 5,
+    kFloats = 6,
+    kInts = 7,
+    kStrings = 8
+  };
   std::string name;
   int64_t type = 0;
   float real = 0;
@@ -75,6 +107,9 @@ void read_attribute(Message message, SourceNode& node) {
   OrRefusal<Tensor> tensor{std::nullopt, "it is empty"};
   Floats reals;
   Ints integers;
+  std::vector<std::string> texts;
+  std::string reference;
+  std::shared_ptr<SourceGraph> graph;
   while (message.next()) {
     switch (message.field()) {
       case kName:
@@ -90,7 +125,18 @@ void read_attribute(Message message, SourceNode& node) {
         text = message.text();
         break;
       case kT:
-        tensor = read_tensor(message.message()).tensor;
+        tensor = read_tensor(message.message(), reading.external).tensor;
+        break;
+      case kG:
+        require(reading.depth < kMaxNesting, "its subgraphs lie more than ", kMaxNesting, " deep");
+        read_graph(message.message(), *(graph = std::make_shared<SourceGraph>()),
+                   {reading.external, reading.depth + 1});
+        break;
+      case kStringList:
+        texts.push_back(message.text());
+        break;
+      case kReference:
+        reference = message.text();
         break;
       case kFloatList:
         message.append_to(reals);
@@ -105,6 +151,10 @@ void read_attribute(Message message, SourceNode& node) {
         message.skip();
     }
   }
+  if (!reference.empty()) node.references[name] = reference;
+  if (graph != nullptr) node.graphs[name] = graph;
+  if (!reference.empty() || (type == kGraph && graph != nullptr)) return;
+  if (type == kStrings) return node.attributes.set(name, join(texts, ","));
   if (type == kFloat) return node.attributes.set(name, real);
   if (type == kInt) return node.attributes.set(name, integer);
   if (type == kString) return node.attributes.set(name, text);
@@ -115,8 +165,16 @@ void read_attribute(Message message, SourceNode& node) {
       concat("attribute ", quote(name), ": ", type == kTensor ? tensor.refusal : "its type is not supported");
 }
 
-SourceNode read_node(Message message) {
-  enum : uint8_t { kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, kDomain = 7 };
+SourceNode read_node(Message message, Reading reading) {
+  enum : uint8_t {
+    kInput = 1,
+    kOutput = 2,
+    kName = 3,
+    kOpType = 4,
+    kAttribute = 5,
+    kDomain = 7,
+    kOverload = 8
+  };
   SourceNode node;
   while (message.next()) {
     switch (message.field()) {
@@ -133,10 +191,13 @@ SourceNode read_node(Message message) {
         node.op_type = message.text();
         break;
       case kAttribute:
-        read_attribute(message.message(), node);
+        read_attribute(message.message(), node, reading);
         break;
       case kDomain:
         node.domain = message.text();
+        break;
+      case kOverload:
+        node.overload = message.text();
         break;
       default:
         message.skip();
@@ -145,7 +206,7 @@ SourceNode read_node(Message message) {
   return node;
 }
 
-void read_graph(const Message& proto, SourceGraph& graph) {
+void read_graph(const Message& proto, SourceGraph& graph, Reading reading) {
   enum : uint8_t {
     kNode = 1,
     kInitializer = 5,
@@ -156,16 +217,16 @@ void read_graph(const Message& proto, SourceGraph& graph) {
   };
   for_each_field(proto, [&](uint32_t field, Message& message) {
     if (field == kNode) {
-      graph.nodes.push_back(read_node(message.message()));
+      graph.nodes.push_back(read_node(message.message(), reading));
     } else if (field == kInitializer) {
-      NamedTensor initializer = read_tensor(message.message());
+      NamedTensor initializer = read_tensor(message.message(), reading.external);
       graph.initializers[initializer.name] = std::move(initializer.tensor);
     } else if (field == kInput || field == kOutput) {
       (field == kInput ? graph.inputs : graph.outputs).push_back(read_port(message.message()));
     } else if (field == kSparseInitializer) {
       if (const std::optional<Message> values = child(message.message(), kValues)) {
-        graph.initializers[read_tensor(*values).name] = {std::nullopt,
-                                                         "it is sparse, which Staffa does not read"};
+        graph.initializers[read_tensor(*values, reading.external).name] = {
+            std::nullopt, "it is sparse, which Staffa does not read"};
       }
     } else {
       return false;
@@ -174,7 +235,7 @@ void read_graph(const Message& proto, SourceGraph& graph) {
   });
 }
 
-void read_opset(const Message& proto, SourceGraph& graph) {
+void read_opset(const Message& proto, int64_t& opset) {
   enum : uint8_t { kDomain = 1, kVersion = 2 };
   std::string domain;
   int64_t version = 0;
@@ -183,38 +244,74 @@ void read_opset(const Message& proto, SourceGraph& graph) {
     if (field == kVersion) version = message.integer();
     return field == kDomain || field == kVersion;
   });
-  if (is_default_domain(domain)) graph.opset = version;
+  if (is_default_domain(domain)) opset = version;
 }
 
-void read_metadata(const Message& proto, Metadata& metadata) {
-  enum : uint8_t { kKey = 1, kValue = 2 };
-  std::string key;
-  std::string value;
+void read_function(const Message& proto, SourceModel& model, Reading reading) {
+  enum : uint8_t {
+    kName = 1,
+    kInput = 4,
+    kOutput = 5,
+    kNode = 7,
+    kOpset = 9,
+    kDomain = 10,
+    kDefault = 11,
+    kOverload = 13
+  };
+  SourceFunction function;
+  SourceNode defaults;
+  std::map<uint32_t, std::string> names = {{kName, ""}, {kDomain, ""}, {kOverload, ""}};
   for_each_field(proto, [&](uint32_t field, Message& message) {
-    if (field == kKey || field == kValue) (field == kKey ? key : value) = message.text();
-    return field == kKey || field == kValue;
+    if (names.contains(field)) {
+      names[field] = message.text();
+    } else if (field == kInput || field == kOutput) {
+      (field == kInput ? function.body.inputs : function.body.outputs).push_back({.name = message.text()});
+    } else if (field == kNode) {
+      function.body.nodes.push_back(read_node(message.message(), reading));
+    } else if (field == kOpset) {
+      read_opset(message.message(), function.opset);
+    } else if (field == kDefault) {
+      read_attribute(message.message(), defaults, reading);
+    } else {
+      return false;
+    }
+    return true;
   });
-  metadata[key] = value;
+  function.defaults = defaults.attributes;
+  model.functions[{qualified_name(names[kDomain], names[kName]), names[kOverload]}] = std::move(function);
 }
 
-SourceGraph read_model_proto(const Message& proto) {
-  enum : uint8_t { kProducer = 2, kProducerVersion = 3, kDoc = 6, kGraph = 7, kOpset = 8, kMetadata = 14 };
+SourceModel read_model_proto(const Message& proto, Reading reading) {
+  enum : uint8_t {
+    kProducer = 2,
+    kProducerVersion = 3,
+    kDoc = 6,
+    kGraph = 7,
+    kOpset = 8,
+    kMetadata = 14,
+    kFunction = 25
+  };
   static const std::map<uint32_t, std::string> kTextFields = {{kProducer, "onnx.producer_name"},
                                                               {kProducerVersion, "onnx.producer_version"},
                                                               {kDoc, "onnx.doc_string"}};
-  SourceGraph graph;
+  SourceModel model;
   bool has_graph = false;
+  bool has_opset = false;
   for_each_field(proto, [&](uint32_t field, Message& message) {
     if (field == kGraph) {
-      read_graph(message.message(), graph);
+      read_graph(message.message(), model.graph, reading);
       has_graph = true;
     } else if (field == kOpset) {
-      read_opset(message.message(), graph);
+      read_opset(message.message(), model.opset);
+      has_opset = true;
+    } else if (field == kFunction) {
+      read_function(message.message(), model, reading);
     } else if (field == kMetadata) {
-      read_metadata(message.message(), graph.metadata);
+      const auto [key, value] = message.entry();
+      model.metadata[key] = value;
     } else if (kTextFields.contains(field)) {
       if (std::string text = message.text(); !text.empty()) {
-        graph.metadata.emplace(kTextFields.at(field), text);
+        model.metadata.emplace(kTextFields.at(field), text);
       }
     } else {
       return false;
@@ -222,14 +319,20 @@ SourceGraph read_model_proto(const Message& proto) {
     return true;
   });
   require(has_graph, "it is neither an ONNX nor an .stf file: it holds no graph");
-  return graph;
+  // A model that uses only other domains need not name ONNX's own.
+  const auto is_standard = [](const SourceNode& node) { return is_default_domain(node.domain); };
+  if (model.opset == 0 && has_opset && std::ranges::none_of(model.graph.nodes, is_standard)) {
+    model.opset = kNewestOpset;
+  }
+  return model;
 }
 
 }  // namespace
 
-SourceGraph read(const SharedBytes& bytes) {
+SourceModel read(const SharedBytes& bytes, const std::filesystem::path& path) {
   try {
-    return read_model_proto(Message(bytes));
+    ExternalData external(path);
+    return read_model_proto(Message(bytes), {external});
   } catch (const protozero::exception&) {
     fail(Status::kInvalidModel, "it is neither an ONNX nor an .stf file, or it is cut short or damaged");
   }

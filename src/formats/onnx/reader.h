@@ -5,6 +5,7 @@
 
 namespace staffa::onnx {
 
-SourceGraph read(const SharedBytes& bytes);
+// `path` is where the bytes came from, for finding external weights. It may be empty.
+SourceModel read(const SharedBytes& bytes, const std::filesystem::path& path);
 
 }  // namespace staffa::onnx

@@ -1,4 +1,4 @@
-// A graph in ONNX's vocabulary. The file reader and the public graph builder both make one.
+// A model in ONNX's vocabulary. The file reader and the public graph builder both make one.
 #pragma once
 
 #include <map>
@@ -16,13 +16,19 @@ struct OrRefusal {
   std::string refusal;
 };
 
+struct SourceGraph;
+
 struct SourceNode {
   std::string name;
   std::string op_type;
   std::string domain;
+  std::string overload;             // Tells functions of one name apart.
   std::vector<std::string> inputs;  // An empty name is an optional one left out.
   std::vector<std::string> outputs;
-  Attributes attributes;
+  Attributes attributes;  // A list of strings is one string, with commas between them.
+  std::map<std::string, std::shared_ptr<const SourceGraph>> graphs;
+  std::map<std::string, std::string>
+      references;       // In a function: the call's attribute that gives each of these.
   std::string refusal;  // Set when an attribute could not be read.
 };
 
@@ -33,14 +39,29 @@ struct SourcePort {
 };
 
 struct SourceGraph {
-  int64_t opset = 0;  // Of the default domain.
   std::vector<SourcePort> inputs;
   std::vector<SourcePort> outputs;
   std::map<std::string, OrRefusal<Tensor>> initializers;
   std::vector<SourceNode> nodes;
+};
+
+struct SourceFunction {
+  SourceGraph body;
+  int64_t opset = 0;  // 0: the model's.
+  Attributes defaults;
+};
+
+struct SourceModel {
+  int64_t opset = 0;  // Of the default domain.
+  SourceGraph graph;
+  std::map<std::pair<std::string, std::string>, SourceFunction> functions;  // By qualified name and overload.
   Metadata metadata;
 };
 
 inline bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
+
+inline std::string qualified_name(const std::string& domain, const std::string& name) {
+  return is_default_domain(domain) ? name : domain + "." + name;
+}
 
 }  // namespace staffa::onnx

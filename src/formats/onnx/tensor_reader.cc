@@ -18,6 +18,7 @@ enum TensorField : uint8_t {
   kRawData = 9,
   kDoubleData = 10,
   kUint64Data = 11,
+  kExternalData = 13,
   kDataLocation = 14,
 };
 
@@ -26,6 +27,7 @@ struct Fields {
   Shape shape;
   int64_t type = 0;
   bool external = false;
+  std::map<std::string, std::string> external_entries;
   std::optional<SharedBytes> raw;
   std::vector<float> floats;
   std::vector<double> doubles;
@@ -59,6 +61,9 @@ Fields read_fields(Message& message) {
       case kDoubleData:
         message.append_to(fields.doubles);
         break;
+      case kExternalData:
+        fields.external_entries.insert(message.entry());
+        break;
       case kDataLocation:
         fields.external = message.integer() != 0;
         break;
@@ -69,7 +74,8 @@ Fields read_fields(Message& message) {
   return fields;
 }
 
-Tensor make_tensor(Type type, Fields& fields) {
+Tensor make_tensor(Type type, Fields& fields, ExternalData& external) {
+  if (fields.external) fields.raw = external.read(fields.external_entries, byte_count(type, fields.shape));
   if (fields.raw) return {type, fields.shape, *fields.raw};
   if (type == Type::kFloat32) return Tensor::from(type, fields.shape, std::move(fields.floats));
   if (type == Type::kFloat64) return Tensor::from(type, fields.shape, std::move(fields.doubles));
@@ -86,26 +92,23 @@ Tensor make_tensor(Type type, Fields& fields) {
 OrRefusal<Type> element_type(int64_t number) {
   if (const std::optional<Type> type = type_from_number(number)) return {type, ""};
   static const std::map<int64_t, std::string> kNames = {
-      {0, "an undefined type"}, {8, "strings"}, {14, "complex64"}, {15, "complex128"}, {16, "bfloat16"}};
+      {0, "an undefined type"}, {8, "strings"},       {14, "complex64"},    {15, "complex128"},
+      {16, "bfloat16"},         {17, "8-bit floats"}, {18, "8-bit floats"}, {19, "8-bit floats"},
+      {20, "8-bit floats"},     {21, "uint4"},        {22, "int4"}};
   const auto name = kNames.find(number);
   return {std::nullopt,
           concat("it holds ", name != kNames.end() ? name->second : concat("ONNX type ", number),
                  ", which Staffa does not read")};
 }
 
-NamedTensor read_tensor(Message message) {
+NamedTensor read_tensor(Message message, ExternalData& external) {
   Fields fields = read_fields(message);
   const OrRefusal<Type> type = element_type(fields.type);
   if (!type.item) return {fields.name, {std::nullopt, type.refusal}};
-  if (fields.external) {
-    return {fields.name,
-            {std::nullopt,
-             "its data is in an external file; save the model as one file, with onnx.save(onnx.load(path), "
-             "new_path)"}};
-  }
+
   return {fields.name,
           {with_context([&] { return "tensor " + quote(fields.name); },
-                        [&] { return make_tensor(*type.item, fields); }),
+                        [&] { return make_tensor(*type.item, fields, external); }),
            ""}};
 }
 

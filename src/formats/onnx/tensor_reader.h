@@ -1,6 +1,7 @@
 // Reads ONNX's TensorProto and its element types.
 #pragma once
 
+#include "formats/onnx/external_data.h"
 #include "formats/onnx/message.h"
 #include "formats/onnx/source_graph.h"
 
@@ -11,7 +12,7 @@ struct NamedTensor {
   OrRefusal<Tensor> tensor;
 };
 
-NamedTensor read_tensor(Message message);
+NamedTensor read_tensor(Message message, ExternalData& external);
 OrRefusal<Type> element_type(int64_t number);
 
 }  // namespace staffa::onnx

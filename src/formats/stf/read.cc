@@ -64,6 +64,8 @@ Attribute read_attribute(const schema::Attribute& stored, const SharedBytes& wei
   fail(Status::kInvalidModel, "the attribute ", quote(stored.name()->str()), " has no value");
 }
 
+Graph read_graph(const schema::Model& stored, const SharedBytes& weights);
+
 Node read_node(const schema::Node& stored, const SharedBytes& weights) {
   Node node{.name = stored.name()->str(),
             .op = stored.op()->str(),
@@ -72,6 +74,9 @@ Node read_node(const schema::Node& stored, const SharedBytes& weights) {
             .source_op = stored.source_op()->str()};
   for (const schema::Attribute* attribute : *stored.attributes()) {
     node.attributes.set(attribute->name()->str(), read_attribute(*attribute, weights));
+  }
+  for (size_t i = 0; stored.subgraphs() != nullptr && i < stored.subgraphs()->size(); ++i) {
+    node.subgraphs.push_back(std::make_shared<const Graph>(read_graph(*stored.subgraphs()->Get(i), weights)));
   }
   return node;
 }
@@ -84,6 +89,15 @@ Port read_port(const schema::Port& stored) {
     dimensions.push_back({std::max(dimension->size(), Dimension::kUnknown), dimension->name()->str()});
   }
   return port;
+}
+
+Graph read_graph(const schema::Model& stored, const SharedBytes& weights) {
+  Graph graph;
+  for (const schema::Value* value : *stored.values()) graph.add_value(read_value(*value, weights));
+  for (const schema::Node* node : *stored.nodes()) graph.nodes.push_back(read_node(*node, weights));
+  for (const schema::Port* port : *stored.inputs()) graph.inputs.push_back(read_port(*port));
+  for (const schema::Port* port : *stored.outputs()) graph.outputs.push_back(read_port(*port));
+  return graph;
 }
 
 Preparation read_preparation(const schema::Preparation& stored) {
@@ -139,19 +153,14 @@ ModelFile read(const SharedBytes& bytes, bool verify_checksum) {
   const SharedBytes weights = bytes.slice(bytes.bytes.subspan(
       header.weights_offset, header.file_size - sizeof(Checksum) - header.weights_offset));
 
-  constexpr flatbuffers::uoffset_t kMaxDepth = 64;
+  constexpr flatbuffers::uoffset_t kMaxDepth = 2 * kMaxNesting + 16;
   const auto* root = reinterpret_cast<const uint8_t*>(description.bytes.data());
   flatbuffers::Verifier verifier(root, header.description_size, kMaxDepth, header.description_size);
   require(schema::VerifyModelBuffer(verifier), "its description is malformed");
   const schema::Model& stored = *schema::GetModel(root);
 
-  ModelFile model;
-  Graph& graph = model.graph;
-  for (const schema::Value* value : *stored.values()) graph.add_value(read_value(*value, weights));
-  for (const schema::Node* node : *stored.nodes()) graph.nodes.push_back(read_node(*node, weights));
-  for (const schema::Port* port : *stored.outputs()) graph.outputs.push_back(read_port(*port));
+  ModelFile model{.graph = read_graph(stored, weights)};
   for (const schema::Port* port : *stored.inputs()) {
-    graph.inputs.push_back(read_port(*port));
     if (port->preparation() != nullptr) {
       model.preparations[port->name()->str()] = read_preparation(*port->preparation());
     }

@@ -15,14 +15,7 @@ class Describer {
   explicit Describer(const ModelFile& model) : model_(model) {
     // So that -0.0 is not dropped as equal to a default of 0.
     builder_.ForceDefaults(true);
-    const Graph& graph = model.graph;
-    const auto values = list(graph.values);
-    const auto nodes = list(graph.nodes);
-    const auto inputs = list(graph.inputs);
-    const auto outputs = list(graph.outputs);
-    const auto metadata = list(model.metadata);
-    schema::FinishModelBuffer(builder_,
-                              schema::CreateModel(builder_, values, nodes, inputs, outputs, metadata));
+    schema::FinishModelBuffer(builder_, add(model.graph, model.metadata));
   }
 
   std::span<const std::byte> description() const {
@@ -35,9 +28,13 @@ class Describer {
   // Each `add` names its parts first: the order in which arguments are evaluated would change the bytes.
   Offset<schema::Tensor> add(const Tensor& tensor) {
     const auto shape = builder_.CreateVector(tensor.shape());
-    const uint64_t offset = weights_size_;
-    weights_.push_back(tensor.bytes());
-    weights_size_ += round_up(std::ssize(tensor.bytes()), kAlignment);
+    const auto [stored, is_new] =
+        offsets_.try_emplace({tensor.bytes().data(), tensor.bytes().size()}, weights_size_);
+    const uint64_t offset = stored->second;
+    if (is_new && !tensor.bytes().empty()) {
+      weights_.push_back(tensor.bytes());
+      weights_size_ += round_up(std::ssize(tensor.bytes()), kAlignment);
+    }
     return schema::CreateTensor(builder_, static_cast<uint8_t>(tensor.type()), shape, offset,
                                 tensor.bytes().size());
   }
@@ -81,7 +78,19 @@ class Describer {
     const auto outputs = builder_.CreateVector(node.outputs);
     const auto attributes = list(node.attributes.entries());
     const auto source_op = builder_.CreateSharedString(node.source_op);
-    return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op);
+    const auto subgraphs = node.subgraphs.empty() ? 0 : list(node.subgraphs);
+    return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op, subgraphs);
+  }
+
+  Offset<schema::Model> add(const std::shared_ptr<const Graph>& subgraph) { return add(*subgraph, {}); }
+
+  Offset<schema::Model> add(const Graph& graph, const Metadata& entries) {
+    const auto values = list(graph.values);
+    const auto nodes = list(graph.nodes);
+    const auto inputs = list(graph.inputs);
+    const auto outputs = list(graph.outputs);
+    const auto metadata = list(entries);
+    return schema::CreateModel(builder_, values, nodes, inputs, outputs, metadata);
   }
 
   Offset<schema::Dimension> add(const Dimension& dimension) {
@@ -122,6 +131,8 @@ class Describer {
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<std::span<const std::byte>> weights_;
   uint64_t weights_size_ = 0;
+  std::map<std::pair<const std::byte*, size_t>, uint64_t>
+      offsets_;  // Constants that share bytes are stored once.
 };
 
 }  // namespace

@@ -1,0 +1,22 @@
+# The package holds everything that it needs: lib/ has libstaffa with the skels and the emulator, bin/ the command.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The project's warnings are not for nanobind's own sources.
+get_directory_property(options COMPILE_OPTIONS)
+set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc)
+target_compile_options(_native PRIVATE ${options})
+target_link_libraries(_native PRIVATE staffa::staffa)
+
+# A wheel cannot hold the links of a versioned library.
+set_property(TARGET staffa PROPERTY VERSION)
+set_property(TARGET staffa PROPERTY SOVERSION)
+set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
+set_target_properties(staffa_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+
+install(TARGETS _native LIBRARY DESTINATION staffa)
+install(TARGETS staffa staffa_cli LIBRARY DESTINATION staffa/lib RUNTIME DESTINATION staffa/bin)
+install(DIRECTORY ${STAFFA_SUPPORT_DIR} DESTINATION staffa/lib USE_SOURCE_PERMISSIONS)

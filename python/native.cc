@@ -1,0 +1,205 @@
+// The C API as plain Python objects. The package's Python code gives it its shape, and `_native.pyi` its
+// types.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "staffa/staffa.hpp"
+
+namespace nb = nanobind;
+
+namespace staffa::python {
+namespace {
+
+using Names = std::vector<std::string>;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Messages and metadata may quote any bytes.
+nb::object text(std::string_view bytes) {
+  return nb::steal(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
+}
+
+// A path need not be UTF-8, so it comes as bytes.
+std::string path_of(const nb::bytes& path) {
+  std::string name(path.c_str(), path.size());
+  if (name.find('\0') != std::string::npos) throw nb::value_error("the path holds a NUL");
+  return name;
+}
+
+// Keeps an array's memory where it is. It lives and dies with the GIL held.
+class BorrowedArray {
+ public:
+  explicit BorrowedArray(nb::handle array) {
+    if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_STRIDES) != 0) throw nb::python_error();
+    shape_.assign(buffer_.shape, buffer_.shape + buffer_.ndim);
+    strides_.assign(buffer_.strides, buffer_.strides + buffer_.ndim);
+  }
+  ~BorrowedArray() { PyBuffer_Release(&buffer_); }
+  BorrowedArray(const BorrowedArray&) = delete;
+  BorrowedArray& operator=(const BorrowedArray&) = delete;
+
+  staffa_tensor view(staffa_type type) const {
+    int64_t extent = buffer_.itemsize;
+    for (size_t d = 0; d < shape_.size(); ++d) extent += (shape_[d] - 1) * strides_[d];
+    staffa_tensor described = tensor(type, shape_, buffer_.buf, buffer_.len > 0 ? extent : 0);
+    described.byte_strides = strides_.data();
+    return described;
+  }
+
+ private:
+  Py_buffer buffer_{};
+  std::vector<int64_t> shape_;
+  std::vector<int64_t> strides_;
+};
+
+// The arrays have the inputs' order and types.
+void bind_inputs(SessionRef session, const nb::list& arrays, std::deque<BorrowedArray>& borrowed) {
+  if (arrays.size() != session.inputs().size()) throw nb::value_error("give one array for each input");
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    session.bind_input(i, borrowed.emplace_back(arrays[i]).view(session.inputs()[i]->type));
+  }
+}
+
+nb::list describe_ports(Ports ports) {
+  nb::list described;
+  for (const staffa_port* port : ports) {
+    nb::list sizes;
+    for (int32_t d = 0; d < port->rank; ++d) {
+      const std::string_view name = port->dimension_names[d];
+      sizes.append(port->shape[d] >= 0 ? nb::cast(port->shape[d]) : (name.empty() ? nb::none() : text(name)));
+    }
+    described.append(nb::make_tuple(port->name, staffa_type_name(port->type),
+                                    port->rank >= 0 ? nb::object(sizes) : nb::none()));
+  }
+  return described;
+}
+
+nb::dict metadata(const Model& model) {
+  nb::dict entries;
+  for (const staffa_metadata* entry : std::span(model.info().metadata, model.info().metadata_count)) {
+    entries[text(entry->key)] = text({entry->value, entry->value_size});
+  }
+  return entries;
+}
+
+void set_preparation(Model& model, const std::string& input, const std::vector<float>& mean,
+                     const std::vector<float>& deviation, bool bgr, staffa_fit fit, staffa_layout layout,
+                     int32_t fill) {
+  if (mean.size() != 3 || deviation.size() != 3) {
+    throw nb::value_error("mean and std are one number, or three");
+  }
+  model.set_preparation(input, {sizeof(staffa_preparation),
+                                {mean[0], mean[1], mean[2]},
+                                {deviation[0], deviation[1], deviation[2]},
+                                bgr ? 1 : 0,
+                                fit,
+                                layout,
+                                fill});
+}
+
+Model quantize(const Model& model, size_t count, const std::function<nb::list(size_t)>& sample,
+               const std::function<void(size_t, size_t)>& on_progress, int bits, int threads) {
+  std::deque<BorrowedArray> borrowed;
+  const auto bind_sample = [&](size_t index, SessionRef session) {
+    const nb::gil_scoped_acquire gil;
+    borrowed.clear();
+    bind_inputs(session, sample(index), borrowed);
+  };
+  const nb::gil_scoped_release released;
+  return model.quantize({.sample_count = count,
+                         .bind_sample = bind_sample,
+                         .on_progress = std::cref(on_progress),
+                         .activation_bits = bits,
+                         .threads = threads});
+}
+
+nb::list run(Session& session, const nb::list& arrays, const std::vector<size_t>& wanted) {
+  std::deque<BorrowedArray> borrowed;
+  bind_inputs(session, arrays, borrowed);
+  {
+    const nb::gil_scoped_release released;
+    session.run();
+  }
+  nb::list results;
+  for (const size_t index : wanted) {
+    const staffa_tensor output = session.output(index);
+    results.append(nb::make_tuple(std::vector(output.shape, output.shape + output.rank),
+                                  nb::bytearray(output.data, output.byte_size)));
+  }
+  return results;
+}
+
+nb::list placement(Session& session) {
+  const staffa_report& report = session.describe();
+  nb::list nodes;
+  for (const staffa_node_report* node : std::span(report.nodes, report.node_count)) {
+    if (node->is_conversion != 0) continue;
+    nodes.append(nb::make_tuple(node->name, node->op,
+                                node->runtime != nullptr ? text(node->runtime) : nb::none(),
+                                text(node->reason), node->is_fixed_point != 0));
+  }
+  return nodes;
+}
+
+void raise_as_python_error(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Exception& error) {
+    const nb::object raised =
+        nb::module_::import_("staffa._errors").attr("error_for")(error.status(), text(error.what()));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  }
+}
+
+void define_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def_static(
+          "open_file",
+          [](const nb::bytes& path, const Names& outputs) { return Model::open(path_of(path), {outputs}); },
+          WithoutGil())
+      .def_static(
+          "open_bytes",
+          [](const nb::bytes& bytes, const Names& outputs) {
+            return Model::open(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()),
+                               {outputs});
+          },
+          WithoutGil())
+      .def(
+          "save", [](const Model& model, const nb::bytes& path) { model.save(path_of(path)); }, WithoutGil())
+      .def("inputs", [](const Model& model) { return describe_ports(model.inputs()); })
+      .def("outputs", [](const Model& model) { return describe_ports(model.outputs()); })
+      .def("metadata", metadata)
+      .def("is_quantized", [](const Model& model) { return model.info().is_quantized != 0; })
+      .def("set_input_shapes", &Model::set_input_shapes)
+      .def("set_preparation", set_preparation)
+      .def("quantize", quantize);
+}
+
+void define_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def(
+          "__init__",
+          [](Session* self, const Model& model, const std::string& runtimes, int threads,
+             const Names& outputs) { new (self) Session(model, {runtimes, threads, outputs}); },
+          WithoutGil())
+      .def("inputs", [](const Session& session) { return describe_ports(session.inputs()); })
+      .def("outputs", [](const Session& session) { return describe_ports(session.outputs()); })
+      .def("notes", [](const Session& session) { return text(session.notes()); })
+      .def("run", run)
+      .def("placement", placement);
+}
+
+}  // namespace
+}  // namespace staffa::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): the macro chooses.
+  nb::register_exception_translator(staffa::python::raise_as_python_error);
+  module.def("version", staffa_version);
+  staffa::python::define_model(module);
+  staffa::python::define_session(module);
+}

@@ -1,0 +1,24 @@
+"""Converts, quantises and runs neural networks on a Snapdragon's CPU and Hexagon DSP."""
+
+from staffa import _native
+from staffa._arrays import NodeArg
+from staffa._errors import Error, InvalidArgumentError, InvalidModelError, UnsupportedError
+from staffa._model import Model, Preparation, convert
+from staffa._quantize import quantize
+from staffa._session import ModelMetadata, NodePlacement, Session
+
+__version__ = _native.version()
+__all__ = [
+    "Error",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "Model",
+    "ModelMetadata",
+    "NodeArg",
+    "NodePlacement",
+    "Preparation",
+    "Session",
+    "UnsupportedError",
+    "convert",
+    "quantize",
+]

@@ -1,0 +1,60 @@
+"""A model's inputs and outputs, and the arrays that go into them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from staffa._errors import InvalidArgumentError
+
+Array = NDArray[Any]
+Shape = list[int | str | None]
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output. An open size is its name, or None; so is a shape of unknown rank."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: Shape | None
+
+    @property
+    def type(self) -> str:
+        """As ONNX Runtime writes it, such as "tensor(float)"."""
+        return f"tensor({ {'float32': 'float', 'float64': 'double'}.get(self.dtype.name, self.dtype.name) })"
+
+
+def node_args(ports: Iterable[tuple[str, str, Shape | None]]) -> list[NodeArg]:
+    return [NodeArg(name, np.dtype(type_name), shape) for name, type_name, shape in ports]
+
+
+def name_list(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or [])
+
+
+def as_input(port: NodeArg, given: ArrayLike) -> Array:
+    """The array itself, unless its type or strides call for a copy."""
+    array = np.asarray(given)
+    # Python's own numbers have no width, and NumPy makes float64 without being asked.
+    takes_due_type = (
+        np.can_cast(array.dtype, port.dtype, "same_kind") or array.size == 0
+        if not hasattr(given, "dtype")
+        else (array.dtype.name, port.dtype.name) == ("float64", "float32")
+    )
+    if array.dtype.name != port.dtype.name and not takes_due_type:
+        raise InvalidArgumentError(
+            f"input {port.name!r}: its type must be {port.dtype}, but {array.dtype} was given"
+        )
+    if array.dtype != port.dtype:
+        array = np.asarray(given, port.dtype)
+    return array.copy() if any(stride < 0 for stride in array.strides) else array
+
+
+def in_input_order(ports: Sequence[NodeArg], feed: Mapping[str, ArrayLike]) -> list[Array]:
+    names = [port.name for port in ports]
+    if set(feed) != set(names):
+        raise InvalidArgumentError(f"the model's inputs are {names}, but {list(feed)} were given")
+    return [as_input(port, feed[port.name]) for port in ports]

@@ -1,0 +1,129 @@
+"""Opening, converting and saving models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+import numpy as np
+
+from staffa import _native
+from staffa._arrays import NodeArg, name_list, node_args
+from staffa._errors import InvalidArgumentError
+
+FilePath = str | os.PathLike[str]
+InputShapes = Mapping[str, Sequence[int | None]]
+
+
+class _Proto(Protocol):
+    def SerializeToString(self) -> bytes: ...
+
+
+# A path, a file's bytes, or an `onnx.ModelProto`.
+Source = FilePath | bytes | _Proto
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How the command and the C API turn a picture into an input: (pixel - mean) / std, for pixels from 0 to 255."""
+
+    mean: float | Sequence[float] = 0
+    std: float | Sequence[float] = 1
+    bgr: bool = False
+    fit: Literal["stretch", "crop", "letterbox"] = "stretch"
+    layout: Literal["nchw", "nhwc"] | None = None
+    fill: int = 0
+
+
+Preparations = Preparation | Mapping[str, Preparation]
+
+
+class Model:
+    """An imported and optimised network, as `convert` and `quantize` give it. It never changes."""
+
+    def __init__(self, native: _native.Model) -> None:
+        self._native = native
+
+    @property
+    def is_quantized(self) -> bool:
+        return self._native.is_quantized()
+
+    def get_inputs(self) -> list[NodeArg]:
+        return node_args(self._native.inputs())
+
+    def get_outputs(self) -> list[NodeArg]:
+        return node_args(self._native.outputs())
+
+    def save(self, path: FilePath) -> None:
+        """Writes an .stf file. On failure an existing file is untouched."""
+        self._native.save(os.fsencode(path))
+
+
+def _place_among(choices: Sequence[str | None], name: str, given: str | None) -> int:
+    if given not in choices:
+        raise InvalidArgumentError(f"{name} is one of {choices}, not {given!r}")
+    return choices.index(given)
+
+
+def _prepare(model: _native.Model, name: str, preparation: Preparation) -> None:
+    mean, std = (
+        np.repeat(x, 3 if np.size(x) == 1 else 1).astype(float).tolist()
+        for x in (preparation.mean, preparation.std)
+    )
+    if max(std) < 1:
+        raise InvalidArgumentError(
+            f"mean and std are for pixels from 0 to 255, and a std of {std} looks meant for 0 to 1: multiply both by 255"
+        )
+    fit = _place_among(["stretch", "crop", "letterbox"], "fit", preparation.fit)
+    layout = _place_among([None, "nchw", "nhwc"], "layout", preparation.layout)
+    model.set_preparation(name, mean, std, bool(preparation.bgr), fit, layout, preparation.fill)
+
+
+def check_destination(source: object, destination: FilePath | None) -> None:
+    """Fails before the long work."""
+    if destination is None:
+        return
+    path = Path(destination)
+    if not path.parent.is_dir():
+        raise InvalidArgumentError(f"cannot write {str(path)!r}: there is no folder {str(path.parent)!r}")
+    if isinstance(source, str | os.PathLike) and path.resolve() == Path(source).resolve():
+        raise InvalidArgumentError(f"{str(path)!r} would replace the model that is being read")
+
+
+def convert(
+    model: Source,
+    destination: FilePath | None = None,
+    *,
+    input_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+    preparation: Preparations | None = None,
+) -> Model:
+    """Imports and optimises an ONNX or .stf model, and saves it if given a `destination`.
+
+    `input_shapes` fixes sizes by input name; None leaves one open. `outputs` names any tensors to give in place of
+    the model's own. `preparation` is for the first input, or by input name.
+    """
+    check_destination(model, destination)
+    if isinstance(model, str | os.PathLike):
+        native = _native.Model.open_file(os.fsencode(model), name_list(outputs))
+    else:
+        contents = (
+            model.SerializeToString() if hasattr(model, "SerializeToString") else bytes(memoryview(model))
+        )
+        native = _native.Model.open_bytes(contents, name_list(outputs))
+    if input_shapes:
+        native.set_input_shapes(
+            {
+                name: [-1 if size is None else int(size) for size in shape]
+                for name, shape in input_shapes.items()
+            }
+        )
+    if isinstance(preparation, Preparation):
+        preparation = {name: preparation for name, _, _ in native.inputs()[:1]}
+    for name, stated in (preparation or {}).items():
+        _prepare(native, name, stated)
+    converted = Model(native)
+    if destination is not None:
+        converted.save(destination)
+    return converted

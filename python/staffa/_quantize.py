@@ -1,0 +1,100 @@
+"""Quantising from arrays."""
+
+import contextlib
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from staffa._arrays import Array, NodeArg, in_input_order
+from staffa._errors import InvalidArgumentError
+from staffa._model import FilePath, InputShapes, Model, Preparations, Source, check_destination, convert
+
+# An array for a model with one input; else arrays by name, or in the inputs' order.
+Sample = ArrayLike | Mapping[str, ArrayLike] | Sequence[ArrayLike]
+
+
+def _arrays_of(ports: Sequence[NodeArg], index: int, sample: Any) -> list[Array]:
+    names = [port.name for port in ports]
+    is_in_order = isinstance(sample, tuple | list) and len(sample) == len(names)
+    try:
+        if isinstance(sample, Mapping):
+            return in_input_order(ports, sample)
+        if is_in_order and (len(names) > 1 or hasattr(sample[0], "dtype")):
+            return in_input_order(ports, dict(zip(names, sample, strict=True)))
+        if len(names) != 1:
+            raise InvalidArgumentError(
+                f"the model's inputs are {names}, so a sample is a dict with those keys"
+            )
+        return in_input_order(ports, {names[0]: sample})
+    except ValueError as error:
+        raise InvalidArgumentError(f"sample {index}: {error}") from None
+
+
+@contextlib.contextmanager
+def _indexed(
+    samples: Iterable[Sample], ports: Sequence[NodeArg], hides_bar: bool | None
+) -> Iterator[tuple[int, Callable[[int], list[Array]]]]:
+    """The number of samples, and a way to get each. Those that come only once wait in a file, not in memory."""
+    if isinstance(samples, Sequence | np.ndarray):
+        yield len(samples), lambda index: _arrays_of(ports, index, samples[index])
+        return
+    with tempfile.TemporaryFile() as spool:
+        starts = []
+        for index, sample in enumerate(
+            tqdm(samples, "Reading", unit=" samples", leave=False, disable=hides_bar)
+        ):
+            starts.append(spool.tell())
+            for array in _arrays_of(ports, index, sample):
+                np.save(spool, array)
+
+        def read(index: int) -> list[Array]:
+            spool.seek(starts[index])
+            return [np.load(spool) for _ in ports]
+
+        yield len(starts), read
+
+
+def quantize(
+    model: Source | Model,
+    samples: Iterable[Sample],
+    destination: FilePath | None = None,
+    *,
+    activations: Literal[8, 16, "auto"] = "auto",
+    threads: int = 0,
+    progress: bool | None = None,
+    input_shapes: InputShapes | None = None,
+    outputs: Sequence[str] | None = None,
+    preparation: Preparations | None = None,
+) -> Model:
+    """Calibrates a float model on `samples`, and saves the quantised one if given a `destination`.
+
+    The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last three options are
+    `convert`'s; the samples are inputs that are already prepared.
+    """
+    check_destination(model, destination)
+    if isinstance(samples, str | bytes | Mapping):
+        raise InvalidArgumentError(
+            f"samples must be an iterable of arrays, or of dicts of them, not one {type(samples).__name__}"
+        )
+    if not isinstance(model, Model):
+        model = convert(model, input_shapes=input_shapes, outputs=outputs, preparation=preparation)
+    elif input_shapes or outputs or preparation:
+        raise InvalidArgumentError(
+            "the model is already converted: give input_shapes, outputs and preparation to convert"
+        )
+    hides_bar = None if progress is None else not progress
+    with (
+        _indexed(samples, model.get_inputs(), hides_bar) as (count, sample),
+        tqdm(desc="Calibrating", total=count, unit=" samples", disable=hides_bar) as bar,
+    ):
+        bits = 0 if activations == "auto" else int(activations)
+        quantized = Model(
+            model._native.quantize(count, sample, lambda _done, _total: bar.update(), bits, threads)
+        )
+    if destination is not None:
+        quantized.save(destination)
+    return quantized

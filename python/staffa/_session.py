@@ -1,0 +1,94 @@
+"""Running a model, in the manner of ONNX Runtime's InferenceSession."""
+
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from staffa import _native
+from staffa._arrays import Array, NodeArg, in_input_order, name_list, node_args
+from staffa._errors import InvalidArgumentError
+from staffa._model import Model, Source, convert
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    description: str
+    custom_metadata_map: dict[str, str]
+
+
+@dataclass(frozen=True)
+class NodePlacement:
+    """`runtime` is None where no runtime takes the node, or its sizes are not known yet. `reason` then says why."""
+
+    name: str
+    op: str
+    runtime: str | None
+    reason: str
+    is_fixed_point: bool
+
+
+class Session:
+    """Runs a model on inputs of any shape that it allows. Threads may share one, and then take turns.
+
+    `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place of the
+    model's own. `threads` is for the CPU, and 0 means every core.
+    """
+
+    def __init__(
+        self,
+        model: Source | Model,
+        runtime: str | Sequence[str] = "cpu",
+        *,
+        threads: int = 0,
+        outputs: Sequence[str] | None = None,
+    ) -> None:
+        if not isinstance(model, Model):
+            model = convert(model, outputs=outputs)
+        self._metadata = model._native.metadata()
+        self._native = _native.Session(
+            model._native, ",".join(name_list(runtime)), threads, name_list(outputs)
+        )
+        self._inputs = node_args(self._native.inputs())
+        self._outputs = node_args(self._native.outputs())
+        self._places = {port.name: index for index, port in enumerate(self._outputs)}
+        self._lock = threading.Lock()
+        for note in self._native.notes().splitlines():
+            warnings.warn(note, stacklevel=2)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return list(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return list(self._outputs)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        custom = {key: value for key, value in self._metadata.items() if not key.startswith("onnx.")}
+        return ModelMetadata(
+            self._metadata.get("onnx.producer_name", ""), self._metadata.get("onnx.doc_string", ""), custom
+        )
+
+    def get_placement(self) -> list[NodePlacement]:
+        """Where each node runs, for the last run's shapes or else the declared ones."""
+        with self._lock:
+            return [NodePlacement(*node) for node in self._native.placement()]
+
+    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]) -> list[Array]:
+        """Gives the named outputs, or all of them, as new arrays. Dense inputs are read in place, without the GIL."""
+        names = name_list(output_names) or list(self._places)
+        if unknown := [name for name in names if name not in self._places]:
+            raise InvalidArgumentError(
+                f"the session's outputs are {list(self._places)}, not {unknown}; to get other tensors, create it with outputs=[...]"
+            )
+        wanted = [self._places[name] for name in names]
+        arrays = in_input_order(self._inputs, input_feed)
+        with self._lock:
+            results = self._native.run(arrays, wanted)
+        return [
+            np.ndarray(shape, self._outputs[index].dtype, data)
+            for index, (shape, data) in zip(wanted, results, strict=True)
+        ]

@@ -1,0 +1,106 @@
+#include "ops/emitter.h"
+
+#include <numeric>
+
+#include "base/convert.h"
+
+namespace staffa {
+
+ValueId Emitter::input(size_t index) const {
+  require(has_input(index), "input ", index, " is missing");
+  return origin_.inputs[index];
+}
+
+int64_t Emitter::int_attribute(std::string_view name, int64_t fallback) const {
+  return attributes().get<int64_t>(name, fallback);
+}
+
+int64_t Emitter::size(size_t index) const {
+  const Ints list = sizes(index);
+  require(list.size() == 1, "input ", index, " must be one number, but has shape ", shape(input(index)));
+  return list[0];
+}
+
+Shape Emitter::shape(ValueId id, size_t rank) const {
+  require_rank(graph_.values[id], rank);
+  return shape(id);
+}
+
+Values Emitter::emit_node(Node node, const std::vector<Type>& types) {
+  require(node.has_input(0), "input 0 is missing");
+  node.name = origin_.name;
+  node.source_op = origin_.shown_op();
+  for (const Type type : types) node.outputs.push_back(graph_.add_value({.type = type}));
+  return sink_(std::move(node));
+}
+
+ValueId Emitter::emit(const std::string& op, Values inputs, Attributes attributes) {
+  require(!inputs.empty() && inputs[0] != kNoValue, "input 0 is missing");
+  const Type first = type(inputs[0]);
+  return emit_as(first, op, std::move(inputs), std::move(attributes));
+}
+
+ValueId Emitter::emit_as(Type type, const std::string& op, Values inputs, Attributes attributes) {
+  return emit_node({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)}, {type})[0];
+}
+
+ValueId Emitter::like_output(ValueId id) {
+  Value& value = graph_.values[id];
+  if (!value.constant && !value.encoding) value.encoding = graph_.output(origin_).encoding;
+  return id;
+}
+
+ValueId Emitter::constant(Tensor tensor, std::optional<Encoding> encoding) {
+  return graph_.add_constant("", std::move(tensor), std::move(encoding));
+}
+
+ValueId Emitter::ints(const Ints& list) {
+  return constant(Tensor::from(Type::kInt64, {std::ssize(list)}, list));
+}
+ValueId Emitter::integer(int64_t number) { return constant(Tensor::from(Type::kInt64, {}, Ints{number})); }
+
+ValueId Emitter::number(double number, Type type) {
+  return constant(convert(Tensor::from(Type::kFloat64, {}, std::vector{number}), type));
+}
+
+ValueId Emitter::positions(int64_t count, size_t later_axes) {
+  Shape shape(later_axes + 1, 1);
+  shape[0] = count;
+  return constant(Tensor::filled(Type::kInt64, shape, [&](std::byte* data) {
+    std::iota(reinterpret_cast<int64_t*>(data), reinterpret_cast<int64_t*>(data) + count, int64_t{0});
+  }));
+}
+
+ValueId Emitter::reduce(const std::string& kind, ValueId x, const Ints& axes, bool keep_axes) {
+  return emit("Reduce" + kind, {x, ints(axes)}, {{"keepdims", int64_t{keep_axes}}});
+}
+
+ValueId Emitter::cast(ValueId x, Type to) {
+  return type(x) == to ? x : emit_as(to, "Cast", {x}, {{"to", static_cast<int64_t>(to)}});
+}
+
+ValueId Emitter::reshape(ValueId x, const Shape& shape) {
+  return emit("Reshape", {x, ints(shape)}, {{"allowzero", int64_t{1}}});
+}
+
+ValueId Emitter::reshape_like(ValueId x, ValueId other) {
+  return emit("Reshape", {x, shape_of(other)}, {{"allowzero", int64_t{1}}});
+}
+
+ValueId Emitter::move_axis(ValueId x, int64_t from, int64_t to) {
+  return from == to ? x : emit("MoveAxis", {x}, {{"from", from}, {"to", to}});
+}
+
+ValueId Emitter::slice(ValueId x, int64_t axis, int64_t start, int64_t end, int64_t step) {
+  return emit("Slice", {x, ints({start}), ints({end}), ints({axis}), ints({step})});
+}
+
+ValueId Emitter::gather(ValueId x, ValueId indices, int64_t axis) {
+  return emit("Gather", {x, cast(indices, Type::kInt64)}, {{"axis", axis}});
+}
+
+ValueId Emitter::pad(ValueId x, int64_t axis, int64_t before, int64_t after, ValueId fill) {
+  return before == 0 && after == 0 ? x : emit("Pad", {x, ints({before, after}), fill, ints({axis})});
+}
+
+}  // namespace staffa

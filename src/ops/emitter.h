@@ -1,0 +1,94 @@
+// Writes one node as core operators. Importers use it without shapes; composite operators use it with them.
+// What it writes keeps the name of that node.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace staffa {
+
+class Emitter {
+ public:
+  // `sink` takes each node as it is written. It may replace the node's outputs.
+  using Sink = std::function<Values(Node)>;
+
+  Emitter(Graph& graph, const Node& origin, Sink sink)
+      : graph_(graph), origin_(origin), sink_(std::move(sink)) {}
+
+  // The node that is being replaced.
+  const Graph& graph() const { return graph_; }
+  const Node& node() const { return origin_; }
+  const Attributes& attributes() const { return origin_.attributes; }
+  bool has_input(size_t index) const { return origin_.has_input(index); }
+  ValueId input(size_t index) const;
+  ValueId optional_input(size_t index) const { return has_input(index) ? origin_.inputs[index] : kNoValue; }
+  int64_t int_attribute(std::string_view name, int64_t fallback) const;
+  // An input that is an integer constant: all of it, or its one element.
+  Ints sizes(size_t index) const { return sizes_in(value(input(index))); }
+  int64_t size(size_t index) const;
+
+  // These return copies, since writing moves the graph's values.
+  Value value(ValueId id) const { return graph_.values[id]; }
+  Type type(ValueId id) const { return graph_.values[id].real_type(); }
+  Shape shape(ValueId id) const { return graph_.values[id].shape; }
+  // Fails unless it has `rank` dimensions.
+  Shape shape(ValueId id, size_t rank) const;
+  size_t rank(ValueId id) const { return graph_.values[id].shape.size(); }
+
+  Values emit_node(Node node, const std::vector<Type>& types);
+  // The result has the type of the first input.
+  ValueId emit(const std::string& op, Values inputs, Attributes attributes = {});
+  ValueId emit_as(Type type, const std::string& op, Values inputs, Attributes attributes = {});
+  // Gives a value that was just written the encoding of the node's output, so that it can be fixed point.
+  ValueId like_output(ValueId id);
+
+  ValueId constant(Tensor tensor, std::optional<Encoding> encoding = {});
+  ValueId ints(const Ints& list);
+  ValueId integer(int64_t number);
+  ValueId number(double number, Type type = Type::kFloat32);
+  ValueId number_like(double value, ValueId other) { return number(value, type(other)); }
+  // 0 to count - 1, along the axis that has `later_axes` after it.
+  ValueId positions(int64_t count, size_t later_axes = 0);
+
+  ValueId add(ValueId a, ValueId b) { return emit("Add", {a, b}); }
+  ValueId sub(ValueId a, ValueId b) { return emit("Sub", {a, b}); }
+  ValueId mul(ValueId a, ValueId b) { return emit("Mul", {a, b}); }
+  ValueId div(ValueId a, ValueId b) { return emit("Div", {a, b}); }
+  // These two write nothing when there is nothing to do.
+  ValueId times(ValueId x, double factor) { return factor == 1 ? x : mul(x, number_like(factor, x)); }
+  ValueId plus(ValueId x, ValueId optional) { return optional == kNoValue ? x : add(x, optional); }
+  ValueId equal(ValueId a, ValueId b) { return emit_as(Type::kBool, "Equal", {a, b}); }
+  ValueId less(ValueId a, ValueId b) { return emit_as(Type::kBool, "Less", {a, b}); }
+  ValueId logical_not(ValueId x) { return emit("Xor", {x, number(1, Type::kBool)}); }
+  ValueId where(ValueId condition, ValueId yes, ValueId no) { return emit("Where", {yes, no, condition}); }
+  ValueId matmul(ValueId a, ValueId b) { return emit("MatMul", {a, b}); }
+  ValueId softmax(ValueId x, int64_t axis) { return emit("Softmax", {x}, {{"axis", axis}}); }
+  // `kind` is Sum, Mean, Max, Min or Prod. No axes means all.
+  ValueId reduce(const std::string& kind, ValueId x, const Ints& axes, bool keep_axes = true);
+  ValueId cast(ValueId x, Type to);
+
+  ValueId shape_of(ValueId x) { return emit_as(Type::kInt64, "Shape", {x}); }
+  // A size of -1 takes what is left.
+  ValueId reshape(ValueId x, const Shape& shape);
+  // As ONNX's Reshape: a 0 also keeps the input's size.
+  ValueId regroup(ValueId x, const Shape& shape) { return emit("Reshape", {x, ints(shape)}); }
+  ValueId reshape_like(ValueId x, ValueId other);
+  ValueId squeeze(ValueId x, const Ints& axes) { return emit("Squeeze", {x, ints(axes)}); }
+  ValueId unsqueeze(ValueId x, const Ints& axes) { return emit("Unsqueeze", {x, ints(axes)}); }
+  ValueId transpose(ValueId x, const Ints& order) { return emit("Transpose", {x}, {{"perm", order}}); }
+  ValueId move_axis(ValueId x, int64_t from, int64_t to);
+  ValueId expand(ValueId x, const Shape& shape) { return emit("Expand", {x, ints(shape)}); }
+  ValueId slice(ValueId x, int64_t axis, int64_t start, int64_t end = INT64_MAX, int64_t step = 1);
+  ValueId concat(Values parts, int64_t axis) { return emit("Concat", std::move(parts), {{"axis", axis}}); }
+  ValueId gather(ValueId x, ValueId indices, int64_t axis = 0);
+  // A negative amount crops. Without `fill` it pads with zero.
+  ValueId pad(ValueId x, int64_t axis, int64_t before, int64_t after, ValueId fill = kNoValue);
+
+ protected:
+  Graph& graph_;
+
+ private:
+  const Node& origin_;
+  Sink sink_;
+};
+
+}  // namespace staffa

@@ -1,0 +1,152 @@
+// ONNX's GridSample(x, grid), in one to three dimensions, and AffineGrid(theta, size).
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "ops/cubic.h"
+#include "ops/emitter.h"
+#include "ops/families.h"
+
+namespace staffa {
+namespace {
+
+constexpr size_t kMostAxes = 3;
+
+// The input positions along one axis that a coordinate reads, with their weights.
+struct Taps {
+  size_t count = 0;
+  std::array<int64_t, 4> places{};
+  std::array<float, 4> weights{};
+};
+
+class AxisSampler {
+ public:
+  explicit AxisSampler(const Attributes& attributes) : aligns_corners_(attributes.flag("align_corners")) {
+    static const std::map<std::string_view, int> kReaches = {
+        {"nearest", 0}, {"linear", 1}, {"bilinear", 1}, {"cubic", 2}, {"bicubic", 2}};
+    const auto mode = attributes.get<std::string>("mode", "linear");
+    const auto padding = attributes.get<std::string>("padding_mode", "zeros");
+    require(kReaches.contains(mode), "'mode' is ", quote(mode));
+    require(padding == "zeros" || padding == "border" || padding == "reflection", "'padding_mode' is ",
+            quote(padding));
+    reach_ = kReaches.at(mode);
+    pads_with_zeros_ = padding == "zeros";
+    reflects_ = padding == "reflection";
+  }
+
+  Taps operator()(float coordinate, int64_t length) const {
+    const auto size = static_cast<float>(length);
+    const double at = aligns_corners_ ? (coordinate + 1) / 2 * (size - 1) : ((coordinate + 1) * size - 1) / 2;
+    Taps taps;
+    if (reach_ == 0) add(taps, round_to_int(reflects_ ? reflected(at, length) : at), 1, length);
+    for (int tap = 1 - reach_; tap <= reach_; ++tap) {
+      const double distance = std::abs(at - std::floor(at) - tap);
+      add(taps, round_to_int(std::floor(at)) + tap,
+          reach_ == 1 ? 1 - distance : cubic_weight(distance, -0.75), length);
+    }
+    return taps;
+  }
+
+ private:
+  double reflected(double at, int64_t length) const {
+    const double low = aligns_corners_ ? 0 : -0.5;
+    const double span = static_cast<double>(length - 1) - 2 * low;
+    return span == 0 ? 0 : low + span - std::abs(span - std::fmod(std::abs(at - low), 2 * span));
+  }
+
+  void add(Taps& taps, int64_t place, double weight, int64_t length) const {
+    if (reflects_) place = round_to_int(reflected(static_cast<double>(place), length));
+    const int64_t inside = std::clamp<int64_t>(place, 0, length - 1);
+    if (pads_with_zeros_ && inside != place) return;
+    taps.places[taps.count] = inside;
+    taps.weights[taps.count++] = static_cast<float>(weight);
+  }
+
+  bool aligns_corners_;
+  int reach_ = 1;
+  bool pads_with_zeros_ = true;
+  bool reflects_ = false;
+};
+
+std::vector<TensorInfo> infer_sample(const Graph& graph, const Node& node) {
+  require_float(graph.input(node, 0));
+  require_float(graph.input(node, 1));
+  const Shape& input = graph.input(node, 0).shape;
+  const Shape& grid = graph.input(node, 1).shape;
+  require(input.size() >= 3 && input.size() <= kMostAxes + 2 && grid.size() == input.size() &&
+              grid[0] == input[0] && grid.back() == std::ssize(input) - 2 &&
+              element_count(std::span(input).subspan(2)) > 0,
+          "a grid of shape ", grid, " does not fit an input of shape ", input);
+  static_cast<void>(AxisSampler(node.attributes));
+  Shape shape(grid.begin(), grid.end() - 1);
+  shape.insert(shape.begin() + 1, input[1]);
+  return {{Type::kFloat32, shape}};
+}
+
+// `taps` and `lengths` start with the fastest axis, as a grid's coordinates do.
+float sample(const float* plane, const std::array<Taps, kMostAxes>& taps,
+             const std::array<int64_t, kMostAxes>& lengths) {
+  double sum = 0;
+  for (size_t z = 0; z < taps[2].count; ++z) {
+    for (size_t y = 0; y < taps[1].count; ++y) {
+      const float* row = plane + (taps[2].places[z] * lengths[1] + taps[1].places[y]) * lengths[0];
+      const double weight = double{taps[2].weights[z]} * taps[1].weights[y];
+      for (size_t x = 0; x < taps[0].count; ++x) sum += weight * taps[0].weights[x] * row[taps[0].places[x]];
+    }
+  }
+  return static_cast<float>(sum);
+}
+
+Kernel prepare_sample(const Graph& graph, const Node& node) {
+  const Shape& input = graph.input(node, 0).shape;
+  std::array<int64_t, kMostAxes> lengths{1, 1, 1};
+  std::reverse_copy(input.begin() + 2, input.end(), lengths.begin());
+  return [lengths, sampler = AxisSampler(node.attributes), axes = input.size() - 2,
+          from = AxisSplit::around(input, 1),
+          to = AxisSplit::around(graph.output(node).shape, 1)](const Operands& operands) {
+    const Taps only_place{.count = 1, .weights = {1}};
+    std::array<Taps, kMostAxes> taps{only_place, only_place, only_place};
+    for (int64_t point = 0; point < to.lines(); ++point) {
+      for (size_t d = 0; d < axes; ++d) {
+        taps[d] = sampler(operands.in<float>(1)[point * axes + d], lengths[d]);
+      }
+      const float* image = operands.in<float>(0) + point / to.inner * from.length * from.inner;
+      for (int64_t c = 0; c < to.length; ++c) {
+        operands.out<float>()[to.start(point) + c * to.inner] = sample(image + c * from.inner, taps, lengths);
+      }
+    }
+  };
+}
+
+Values expand_affine_grid(Emitter& e) {
+  Shape shape = e.sizes(1);
+  require(shape.size() == 4 || shape.size() == 5, "its size is ", shape);
+  const int64_t axes = std::ssize(shape) - 2;
+  require_shape(e.value(e.input(0)), {shape[0], axes, axes + 1});
+  const int64_t points = element_count(std::span(shape).subspan(2));
+  const bool aligns_corners = e.attributes().flag("align_corners");
+  std::vector<double> base(checked_mul(points, axes + 1), 1);
+  for (int64_t point = 0; point < points; ++point) {
+    for (int64_t d = 0, rest = point; d < axes; rest /= shape[axes + 1 - d++]) {
+      const auto length = static_cast<double>(shape[axes + 1 - d]);
+      const auto at = static_cast<double>(rest % shape[axes + 1 - d]);
+      base[point * (axes + 1) + d] =
+          (aligns_corners ? 2 * at / std::max(length - 1, 1.0) : (2 * at + 1) / length) - 1;
+    }
+  }
+  shape.erase(shape.begin() + 1);
+  shape.push_back(axes);
+  const ValueId grid = e.matmul(e.constant(Tensor::from(Type::kFloat64, {points, axes + 1}, std::move(base))),
+                                e.transpose(e.cast(e.input(0), Type::kFloat64), {0, 2, 1}));
+  return {e.reshape(e.cast(grid, e.type(e.input(0))), shape)};
+}
+
+}  // namespace
+
+std::vector<Operator> grid_operators() {
+  return {{.name = "GridSample", .infer = infer_sample, .prepare = prepare_sample},
+          {.name = "AffineGrid", .expand = expand_affine_grid, .size_inputs = inputs_at(1)}};
+}
+
+}  // namespace staffa

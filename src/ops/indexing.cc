@@ -1,0 +1,190 @@
+// Gather(x, indices), GatherElements, GatherND, ScatterElements(x, updates, indices) and ScatterND, with
+// ONNX's attributes. A scatter's "combine" names the binary operator that merges an update; without it, the
+// update replaces. Indices are int64, count from the end when negative, and fail the run when out of range.
+#include <algorithm>
+
+#include "ops/binary.h"
+#include "ops/families.h"
+
+namespace staffa {
+namespace {
+
+int64_t checked_index(int64_t index, int64_t length, size_t axis) {
+  if (index < -length || index >= length) {
+    fail(Status::kInvalidArgument, "the index ", index, " is out of range: axis ", axis, " has size ",
+         length);
+  }
+  return index < 0 ? index + length : index;
+}
+
+// Each of these three finds the runs of a tensor that indices select: `for_each_run(indices, visit)` calls
+// `visit` with the offset of each run of `run` elements, and together they have the shape `selected`.
+
+struct Slices {
+  Slices(const Graph& graph, const Node& node, const Shape& indices)
+      : axis(axis_of(graph, node)),
+        selected(graph.input(node, 0).shape),
+        split(AxisSplit::around(selected, axis)),
+        count(element_count(indices)),
+        run(split.inner) {
+    selected.insert(selected.erase(selected.begin() + static_cast<int64_t>(axis)), indices.begin(),
+                    indices.end());
+  }
+
+  void for_each_run(const int64_t* indices, const auto& visit) const {
+    for (int64_t outer = 0; outer < split.outer; ++outer) {
+      for (int64_t i = 0; i < count; ++i) {
+        visit((outer * split.length + checked_index(indices[i], split.length, axis)) * run);
+      }
+    }
+  }
+
+  size_t axis;
+  Shape selected;
+  AxisSplit split;
+  int64_t count;
+  int64_t run;
+};
+
+struct Elements {
+  Elements(const Graph& graph, const Node& node, const Shape& indices)
+      : axis(axis_of(graph, node)),
+        selected(indices),
+        split(AxisSplit::around(graph.input(node, 0).shape, axis)) {
+    Shape limits = graph.input(node, 0).shape;
+    strides = dense_strides(limits);
+    strides[axis] = 0;
+    limits[axis] = INT64_MAX;
+    require(std::ranges::equal(indices, limits, std::less_equal()), "indices of shape ", indices,
+            " do not fit data of shape ", graph.input(node, 0).shape);
+  }
+
+  void for_each_run(const int64_t* indices, const auto& visit) const {
+    const StridedWalk<1> walk(selected, {strides});
+    walk.for_each_row([&](const auto& start) {
+      for (int64_t i = 0; i < walk.row().size; ++i) {
+        visit(start[0] + i * walk.row().strides[0] +
+              checked_index(*indices++, split.length, axis) * split.inner);
+      }
+    });
+  }
+
+  size_t axis;
+  Shape selected;
+  AxisSplit split;
+  Shape strides;
+  int64_t run = 1;
+};
+
+struct Tuples {
+  Tuples(const Graph& graph, const Node& node, const Shape& indices)
+      : shape(graph.input(node, 0).shape), batch_axes(node.attributes.get<int64_t>("batch_dims", 0)) {
+    require(batch_axes >= 0 && batch_axes < std::ssize(indices) &&
+                indices.back() <= std::ssize(shape) - batch_axes &&
+                std::equal(indices.begin(), indices.begin() + batch_axes, shape.begin()),
+            "indices of shape ", indices, " do not fit data of shape ", shape);
+    end_axis = batch_axes + indices.back();
+    selected.assign(indices.begin(), indices.end() - 1);
+    count = element_count(selected);
+    per_batch = element_count(std::span(selected).subspan(batch_axes));
+    selected.insert(selected.end(), shape.begin() + end_axis, shape.end());
+    run = element_count(std::span(shape).subspan(end_axis));
+  }
+
+  void for_each_run(const int64_t* indices, const auto& visit) const {
+    for (int64_t i = 0; i < count; ++i) {
+      int64_t offset = i / per_batch;
+      for (int64_t d = batch_axes; d < end_axis; ++d) {
+        offset = offset * shape[d] + checked_index(*indices++, shape[d], d);
+      }
+      visit(offset * run);
+    }
+  }
+
+  Shape shape;
+  int64_t batch_axes;
+  int64_t end_axis = 0;
+  Shape selected;
+  int64_t count = 0;
+  int64_t per_batch = 0;
+  int64_t run = 0;
+};
+
+template <typename Selection>
+Selection select(const Graph& graph, const Node& node, size_t indices) {
+  require_type(graph.input(node, indices), Type::kInt64);
+  return {graph, node, graph.input(node, indices).shape};
+}
+
+template <typename Selection>
+Operator gather(std::string_view name, LayoutRule layout = LayoutRule::kAsGiven) {
+  return {.name = name,
+          .infer = [](const Graph& graph, const Node& node) -> std::vector<TensorInfo> {
+            return {{graph.input(node, 0).real_type(), select<Selection>(graph, node, 1).selected}};
+          },
+          .prepare = [](const Graph& graph, const Node& node) -> Kernel {
+            return [selection = select<Selection>(graph, node, 1),
+                    size = size_of(graph.output(node).type)](const Operands& operands) {
+              auto* output = operands.out<std::byte>();
+              selection.for_each_run(operands.in<int64_t>(1), [&](int64_t offset) {
+                output = std::copy_n(operands.in<std::byte>(0) + offset * size, selection.run * size, output);
+              });
+            };
+          },
+          .layout = layout,
+          .only_selects = true};
+}
+
+BinaryRow combiner(const Graph& graph, const Node& node) {
+  if (!node.attributes.has("combine")) return nullptr;
+  const auto& name = node.attributes.get<std::string>("combine");
+  require(name == "Add" || name == "Mul" || name == "Max" || name == "Min", "'combine' is ", quote(name));
+  return binary_row(name, graph.input(node, 0).real_type());
+}
+
+template <typename Selection>
+std::vector<TensorInfo> infer_scatter(const Graph& graph, const Node& node) {
+  const Value& data = graph.input(node, 0);
+  require_same_type(data, graph.input(node, 1));
+  require_shape(graph.input(node, 1), select<Selection>(graph, node, 2).selected);
+  combiner(graph, node);
+  return {{data.real_type(), data.shape}};
+}
+
+template <typename Selection>
+Kernel prepare_scatter(const Graph& graph, const Node& node) {
+  return [selection = select<Selection>(graph, node, 2), combine = combiner(graph, node),
+          bytes = graph.output(node).bytes(),
+          size = size_of(graph.output(node).type)](const Operands& operands) {
+    std::copy_n(operands.in<std::byte>(0), bytes, operands.out<std::byte>());
+    if (element_count(selection.selected) == 0) return;
+    const auto* update = operands.in<std::byte>(1);
+    selection.for_each_run(operands.in<int64_t>(2), [&](int64_t offset) {
+      std::byte* target = operands.out<std::byte>() + offset * size;
+      if (combine != nullptr) {
+        combine(target, 1, update, 1, target, selection.run);
+      } else {
+        std::copy_n(update, selection.run * size, target);
+      }
+      update += selection.run * size;
+    });
+  };
+}
+
+}  // namespace
+
+std::vector<Operator> indexing_operators() {
+  return {gather<Slices>("Gather", LayoutRule::kAlongAxis),
+          gather<Elements>("GatherElements"),
+          gather<Tuples>("GatherND"),
+          {.name = "ScatterElements",
+           .infer = infer_scatter<Elements>,
+           .prepare = prepare_scatter<Elements>,
+           .data_inputs = 2},
+          {.name = "ScatterND",
+           .infer = infer_scatter<Tuples>,
+           .prepare = prepare_scatter<Tuples>,
+           .data_inputs = 2}};
+}
+
+}  // namespace staffa

@@ -1,0 +1,38 @@
+// Functions of one float32 or float64 element. Each is an operator of its ONNX name, with the settings
+// "alpha" and "beta" where it has any. "least_rank" puts axes of size one in front, as broadcasting does.
+#pragma once
+
+#include "ops/operator.h"
+
+namespace staffa {
+
+struct UnaryFunction {
+  template <typename T>
+  using Map = void (*)(const T* input, T* output, int64_t count, T alpha, T beta);
+
+  std::string_view name;
+  Map<float> on_floats;
+  Map<double> on_doubles;
+  // The same bits on every machine. Null for the trigonometric functions, which get no fixed-point table.
+  Map<double> portable;
+  float default_alpha = 0;
+  float default_beta = 0;
+};
+
+// Null when there is none of that name.
+const UnaryFunction* find_unary(std::string_view name);
+
+// A function with its settings.
+struct BoundUnary {
+  static BoundUnary of(const Node& node);
+
+  void operator()(const float* input, float* output, int64_t count) const {
+    function->on_floats(input, output, count, alpha, beta);
+  }
+
+  const UnaryFunction* function;
+  float alpha;
+  float beta;
+};
+
+}  // namespace staffa

@@ -1,0 +1,132 @@
+"""Runs ONNX's own tests of single operators. As a script, it rewrites the table in docs/operators.md.
+
+Usage: python -m tests.support.node_tests STAFFA
+"""
+
+import collections
+import concurrent.futures
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, numpy_helper
+
+FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
+TABLE_START = "<!-- The rest of this page is generated: ./dev operators -->\n"
+PLAIN_TYPES = set(range(TensorProto.FLOAT, TensorProto.UINT64 + 1)) - {TensorProto.STRING}
+LEFT_OUT = re.compile("training|adagrad|adam|momentum|bernoulli|image_decoder")
+
+
+def cases():
+    """Each test whose inputs and outputs are plain numeric tensors, by name."""
+    found = {}
+    for path in sorted(FOLDER.glob("*/model.onnx")):
+        graph = onnx.load(path).graph
+        types = {port.type.tensor_type.elem_type for port in (*graph.input, *graph.output)}
+        if types <= PLAIN_TYPES and not LEFT_OUT.search(path.parent.name):
+            found[path.parent.name] = graph
+    return found
+
+
+def arrays(name, kind, ports):
+    folder = FOLDER / name / "test_data_set_0"
+    return {
+        port.name: numpy_helper.to_array(onnx.load_tensor(folder / f"{kind}_{index}.pb"))
+        for index, port in enumerate(ports)
+    }
+
+
+def expected(name, graph):
+    due = arrays(name, "output", graph.output)
+    if name.startswith("test_dft_inverse"):
+        # The stored result has float32 noise of 2e-7 where the answer is 0, which fails an exact transform.
+        x = arrays(name, "input", graph.input)["x"].astype(np.float64)
+        exact = np.fft.ifft(x[..., 0] + 1j * x[..., 1], axis=1)
+        exact = np.stack([exact.real, exact.imag], -1).astype(np.float32)
+        np.testing.assert_allclose(due["y"], exact, rtol=1e-6, atol=2e-7)
+        return {"y": exact}
+    return due
+
+
+def judge(command, name, graph, stored):
+    """Gives "passed", or "refused" or "FAILED" with the reason. A stored model goes through an .stf file."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "x.npz"), **arrays(name, "input", graph.input))
+        model = FOLDER / name / "model.onnx"
+        steps = [["run", model, "x.npz", "-o", "out", "--runtime", "reference"]]
+        if stored:
+            steps = [["convert", model, "-o", "model.stf"], ["run", "model.stf", "x.npz", "-o", "out"]]
+        for step in steps:
+            result = subprocess.run(
+                [*command, *step], cwd=folder, capture_output=True, text=True, timeout=600
+            )
+            by_name = re.search(
+                r"node '.*' \(.*\): .*(not supported|no such operator|does not read|disagree)|opset \d",
+                result.stderr,
+            )
+            if result.returncode == 1 and by_name and "Sanitizer" not in result.stderr:
+                return f"refused: {by_name[0]}"
+            if result.returncode != 0:
+                return f"FAILED with status {result.returncode}: {result.stderr}"
+        with np.load(Path(folder, "out", "x.npz")) as got:
+            try:
+                for output, due in expected(name, graph).items():
+                    # The tolerances are those of ONNX's test runner.
+                    np.testing.assert_allclose(got[output], due, rtol=1e-3, atol=1e-7, strict=True)
+                    assert due.dtype.kind == "f" or np.array_equal(got[output], due)
+            except AssertionError as error:
+                return f"FAILED: {error}"
+    return "passed"
+
+
+def run_all(command, stored):
+    graphs = cases()
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        verdicts = pool.map(lambda name: judge(command, name, graphs[name], stored), graphs)
+        return dict(zip(graphs, verdicts, strict=True))
+
+
+def table(verdicts):
+    graphs = cases()
+    counts = collections.defaultdict(collections.Counter)
+    for name, verdict in verdicts.items():
+        # A test of several nodes is mostly an operator's definition, written out in simpler ones.
+        operators = [node.op_type for node in graphs[name].node if node.op_type != "Constant"] or ["Constant"]
+        counts[operators[0] if len(operators) == 1 and "expanded" not in name else ""][
+            verdict == "passed"
+        ] += 1
+    several = counts.pop("")
+    cells = [
+        f"{op} | {count[True]} of {count.total()}" for op, count in sorted(counts.items()) if count[True]
+    ]
+    height = -(-len(cells) // 3)
+    cells += [" | "] * (3 * height - len(cells))
+    passed = list(verdicts.values()).count("passed")
+    return "\n".join(
+        [
+            f"\n**{passed:,} of {len(verdicts):,} pass**, and the rest are refused by name.",
+            f"Of the tests that have several nodes, {several[True]} of {several.total()} pass. These have one:\n",
+            "| Operator | Pass " * 3 + "|",
+            "|---" * 6 + "|",
+            *(f"| {' | '.join(cells[row::height])} |" for row in range(height)),
+            "\nRefused in every test: "
+            + ", ".join(op for op, count in sorted(counts.items()) if not count[True])
+            + ".\n",
+        ]
+    )
+
+
+if __name__ == "__main__":
+    results = run_all([Path(sys.argv[1]).resolve()], stored=True)
+    for test, outcome in results.items():
+        if outcome != "passed":
+            print(test, outcome)
+    if any(outcome.startswith("FAILED") for outcome in results.values()):
+        sys.exit(1)
+    PAGE.write_text(PAGE.read_text().split(TABLE_START)[0] + TABLE_START + table(results))
