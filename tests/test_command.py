@@ -131,7 +131,7 @@ def test_wrong_usage_has_status_2(staffa, classifier, arguments, complaint):
 def test_every_unsupported_node_is_listed_in_one_error(staffa):
     graph = Graph(x=[1, 1, 4, 4])
     x = graph.node("Relu", "x", name="fine")
-    x = graph.node("Mystery", x, name="first", domain="com.example")
+    x = graph.node("com.example.Mystery", x, name="first")
     x = graph.node("Relu", graph.node("Relu", x), name="second", leak=0.5)
     graph.node("Enigma", x, name="third\x1b[2J")
     message = staffa.error("convert", graph.save(), "-o", "model.stf")

@@ -107,7 +107,9 @@ def test_a_function_that_calls_itself_is_an_error(staffa):
 def test_unsupported_nodes_inside_subgraphs_are_listed_too(staffa):
     model = save("""
         main (bool c, float[2, 2] x) => (float y) {
-            z = If (c) <then_branch = a () => (float p) { p = Det (x) }, else_branch = b () => (float q) { q = local.Odd (x) }>
+            z = If (c) <
+                then_branch = a () => (float p) { p = Det (x) },
+                else_branch = b () => (float q) { q = local.Odd (x) }>
             y = local.Last (z)
         }""")
     message = staffa.error("info", model)
@@ -138,7 +140,9 @@ def test_layers_on_both_sides_of_a_data_dependent_size_run_on_the_dsp(staffa):
     rng = np.random.default_rng(0)
     graph = Graph(x=[6, 8])
     graph.input("rows", [1], np.int64)
-    x = graph.node("Slice", graph.node("MatMul", "x", normal(rng, 8, 8)), np.array([0]), "rows")
+    x = graph.node(
+        "Slice", graph.node("MatMul", "x", normal(rng, 8, 8)), np.array([0]), graph.node("Abs", "rows")
+    )
     graph.node("MatMul", x, normal(rng, 8, 3), name="y")
     feeds = {"x": normal(rng, 6, 8), "rows": np.array([6])}
     model = staffa.quantize(graph.save(), feeds)

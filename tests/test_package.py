@@ -61,7 +61,9 @@ def test_one_session_and_one_file_serve_changing_sizes(package):
         feeds = {"x": normal(rng, batch, 3, height, width)}
         due = oracle(model, feeds)["y"]
         assert decibels(real.run(None, feeds)[0], due) > 100
-        assert decibels(fixed.run(None, feeds)[0], due) > 20
+        np.testing.assert_array_equal(
+            fixed.run(None, feeds)[0], package.Session("fixed.stf", "reference").run(None, feeds)[0]
+        )
         np.testing.assert_array_equal(dsp.run(None, feeds)[0], fixed.run(None, feeds)[0])
     assert {node.runtime for node in dsp.get_placement()} == {"dsp"}
 

@@ -15,7 +15,8 @@ class Term:
 
     def op(self, op, *others, **attributes):
         inputs = [
-            x.name if isinstance(x, Term) else np.float32(x) if np.isscalar(x) else x for x in (self, *others)
+            x.name if isinstance(x, Term) else np.float32(x) if isinstance(x, int | float) else x
+            for x in (self, *others)
         ]
         return Term(self.graph, self.graph.node(op, *inputs, **attributes))
 

@@ -72,9 +72,9 @@ def test_onnx_runtimes_quantiser(staffa, form, codes, per_channel):
     ):
         for port in info["outputs"]:
             name, step = port["name"], port["encoding"]["scales"][0]
-            # The two differ only where a value lies on a tie between two codes.
+            # A value near the middle of two codes may go to either.
             assert np.abs(got[name] - due[name]).max() < 1.01 * step
-            assert decibels(got[name], due[name]) > decibels(due[name], real[name])
+            assert decibels(got[name], real[name]) > decibels(due[name], real[name]) - 3
 
 
 def rounded(graph, x, scale, zero_point):

@@ -26,7 +26,7 @@ Source = FilePath | bytes | _Proto
 
 @dataclass(frozen=True)
 class Preparation:
-    """How the command and the C API turn a picture into an input: (pixel - mean) / std, for pixels from 0 to 255."""
+    """How the command and the C API make an input of a picture: (pixel - mean) / std, for pixels to 255."""
 
     mean: float | Sequence[float] = 0
     std: float | Sequence[float] = 1
@@ -73,7 +73,7 @@ def _prepare(model: _native.Model, name: str, preparation: Preparation) -> None:
     )
     if max(std) < 1:
         raise InvalidArgumentError(
-            f"mean and std are for pixels from 0 to 255, and a std of {std} looks meant for 0 to 1: multiply both by 255"
+            f"mean and std are for pixels from 0 to 255, but a std of {std} suits 0 to 1: scale both by 255"
         )
     fit = _place_among(["stretch", "crop", "letterbox"], "fit", preparation.fit)
     layout = _place_among([None, "nchw", "nhwc"], "layout", preparation.layout)
@@ -101,8 +101,8 @@ def convert(
 ) -> Model:
     """Imports and optimises an ONNX or .stf model, and saves it if given a `destination`.
 
-    `input_shapes` fixes sizes by input name; None leaves one open. `outputs` names any tensors to give in place of
-    the model's own. `preparation` is for the first input, or by input name.
+    `input_shapes` fixes sizes by input name; None leaves one open. `outputs` names any tensors to give
+    in place of the model's own. `preparation` is for the first input, or by input name.
     """
     check_destination(model, destination)
     if isinstance(model, str | os.PathLike):

@@ -38,7 +38,7 @@ def _arrays_of(ports: Sequence[NodeArg], index: int, sample: Any) -> list[Array]
 def _indexed(
     samples: Iterable[Sample], ports: Sequence[NodeArg], hides_bar: bool | None
 ) -> Iterator[tuple[int, Callable[[int], list[Array]]]]:
-    """The number of samples, and a way to get each. Those that come only once wait in a file, not in memory."""
+    """The number of samples, and a way to get each. Those that come only once wait in a file."""
     if isinstance(samples, Sequence | np.ndarray):
         yield len(samples), lambda index: _arrays_of(ports, index, samples[index])
         return
@@ -72,8 +72,8 @@ def quantize(
 ) -> Model:
     """Calibrates a float model on `samples`, and saves the quantised one if given a `destination`.
 
-    The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last three options are
-    `convert`'s; the samples are inputs that are already prepared.
+    The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last
+    three options are `convert`'s; the samples are inputs that are already prepared.
     """
     check_destination(model, destination)
     if isinstance(samples, str | bytes | Mapping):

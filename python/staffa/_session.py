@@ -23,7 +23,7 @@ class ModelMetadata:
 
 @dataclass(frozen=True)
 class NodePlacement:
-    """`runtime` is None where no runtime takes the node, or its sizes are not known yet. `reason` then says why."""
+    """`runtime` is None where none takes the node, or its sizes are not known yet. `reason` says which."""
 
     name: str
     op: str
@@ -35,8 +35,8 @@ class NodePlacement:
 class Session:
     """Runs a model on inputs of any shape that it allows. Threads may share one, and then take turns.
 
-    `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place of the
-    model's own. `threads` is for the CPU, and 0 means every core.
+    `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
+    of the model's own. `threads` is for the CPU, and 0 means every core.
     """
 
     def __init__(
@@ -78,11 +78,12 @@ class Session:
             return [NodePlacement(*node) for node in self._native.placement()]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]) -> list[Array]:
-        """Gives the named outputs, or all of them, as new arrays. Dense inputs are read in place, without the GIL."""
+        """Gives the named outputs, or all, as new arrays. It reads dense inputs in place, without the GIL."""
         names = name_list(output_names) or list(self._places)
         if unknown := [name for name in names if name not in self._places]:
             raise InvalidArgumentError(
-                f"the session's outputs are {list(self._places)}, not {unknown}; to get other tensors, create it with outputs=[...]"
+                f"the session's outputs are {list(self._places)}, not {unknown}; "
+                "to get other tensors, create it with outputs=[...]"
             )
         wanted = [self._places[name] for name in names]
         arrays = in_input_order(self._inputs, input_feed)

@@ -1,25 +1,36 @@
-// Reshape, Transpose, Reshape becomes one Rearrange when the first only splits an image's axes and the last
-// only merges them. That copy works in any layout, where a transpose in six dimensions would pin the
+// Reshape, Transpose, Reshape becomes one Rearrange when it takes an image to an image.
+// That copy works in any layout, where a transpose in six dimensions would pin the
 // source's.
+#include <algorithm>
+
 #include "ops/movement.h"
 #include "passes/passes.h"
 
 namespace staffa {
 namespace {
 
-// For each of `factors`, the axis of `shape` that it is part of; nothing if one spans two.
-std::optional<Ints> axes_of_factors(const Shape& shape, const Shape& factors) {
-  Ints axes;
-  size_t axis = 0;
-  int64_t left = shape[0];
-  for (const int64_t factor : factors) {
-    while (left == 1 && factor > 1) left = shape[++axis];
-    if (left % factor != 0) return std::nullopt;
-    left /= factor;
-    axes.push_back(static_cast<int64_t>(axis));
+// Cuts runs of positions, in order, at the ends of a shape's axes.
+class AxisCutter {
+ public:
+  explicit AxisCutter(const Shape& shape) : shape_(shape), left_(shape[0]) {}
+
+  // Takes the outer part of a run of `size` > 1 that lies in one axis. Gives 0 when the two do not divide.
+  int64_t take(int64_t size) {
+    while (left_ == 1) left_ = shape_[++axis_];
+    const int64_t part = std::min(size, left_);
+    if (std::max(size, left_) % part != 0) return 0;
+    left_ /= part;
+    return part;
   }
-  return axes;
-}
+  // Of the part that was taken last.
+  int64_t axis() const { return axis_; }
+  int64_t step() const { return left_; }
+
+ private:
+  const Shape& shape_;
+  int64_t axis_ = 0;
+  int64_t left_;
+};
 
 // Empty for any other change of shape.
 std::string name_of_shuffle(const Shape& input, const Shape& output) {
@@ -33,17 +44,30 @@ std::string name_of_shuffle(const Shape& input, const Shape& output) {
 
 std::optional<Rearrangement> as_one_copy(const Shape& input, const Shape& split, const Ints& order,
                                          const Shape& output) {
-  const std::optional<Ints> from = axes_of_factors(input, split);
-  const std::optional<Ints> to = axes_of_factors(output, permuted(split, order));
-  if (!from || !to) return std::nullopt;
-  const Shape input_strides = dense_strides(input);
-  const Shape split_strides = dense_strides(split);
-  Rearrangement copy{.starts = Ints(input.size())};
-  for (size_t d = 0; d < order.size(); ++d) {
-    const int64_t axis = (*from)[order[d]];
-    copy.factors.push_back({(*to)[d], split[order[d]], axis, split_strides[order[d]] / input_strides[axis]});
+  std::vector<std::vector<Rearrangement::Factor>> parts(split.size());
+  AxisCutter from(input);
+  for (size_t d = 0; d < split.size(); ++d) {
+    for (int64_t size = split[d]; size > 1; size /= parts[d].back().size) {
+      const int64_t part = from.take(size);
+      if (part == 0) return std::nullopt;
+      parts[d].push_back({.size = part, .from_axis = from.axis(), .step = from.step()});
+    }
   }
-  return copy;
+  Rearrangement copy{.starts = Ints(input.size())};
+  AxisCutter to(output);
+  for (const int64_t d : order) {
+    for (Rearrangement::Factor factor : parts[d]) {
+      if (to.take(factor.size) != factor.size) return std::nullopt;
+      factor.to_axis = to.axis();
+      copy.factors.push_back(factor);
+    }
+  }
+  return copy.factors.size() <= kMaxRank ? std::optional(copy) : std::nullopt;
+}
+
+bool moves_only_channels(const Rearrangement& copy) {
+  return std::ranges::all_of(
+      copy.factors, [](const Rearrangement::Factor& factor) { return factor.from_axis == factor.to_axis; });
 }
 
 }  // namespace
@@ -63,7 +87,8 @@ void recognize_shuffles(Graph& graph) {
     const std::string name = name_of_shuffle(input, graph.output(node).shape);
     if (name.empty()) continue;
     if (const auto copy = as_one_copy(input, graph.output(*split).shape, transpose_order(graph, *transpose),
-                                      graph.output(node).shape)) {
+                                      graph.output(node).shape);
+        copy && (name != "ChannelShuffle" || moves_only_channels(*copy))) {
       node = {.name = node.name,
               .op = "Rearrange",
               .inputs = {split->inputs[0]},

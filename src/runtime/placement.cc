@@ -5,6 +5,17 @@
 namespace staffa {
 namespace {
 
+// Sizes that a model computes from its inputs' data. The host does that for a runtime that cannot.
+bool is_shape_arithmetic(const Graph& graph, const Node& node) {
+  const auto holds_sizes = [&](ValueId id) {
+    if (id == kNoValue) return true;
+    const Value& value = graph.values[id];
+    return !value.encoding && (value.type == Type::kInt64 || value.type == Type::kBool) &&
+           value.shape.size() <= 1 && element_count(value.shape) <= 2 * int64_t{kMaxRank};
+  };
+  return std::ranges::all_of(node.inputs, holds_sizes) && std::ranges::all_of(node.outputs, holds_sizes);
+}
+
 Placement place(const Graph& graph, const Node& node, std::span<const Runtime> runtimes) {
   Placement placement;
   if (node.is_conversion) return placement;
@@ -35,8 +46,9 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
     lower_fixed_point(placed.graph, choices);
     gather_edges(placed.graph);
     const size_t float_nodes = choices.float_nodes.size();
-    for (const Node& node : placed.graph.nodes) {
+    for (Node& node : placed.graph.nodes) {
       const Runtime* runtime = placed.placements.emplace_back(place(placed.graph, node, runtimes)).runtime;
+      if (runtime == nullptr && is_shape_arithmetic(placed.graph, node)) node.is_conversion = true;
       if (runtime != nullptr && runtime->float_only && placed.graph.output(node).holds_codes()) {
         choices.float_nodes.insert(node.outputs[0]);
       }

@@ -51,5 +51,27 @@ TEST(SteadyRun, AllocatesNothing) {
   }
 }
 
+TEST(SteadyRun, AllocatesNothingWhereSizesDependOnData) {
+  Session session(Builder(17)
+                      .input("x", STAFFA_FLOAT32, {4})
+                      .node("NonZero", {"x"}, {"at"})
+                      .node("Neg", {"at"}, {"y"})
+                      .output("y")
+                      .finish());
+  const Shape shape = {4};
+  const std::vector<Floats> inputs = {{0, 1, 0, 1}, {1, 1, 0, 1}};
+  const auto count_in_one_round = [&] {
+    const int64_t before = allocations;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      session.bind_input(0, tensor(inputs[i], shape));
+      session.run();
+      EXPECT_EQ(session.output(0).shape[1], i + 2);
+    }
+    return allocations - before;
+  };
+  EXPECT_GT(count_in_one_round(), 0);
+  EXPECT_EQ(count_in_one_round(), 0);
+}
+
 }  // namespace
 }  // namespace staffa::testing

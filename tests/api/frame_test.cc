@@ -43,6 +43,17 @@ class Frames : public ::testing::Test {
   staffa_transform to_frame{};
 };
 
+TEST_F(Frames, AUint8InputGetsRoundedPixels) {
+  Model model =
+      Builder(17).input("x", STAFFA_UINT8, {1, 2, 2, 1}).node("Identity", {"x"}, {"y"}).output("y").finish();
+  std::ranges::fill(preparation.mean, 1.4F);
+  model.set_preparation("x", preparation);
+  Session session(model);
+  session.set_frame(0, frame_of(STAFFA_PIXELS_GREY, 2, 2, {0, 2, 100, 255}));
+  session.run();
+  EXPECT_THAT(output_of<uint8_t>(session), ElementsAre(0, 1, 99, 254));
+}
+
 TEST_F(Frames, AreReadInEveryPackedFormat) {
   const Floats planes = {1, 4, 2, 5, 3, 6};
   EXPECT_EQ(prepared(frame_of(STAFFA_PIXELS_RGB, 2, 1, {1, 2, 3, 4, 5, 6}), {1, 3, 1, 2}), planes);

@@ -173,7 +173,7 @@ def oracle(path, feeds):
 
 
 def expect_like_oracle(staffa, model, feeds, least=100):
-    """As it is on `reference`, and through an .stf file on `cpu`. Floats agree to `least` dB, and the rest exactly."""
+    """As it is on `reference`, and stored on `cpu`. Floats agree to `least` dB, and the rest exactly."""
     due = oracle(model, feeds)
     staffa("convert", model, "-o", "stored.stf")
     for path, runtime in ((model, "reference"), ("stored.stf", "cpu")):

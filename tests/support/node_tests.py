@@ -20,6 +20,7 @@ FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "operators.md"
 TABLE_START = "<!-- The rest of this page is generated: ./dev operators -->\n"
 PLAIN_TYPES = set(range(TensorProto.FLOAT, TensorProto.UINT64 + 1)) - {TensorProto.STRING}
+REFUSAL = r"node '.*' \(.*\): .*(not supported|no such operator|does not read|disagree)|ONNX opset \d"
 LEFT_OUT = re.compile("training|adagrad|adam|momentum|bernoulli|image_decoder")
 
 
@@ -67,7 +68,7 @@ def judge(command, name, graph, stored):
                 [*command, *step], cwd=folder, capture_output=True, text=True, timeout=600
             )
             by_name = re.search(
-                r"node '.*' \(.*\): .*(not supported|no such operator|does not read|disagree)|opset \d",
+                REFUSAL,
                 result.stderr,
             )
             if result.returncode == 1 and by_name and "Sanitizer" not in result.stderr:

@@ -46,7 +46,10 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
     if (node.is_conversion) continue;
     ++layers;
     EXPECT_EQ(placed.placements[i].runtime->name, runtime);
-    EXPECT_EQ(placed.graph.output(node).holds_codes(), in_fixed_point);
+    // The inputs are codes, and what is only selected from them may stay so.
+    if (in_fixed_point || !operator_of(node).only_selects) {
+      EXPECT_EQ(placed.graph.output(node).holds_codes(), in_fixed_point);
+    }
     if (runtime == "cpu" && kind.has_cpu_kernel && node.op != "Lookup") {
       EXPECT_TRUE(cpu::fast_kernel(placed.graph, node, workers)) << node.op;
     }
@@ -202,6 +205,19 @@ TEST_P(Backends, CpuGivesTheSameFloats) {
 TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa_skel_v73.so"); }
 TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
 TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
+
+TEST(PackedWeights, AreSharedWhileAPlanHoldsThem) {
+  cpu::Workers workers(1);
+  Graph graph;
+  const Value weights = graph.values[graph.add_constant("", Tensor::from(Type::kFloat32, {2}, Floats{1, 2}))];
+  int packings = 0;
+  const auto pack = [&] { return ++packings; };
+  auto held = workers.packed(weights, {1}, pack);
+  EXPECT_EQ(workers.packed(weights, {1}, pack), held);
+  EXPECT_EQ(*workers.packed(weights, {2}, pack), 2);
+  held.reset();
+  EXPECT_EQ(*workers.packed(weights, {1}, pack), 3);
+}
 
 INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(layer_kinds()),
                          [](const auto& test) { return test.param.name; });
