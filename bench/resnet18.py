@@ -3,15 +3,10 @@
 Usage: python -m bench.resnet18 STAFFA
 """
 
-import json
 import os
 import statistics
-import subprocess
-import sys
-import tempfile
 import timeit
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -21,6 +16,7 @@ from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
 from safetensors.numpy import load_file
 
+from bench.command import Staffa, run_benchmark
 from examples.resnet18 import make_samples
 from examples.resnet18.make_model import resnet18
 
@@ -29,20 +25,9 @@ PREPARATION = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"
 RUNS = 30
 
 
-class Staffa:
-    def __init__(self, path: str) -> None:
-        self.path = Path(path).resolve()
-
-    def __call__(self, *arguments: str | int | Path, **environment: str) -> Any:
-        command = [str(item) for item in (self.path, *arguments, "--json")]
-        result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-        if result.returncode != 0:
-            sys.exit(result.stderr)
-        return json.loads(result.stdout)
-
-    def tensor(self, model: str, picture: Path, name: str) -> Array:
-        self("run", model, picture, "--outputs", name, "-o", "out", *PREPARATION)
-        return np.asarray(np.load(f"out/{picture.stem}.npz")[name])
+def tensor(staffa: Staffa, model: str, picture: Path, name: str) -> Array:
+    staffa("run", model, picture, "--outputs", name, "-o", "out", *PREPARATION)
+    return np.asarray(np.load(f"out/{picture.stem}.npz")[name])
 
 
 class Samples(CalibrationDataReader):  # type: ignore[misc]
@@ -73,7 +58,7 @@ def make_models(staffa: Staffa) -> None:
     )
     make_samples.main(Path())
     staffa("quantize", "float.onnx", "--calibration", "calibration", "-o", "fixed.stf", *PREPARATION)
-    images = [staffa.tensor("fixed.stf", path, "image") for path in sorted(Path("calibration").iterdir())]
+    images = [tensor(staffa, "fixed.stf", path, "image") for path in sorted(Path("calibration").iterdir())]
     # Its quantiser wants batch norm folded first.
     folding = onnxruntime.SessionOptions()
     folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -98,14 +83,14 @@ def main(staffa: Staffa) -> None:
         dsp = staffa("bench", "fixed.stf", cat, "--runtime", "dsp", **chip)["dsp"]
         print(f"v{level}, {units} HVX units {dsp['packets']:20,} {dsp['mac_per_packet']:15.1f}")
 
-    image = staffa.tensor("float.onnx", cat, "image")
+    image = tensor(staffa, "float.onnx", cat, "image")
     exact, _ = peer("float.onnx", image, 1)
     print("\nCPU      threads  Staffa ms  ONNX Runtime ms  Staffa dB  ONNX Runtime dB")
     for name, ours, theirs in (
         ("float32", "float.onnx", "float.onnx"),
         ("8 bits", "fixed.stf", "fixed.onnx"),
     ):
-        our_quality = decibels(staffa.tensor(ours, cat, "logits"), exact)
+        our_quality = decibels(tensor(staffa, ours, cat, "logits"), exact)
         for threads in sorted({1, len(os.sched_getaffinity(0))}):
             our_ms = staffa("bench", ours, cat, "--threads", threads, "--runs", RUNS, *PREPARATION)[
                 "median_ms"
@@ -118,9 +103,4 @@ def main(staffa: Staffa) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    command = Staffa(sys.argv[1])
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        main(command)
+    run_benchmark(main, __doc__)

@@ -59,6 +59,10 @@ void add_runtime_flag(CLI::App& command, Options& options) {
                   "An order of preference among cpu (default), cpu-fp32, dsp and reference")
       ->type_name("LIST")
       ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
+  command
+      .add_option("--profile", options.profile,
+                  "The DSP's clocks, by SNPE's names: burst, balanced (default), power_saver...")
+      ->type_name("NAME");
 }
 
 void add_raw_layout_flag(CLI::App& command, Options& options) {
@@ -112,6 +116,8 @@ void add_commands(CLI::App& app, Options& options) {
   timing.add_option("--runs", options.runs, "After one to warm up (default 20; 1 under emulation)")
       ->check(positive)
       ->type_name("N");
+  timing.add_option("--trace", options.trace, "Writes the layers as a timeline that Perfetto opens")
+      ->type_name("FILE.json");
   add_runtime_flag(timing, options);
   add_raw_layout_flag(timing, options);
 

@@ -164,8 +164,9 @@ Model open_model(const Options& options) {
 
 Session open_session(const Model& model, const Options& options) {
   try {
-    Session session(
-        model, {.runtimes = options.runtime.empty() ? "cpu" : options.runtime, .threads = options.threads});
+    Session session(model, {.runtimes = options.runtime.empty() ? "cpu" : options.runtime,
+                            .threads = options.threads,
+                            .performance_profile = options.profile});
     std::istringstream notes(session.notes());
     for (std::string line; std::getline(notes, line);) tell("note", line);
     return session;

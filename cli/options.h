@@ -27,6 +27,8 @@ struct Options {
   bool json = false;
 
   std::string runtime;  // Empty when it was not given.
+  std::string profile = "balanced";
+  std::string trace;
   std::string destination;
   std::vector<std::string> samples;
   std::string raw_layout;

@@ -2,6 +2,8 @@
 # Sets STAFFA_HAVE_HEXAGON. docs/dsp.md gives the reason for each flag.
 option(STAFFA_DSP_TRAP_MISALIGNED "Make the skels trap on a misaligned access, as a device does" OFF)
 
+option(STAFFA_ALL_DSP "Build a skel for every Hexagon level, not only v66 and v73" OFF)
+
 set(versions 22 21 20 19)
 list(TRANSFORM versions PREPEND clang- OUTPUT_VARIABLE clang_names)
 list(TRANSFORM versions PREPEND ld.lld- OUTPUT_VARIABLE lld_names)

@@ -35,6 +35,7 @@ struct Device {
   uint32_t hvx_units;
   uint32_t stack_bytes;  // Of the thread that calls the skel.
   uint32_t priority;
+  uint32_t vtcm_bytes;
 };
 
 enum class Action : uint32_t {
@@ -66,11 +67,12 @@ struct Request {
 struct Reply {
   uint64_t handle;
   uint64_t packets;  // Of every thread, from the entry point's call to its return.
+  uint64_t busiest_thread_packets;
   uint32_t result;
   uint32_t address;
   char log[kMaxText];  // What a device would write to its log.
 };
 
-static_assert(sizeof(Request) == 448 && sizeof(Reply) == 184, "both sides must lay these out alike");
+static_assert(sizeof(Request) == 448 && sizeof(Reply) == 192, "both sides must lay these out alike");
 
 }  // namespace fastrpc_emulator

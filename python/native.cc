@@ -185,7 +185,9 @@ void define_session(nb::module_& module) {
       .def(
           "__init__",
           [](Session* self, const Model& model, const std::string& runtimes, int threads,
-             const Names& outputs) { new (self) Session(model, {runtimes, threads, outputs}); },
+             const Names& outputs, const std::string& profile) {
+            new (self) Session(model, {runtimes, threads, outputs, profile});
+          },
           WithoutGil())
       .def("inputs", [](const Session& session) { return describe_ports(session.inputs()); })
       .def("outputs", [](const Session& session) { return describe_ports(session.outputs()); })

@@ -11,7 +11,11 @@ IMPORTS = {
     *("qurt_thread_create", "qurt_thread_exit", "qurt_thread_join", "qurt_thread_get_id"),
     *("qurt_thread_get_priority", "qurt_sem_init_val", "qurt_sem_down", "qurt_sem_add", "qurt_sem_destroy"),
     *("qurt_hvx_get_units", "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_mem_cache_clean"),
-    *("HAP_mmap_get", "HAP_mmap_put", "__wrap_malloc", "__wrap_free"),
+    *("HAP_mmap_get", "HAP_mmap_put", "__wrap_malloc", "__wrap_free", "HAP_power_set"),
+}
+WEAK_IMPORTS = {
+    f"compute_resource_{name}"
+    for name in ("attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
 }
 DT_HEXAGON_VER = 0x70000001
 FLOAT_VECTOR = re.compile(r"\bv\d+(:\d+)?\.(sf|hf|bf|qf16|qf32)\b")
@@ -78,7 +82,8 @@ def test_dynamic_section(elf):
 
 def test_imports_and_export(elf):
     symbols = [symbol for symbol in elf.get_section_by_name(".dynsym").iter_symbols() if symbol.name]
-    assert {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} == IMPORTS
+    assert {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} == IMPORTS | WEAK_IMPORTS
+    assert {symbol.name for symbol in symbols if symbol["st_info"]["bind"] == "STB_WEAK"} == WEAK_IMPORTS
     assert [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"] == [
         "staffa_skel_handle_invoke"
     ]

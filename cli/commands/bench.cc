@@ -1,8 +1,13 @@
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
+#include <cmath>
+#include <cstring>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "console.h"
+#include "files/result_folder.h"
 #include "model_flags.h"
 #include "report.h"
 #include "samples.h"
@@ -39,6 +44,8 @@ double ratio(int64_t macs, int64_t packets) {
 Json dsp_figures(const staffa_report& report) {
   const bool uncounted = report.dsp_calls > 0 && report.is_emulated == 0;
   Json dsp = {{"packets", uncounted ? Json() : Json(report.dsp_packets)}, {"calls", report.dsp_calls}};
+  if (report.dsp_packets > 0) dsp["busiest_thread_packets"] = report.dsp_busiest_thread_packets;
+  if (report.dsp_cycles > 0) dsp["cycles"] = report.dsp_cycles;
   int64_t macs = 0;
   for (const staffa_node_report* node : nodes_of(report)) macs += node->dsp_packets > 0 ? node->macs : 0;
   if (report.dsp_packets > 0) dsp["mac_per_packet"] = ratio(macs, report.dsp_packets);
@@ -47,13 +54,14 @@ Json dsp_figures(const staffa_report& report) {
 
 void print_figures(const Json& result, const staffa_report& report) {
   const bool emulated = report.is_emulated != 0;
-  Table layers = {
-      {"node", "op", "runtime", "MACs", emulated ? "packets" : "ms", emulated ? "MAC/packet" : ""}};
+  Table layers = {{"node", "op", "runtime", "MACs", "bytes", emulated ? "packets" : "ms",
+                   emulated ? "MAC/packet" : (report.dsp_cycles > 0 ? "cycles" : "")}};
   for (const staffa_node_report* node : nodes_of(report)) {
-    auto& row = layers.emplace_back(
-        std::vector<std::string>{node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
-                                 node->macs > 0 ? std::to_string(node->macs) : ""});
+    auto& row = layers.emplace_back(std::vector<std::string>{
+        node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
+        node->macs > 0 ? std::to_string(node->macs) : "", std::to_string(node->bytes)});
     if (!emulated) row.push_back(fmt::format("{:.3f}", node->milliseconds));
+    if (!emulated && node->dsp_cycles > 0) row.push_back(std::to_string(node->dsp_cycles));
     if (node->dsp_packets > 0) row.push_back(std::to_string(node->dsp_packets));
     if (node->dsp_packets > 0 && node->macs > 0) {
       row.push_back(fmt::format("{:.1f}", ratio(node->macs, node->dsp_packets)));
@@ -77,12 +85,66 @@ void print_figures(const Json& result, const staffa_report& report) {
   print_table(totals);
 }
 
+// Chrome's trace format, with a track for each runtime. The layers ran one at a time, and are laid end to
+// end.
+void write_trace(const staffa_report& report, const std::filesystem::path& path) {
+  Json events = Json::array();
+  std::map<std::string, size_t> tracks;
+  double microseconds = 0;
+  for (const staffa_node_report* node : nodes_of(report)) {
+    std::string runtime = node->runtime != nullptr ? node->runtime : "host";
+    if (runtime == "dsp" && report.is_emulated != 0) runtime += " under QEMU: not a device's time";
+    const auto [track, is_new] = tracks.emplace(runtime, tracks.size() + 1);
+    if (is_new) {
+      events.push_back({{"ph", "M"},
+                        {"name", "thread_name"},
+                        {"pid", 1},
+                        {"tid", track->second},
+                        {"args", {{"name", runtime}}}});
+    }
+    // Whole microseconds, so that rounding cannot make two overlap.
+    const double duration = std::ceil(1000 * node->milliseconds);
+    Json counts = {{"macs", node->macs}, {"bytes", node->bytes}};
+    if (node->dsp_packets > 0) counts["packets"] = node->dsp_packets;
+    if (node->dsp_cycles > 0) counts["cycles"] = node->dsp_cycles;
+    events.push_back({{"ph", "X"},
+                      {"name", node->name},
+                      {"cat", node->op},
+                      {"pid", 1},
+                      {"tid", track->second},
+                      {"ts", microseconds},
+                      {"dur", duration},
+                      {"args", counts}});
+    microseconds += duration;
+  }
+  ResultFolder folder(path.has_parent_path() ? path.parent_path() : ".");
+  with_context("cannot write " + in_quotes(path.native()), [&] {
+    std::ofstream file(folder.stage(path.filename()));
+    file << Json{{"traceEvents", events}}.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    file.close();
+    if (!file) fail("{}", std::strerror(errno));
+  });
+  folder.commit();
+}
+
+void check_trace_path(const Options& options) {
+  std::vector<std::string> inputs = options.samples;
+  inputs.push_back(options.model);
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(input, options.trace, ignored)) {
+      fail<UsageError>("--trace would replace {}", in_quotes(input));
+    }
+  }
+}
+
 }  // namespace
 
 void bench(const Options& options) {
   constexpr size_t kDefaultRuns = 20;
   constexpr size_t kDefaultEmulatedRuns = 1;
 
+  check_trace_path(options);
   const auto opening = Clock::now();
   const Model model = open_model(options);
   Session session = open_session(model, options);
@@ -102,6 +164,7 @@ void bench(const Options& options) {
   if (runs == 0) runs = session.describe().is_emulated != 0 ? kDefaultEmulatedRuns : kDefaultRuns;
   const double median_ms = median_of_runs(session, runs);
   const staffa_report& report = session.profile();
+  if (!options.trace.empty()) write_trace(report, options.trace);
 
   Json result = {{"runtime", runtimes_used(report, options.runtime)},
                  {"emulated", report.is_emulated != 0},

@@ -7,9 +7,9 @@ namespace {
 
 // One block of output channels.
 struct Block {
-  const uint8_t* input;
   const uint32_t* step_offsets;
-  const Conv::WindowEntry* entries;
+  const uint32_t* window_starts;
+  const uint32_t* window_sums;
   const Vector* weights;
   const ChannelVectors* channels;
   uint8_t* output;
@@ -19,148 +19,226 @@ struct Block {
   OutputCodes codes;
 };
 
+enum class Stores : uint8_t {
+  kPacked,    // The pixels that share a vector lie so in the output too.
+  kSpilling,  // A whole vector for each pixel. What it spills, if anything, is written later.
+  kMasked,
+};
+
+// What differs between the kernels, besides the tile's shape.
+struct Variant {
+  Stores stores;
+  bool is_uniform;
+  bool is_paired;  // Two steps' codes come in one aligned load.
+};
+
 template <bool kUniform>
-Vector start_sum(const ChannelVectors& channels, int32_t first_zero_point, uint32_t window_sum) {
+Vector start_sum(const ChannelVectors& channels, Vector window_sum) {
   if constexpr (kUniform) {
+    return Q6_Vw_vsub_VwVw(as_vector(channels.bias), window_sum);
+  } else {
     return Q6_Vw_vsub_VwVw(as_vector(channels.bias),
-                           Q6_V_vsplat_R(static_cast<int32_t>(window_sum * first_zero_point)));
-  } else {
-    return Q6_Vw_vmpyieacc_VwVwVuh(as_vector(channels.bias),
-                                   Q6_V_vsplat_R(static_cast<int32_t>(0 - window_sum)),
-                                   as_vector(channels.weight_zero_point));
+                           Q6_Vw_vmpyie_VwVuh(window_sum, as_vector(channels.weight_zero_point)));
   }
 }
 
-template <bool kUniform>
-Vector to_steps(const ChannelVectors& channels, Vector sums) {
-  if constexpr (kUniform) {
-    return multiply_q31(sums, as_vector(channels.multiplier));
-  } else {
-    return rescale(sums, as_vector(channels.multiplier), as_vector(channels.shift));
+// The tile's codes, four vectors of sums to each.
+template <uint32_t kResults, uint32_t kVectors, bool kUniform>
+[[gnu::always_inline]] inline void requantize(const ChannelVectors* channels, const Vector* sums,
+                                              const CodePacker& packer, Vector (&codes)[kResults]) {
+#pragma unroll
+  for (uint32_t r = 0; r < kResults; ++r) {
+    Vector four[4];
+#pragma unroll
+    for (uint32_t j = 0; j < 4; ++j) {
+      const ChannelVectors& own = channels[j % kVectors];
+      const Vector sum = kVectors == 3 ? sums[3 * r + j % 3] : sums[4 * r + j];
+      four[j] = kUniform ? multiply_q31(sum, as_vector(own.multiplier))
+                         : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+    }
+    codes[r] = packer.in_order(four);
   }
 }
 
-// For output that whole vectors would overrun. `codes` holds pixels that lie `stride` bytes apart.
-[[gnu::noinline]] void store_pixels(const Block& block, uint8_t* output, const Vector* codes, uint32_t pixels,
-                                    uint32_t stride) {
-  const HVX_VectorPred mask = first_bytes(block.width);
-  const auto* from = reinterpret_cast<const uint8_t*>(codes);
-  for (uint32_t p = 0; p < pixels; ++p) {
-    store_masked(output + p * block.output_pitch, load(from + p * stride), mask);
-  }
-}
-
-template <uint32_t kPixels, uint32_t kVectors>
-[[gnu::always_inline]] inline void multiply(const Block& block, const uint8_t* const* windows, Vector* sums) {
-  const Vector* weights = block.weights;
-  const uint32_t* offsets = block.step_offsets;
-  const uint32_t steps = block.steps;
-  __builtin_assume(steps > 0);
+template <uint32_t kPixels, uint32_t kVectors, bool kPaired>
+[[gnu::always_inline]] inline void multiply(const Vector* weights, const uint32_t* offsets, uint32_t steps,
+                                            const uint8_t* const* windows, Vector* sums) {
+  constexpr uint32_t kTogether = kPaired ? 2 : 1;
+  __builtin_assume(steps >= kTogether);
 #pragma nounroll
-  for (uint32_t step = 0; step < steps; ++step, weights += kVectors) {
-    const uint32_t offset = offsets[step];
+  for (uint32_t left = steps / kTogether; left > 0;
+       --left, offsets += kTogether, weights += kTogether * kVectors) {
+    const uint32_t offset = *offsets;
 #pragma unroll
     for (uint32_t p = 0; p < kPixels; ++p) {
-      const int32_t codes = *reinterpret_cast<const int32_t*>(windows[p] + offset);
+      const uint64_t codes = kPaired ? *reinterpret_cast<const uint64_t*>(windows[p] + offset)
+                                     : *reinterpret_cast<const uint32_t*>(windows[p] + offset);
 #pragma unroll
-      for (uint32_t v = 0; v < kVectors; ++v) {
-        sums[p * kVectors + v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[p * kVectors + v], weights[v], codes);
+      for (uint32_t i = 0; i < kTogether * kVectors; ++i) {
+        Vector& sum = sums[p * kVectors + i % kVectors];
+        sum = Q6_Vuw_vrmpyacc_VuwVubRub(sum, weights[i], static_cast<int32_t>(codes >> (i / kVectors * 32)));
       }
     }
   }
 }
 
-// Does the tiles that cover the pixels from `begin` to `end`. With kPartial the last may be short.
-template <uint32_t kPixels, uint32_t kVectors, bool kUniform, bool kPartial>
-[[gnu::noinline]] void run_tiles(const Block& block, uint32_t begin, uint32_t end) {
+// Does the tiles that cover the pixels from `begin` to `end`. With masked stores the last may be short.
+template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
+[[gnu::noinline]] void run_tiles(const Block& given, uint32_t begin, uint32_t end) {
   constexpr uint32_t kPixelsPerVector = 4 / kVectors;
-  constexpr uint32_t kResults = kPixels / kPixelsPerVector;
+  constexpr bool kMasked = kVariant.stores == Stores::kMasked;
+  const Block block = given;
   const CodePacker packer(block.codes);
-  const ChannelVectors* channels = block.channels;
-  const int32_t first_zero_point = channels->weight_zero_point[0];
-  const bool whole_vectors =
-      block.width == kVectors * kWordLanes && (kVectors == 4 || block.output_pitch == block.width);
+  const ChannelVectors* __restrict channels = block.channels;
+  uint8_t* __restrict output = block.output + begin * block.output_pitch;
 
   for (uint32_t pixel = begin; pixel < end; pixel += kPixels) {
-    const uint32_t pixels = kPartial ? least(kPixels, end - pixel) : kPixels;
+    const uint32_t last = kMasked ? least(kPixels, end - pixel) - 1 : kPixels - 1;
     const uint8_t* windows[kPixels];
     Vector sums[kPixels * kVectors];
 #pragma unroll
     for (uint32_t p = 0; p < kPixels; ++p) {
-      const Conv::WindowEntry entry = block.entries[pixel + least(p, pixels - 1)];
-      windows[p] = block.input + entry.offset;
-      // Otherwise the compiler adds the offset again in every step.
-      asm("" : "+r"(windows[p]));
+      // A whole tile starts at an even pixel, so one load serves two.
+      const auto entry = [&](const uint32_t* table) {
+        return kMasked ? table[pixel + least(p, last)]
+                       : static_cast<uint32_t>(reinterpret_cast<const uint64_t*>(table + pixel)[p / 2] >>
+                                               (p % 2 * 32));
+      };
+      windows[p] = reinterpret_cast<const uint8_t*>(entry(block.window_starts));
+      const Vector window_sum = Q6_V_vsplat_R(static_cast<int32_t>(entry(block.window_sums)));
 #pragma unroll
       for (uint32_t v = 0; v < kVectors; ++v) {
-        sums[p * kVectors + v] = start_sum<kUniform>(channels[v], first_zero_point, entry.sum);
+        sums[p * kVectors + v] = start_sum<kVariant.is_uniform>(channels[v], window_sum);
       }
     }
 
-    multiply<kPixels, kVectors>(block, windows, sums);
+    multiply<kPixels, kVectors, kVariant.is_paired>(block.weights, block.step_offsets, block.steps, windows,
+                                                    sums);
 
-    Vector results[kResults];
+    // A store would hold back the work after it, so all come last.
+    Vector results[kPixels / kPixelsPerVector];
+    requantize<kPixels / kPixelsPerVector, kVectors, kVariant.is_uniform>(channels, sums, packer, results);
 #pragma unroll
-    for (uint32_t r = 0; r < kResults; ++r) {
-      Vector four[4];
+    for (uint32_t p = 0; p < kPixels; p += kPixelsPerVector) {
+      const Vector codes = results[p / kPixelsPerVector];
 #pragma unroll
-      for (uint32_t j = 0; j < 4; ++j) four[j] = to_steps<kUniform>(channels[j % kVectors], sums[r * 4 + j]);
-      results[r] = packer.in_order(four);
-    }
-
-    uint8_t* output = block.output + pixel * block.output_pitch;
-    if (whole_vectors && pixels == kPixels) {
-#pragma unroll
-      for (uint32_t r = 0; r < kResults; ++r) {
-        store(output + r * kPixelsPerVector * block.output_pitch, results[r]);
+      for (uint32_t i = 0; i < (kVariant.stores == Stores::kPacked ? 1 : kPixelsPerVector); ++i) {
+        const Vector own = i == 0 ? codes : Q6_V_vror_VR(codes, i * kVectors * kWordLanes);
+        // A short tile repeats its last pixel, which then stores the same codes again.
+        if constexpr (kMasked) {
+          store_prefix(output + least(p + i, last) * block.output_pitch, own, block.width);
+        } else {
+          store(output + (p + i) * block.output_pitch, own);
+        }
       }
-    } else {
-      // One more, since the last pixel's load runs past its vector.
-      Vector spilled[kResults + 1];
-#pragma unroll
-      for (uint32_t r = 0; r < kResults; ++r) spilled[r] = results[r];
-      store_pixels(block, output, spilled, pixels, kVectors * kWordLanes);
     }
+    output += kPixels * block.output_pitch;
   }
 }
 
-template <uint32_t kPixels, uint32_t kVectors, bool kUniform>
-void run_block(const Block& block, uint32_t pixels, const Worker& worker, uint32_t turn) {
-  const Share tiles = worker.share((pixels + kPixels - 1) / kPixels, turn);
-  const uint32_t begin = least(tiles.begin * kPixels, pixels);
-  const uint32_t end = least(tiles.end * kPixels, pixels);
-  const uint32_t whole_end = end - (end - begin) % kPixels;
-  if (begin < whole_end) run_tiles<kPixels, kVectors, kUniform, false>(block, begin, whole_end);
-  if (whole_end < end) run_tiles<4 / kVectors, kVectors, kUniform, true>(block, whole_end, end);
+// `may_spill` when this worker writes the bytes after each pixel's later on.
+template <uint32_t kVectors, bool kUniform, bool kPaired>
+void run_block(const Block& block, Share pixels, bool may_spill) {
+  constexpr uint32_t kPixels = kVectors > 2 ? 4 : 8;
+  const bool is_packed =
+      kVectors <= 2 && block.width == kVectors * kWordLanes && block.output_pitch == block.width;
+  const bool is_exact = is_packed || block.width == kVectorBytes;
+  const uint32_t count = pixels.end - pixels.begin;
+  // The last pixels would spill into another worker's.
+  const uint32_t safe =
+      is_exact ? count
+               : (may_spill
+                      ? count - least(count, kVectorBytes >> least(31 - __builtin_clz(block.output_pitch), 7))
+                      : 0);
+  const uint32_t whole_end = pixels.begin + safe - safe % kPixels;
+  if constexpr (kVectors <= 2) {
+    if (is_packed && pixels.begin < whole_end) {
+      run_tiles<kPixels, kVectors, Variant{Stores::kPacked, kUniform, kPaired}>(block, pixels.begin,
+                                                                                whole_end);
+    }
+  }
+  if (!is_packed && pixels.begin < whole_end) {
+    run_tiles<kPixels, kVectors, Variant{Stores::kSpilling, kUniform, kPaired}>(block, pixels.begin,
+                                                                                whole_end);
+  }
+  const uint32_t tiles_end = pixels.end - (pixels.end - whole_end) % kPixels;
+  if (whole_end < tiles_end) {
+    run_tiles<kPixels, kVectors, Variant{Stores::kMasked, kUniform, kPaired}>(block, whole_end, tiles_end);
+  }
+  if (tiles_end < pixels.end) {
+    run_tiles<4 / kVectors, kVectors, Variant{Stores::kMasked, kUniform, false}>(block, tiles_end,
+                                                                                 pixels.end);
+  }
 }
 
 template <bool kUniform>
-void run_blocks(const Conv& conv, const Worker& worker) {
-  const uint32_t pixels = conv.windows.output_rows() * conv.windows.columns.out;
-  for (uint32_t first = 0, turn = 0; first < conv.vectors(); ++turn) {
-    const uint32_t vectors = Conv::block_vectors(conv.vectors() - first);
-    const Block block{.input = worker.at(conv.windows.input),
-                      .step_offsets = worker.at<uint32_t>(conv.step_offsets),
-                      .entries = worker.at<Conv::WindowEntry>(conv.window_entries),
-                      .weights = worker.at<Vector>(conv.weights) + first * conv.steps(),
+void run_block(const Conv& conv, const Block& block, Share pixels, bool may_spill) {
+  if (block.width > 3 * kWordLanes) return run_block<4, kUniform, false>(block, pixels, may_spill);
+  if (block.width > 2 * kWordLanes) return run_block<3, kUniform, false>(block, pixels, may_spill);
+  if (block.width > kWordLanes) return run_block<2, kUniform, false>(block, pixels, may_spill);
+  // With one vector, single loads could not keep up with the multiplies.
+  if (conv.windows.channels % 8 == 0) return run_block<1, kUniform, true>(block, pixels, may_spill);
+  run_block<1, kUniform, false>(block, pixels, may_spill);
+}
+
+Share share_of_band(const Worker& worker, Share band, bool is_narrow, uint32_t turn) {
+  const uint32_t tile = is_narrow ? 8 : 4;
+  const Share tiles = worker.share((band.end - band.begin + tile - 1) >> __builtin_ctz(tile), turn);
+  return {least(band.begin + tiles.begin * tile, band.end), least(band.begin + tiles.end * tile, band.end)};
+}
+
+void run_band(const Conv& conv, const Worker& worker, Share band) {
+  const uint32_t steps = conv.steps();
+  const uint32_t blocks = (conv.vectors() + conv.widest_block - 1) >> __builtin_ctz(conv.widest_block);
+  // With many pixels each worker keeps its own, and goes from the last block to the first so that a narrow
+  // one may spill. With few, the larger shares go round.
+  const bool owns_pixels = conv.output_pitch == conv.channels && conv.widest_block == 4 &&
+                           band.end - band.begin >= 32 * worker.count;
+  const Share own = share_of_band(worker, band, conv.channels <= 2 * kWordLanes, 0);
+  for (uint32_t index = blocks; index-- > 0;) {
+    const uint32_t first = index * conv.widest_block;
+    const uint32_t vectors = conv.block_vectors(first);
+    const Block block{.step_offsets = worker.at<uint32_t>(conv.step_offsets),
+                      .window_starts = worker.at<uint32_t>(conv.window_starts),
+                      .window_sums = worker.at<uint32_t>(conv.window_sums),
+                      .weights = worker.at<Vector>(conv.weights) + first * steps,
                       .channels = worker.at<ChannelVectors>(conv.channel_vectors) + first,
                       .output = worker.at(conv.output) + first * kWordLanes,
-                      .steps = conv.steps(),
+                      .steps = steps,
                       .width = least(vectors * kWordLanes, conv.channels - first * kWordLanes),
                       .output_pitch = conv.output_pitch,
                       .codes = conv.codes};
-    if (vectors == 4) run_block<4, 4, kUniform>(block, pixels, worker, turn);
-    if (vectors == 2) run_block<8, 2, kUniform>(block, pixels, worker, turn);
-    if (vectors == 1) run_block<8, 1, kUniform>(block, pixels, worker, turn);
-    first += vectors;
+    if (index > 0) {
+      prefetch(block.weights - conv.widest_block * steps, conv.widest_block * steps * kVectorBytes, worker);
+    }
+    const Share pixels = owns_pixels ? own : share_of_band(worker, band, vectors <= 2, index);
+    if (pixels.begin == pixels.end) continue;
+    (conv.uniform != 0 ? run_block<true> : run_block<false>)(conv, block, pixels, owns_pixels);
+    if (owns_pixels || (conv.epilogue.looks_up == 0 && conv.epilogue.adds == 0)) continue;
+    run_epilogue(conv.epilogue, worker, block.output + pixels.begin * conv.output_pitch,
+                 pixels.begin * conv.channels + first * kWordLanes, block.width, pixels.end - pixels.begin,
+                 conv.output_pitch, conv.channels);
+  }
+  const uint32_t offset = own.begin * conv.channels;
+  if (owns_pixels) {
+    run_epilogue(conv.epilogue, worker, worker.at(conv.output) + offset, offset,
+                 (own.end - own.begin) * conv.channels);
   }
 }
 
 }  // namespace
 
 void run(const Conv& conv, const Worker& worker) {
-  if (conv.uniform != 0) return run_blocks<true>(conv, worker);
-  run_blocks<false>(conv, worker);
+  const uint32_t pixels = conv.windows.output_rows() * conv.windows.columns.out;
+  const uint32_t* starts = worker.at<uint32_t>(conv.window_starts);
+  for (uint32_t begin = 0; begin < pixels; begin += conv.band_pixels) {
+    const uint32_t end = least(begin + conv.band_pixels, pixels);
+    if (end < pixels) {
+      prefetch(reinterpret_cast<const uint8_t*>(starts[end]),
+               starts[least(end + conv.band_pixels, pixels) - 1] - starts[end], worker);
+    }
+    run_band(conv, worker, {begin, end});
+  }
 }
 
 }  // namespace staffa::dsp

@@ -1,11 +1,9 @@
 // What a convolution needs before its multiplies: where each step and each window lies, and each window's
 // sum. `vrmpy` takes only unsigned weight vectors, so the zero point times that sum is subtracted.
-#include "kernels/hvx.h"
+#include "kernels/run_copier.h"
 
 namespace staffa::dsp {
 namespace {
-
-constexpr int32_t kOnes = 0x01010101;
 
 void list_steps(const Windows& windows, uint32_t* offsets) {
   for (uint32_t ky = 0; ky < windows.rows.kernel; ++ky) {
@@ -18,23 +16,36 @@ void list_steps(const Windows& windows, uint32_t* offsets) {
 }
 
 // Each word becomes the sum of four bytes, over all the rows of the window.
-void sum_down(const Windows& windows, const uint8_t* row, Vector* __restrict sums, uint32_t vectors) {
-  for (uint32_t v = 0; v < vectors; ++v) sums[v] = Q6_Vuw_vrmpy_VubRub(load(row + v * kVectorBytes), kOnes);
+void sum_down(const Windows& windows, const uint8_t* row, int32_t factors, Vector* __restrict sums,
+              uint32_t vectors) {
+  for (uint32_t v = 0; v < vectors; ++v) sums[v] = Q6_Vuw_vrmpy_VubRub(load(row + v * kVectorBytes), factors);
   for (uint32_t ky = 1; ky < windows.rows.kernel; ++ky) {
     row += windows.rows.dilation * windows.row_bytes();
     for (uint32_t v = 0; v < vectors; ++v) {
-      sums[v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[v], load(row + v * kVectorBytes), kOnes);
+      sums[v] = Q6_Vuw_vrmpyacc_VuwVubRub(sums[v], load(row + v * kVectorBytes), factors);
     }
+  }
+}
+
+Vector add_neighbours(Vector first, Vector second) {
+  const VectorPair dealt = Q6_W_vdeal_VVR(second, first, -4);
+  return Q6_Vw_vadd_VwVw(Q6_V_lo_W(dealt), Q6_V_hi_W(dealt));
+}
+
+// The same for 16 bytes, which saves two passes.
+template <bool kIsFirstRow>
+void sum_sixteens(const uint8_t* row, int32_t factors, Vector* __restrict sums, uint32_t vectors) {
+  for (uint32_t v = 0; v < vectors; ++v, row += 4 * kVectorBytes) {
+    const auto words = [&](uint32_t i) { return Q6_Vuw_vrmpy_VubRub(load(row + i * kVectorBytes), factors); };
+    const Vector sum = add_neighbours(add_neighbours(words(0), words(1)), add_neighbours(words(2), words(3)));
+    sums[v] = kIsFirstRow ? sum : Q6_Vw_vadd_VwVw(sums[v], sum);
   }
 }
 
 // Adds neighbouring words. Returns the vectors that remain.
 uint32_t halve(Vector* sums, uint32_t vectors) {
   vectors = (vectors + 1) / 2;
-  for (uint32_t v = 0; v < vectors; ++v) {
-    const VectorPair dealt = Q6_W_vdeal_VVR(sums[2 * v + 1], sums[2 * v], -4);
-    sums[v] = Q6_Vw_vadd_VwVw(Q6_V_lo_W(dealt), Q6_V_hi_W(dealt));
-  }
+  for (uint32_t v = 0; v < vectors; ++v) sums[v] = add_neighbours(sums[2 * v], sums[2 * v + 1]);
   return vectors;
 }
 
@@ -57,41 +68,99 @@ void accumulate(Vector* sums, uint32_t vectors) {
 }
 
 // `totals[x * words]` is the sum of all pixels before x.
-void list_windows(const Windows& windows, uint32_t offset, const uint32_t* totals, uint32_t words,
-                  Conv::WindowEntry* __restrict entries) {
-  const WindowAxis columns = windows.columns;
+void list_sums(const WindowAxis& columns, const uint32_t* totals, uint32_t words, uint32_t* __restrict sums) {
+  const uint32_t count = columns.out;
   const uint32_t step = columns.stride * words;
-  const uint32_t step_bytes = columns.stride * windows.channels;
   // Without dilation, a window's columns are one run.
   const uint32_t run = (columns.dilation == 1 ? columns.kernel : 1) * words;
-  for (uint32_t x = 0; x < columns.out; ++x) {
-    entries[x] = {offset + x * step_bytes, totals[x * step + run] - totals[x * step]};
+  if (step <= 2 && columns.dilation == 1) {
+    const auto differences = [&](uint32_t word) {
+      return Q6_Vw_vsub_VwVw(load(reinterpret_cast<const uint8_t*>(totals + word + run)),
+                             load(reinterpret_cast<const uint8_t*>(totals + word)));
+    };
+    for (uint32_t x = 0; x < count; x += kWordLanes) {
+      Vector found = differences(x * step);
+      if (step == 2) found = Q6_V_lo_W(Q6_W_vdeal_VVR(differences(2 * x + kWordLanes), found, -4));
+      store_first(reinterpret_cast<uint8_t*>(sums + x), found, 4 * (count - x));
+    }
+    return;
   }
-  if (columns.dilation == 1) return;
-  for (uint32_t kx = 1; kx < columns.kernel; ++kx) {
+  if (run == step) {
+    uint32_t before = 0;
+    for (uint32_t x = 0; x < count; ++x) {
+      const uint32_t total = totals[(x + 1) * step];
+      sums[x] = total - before;
+      before = total;
+    }
+  } else {
+    for (uint32_t x = 0; x < count; ++x) sums[x] = totals[x * step + run] - totals[x * step];
+  }
+  for (uint32_t kx = 1; columns.dilation != 1 && kx < columns.kernel; ++kx) {
     totals += columns.dilation * words;
-    for (uint32_t x = 0; x < columns.out; ++x) entries[x].sum += totals[x * step + run] - totals[x * step];
+    for (uint32_t x = 0; x < count; ++x) sums[x] += totals[x * step + run] - totals[x * step];
   }
+}
+
+// Lane l holds l times `step`.
+Vector multiples_of(uint32_t step) {
+  alignas(kVectorBytes) static constexpr uint32_t kLanes[kWordLanes] = {
+      0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
+      16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
+  return Q6_Vw_vmpyie_VwVuh(Q6_V_vsplat_R(static_cast<int32_t>(step)),
+                            *reinterpret_cast<const Vector*>(kLanes));
 }
 
 }  // namespace
 
 void index_windows(const Conv& conv, const Worker& worker) {
   const Windows windows = conv.windows;
+  // The last block runs first.
+  const uint32_t last_block = (conv.vectors() - 1) & ~(conv.widest_block - 1);
+  prefetch(worker.at<Vector>(conv.weights) + last_block * conv.steps(),
+           conv.block_vectors(last_block) * conv.steps() * kVectorBytes, worker);
   // The last worker has the fewest rows.
   if (worker.index + 1 == worker.count) list_steps(windows, worker.at<uint32_t>(conv.step_offsets));
 
+  const uint32_t count = windows.columns.out;
+  const uint32_t step = windows.columns.stride * windows.channels;
+  const Vector first_offsets = multiples_of(step);
+  // One zero point for all channels goes into the sums here, for nothing.
+  const uint32_t factor =
+      conv.uniform != 0 ? worker.at<ChannelVectors>(conv.channel_vectors)->weight_zero_point[0] : 1;
+  const int32_t factors = Q6_R_vsplatb_R(factor);
   const uint32_t row_vectors = vectors_for(windows.row_bytes());
   Vector* sums = worker.at<Vector>(conv.row_sums) + worker.index * (row_vectors + Conv::kExtraRowVectors) + 1;
   sums[-1] = Q6_V_vzero();
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
-    sum_down(windows, worker.at(windows.input) + offset, sums, row_vectors);
+    const uint8_t* input = worker.at(windows.input) + offset;
     uint32_t vectors = row_vectors;
     uint32_t words = windows.channels / 4;
+    if (words % 4 == 0) {
+      vectors = (vectors + 3) / 4;
+      words /= 4;
+      sum_sixteens<true>(input, factors, sums, vectors);
+      for (uint32_t ky = 1; ky < windows.rows.kernel; ++ky) {
+        sum_sixteens<false>(input + ky * windows.rows.dilation * windows.row_bytes(), factors, sums, vectors);
+      }
+    } else {
+      sum_down(windows, input, factors, sums, vectors);
+    }
     for (; words % 2 == 0; words /= 2) vectors = halve(sums, vectors);
-    accumulate(sums, vectors);
-    list_windows(windows, offset, reinterpret_cast<const uint32_t*>(sums) - 1, words,
-                 worker.at<Conv::WindowEntry>(conv.window_entries) + row * windows.columns.out);
+    uint32_t* window_sums = worker.at<uint32_t>(conv.window_sums) + row * count;
+    if (words == 1 && windows.columns.kernel == 1 && windows.columns.stride == 1) {
+      copy_bytes(reinterpret_cast<uint8_t*>(window_sums), reinterpret_cast<const uint8_t*>(sums), 4 * count);
+    } else {
+      accumulate(sums, vectors);
+      list_sums(windows.columns, reinterpret_cast<const uint32_t*>(sums) - 1, words, window_sums);
+    }
+    uint8_t* starts = worker.at(conv.window_starts) + 4 * row * count;
+    for (uint32_t x = 0; x < count; x += kWordLanes) {
+      store_first(
+          starts + 4 * x,
+          Q6_Vw_vadd_VwVw(first_offsets,
+                          Q6_V_vsplat_R(static_cast<int32_t>(reinterpret_cast<uintptr_t>(input) + x * step))),
+          4 * (count - x));
+    }
   });
 }
 

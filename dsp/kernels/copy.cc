@@ -4,6 +4,7 @@
 namespace staffa::dsp {
 
 void run(const Copy& copy, const Worker& worker) {
+  if (copy.transposes != 0) return transpose(copy, worker);
   constexpr uint32_t kOuterAxes = Copy::kAxes - 1;
   const Copy::Axis& innermost = copy.axes[kOuterAxes];
   const uint8_t* input = worker.at(copy.input);
@@ -17,13 +18,13 @@ void run(const Copy& copy, const Worker& worker) {
     return copy_bytes(output + begin, input + begin, least(vectors.end * kVectorBytes, copy.run) - begin);
   }
   const RunCopier copier(copy.run, innermost.input_stride, innermost.output_stride);
-  if (rows == 1) {
-    const Share runs = worker.share(innermost.size);
-    return copier(output + runs.begin * innermost.output_stride, input + runs.begin * innermost.input_stride,
-                  runs.end - runs.begin);
-  }
+  // With few rows, every worker takes a part of each.
+  const bool splits_rows = rows < worker.count;
+  const Share runs = splits_rows ? worker.share(innermost.size) : Share{0, innermost.size};
+  input += runs.begin * innermost.input_stride;
+  output += runs.begin * innermost.output_stride;
 
-  const Share share = worker.share(rows);
+  const Share share = splits_rows ? Share{0, rows} : worker.share(rows);
   uint32_t position[kOuterAxes];
   for (uint32_t a = kOuterAxes, rest = share.begin; a-- > 0; rest /= copy.axes[a].size) {
     position[a] = rest % copy.axes[a].size;
@@ -31,7 +32,7 @@ void run(const Copy& copy, const Worker& worker) {
     output += position[a] * copy.axes[a].output_stride;
   }
   for (uint32_t row = share.begin; row < share.end; ++row) {
-    copier(output, input, innermost.size);
+    copier(output, input, runs.end - runs.begin);
     for (uint32_t a = kOuterAxes; a-- > 0;) {
       const Copy::Axis& axis = copy.axes[a];
       if (++position[a] < axis.size) {

@@ -1,6 +1,7 @@
 // Loads, stores and shuffles that the kernels share. Only integer HVX of the v66 instruction set is used.
 #pragma once
 
+#include <hexagon_protos.h>
 #include <hexagon_types.h>
 #include <hvx_hexagon_protos.h>
 
@@ -33,9 +34,33 @@ inline void store_masked(uint8_t* to, Vector bytes, HVX_VectorPred mask) {
 // `count` is 1 to 128.
 inline HVX_VectorPred first_bytes(uint32_t count) { return Q6_Q_vsetq2_R(static_cast<int32_t>(count)); }
 
+// As `store_masked`, for the first 1 to 128 bytes.
+inline void store_prefix(uint8_t* to, Vector bytes, uint32_t count) {
+  const auto address = static_cast<int32_t>(reinterpret_cast<uintptr_t>(to));
+  const uint32_t end = address % kVectorBytes + count;
+  const uint32_t first_end = least(end, kVectorBytes);
+  bytes = Q6_V_vlalign_VVR(bytes, bytes, address);
+  Q6_vmem_QRIV(Q6_Q_and_QQn(first_bytes(first_end), Q6_Q_vsetq_R(address)), to, bytes);
+  Q6_vmem_QRIV(Q6_Q_vsetq_R(static_cast<int32_t>(end - first_end)), to + kVectorBytes, bytes);
+}
+
 inline void store_first(uint8_t* to, Vector bytes, uint32_t count) {
   if (count >= kVectorBytes) return store(to, bytes);
-  store_masked(to, bytes, first_bytes(count));
+  store_prefix(to, bytes, count);
+}
+
+inline bool are_aligned(auto... addresses) {
+  return ((uintptr_t(addresses) | ...) & (kVectorBytes - 1)) == 0;
+}
+
+// Asks for bytes to be brought into L2, which all workers share, and does not wait. The request is a box: its
+// stride, width and height.
+inline void prefetch(const void* start, uint32_t bytes, const Worker& worker) {
+  constexpr uint32_t kMostBytes = 128 * 1024;
+  if (worker.index + 1 != worker.count || bytes < kVectorBytes) return;
+  const uint64_t box =
+      uint64_t{kVectorBytes} << 32 | kVectorBytes << 16 | least(bytes, kMostBytes) / kVectorBytes;
+  __builtin_HEXAGON_Y5_l2fetch(const_cast<void*>(start), static_cast<int64_t>(box));
 }
 
 // 128 bytes in the order that `vlut32` wants.
@@ -50,5 +75,18 @@ Vector look_up(Vector found, Vector indices, Vector table) {
   found = Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 2);
   return Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 3);
 }
+
+// A table of 256 bytes, which lies aligned in memory.
+class ByteTable {
+ public:
+  explicit ByteTable(const Vector* entries) : low_(as_table(entries[0])), high_(as_table(entries[1])) {}
+  Vector operator()(Vector indices) const {
+    return look_up<128>(look_up<0>(Q6_V_vzero(), indices, low_), indices, high_);
+  }
+
+ private:
+  Vector low_;
+  Vector high_;
+};
 
 }  // namespace staffa::dsp

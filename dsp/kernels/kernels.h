@@ -11,6 +11,12 @@ struct Share {
   uint32_t end;
 };
 
+// What a kernel found wrong with its data. Each worker has its own.
+struct Fault {
+  bool has_bad_index;
+  int64_t bad_index;
+};
+
 struct Worker {
   template <typename T = uint8_t>
   T* at(Ref ref) const {
@@ -23,6 +29,7 @@ struct Worker {
   uint8_t* const* regions;
   uint32_t index;
   uint32_t count;
+  Fault* fault;
 };
 
 // All workers finish this before any runs the Conv.
@@ -38,6 +45,15 @@ void run(const Add& add, const Worker& worker);
 void run(const Lookup& lookup, const Worker& worker);
 void run(const MatMul& matmul, const Worker& worker);
 void run(const Softmax& softmax, const Worker& worker);
+void run(const Multiply& multiply, const Worker& worker);
+void run(const ArgMax& search, const Worker& worker);
+void run(const Gather& gather, const Worker& worker);
+void run(const Resample& resample, const Worker& worker);
+
+// On `rows` runs of `width` codes, which lie `pitch` apart. `offset` is the first one's place in the
+// residual.
+void run_epilogue(const Epilogue& epilogue, const Worker& worker, uint8_t* codes, uint32_t offset,
+                  uint32_t width, uint32_t rows = 1, uint32_t pitch = 0, uint32_t residual_pitch = 0);
 
 constexpr uint32_t least(uint32_t a, uint32_t b) { return a < b ? a : b; }
 

@@ -30,9 +30,18 @@ class CodePacker {
         high_(Q6_Vb_vsplat_R(codes.high)) {}
 
   // Lane l of `steps[j]` becomes byte 32j + l.
-  Vector in_order(const Vector (&steps)[4]) const {
-    return limit(Q6_Vub_vpack_VhVh_sat(centre(Q6_Vh_vpack_VwVw_sat(steps[3], steps[2])),
-                                       centre(Q6_Vh_vpack_VwVw_sat(steps[1], steps[0]))));
+  Vector in_order(const Vector (&steps)[4]) const { return finish(to_halves(steps)); }
+
+  // The same in two parts, for a loop that puts other work in between.
+  struct Halves {
+    Vector first;
+    Vector second;
+  };
+  static Halves to_halves(const Vector (&steps)[4]) {
+    return {Q6_Vh_vpack_VwVw_sat(steps[1], steps[0]), Q6_Vh_vpack_VwVw_sat(steps[3], steps[2])};
+  }
+  Vector finish(const Halves& halves) const {
+    return limit(Q6_Vub_vpack_VhVh_sat(centre(halves.second), centre(halves.first)));
   }
 
   // Lane l of `steps[j]` becomes byte 4l + j.
@@ -79,6 +88,9 @@ class LaneSums {
 
   Vector codes(const CodePacker& packer, const Rescale& factor) const {
     const Vector multiplier = Q6_V_vsplat_R(factor.multiplier);
+    if (factor.shift == 0) {
+      return codes(packer, [&](Vector sums, int) { return multiply_q31(sums, multiplier); });
+    }
     const Vector shift = Q6_V_vsplat_R(factor.shift);
     return codes(packer, [&](Vector sums, int) { return rescale(sums, multiplier, shift); });
   }

@@ -11,7 +11,7 @@ template <typename Next>
 void write_bytes(uint8_t* to, uint32_t count, const Next& next) {
   uint32_t done = 0;
   for (; done + kVectorBytes <= count; done += kVectorBytes) store(to + done, next(done));
-  if (done < count) store_masked(to + done, next(done), first_bytes(count - done));
+  if (done < count) store_prefix(to + done, next(done), count - done);
 }
 
 }  // namespace
@@ -28,7 +28,10 @@ RunCopier::RunCopier(uint32_t run, uint32_t from_stride, uint32_t to_stride)
     : run_(run), from_stride_(from_stride), to_stride_(to_stride) {
   const uint32_t stride = from_stride > to_stride ? from_stride : to_stride;
   const bool contiguous = from_stride == run && to_stride == run;
-  if (contiguous || to_stride < run || stride > kVectorBytes / 2) return;
+  if (contiguous || to_stride < run ||
+      stride > (run < kLeastVectorRun ? kVectorBytes / 2 : kVectorBytes / 4)) {
+    return;
+  }
   runs_per_vector_ = kVectorBytes / stride;
   sources_ = Q6_Vb_vsplat_R(kUnwritten);
   auto* sources = reinterpret_cast<uint8_t*>(&sources_);
@@ -49,9 +52,23 @@ void RunCopier::permute(uint8_t* to, const uint8_t* from, uint32_t count) const 
   }
 }
 
+void RunCopier::copy_short_runs(uint8_t* __restrict to, const uint8_t* __restrict from,
+                                uint32_t count) const {
+  const uint32_t run = run_;
+  const uint32_t from_stride = from_stride_;
+  const uint32_t to_stride = to_stride_;
+  uint32_t done = 0;
+  // In a dense output, the next runs cover whatever a whole vector spills.
+  for (; to_stride == run && (count - done) * run >= kVectorBytes; ++done) {
+    store(to + done * run, load(from + done * from_stride));
+  }
+  for (; done < count; ++done) store_prefix(to + done * to_stride, load(from + done * from_stride), run);
+}
+
 void RunCopier::operator()(uint8_t* to, const uint8_t* from, uint32_t count) const {
   if (runs_per_vector_ > 0) return permute(to, from, count);
   if (from_stride_ == run_ && to_stride_ == run_) return copy_bytes(to, from, run_ * count);
+  if (run_ >= kLeastVectorRun && run_ <= kVectorBytes) return copy_short_runs(to, from, count);
   if (run_ >= kLeastVectorRun) {
     for (uint32_t i = 0; i < count; ++i) copy_bytes(to + i * to_stride_, from + i * from_stride_, run_);
     return;

@@ -8,6 +8,9 @@ namespace staffa::dsp {
 void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t count);
 void fill_bytes(uint8_t* to, uint8_t value, uint32_t count);
 
+// A Copy with `transposes` set.
+void transpose(const Copy& copy, const Worker& worker);
+
 class RunCopier {
  public:
   // Runs of `run` bytes, whose starts lie the two strides apart. They do not overlap in the output.
@@ -17,6 +20,8 @@ class RunCopier {
 
  private:
   void permute(uint8_t* to, const uint8_t* from, uint32_t count) const;
+
+  void copy_short_runs(uint8_t* to, const uint8_t* from, uint32_t count) const;
 
   // For short strides: the source of each byte of an output vector, or kUnwritten.
   static constexpr uint8_t kUnwritten = 0xFF;

@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 1;
+constexpr uint32_t kProtocolVersion = 2;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -32,19 +32,40 @@ enum class Status : uint32_t {
   kNotMapped,
   kNoWorkers,
   kNoHvx,
+  kBadIndex,
 };
 
 // `value` is the skel's protocol version after kHello, the program's number after kLoad, and the index of
-// the command with kBadCommand.
+// the command with kBadCommand and kBadIndex.
 struct Reply {
   Status status;
   uint32_t value;
   uint32_t workers;
+  // The rest is of a run.
+  uint16_t used_vtcm;
+  uint16_t holds_vote;  // The DSP has accepted the clock vote.
+  uint64_t cycles;      // From the call's entry to its return. QEMU counts none.
+  int64_t bad_index;
+};
+static_assert(sizeof(Reply) == 32);
+
+// A voltage corner, as the DSP's power manager numbers them. With 0 there is no vote.
+struct ClockVote {
+  bool operator==(const ClockVote&) const = default;
+
+  uint32_t corner;
+  uint32_t may_scale_down;
 };
 
 struct HelloRequest {
   uint32_t protocol_version;
 };
+
+// The arena's buffer has room for Region::kFast at its end.
+constexpr uint32_t arena_buffer_bytes(const uint32_t (&region_bytes)[kRegionCount]) {
+  return vectors_for(region_bytes[static_cast<uint32_t>(Region::kArena)]) * kVectorBytes +
+         region_bytes[static_cast<uint32_t>(Region::kFast)];
+}
 
 struct LoadRequest {
   int32_t constants_fd;
@@ -57,6 +78,7 @@ struct RunRequest {
   uint32_t program;
   uint32_t first_command;
   uint32_t command_count;
+  ClockVote vote;
 };
 
 struct UnloadRequest {

@@ -42,6 +42,11 @@ class Checker {
     expect(innermost.size == 1 || innermost.output_stride >= copy.run);
     reads(copy.input, input);
     writes(copy.output, output);
+    if (copy.transposes == 0) return;
+    const Copy::Axis& columns = copy.axes[Copy::kAxes - 2];
+    expect(copy.run == 1 && innermost.output_stride == 1 && columns.input_stride == 1 &&
+           columns.output_stride >= innermost.size);
+    works_in(copy.tiles, Size(Copy::kTileMemory) * workers_);
   }
 
   void check(const Pad& pad) {
@@ -56,24 +61,45 @@ class Checker {
 
   void check(const Conv& conv) {
     const Windows& windows = conv.windows;
-    const Size pixels = check_windows(windows, 4);
+    const Size pixels = check_windows(windows, windows.channels % 8 == 0 ? 8 : 4);
     const Size steps = Size(windows.rows.kernel) * windows.columns.kernel * (windows.channels / 4);
     expect(windows.channels % 4 == 0 && conv.channels > 0 && conv.channels <= conv.output_pitch);
     reads(conv.weights, steps * conv.vectors() * kVectorBytes, kVectorBytes);
     reads(conv.channel_vectors, Size(conv.vectors()) * sizeof(ChannelVectors), kVectorBytes);
     writes(conv.output, extent(pixels, conv.output_pitch, conv.channels));
     works_in(conv.step_offsets, steps * sizeof(uint32_t));
-    works_in(conv.window_entries, pixels * sizeof(Conv::WindowEntry));
+    works_in(conv.window_starts, pixels * sizeof(uint32_t));
+    works_in(conv.window_sums, pixels * sizeof(uint32_t));
+    expect((conv.widest_block == 2 || conv.widest_block == 4) && conv.band_pixels > 0 &&
+           conv.band_pixels <= pixels.value() &&
+           (conv.band_pixels % 8 == 0 || conv.band_pixels == pixels.value()));
+    check_epilogue(conv.epilogue, conv.output, pixels * conv.channels);
     works_in(conv.row_sums, row_memory(windows, Conv::kExtraRowVectors));
   }
 
   void check(const Depthwise& depthwise) {
     const Windows& windows = depthwise.windows;
-    const Size lanes = whole_vectors(windows.channels);
-    writes(depthwise.output, check_windows(windows, 1) * windows.channels);
-    reads(depthwise.weights, lanes * windows.rows.kernel * windows.columns.kernel * sizeof(int16_t),
-          kVectorBytes);
+    const WindowAxis& rows = windows.rows;
+    const WindowAxis& columns = windows.columns;
+    const Size row = Size(columns.in) * windows.channels;
+    const Size output = Size(windows.batch) * rows.out * columns.out * windows.channels;
+    const Size lanes = whole_vectors(Size(depthwise.group_pixels) * windows.channels);
+    const Size quads = (uint64_t{rows.kernel} + 3) / 4;
+    reads(windows.input, row * rows.in * windows.batch);
+    reads(depthwise.fill_row, row, kVectorBytes);
+    reads(depthwise.weights, lanes * depthwise.parts * quads * columns.kernel * 4, kVectorBytes);
     reads(depthwise.channel_vectors, lanes * (sizeof(ChannelVectors) / kWordLanes), kVectorBytes);
+    writes(depthwise.output, output);
+    check_epilogue(depthwise.epilogue, depthwise.output, output);
+    works_in(depthwise.quads, quads * depthwise.line_bytes * depthwise.band_rows * workers_);
+    // The padding on the left, the input or the reach of the last group, and what whole vectors add.
+    const Size reach = (Size(columns.out) + depthwise.group_pixels) * columns.stride +
+                       Size(columns.kernel) * columns.dilation;
+    const Size line =
+        (Size(depthwise.left) + (reach.value() > columns.in ? reach : columns.in)) * windows.channels * 4 +
+        Depthwise::kExtraLineBytes;
+    expect(line.value() <= depthwise.line_bytes && depthwise.line_bytes % kVectorBytes == 0 &&
+           columns.stride > 0);
   }
 
   void check(const MaxPool& pool) {
@@ -87,16 +113,13 @@ class Checker {
     reads(pool.rescale, Size(windows.rows.out) * windows.columns.out * sizeof(Rescale), sizeof(Rescale));
   }
 
-  void check(const Add& add) {
-    reads(add.a, add.count, kVectorBytes);
-    reads(add.b, add.count, kVectorBytes);
-    writes(add.output, whole_vectors(add.count), kVectorBytes);
-  }
+  void check(const Add& add) { check_pairwise(add); }
+  void check(const Multiply& multiply) { check_pairwise(multiply); }
 
   void check(const Lookup& lookup) {
-    reads(lookup.input, lookup.count, kVectorBytes);
+    reads(lookup.input, lookup.count);
     reads(lookup.table, 256, kVectorBytes);
-    writes(lookup.output, whole_vectors(lookup.count), kVectorBytes);
+    writes(lookup.output, lookup.count);
   }
 
   void check(const MatMul& matmul) {
@@ -106,10 +129,23 @@ class Checker {
   }
 
   void check(const Softmax& softmax) {
-    const Size bytes = Size(softmax.outer) * softmax.length * softmax.inner;
-    reads(softmax.input, bytes);
-    reads(softmax.exp, 256 * sizeof(uint32_t), sizeof(uint32_t));
-    writes(softmax.output, bytes);
+    const Lines& lines = softmax.lines;
+    expect(lines.inner == 1 || lines.length <= Softmax::kMostAcross);
+    reads(softmax.exp, 256 * Softmax::kPlanes, kVectorBytes);
+    writes(softmax.output, check_lines(lines) * lines.length);
+  }
+
+  void check(const ArgMax& search) { writes(search.output, check_lines(search.lines) * sizeof(int64_t)); }
+
+  void check(const Gather& gather) {
+    reads(gather.indices, Size(gather.count) * sizeof(int64_t), sizeof(int64_t));
+    writes(gather.output, check_lines(gather.lines) * gather.count);
+  }
+
+  void check(const Resample& resample) {
+    reads(resample.table, Size(resample.positions) * resample.taps * sizeof(Resample::Tap),
+          sizeof(Resample::Tap));
+    writes(resample.output, check_lines(resample.lines) * resample.positions);
   }
 
  private:
@@ -120,6 +156,24 @@ class Checker {
   };
 
   void expect(bool condition) { passed_ = passed_ && condition; }
+
+  void check_pairwise(const auto& command) {
+    reads(command.a, command.count);
+    reads(command.b, command.count);
+    writes(command.output, command.count);
+  }
+
+  void check_epilogue(const Epilogue& epilogue, Ref output, Size bytes) {
+    expect(output.region == Region::kArena || (epilogue.looks_up == 0 && epilogue.adds == 0));
+    if (epilogue.looks_up != 0) reads(epilogue.table, 256, kVectorBytes);
+    if (epilogue.adds != 0) reads(epilogue.residual, bytes);
+  }
+
+  // Returns their number.
+  Size check_lines(const Lines& lines) {
+    reads(lines.input, Size(lines.outer) * lines.length * lines.inner);
+    return Size(lines.outer) * lines.inner;
+  }
 
   // Returns the number of output pixels.
   Size check_windows(const Windows& windows, uint32_t alignment) {
@@ -139,7 +193,7 @@ class Checker {
   }
 
   void reads(Ref ref, Size bytes, uint32_t alignment = 1) {
-    expect(ref.region != Region::kOutput);
+    expect(ref.region != Region::kOutput && ref.region != Region::kFast);
     touches({ref, bytes.value(), false}, alignment);
   }
 
@@ -149,7 +203,7 @@ class Checker {
   }
 
   void works_in(Ref ref, Size bytes) {
-    expect(ref.region == Region::kArena);
+    expect(ref.region == Region::kArena || ref.region == Region::kFast);
     touches({ref, bytes.value(), true}, kVectorBytes);
   }
 
@@ -169,7 +223,7 @@ class Checker {
 
   const uint32_t (&region_bytes_)[kRegionCount];
   uint32_t workers_;
-  Access accesses_[7]{};  // A Conv has the most.
+  Access accesses_[10]{};  // A Conv has the most.
   uint32_t count_ = 0;
   bool passed_ = true;
 };

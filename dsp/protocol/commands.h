@@ -1,5 +1,5 @@
 // The commands of a DSP program, as the host writes them and the skel reads them.
-// Every field has 32 bits, so that the layout is the same on both sides. Tensors are dense unsigned 8-bit
+// Their fields have 32 bits, so that the layout is the same on both sides. Tensors are dense unsigned 8-bit
 // codes with channels last. The arithmetic is that of `src/ops/`; the host supplies every constant.
 #pragma once
 
@@ -11,7 +11,7 @@ constexpr uint32_t kVectorBytes = 128;
 constexpr uint32_t kWordLanes = kVectorBytes / 4;
 
 // Kernels load whole vectors, so every region extends this far beyond its last tensor.
-constexpr uint32_t kSlackBytes = 2 * kVectorBytes;
+constexpr uint32_t kSlackBytes = 4 * kVectorBytes;
 constexpr uint32_t kMaxRegionBytes = 0x7FFF0000;
 constexpr uint32_t kMaxWorkers = 8;
 
@@ -22,13 +22,16 @@ enum class Region : uint32_t {
   kArena,
   kInput,   // Read only.
   kOutput,  // Write only: what it held before the call may not reach the DSP.
+  kFast,    // Working memory within one command: VTCM when that is granted, and else the end of the arena's
+            // buffer.
 };
-constexpr uint32_t kRegionCount = 4;
+constexpr uint32_t kRegionCount = 5;
 
 struct Ref {
   Region region;
   uint32_t offset;
 
+  bool operator==(const Ref&) const = default;
   constexpr Ref operator+(uint32_t bytes) const { return {region, offset + bytes}; }
 };
 
@@ -60,7 +63,7 @@ struct WindowAxis {
   uint32_t dilation;
 };
 
-// Windows that lie wholly inside their input: a Pad comes first where they would not.
+// Except for Depthwise, they lie wholly inside their input: a Pad comes first where they would not.
 struct Windows {
   Ref input;
   uint32_t batch;
@@ -72,8 +75,29 @@ struct Windows {
   constexpr uint32_t output_rows() const { return batch * rows.out; }
 };
 
-// Copies runs of bytes over nested axes, outermost first.
+// (a * a_multiplier + b * b_multiplier + offset) >> shift
+struct Sum {
+  int32_t a_multiplier;
+  int32_t b_multiplier;
+  int32_t offset;
+  int32_t shift;
+  OutputCodes codes;
+};
+
+// What a convolution does to its codes while they are still in the cache: a table, and then a sum with a
+// dense tensor of the same shape.
+struct Epilogue {
+  uint32_t looks_up;
+  Ref table;
+  uint32_t adds;
+  Ref residual;
+  Sum sum;
+};
+
+// Copies runs of bytes over nested axes, outermost first. With `transposes`, runs are single bytes, the last
+// axis is dense in the output and the one before it in the input, and they are copied in tiles.
 struct Copy {
+  static constexpr uint32_t kTileMemory = 2 * (kVectorBytes + 1) * kVectorBytes;
   static constexpr uint32_t kAxes = 6;
   struct Axis {
     uint32_t size;
@@ -85,6 +109,8 @@ struct Copy {
   Ref output;
   uint32_t run;
   Axis axes[kAxes];
+  uint32_t transposes;
+  Ref tiles;  // Working memory: kTileMemory for each worker.
 };
 
 // Copies `channels` of each pixel into a larger image, and sets the border to `fill`.
@@ -110,17 +136,12 @@ struct Pad {
 // A convolution of one group, with output channels in the lanes. `windows.channels` is a multiple of 4.
 // A step is four input channels of one tap. Weights are unsigned codes, [block][step][vector][lane][4].
 struct Conv {
-  // Where one output pixel's window starts, and the sum of its codes.
-  struct WindowEntry {
-    uint32_t offset;
-    uint32_t sum;
-  };
-
-  // The vectors of 32 channels in the block that starts with `remaining` of them left.
-  static constexpr uint32_t block_vectors(uint32_t remaining) {
-    return remaining >= 4 ? 4 : (remaining >= 2 ? 2 : 1);
-  }
   static constexpr uint32_t kExtraRowVectors = 2;
+
+  // The vectors of 32 channels in the block that starts with vector `first`.
+  constexpr uint32_t block_vectors(uint32_t first) const {
+    return vectors() - first < widest_block ? vectors() - first : widest_block;
+  }
 
   constexpr uint32_t steps() const {
     return windows.rows.kernel * windows.columns.kernel * (windows.channels / 4);
@@ -136,21 +157,43 @@ struct Conv {
   OutputCodes codes;
   // Set when no channel has a shift and all have the first one's weight zero point.
   uint32_t uniform;
-  // Working memory: an offset for each step, an entry for each output pixel, and for each worker an input
-  // row and kExtraRowVectors.
+  uint32_t widest_block;  // 2 or 4.
+  uint32_t band_pixels;   // All, or a multiple of 8. Every block goes over a band before the next starts.
+  Epilogue epilogue;
+  // Working memory: an offset for each step; for each output pixel its window's address, and the sum of its
+  // codes; and for each worker an input row and kExtraRowVectors.
   Ref step_offsets;
-  Ref window_entries;
+  Ref window_starts;
+  Ref window_sums;
   Ref row_sums;
 };
 
-// Lane l of word vector j holds channel 4l + j of each 128. Weights are 16-bit steps from their zero
-// point, [128 channels][tap][even channels, odd channels].
+// An output row is cut into groups of `group_pixels`, and a group into chunks of 128 bytes, so vectors are
+// full for any number of channels. Four rows of taps at a time are interleaved into words, the quads, which
+// `vrmpy` then multiplies. Weights are signed steps from their zero point, as a sum of `parts`:
+// [chunk][part][quad of rows][column][128][4]. There are four ChannelVectors for each chunk.
 struct Depthwise {
-  Windows windows;
+  static constexpr uint32_t kExtraLineBytes = 6 * kVectorBytes;
+
+  constexpr uint32_t row_quads() const { return (windows.rows.kernel + 3) / 4; }
+  constexpr uint32_t chunks() const { return vectors_for(group_pixels * windows.channels); }
+
+  Windows windows;  // These may overhang their input, by `top` and `left` at the start.
+  uint32_t top;
+  uint32_t left;
+  Ref fill_row;  // An input row of the padding's code.
   Ref weights;
   Ref channel_vectors;
   Ref output;
   OutputCodes codes;
+  uint32_t group_pixels;
+  uint32_t parts;
+  uint32_t has_shifts;
+  Epilogue epilogue;
+  // Working memory: for each worker, `row_quads()` lines of `line_bytes` for each of `band_rows`.
+  Ref quads;
+  uint32_t line_bytes;
+  uint32_t band_rows;
 };
 
 struct MaxPool {
@@ -169,16 +212,25 @@ struct AveragePool {
   OutputCodes codes;
 };
 
-// Add and Lookup write whole vectors.
 struct Add {
   Ref a;
   Ref b;
   Ref output;
   uint32_t count;
-  int32_t a_multiplier;
-  int32_t b_multiplier;
-  int32_t offset;
-  int32_t shift;
+  Sum sum;
+};
+
+// With `keeps_positive` it is PRelu: where `a` is above its zero point, it is only rescaled, by `positive`.
+struct Multiply {
+  Ref a;
+  Ref b;
+  Ref output;
+  uint32_t count;
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  Rescale rescale;
+  uint32_t keeps_positive;
+  Rescale positive;
   OutputCodes codes;
 };
 
@@ -204,16 +256,59 @@ struct MatMul {
   OutputCodes codes;
 };
 
-// Along the middle axis of [outer][length][inner].
-struct Softmax {
+// A tensor as [outer][length][inner], for the commands that work along its middle axis.
+struct Lines {
   Ref input;
-  Ref exp;  // 256 words.
-  Ref output;
   uint32_t outer;
   uint32_t length;
   uint32_t inner;
+};
+
+// Either `inner` is 1, or the lines are no longer than kMostAcross, and lie side by side in the lanes.
+struct Softmax {
+  static constexpr uint32_t kMostAcross = 127;
+  static constexpr uint32_t kPlanes = 3;
+
+  Lines lines;
+  Ref exp;  // kPlanes tables of 256, from the low byte up.
+  Ref output;
   uint32_t numerator_low;
   uint32_t numerator_high;
+  OutputCodes codes;
+};
+
+// Writes int64 places.
+struct ArgMax {
+  static constexpr uint32_t kLongest = 1 << 16;
+
+  Lines lines;
+  Ref output;
+  uint32_t takes_least;
+  uint32_t takes_last;
+};
+
+// Indices are int64. One that is out of range ends the run.
+struct Gather {
+  Lines lines;
+  Ref indices;
+  uint32_t count;
+  Ref output;
+};
+
+// Each of `positions` is a weighted sum of steps.
+struct Resample {
+  struct Tap {
+    uint16_t source;
+    int16_t weight;
+  };
+
+  Lines lines;
+  Ref table;  // [positions][taps]
+  uint32_t positions;
+  uint32_t taps;
+  Ref output;
+  int32_t input_zero_point;
+  Rescale rescale;
   OutputCodes codes;
 };
 
@@ -227,7 +322,11 @@ enum class Opcode : uint32_t {
   kAdd,
   kLookup,
   kMatMul,
-  kSoftmax
+  kSoftmax,
+  kMultiply,
+  kArgMax,
+  kGather,
+  kResample
 };
 
 struct Command {
@@ -243,9 +342,13 @@ struct Command {
     Lookup lookup;
     MatMul matmul;
     Softmax softmax;
+    Multiply multiply;
+    ArgMax arg_max;
+    Gather gather;
+    Resample resample;
   };
 };
-static_assert(sizeof(Command) == 132 && sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
+static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
 
 // Calls `visitor` with the command's own struct. False for an unknown opcode.
 template <typename Visitor>
@@ -271,6 +374,14 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.matmul);
     case Opcode::kSoftmax:
       return visitor(command.softmax);
+    case Opcode::kMultiply:
+      return visitor(command.multiply);
+    case Opcode::kArgMax:
+      return visitor(command.arg_max);
+    case Opcode::kGather:
+      return visitor(command.gather);
+    case Opcode::kResample:
+      return visitor(command.resample);
   }
   return false;
 }

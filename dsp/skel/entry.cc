@@ -1,5 +1,6 @@
 // The one function that the skel exports, and the state behind each handle.
 #include "skel/program.h"
+#include "skel/resources.h"
 
 namespace staffa::dsp {
 namespace {
@@ -49,7 +50,13 @@ class Connection : public OnHeap {
 
   Reply run(const RunRequest& request, const Buffer& input, const Buffer& output) {
     Program* program = link_to(request.program);
-    return {program != nullptr ? program->run(request, input, output, pool_) : Status::kBadRequest};
+    if (program == nullptr) return {Status::kBadRequest};
+    const uint64_t start = core_cycles();
+    const bool holds_vote = clocks_.vote(request.vote);
+    Reply reply = program->run(request, input, output, pool_);
+    reply.holds_vote = holds_vote;
+    reply.cycles = core_cycles() - start;
+    return reply;
   }
 
   Reply unload(const UnloadRequest& request) {
@@ -73,6 +80,7 @@ class Connection : public OnHeap {
   }
 
   WorkerPool pool_;
+  Clocks clocks_;
   Program* programs_ = nullptr;
   uint32_t last_number_ = 0;
 };

@@ -29,6 +29,16 @@ constexpr int kHvx128Bytes = 1;
 constexpr int kCacheFlushAndInvalidate = 2;
 constexpr int kDataCache = 1;
 
+struct alignas(8) PowerRequest {
+  uint8_t type;
+  alignas(8) uint8_t fields[112];  // From offset 8.
+};
+static_assert(sizeof(PowerRequest) == 120);
+
+struct alignas(8) ResourceAttributes {
+  uint8_t opaque[160];
+};
+
 extern "C" {
 int qurt_thread_create(uint32_t* id, ThreadAttributes* attributes, void (*entry)(void*), void* argument);
 void qurt_thread_exit(int status);
@@ -48,6 +58,16 @@ int qurt_hvx_unlock();
 int qurt_mem_cache_clean(uint32_t address, uint32_t bytes, int operation, int kind);
 int HAP_mmap_get(int fd, void** address, uint64_t* physical);
 int HAP_mmap_put(int fd);
+
+int HAP_power_set(void* client, PowerRequest* request);
+
+// Older systems lack these.
+[[gnu::weak]] int compute_resource_attr_init(ResourceAttributes* attributes);
+[[gnu::weak]] int compute_resource_attr_set_vtcm_param(ResourceAttributes* attributes, uint32_t bytes,
+                                                       uint8_t single_page);
+[[gnu::weak]] uint32_t compute_resource_acquire(ResourceAttributes* attributes, uint32_t timeout_us);
+[[gnu::weak]] void* compute_resource_attr_get_vtcm_ptr(ResourceAttributes* attributes);
+[[gnu::weak]] int compute_resource_release(uint32_t id);
 
 // The names under which the DSP's allocator is exported.
 void* __wrap_malloc(size_t bytes);

@@ -2,6 +2,7 @@
 
 #include "kernels/kernels.h"
 #include "protocol/check.h"
+#include "skel/resources.h"
 
 namespace staffa::dsp {
 namespace {
@@ -9,17 +10,18 @@ namespace {
 struct Step {
   const Command* command;
   uint8_t* const* regions;
+  Fault* faults;
 };
 
 void index_conv(const void* argument, uint32_t index, uint32_t count) {
   const Step& step = *static_cast<const Step*>(argument);
-  index_windows(step.command->conv, {step.regions, index, count});
+  index_windows(step.command->conv, {step.regions, index, count, step.faults + index});
 }
 
 void run_command(const void* argument, uint32_t index, uint32_t count) {
   const Step& step = *static_cast<const Step*>(argument);
   visit(*step.command, [&](const auto& body) {
-    run(body, {step.regions, index, count});
+    run(body, {step.regions, index, count, step.faults + index});
     return true;
   });
 }
@@ -35,8 +37,12 @@ Program::~Program() {
 // The driver keeps caches right only for a call's arguments. Mapped memory is ours to look after: stale
 // lines must not hide what the host wrote, and dirty ones must not land in pages that were given back.
 void Program::drop_cached_lines(Region region) {
-  qurt_mem_cache_clean(reinterpret_cast<uintptr_t>(base(region)), bytes(region), kCacheFlushAndInvalidate,
-                       kDataCache);
+  qurt_mem_cache_clean(reinterpret_cast<uintptr_t>(base(region)), mapped_bytes(region),
+                       kCacheFlushAndInvalidate, kDataCache);
+}
+
+uint32_t Program::mapped_bytes(Region region) const {
+  return region == Region::kArena ? arena_buffer_bytes(request_.region_bytes) : bytes(region);
 }
 
 bool Program::map(Region region, int fd) {
@@ -75,18 +81,29 @@ Reply Program::load(const Buffer& commands, uint32_t workers) {
   return {Status::kOk, number_};
 }
 
-Status Program::run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool) {
+Reply Program::run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool) {
   if (uint64_t{request.first_command} + request.command_count > command_count_ ||
       !bind(Region::kInput, input) || !bind(Region::kOutput, output)) {
-    return Status::kBadRequest;
+    return {Status::kBadRequest};
   }
-  Status status = Status::kOk;
-  for (uint32_t i = 0; i < request.command_count && status == Status::kOk; ++i) {
-    const Step step{&commands_[request.first_command + i], regions_};
-    if (step.command->opcode == Opcode::kConv) status = pool.run(index_conv, &step);
-    if (status == Status::kOk) status = pool.run(run_command, &step);
+  const VtcmLease vtcm(bytes(Region::kFast));
+  base(Region::kFast) = vtcm.memory() != nullptr
+                            ? vtcm.memory()
+                            : base(Region::kArena) + mapped_bytes(Region::kArena) - bytes(Region::kFast);
+  Reply reply{.status = Status::kOk, .used_vtcm = vtcm.memory() != nullptr};
+  Fault faults[kMaxWorkers]{};
+  for (uint32_t i = 0; i < request.command_count && reply.status == Status::kOk; ++i) {
+    reply.value = request.first_command + i;
+    const Step step{&commands_[reply.value], regions_, faults};
+    if (step.command->opcode == Opcode::kConv) reply.status = pool.run(index_conv, &step);
+    if (reply.status == Status::kOk) reply.status = pool.run(run_command, &step);
+    for (uint32_t w = 0; step.command->opcode == Opcode::kGather && w < pool.count(); ++w) {
+      if (faults[w].has_bad_index) {
+        return {.status = Status::kBadIndex, .value = reply.value, .bad_index = faults[w].bad_index};
+      }
+    }
   }
-  return status;
+  return reply;
 }
 
 }  // namespace staffa::dsp

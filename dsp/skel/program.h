@@ -21,13 +21,14 @@ class Program : public OnHeap {
   uint32_t number() const { return number_; }
 
   Reply load(const Buffer& commands, uint32_t workers);
-  Status run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool);
+  Reply run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool);
 
   Program* next = nullptr;  // In its connection's list.
 
  private:
   uint8_t*& base(Region region) { return regions_[static_cast<uint32_t>(region)]; }
   uint32_t bytes(Region region) const { return request_.region_bytes[static_cast<uint32_t>(region)]; }
+  uint32_t mapped_bytes(Region region) const;
   bool map(Region region, int fd);
   void unmap(Region region, int fd);
   void drop_cached_lines(Region region);

@@ -5,6 +5,8 @@
 
 namespace {
 
+using Word [[gnu::may_alias]] = uint32_t;
+
 template <typename T>
 struct Division {
   T quotient;
@@ -33,6 +35,14 @@ uint32_t __hexagon_umodsi3(uint32_t a, uint32_t b) { return divide(a, b).remaind
 uint64_t __hexagon_udivdi3(uint64_t a, uint64_t b) { return divide(a, b).quotient; }
 
 void* memcpy(void* to, const void* from, size_t count) {
+  // Most calls copy a struct of words.
+  if ((reinterpret_cast<uintptr_t>(to) | reinterpret_cast<uintptr_t>(from) | count) % sizeof(Word) == 0) {
+    for (size_t i = 0; i < count / sizeof(Word); ++i) {
+      static_cast<Word*>(to)[i] = static_cast<const Word*>(from)[i];
+    }
+    return to;
+  }
+
   for (size_t i = 0; i < count; ++i) static_cast<uint8_t*>(to)[i] = static_cast<const uint8_t*>(from)[i];
   return to;
 }

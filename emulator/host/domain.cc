@@ -30,7 +30,7 @@ uint32_t setting(const std::string& name, uint32_t fallback, uint32_t low, uint3
 Device Domain::device() const {
   if (running_) return running_->device;
   return {setting("STAFFA_EMULATOR_ARCH", 73, 60, 99), setting("STAFFA_EMULATOR_HVX_UNITS", 4, 1, 8),
-          stack_bytes_, priority_};
+          stack_bytes_, priority_, 1024 * setting("STAFFA_EMULATOR_VTCM_KIB", 8192, 0, 65536)};
 }
 
 void Domain::allow_unsigned(bool allowed) {
@@ -129,13 +129,13 @@ void Domain::close(uint64_t handle) {
   call(closed, kCloseScalars, nullptr);
 }
 
-uint64_t Domain::invoke(uint64_t handle, uint32_t scalars, const Argument* arguments) {
+Reply Domain::invoke(uint64_t handle, uint32_t scalars, const Argument* arguments) {
   require_open(handle);
   const uint32_t method = scalars >> 24 & 0x1F;
   if (method < 2 || (scalars & 0xFF) != 0 || input_buffers(scalars) + output_buffers(scalars) > kMaxBuffers) {
     throw Failure(kUnsupported, "the emulator passes up to 32 buffers and no handles, to methods 2 and up");
   }
-  return call(handles_.at(handle), scalars, arguments).packets;
+  return call(handles_.at(handle), scalars, arguments);
 }
 
 // Shared memory is passed where it lies. Other memory is copied, at no better than 8-byte alignment, and an

@@ -34,8 +34,7 @@ class Domain {
   uint64_t open(const std::string& uri);
   void close(uint64_t handle);
   void require_open(uint64_t handle) const;
-  // Returns the packets that the call took.
-  uint64_t invoke(uint64_t handle, uint32_t scalars, const Argument* arguments);
+  Reply invoke(uint64_t handle, uint32_t scalars, const Argument* arguments);
 
  private:
   struct Handle {

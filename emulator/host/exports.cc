@@ -1,4 +1,4 @@
-// The functions of libcdsprpc.so, and two that only the emulator has.
+// The functions of libcdsprpc.so, and three that only the emulator has.
 #include <mutex>
 
 #include "host/domain.h"
@@ -8,7 +8,7 @@ namespace {
 
 constexpr int32_t kComputeDomain = 3;
 
-thread_local uint64_t last_packets = 0;
+thread_local Reply last_reply{};
 thread_local std::string last_log;
 
 struct State {
@@ -68,7 +68,7 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
 }
 
 int remote_handle64_invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
-  return guarded([&](Domain& domain) { last_packets = domain.invoke(handle, scalars, arguments); });
+  return guarded([&](Domain& domain) { last_reply = domain.invoke(handle, scalars, arguments); });
 }
 
 int remote_handle64_close(uint64_t handle) {
@@ -141,7 +141,8 @@ int fastrpc_munmap(int domain_id, int fd, void* /*base*/, size_t /*length*/) {
 }
 
 // The packets of every DSP thread during this thread's last successful invoke.
-uint64_t fastrpc_emulator_last_packets() { return last_packets; }
+uint64_t fastrpc_emulator_last_packets() { return last_reply.packets; }
+uint64_t fastrpc_emulator_last_busiest_thread_packets() { return last_reply.busiest_thread_packets; }
 
 // Why this thread's last call failed: what a device would write to its log.
 const char* fastrpc_emulator_last_log() { return last_log.c_str(); }

@@ -122,6 +122,53 @@ void release(void* block) {
   unmap(allocation.mapping, allocation.mapping_bytes);
 }
 
+// Nothing here has a clock, so only the request can be wrong.
+int power_set(const void* client, const uint8_t* request) {
+  enum : uint8_t { kHvx = 2, kClientClass = 3, kClocks = 7, kTarget = 20, kLeast = 21, kMost = 22 };
+  if (client == nullptr || reinterpret_cast<uintptr_t>(request) % 8 != 0) return kFailed;
+  if (request[0] == kHvx || request[0] == kClientClass) return request[8] <= 4 ? 0 : kFailed;
+  return request[0] == kClocks && request[kLeast] <= request[kTarget] && request[kTarget] <= request[kMost]
+             ? 0
+             : kFailed;
+}
+
+struct ResourceAttributes {
+  uint32_t vtcm_bytes;
+  uint8_t* vtcm;
+};
+
+// VTCM has one holder at a time.  It is unmapped when it is given back.
+ResourceAttributes vtcm_holder;
+
+int resource_init(ResourceAttributes* attributes) {
+  *attributes = {};
+  return 0;
+}
+
+int resource_ask_for_vtcm(ResourceAttributes* attributes, uint32_t bytes, uint8_t) {
+  attributes->vtcm_bytes = bytes;
+  return 0;
+}
+
+uint32_t resource_acquire(ResourceAttributes* attributes, uint32_t) {
+  if (vtcm_holder.vtcm != nullptr || attributes->vtcm_bytes == 0 ||
+      attributes->vtcm_bytes > device.vtcm_bytes) {
+    return 0;
+  }
+  attributes->vtcm = map_private(whole_pages(attributes->vtcm_bytes), kReadWrite);
+  vtcm_holder = *attributes;
+  return attributes->vtcm != nullptr ? 1 : 0;
+}
+
+void* resource_vtcm(const ResourceAttributes* attributes) { return attributes->vtcm; }
+
+int resource_release(uint32_t id) {
+  if (id != 1 || vtcm_holder.vtcm == nullptr) return kFailed;
+  unmap(vtcm_holder.vtcm, whole_pages(vtcm_holder.vtcm_bytes));
+  vtcm_holder = {};
+  return 0;
+}
+
 }  // namespace
 
 uint32_t address_of_import(const char* name) {
@@ -148,6 +195,13 @@ uint32_t address_of_import(const char* name) {
   offer("__wrap_free", release);
   offer("memcpy", memcpy);
   offer("memset", memset);
+  offer("HAP_power_set", power_set);
+  if (device.vtcm_bytes == 0) return address;
+  offer("compute_resource_attr_init", resource_init);
+  offer("compute_resource_attr_set_vtcm_param", resource_ask_for_vtcm);
+  offer("compute_resource_acquire", resource_acquire);
+  offer("compute_resource_attr_get_vtcm_ptr", resource_vtcm);
+  offer("compute_resource_release", resource_release);
   return address;
 }
 

@@ -20,11 +20,14 @@ Reply invoke(const Request& request) {
   const bool closes = request.scalars == kCloseScalars;
   arguments[buffers].handle = closes ? request.handle : 0;
 
-  const uint64_t before = packets_so_far();
+  take_packets();
   const int result =
       reinterpret_cast<Entry*>(request.address)(closes ? 0 : request.handle, request.scalars, arguments);
-  const uint64_t packets = packets_so_far() - before;
-  return {.handle = arguments[buffers].handle, .packets = packets, .result = static_cast<uint32_t>(result)};
+  const PacketCounts packets = take_packets();
+  return {.handle = arguments[buffers].handle,
+          .packets = packets.total,
+          .busiest_thread_packets = packets.busiest,
+          .result = static_cast<uint32_t>(result)};
 }
 
 Reply load(const Request& request, int fd) {

@@ -17,7 +17,7 @@ struct Thread {
   uint32_t mapping_bytes;
   uint32_t packet_mark;
   uint32_t vector_mark;
-  uint64_t packets;  // Of every thread that has had this slot.
+  uint64_t packets;  // Since they were last taken.
 };
 
 Thread threads[kMaxThreads];
@@ -166,21 +166,23 @@ bool unlock_hvx() {
   return true;
 }
 
-uint64_t packets_so_far() {
+PacketCounts take_packets() {
   // A thread that never sleeps is given up on after this many naps.
   constexpr uint32_t kPatience = 20'000;
   Thread& caller = self();
   settle(caller);
-  uint64_t total = 0;
-  for (const Thread& thread : threads) {
+  PacketCounts counts{};
+  for (Thread& thread : threads) {
     for (uint32_t naps = 0; naps < kPatience && thread.in_use && &thread != &caller; ++naps) {
       if (__atomic_load_n(&thread.asleep, __ATOMIC_SEQ_CST)) break;
       sleep_briefly();
     }
-    total += thread.packets;
+    counts.total += thread.packets;
+    if (thread.packets > counts.busiest) counts.busiest = thread.packets;
+    thread.packets = 0;
   }
   caller.packet_mark = packet_counter();
-  return total;
+  return counts;
 }
 
 }  // namespace fastrpc_emulator

@@ -21,7 +21,12 @@ void semaphore_add(uint32_t* count, uint32_t amount);
 bool lock_hvx();
 bool unlock_hvx();
 
-// The packets of all threads so far. It waits until the others sleep, but leaves that wait out.
-uint64_t packets_so_far();
+struct PacketCounts {
+  uint64_t total;
+  uint64_t busiest;
+};
+
+// The packets since it was last called. It waits until the other threads sleep, but leaves that wait out.
+PacketCounts take_packets();
 
 }  // namespace fastrpc_emulator

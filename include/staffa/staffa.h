@@ -260,8 +260,9 @@ typedef struct staffa_session_options {
   /* Any tensors of the model, in place of its outputs. */
   const char* const* outputs;
   size_t output_count;
-  /* This release answers STAFFA_UNSUPPORTED unless these three are left at zero. */
+  /* One of SNPE's names, such as "burst": the DSP's clock vote. Null: "balanced". */
   const char* performance_profile;
+  /* This release answers STAFFA_UNSUPPORTED unless these two are left at zero. */
   const char* priority;
   uint32_t timeout_ms;
 } staffa_session_options;
@@ -312,6 +313,8 @@ typedef struct staffa_node_report {
   double milliseconds; /* These two come from staffa_session_profile. */
   int64_t dsp_packets;
   int32_t is_deferred; /* Its sizes depend on data, so it has no runtime until a run. */
+  int64_t bytes;       /* Of its inputs, weights and outputs. */
+  int64_t dsp_cycles;  /* From staffa_session_profile, on a device. */
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -320,8 +323,10 @@ typedef struct staffa_report {
   int64_t macs;
   int32_t is_emulated;
   uint64_t memory_bytes; /* Beyond the model's own; 0 until the session is prepared. */
-  int64_t dsp_calls;     /* These two are of the last staffa_session_run. */
-  int64_t dsp_packets;   /* Only the emulator counts them. */
+  int64_t dsp_calls;     /* From here on, of the last staffa_session_run. */
+  int64_t dsp_packets;   /* Only the emulator counts these two. */
+  int64_t dsp_busiest_thread_packets;
+  int64_t dsp_cycles; /* Only a device counts them. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works

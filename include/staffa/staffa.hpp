@@ -260,6 +260,7 @@ struct SessionOptions {
   std::string runtimes = "cpu";
   int threads = 0;
   std::vector<std::string> outputs{};
+  std::string performance_profile = "balanced";
 };
 
 class Session : public SessionRef {
@@ -276,6 +277,7 @@ class Session : public SessionRef {
     const std::vector<const char*> outputs = detail::c_strings(options.outputs);
     auto raw = defaults<staffa_session_options>();
     raw.runtimes = options.runtimes.c_str();
+    raw.performance_profile = options.performance_profile.c_str();
     raw.threads = options.threads;
     raw.outputs = outputs.data();
     raw.output_count = outputs.size();

@@ -36,7 +36,7 @@ class Session:
     """Runs a model on inputs of any shape that it allows. Threads may share one, and then take turns.
 
     `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
-    of the model's own. `threads` is for the CPU, and 0 means every core.
+    of the model's own. `threads` is for the CPU, and 0 means every core. `profile` sets the DSP's clocks.
     """
 
     def __init__(
@@ -46,12 +46,13 @@ class Session:
         *,
         threads: int = 0,
         outputs: Sequence[str] | None = None,
+        profile: str = "balanced",
     ) -> None:
         if not isinstance(model, Model):
             model = convert(model, outputs=outputs)
         self._metadata = model._native.metadata()
         self._native = _native.Session(
-            model._native, ",".join(name_list(runtime)), threads, name_list(outputs)
+            model._native, ",".join(name_list(runtime)), threads, name_list(outputs), profile
         )
         self._inputs = node_args(self._native.inputs())
         self._outputs = node_args(self._native.outputs())

@@ -27,9 +27,12 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.node_reports = {};
   const auto keep = [&](const std::string& text) { return handle.report_texts.emplace_back(text).c_str(); };
 
-  staffa_report& report = handle.report = {.memory_bytes = static_cast<uint64_t>(source.memory_bytes),
-                                           .dsp_calls = handle.session.last_cost().dsp_calls,
-                                           .dsp_packets = handle.session.last_cost().dsp_packets};
+  staffa_report& report =
+      handle.report = {.memory_bytes = static_cast<uint64_t>(source.memory_bytes),
+                       .dsp_calls = handle.session.last_cost().dsp_calls,
+                       .dsp_packets = handle.session.last_cost().dsp_packets,
+                       .dsp_busiest_thread_packets = handle.session.last_cost().dsp_busiest_thread_packets,
+                       .dsp_cycles = handle.session.last_cost().dsp_cycles};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     handle.node_reports.add({.name = keep(node.name),
@@ -41,7 +44,9 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .macs = node.macs,
                              .milliseconds = node.cost.milliseconds,
                              .dsp_packets = node.cost.dsp_packets,
-                             .is_deferred = node.is_deferred});
+                             .is_deferred = node.is_deferred,
+                             .bytes = node.bytes,
+                             .dsp_cycles = node.cost.dsp_cycles});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->backend->emulation().has_value();
@@ -62,11 +67,11 @@ staffa_status staffa_session_create(const staffa_model* model, const staffa_sess
     staffa_session*& made = result(session, "session");
     const Model& source = required(model, "model").model;
     const staffa_session_options given = read_struct(options);
-    if (given.performance_profile != nullptr || given.priority != nullptr || given.timeout_ms != 0) {
-      fail(Status::kUnsupported,
-           "this release sets no performance profile, priority or time-out; leave them at zero");
+    if (given.priority != nullptr || given.timeout_ms != 0) {
+      fail(Status::kUnsupported, "this release sets no priority or time-out; leave them at zero");
     }
     SessionOptions own{.threads = given.threads};
+    if (given.performance_profile != nullptr) own.performance_profile = given.performance_profile;
     if (given.runtimes != nullptr) own.runtimes = given.runtimes;
     const std::vector<std::string> outputs = texts(given.outputs, given.output_count, "outputs");
     auto owned = std::make_unique<Session>(outputs.empty() ? source : source.with_outputs(outputs), own);

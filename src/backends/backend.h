@@ -21,7 +21,9 @@ struct Subgraph {
 struct Cost {
   double milliseconds = 0;
   int64_t dsp_calls = 0;
-  int64_t dsp_packets = 0;  // Only the emulator counts them.
+  int64_t dsp_cycles = 0;   // Only a device counts them.
+  int64_t dsp_packets = 0;  // Only the emulator counts these two.
+  int64_t dsp_busiest_thread_packets = 0;
 };
 
 class Executable {

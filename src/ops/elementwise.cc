@@ -29,12 +29,7 @@ Kernel prepare_fixed_add(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_fixed_mul(const Graph& graph, const Node& node) {
-  return combine_codes(
-      graph, node,
-      [a_zero = encoding_of(graph.input(node, 0)).zero_point(),
-       b_zero = encoding_of(graph.input(node, 1)).zero_point(),
-       rescale = lowered_table<Rescale>(node, "rescale")[0], output = OutputCodes::of(graph, node)](
-          int32_t a, int32_t b) { return output(rescale((a - a_zero) * (b - b_zero))); });
+  return combine_codes(graph, node, FixedMul::of(graph, node));
 }
 
 std::vector<TensorInfo> infer_where(const Graph& graph, const Node& node) {
@@ -109,6 +104,13 @@ Kernel prepare_lookup(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+FixedMul FixedMul::of(const Graph& graph, const Node& node) {
+  const auto rescales = lowered_table<Rescale>(node, "rescale");
+  return {encoding_of(graph.input(node, 0)).zero_point(), encoding_of(graph.input(node, 1)).zero_point(),
+          rescales[0], rescales.size() > 1 ? std::optional(rescales[1]) : std::nullopt,
+          OutputCodes::of(graph, node)};
+}
 
 FixedAdd FixedAdd::of(const Graph& graph, const Node& node) {
   const auto number = [&](std::string_view name) {

@@ -26,4 +26,21 @@ struct FixedAdd {
   int32_t high;
 };
 
+// The product of the steps from the two zero points, rescaled by the table "rescale". With a second entry
+// there it is PRelu: positive steps of `a` are rescaled by that, and not multiplied.
+struct FixedMul {
+  static FixedMul of(const Graph& graph, const Node& node);
+
+  uint8_t operator()(int32_t a, int32_t b) const {
+    const int32_t steps = a - a_zero_point;
+    return output(positive && steps > 0 ? (*positive)(steps) : rescale(steps * (b - b_zero_point)));
+  }
+
+  int32_t a_zero_point;
+  int32_t b_zero_point;
+  Rescale rescale;
+  std::optional<Rescale> positive;
+  OutputCodes output;
+};
+
 }  // namespace staffa

@@ -44,9 +44,9 @@ ValueId Emitter::emit_as(Type type, const std::string& op, Values inputs, Attrib
   return emit_node({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)}, {type})[0];
 }
 
-ValueId Emitter::like_output(ValueId id) {
+ValueId Emitter::encode(ValueId id, const std::optional<Encoding>& encoding) {
   Value& value = graph_.values[id];
-  if (!value.constant && !value.encoding) value.encoding = graph_.output(origin_).encoding;
+  if (!value.constant && !value.encoding) value.encoding = encoding;
   return id;
 }
 

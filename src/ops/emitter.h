@@ -39,7 +39,8 @@ class Emitter {
   ValueId emit(const std::string& op, Values inputs, Attributes attributes = {});
   ValueId emit_as(Type type, const std::string& op, Values inputs, Attributes attributes = {});
   // Gives a value that was just written the encoding of the node's output, so that it can be fixed point.
-  ValueId like_output(ValueId id);
+  ValueId like_output(ValueId id) { return encode(id, graph_.output(origin_).encoding); }
+  ValueId encode(ValueId id, const std::optional<Encoding>& encoding);
 
   ValueId constant(Tensor tensor, std::optional<Encoding> encoding = {});
   ValueId ints(const Ints& list);

@@ -9,14 +9,6 @@
 namespace staffa {
 namespace {
 
-int64_t checked_index(int64_t index, int64_t length, size_t axis) {
-  if (index < -length || index >= length) {
-    fail(Status::kInvalidArgument, "the index ", index, " is out of range: axis ", axis, " has size ",
-         length);
-  }
-  return index < 0 ? index + length : index;
-}
-
 // Each of these three finds the runs of a tensor that indices select: `for_each_run(indices, visit)` calls
 // `visit` with the offset of each run of `run` elements, and together they have the shape `selected`.
 

@@ -133,7 +133,7 @@ Kernel prepare_fixed_softmax(const Graph& graph, const Node& node) {
       const uint64_t factor = softmax.numerator / sum;
       for (int64_t i = 0; i < end; i += split.inner) {
         output[i] = softmax.output(
-            static_cast<int32_t>((softmax.exp[largest - input[i]] * factor + (1U << 31)) >> 32));
+            static_cast<int32_t>((softmax.exp[largest - input[i]] * factor + (1U << 30)) >> 31));
       }
     });
   };

@@ -123,6 +123,9 @@ std::shared_ptr<std::vector<T>> make_scratch(int64_t count) {
   return std::make_shared<std::vector<T>>(count);
 }
 
+// An index from a run's data, counted from the start. Fails when it is out of range.
+int64_t checked_index(int64_t index, int64_t length, size_t axis);
+
 // Helpers for shape rules.
 size_t normalize_axis(int64_t axis, size_t rank);
 // The attribute "axis", in input 0.

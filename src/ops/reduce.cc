@@ -115,13 +115,30 @@ Kernel prepare_reduce(const Graph& graph, const Node& node) {
   });
 }
 
+// In fixed point, a mean over any one run of axes is a pool too.
+Values mean_of_codes(Emitter& e, const std::vector<bool>& reduced) {
+  const std::span<const int64_t> shape = e.graph().input(e.node(), 0).shape;
+  const auto first = std::ranges::find(reduced, true);
+  const auto end = std::find(first, reduced.end(), false);
+  if (!e.graph().output(e.node()).encoding || first == end || std::count(end, reduced.end(), true) > 0) {
+    return {};
+  }
+  const Shape lines = {element_count(shape.first(first - reduced.begin())), -1,
+                       element_count(shape.subspan(end - reduced.begin()))};
+  const Shape result = infer_reduce(e.graph(), e.node())[0].shape;
+  return {e.reshape(
+      e.like_output(e.emit("AveragePool", {e.reshape(e.input(0), lines)}, {{"channels_last", int64_t{1}}})),
+      result)};
+}
+
 // A mean over an image's positions is a pool, which has fast and fixed-point kernels.
 Values expand_mean(Emitter& e) {
   const ValueId x = e.input(0);
   const std::vector<bool> reduced = reduced_axes(e.graph(), e.node());
   const bool channels_last = reduced == std::vector{false, true, true, false};
   const bool is_pool = channels_last || reduced == std::vector{false, false, true, true};
-  if (!is_pool || e.type(x) != Type::kFloat32 || element_count(e.shape(x)) == 0) return {};
+  if (e.type(x) != Type::kFloat32 || element_count(e.shape(x)) == 0) return {};
+  if (!is_pool) return mean_of_codes(e, reduced);
   const Shape shape = infer_reduce(e.graph(), e.node())[0].shape;
   const ValueId pooled =
       e.like_output(e.emit("AveragePool", {x}, {{"channels_last", int64_t{channels_last}}}));

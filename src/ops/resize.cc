@@ -2,7 +2,7 @@
 // picks elements. The "nearest_mode" of `legacy` is that of Upsample and of opset 10.
 //
 // Resample(x) sets each position along "axis" to a weighted sum. Its tables "sources" and "weights" are
-// [positions, taps].
+// [positions, taps]. FixedResample has int16 weights, and a table "rescale" of one entry.
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +10,7 @@
 #include "ops/cubic.h"
 #include "ops/emitter.h"
 #include "ops/families.h"
+#include "ops/fixed_point.h"
 #include "ops/movement.h"
 
 namespace staffa {
@@ -170,10 +171,19 @@ Values expand_resize(Emitter& e) {
   const bool crops = transform == "tf_crop_and_resize";
   const Type type = e.type(e.input(0));
   ValueId x = mode == "nearest" ? e.input(0) : e.cast(e.input(0), Type::kFloat32);
-  for (const ResizedAxis& axis : resized_axes(e, crops)) {
+  // The inner axes go first: they have the fewest elements after them, which is slow, so they get the least
+  // data.
+  std::vector<ResizedAxis> axes = resized_axes(e, crops);
+  std::ranges::sort(axes, std::greater(), &ResizedAxis::axis);
+  // Between two axes, a linear result lies in the input's range, and a cubic one may overshoot it.
+  const std::optional<Encoding> output_encoding = e.graph().output(e.node()).encoding;
+  const std::optional<Encoding> between =
+      mode == "linear" && output_encoding ? e.value(x).encoding : output_encoding;
+  for (const ResizedAxis& axis : axes) {
     if (axis.out == 0) x = e.slice(x, axis.axis, 0, 0);
     if (axis.out == 0 || (axis.scale == 1 && axis.roi_start == 0 && axis.roi_end == 1)) continue;
     require(axis.in > 0, "axis ", axis.axis, " is empty");
+    if (x != e.input(0) && mode != "nearest" && !crops) e.encode(x, between);
     std::vector<double> positions(axis.out);
     for (int64_t i = 0; i < axis.out; ++i) positions[i] = source_position(axis, transform, i);
     x = mode == "nearest" ? pick_nearest(e, x, axis, positions)
@@ -223,6 +233,30 @@ Kernel prepare_resample(const Graph& graph, const Node& node) {
   };
 }
 
+Kernel prepare_fixed_resample(const Graph& graph, const Node& node) {
+  return [split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node)),
+          sources = node.attributes.get<Tensor>("sources"), weights = lowered_table<int16_t>(node, "weights"),
+          rescale = lowered_table<Rescale>(node, "rescale")[0],
+          zero_point = encoding_of(graph.input(node, 0)).zero_point(),
+          codes = OutputCodes::of(graph, node)](const Operands& operands) {
+    const int64_t length = sources.shape()[0];
+    const int64_t taps = sources.shape()[1];
+    auto* output = operands.out<uint8_t>();
+    for (int64_t row = 0; row < split.outer * length; ++row) {
+      const uint8_t* input = operands.in<uint8_t>(0) + row / length * split.length * split.inner;
+      const int64_t* places = sources.elements<int64_t>().data() + row % length * taps;
+      const int16_t* shares = weights.data() + row % length * taps;
+      for (int64_t i = 0; i < split.inner; ++i) {
+        int32_t sum = 0;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          sum += shares[tap] * (input[places[tap] * split.inner + i] - zero_point);
+        }
+        *output++ = codes(rescale(sum));
+      }
+    }
+  };
+}
+
 }  // namespace
 
 std::vector<Operator> resize_operators() {
@@ -231,6 +265,7 @@ std::vector<Operator> resize_operators() {
            .expand = expand_resize,
            .size_inputs = inputs_at(1, 2, 3),
            .only_selects = true},
+          {.name = "FixedResample", .prepare = prepare_fixed_resample},
           {.name = "Resample",
            .infer = infer_resample,
            .prepare = prepare_resample,

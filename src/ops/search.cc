@@ -123,7 +123,11 @@ Kernel prepare_unique(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> search_operators() {
-  return {{.name = "TopIndices", .infer = infer_top, .prepare = prepare_top, .size_inputs = inputs_at(1)},
+  return {{.name = "TopIndices",
+           .infer = infer_top,
+           .prepare = prepare_top,
+           .size_inputs = inputs_at(1),
+           .layout = LayoutRule::kAlongAxis},
           {.name = "FindTrue", .infer = infer_find_true, .prepare = prepare_find_true},
           {.name = "FindUnique", .infer = infer_unique, .prepare = prepare_unique}};
 }

@@ -15,6 +15,14 @@ size_t normalize_axis(int64_t axis, size_t rank) {
   return axis < 0 ? axis + signed_rank : axis;
 }
 
+int64_t checked_index(int64_t index, int64_t length, size_t axis) {
+  if (index < -length || index >= length) {
+    fail(Status::kInvalidArgument, "the index ", index, " is out of range: axis ", axis, " has size ",
+         length);
+  }
+  return index < 0 ? index + length : index;
+}
+
 size_t axis_of(const Graph& graph, const Node& node, int64_t fallback) {
   return normalize_axis(node.attributes.get<int64_t>("axis", fallback), graph.input(node, 0).shape.size());
 }

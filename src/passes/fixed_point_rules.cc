@@ -122,8 +122,12 @@ bool lower_conv(const Graph& graph, Node& node) {
 void set_product_rescale(const Graph& graph, Node& node) {
   const double step =
       double{encoding_of(graph.input(node, 0)).scale()} * encoding_of(graph.input(node, 1)).scale();
-  node.attributes.set("rescale",
-                      rescale_table({make_rescale(step / encoding_of(graph.output(node)).scale())}));
+  const double output_step = encoding_of(graph.output(node)).scale();
+  std::vector rescales = {make_rescale(step / output_step)};
+  if (node.op == "PRelu") {
+    rescales.push_back(make_rescale(encoding_of(graph.input(node, 0)).scale() / output_step));
+  }
+  node.attributes.set("rescale", rescale_table(rescales));
 }
 
 bool lower_matmul(const Graph& graph, Node& node) {
@@ -177,8 +181,34 @@ bool lower_add(const Graph& graph, Node& node) {
 }
 
 bool lower_mul(const Graph& graph, Node& node) {
-  node.op = "FixedMul";
   set_product_rescale(graph, node);
+  node.op = "FixedMul";
+  return true;
+}
+
+bool lower_resample(const Graph& graph, Node& node) {
+  constexpr double kOne = 1 << 14;
+  const Tensor reals = node.attributes.get<Tensor>("weights");
+  const int64_t taps = reals.shape()[1];
+  const Encoding& input = encoding_of(graph.input(node, 0));
+  std::vector<int16_t> weights;
+  for (int64_t row = 0; row < reals.shape()[0]; ++row) {
+    // Rounding the running total, not each weight, keeps a flat image flat.
+    double total = 0;
+    int64_t mass = 0;
+    for (const float real : reals.elements<float>().subspan(row * taps, taps)) {
+      const int64_t weight = round_to_int((total + real) * kOne) - round_to_int(total * kOne);
+      if (std::abs(weight) > INT16_MAX) return false;
+      mass += std::abs(weights.emplace_back(static_cast<int16_t>(weight)));
+      total += real;
+    }
+    require_32_bits(mass * reach(input));
+  }
+  node.op = "FixedResample";
+  node.attributes.set("weights", Tensor::from(Type::kInt16, reals.shape(), std::move(weights)));
+  node.attributes.set(
+      "rescale",
+      rescale_table({make_rescale(input.scale() / kOne / encoding_of(graph.output(node)).scale())}));
   return true;
 }
 
@@ -232,20 +262,20 @@ bool lower_rounding(const Graph& graph, Node& node) {
 }
 
 bool lower_softmax(const Graph& graph, Node& node) {
-  // With 2^24 as one, a line of up to 2^16 loses under half a step of 1/255 to the table's rounding.
+  // With 24 bits, a line of up to 2^16 loses under half a step of 1/255 to the table's rounding.
   constexpr int kTableBits = 24;
   constexpr double kMaxSteps = 65536;
   const double input_scale = encoding_of(graph.input(node, 0)).scale();
   std::vector<uint32_t> exp(kCodes);
   for (int distance = 0; distance < kCodes; ++distance) {
-    exp[distance] =
-        static_cast<uint32_t>(round_to_int(portable_exp(-distance * input_scale) * power_of_two(kTableBits)));
+    exp[distance] = static_cast<uint32_t>(
+        round_to_int(portable_exp(-distance * input_scale) * (power_of_two(kTableBits) - 1)));
   }
   const double steps_in_one = 1 / double{encoding_of(graph.output(node)).scale()};
   if (steps_in_one > kMaxSteps) return false;
   node.op = "FixedSoftmax";
   node.attributes.set("exp", Tensor::from(Type::kUint32, {kCodes}, std::move(exp)));
-  node.attributes.set("numerator", round_to_int(steps_in_one * power_of_two(32)));
+  node.attributes.set("numerator", round_to_int(steps_in_one * power_of_two(31)));
   return true;
 }
 
@@ -271,6 +301,8 @@ std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
       {"Conv", lower_conv},
       {"MatMul", lower_matmul},
       {"Mul", lower_mul},
+      {"PRelu", lower_mul},
+      {"Resample", lower_resample},
       {"RoundToCodes", lower_rounding},
       {"Softmax", lower_softmax},
       {"Sub", lower_add},

@@ -127,6 +127,19 @@ class Lowering {
     return true;
   }
 
+  // Codes have the order of their values.
+  bool search_codes(Node node) {
+    if (node.op != "TopIndices" || choices_.float_nodes.contains(node.outputs[0])) return false;
+    const ValueId input = node.inputs[0];
+    if (!lowered_.values[stand_ins_[input] != kNoValue ? stand_ins_[input] : input].holds_codes() ||
+        !is_encoded(input)) {
+      return false;
+    }
+    node.inputs[0] = in_form(input, true);
+    lowered_.nodes.push_back(std::move(node));
+    return true;
+  }
+
   // A model's own conversion between an integer tensor and one that has an encoding.
   bool converts_codes(const Node& node) const {
     return (node.op == "QuantizeLinear" ? is_encoded(node.inputs[0])
@@ -136,7 +149,7 @@ class Lowering {
   }
 
   void add(const Node& source_node) {
-    if (lower_rounding(source_node)) return;
+    if (lower_rounding(source_node) || search_codes(source_node)) return;
     const std::optional<Node> fixed =
         may_write_codes(source_node) ? fixed_point_form(source_, source_node) : std::nullopt;
     Node node = fixed.value_or(source_node);

@@ -64,7 +64,7 @@ Encoding output_encoding(const Graph& graph, const Node& node, const Range& rang
 
 // A constant that is not finite, such as a mask, stays float32, and so does its reader.
 void encode_constant_operands(Graph& graph, Node& node) {
-  const bool is_arithmetic = node.op == "Add" || node.op == "Sub" || node.op == "Mul";
+  const bool is_arithmetic = node.op == "Add" || node.op == "Sub" || node.op == "Mul" || node.op == "PRelu";
   const auto can_be_codes = [&](ValueId id) {
     const Value& value = graph.values[id];
     // Arithmetic with one number becomes a table, which is better made from the exact number.
@@ -105,6 +105,35 @@ float weight_scale(std::span<const float> weights, double bias, double input_sca
       std::max({largest / kWeightLimit, largest_sum / power_of_two(30), kLeastWeightScale}));
   require(std::isfinite(largest_sum) && std::isfinite(scale), "its weights or bias hold NaN or infinity");
   return scale;
+}
+
+// Its output channels lie along axis 1, and groups share their scales. The bias stays float32.
+void encode_transposed_weights(Graph& graph, Node& node) {
+  const std::optional<Tensor> stored = graph.real_constant(node, 1);
+  const std::optional<Tensor> bias = graph.real_constant(node, 2);
+  const std::optional<Encoding> input = graph.input(node, 0).encoding;
+  if (!stored || (node.has_input(2) && !bias) || !input) return;
+  const AxisSplit split = AxisSplit::around(stored->shape(), 1);
+  const std::span<const float> weights = stored->elements<float>();
+  std::vector<Floats> channels(split.length);
+  for (int64_t i = 0; i < std::ssize(weights); ++i) {
+    channels[i / split.inner % split.length].push_back(weights[i]);
+  }
+  Encoding encoding{.is_signed = true, .axis = 1, .zero_points = std::vector<int32_t>(split.length)};
+  for (int64_t c = 0; c < split.length; ++c) {
+    double largest_bias = 0;
+    for (int64_t i = c; bias && i < bias->count(); i += split.length) {
+      largest_bias = std::max<double>(largest_bias, std::abs(bias->elements<float>()[i]));
+    }
+    encoding.scales.push_back(weight_scale(channels[c], largest_bias, input->scale()));
+  }
+  std::vector<int8_t> codes(weights.size());
+  for (int64_t i = 0; i < std::ssize(codes); ++i) {
+    codes[i] = static_cast<int8_t>(
+        round_to_int(weights[i] / double{encoding.scales[i / split.inner % split.length]}));
+  }
+  node.inputs[1] = graph.add_constant(graph.input(node, 1).name,
+                                      Tensor::from(Type::kInt8, stored->shape(), std::move(codes)), encoding);
 }
 
 void encode_weights(Graph& graph, Node& node) {
@@ -151,7 +180,11 @@ void assign_encodings(Graph& graph, std::map<ValueId, Range> ranges) {
   for (Node& node : graph.nodes) {
     if (std::ranges::none_of(node.outputs, [&](ValueId id) { return ranges.contains(id); })) continue;
     encode_constant_operands(graph, node);
-    if (node.op == "Conv") with_context([&] { return describe(node); }, [&] { encode_weights(graph, node); });
+    with_context([&] { return describe(node); },
+                 [&] {
+                   if (node.op == "Conv") encode_weights(graph, node);
+                   if (node.op == "ConvTranspose") encode_transposed_weights(graph, node);
+                 });
     for (const ValueId id : node.outputs) {
       if (ranges.contains(id)) graph.values[id].encoding = output_encoding(graph, node, ranges[id]);
     }

@@ -14,6 +14,7 @@ struct NodeReport {
   bool is_deferred = false;  // It waits for data, so it has no placement yet.
   bool is_fixed_point = false;
   int64_t macs = 0;
+  int64_t bytes = 0;  // Of its inputs, weights and outputs.
   Cost cost;
 };
 

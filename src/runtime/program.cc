@@ -23,6 +23,17 @@ std::vector<bool> find_size_inputs(const Graph& graph) {
   return by_input;
 }
 
+int64_t bytes_touched(const Graph& graph, const Node& node) {
+  if (operator_of(node).is_alias) return 0;
+  // A selection reads no more than it writes.
+  if (operator_of(node).source != nullptr || node.op == "Gather") return 2 * graph.output(node).bytes();
+  int64_t bytes = 0;
+  for (const Values* ids : {&node.inputs, &node.outputs}) {
+    for (const ValueId id : *ids) bytes += id != kNoValue ? graph.values[id].bytes() : 0;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Program::Program(Graph graph, std::vector<bool> is_key, std::span<const Runtime> runtimes)
@@ -173,6 +184,7 @@ void Stage::report(uint64_t profile, Report& report) const {
                             .is_conversion = node.is_conversion,
                             .is_fixed_point = graph.output(node).holds_codes(),
                             .macs = count_macs(graph, node),
+                            .bytes = bytes_touched(graph, node),
                             .cost = profile != 0 && profile == profile_ ? costs_[i] : Cost()});
   }
   report.memory_bytes += plan_->memory_bytes();

@@ -29,16 +29,17 @@ std::string canonical_name(std::string name) {
   return name;
 }
 
-std::unique_ptr<Backend> open_backend(const std::string& name, int threads) {
+std::unique_ptr<Backend> open_backend(const std::string& name, int threads, dsp::ClockVote vote) {
   if (name == "reference") return std::make_unique<ReferenceBackend>();
-  if (name == "dsp") return std::make_unique<HexagonBackend>();
+  if (name == "dsp") return std::make_unique<HexagonBackend>(vote);
   if (name.starts_with("cpu")) return std::make_unique<CpuBackend>(threads);
   fail(Status::kUnavailable, "this release has no GPU backend");
 }
 
 }  // namespace
 
-RuntimeList RuntimeList::open(std::string_view list, int threads) {
+RuntimeList RuntimeList::open(std::string_view list, int threads, const std::string& profile) {
+  const dsp::ClockVote vote = clock_vote_for(profile);
   RuntimeList opened;
   std::vector<std::string> names;
   for (std::string given : split(list, ',')) {
@@ -52,7 +53,7 @@ RuntimeList RuntimeList::open(std::string_view list, int threads) {
   for (const std::string& name : names) {
     try {
       const Runtime& runtime =
-          opened.runtimes.emplace_back(Runtime{name, name == "cpu-fp32", open_backend(name, threads)});
+          opened.runtimes.emplace_back(Runtime{name, name == "cpu-fp32", open_backend(name, threads, vote)});
       if (const auto emulation = runtime.backend->emulation()) opened.notes.push_back(*emulation);
     } catch (const Error& error) {
       if (error.status() != Status::kUnavailable && error.status() != Status::kDevice) throw;

@@ -18,7 +18,7 @@ struct Runtime {
 struct RuntimeList {
   // `list` is an order of preference, such as "dsp,cpu". A runtime that is not available is left out, with
   // a note; if none is, that is an error.
-  static RuntimeList open(std::string_view list, int threads);
+  static RuntimeList open(std::string_view list, int threads, const std::string& profile);
 
   std::vector<Runtime> runtimes;
   std::vector<std::string> notes;  // What the user should know: emulation, and what was left out.

@@ -54,7 +54,8 @@ void check_shape(const Port& port, std::span<const int64_t> given) {
 
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
-      runtimes_(RuntimeList::open(options.runtimes, thread_count(options.threads))),
+      runtimes_(
+          RuntimeList::open(options.runtimes, thread_count(options.threads), options.performance_profile)),
       program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes) {
   const Graph& graph = model_.graph();
   preparers_.resize(graph.inputs.size());

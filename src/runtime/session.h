@@ -13,6 +13,7 @@ struct SessionOptions {
 
   std::string runtimes = "cpu";
   int threads = 0;  // 0 is every usable core.
+  std::string performance_profile = "balanced";
 };
 
 class Session {

@@ -97,6 +97,8 @@ def table(verdicts):
     graphs = cases()
     counts = collections.defaultdict(collections.Counter)
     for name, verdict in verdicts.items():
+        if "ONNX opset" in verdict:
+            continue
         # A test of several nodes is mostly an operator's definition, written out in simpler ones.
         operators = [node.op_type for node in graphs[name].node if node.op_type != "Constant"] or ["Constant"]
         counts[operators[0] if len(operators) == 1 and "expanded" not in name else ""][
@@ -112,7 +114,7 @@ def table(verdicts):
     return "\n".join(
         [
             f"\n**{passed:,} of {len(verdicts):,} pass**, and the rest are refused by name.",
-            f"Of the tests that have several nodes, {several[True]} of {several.total()} pass. These have one:\n",
+            f"Of those with several nodes, {several[True]} of {several.total()} pass. These have one:\n",
             "| Operator | Pass " * 3 + "|",
             "|---" * 6 + "|",
             *(f"| {' | '.join(cells[row::height])} |" for row in range(height)),

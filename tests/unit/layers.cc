@@ -271,6 +271,58 @@ Layer depth_to_space(Random& random) {
                {{"blocksize", block}, {"mode", random.one_in(2) ? "DCR" : "CRD"}});
 }
 
+// 3x3 with a stride of 1 or 2, on channels that do and do not fill vectors.
+Layer common_depthwise_conv(Random& random) {
+  const int64_t count = random.among({2, 8, 16, 24, 32, 58, 64, 96, 144, 160, 256});
+  const Shape input = {random.between(1, 2), count, random.between(3, 20), random.between(3, 45)};
+  const Attributes attributes = {{"group", count},
+                                 {"strides", Ints(2, random.between(1, 2))},
+                                 {"pads", random.integers<int64_t>(4, 0, 1)}};
+  return LayerMaker(random).conv(input, {count, 1, 3, 3}, attributes);
+}
+
+// Enough pixels for several bands, and for stores that spill; or enough depth for narrow blocks.
+Layer large_conv(Random& random) {
+  const bool is_deep = random.one_in(6);
+  const int64_t inputs = is_deep ? 2500 : random.among({1, 3, 8, 12, 16});
+  const Shape input = {1, inputs, is_deep ? 3 : random.between(12, 50), is_deep ? 5 : random.between(12, 60)};
+  const int64_t side = is_deep ? 1 : random.among({1, 1, 3});
+  return LayerMaker(random).conv(
+      input, {random.among({1, 3, 16, 24, 32, 48, 64, 80, 96, 112, 144, 192}), inputs, side, side}, {});
+}
+
+Layer large_transpose(Random& random) {
+  Shape shape = {random.between(1, 3), random.among({2, 3, 12, 64, 85, 128, 300}), random.between(100, 700)};
+  if (random.one_in(2)) std::swap(shape[1], shape[2]);
+  return unary(random, "Transpose", shape, {{"perm", Ints{0, 2, 1}}});
+}
+
+Layer gather(Random& random) {
+  const Shape shape = small_shape(random, 1, 4);
+  const int64_t axis = random.between(0, std::ssize(shape) - 1);
+  LayerMaker maker(random);
+  const ValueId x = maker.input(shape);
+  const ValueId indices =
+      maker.sizes(random.integers<int64_t>(random.between(1, 9), -shape[axis], shape[axis] - 1));
+  return std::move(maker).finish("Gather", {x, indices}, {{"axis", axis}});
+}
+
+// One axis, since each is rounded.
+Layer resize(Random& random) {
+  const Shape shape = small_shape(random, 1, 4);
+  Ints sizes = shape;
+  int64_t& size = sizes[random.between(0, std::ssize(shape) - 1)];
+  size = size > 9 && random.one_in(2) ? size / 3 : size + random.between(1, 20);
+  LayerMaker maker(random);
+  const std::vector<ValueId> inputs = {maker.input(shape), kNoValue, kNoValue, maker.sizes(sizes)};
+  return std::move(maker).finish("Resize", inputs, {{"mode", random.one_in(2) ? "linear" : "cubic"}});
+}
+
+Layer mean(Random& random) {
+  const Shape shape = small_shape(random, 2, 4);
+  return with_sizes(random, "ReduceMean", shape, {{random.between(0, std::ssize(shape) - 1)}});
+}
+
 Layer volume_conv(Random& random) {
   const Ints kernel = random.integers<int64_t>(3, 1, 3);
   Shape input = {random.between(1, 2), random.between(1, 9)};
@@ -303,6 +355,14 @@ const std::vector<LayerKind>& layer_kinds() {
       {"Flatten", [](Random& random) { return along_axis(random, "Flatten"); }},
       {"Transpose", transpose, false, 120},
       {"Concat", concatenation},
+      {"Mul", [](Random& random) { return binary(random, "Mul", random.one_in(2)); }},
+      {"PRelu", [](Random& random) { return binary(random, "PRelu", true); }},
+      {"CommonDepthwiseConv", common_depthwise_conv, true, 80},
+      {"LargeConv", large_conv, true, 60},
+      {"LargeTranspose", large_transpose},
+      {"Gather", gather},
+      {"Resize", resize},
+      {"Mean", mean},
       {"Activation", activation},
       {"Slice", slice},
       {"Tile", tile},
@@ -316,7 +376,9 @@ const std::vector<LayerKind>& layer_kinds() {
 std::string describe(const Layer& layer) {
   const Node& node = layer.graph.nodes[0];
   std::string text = node.op;
-  for (const ValueId id : node.inputs) text += concat(" ", layer.graph.values[id].shape);
+  for (const ValueId id : node.inputs) {
+    text += id != kNoValue ? concat(" ", layer.graph.values[id].shape) : "";
+  }
   for (const auto& [name, value] : node.attributes.entries()) {
     if (const auto* list = std::get_if<Ints>(&value)) text += concat(" ", name, "=", *list);
     if (const auto* number = std::get_if<int64_t>(&value)) text += concat(" ", name, "=", *number);

@@ -1,7 +1,8 @@
 // The skel's defences, through its real entry point under the emulator.
 #include <gtest/gtest.h>
 
-#include "backends/hexagon/connection.h"
+#include "backends/hexagon/hexagon_backend.h"
+#include "support/environment.h"
 #include "support/random.h"
 
 namespace staffa::testing {
@@ -19,6 +20,8 @@ constexpr dsp::Ref kConstants{Region::kConstants, 0};
 constexpr dsp::Ref kArena{Region::kArena, 0};
 constexpr dsp::Ref kInput{Region::kInput, 0};
 constexpr dsp::Ref kOutput{Region::kOutput, 0};
+constexpr dsp::Ref kFast{Region::kFast, 0};
+constexpr uint32_t kFastBytes = 3 * kRegionBytes;
 
 Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
   Command command{.opcode = Opcode::kCopy, .copy = {.input = from, .output = to, .run = bytes}};
@@ -32,18 +35,33 @@ std::vector<Command> sound_commands() {
   const dsp::Ref end = kArena + (kRegionBytes - 1024);
   const dsp::Ref table = kConstants + 32768;
   const dsp::OutputCodes codes{0, 0, 255};
+  const dsp::Epilogue epilogue{1, table, 1, kInput, {1, 1, 0, 1, codes}};
+  const dsp::Lines lines{kInput, 2, 30, 3};
+  Command transposing = copy(kInput, end, 1);
+  transposing.copy.axes[4] = {5, 1, 140};
+  transposing.copy.axes[5] = {140, 5, 1};
+  transposing.copy.transposes = 1;
+  transposing.copy.tiles = kFast;
   return {
       copy(kInput, end, 700),
       {.opcode = Opcode::kPad, .pad = {kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0}},
       {.opcode = Opcode::kConv,
-       .conv = {windows, kConstants, table, end, 40, 40, codes, 0, kArena, kArena + 1024, kArena + 2048}},
-      {.opcode = Opcode::kDepthwise, .depthwise = {windows, kConstants, table, end, codes}},
-      {.opcode = Opcode::kMaxPool, .max_pool = {windows, end, kArena}},
+       .conv = {windows, kConstants, table, end, 40, 40, codes, 0, 4, 16, epilogue, kArena, kArena + 1024,
+                kArena + 1536, kArena + 2048}},
+      {.opcode = Opcode::kDepthwise,
+       .depthwise = {windows, 1, 1, table, kConstants, table, end, codes, 2, 1, 0, epilogue, kFast, 1152, 2}},
+      {.opcode = Opcode::kMaxPool, .max_pool = {windows, end, kFast}},
       {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, codes}},
-      {.opcode = Opcode::kAdd, .add = {kInput, kConstants, end, 700, 1, 1, 0, 1, codes}},
+      {.opcode = Opcode::kAdd, .add = {kInput, kConstants, end, 700, epilogue.sum}},
+      {.opcode = Opcode::kMultiply,
+       .multiply = {kInput, kConstants, end, 700, 1, 2, {1, 0}, 1, {1, 1}, codes}},
       {.opcode = Opcode::kLookup, .lookup = {kInput, table, end, 700}},
       {.opcode = Opcode::kMatMul, .matmul = {kInput, kConstants, end, 2, 3, 5, 70, 0, 0, {1, 0}, codes}},
-      {.opcode = Opcode::kSoftmax, .softmax = {kInput, table, end, 2, 30, 3, 0, 255, codes}},
+      {.opcode = Opcode::kSoftmax, .softmax = {lines, table, end, 0, 255, codes}},
+      {.opcode = Opcode::kArgMax, .arg_max = {lines, end, 0, 1}},
+      {.opcode = Opcode::kGather, .gather = {lines, table, 100, end}},
+      {.opcode = Opcode::kResample, .resample = {lines, table, 100, 2, end, 0, {1, 0}, codes}},
+      transposing,
   };
 }
 
@@ -51,15 +69,17 @@ class Skel : public ::testing::Test {
  protected:
   dsp::Reply load(const std::vector<Command>& commands, int arena_fd) {
     const dsp::LoadRequest request{
-        constants.fd(), arena_fd, {kRegionBytes, kRegionBytes, kRegionBytes, kRegionBytes}};
+        constants.fd(), arena_fd, {kRegionBytes, kRegionBytes, kRegionBytes, kRegionBytes, kFastBytes}};
     return connection.call(
         Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size() * sizeof(Command)}});
   }
   dsp::Reply load(const std::vector<Command>& commands) { return load(commands, arena.fd()); }
+  dsp::Reply reply_to(const dsp::RunRequest& request, size_t output_bytes = kRegionBytes) {
+    return connection.call(Method::kRun, {{&request, sizeof(request)}, input.argument()},
+                           {{output.data(), output_bytes}});
+  }
   dsp::Status run(const dsp::RunRequest& request, size_t output_bytes = kRegionBytes) {
-    return connection
-        .call(Method::kRun, {{&request, sizeof(request)}, input.argument()}, {{output.data(), output_bytes}})
-        .status;
+    return reply_to(request, output_bytes).status;
   }
   dsp::Status unload(uint32_t program) {
     return connection.call(Method::kUnload, {{&program, sizeof(program)}}).status;
@@ -67,7 +87,7 @@ class Skel : public ::testing::Test {
 
   hexagon::Connection connection;
   SharedBuffer constants{connection, kRegionBytes, SharedBuffer::Use::kMapped};
-  SharedBuffer arena{connection, kRegionBytes, SharedBuffer::Use::kMapped};
+  SharedBuffer arena{connection, kRegionBytes + kFastBytes, SharedBuffer::Use::kMapped};
   SharedBuffer input{connection, kRegionBytes, SharedBuffer::Use::kArgument};
   SharedBuffer output{connection, kRegionBytes, SharedBuffer::Use::kArgument};
 };
@@ -94,6 +114,31 @@ TEST_F(Skel, RunsOnlyWhatIsLoaded) {
   EXPECT_EQ(unload(program), dsp::Status::kBadRequest);
 }
 
+TEST_F(Skel, VotesForClocksUntilAskedNotTo) {
+  const uint32_t program = load({copy(kInput, kArena, 100)}).value;
+  EXPECT_FALSE(reply_to({program, 0, 1}).holds_vote);
+  EXPECT_TRUE(reply_to({program, 0, 1, clock_vote_for("BURST")}).holds_vote);
+  EXPECT_TRUE(reply_to({program, 0, 1, clock_vote_for("power_saver")}).holds_vote);
+  EXPECT_FALSE(reply_to({program, 0, 1, clock_vote_for("system_settings")}).holds_vote);
+}
+
+// The DSP opens after the variable is set.
+struct VtcmOfSize : ::testing::WithParamInterface<int> {
+  ScopedVariable size{"STAFFA_EMULATOR_VTCM_KIB", GetParam()};
+};
+class SkelWithVtcm : public VtcmOfSize, public Skel {};
+
+TEST_P(SkelWithVtcm, WorksThereWhenItIsGrantedAndElseInTheArena) {
+  std::ranges::fill(std::span(input.data(), kRegionBytes), std::byte{1});
+  const uint32_t program = load({sound_commands().back()}).value;
+  const bool is_granted = GetParam() * 1024 >= int{kFastBytes};
+  for (int run = 0; run < 2; ++run) EXPECT_EQ(reply_to({program, 0, 1}).used_vtcm, is_granted);
+  EXPECT_EQ(arena.data()[kRegionBytes - 1024 + 699], std::byte{1});
+  EXPECT_EQ(arena.data()[kRegionBytes] == std::byte{0}, is_granted);
+}
+
+INSTANTIATE_TEST_SUITE_P(, SkelWithVtcm, ::testing::Values(0, 64, 256));
+
 TEST_F(Skel, RefusesMemoryThatWasNotShared) {
   EXPECT_EQ(load(sound_commands(), -1).status, dsp::Status::kNotMapped);
 }
@@ -107,7 +152,7 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kArena, kInput, 100),
       copy(kOutput, kArena, 100),
       copy(kArena, kArena + 99, 100),
-      {.opcode = Opcode::kLookup, .lookup = {kInput + 1, kConstants, kArena, 100}},
+      {.opcode = Opcode::kLookup, .lookup = {kInput, kConstants + 1, kArena, 100}},
       {.opcode = static_cast<Opcode>(0)},
   };
   for (size_t i = 0; i < unsafe.size(); ++i) {
@@ -125,7 +170,7 @@ TEST_F(Skel, SurvivesEveryAlteredCommandThatItAccepts) {
   unload(all.value);
 
   int accepted = 0;
-  constexpr int kTrials = 3000;
+  constexpr int kTrials = 9000;
   for (int seed = 0; seed < kTrials; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
@@ -139,7 +184,9 @@ TEST_F(Skel, SurvivesEveryAlteredCommandThatItAccepts) {
     const dsp::Reply reply = load({command});
     if (reply.status == dsp::Status::kBadCommand) continue;
     ++accepted;
-    ASSERT_EQ(run({reply.value, 0, 1}), dsp::Status::kOk);
+    const dsp::Status status = run({reply.value, 0, 1});
+    ASSERT_TRUE(status == dsp::Status::kOk ||
+                (status == dsp::Status::kBadIndex && command.opcode == Opcode::kGather));
     unload(reply.value);
   }
   EXPECT_GT(accepted, kTrials / 10);

@@ -6,8 +6,8 @@
 namespace staffa::hexagon {
 namespace {
 
-// The levels that skels are built for, newest first.
-constexpr std::array kSkelLevels = {73, 66};
+// The levels that skels can be built for, newest first.
+constexpr std::array kSkelLevels = {81, 79, 75, 73, 69, 68, 66};
 constexpr int kCannotLoad = static_cast<int>(0x80000406);
 
 std::string skel_name(int level) { return concat("libstaffa_skel_v", level, ".so"); }
@@ -120,7 +120,11 @@ dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuff
   }
   if (cost != nullptr) {
     ++cost->dsp_calls;
-    if (rpc_.is_emulated()) cost->dsp_packets += static_cast<int64_t>(rpc_.last_packets());
+    cost->dsp_cycles += static_cast<int64_t>(reply.cycles);
+    if (rpc_.is_emulated()) {
+      cost->dsp_packets += static_cast<int64_t>(rpc_.last_packets());
+      cost->dsp_busiest_thread_packets += static_cast<int64_t>(rpc_.last_busiest_thread_packets());
+    }
   }
   return reply;
 }

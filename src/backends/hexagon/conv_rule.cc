@@ -13,38 +13,18 @@ constexpr int64_t kStepChannels = 4;
 
 static_assert(Rescale::kShiftedLimit == dsp::kShiftedLimit);
 
-void set_lane(dsp::ChannelVectors& vectors, int64_t lane, const FixedConv& conv, int64_t channel) {
-  const int64_t depth = conv.shape.depth();
-  int64_t weight_sum = 0;
-  for (int64_t k = 0; k < depth; ++k) weight_sum += conv.weights.steps(channel, channel * depth + k);
-  // Sums wrap in 32 bits on the way, and come out right because the true one fits.
-  vectors.bias[lane] = static_cast<int32_t>(conv.bias[channel] - conv.input_zero_point * weight_sum);
-  vectors.multiplier[lane] = conv.rescale[channel].multiplier;
-  vectors.shift[lane] = conv.rescale[channel].shift;
-  vectors.weight_zero_point[lane] = conv.weights.zero_point(channel);
-}
-
-void compile_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
-  const ConvShape& shape = conv.shape;
-  const int64_t chunk = dsp::kVectorBytes;
-  const int64_t chunks = ceil_div(shape.outputs, chunk);
-  const int64_t taps = shape.window.taps();
-  dsp::Depthwise command{.windows = valid_windows(builder, node, shape.window, conv.input_zero_point),
-                         .output = builder.place_output(node),
-                         .codes = to_dsp(conv.output)};
-
-  const auto weights = builder.add_constant<int16_t>(chunks * taps * chunk, command.weights);
-  for (int64_t c = 0; c < shape.outputs; ++c) {
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      weights[(c / chunk * taps + tap) * chunk + c % 2 * (chunk / 2) + c % chunk / 2] =
-          static_cast<int16_t>(conv.weights.steps(c, shape.weight_index(c, 0, tap)));
-    }
+DepthwiseLayer as_depthwise(const FixedConv& conv) {
+  DepthwiseLayer layer{conv.shape.window,
+                       {},
+                       {conv.bias.begin(), conv.bias.end()},
+                       {conv.rescale.begin(), conv.rescale.end()},
+                       conv.input_zero_point,
+                       conv.output};
+  const int64_t taps = conv.shape.window.taps();
+  for (int64_t i = 0; i < conv.shape.outputs * taps; ++i) {
+    layer.steps.push_back(conv.weights.steps(i / taps, i));
   }
-  const auto vectors = builder.add_constant<dsp::ChannelVectors>(chunks * 4, command.channel_vectors);
-  for (int64_t c = 0; c < shape.outputs; ++c) {
-    set_lane(vectors[c / chunk * 4 + c % 4], c % chunk / 4, conv, c);
-  }
-  builder.emit({.opcode = dsp::Opcode::kDepthwise, .depthwise = command});
+  return layer;
 }
 
 // An input channel that only fills a step gets the zero point as its weight, so whatever it holds cancels.
@@ -53,18 +33,23 @@ void pack_weights(const FixedConv& conv, int64_t first_output, const dsp::Conv& 
   const ConvShape& shape = conv.shape;
   const int64_t inputs = shape.group_inputs();
   const int64_t pitch = command.windows.channels;
+  const int64_t taps = int64_t{command.windows.rows.kernel} * command.windows.columns.kernel;
+  // The columns of taps that were laid side by side, as the channels of one.
+  const int64_t joined = shape.window.taps() / taps;
   for (uint32_t first = 0; first < command.vectors();) {
-    const uint32_t vectors = dsp::Conv::block_vectors(command.vectors() - first);
+    const uint32_t vectors = command.block_vectors(first);
     uint8_t* block = &packed[int64_t{first} * command.steps() * dsp::kVectorBytes];
     const int64_t step_bytes = int64_t{vectors} * dsp::kVectorBytes;
     const int64_t lanes = std::min(vectors * kLanes, command.channels - first * kLanes);
     for (int64_t lane = 0; lane < lanes; ++lane) {
       const int64_t output = first_output + first * kLanes + lane;
       const auto neutral = static_cast<uint8_t>(conv.weights.zero_point(output));
-      for (int64_t tap = 0; tap < shape.window.taps(); ++tap) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
         for (int64_t c = 0; c < pitch; ++c) {
           block[(tap * pitch + c) / kStepChannels * step_bytes + lane * kStepChannels + c % kStepChannels] =
-              c < inputs ? conv.weights.code(shape.weight_index(output, c, tap)) : neutral;
+              c < joined * inputs
+                  ? conv.weights.code(shape.weight_index(output, c % inputs, tap * joined + c / inputs))
+                  : neutral;
         }
       }
     }
@@ -80,7 +65,13 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
-    set_lane(vectors[c / kLanes], c % kLanes, conv, output);
+    int64_t weight_sum = 0;
+    for (int64_t k = 0, depth = conv.shape.depth(); k < depth; ++k) {
+      weight_sum += conv.weights.steps(output, output * depth + k);
+    }
+    set_lane(vectors[c / kLanes], c % kLanes, conv.bias[output] - conv.input_zero_point * weight_sum,
+             conv.rescale[output]);
+    vectors[c / kLanes].weight_zero_point[c % kLanes] = conv.weights.zero_point(output);
     if (conv.rescale[output].shift != 0 ||
         conv.weights.zero_point(output) != conv.weights.zero_point(first_output)) {
       command.uniform = 0;
@@ -88,29 +79,88 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
   }
 }
 
+// A step takes four channels, so a first layer of one or two wastes most of it.
+bool joins_columns(const ConvShape& shape) {
+  const WindowAxis& columns = shape.window.columns;
+  const int64_t channels = shape.window.channels;
+  return shape.groups == 1 && channels < kStepChannels && columns.dilation == 1 &&
+         ceil_div(columns.kernel * channels, kStepChannels) < columns.kernel;
+}
+
+// Copies the pixels under each window's columns into one pixel.
+dsp::Windows join_columns(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
+  const dsp::Windows padded = valid_windows(builder, node, conv.shape.window, conv.input_zero_point);
+  const int64_t run = int64_t{padded.columns.kernel} * padded.channels;
+  const int64_t pitch = round_up(run, kStepChannels);
+
+  const Shape shape = {int64_t{padded.batch} * padded.rows.in, padded.columns.out, run};
+  const dsp::Ref joined = builder.scratch(shape[0] * shape[1] * pitch);
+  builder.emit_copy(padded.input, {padded.row_bytes(), int64_t{padded.columns.stride} * padded.channels, 1},
+                    joined, {shape[1] * pitch, pitch, 1}, shape);
+  return {
+      joined, padded.batch, narrow(pitch), padded.rows, {padded.columns.out, padded.columns.out, 1, 1, 1}};
+}
+
+// A pointwise layer's rows may be cut anywhere. Longer ones have less overhead, as long as every worker gets
+// its share.
+void join_rows(dsp::Windows& windows, uint32_t workers) {
+  constexpr uint32_t kLongestRow = 32 * 1024;
+  const auto is_pointwise = [](const dsp::WindowAxis& axis) {
+    return axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
+  };
+  if (!is_pointwise(windows.rows) || !is_pointwise(windows.columns)) return;
+  const uint32_t rows = windows.output_rows();
+  uint32_t joined = std::max(std::min(rows / workers, kLongestRow / windows.row_bytes()), 1U);
+  while (rows % joined != 0) --joined;
+  windows.batch = 1;
+  windows.rows.in = windows.rows.out = rows / joined;
+  windows.columns.in = windows.columns.out *= joined;
+}
+
+// One block's weights, and a band of the input and the output, fit in 512 KiB of L2 with room for what is
+// fetched ahead.
+void choose_tiles(const Window& window, dsp::Conv& command) {
+  constexpr int64_t kBlockBytes = 300 * 1024;
+  constexpr int64_t kBandBytes = 192 * 1024;
+  constexpr int64_t kLeastBand = 256;
+  const int64_t pixels = window.output_pixels();
+  command.widest_block = pixels > 4 && int64_t{command.steps()} * 4 * dsp::kVectorBytes > kBlockBytes ? 2 : 4;
+  const int64_t pixel_bytes =
+      int64_t{command.windows.channels} * command.windows.rows.stride * command.windows.columns.stride +
+      std::min(command.channels, dsp::kVectorBytes);
+  const int64_t bands = ceil_div(pixels, std::max(kBandBytes / pixel_bytes, kLeastBand));
+  command.band_pixels = narrow(std::min(round_up(ceil_div(pixels, bands), 32), pixels));
+}
+
 }  // namespace
 
 void compile_conv(ProgramBuilder& builder, const Node& node) {
   const FixedConv conv = FixedConv::of(builder.graph(), node);
   const ConvShape& shape = conv.shape;
-  if (shape.is_depthwise()) return compile_depthwise(builder, node, conv);
+  if (shape.is_depthwise()) return compile_depthwise(builder, node, as_depthwise(conv));
 
-  const dsp::Ref output = builder.place_output(node);
+  const Fusion fusion = shape.groups == 1 ? builder.fuse_readers(node) : Fusion{&node};
+  const PitchedRef output = builder.place_rows(*fusion.last, shape.outputs);
   WindowSource source{builder.place_of(node.inputs[0]), shape.group_inputs(),
                       round_up(shape.group_inputs(), kStepChannels), conv.input_zero_point};
-  const dsp::Ref padded = builder.scratch(padded_bytes(shape.window, source));
+  const bool joins = joins_columns(shape);
+  const dsp::Ref padded = builder.scratch(joins ? 0 : padded_bytes(shape.window, source));
   dsp::Conv command{.channels = narrow(shape.group_outputs()),
-                    .output_pitch = narrow(shape.outputs),
-                    .codes = to_dsp(conv.output)};
+                    .output_pitch = narrow(output.pitch),
+                    .codes = to_dsp(conv.output),
+                    .epilogue = fusion.epilogue};
   // The groups run one after another, in the same working memory.
   for (int64_t group = 0; group < shape.groups;
        ++group, source.input = source.input + narrow(source.channels)) {
-    command.windows = valid_windows(builder, shape.window, source, padded);
-    command.output = output + narrow(group * shape.group_outputs());
+    command.windows =
+        joins ? join_columns(builder, node, conv) : valid_windows(builder, shape.window, source, padded);
+    join_rows(command.windows, builder.workers());
+    command.output = output.start + narrow(group * shape.group_outputs());
     if (group == 0) {
+      choose_tiles(shape.window, command);
       command.step_offsets = builder.scratch(int64_t{sizeof(uint32_t)} * command.steps());
-      command.window_entries =
-          builder.scratch(int64_t{sizeof(dsp::Conv::WindowEntry)} * shape.window.output_pixels());
+      command.window_starts = builder.scratch(int64_t{sizeof(uint32_t)} * shape.window.output_pixels());
+      command.window_sums = builder.scratch(int64_t{sizeof(uint32_t)} * shape.window.output_pixels());
       command.row_sums = builder.scratch(row_memory(builder, command.windows, dsp::Conv::kExtraRowVectors));
     }
     add_group_constants(builder, conv, group * shape.group_outputs(), command);

@@ -91,6 +91,7 @@ FastRpc FastRpc::open() {
   bind(rpc.map, "fastrpc_mmap");
   bind(rpc.unmap, "fastrpc_munmap");
   bind(rpc.last_packets, "fastrpc_emulator_last_packets", false);
+  bind(rpc.last_busiest_thread_packets, "fastrpc_emulator_last_busiest_thread_packets", rpc.is_emulated());
   bind(rpc.last_log, "fastrpc_emulator_last_log", false);
   return rpc;
 }

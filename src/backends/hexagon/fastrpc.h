@@ -37,6 +37,7 @@ struct FastRpc {
   int (*unmap)(int domain, int fd, void* base, size_t bytes);
   // Null on a device.
   uint64_t (*last_packets)();
+  uint64_t (*last_busiest_thread_packets)();
   const char* (*last_log)();
 };
 

@@ -14,11 +14,15 @@ using hexagon::SharedBuffer;
 
 class LoadedProgram : public Executable {
  public:
-  LoadedProgram(hexagon::Connection& connection, hexagon::Program program)
+  LoadedProgram(hexagon::Connection& connection, const Subgraph& subgraph, hexagon::Program program,
+                dsp::ClockVote vote)
       : connection_(connection),
+        graph_(subgraph.graph),
+        nodes_(subgraph.nodes),
+        vote_(vote),
         program_(std::move(program)),
         constants_(connection, bytes_of(Region::kConstants), SharedBuffer::Use::kMapped),
-        arena_(connection, bytes_of(Region::kArena), SharedBuffer::Use::kMapped),
+        arena_(connection, dsp::arena_buffer_bytes(program_.region_bytes), SharedBuffer::Use::kMapped),
         input_(connection, bytes_of(Region::kInput), SharedBuffer::Use::kArgument),
         output_(connection, bytes_of(Region::kOutput), SharedBuffer::Use::kArgument) {
     std::ranges::copy(std::vector(std::move(program_.constants)), constants_.data());
@@ -71,12 +75,24 @@ class LoadedProgram : public Executable {
   uint32_t bytes_of(Region region) const { return program_.region_bytes[static_cast<size_t>(region)]; }
 
   void run_commands(uint32_t first, uint32_t end, Cost& cost) {
-    const dsp::RunRequest request{number_, first, end - first};
-    hexagon::require_ok(connection_.call(dsp::Method::kRun, {{&request, sizeof(request)}, input_.argument()},
-                                         {output_.argument()}, &cost));
+    const dsp::RunRequest request{number_, first, end - first, vote_};
+    const dsp::Reply reply = connection_.call(
+        dsp::Method::kRun, {{&request, sizeof(request)}, input_.argument()}, {output_.argument()}, &cost);
+    const size_t culprit =
+        std::ranges::upper_bound(program_.node_ends, reply.value) - program_.node_ends.begin();
+    if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
+      const Node& node = nodes_[culprit];
+      const size_t axis = axis_of(graph_, node);
+      with_context([&] { return describe(node); },
+                   [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
+    }
+    hexagon::require_ok(reply);
   }
 
   hexagon::Connection& connection_;
+  const Graph& graph_;
+  std::span<const Node> nodes_;
+  dsp::ClockVote vote_;
   hexagon::Program program_;
   SharedBuffer constants_;
   SharedBuffer arena_;
@@ -89,7 +105,16 @@ class LoadedProgram : public Executable {
 
 std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
   const Value& output = graph.output(node);
-  if (!output.holds_codes()) {
+  const Value& input = graph.input(node, 0);
+  const bool finds_one =
+      node.op == "TopIndices" && input.holds_codes() && output.shape[axis_of(graph, node)] == 1;
+  const bool passes_places_on =
+      output.type == Type::kInt64 && input.type == Type::kInt64 && operator_of(node).is_alias;
+  if ((finds_one || node.op == "FixedResample") &&
+      input.shape[axis_of(graph, node)] > dsp::ArgMax::kLongest) {
+    return concat("its axis is longer than ", dsp::ArgMax::kLongest);
+  }
+  if (!output.holds_codes() && !finds_one && !passes_places_on) {
     return concat("it computes in ", output.type, ", and the DSP runs 8-bit fixed point only");
   }
   if (hexagon::find_rule(node) == nullptr) return "the DSP has no kernel for it";
@@ -111,13 +136,38 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
                  [&] {
                    if (subgraph.graph.output(node).bytes() == 0) {
                      builder.place_output(node);
-                   } else {
+                   } else if (!builder.is_fused()) {
                      hexagon::find_rule(node)(builder, node);
                    }
                    builder.end_node(node);
                  });
   }
-  return std::make_unique<LoadedProgram>(*connection_, std::move(builder).finish());
+  return std::make_unique<LoadedProgram>(*connection_, subgraph, std::move(builder).finish(), vote_);
+}
+
+dsp::ClockVote clock_vote_for(std::string profile) {
+  enum Corner : uint8_t { kNone = 0, kLow = 2, kNominal = 4, kTurbo = 6, kTurboPlus = 7 };
+  static const std::map<std::string, dsp::ClockVote> kVotes = {{"burst", {kTurboPlus, 0}},
+                                                               {"high_performance", {kTurbo, 0}},
+                                                               {"sustained_high_performance", {kTurbo, 0}},
+                                                               {"balanced", {kTurbo, 1}},
+                                                               {"default", {kTurbo, 1}},
+                                                               {"low_balanced", {kNominal, 1}},
+                                                               {"high_power_saver", {kLow, 0}},
+                                                               {"power_saver", {kLow, 1}},
+                                                               {"low_power_saver", {kLow, 1}},
+                                                               {"extreme_power_saver", {kLow, 1}},
+                                                               {"system_settings", {kNone, 0}}};
+  const std::string given = profile;
+  for (char& letter : profile) {
+    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+  }
+  if (kVotes.contains(profile)) return kVotes.at(profile);
+  std::vector<std::string> names;
+  names.reserve(kVotes.size());
+  for (const auto& entry : kVotes) names.push_back(entry.first);
+  fail(Status::kInvalidArgument, "there is no performance profile ", quote(given), "; the profiles are ",
+       join(names, ", "));
 }
 
 std::optional<std::string> HexagonBackend::emulation() const {

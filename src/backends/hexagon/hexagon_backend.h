@@ -8,7 +8,7 @@ namespace staffa {
 
 class HexagonBackend : public Backend {
  public:
-  HexagonBackend() : connection_(hexagon::Connection::acquire()) {}
+  explicit HexagonBackend(dsp::ClockVote vote) : connection_(hexagon::Connection::acquire()), vote_(vote) {}
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
@@ -17,6 +17,10 @@ class HexagonBackend : public Backend {
 
  private:
   std::shared_ptr<hexagon::Connection> connection_;
+  dsp::ClockVote vote_;
 };
+
+// For one of SNPE's performance profiles, by its name in either case. Fails on any other name.
+dsp::ClockVote clock_vote_for(std::string profile);
 
 }  // namespace staffa

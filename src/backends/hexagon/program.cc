@@ -1,34 +1,15 @@
 #include "backends/hexagon/program.h"
 
 #include <algorithm>
+#include <numeric>
 
+#include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
-#include "base/strided.h"
+#include "ops/movement.h"
 #include "passes/lifetimes.h"
 
 namespace staffa::hexagon {
-namespace {
-
 using dsp::Region;
-
-// Sends the axes that a command has no room for as separate commands.
-void emit_copies(ProgramBuilder& builder, dsp::Copy copy, std::span<const StridedWalk<2>::Axis> axes) {
-  if (axes.size() > dsp::Copy::kAxes) {
-    for (int64_t i = 0; i < axes[0].size; ++i) {
-      emit_copies(builder, copy, axes.subspan(1));
-      copy.input = copy.input + narrow(axes[0].strides[0]);
-      copy.output = copy.output + narrow(axes[0].strides[1]);
-    }
-    return;
-  }
-  std::ranges::fill(copy.axes, dsp::Copy::Axis{.size = 1});
-  std::ranges::transform(axes, std::end(copy.axes) - axes.size(), [](const auto& axis) {
-    return dsp::Copy::Axis{narrow(axis.size), narrow(axis.strides[0]), narrow(axis.strides[1])};
-  });
-  builder.emit({.opcode = dsp::Opcode::kCopy, .copy = copy});
-}
-
-}  // namespace
 
 uint32_t narrow(int64_t value) {
   if (value < 0 || value > dsp::kMaxRegionBytes) {
@@ -38,11 +19,36 @@ uint32_t narrow(int64_t value) {
   return static_cast<uint32_t>(value);
 }
 
+std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node) {
+  const Operator& op = operator_of(node);
+  if (op.is_alias) return 0;
+  if (op.source == nullptr || graph.output(node).bytes() == 0) return std::nullopt;
+  const StridedSource source = op.source(graph, node);
+  const bool is_view =
+      source.strides == dense_strides(source.sizes) && source.offset % dsp::kVectorBytes == 0;
+  return is_view ? std::optional(source.offset) : std::nullopt;
+}
+
 ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers)
     : graph_(subgraph.graph),
+      nodes_(subgraph.nodes),
       workers_(workers),
+      uses_(graph_.count_uses()),
+      readers_(graph_.values.size(), -1),
+      writers_(readers_),
+      fused_(nodes_.size()),
+      in_concat_(graph_.values.size()),
       last_uses_(last_uses(graph_, subgraph.nodes)),
       places_(graph_.values.size()) {
+  for (int64_t index = std::ssize(nodes_); index-- > 0;) {
+    const Node& node = nodes_[index];
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue) readers_[id] = index;
+    }
+    writers_[node.outputs[0]] = index;
+    int64_t& last = last_uses_[node.inputs[0]];
+    if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
+  }
   program_.inputs = lay_out(subgraph.inputs, Region::kInput);
   program_.outputs = lay_out(subgraph.outputs, Region::kOutput);
   for (const Program::Slot& slot : program_.inputs) places_[slot.value] = {Region::kInput, slot.offset};
@@ -71,9 +77,66 @@ dsp::Ref ProgramBuilder::place_of(ValueId id) {
   return *place;
 }
 
-dsp::Ref ProgramBuilder::place_output(const Node& node) {
+const Node* ProgramBuilder::sole_reader(ValueId id) const {
+  return uses_[id] == 1 && readers_[id] >= 0 ? &nodes_[readers_[id]] : nullptr;
+}
+
+PitchedRef ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   const ValueId id = node.outputs[0];
-  return places_[id].emplace(in_arena(graph_.values[id].bytes(), last_uses_[id]));
+  if (const auto placed = placed_rows_.find(id); placed != placed_rows_.end()) return placed->second;
+  PitchedRef place{.pitch = row_bytes};
+  if (const Node* reader = sole_reader(id);
+      reader != nullptr && reader->op == "Concat" && row_bytes > 0 && graph_.values[id].holds_codes()) {
+    const ConcatRows concat = ConcatRows::of(graph_, *reader);
+    const auto own =
+        concat.row_bytes.begin() + (std::ranges::find(reader->inputs, id) - reader->inputs.begin());
+    in_concat_[id] = concat.rows == 1 || *own == row_bytes;
+    if (in_concat_[id]) {
+      const PitchedRef whole =
+          place_rows(*reader, std::reduce(concat.row_bytes.begin(), concat.row_bytes.end()));
+      place = {whole.start + narrow(std::reduce(concat.row_bytes.begin(), own)),
+               concat.rows == 1 ? row_bytes : whole.pitch};
+    }
+  }
+  if (!in_concat_[id]) place.start = in_arena(graph_.values[id].bytes(), last_uses_[id]);
+  places_[id] = place.start;
+  return placed_rows_[id] = place;
+}
+
+Fusion ProgramBuilder::fuse_readers(const Node& node) {
+  Fusion fusion{&node};
+  const auto take = [&](const Node* reader) {
+    fused_[reader - nodes_.data()] = true;
+    fusion.last = reader;
+    return sole_reader(reader->outputs[0]);
+  };
+  const Node* reader = sole_reader(node.outputs[0]);
+  if (reader != nullptr && reader->op == "Lookup") {
+    fusion.epilogue = {.looks_up = 1, .table = add_constant(lowered_table<std::byte>(*reader, "table"))};
+    reader = take(reader);
+  }
+  if (reader == nullptr || reader->op != "FixedAdd" ||
+      graph_.input(*reader, 0).shape != graph_.input(*reader, 1).shape) {
+    return fusion;
+  }
+  const bool comes_first = reader->inputs[0] == fusion.last->outputs[0];
+  const ValueId residual = reader->inputs[comes_first ? 1 : 0];
+  // A Concat has its place before it has all of its parts.
+  const bool is_written = places_[residual] && (writers_[residual] < step() || fused_[writers_[residual]]);
+  if (!is_written) return fusion;
+  dsp::Epilogue& epilogue = fusion.epilogue;
+  epilogue.adds = 1;
+  epilogue.residual = *places_[residual];
+  epilogue.sum = to_dsp(FixedAdd::of(graph_, *reader));
+  if (!comes_first) std::swap(epilogue.sum.a_multiplier, epilogue.sum.b_multiplier);
+  take(reader);
+  return fusion;
+}
+
+dsp::Ref ProgramBuilder::fast_memory(int64_t bytes) {
+  uint32_t& size = program_.region_bytes[static_cast<size_t>(Region::kFast)];
+  size = std::max(size, narrow(bytes * workers_ + dsp::kSlackBytes));
+  return {Region::kFast, 0};
 }
 
 dsp::Ref ProgramBuilder::in_arena(int64_t bytes, int64_t last_step) {
@@ -94,16 +157,6 @@ dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
   return place;
 }
 
-void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Ref to, const Shape& to_strides,
-                               const Shape& shape) {
-  if (element_count(shape) == 0) return;
-  const StridedWalk<2> walk(shape, {from_strides, to_strides});
-  const bool has_runs = walk.row().strides == StridedWalk<2>::Offsets{1, 1};
-  const auto axes = walk.axes();
-  emit_copies(*this, {.input = from, .output = to, .run = has_runs ? narrow(walk.row().size) : 1},
-              axes.first(axes.size() - (has_runs ? 1 : 0)));
-}
-
 // Later commands may read a result, and the output region cannot be read, so results are copied there.
 void ProgramBuilder::end_node(const Node& node) {
   const auto slot = std::ranges::find(program_.outputs, node.outputs[0], &Program::Slot::value);
@@ -116,6 +169,7 @@ void ProgramBuilder::end_node(const Node& node) {
 Program ProgramBuilder::finish() && {
   size_region(Region::kConstants, std::ssize(program_.constants));
   size_region(Region::kArena, arena_.size());
+  narrow(int64_t{dsp::arena_buffer_bytes(program_.region_bytes)});
   return std::move(program_);
 }
 

@@ -3,7 +3,7 @@
 
 #include "backends/backend.h"
 #include "base/arena_layout.h"
-#include "protocol/commands.h"
+#include "protocol/calls.h"
 
 namespace staffa::hexagon {
 
@@ -23,6 +23,18 @@ struct Program {
   uint32_t region_bytes[dsp::kRegionCount] = {};
 };
 
+// Rows of a tensor that may lie inside the wider rows of a Concat's output.
+struct PitchedRef {
+  dsp::Ref start;
+  int64_t pitch;
+};
+
+// The nodes after a convolution that its own command does.
+struct Fusion {
+  const Node* last;
+  dsp::Epilogue epilogue;
+};
+
 // What the rule for one node uses to write its commands.
 class ProgramBuilder {
  public:
@@ -32,9 +44,19 @@ class ProgramBuilder {
   uint32_t workers() const { return workers_; }
 
   dsp::Ref place_of(ValueId id);
-  // Makes room for the node's output.
-  dsp::Ref place_output(const Node& node);
-  void alias_output(const Node& node) { places_[node.outputs[0]] = place_of(node.inputs[0]); }
+  // Makes room for the node's output. Where it only goes into a Concat, that may be its place there.
+  dsp::Ref place_output(const Node& node) { return place_rows(node, graph_.output(node).bytes()).start; }
+  // The same, for a kernel that can write rows of `row_bytes` at any pitch.
+  PitchedRef place_rows(const Node& node, int64_t row_bytes);
+  bool lies_in_its_concat(ValueId id) const { return in_concat_[id]; }
+  void alias_output(const Node& node, int64_t offset = 0) {
+    places_[node.outputs[0]] = place_of(node.inputs[0]) + static_cast<uint32_t>(offset);
+  }
+  // Takes over a table and a sum that alone read the node's output. They then need no rule of their own.
+  Fusion fuse_readers(const Node& node);
+  bool is_fused() const { return fused_[step()]; }
+  // This much for each worker, within one command.
+  dsp::Ref fast_memory(int64_t bytes);
   // Memory that lasts until the node ends.
   dsp::Ref scratch(int64_t bytes) { return in_arena(bytes, step()); }
 
@@ -55,6 +77,7 @@ class ProgramBuilder {
   Program finish() &&;
 
  private:
+  const Node* sole_reader(ValueId id) const;
   int64_t step() const { return std::ssize(program_.node_ends); }
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   dsp::Ref grow_constants(int64_t bytes);
@@ -62,12 +85,22 @@ class ProgramBuilder {
   void size_region(dsp::Region region, int64_t bytes);
 
   const Graph& graph_;
+  std::span<const Node> nodes_;
   uint32_t workers_;
+  std::vector<int> uses_;
+  std::vector<int64_t> readers_;  // For each value, the step of one of its readers.
+  std::vector<int64_t> writers_;
+  std::vector<bool> fused_;
+  std::vector<bool> in_concat_;
   std::vector<int64_t> last_uses_;
   std::vector<std::optional<dsp::Ref>> places_;
+  std::map<ValueId, PitchedRef> placed_rows_;
   ArenaLayout arena_;
   Program program_;
 };
+
+// Where in its input the node's output starts, if it is one aligned piece of it and so needs no copy.
+std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node);
 
 // Fails when `value` is beyond what the DSP can address.
 uint32_t narrow(int64_t value);

@@ -1,5 +1,6 @@
 #include "backends/hexagon/rules.h"
 
+#include <algorithm>
 #include <map>
 #include <numeric>
 
@@ -7,7 +8,7 @@
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
-#include "ops/normalization.h"
+
 #include "ops/pool.h"
 
 namespace staffa::hexagon {
@@ -28,9 +29,10 @@ dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, cons
   return copy;
 }
 
-void compile_alias(ProgramBuilder& builder, const Node& node) { builder.alias_output(node); }
-
-void compile_strided_copy(ProgramBuilder& builder, const Node& node) {
+void compile_move(ProgramBuilder& builder, const Node& node) {
+  if (const std::optional<int64_t> offset = offset_as_view(builder.graph(), node)) {
+    return builder.alias_output(node, *offset);
+  }
   const StridedSource source = operator_of(node).source(builder.graph(), node);
   const dsp::Ref input = builder.place_of(node.inputs[0]) + narrow(source.offset);
   builder.emit_copy(input, source.strides, builder.place_output(node), dense_strides(source.sizes),
@@ -39,11 +41,14 @@ void compile_strided_copy(ProgramBuilder& builder, const Node& node) {
 
 void compile_concat(ProgramBuilder& builder, const Node& node) {
   const ConcatRows concat = ConcatRows::of(builder.graph(), node);
-  const int64_t pitch = std::reduce(concat.row_bytes.begin(), concat.row_bytes.end());
-  dsp::Ref output = builder.place_output(node);
+  auto [output, pitch] =
+      builder.place_rows(node, std::reduce(concat.row_bytes.begin(), concat.row_bytes.end()));
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const int64_t bytes = concat.row_bytes[i];
-    builder.emit_copy(builder.place_of(node.inputs[i]), {bytes, 1}, output, {pitch, 1}, {concat.rows, bytes});
+    if (!builder.lies_in_its_concat(node.inputs[i])) {
+      builder.emit_copy(builder.place_of(node.inputs[i]), {bytes, 1}, output, {pitch, 1},
+                        {concat.rows, bytes});
+    }
     output = output + narrow(bytes);
   }
 }
@@ -54,33 +59,48 @@ void compile_max_pool(ProgramBuilder& builder, const Node& node) {
   builder.emit(
       {.opcode = Opcode::kMaxPool,
        .max_pool = {windows, builder.place_output(node),
-                    builder.scratch(2 * row_memory(builder, windows, dsp::MaxPool::kExtraRowVectors))}});
+                    builder.fast_memory(2 * row_memory(builder, windows, dsp::MaxPool::kExtraRowVectors) /
+                                        builder.workers())}});
 }
 
 void compile_average_pool(ProgramBuilder& builder, const Node& node) {
   const FixedAveragePool pool = FixedAveragePool::of(builder.graph(), node);
+  const Window& window = pool.window;
+  const auto is_the_first = [&](const Rescale& rescale) {
+    return rescale.multiplier == pool.rescale[0].multiplier && rescale.shift == pool.rescale[0].shift;
+  };
+  if (window.columns.out > 1 && std::ranges::all_of(pool.rescale, is_the_first)) {
+    return compile_depthwise(
+        builder, node,
+        {window, std::vector<int32_t>(window.channels * window.taps(), 1),
+         std::vector<int32_t>(window.channels), std::vector(window.channels, pool.rescale[0]),
+         pool.input_zero_point, pool.output});
+  }
   const dsp::Windows windows = valid_windows(builder, node, pool.window, pool.input_zero_point);
   builder.emit({.opcode = Opcode::kAveragePool,
                 .average_pool = {windows, builder.add_constant(std::as_bytes(pool.rescale)),
                                  builder.place_output(node), pool.input_zero_point, to_dsp(pool.output)}});
 }
 
+dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index) {
+  return broadcast(builder, node.inputs[index], builder.graph().input(node, index).shape,
+                   builder.graph().output(node).shape);
+}
+
 void compile_add(ProgramBuilder& builder, const Node& node) {
-  const Graph& graph = builder.graph();
-  const FixedAdd add = FixedAdd::of(graph, node);
-  const auto operand = [&](size_t index) {
-    return broadcast(builder, node.inputs[index], graph.input(node, index).shape, graph.output(node).shape);
-  };
   builder.emit({.opcode = Opcode::kAdd,
-                .add = {operand(0),
-                        operand(1),
-                        builder.place_output(node),
-                        output_count(builder, node),
-                        add.a_multiplier,
-                        add.b_multiplier,
-                        add.offset,
-                        add.shift,
-                        {0, add.low, add.high}}});
+                .add = {operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
+                        builder.place_output(node), output_count(builder, node),
+                        to_dsp(FixedAdd::of(builder.graph(), node))}});
+}
+
+void compile_multiply(ProgramBuilder& builder, const Node& node) {
+  const FixedMul mul = FixedMul::of(builder.graph(), node);
+  builder.emit({.opcode = Opcode::kMultiply,
+                .multiply = {operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
+                             builder.place_output(node), output_count(builder, node), mul.a_zero_point,
+                             mul.b_zero_point, to_dsp(mul.rescale), mul.positive.has_value(),
+                             to_dsp(mul.positive.value_or(mul.rescale)), to_dsp(mul.output)}});
 }
 
 void compile_lookup(ProgramBuilder& builder, const Node& node) {
@@ -102,27 +122,10 @@ void compile_matmul(ProgramBuilder& builder, const Node& node) {
     return broadcast(builder, node.inputs[index], own, wanted);
   };
   builder.emit({.opcode = Opcode::kMatMul,
-                .matmul = {operand(0, shape.rows * shape.depth),
-                           operand(1, shape.depth * shape.columns),
-                           builder.place_output(node),
-                           narrow(element_count(shape.batch)),
-                           narrow(shape.rows),
-                           narrow(shape.depth),
-                           narrow(shape.columns),
-                           matmul.a_zero_point,
-                           matmul.b_zero_point,
-                           {matmul.rescale.multiplier, matmul.rescale.shift},
-                           to_dsp(matmul.output)}});
-}
-
-void compile_softmax(ProgramBuilder& builder, const Node& node) {
-  const FixedSoftmax softmax = FixedSoftmax::of(builder.graph(), node);
-  builder.emit(
-      {.opcode = Opcode::kSoftmax,
-       .softmax = {builder.place_of(node.inputs[0]), builder.add_constant(std::as_bytes(softmax.exp)),
-                   builder.place_output(node), narrow(softmax.split.outer), narrow(softmax.split.length),
-                   narrow(softmax.split.inner), static_cast<uint32_t>(softmax.numerator),
-                   static_cast<uint32_t>(softmax.numerator >> 32), to_dsp(softmax.output)}});
+                .matmul = {operand(0, shape.rows * shape.depth), operand(1, shape.depth * shape.columns),
+                           builder.place_output(node), narrow(element_count(shape.batch)), narrow(shape.rows),
+                           narrow(shape.depth), narrow(shape.columns), matmul.a_zero_point,
+                           matmul.b_zero_point, to_dsp(matmul.rescale), to_dsp(matmul.output)}});
 }
 
 }  // namespace
@@ -134,12 +137,15 @@ Rule find_rule(const Node& node) {
       {"FixedAveragePool", compile_average_pool},
       {"FixedConv", compile_conv},
       {"FixedMatMul", compile_matmul},
+      {"FixedMul", compile_multiply},
+      {"FixedResample", compile_resample},
       {"FixedSoftmax", compile_softmax},
+      {"Gather", compile_gather},
+      {"TopIndices", compile_arg_max},
       {"Lookup", compile_lookup},
       {"MaxPool", compile_max_pool},
   };
-  if (operator_of(node).is_alias) return compile_alias;
-  if (operator_of(node).source != nullptr) return compile_strided_copy;
+  if (operator_of(node).is_alias || operator_of(node).source != nullptr) return compile_move;
   const auto rule = kRules.find(node.op);
   return rule != kRules.end() ? rule->second : nullptr;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/hexagon/program.h"
-#include "ops/fixed_point.h"
+#include "ops/elementwise.h"
 #include "ops/window.h"
 
 namespace staffa::hexagon {
@@ -13,6 +13,29 @@ using Rule = void (*)(ProgramBuilder& builder, const Node& node);
 Rule find_rule(const Node& node);
 
 void compile_conv(ProgramBuilder& builder, const Node& node);
+void compile_softmax(ProgramBuilder& builder, const Node& node);
+void compile_arg_max(ProgramBuilder& builder, const Node& node);
+void compile_gather(ProgramBuilder& builder, const Node& node);
+void compile_resample(ProgramBuilder& builder, const Node& node);
+
+// A depthwise convolution, or an average that has one divisor.
+struct DepthwiseLayer {
+  Window window;
+  std::vector<int32_t> steps;  // The weights, [channel][tap].
+  std::vector<int32_t> bias;
+  std::vector<Rescale> rescale;
+  int32_t input_zero_point;
+  OutputCodes output;
+};
+
+void compile_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer);
+
+// Sums wrap in 32 bits on the way, and come out right because the true one fits. So may `bias`.
+inline void set_lane(dsp::ChannelVectors& vectors, int64_t lane, int64_t bias, const Rescale& rescale) {
+  vectors.bias[lane] = static_cast<int32_t>(bias);
+  vectors.multiplier[lane] = rescale.multiplier;
+  vectors.shift[lane] = rescale.shift;
+}
 
 // Some channels of an image, as a kernel wants them.
 struct WindowSource {
@@ -33,6 +56,11 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Node& node, const Wind
 // Working memory for each worker: a row of the input and `extra_vectors`.
 int64_t row_memory(const ProgramBuilder& builder, const dsp::Windows& windows, int64_t extra_vectors);
 
+dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in);
+inline dsp::Rescale to_dsp(const Rescale& rescale) { return {rescale.multiplier, rescale.shift}; }
+inline dsp::Sum to_dsp(const FixedAdd& add) {
+  return {add.a_multiplier, add.b_multiplier, add.offset, add.shift, {0, add.low, add.high}};
+}
 inline dsp::OutputCodes to_dsp(const OutputCodes& codes) { return {codes.zero_point, codes.low, codes.high}; }
 
 }  // namespace staffa::hexagon

@@ -6,10 +6,6 @@ namespace {
 
 bool overhangs(const WindowAxis& axis) { return axis.pad_begin > 0 || axis.span() > axis.in; }
 
-dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in) {
-  return {narrow(in), narrow(axis.out), narrow(axis.kernel), narrow(axis.stride), narrow(axis.dilation)};
-}
-
 dsp::Pad::Axis padding_of(const WindowAxis& axis) {
   const int64_t before = std::min(axis.pad_begin, axis.span());
   return {narrow(axis.in), narrow(before), narrow(std::min(axis.in, axis.span() - before)),
@@ -17,6 +13,10 @@ dsp::Pad::Axis padding_of(const WindowAxis& axis) {
 }
 
 }  // namespace
+
+dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in) {
+  return {narrow(in), narrow(axis.out), narrow(axis.kernel), narrow(axis.stride), narrow(axis.dilation)};
+}
 
 int64_t padded_bytes(const Window& window, const WindowSource& source) {
   const bool as_it_lies = !overhangs(window.rows) && !overhangs(window.columns) &&

@@ -33,8 +33,8 @@ class Message {
   std::pair<std::string, std::string> entry() {
     std::pair<std::string, std::string> pair;
     for (Message fields = message(); fields.next();) {
-      if (fields.field() == 1 || fields.field() == 2) {
-        (fields.field() == 1 ? pair.first : pair.second) = fields.text();
+      if (const uint32_t number = fields.field(); number == 1 || number == 2) {
+        (number == 1 ? pair.first : pair.second) = fields.text();
       } else {
         fields.skip();
       }

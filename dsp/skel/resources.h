@@ -1,0 +1,43 @@
+// What a run borrows from the DSP's system: clocks, and on-chip memory. It works without either.
+#pragma once
+
+#include "protocol/calls.h"
+#include "skel/imports.h"
+
+namespace staffa::dsp {
+
+// One client of the power manager. Its vote stands until the next, or until it is destroyed.
+class Clocks {
+ public:
+  Clocks() = default;
+  ~Clocks() { vote({}); }
+  Clocks(const Clocks&) = delete;
+  Clocks& operator=(const Clocks&) = delete;
+
+  // True when a vote is held. Repeating the last one costs nothing.
+  bool vote(const ClockVote& wanted);
+
+ private:
+  ClockVote last_{};
+  bool is_held_ = false;
+};
+
+// Other clients share VTCM, so it is held for one call, and never waited for.
+class VtcmLease {
+ public:
+  explicit VtcmLease(uint32_t bytes);
+  ~VtcmLease();
+  VtcmLease(const VtcmLease&) = delete;
+  VtcmLease& operator=(const VtcmLease&) = delete;
+
+  // Null when it was not granted.
+  uint8_t* memory() const { return memory_; }
+
+ private:
+  uint32_t id_ = 0;
+  uint8_t* memory_ = nullptr;
+};
+
+uint64_t core_cycles();
+
+}  // namespace staffa::dsp
