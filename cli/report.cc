@@ -52,6 +52,9 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
     if (with_costs) entry["ms"] = node->milliseconds;
     if (with_costs) entry["bytes"] = node->bytes;
     if (node->dsp_packets > 0) entry["packets"] = node->dsp_packets;
+    if (node->dsp_packets > 0 && node->macs > 0) {
+      entry["mac_per_packet"] = static_cast<double>(node->macs) / static_cast<double>(node->dsp_packets);
+    }
     if (node->dsp_cycles > 0) entry["cycles"] = node->dsp_cycles;
     object[node->is_conversion != 0 ? "conversions" : "nodes"].push_back(std::move(entry));
   }

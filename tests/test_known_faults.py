@@ -11,13 +11,13 @@ def image(rows):
     return np.array(rows, np.float32)[None, None]
 
 
-def expect(staffa, model, x, due, dsp="dsp"):
+def expect(staffa, model, x, due):
     """In float32 and in fixed point, on every runtime."""
     for runtime in ("reference", "cpu"):
         np.testing.assert_allclose(
             staffa.output(model, {"x": x}, "--runtime", runtime), due, atol=1e-5, strict=True
         )
-    fixed = staffa.same_bytes_everywhere(staffa.quantize(model, {"x": x}), {"x": x}, dsp)["y"]
+    fixed = staffa.same_bytes_everywhere(staffa.quantize(model, {"x": x}), {"x": x})["y"]
     step = (max(due.max(), 0) - min(due.min(), 0)) / 255
     np.testing.assert_allclose(fixed, due, atol=step, strict=True)
 
@@ -70,7 +70,7 @@ def test_nearest_resize_rounds_as_it_is_told(staffa, mode, due):
         nearest_mode=mode,
         coordinate_transformation_mode="asymmetric",
     )
-    expect(staffa, model, image([[0, 1, 2]]), image([list(map(int, due))]), "dsp,cpu")
+    expect(staffa, model, image([[0, 1, 2]]), image([list(map(int, due))]))
 
 
 def test_five_dimensions_after_a_convolution(staffa):
@@ -81,12 +81,7 @@ def test_five_dimensions_after_a_convolution(staffa):
     feeds = {"x": normal(rng, 1, 4, 64, 64)}
     due = expect_like_oracle(staffa, graph.save(), feeds)["y"]
     assert due.shape == (1, 3, 64, 64, 2)
-    assert (
-        decibels(
-            staffa.same_bytes_everywhere(staffa.quantize("model.onnx", feeds), feeds, "dsp,cpu")["y"], due
-        )
-        > 25
-    )
+    assert decibels(staffa.same_bytes_everywhere(staffa.quantize("model.onnx", feeds), feeds)["y"], due) > 25
 
 
 @pytest.mark.parametrize("op", ["Gather", "GatherElements"])
@@ -96,7 +91,7 @@ def test_indices_are_exact_and_checked(staffa, op):
     graph.node(op, "x", "at", name="y")
     for model in (graph.save(), staffa.quantize("model.onnx", feeds)):
         assert "encoding" not in staffa.json("info", model)["inputs"][1]
-        for runtime in ("reference", "cpu", "dsp,cpu"):
+        for runtime in ("reference", "cpu", "dsp" if op == "Gather" else "dsp,cpu"):
             np.testing.assert_array_equal(
                 staffa.output(model, feeds, "--runtime", runtime), feeds["x"][feeds["at"]]
             )

@@ -8,6 +8,8 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from support.models import decibels, layers, oracle
 
+from bench.dsp import OUTSIDE
+
 IMAGENET = {"mean": [123.675, 116.28, 103.53], "deviation": [58.395, 57.12, 57.375]}
 
 
@@ -103,6 +105,18 @@ def test_int8(staffa, outside_data, photo):
     print(f"{photo}: {decibels(got, due):.1f} dB, {steps.std():.2f} steps, at most {np.abs(steps).max():.0f}")
     assert np.sqrt(np.mean(steps**2)) < 1
     assert got.argmax() == due.argmax()
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("name", OUTSIDE)
+def test_runs_on_the_dsp_alone(staffa, outside_data, name):
+    folder, flags = OUTSIDE[name]
+    photo = outside_data / "photos" / "astronaut.png"
+    step = ["convert"] if "int8" in folder else ["quantize", "--calibration", photo]
+    staffa(*step, model_in(outside_data, folder), "-o", "model.stf", *flags)
+    due = staffa.outputs("model.stf", photo)
+    for output, array in staffa.outputs("model.stf", photo, "--runtime", "dsp").items():
+        np.testing.assert_array_equal(array, due[output], strict=True)
 
 
 @pytest.mark.parametrize(

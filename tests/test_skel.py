@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from support.models import random_network
 
 IMPORTS = {
     *("qurt_thread_create", "qurt_thread_exit", "qurt_thread_join", "qurt_thread_get_id"),
@@ -21,7 +22,9 @@ DT_HEXAGON_VER = 0x70000001
 FLOAT_VECTOR = re.compile(r"\bv\d+(:\d+)?\.(sf|hf|bf|qf16|qf32)\b")
 
 
-@pytest.fixture(params=[66, 73])
+@pytest.fixture(
+    params=[66, 73, *(pytest.param(level, marks=pytest.mark.all_dsp) for level in (68, 69, 75, 79, 81))]
+)
 def level(request):
     return request.param
 
@@ -58,6 +61,16 @@ def test_layout(elf, level):
         for s in elf.iter_segments("PT_LOAD")
     ]
     assert loads == [(5, 4096, 0, 0), (6, 4096, 0, 0)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_runs_on_its_own_chip(staffa, level, seed):
+    staffa.environment["STAFFA_EMULATOR_ARCH"] = str(level)
+    feeds = random_network(seed)
+    model = staffa.quantize("model.onnx", feeds)
+    staffa.same_bytes_everywhere(model, feeds)
+    note = staffa("run", model, "calibration.npz", "--runtime", "dsp").stderr
+    assert f"runs libstaffa_skel_v{level}.so" in note
 
 
 def test_dynamic_section(elf):

@@ -50,6 +50,8 @@ class Backend {
 
   // If so, every value of its nodes has an address. If not, only a subgraph's inputs and outputs do.
   virtual bool works_in_host_memory() const = 0;
+  // A stretch of layers with larger tensors is handed over in bands of about this size. With 0, none is.
+  virtual int64_t band_bytes() const { return 0; }
   // Set when it runs under emulation: a sentence that says so.
   virtual std::optional<std::string> emulation() const { return std::nullopt; }
 };

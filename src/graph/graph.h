@@ -46,6 +46,9 @@ struct Node {
   // The branches of an If, or a Loop's body. They see only their own inputs.
   std::vector<std::shared_ptr<const Graph>> subgraphs;
 
+  // Output elements that another node computes too, where two bands of an image overlap.
+  int64_t repeated_outputs = 0;
+
   const std::string& shown_op() const { return source_op.empty() ? op : source_op; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
 };

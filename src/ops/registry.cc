@@ -51,7 +51,8 @@ std::span<const ValueId> data_inputs(const Node& node) {
 
 int64_t count_macs(const Graph& graph, const Node& node) {
   const auto depth = operator_of(node).depth;
-  return depth != nullptr ? checked_mul(depth(graph, node), element_count(graph.output(node).shape)) : 0;
+  if (depth == nullptr) return 0;
+  return checked_mul(depth(graph, node), element_count(graph.output(node).shape) - node.repeated_outputs);
 }
 
 bool writes_nothing(const Graph& graph, const Node& node) {

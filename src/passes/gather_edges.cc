@@ -59,11 +59,18 @@ void gather_edges(Graph& graph) {
     for (const ValueId id : node.outputs) ready_at_front[id] = places[i] == kFront;
   }
 
+  const std::vector<int64_t> producers = graph.find_producers();
+  // Indices that are put back into the model's layout and then only reshaped, as after an ArgMax.
+  const auto reshapes_converted_indices = [&](const Node& node) {
+    return operator_of(node).is_alias && graph.output(node).type == Type::kInt64 &&
+           producers[node.inputs[0]] >= 0 && graph.nodes[producers[node.inputs[0]]].is_conversion;
+  };
   std::vector<bool> needed_in_middle(graph.values.size());
   for (size_t i = graph.nodes.size(); i-- > 0;) {
     Node& node = graph.nodes[i];
     if (places[i] == kFront) continue;
-    if (node.is_conversion && !needed_in_middle[node.outputs[0]]) {
+    if ((node.is_conversion || reshapes_converted_indices(node)) && !needed_in_middle[node.outputs[0]]) {
+      node.is_conversion = true;
       places[i] = kBack;
       continue;
     }

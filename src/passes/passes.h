@@ -67,4 +67,9 @@ void lower_fixed_point(Graph& graph, const LoweringChoices& choices);
 // front and those of outputs to the back.
 void gather_edges(Graph& graph);
 
+// Runs a stretch of fixed-point layers over a large image one band of rows at a time, so that the tensors
+// within it never exist whole. `limits` has, for each node, about how many bytes one of its tensors may have,
+// or 0 for any number. Says whether it changed anything.
+bool split_into_bands(Graph& graph, const std::vector<int64_t>& limits);
+
 }  // namespace staffa

@@ -30,6 +30,19 @@ Placement place(const Graph& graph, const Node& node, std::span<const Runtime> r
   return placement;
 }
 
+void split_large_images(PlacedGraph& placed, std::span<const Runtime> runtimes) {
+  std::vector<int64_t> limits;
+  limits.reserve(placed.placements.size());
+  for (const Placement& placement : placed.placements) {
+    limits.push_back(placement.runtime != nullptr ? placement.runtime->backend->band_bytes() : 0);
+  }
+  if (!split_into_bands(placed.graph, limits)) return;
+  placed.placements.clear();
+  for (const Node& node : placed.graph.nodes) {
+    placed.placements.push_back(place(placed.graph, node, runtimes));
+  }
+}
+
 }  // namespace
 
 PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes) {
@@ -53,7 +66,9 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
         choices.float_nodes.insert(node.outputs[0]);
       }
     }
-    if (choices.float_nodes.size() == float_nodes) return placed;
+    if (choices.float_nodes.size() != float_nodes) continue;
+    split_large_images(placed, runtimes);
+    return placed;
   }
 }
 

@@ -21,6 +21,7 @@ constexpr dsp::Ref kArena{Region::kArena, 0};
 constexpr dsp::Ref kInput{Region::kInput, 0};
 constexpr dsp::Ref kOutput{Region::kOutput, 0};
 constexpr dsp::Ref kFast{Region::kFast, 0};
+constexpr uint32_t kNearTheEnd = kRegionBytes - dsp::kSlackBytes - 768;
 constexpr uint32_t kFastBytes = 3 * kRegionBytes;
 
 Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
@@ -32,7 +33,7 @@ Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
 // One of each kind. What they write ends near the end of the arena.
 std::vector<Command> sound_commands() {
   const dsp::Windows windows{kInput, 1, 8, {6, 4, 3, 1, 1}, {6, 4, 3, 1, 1}};
-  const dsp::Ref end = kArena + (kRegionBytes - 1024);
+  const dsp::Ref end = kArena + kNearTheEnd;
   const dsp::Ref table = kConstants + 32768;
   const dsp::OutputCodes codes{0, 0, 255};
   const dsp::Epilogue epilogue{1, table, 1, kInput, {1, 1, 0, 1, codes}};
@@ -133,7 +134,7 @@ TEST_P(SkelWithVtcm, WorksThereWhenItIsGrantedAndElseInTheArena) {
   const uint32_t program = load({sound_commands().back()}).value;
   const bool is_granted = GetParam() * 1024 >= int{kFastBytes};
   for (int run = 0; run < 2; ++run) EXPECT_EQ(reply_to({program, 0, 1}).used_vtcm, is_granted);
-  EXPECT_EQ(arena.data()[kRegionBytes - 1024 + 699], std::byte{1});
+  EXPECT_EQ(arena.data()[kNearTheEnd + 699], std::byte{1});
   EXPECT_EQ(arena.data()[kRegionBytes] == std::byte{0}, is_granted);
 }
 

@@ -13,6 +13,7 @@ class HexagonBackend : public Backend {
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
   bool works_in_host_memory() const override { return false; }
+  int64_t band_bytes() const override { return int64_t{32} << 20; }
   std::optional<std::string> emulation() const override;
 
  private:

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/arithmetic.h"
+#include "ops/conv.h"
+#include "ops/movement.h"
+#include "ops/pool.h"
+#include "passes/passes.h"
+
+namespace staffa {
+namespace {
+
+// Channels are last by now.
+constexpr int64_t kRowAxis = 1;
+
+struct Rows {
+  bool operator==(const Rows&) const = default;
+  int64_t count() const { return end - begin; }
+  Rows with(Rows other) const {
+    return count() == 0 ? other : Rows{std::min(begin, other.begin), std::max(end, other.end)};
+  }
+
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+// A node for some rows of its output, and the rows of each activation that it then reads.
+struct Piece {
+  Node node;
+  Rows output;
+  std::optional<Rows> input;  // Absent when every input has the output's rows, or broadcasts along them.
+};
+
+int64_t height(const Value& value) { return value.shape[kRowAxis]; }
+
+std::optional<Piece> window_piece(Node node, const Window& window, Rows wanted) {
+  const WindowAxis& rows = window.rows;
+  const WindowAxis& columns = window.columns;
+  const int64_t reach = (rows.kernel - 1) * rows.dilation + 1;
+  const bool always_reads = rows.pad_begin < reach && rows.source(rows.out - 1, 0) < rows.in;
+  if (!window.channels_last || !always_reads || rows.out == 1) return std::nullopt;
+  const Rows spanned{rows.source(wanted.begin, 0), rows.source(wanted.end - 1, 0) + reach};
+  const Rows read{std::max<int64_t>(spanned.begin, 0), std::min(spanned.end, rows.in)};
+  node.attributes.set("auto_pad", std::string("NOTSET"));
+  node.attributes.set("ceil_mode", int64_t{0});
+  node.attributes.set("pads", Ints{read.begin - spanned.begin, columns.pad_begin, spanned.end - read.end,
+                                   std::max<int64_t>(columns.span() - columns.pad_begin - columns.in, 0)});
+  return Piece{std::move(node), wanted, read};
+}
+
+// Slices, shuffles and repeats, as long as the output's rows follow the input's.
+std::optional<Piece> rearranging_piece(Node node, int64_t all_rows, Rows wanted) {
+  Rearrangement copy = Rearrangement::of(node);
+  const auto outer = std::ranges::find(copy.factors, kRowAxis, &Rearrangement::Factor::to_axis);
+  if (outer == copy.factors.end() || outer->from_axis != kRowAxis) return std::nullopt;
+  const int64_t granule = all_rows / outer->size;
+  const Rows steps{wanted.begin / granule, ceil_div(wanted.end, granule)};
+  const int64_t first = std::exchange(copy.starts[kRowAxis], 0) + steps.begin * outer->step;
+  outer->size = steps.count();
+  Rows read{first, first + 1};
+  for (const Rearrangement::Factor& factor : copy.factors) {
+    if (factor.from_axis != kRowAxis) continue;
+    if (factor.step < 0) return std::nullopt;
+    read.end += (factor.size - 1) * factor.step;
+  }
+  node.attributes = copy.attributes();
+  return Piece{std::move(node), {steps.begin * granule, steps.end * granule}, read};
+}
+
+// Nothing for a node that cannot be cut along its rows.
+std::optional<Piece> piece_of(const Graph& graph, const Node& node, Rows wanted) {
+  const auto is_an_image = [&](ValueId id) {
+    return graph.values[id].shape.size() == 4 && graph.values[id].bytes() > 0;
+  };
+  const auto broadcasts = [&](ValueId id) { return element_count(graph.values[id].shape) == 1; };
+  if (node.outputs.size() != 1 || !is_an_image(node.outputs[0]) ||
+      !std::ranges::all_of(data_inputs(node),
+                           [&](ValueId id) { return is_an_image(id) || broadcasts(id); })) {
+    return std::nullopt;
+  }
+  if (node.op == "FixedConv") return window_piece(node, ConvShape::of(graph, node).window, wanted);
+  if (node.op == "MaxPool") return window_piece(node, pool_window(graph, node), wanted);
+  if (node.op == "Rearrange") return rearranging_piece(node, height(graph.output(node)), wanted);
+  const bool keeps_rows_apart =
+      node.op == "FixedAdd" || node.op == "FixedMul" || node.op == "Lookup" ||
+      ((node.op == "Concat" || node.op == "FixedResample") && axis_of(graph, node) != kRowAxis);
+  return keeps_rows_apart ? std::optional(Piece{node, wanted}) : std::nullopt;
+}
+
+int64_t largest_activation(const Graph& graph, const Node& node) {
+  int64_t bytes = graph.output(node).bytes();
+  for (const ValueId id : data_inputs(node)) bytes = std::max(bytes, graph.values[id].bytes());
+  return bytes;
+}
+
+// Writes consecutive nodes once for each band, and joins the bands of what others read.
+class BandWriter {
+ public:
+  BandWriter(Graph& graph, std::span<const Node> nodes, const std::vector<int>& uses)
+      : graph_(graph), nodes_(nodes) {
+    std::map<ValueId, int> own_uses;
+    for (const Node& node : nodes) {
+      for (const ValueId id : node.inputs) ++own_uses[id];
+    }
+    for (const Node& node : nodes) {
+      const ValueId id = node.outputs[0];
+      if (own_uses[id] == uses[id]) continue;
+      joins_.push_back(
+          {.name = node.name, .op = "Concat", .outputs = {id}, .attributes = {{"axis", kRowAxis}}});
+    }
+  }
+
+  void write(int64_t bands) {
+    for (int64_t band = 0; band < bands; ++band) write_band(band, bands);
+    graph_.nodes.insert(graph_.nodes.end(), joins_.begin(), joins_.end());
+  }
+
+ private:
+  struct Band {
+    ValueId value;
+    Rows rows;
+  };
+
+  void write_band(int64_t band, int64_t bands) {
+    const auto share = [&](ValueId id) {
+      const int64_t rows = height(graph_.values[id]);
+      return Rows{rows * band / bands, rows * (band + 1) / bands};
+    };
+    std::map<ValueId, Rows> needed;
+    for (const Node& join : joins_) needed[join.outputs[0]] = share(join.outputs[0]);
+    std::vector<Piece> pieces;
+    for (size_t i = nodes_.size(); i-- > 0;) {
+      const Rows wanted = needed[nodes_[i].outputs[0]];
+      if (wanted.count() == 0) continue;
+      const Piece& piece = pieces.emplace_back(*piece_of(graph_, nodes_[i], wanted));
+      for (const ValueId id : data_inputs(piece.node)) needed[id] = needed[id].with(rows_read(piece, id));
+    }
+
+    made_.clear();
+    for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) add(*piece);
+    for (Node& join : joins_) {
+      const Rows rows = share(join.outputs[0]);
+      if (rows.count() > 0) join.inputs.push_back(cut(join.outputs[0], rows, join.name));
+    }
+  }
+
+  Rows all_rows(ValueId id) const {
+    return {0, graph_.values[id].shape.size() == 4 ? height(graph_.values[id]) : 1};
+  }
+
+  Rows rows_read(const Piece& piece, ValueId id) const {
+    return piece.input.value_or(all_rows(id).count() == 1 ? all_rows(id) : piece.output);
+  }
+
+  void add(const Piece& piece) {
+    Node node = piece.node;
+    const ValueId whole = node.outputs[0];
+    for (size_t i = 0; i < data_inputs(node).size(); ++i) {
+      node.inputs[i] = cut(node.inputs[i], rows_read(piece, node.inputs[i]), node.name);
+    }
+    int64_t& done = rows_done_[whole];
+    const int64_t repeated = std::clamp<int64_t>(done - piece.output.begin, 0, piece.output.count());
+    done = std::max(done, piece.output.end);
+    node.repeated_outputs = element_count(graph_.values[whole].shape) / all_rows(whole).count() * repeated;
+    node.outputs[0] = add_band(whole, piece.output);
+    made_[whole] = {node.outputs[0], piece.output};
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  ValueId cut(ValueId whole, Rows rows, const std::string& reader) {
+    const Band source = made_.contains(whole) ? made_.at(whole) : Band{whole, all_rows(whole)};
+    if (source.rows == rows) return source.value;
+    const ValueId band = add_band(whole, rows);
+    Rearrangement copy = Rearrangement::whole(graph_.values[band].shape);
+    copy.starts[kRowAxis] = rows.begin - source.rows.begin;
+    graph_.nodes.push_back({.name = reader,
+                            .op = "Rearrange",
+                            .inputs = {source.value},
+                            .outputs = {band},
+                            .attributes = copy.attributes()});
+    return band;
+  }
+
+  ValueId add_band(ValueId whole, Rows rows) {
+    Value band = graph_.values[whole];
+    band.constant.reset();
+    band.shape[kRowAxis] = rows.count();
+    return graph_.add_value(std::move(band));
+  }
+
+  Graph& graph_;
+  std::span<const Node> nodes_;
+  std::vector<Node> joins_;
+  std::map<ValueId, Band> made_;  // Of the band in hand.
+  std::map<ValueId, int64_t> rows_done_;
+};
+
+}  // namespace
+
+bool split_into_bands(Graph& graph, const std::vector<int64_t>& limits) {
+  const std::vector<int> uses = graph.count_uses();
+  const std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  const auto bands_for = [&](size_t i) {
+    return limits[i] == 0 ? 0 : ceil_div(largest_activation(graph, nodes[i]), limits[i]);
+  };
+  const auto can_be_cut = [&](size_t i) { return limits[i] > 0 && piece_of(graph, nodes[i], {0, 1}); };
+  bool has_split = false;
+  for (size_t first = 0; first < nodes.size();) {
+    // From one node with a large tensor to the last such one that no uncuttable node parts from it.
+    size_t end = first + 1;
+    int64_t bands = 0;
+    for (size_t i = first; i < nodes.size() && bands_for(first) > 1 && can_be_cut(i); ++i) {
+      if (bands_for(i) > 1) end = i + 1;
+      bands = std::max(bands, bands_for(i));
+    }
+    if (end - first > 1) {
+      BandWriter(graph, std::span(nodes).subspan(first, end - first), uses).write(bands);
+      has_split = true;
+    } else {
+      graph.nodes.push_back(nodes[first]);
+    }
+    first = end;
+  }
+  return has_split;
+}
+
+}  // namespace staffa

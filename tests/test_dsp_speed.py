@@ -1,0 +1,55 @@
+"""Packet counts repeat exactly, so they guard the kernels' speed without a clock."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.models import normal, single
+
+# A layer's operator, input, weights, attributes, and its packets on a v73 with four units.
+LAYERS = {
+    "first layer": ("Conv", [1, 3, 112, 112], [64, 3, 7, 7], {"strides": [2, 2], "pads": [3] * 4}, 230_680),
+    "3x3": ("Conv", [1, 128, 28, 28], [128, 128, 3, 3], {"pads": [1] * 4}, 483_868),
+    "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 73_547),
+    "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 227_348),
+    "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 152_951),
+    "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 57_658),
+    "softmax": ("Softmax", [200, 1000], None, {}, 165_161),
+    "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 58_573),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_loses_less_than_three_percent(staffa, name):
+    op, shape, weights, attributes, packets = LAYERS[name]
+    rng = np.random.default_rng(0)
+    model = single(op, shape, *([normal(rng, *weights)] if weights else []), **attributes)
+    model = staffa.quantize(model, {"x": normal(rng, *shape)})
+    dsp = staffa.json("bench", model, "calibration.npz", "--runtime", "dsp", "--runs", 1)["dsp"]
+    assert dsp["packets"] < 1.03 * packets
+    assert dsp["packets"] > 0.9 * packets, "it has become faster: lower its count in the table"
+    assert dsp["busiest_thread_packets"] < 0.3 * dsp["packets"]
+
+
+def test_the_trace_has_an_event_for_each_layer(staffa, classifier):
+    report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 1, "--trace", "trace.json")
+    events = [
+        event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"
+    ]
+    assert {event["name"] for event in events} == {"x", "conv", "pool", "flat", "scores"}
+    assert sum(event["args"]["macs"] for event in events) == report["macs"]
+    ends = [event["ts"] + event["dur"] for event in events]
+    assert [event["ts"] for event in events[1:]] == pytest.approx(ends[:-1])
+    (conv,) = (node for node in report["nodes"] if node["op"] == "Conv")
+    assert conv["bytes"] == 3 * 48 + 5 * 27 + 5 * 48
+    assert conv["mac_per_packet"] == pytest.approx(conv["macs"] / conv["packets"])
+
+
+def test_a_profile_changes_no_result_and_a_wrong_one_lists_the_rest(staffa, classifier):
+    np.testing.assert_array_equal(
+        staffa.output("model.stf", "x.npy", "--runtime", "dsp", "--profile", "burst"),
+        staffa.output("model.stf", "x.npy"),
+    )
+    message = staffa.error("run", "model.stf", "x.npy", "--profile", "fast", status=2)
+    assert "there is no performance profile 'fast'; the profiles are balanced, burst" in message
