@@ -111,8 +111,8 @@ const std::map<std::string_view, Binary>& binaries() {
       {"PRelu",
        {kArithmetic, [](auto a, auto b) { return a > 0 ? wrapping(a) : wrapping(a) * wrapping(b); }}},
       // NaN wins.
-      {"Max", {kOnBoolsToo, [](auto a, auto b) { return a < b || b != b ? b : a; }}},
-      {"Min", {kOnBoolsToo, [](auto a, auto b) { return b < a || b != b ? b : a; }}},
+      {"Max", {kOnBoolsToo, [](auto a, auto b) { return a < b || std::isnan(b) ? b : a; }}},
+      {"Min", {kOnBoolsToo, [](auto a, auto b) { return b < a || std::isnan(b) ? b : a; }}},
       {"And", {kOnBoolsToo, [](std::integral auto a, auto b) { return a & b; }}},
       {"Or", {kOnBoolsToo, [](std::integral auto a, auto b) { return a | b; }}},
       {"Xor", {kOnBoolsToo, [](std::integral auto a, auto b) { return a ^ b; }}},

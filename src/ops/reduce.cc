@@ -1,6 +1,7 @@
 // ReduceSum(x, axes?), ReduceMean, ReduceProd, ReduceMax and ReduceMin, and CumSum(x, axis) and CumProd, with
 // ONNX's attributes. Floats accumulate in float64, and integers in 64 bits.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/arithmetic.h"
@@ -35,7 +36,7 @@ struct Largest {
   static T start(Type) {
     return least_value<T>();
   }
-  static auto next(auto total, auto x) { return x > total || x != x ? x : total; }
+  static auto next(auto total, auto x) { return x > total || std::isnan(x) ? x : total; }
 };
 
 struct Smallest {
@@ -45,7 +46,7 @@ struct Smallest {
     if (type == Type::kBool) return 1;
     return Limits::has_infinity ? Limits::infinity() : Limits::max();
   }
-  static auto next(auto total, auto x) { return x < total || x != x ? x : total; }
+  static auto next(auto total, auto x) { return x < total || std::isnan(x) ? x : total; }
 };
 
 std::vector<bool> reduced_axes(const Graph& graph, const Node& node) {

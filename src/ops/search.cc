@@ -8,6 +8,7 @@
 // FindUnique(x) compares the slices along axis 0, and gives ONNX Unique's indices, inverse indices and
 // counts.
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ops/families.h"
@@ -23,7 +24,7 @@ Less less_for(Type type) {
     return [](const std::byte* data, int64_t a, int64_t b) {
       const T x = reinterpret_cast<const T*>(data)[a];
       const T y = reinterpret_cast<const T*>(data)[b];
-      return x < y || (y != y && x == x);
+      return x < y || (std::isnan(y) && !std::isnan(x));
     };
   });
 }

@@ -77,6 +77,7 @@ class TwinMaker {
 // What is selected from rounded values needs no rounding again. Returns which values are rounded.
 std::vector<bool> spread_forwards(Graph& graph) {
   std::vector<bool> rounded;
+  rounded.reserve(graph.values.size());
   for (const Value& value : graph.values) {
     rounded.push_back(value.constant && value.encoding && value.encoding->suits_activations());
   }

@@ -19,6 +19,7 @@ std::vector<bool> find_size_inputs(const Graph& graph) {
     }
   }
   std::vector<bool> by_input;
+  by_input.reserve(graph.inputs.size());
   for (const Port& port : graph.inputs) by_input.push_back(decides_a_size[port.value]);
   return by_input;
 }

@@ -209,6 +209,7 @@ class Scope {
 
   Values add_body() {
     std::vector<std::string> names;
+    names.reserve(source_.outputs.size());
     for (const SourcePort& port : source_.outputs) names.push_back(port.name);
     add_nodes(NodeOrder::of(source_, names));
     Values results;
