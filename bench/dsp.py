@@ -14,12 +14,6 @@ import onnx
 from bench import networks
 from bench.command import Staffa, run_benchmark
 
-SEEDED = {
-    "VGG16": networks.vgg16,
-    "ResNet-50": networks.resnet50,
-    "Inception v3": networks.inception_v3,
-    "MobileNetV2": networks.mobilenet_v2,
-}
 IMAGENET = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375"]
 # The folder, and the flags that prepare its input.
 OUTSIDE = {
@@ -56,7 +50,7 @@ def make_outside_model(staffa: Staffa, data: Path, folder: str, flags: list[str]
 
 def main(staffa: Staffa, data: Path | None) -> None:
     print(f"\n{'DSP, emulated':18} {'MACs':>15} {'packets':>11}  MAC per packet  busiest thread  calls")
-    for name, make in SEEDED.items():
+    for name, make in networks.CLASSIFIERS.items():
         model = make()
         onnx.save(model, "model.onnx")
         shape = [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim]

@@ -195,3 +195,11 @@ def inception_v3() -> onnx.ModelProto:
             net.conv(x, 320), forked(net.conv(x, 384)), forked(chain(x, (448, 1), (384, 3))), pooled(x, 192)
         )
     return net.classify(x)
+
+
+CLASSIFIERS = {
+    "VGG16": vgg16,
+    "ResNet-50": resnet50,
+    "Inception v3": inception_v3,
+    "MobileNetV2": mobilenet_v2,
+}

@@ -49,6 +49,7 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
       entry["fixed_point"] = node->is_fixed_point != 0;
       entry["macs"] = node->macs;
     }
+    if (*node->method != 0) entry["method"] = node->method;
     if (with_costs) entry["ms"] = node->milliseconds;
     if (with_costs) entry["bytes"] = node->bytes;
     if (node->dsp_packets > 0) entry["packets"] = node->dsp_packets;

@@ -25,7 +25,11 @@ target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS
 target_compile_definitions(staffa_core PRIVATE XXH_INLINE_ALL)
 # The vector units that the tests run on.
 target_compile_definitions(
-  staffa_core PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+  staffa_core PUBLIC "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR))")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Its early scheduler loads so far ahead on AArch64 that the tile of sums spills.
+  set_source_files_properties(backends/cpu/simd/products.cc PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
+endif()
 target_link_libraries(staffa_core PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(staffa SHARED ${api_sources})

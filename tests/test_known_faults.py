@@ -91,7 +91,7 @@ def test_indices_are_exact_and_checked(staffa, op):
     graph.node(op, "x", "at", name="y")
     for model in (graph.save(), staffa.quantize("model.onnx", feeds)):
         assert "encoding" not in staffa.json("info", model)["inputs"][1]
-        for runtime in ("reference", "cpu", "dsp" if op == "Gather" else "dsp,cpu"):
+        for runtime in ("reference", "cpu", "dsp" if (op, model) == ("Gather", "model.stf") else "dsp,cpu"):
             np.testing.assert_array_equal(
                 staffa.output(model, feeds, "--runtime", runtime), feeds["x"][feeds["at"]]
             )

@@ -23,7 +23,6 @@ double milliseconds_since(Clock::time_point start) {
 
 double median_of_runs(Session& session, size_t runs) {
   const Progress progress("Measuring", runs);
-  session.run();
   std::vector<double> times;
   while (times.size() < runs) {
     const auto start = Clock::now();
@@ -162,6 +161,9 @@ void bench(const Options& options) {
 
   size_t runs = options.runs;
   if (runs == 0) runs = session.describe().is_emulated != 0 ? kDefaultEmulatedRuns : kDefaultRuns;
+  const auto starting = Clock::now();
+  session.run();
+  const double first_run_ms = milliseconds_since(starting);
   const double median_ms = median_of_runs(session, runs);
   const staffa_report& report = session.profile();
   if (!options.trace.empty()) write_trace(report, options.trace);
@@ -169,6 +171,7 @@ void bench(const Options& options) {
   Json result = {{"runtime", runtimes_used(report, options.runtime)},
                  {"emulated", report.is_emulated != 0},
                  {"load_ms", load_ms},
+                 {"first_run_ms", first_run_ms},
                  {"median_ms", median_ms},
                  {"runs", runs},
                  {"macs", report.macs},

@@ -315,6 +315,7 @@ typedef struct staffa_node_report {
   int32_t is_deferred; /* Its sizes depend on data, so it has no runtime until a run. */
   int64_t bytes;       /* Of its inputs, weights and outputs. */
   int64_t dsp_cycles;  /* From staffa_session_profile, on a device. */
+  const char* method;  /* Which CPU kernel runs it, once prepared; else "". The names may change. */
 } staffa_node_report;
 
 typedef struct staffa_report {

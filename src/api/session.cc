@@ -46,7 +46,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .dsp_packets = node.cost.dsp_packets,
                              .is_deferred = node.is_deferred,
                              .bytes = node.bytes,
-                             .dsp_cycles = node.cost.dsp_cycles});
+                             .dsp_cycles = node.cost.dsp_cycles,
+                             .method = keep(std::string(node.method))});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->backend->emulation().has_value();

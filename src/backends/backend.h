@@ -26,6 +26,13 @@ struct Cost {
   int64_t dsp_busiest_thread_packets = 0;
 };
 
+// How a node's work is done.
+struct NodeWork {
+  std::string_view method;  // A literal that names the kernel, or nothing.
+  // A node that is fused with later ones reads its inputs this many nodes later, and writes no output.
+  int64_t delay = 0;
+};
+
 class Executable {
  public:
   virtual ~Executable() = default;
@@ -36,6 +43,7 @@ class Executable {
   virtual void profile(Addresses addresses, std::span<Cost> node_costs) = 0;
   // Memory of its own: packed weights, working space, and what it keeps on a device.
   virtual int64_t memory_bytes() const = 0;
+  virtual NodeWork work_of(size_t /*node*/) const { return {}; }
 };
 
 // A backend that is not available fails in its constructor, with kUnavailable and the reason.

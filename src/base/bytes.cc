@@ -1,5 +1,8 @@
 #include "base/bytes.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -11,13 +14,26 @@ namespace staffa {
 AlignedBuffer::AlignedBuffer(int64_t size) {
   const auto padded = static_cast<size_t>(checked_add(size, kAlignment) / kAlignment * kAlignment);
   void* memory = nullptr;
-  if (posix_memalign(&memory, kAlignment, padded) != 0) {
+  // Huge pages are filled faster, and large tensors then miss the TLB less.
+  constexpr size_t kHugePage = 2 << 20;
+  const size_t huge = padded / kHugePage * kHugePage;
+  if (posix_memalign(&memory, huge > 0 ? kHugePage : kAlignment, padded) != 0) {
     fail(Status::kOutOfMemory, "cannot allocate ", size, " bytes");
   }
+  if (huge > 0) madvise(memory, huge, MADV_HUGEPAGE);
   data_.reset(static_cast<std::byte*>(std::memset(memory, 0, padded)));
 }
 
 void AlignedBuffer::Free::operator()(std::byte* data) const { std::free(data); }
+
+void release_pages(const SharedBytes& shared) {
+  if (!shared.is_mapped_file) return;
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  const auto start = reinterpret_cast<intptr_t>(shared.bytes.data());
+  const int64_t first = round_up(start, page);
+  const int64_t end = (start + std::ssize(shared.bytes)) / page * page;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+}
 
 SharedBytes SharedBytes::copy_of(std::span<const std::byte> source) {
   auto buffer = std::make_shared<AlignedBuffer>(std::ssize(source));

@@ -34,12 +34,17 @@ class AlignedBuffer {
 struct SharedBytes {
   std::shared_ptr<const void> owner;
   std::span<const std::byte> bytes;
+  bool is_mapped_file = false;
 
   static SharedBytes copy_of(std::span<const std::byte> source);
 
   // `part` must lie within `bytes`.
-  SharedBytes slice(std::span<const std::byte> part) const { return {owner, part}; }
+  SharedBytes slice(std::span<const std::byte> part) const { return {owner, part, is_mapped_file}; }
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 };
+
+// Says that the bytes will not be read soon. Those of a mapped file then leave the process's memory, and
+// come back if they are read after all.
+void release_pages(const SharedBytes& shared);
 
 }  // namespace staffa

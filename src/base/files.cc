@@ -50,7 +50,8 @@ SharedBytes map_file(const fs::path& path) {
   void* base = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (base == MAP_FAILED) fail_to_read(path);
   return {std::shared_ptr<void>(base, [=](void* mapping) { munmap(mapping, size); }),
-          {static_cast<const std::byte*>(base), size}};
+          {static_cast<const std::byte*>(base), size},
+          true};
 }
 
 std::shared_ptr<std::byte> map_descriptor(int descriptor, size_t size) {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <sched.h>
+#include <sys/auxv.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -41,6 +42,16 @@ std::optional<std::string> environment_variable(const char* name) {
 }
 
 void set_environment_variable(const char* name, const std::string& value) { setenv(name, value.c_str(), 1); }
+
+CpuExtensions cpu_extensions() {
+#if defined(__aarch64__)
+  return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
+#elif defined(__x86_64__) || defined(__i386__)
+  return {.has_byte_dot = __builtin_cpu_supports("avx512vnni") != 0};
+#else
+  return {};
+#endif
+}
 
 int usable_cores() {
   cpu_set_t cores;

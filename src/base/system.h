@@ -35,4 +35,11 @@ void set_environment_variable(const char* name, const std::string& value);
 // The cores that this process may run on.
 int usable_cores();
 
+// Instructions that Highway does not look for.
+struct CpuExtensions {
+  bool has_byte_dot = false;     // AVX-512 VNNI, or Arm's dot product.
+  bool has_byte_matrix = false;  // Arm's i8mm.
+};
+CpuExtensions cpu_extensions();
+
 }  // namespace staffa

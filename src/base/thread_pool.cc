@@ -1,10 +1,29 @@
 #include "base/thread_pool.h"
 
+#include <chrono>
 #include <system_error>
 
 #include "base/error.h"
 
 namespace staffa {
+namespace {
+
+// Waking a thread takes as long as a small layer does, so a thread watches for a moment before it sleeps.
+// It yields meanwhile, in case there are more threads than cores.
+template <typename Condition>
+bool comes_soon(const Condition& is_met) {
+  constexpr auto kPatience = std::chrono::microseconds(300);
+  const auto start = std::chrono::steady_clock::now();
+  do {
+    for (int i = 0; i < 512; ++i) {
+      if (is_met()) return true;
+    }
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() - start < kPatience);
+  return false;
+}
+
+}  // namespace
 
 ThreadPool::ThreadPool(int threads) {
   try {
@@ -18,44 +37,52 @@ ThreadPool::ThreadPool(int threads) {
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-  }
-  job_posted_.notify_all();
+  stopping_ = true;
+  wake(job_posted_);
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::dispatch(const Job& job) {
-  {
-    const std::scoped_lock lock(mutex_);
-    job_ = job;
-    next_task_ = 0;
-  }
-  if (job.count > 1) job_posted_.notify_all();
-  take_tasks(job, 0);
-  // A worker that has not woken yet finds no task left, so only those at work are waited for.
-  std::unique_lock lock(mutex_);
-  workers_left_.wait(lock, [&] { return busy_workers_ == 0; });
+// A sleeper counts itself before it looks at its condition, so either it sees the change or it is seen here.
+void ThreadPool::wake(Waiters& waiters) {
+  if (waiters.asleep == 0) return;
+  const std::scoped_lock lock(mutex_);
+  waiters.signal.notify_all();
 }
 
-void ThreadPool::take_tasks(const Job& job, int thread) {
-  for (int64_t index = next_task_++; index < job.count; index = next_task_++) {
-    job.call(job.task, index, thread);
+template <typename Condition>
+void ThreadPool::await(Waiters& waiters, const Condition& is_met) {
+  if (is_met() || comes_soon(is_met)) return;
+  std::unique_lock lock(mutex_);
+  ++waiters.asleep;
+  waiters.signal.wait(lock, is_met);
+  --waiters.asleep;
+}
+
+void ThreadPool::dispatch(const Job& job) {
+  if (job.count <= 1 || workers_.empty()) {
+    for (int64_t index = 0; index < job.count; ++index) job.call(job.task, index, 0);
+    return;
+  }
+  job_ = job;
+  unfinished_ = job.count;
+  unclaimed_ = job.count;
+  wake(job_posted_);
+  take_tasks(0);
+  await(job_done_, [&] { return unfinished_ == 0; });
+}
+
+// The job cannot change while a claimed task is unfinished.
+void ThreadPool::take_tasks(int thread) {
+  for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
+    job_.call(job_.task, job_.count - left, thread);
+    if (--unfinished_ == 0) wake(job_done_);
   }
 }
 
 void ThreadPool::serve(int thread) {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    job_posted_.wait(lock, [&] { return stopping_ || next_task_ < job_.count; });
-    if (stopping_) return;
-    const Job job = job_;
-    ++busy_workers_;
-    lock.unlock();
-    take_tasks(job, thread);
-    lock.lock();
-    if (--busy_workers_ == 0) workers_left_.notify_one();
+  while (!stopping_) {
+    await(job_posted_, [&] { return stopping_ || unclaimed_ > 0; });
+    take_tasks(thread);
   }
 }
 

@@ -1,4 +1,4 @@
-// A fixed set of threads that share out numbered tasks, and sleep in between.
+// A fixed set of threads that share out numbered tasks, and sleep when there are none.
 #pragma once
 
 #include <atomic>
@@ -36,18 +36,26 @@ class ThreadPool {
     void (*call)(const void*, int64_t, int) = nullptr;
   };
 
+  struct Waiters {
+    std::condition_variable signal;
+    std::atomic<int> asleep = 0;
+  };
+
   void dispatch(const Job& job);
-  void take_tasks(const Job& job, int thread);
+  void take_tasks(int thread);
   void serve(int thread);
   void stop();
+  void wake(Waiters& waiters);
+  template <typename Condition>
+  void await(Waiters& waiters, const Condition& is_met);
 
   std::mutex mutex_;
-  std::condition_variable job_posted_;
-  std::condition_variable workers_left_;
+  Waiters job_posted_;
+  Waiters job_done_;
   Job job_;
-  std::atomic<int64_t> next_task_ = 0;
-  int busy_workers_ = 0;
-  bool stopping_ = false;
+  std::atomic<int64_t> unclaimed_ = 0;
+  std::atomic<int64_t> unfinished_ = 0;
+  std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;
 };
 

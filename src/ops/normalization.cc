@@ -37,15 +37,6 @@ Kernel prepare_batch_norm(const Graph& graph, const Node& node) {
       };
 }
 
-AxisSplit layer_norm_split(const Graph& graph, const Node& node) {
-  const std::span<const int64_t> shape = graph.input(node, 0).shape;
-  const size_t first = axis_of(graph, node, -1);
-  const size_t last = normalize_axis(node.attributes.get<int64_t>("last_axis", -1), shape.size());
-  require(first <= last, "its axes run from ", first, " to ", last);
-  return {element_count(shape.first(first)), element_count(shape.subspan(first, last + 1 - first)),
-          element_count(shape.subspan(last + 1))};
-}
-
 std::vector<TensorInfo> infer_layer_norm(const Graph& graph, const Node& node) {
   for (const ValueId id : node.inputs) {
     if (id != kNoValue) require_float(graph.values[id]);
@@ -140,6 +131,15 @@ Kernel prepare_fixed_softmax(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+AxisSplit layer_norm_split(const Graph& graph, const Node& node) {
+  const std::span<const int64_t> shape = graph.input(node, 0).shape;
+  const size_t first = axis_of(graph, node, -1);
+  const size_t last = normalize_axis(node.attributes.get<int64_t>("last_axis", -1), shape.size());
+  require(first <= last, "its axes run from ", first, " to ", last);
+  return {element_count(shape.first(first)), element_count(shape.subspan(first, last + 1 - first)),
+          element_count(shape.subspan(last + 1))};
+}
 
 AxisSplit softmax_split(const Graph& graph, const Node& node) {
   const Shape& shape = graph.input(node, 0).shape;

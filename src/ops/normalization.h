@@ -10,6 +10,7 @@
 namespace staffa {
 
 AxisSplit softmax_split(const Graph& graph, const Node& node);
+AxisSplit layer_norm_split(const Graph& graph, const Node& node);
 
 // A number of steps is (exp * (numerator / the sum of exp) + 2^30) >> 31, with a division that rounds down.
 struct FixedSoftmax {

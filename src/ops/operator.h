@@ -19,6 +19,9 @@ class Operands {
  public:
   Operands(const Node& node, Addresses addresses) : node_(node), addresses_(addresses) {}
 
+  // Those of another node in the same run.
+  Operands of(const Node& other) const { return {other, addresses_}; }
+
   // Null for an input that was left out.
   template <typename T>
   const T* in(size_t index) const {

@@ -55,7 +55,7 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
   }
   // A fixed-point node that lands on a float-only runtime is lowered again, as float32.
   while (true) {
-    PlacedGraph placed{model};
+    PlacedGraph placed{.graph = model, .converter = &runtimes[0].host()};
     lower_fixed_point(placed.graph, choices);
     gather_edges(placed.graph);
     const size_t float_nodes = choices.float_nodes.size();

@@ -20,6 +20,7 @@ struct PlacedGraph {
 
   Graph graph;
   std::vector<Placement> placements;  // One for each node.
+  Backend* converter = nullptr;       // It runs the conversions.
 };
 
 }  // namespace staffa

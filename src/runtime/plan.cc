@@ -31,7 +31,7 @@ std::vector<Plan::Step> Plan::split_into_steps() {
 
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    Backend* backend = node.is_conversion ? &converter_ : placed_.placements[i].runtime->backend.get();
+    Backend* backend = node.is_conversion ? placed_.converter : placed_.placements[i].runtime->backend.get();
     if (steps.empty() || steps.back().backend != backend) steps.push_back({backend, i, {graph}});
     const int64_t step = std::ssize(steps) - 1;
     Subgraph& subgraph = steps.back().subgraph;
@@ -49,7 +49,13 @@ std::vector<Plan::Step> Plan::split_into_steps() {
 
 void Plan::plan_memory(const std::vector<Step>& steps) {
   const Graph& graph = placed_.graph;
-  std::vector<int64_t> last = last_uses(graph, graph.nodes);
+  std::vector<int64_t> delays;
+  for (const Step& step : steps) {
+    for (size_t i = 0; i < step.subgraph.nodes.size(); ++i) {
+      delays.push_back(step.executable->work_of(i).delay);
+    }
+  }
+  std::vector<int64_t> last = last_uses(graph, graph.nodes, delays);
   // An output may be moved to the caller's memory, so it shares its bytes with nothing.
   std::vector<bool> is_output(graph.values.size());
   for (const Port& port : graph.outputs) {
@@ -69,6 +75,7 @@ void Plan::plan_memory(const std::vector<Step>& steps) {
     };
     for (int64_t i = 0; on_host && i < count; ++i) {
       const Node& node = step.subgraph.nodes[i];
+      if (delays[first + i] > 0) continue;
       const ValueId source = node.inputs[0];
       if (operator_of(node).is_alias && offsets[source] >= 0 && !is_output[source] &&
           !is_output[node.outputs[0]]) {
@@ -91,6 +98,11 @@ void Plan::plan_memory(const std::vector<Step>& steps) {
     }
   }
   for (const Port& port : graph.outputs) own_outputs_.push_back(addresses_[port.value]);
+}
+
+std::string_view Plan::method_of(size_t node) const {
+  const auto after = std::ranges::upper_bound(steps_, node, {}, &Step::first_node);
+  return after == steps_.begin() ? "" : after[-1].executable->work_of(node - after[-1].first_node).method;
 }
 
 int64_t Plan::memory_bytes() const {

@@ -1,7 +1,6 @@
 // A placed graph, compiled: its steps, and one arena for the tensors in host memory.
 #pragma once
 
-#include "backends/reference/reference_backend.h"
 #include "runtime/placement.h"
 
 namespace staffa {
@@ -10,6 +9,7 @@ struct NodeReport {
   std::string name;
   std::string op;
   Placement placement;
+  std::string_view method;
   bool is_conversion = false;
   bool is_deferred = false;  // It waits for data, so it has no placement yet.
   bool is_fixed_point = false;
@@ -36,6 +36,7 @@ class Plan {
   void compile();
 
   int64_t memory_bytes() const;
+  std::string_view method_of(size_t node) const;
   std::span<const std::byte> arena() const { return {arena_.data(), static_cast<size_t>(arena_bytes_)}; }
 
   // Dense and aligned memory. A null output goes to the arena.
@@ -59,7 +60,7 @@ class Plan {
   void plan_memory(const std::vector<Step>& steps);
 
   PlacedGraph placed_;
-  ReferenceBackend converter_;
+
   bool compiled_ = false;
   std::vector<Step> steps_;
   AlignedBuffer arena_;

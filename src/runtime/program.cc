@@ -176,12 +176,13 @@ Views Stage::run(Views inputs, Run& run) {
 }
 
 void Stage::report(uint64_t profile, Report& report) const {
-  const auto& [graph, placements] = plan_->placed();
+  const Graph& graph = plan_->placed().graph;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
     report.nodes.push_back({.name = node.name,
                             .op = node.shown_op(),
-                            .placement = placements[i],
+                            .placement = plan_->placed().placements[i],
+                            .method = plan_->method_of(i),
                             .is_conversion = node.is_conversion,
                             .is_fixed_point = graph.output(node).holds_codes(),
                             .macs = count_macs(graph, node),

@@ -52,8 +52,9 @@ RuntimeList RuntimeList::open(std::string_view list, int threads, const std::str
   std::vector<std::string> left_out;
   for (const std::string& name : names) {
     try {
-      const Runtime& runtime =
+      Runtime& runtime =
           opened.runtimes.emplace_back(Runtime{name, name == "cpu-fp32", open_backend(name, threads, vote)});
+      if (!runtime.backend->works_in_host_memory()) runtime.converter = std::make_unique<CpuBackend>(1);
       if (const auto emulation = runtime.backend->emulation()) opened.notes.push_back(*emulation);
     } catch (const Error& error) {
       if (error.status() != Status::kUnavailable && error.status() != Status::kDevice) throw;

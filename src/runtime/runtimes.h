@@ -13,6 +13,9 @@ struct Runtime {
   std::string name;
   bool float_only = false;  // It runs quantised nodes in float32, with their weights widened.
   std::unique_ptr<Backend> backend;
+  std::unique_ptr<Backend> converter;  // For a backend that does not work in the host's memory.
+
+  Backend& host() const { return converter != nullptr ? *converter : *backend; }
 };
 
 struct RuntimeList {

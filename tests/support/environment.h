@@ -3,13 +3,15 @@
 #include <cstdlib>
 #include <string>
 
+#include "base/text.h"
+
 namespace staffa::testing {
 
 // An environment variable that is set for as long as this lives.
 class ScopedVariable {
  public:
-  ScopedVariable(const char* name, int value) : name_(name) {
-    setenv(name, std::to_string(value).c_str(), 1);
+  ScopedVariable(const char* name, const auto& value) : name_(name) {
+    setenv(name, concat(value).c_str(), 1);
   }
   ~ScopedVariable() { unsetenv(name_); }
   ScopedVariable(const ScopedVariable&) = delete;

@@ -1,11 +1,10 @@
 // One suite of layers over every backend, against the plain kernels.
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/kernels.h"
+#include "backends/cpu/packed_weights.h"
 #include "backends/hexagon/connection.h"
 #include "quantize/quantize.h"
 #include "runtime/session.h"
@@ -39,7 +38,6 @@ class GuardedBuffer {
 void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
   const PlacedGraph& placed = session.plan().placed();
   const std::string& runtime = session.runtimes().runtimes[0].name;
-  cpu::Workers workers(1);
   int layers = 0;
   for (size_t i = 0; i < placed.graph.nodes.size(); ++i) {
     const Node& node = placed.graph.nodes[i];
@@ -50,8 +48,12 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
     if (in_fixed_point || !operator_of(node).only_selects) {
       EXPECT_EQ(placed.graph.output(node).holds_codes(), in_fixed_point);
     }
-    if (runtime == "cpu" && kind.has_cpu_kernel && node.op != "Lookup") {
-      EXPECT_TRUE(cpu::fast_kernel(placed.graph, node, workers)) << node.op;
+    if (runtime == "cpu" && kind.has_cpu_kernel && !operator_of(node).is_alias) {
+      EXPECT_NE(session.plan().method_of(i), "plain") << node.op;
+    }
+    const bool multiplies_bytes = in_fixed_point && cpu::chosen_tier().kernels.bytes.multiply != nullptr;
+    if (runtime == "cpu" && kind.name == "WinogradConv" && !multiplies_bytes) {
+      EXPECT_TRUE(session.plan().method_of(i).starts_with("winograd"));
     }
   }
   EXPECT_GT(layers, 0);
@@ -149,14 +151,13 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
   template <typename Check>
   static void for_each_cpu(const Check& check) {
     int threads = 0;
-    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      SCOPED_TRACE(hwy::TargetName(target));
-      hwy::SetSupportedTargetsForTest(target);
+    for (const cpu::Tier& tier : cpu::available_tiers()) {
+      if (tier.name == "plain") continue;
+      SCOPED_TRACE(tier.name);
+      const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
       check(SessionOptions{.runtimes = "cpu", .threads = std::array{3, 1, 2}[threads++ % 3]});
     }
-    hwy::SetSupportedTargetsForTest(0);
-    // Every AArch64 has NEON, so nothing plainer is built for it.
-    EXPECT_GE(threads, HWY_ARCH_X86 ? 2 : 1);
+    EXPECT_GE(threads, 1);
   }
 };
 
@@ -206,17 +207,21 @@ TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa
 TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
 TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
 
-TEST(PackedWeights, AreSharedWhileAPlanHoldsThem) {
-  cpu::Workers workers(1);
+TEST(PackedWeights, AreSharedWhileAnyPlanHoldsThem) {
+  const cpu::Workers first(1);
+  const cpu::Workers second(2);
   Graph graph;
   const Value weights = graph.values[graph.add_constant("", Tensor::from(Type::kFloat32, {2}, Floats{1, 2}))];
-  int packings = 0;
-  const auto pack = [&] { return ++packings; };
-  auto held = workers.packed(weights, {1}, pack);
-  EXPECT_EQ(workers.packed(weights, {1}, pack), held);
-  EXPECT_EQ(*workers.packed(weights, {2}, pack), 2);
+  uint8_t packings = 0;
+  const auto packed = [&](const cpu::Workers& workers, int64_t setting) {
+    return cpu::packed_weights(weights, workers, {setting}, 1,
+                               [&](std::byte* to) { *to = std::byte{++packings}; });
+  };
+  cpu::PackedWeights held = packed(first, 1);
+  EXPECT_EQ(packed(second, 1), held);
+  EXPECT_EQ(*packed(first, 2), std::byte{2});
   held.reset();
-  EXPECT_EQ(*workers.packed(weights, {1}, pack), 3);
+  EXPECT_EQ(*packed(first, 1), std::byte{3});
 }
 
 INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(layer_kinds()),

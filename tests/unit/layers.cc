@@ -291,6 +291,14 @@ Layer large_conv(Random& random) {
       input, {random.among({1, 3, 16, 24, 32, 48, 64, 80, 96, 112, 144, 192}), inputs, side, side}, {});
 }
 
+// With enough tiles for either size of tile to pay.
+Layer winograd_conv(Random& random) {
+  const int64_t inputs = random.among({40, 47, 64, 81});
+  const Shape input = {random.between(1, 2), inputs, random.between(8, 17), random.between(8, 17)};
+  const Shape weights = {random.among({48, 50, 64, 70, 145}), inputs, 3, 3};
+  return LayerMaker(random).conv(input, weights, {{"pads", random.integers<int64_t>(4, 1, 2)}});
+}
+
 Layer large_transpose(Random& random) {
   Shape shape = {random.between(1, 3), random.among({2, 3, 12, 64, 85, 128, 300}), random.between(100, 700)};
   if (random.one_in(2)) std::swap(shape[1], shape[2]);
@@ -347,28 +355,29 @@ const std::vector<LayerKind>& layer_kinds() {
       {"MaxPool", [](Random& random) { return pool(random, "MaxPool"); }, true},
       {"AveragePool", [](Random& random) { return pool(random, "AveragePool"); }, true},
       {"Add", [](Random& random) { return binary(random, "Add", false); }, true},
-      {"BroadcastAdd", [](Random& random) { return binary(random, "Add", true); }},
-      {"Sub", [](Random& random) { return binary(random, "Sub", random.one_in(2)); }},
+      {"BroadcastAdd", [](Random& random) { return binary(random, "Add", true); }, true},
+      {"Sub", [](Random& random) { return binary(random, "Sub", random.one_in(2)); }, true},
       {"MatMul", matmul, true},
       {"Clip", [](Random& random) { return along_axis(random, "Clip"); }},
       {"Softmax", [](Random& random) { return along_axis(random, "Softmax"); }},
       {"Flatten", [](Random& random) { return along_axis(random, "Flatten"); }},
       {"Transpose", transpose, false, 120},
       {"Concat", concatenation},
-      {"Mul", [](Random& random) { return binary(random, "Mul", random.one_in(2)); }},
-      {"PRelu", [](Random& random) { return binary(random, "PRelu", true); }},
+      {"Mul", [](Random& random) { return binary(random, "Mul", random.one_in(2)); }, true},
+      {"PRelu", [](Random& random) { return binary(random, "PRelu", true); }, true},
       {"CommonDepthwiseConv", common_depthwise_conv, true, 80},
       {"LargeConv", large_conv, true, 60},
-      {"LargeTranspose", large_transpose},
+      {"LargeTranspose", large_transpose, true},
       {"Gather", gather},
       {"Resize", resize},
       {"Mean", mean},
       {"Activation", activation},
-      {"Slice", slice},
+      {"Slice", slice, true},
       {"Tile", tile},
       {"Pad", pad},
-      {"DepthToSpace", depth_to_space},
+      {"DepthToSpace", depth_to_space, true},
       {"VolumeConv", volume_conv},
+      {"WinogradConv", winograd_conv, true, 12},
   };
   return kKinds;
 }

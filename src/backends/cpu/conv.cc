@@ -1,110 +1,103 @@
-// Convolution as a matrix product. A task gathers the windows of a band of pixels, and multiplies them by
-// some of the weights' panels.
-#include "backends/cpu/conv_arithmetic.h"
-#include "backends/cpu/panels.h"
+// Chooses how each convolution runs, and what runs with it.
+#include "backends/cpu/conv_layer.h"
+#include "backends/cpu/kernels.h"
 
 namespace staffa::cpu {
 namespace {
 
-template <typename Arithmetic>
-class GemmConv {
- public:
-  using Element = typename Arithmetic::Element;
-  using Operand = typename Arithmetic::Operand;
-
-  GemmConv(const ConvShape& shape, const Value& weights, const Arithmetic& arithmetic, Workers& workers)
-      : shape_(shape),
-        arithmetic_(arithmetic),
-        workers_(workers),
-        groups_(workers.packed(weights, {shape.groups}, [this] { return pack(); })) {
-    constexpr int64_t kMostBandRows = 10 * kTileRows;
-    constexpr int64_t kTasksPerThread = 4;
-    const int64_t pixels = shape.window.output_pixels();
-    band_rows_ = round_up(ceil_div(pixels, ceil_div(pixels, kMostBandRows)), kTileRows);
-    bands_ = ceil_div(pixels, band_rows_);
-    const int64_t wanted_tasks = workers.count() > 1 ? kTasksPerThread * workers.count() : 1;
-    slices_ = std::min(ceil_div(wanted_tasks, bands_ * shape.groups), groups_->front().count());
-    workers.reserve_scratch(band_rows_ * groups_->front().padded_depth() * int64_t{sizeof(Operand)});
-  }
-
-  int64_t memory_bytes() const { return groups_->front().bytes() * shape_.groups; }
-
-  void run(const Element* input, Element* output) const {
-    workers_.run(bands_ * shape_.groups * slices_, [&](int64_t task, std::byte* scratch) {
-      const int64_t slice = task % slices_;
-      const int64_t group = task / slices_ % shape_.groups;
-      const int64_t first_pixel = task / slices_ / shape_.groups * band_rows_;
-      const int64_t rows = std::min(band_rows_, shape_.window.output_pixels() - first_pixel);
-      const Panels<Operand>& panels = (*groups_)[group];
-      auto* windows = reinterpret_cast<Operand*>(scratch);
-      for (int64_t row = 0; row < rows; ++row) {
-        gather(input + group * shape_.group_inputs(), first_pixel + row,
-               windows + row * panels.padded_depth());
-      }
-      const int64_t first_output = group * shape_.group_outputs();
-      const auto finish = [&](int64_t row, int64_t column, auto sums) {
-        const int64_t channel = first_output + column;
-        arithmetic_.finish(sums, channel, output + (first_pixel + row) * shape_.outputs + channel);
-      };
-      for (int64_t p = slice * panels.count() / slices_; p < (slice + 1) * panels.count() / slices_; ++p) {
-        panels.multiply(windows, panels.padded_depth(), rows, p, finish);
-      }
-    });
-  }
-
- private:
-  std::vector<Panels<Operand>> pack() const {
-    const int64_t inputs = shape_.group_inputs();
-    // A gathered window is ordered by tap, then channel.
-    std::vector<int64_t> order(shape_.depth());
-    for (int64_t k = 0; k < shape_.depth(); ++k) order[k] = shape_.weight_index(0, k % inputs, k / inputs);
-    std::vector<Panels<Operand>> groups;
-    for (int64_t group = 0; group < shape_.groups; ++group) {
-      groups.emplace_back(shape_.depth(), shape_.group_outputs())
-          .pack([&, first = group * shape_.group_outputs()](int64_t k, int64_t column) {
-            return arithmetic_.weight(first + column, (first + column) * std::ssize(order) + order[k]);
-          });
+// A convolution with its activation and its residual sum.
+struct Stage {
+  Stage(const Fusion& fusion, const Node& conv, const Microkernels& kernels)
+      : nodes{&conv}, shape(ConvShape::of(fusion.graph(), conv)) {
+    const Graph& graph = fusion.graph();
+    const Shape& output = graph.output(conv).shape;
+    const Node* reader = fusion.sole_reader(conv);
+    std::optional<Activation> activation;
+    if (reader != nullptr && graph.output(*reader).shape == output) {
+      activation = Activation::of(graph, *reader, kernels);
     }
-    return groups;
+    if (activation) {
+      nodes.push_back(reader);
+      reader = fusion.sole_reader(*reader);
+    }
+    size_t own = 0;
+    if (reader != nullptr && (reader->op == "Add" || reader->op == "FixedAdd") &&
+        graph.input(*reader, 0).shape == graph.input(*reader, 1).shape) {
+      sum = reader;
+      own = sum->inputs[0] == nodes.back()->outputs[0] ? 0 : 1;
+      residual = 1 - own;
+      nodes.push_back(sum);
+    }
+    epilogue = Epilogue(graph, activation, sum, own, kernels);
   }
 
-  void gather(const Element* input, int64_t pixel, Operand* row) const {
-    const Window& window = shape_.window;
-    const int64_t inputs = shape_.group_inputs();
-    const int64_t n = pixel / window.columns.out / window.rows.out;
-    Operand* filled = row;
-    window.for_each_tap(pixel / window.columns.out % window.rows.out, pixel % window.columns.out,
-                        [&](int64_t tap, int64_t y, int64_t x) {
-                          const Element* source = input + window.input_index(n, 0, y, x);
-                          std::fill(filled, row + tap * inputs, 0);
-                          filled =
-                              std::transform(source, source + inputs, row + tap * inputs,
-                                             [&](Element element) { return arithmetic_.operand(element); });
-                        });
-    std::fill(filled, row + shape_.depth(), 0);
-  }
+  ConvSpec spec(const Graph& graph) const { return {graph, *nodes[0], epilogue}; }
 
-  ConvShape shape_;
-  Arithmetic arithmetic_;
-  Workers& workers_;
-  std::shared_ptr<const std::vector<Panels<Operand>>> groups_;
-  int64_t band_rows_ = 0;
-  int64_t bands_ = 0;
-  int64_t slices_ = 0;  // Of the panels, so that few pixels still make work for every thread.
+  std::vector<const Node*> nodes;
+  ConvShape shape;
+  const Node* sum = nullptr;
+  size_t residual = 0;  // Which input of `sum`.
+  Epilogue epilogue;
 };
+
+// A depthwise layer does so little with each byte that it pays to join it to its neighbours, unless their
+// tensors stay in the cache anyway.
+std::vector<Stage> find_chain(const Fusion& fusion, const Node& first, const Microkernels& kernels) {
+  constexpr int64_t kCachedBytes = 512 << 10;
+  const Graph& graph = fusion.graph();
+  std::vector<Stage> chain = {{fusion, first, kernels}};
+  const auto extend = [&](bool by_depthwise) {
+    const Node& last = *chain.back().nodes.back();
+    const Node* next = fusion.sole_reader(last);
+    if (chain.back().sum != nullptr || next == nullptr || !ConvSpec::serves(graph, *next) ||
+        graph.output(last).shape.size() != 4) {
+      return false;
+    }
+    const ConvShape shape = ConvShape::of(graph, *next);
+    if (suits_depthwise(shape) != by_depthwise || (!by_depthwise && shape.window.taps() > 1)) return false;
+    chain.emplace_back(fusion, *next, kernels);
+    return true;
+  };
+  const ConvShape shape = chain[0].shape;
+  const bool is_light = shape.window.taps() == 1 || shape.window.channels < 2 * kMostLanes;
+  const bool is_large = graph.output(first).bytes() > kCachedBytes;
+  if (is_large && (suits_depthwise(shape) || (is_light && extend(true)))) extend(false);
+  return chain;
+}
+
+std::shared_ptr<const RowLayer> make_row_layer(const ConvSpec& spec, Workers& workers) {
+  return suits_depthwise(spec.shape) ? make_depthwise(spec, workers) : make_indirect(spec, workers);
+}
+
+std::shared_ptr<const ConvLayer> make_layer(const Graph& graph, const std::vector<Stage>& chain,
+                                            Workers& workers) {
+  const ConvSpec last = chain.back().spec(graph);
+  if (chain.size() == 1) {
+    const std::shared_ptr<const ConvLayer> winograd = make_winograd(last, workers);
+    return winograd != nullptr ? winograd : make_row_layer(last, workers);
+  }
+  std::vector<std::shared_ptr<const RowLayer>> layers;
+  layers.reserve(chain.size());
+  for (const Stage& stage : chain) layers.push_back(make_row_layer(stage.spec(graph), workers));
+  return make_chain(last, std::move(layers));
+}
 
 }  // namespace
 
-std::optional<HostKernel> conv_kernel(const Graph& graph, const Node& node, Workers& workers) {
-  return with_conv_arithmetic(
-      graph, node, [&]<typename Arithmetic>(const ConvShape& shape, const Arithmetic& arithmetic) {
-        using Element = typename Arithmetic::Element;
-        const auto conv =
-            std::make_shared<const GemmConv<Arithmetic>>(shape, graph.input(node, 1), arithmetic, workers);
-        return HostKernel{
-            [conv](const Operands& operands) { conv->run(operands.in<Element>(0), operands.out<Element>()); },
-            conv->memory_bytes()};
-      });
+void fuse_conv(Fusion& fusion, const Node& node, Workers& workers) {
+  if (!ConvSpec::serves(fusion.graph(), node)) return;
+  const std::vector<Stage> chain = find_chain(fusion, node, workers.kernels());
+  const std::shared_ptr<const ConvLayer> layer = make_layer(fusion.graph(), chain, workers);
+  workers.reserve_scratch(layer->scratch_bytes());
+  std::vector<const Node*> group;
+  for (const Stage& stage : chain) group.insert(group.end(), stage.nodes.begin(), stage.nodes.end());
+  const auto run = [layer, &workers, last = group.back(), sum = chain.back().sum,
+                    residual = chain.back().residual](const Operands& operands) {
+    layer->run(workers, operands.in<std::byte>(0),
+               {operands.of(*last).out<std::byte>(),
+                sum != nullptr ? operands.of(*sum).in<std::byte>(residual) : nullptr});
+  };
+  fusion.take(group, {run, layer->method(), layer->memory_bytes()});
 }
 
 }  // namespace staffa::cpu

@@ -1,7 +1,8 @@
 // Threaded SIMD kernels. A node that has none runs its plain kernel.
 #pragma once
 
-#include "backends/cpu/kernels.h"
+#include "backends/cpu/workers.h"
+#include "backends/reference/reference_backend.h"
 
 namespace staffa {
 
@@ -10,7 +11,7 @@ class CpuBackend : public ReferenceBackend {
   explicit CpuBackend(int threads) : workers_(threads) {}
 
  protected:
-  HostKernel make_kernel(const Graph& graph, const Node& node) override;
+  std::vector<HostKernel> make_fast_kernels(const Subgraph& subgraph) override;
 
  private:
   cpu::Workers workers_;

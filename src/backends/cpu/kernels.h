@@ -1,53 +1,47 @@
-// The CPU's fast kernels. Each maker gives nothing for a node that it does not serve.
+// The CPU's fast kernels.
 #pragma once
 
+#include "backends/cpu/workers.h"
 #include "backends/reference/reference_backend.h"
-#include "base/thread_pool.h"
 
 namespace staffa::cpu {
 
-// The threads, and one block of working memory each, which all kernels share.
-class Workers {
+// The nodes of a subgraph, as the makers of fused kernels see them.
+class Fusion {
  public:
-  explicit Workers(int threads) : pool_(threads), scratch_(threads) {}
+  explicit Fusion(const Subgraph& subgraph);
 
-  int count() const { return pool_.threads(); }
-  void reserve_scratch(int64_t bytes);
+  const Graph& graph() const { return graph_; }
+  std::span<const Node> nodes() const { return nodes_; }
+  bool is_taken(const Node& node) const { return taken_[index_of(node)]; }
+  // Null unless one node alone reads the node's output, once, and no kernel has taken that reader.
+  const Node* sole_reader(const Node& node) const;
 
-  // Calls `task(index, scratch)` for every index below `tasks`.
-  template <typename Task>
-  void run(int64_t tasks, const Task& task) {
-    pool_.run(tasks, [&](int64_t index, int thread) { task(index, scratch_[thread].data()); });
-  }
-
-  // Packed weights, which the plans for different shapes share. `pack()` runs unless a live plan has packed
-  // the same constant under the same `settings`.
-  template <typename Pack>
-  auto packed(const Value& weights, Ints settings, const Pack& pack) {
-    using Entry = std::pair<Tensor, decltype(pack())>;  // The tensor keeps its address from being used again.
-    std::weak_ptr<const void>& slot = find_packed(weights, std::move(settings));
-    auto entry = std::static_pointer_cast<const Entry>(slot.lock());
-    if (entry == nullptr) slot = entry = std::make_shared<const Entry>(*weights.constant, pack());
-    return std::shared_ptr<const decltype(pack())>(entry, &entry->second);
-  }
+  // `kernel` does the work of `group`, in which each node but the last feeds only the next. It runs in the
+  // last one's turn.
+  void take(const std::vector<const Node*>& group, HostKernel kernel);
+  std::vector<HostKernel> kernels() && { return std::move(kernels_); }
 
  private:
-  std::weak_ptr<const void>& find_packed(const Value& weights, Ints settings);
+  size_t index_of(const Node& node) const { return &node - nodes_.data(); }
 
-  std::map<Ints, std::weak_ptr<const void>> packed_;
-  size_t next_sweep_ = 0;
-  ThreadPool pool_;
-  std::vector<AlignedBuffer> scratch_;
-  int64_t scratch_bytes_ = 0;
+  const Graph& graph_;
+  std::span<const Node> nodes_;
+  std::vector<int> uses_;
+  std::vector<const Node*> readers_;
+  std::vector<bool> taken_;
+  std::vector<HostKernel> kernels_;
 };
 
-std::optional<HostKernel> conv_kernel(const Graph& graph, const Node& node, Workers& workers);
-std::optional<HostKernel> depthwise_kernel(const Graph& graph, const Node& node, Workers& workers);
+// Each of these takes the node, and those after it that it can, or does nothing.
+void fuse_conv(Fusion& fusion, const Node& node, Workers& workers);
+void fuse_attention(Fusion& fusion, const Node& node, Workers& workers);
+
+// Each of these gives nothing for a node that it does not serve.
 std::optional<HostKernel> matmul_kernel(const Graph& graph, const Node& node, Workers& workers);
 std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Workers& workers);
-std::optional<HostKernel> add_kernel(const Graph& graph, const Node& node, Workers& workers);
-
-// The first of those that serves the node.
-std::optional<HostKernel> fast_kernel(const Graph& graph, const Node& node, Workers& workers);
+std::optional<HostKernel> elementwise_kernel(const Graph& graph, const Node& node, Workers& workers);
+std::optional<HostKernel> line_kernel(const Graph& graph, const Node& node, Workers& workers);
+std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Workers& workers);
 
 }  // namespace staffa::cpu

@@ -1,60 +1,89 @@
-// A right-hand matrix, packed for the micro-kernels.
+// How a right-hand matrix is cut into panels of columns, packed, and multiplied.
 #pragma once
 
-#include <array>
-
-#include "backends/cpu/gemm.h"
+#include "backends/cpu/simd/microkernels.h"
 #include "base/arithmetic.h"
-#include "base/bytes.h"
 
 namespace staffa::cpu {
 
-template <typename Operand>
+// The columns of the widest panel of any tier.
+constexpr int64_t kMostPanelColumns = 4 * kMostLanes;
+
+// The depth comes in `pieces`, each padded with zeros to whole groups.
 class Panels {
  public:
-  using Sum = std::conditional_t<std::is_same_v<Operand, float>, float, int32_t>;
+  Panels(const Microkernels& kernels, const Multiplier& multiplier, int64_t pieces, int64_t piece_depth,
+         int64_t columns)
+      : multiplier_(multiplier),
+        lanes_(kernels.lanes),
+        pieces_(pieces),
+        piece_depth_(piece_depth),
+        padded_depth_(round_up(piece_depth, multiplier.group)),
+        columns_(columns),
+        vectors_(ceil_div(columns, lanes_)),
+        count_(ceil_div(vectors_, kernels.panel_vectors)) {}
 
-  Panels(int64_t depth, int64_t columns)
-      : depth_(depth), columns_(columns), width_(panel_width()), data_(bytes()) {}
+  int64_t count() const { return count_; }
+  int64_t piece_bytes() const { return padded_depth_ * multiplier_.element_bytes; }
+  // Panels differ in width by one vector at most. These two also take `count()`.
+  int64_t first_column(int64_t panel) const { return ceil_div(panel * vectors_, count_) * lanes_; }
+  int64_t offset(int64_t panel) const { return checked_mul(first_column(panel), pieces_ * piece_bytes()); }
+  int64_t end_column(int64_t panel) const { return std::min(first_column(panel + 1), columns_); }
+  int64_t columns(int64_t panel) const { return end_column(panel) - first_column(panel); }
+  int64_t width(int64_t panel) const { return first_column(panel + 1) - first_column(panel); }
+  int64_t bytes() const { return offset(count_); }
 
-  // A row of the left-hand matrix has this many values. Those beyond the depth are multiplied by zero.
-  int64_t padded_depth() const { return round_up(depth_, kDepthGroup<Operand>); }
-  int64_t count() const { return ceil_div(columns_, width_); }
-  int64_t bytes() const { return checked_mul(padded_depth(), count() * width_ * int64_t{sizeof(Operand)}); }
-
-  // `element(k, column)` gives the matrix.
-  template <typename Element>
-  void pack(const Element& element) {
-    constexpr int64_t kGroup = kDepthGroup<Operand>;
-    for (int64_t column = 0; column < columns_; ++column) {
-      Operand* lane = panel(column / width_) + column % width_ * kGroup;
-      for (int64_t k = 0; k < depth_; ++k) {
-        lane[k / kGroup * kGroup * width_ + k % kGroup] = element(k, column);
-      }
+  // `column_at(piece, column)` gives a function from the depth within that piece to the element.
+  template <typename T, typename ColumnAt>
+  void pack(int64_t panel, std::byte* packed, const ColumnAt& column_at) const {
+    const auto in_groups_of = [&]<int64_t kGroup>() { pack_groups<T, kGroup>(panel, packed, column_at); };
+    if constexpr (sizeof(T) == 1) {
+      multiplier_.group == 8 ? in_groups_of.template operator()<8>() : in_groups_of.template operator()<4>();
+    } else if constexpr (sizeof(T) == 2) {
+      multiplier_.group == 2 ? in_groups_of.template operator()<2>() : in_groups_of.template operator()<1>();
+    } else {
+      in_groups_of.template operator()<1>();
     }
   }
 
-  // Multiplies `rows` rows by one panel. Calls `finish(row, first column, sums)` for each row.
-  template <typename Finish>
-  void multiply(const Operand* a, int64_t a_stride, int64_t rows, int64_t index, const Finish& finish) const {
-    std::array<Sum, kTileRows * kMaxPanelWidth> sums;
-    const auto columns = static_cast<size_t>(std::min(width_, columns_ - index * width_));
-    for (int64_t row = 0; row < rows; row += kTileRows) {
-      const int64_t tile_rows = std::min(kTileRows, rows - row);
-      multiply_tile(a + row * a_stride, a_stride, tile_rows, panel(index), padded_depth(), sums.data());
-      for (int64_t r = 0; r < tile_rows; ++r) {
-        finish(row + r, index * width_, std::span<const Sum>(&sums[r * width_], columns));
-      }
-    }
-  }
+  // Completes `product`, which has its rows, start, sums, clamp, columns and next panel, and runs it in
+  // blocks of depth that stay in the cache.
+  void multiply(Product product, int64_t panel, const std::byte* packed) const;
 
  private:
-  Operand* panel(int64_t index) const { return data_.as<Operand>() + index * padded_depth() * width_; }
+  template <typename T, int64_t kGroup, typename ColumnAt>
+  void pack_groups(int64_t panel, std::byte* packed, const ColumnAt& column_at) const {
+    constexpr int64_t kBlock = 32 * kGroup;
+    const int64_t stride = width(panel);
+    const int64_t used = columns(panel);
+    const int64_t left = first_column(panel);
+    for (int64_t first = 0; first < padded_depth_; first += kBlock) {
+      const int64_t end = std::min(first + kBlock, padded_depth_);
+      const int64_t filled = std::min(end, piece_depth_);
+      for (int64_t piece = 0; piece < pieces_; ++piece) {
+        T* const rows = reinterpret_cast<T*>(packed) + piece * padded_depth_ * stride;
+        if (used < stride || filled < end) std::fill(rows + first * stride, rows + end * stride, T{0});
+        for (int64_t column = 0; column < used; ++column) {
+          const auto element = column_at(piece, left + column);
+          T* lane = rows + first * stride + column * kGroup;
+          int64_t k = first;
+          for (; k + kGroup <= filled; k += kGroup, lane += stride * kGroup) {
+            for (int64_t i = 0; i < kGroup; ++i) lane[i] = static_cast<T>(element(k + i));
+          }
+          for (; k < filled; ++k) *lane++ = static_cast<T>(element(k));
+        }
+      }
+    }
+  }
 
-  int64_t depth_;
+  Multiplier multiplier_;
+  int64_t lanes_;
+  int64_t pieces_;
+  int64_t piece_depth_;
+  int64_t padded_depth_;
   int64_t columns_;
-  int64_t width_;
-  AlignedBuffer data_;
+  int64_t vectors_;
+  int64_t count_;
 };
 
 }  // namespace staffa::cpu

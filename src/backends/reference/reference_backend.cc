@@ -1,5 +1,7 @@
 #include "backends/reference/reference_backend.h"
 
+#include <algorithm>
+
 #include "base/stopwatch.h"
 
 namespace staffa {
@@ -8,14 +10,19 @@ namespace {
 class KernelSequence : public Executable {
  public:
   KernelSequence(std::span<const Node> nodes, std::vector<HostKernel> kernels)
-      : nodes_(nodes), kernels_(std::move(kernels)) {}
+      : nodes_(nodes), kernels_(std::move(kernels)) {
+    for (size_t i = 0; i < kernels_.size(); ++i) {
+      if (kernels_[i].run) order_.push_back(i);
+    }
+    std::ranges::sort(order_, {}, [&](size_t i) { return i + kernels_[i].delay; });
+  }
 
   void run(Addresses addresses, Cost&) override {
-    for (size_t i = 0; i < nodes_.size(); ++i) run_node(i, addresses);
+    for (const size_t i : order_) run_node(i, addresses);
   }
 
   void profile(Addresses addresses, std::span<Cost> node_costs) override {
-    for (size_t i = 0; i < nodes_.size(); ++i) {
+    for (const size_t i : order_) {
       node_costs[i].milliseconds += milliseconds_of([&] { run_node(i, addresses); });
     }
   }
@@ -26,32 +33,31 @@ class KernelSequence : public Executable {
     return total;
   }
 
+  NodeWork work_of(size_t node) const override { return {kernels_[node].method, kernels_[node].delay}; }
+
  private:
   void run_node(size_t index, Addresses addresses) const {
-    if (!kernels_[index].run) return;
     with_context([&] { return describe(nodes_[index]); },
                  [&] { kernels_[index].run(Operands(nodes_[index], addresses)); });
   }
 
   std::span<const Node> nodes_;
   std::vector<HostKernel> kernels_;
+  std::vector<size_t> order_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> ReferenceBackend::compile(const Subgraph& subgraph) {
-  std::vector<HostKernel> kernels(subgraph.nodes.size());
+  std::vector<HostKernel> kernels = make_fast_kernels(subgraph);
   for (size_t i = 0; i < kernels.size(); ++i) {
     const Node& node = subgraph.nodes[i];
-    if (writes_nothing(subgraph.graph, node)) continue;
-    kernels[i] =
-        with_context([&] { return describe(node); }, [&] { return make_kernel(subgraph.graph, node); });
+    if (!kernels[i].method.empty() || writes_nothing(subgraph.graph, node)) continue;
+    kernels[i] = {with_context([&] { return describe(node); },
+                               [&] { return operator_of(node).prepare(subgraph.graph, node); }),
+                  "plain"};
   }
   return std::make_unique<KernelSequence>(subgraph.nodes, std::move(kernels));
-}
-
-HostKernel ReferenceBackend::make_kernel(const Graph& graph, const Node& node) {
-  return {operator_of(node).prepare(graph, node)};
 }
 
 }  // namespace staffa

@@ -7,7 +7,9 @@ namespace staffa {
 
 struct HostKernel {
   Kernel run;
+  std::string_view method;  // This and `delay` are as in NodeWork.
   int64_t memory_bytes = 0;
+  int64_t delay = 0;
 };
 
 // A backend that runs on the host derives from it, and supplies faster kernels.
@@ -18,7 +20,10 @@ class ReferenceBackend : public Backend {
   bool works_in_host_memory() const override { return true; }
 
  protected:
-  virtual HostKernel make_kernel(const Graph& graph, const Node& node);
+  // One for each node. Where one has no `method`, the plain kernel runs.
+  virtual std::vector<HostKernel> make_fast_kernels(const Subgraph& subgraph) {
+    return std::vector<HostKernel>(subgraph.nodes.size());
+  }
 };
 
 }  // namespace staffa

@@ -1,0 +1,95 @@
+"""The networks of the CPU benchmark, each saved in the form that each runtime reads."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
+
+from bench import networks
+
+Feeds = dict[str, Any]
+# Read before a benchmark leaves for its own folder.
+DATA = Path(os.environ["STAFFA_TEST_DATA"]).resolve() if "STAFFA_TEST_DATA" in os.environ else None
+
+
+def image(side: int) -> Any:
+    return np.random.default_rng(1).standard_normal((1, 3, side, side), np.float32)
+
+
+def seeded(make: Callable[[], onnx.ModelProto]) -> Callable[[], Feeds]:
+    def save() -> Feeds:
+        model = make()
+        onnx.save(model, "model.onnx")
+        return {"image": image(model.graph.input[0].type.tensor_type.shape.dim[2].dim_value)}
+
+    return save
+
+
+def vit() -> Feeds:
+    import torch
+    from transformers import AutoModelForImageClassification
+
+    model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224").eval()
+    torch.onnx.export(
+        model, (torch.from_numpy(image(224)),), "model.onnx", input_names=["image"], dynamo=False
+    )
+    return {"image": image(224)}
+
+
+def minilm() -> Feeds:
+    shutil.copy(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), "model.onnx")
+    ids = np.random.default_rng(0).integers(1000, 20000, (1, 128))
+    return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+
+
+def yolox() -> Feeds:
+    assert DATA is not None
+    (path,) = (DATA / "models" / "yolox_nano").glob("*.onnx")
+    shutil.copy(path, "model.onnx")
+    return {"images": 128 + 50 * image(416)}
+
+
+# Each writes model.onnx, and gives an input for it.
+CLASSIFIERS = {name: seeded(make) for name, make in networks.CLASSIFIERS.items()}
+OTHERS = {"ViT-base": vit, "MiniLM": minilm} | ({"YOLOX-nano": yolox} if DATA else {})
+
+
+class OneSample(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, feeds: Feeds) -> None:
+        self.rest = [feeds]
+
+    def get_next(self) -> Feeds | None:
+        return self.rest.pop() if self.rest else None
+
+
+def quantize_for_onnx_runtime(feeds: Feeds) -> None:
+    for name, weights in (("unsigned", QuantType.QUInt8), ("signed", QuantType.QInt8)):
+        quantize_static(
+            "model.onnx",
+            f"{name}.onnx",
+            OneSample(feeds),
+            QuantFormat.QDQ,
+            per_channel=True,
+            activation_type=QuantType.QUInt8,
+            weight_type=weights,
+        )
+
+
+def convert_for_ncnn_and_mnn() -> None:
+    # MNN's converter is called directly, since its wrapper reports each use to a server.
+    to_mnn = (
+        "import _tools; _tools.mnnconvert('mnn -f ONNX --modelFile model.onnx --MNNModel model.mnn'.split())"
+    )
+    for command in (
+        [sys.executable, "-c", to_mnn],
+        [Path(sys.executable).with_name("pnnx"), "model.onnx", "fp16=0"],
+    ):
+        subprocess.run([str(part) for part in command], check=True, capture_output=True)

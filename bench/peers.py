@@ -1,0 +1,95 @@
+"""One turn of another runtime, in a process of its own. It prints its figures as JSON.
+
+Usage: python -m bench.peers ENGINE MODEL SAMPLE.npz THREADS RUNS
+The clock and the memory count start once the engine's library is loaded.
+"""
+
+import importlib
+import json
+import os
+import statistics
+import sys
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Feeds = dict[str, Any]
+Run = Callable[[], Any]
+
+
+def onnx_runtime(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    options = library.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = library.InferenceSession(model, options, ["CPUExecutionProvider"])
+    return lambda: session.run(None, feeds)[0]
+
+
+def openvino(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    core = library.Core()
+    network = core.read_model(model)
+    network.reshape({name: list(array.shape) for name, array in feeds.items()})
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    request = core.compile_model(network, "CPU", settings).create_infer_request()
+    return lambda: request.infer(feeds)[0]
+
+
+def ncnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    network = library.Net()
+    network.opt.num_threads = threads
+    for narrow in ("fp16_packed", "fp16_storage", "fp16_arithmetic", "bf16_storage"):
+        setattr(network.opt, f"use_{narrow}", False)
+    network.load_param(str(Path(model).with_suffix(".ncnn.param")))
+    network.load_model(str(Path(model).with_suffix(".ncnn.bin")))
+    (image,) = feeds.values()
+
+    def run() -> Any:
+        with network.create_extractor() as extractor:
+            extractor.input("in0", library.Mat(image[0]))
+            return np.array(extractor.extract("out0")[1])
+
+    return run
+
+
+def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    interpreter = library.Interpreter(str(Path(model).with_suffix(".mnn")))
+    session = interpreter.createSession({"numThread": threads, "precision": "high"})
+    (image,) = feeds.values()
+    tensor = library.Tensor(image.shape, library.Halide_Type_Float, image, library.Tensor_DimensionType_Caffe)
+
+    def run() -> Any:
+        interpreter.getSessionInput(session).copyFrom(tensor)
+        interpreter.runSession(session)
+        return interpreter.getSessionOutput(session).getNumpyData()
+
+    return run
+
+
+ENGINES = {"onnxruntime": onnx_runtime, "openvino": openvino, "ncnn": ncnn, "MNN": mnn}
+
+
+def mebibytes(field: str) -> float:
+    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) / 1024
+
+
+def main(engine: str, model: str, sample: str, threads: int, runs: int) -> None:
+    os.environ["CI"] = "true"  # OpenVINO then sends no usage statistics.
+    feeds = dict(np.load(sample))
+    library = importlib.import_module(engine)
+    memory = mebibytes("VmRSS")
+    start = time.perf_counter()
+    run = ENGINES[engine](library, model, feeds, threads)
+    result = run()
+    first_ms = 1000 * (time.perf_counter() - start)
+    median_ms = 1000 * statistics.median(timeit.repeat(run, number=1, repeat=runs))
+    np.save("peer.npy", result)
+    figures = {"median_ms": median_ms, "first_ms": first_ms, "peak_mib": mebibytes("VmHWM") - memory}
+    Path("peer.json").write_text(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))

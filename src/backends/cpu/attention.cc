@@ -1,0 +1,157 @@
+// MatMul, any scaling and masking, Softmax and MatMul as one kernel. Only a band of the scores ever exists.
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/matrices.h"
+#include "ops/normalization.h"
+
+namespace staffa::cpu {
+namespace {
+
+constexpr int64_t kBandRows = 4 * kTileRows;
+
+// Arithmetic between the scores and a tensor that broadcasts to them.
+struct Adjustment {
+  Adjustment(const Graph& graph, const Node& its_node, ValueId scores, Combine its_combine)
+      : node(&its_node),
+        combine(its_combine),
+        clamp(Clamp::of(its_node)),
+        other(its_node.inputs[0] == scores ? 1 : 0),
+        shape(graph.output(its_node).shape),
+        strides(broadcast_strides(graph.input(its_node, other).shape, shape)) {}
+
+  void apply(const Operands& operands, int64_t row, float* scores) const {
+    const float* operand = operands.of(*node).in<float>(other);
+    for (size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis]) {
+      operand += row % shape[axis] * strides[axis];
+    }
+    combine(other == 1 ? Pairs<float>{scores, 1, operand, strides.back(), scores, shape.back()}
+                       : Pairs<float>{operand, strides.back(), scores, 1, scores, shape.back()},
+            clamp);
+  }
+
+  const Node* node;
+  Combine combine;
+  Clamp clamp;
+  size_t other;
+  Shape shape;
+  Shape strides;
+};
+
+struct Factor {
+  Factor(const Graph& graph, const Node& its_node, const Microkernels& kernels)
+      : node(&its_node),
+        shape(MatMulShape::of(graph, its_node)),
+        offsets(matrix_offsets(shape)),
+        panels(kernels, kernels.floats, 1, shape.depth, shape.columns),
+        clamp(Clamp::of(its_node)) {}
+
+  void pack(const Operands& operands, int64_t matrix, std::byte* packed) const {
+    for (int64_t panel = 0; panel < panels.count(); ++panel) {
+      pack_float_panel(panels, panel, operands.of(*node).in<float>(1) + offsets[matrix][1], shape.depth,
+                       shape.columns, packed + panels.offset(panel));
+    }
+  }
+
+  void multiply(const float* left, int64_t count, const std::byte* packed, float* output,
+                std::byte* list) const {
+    Product product{.rows = list_rows(left, count, panels.piece_bytes(), list),
+                    .row_count = count,
+                    .sums_stride = shape.columns,
+                    .clamp = clamp,
+                    .next = packed};
+    for (int64_t panel = 0; panel < panels.count(); ++panel) {
+      product.columns = panels.columns(panel);
+      product.sums = output + panels.first_column(panel);
+      panels.multiply(product, panel, packed + panels.offset(panel));
+    }
+  }
+
+  const Node* node;
+  MatMulShape shape;
+  std::vector<std::array<int64_t, 2>> offsets;
+  Panels panels;
+  Clamp clamp;
+};
+
+HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, const Factor& values,
+                Workers& workers) {
+  const int64_t rows = keys.shape.rows;
+  const int64_t length = keys.shape.columns;
+  const int64_t heads = std::ssize(keys.offsets);
+  const int64_t stretches = std::min(ceil_div(workers.wanted_tasks(), heads), ceil_div(rows, kBandRows));
+  ScratchLayout layout;
+  const int64_t keys_at = layout.add(keys.panels.bytes());
+  const int64_t values_at = layout.add(values.panels.bytes());
+  const int64_t scores_at = layout.add(kBandRows * length * 4);
+  const int64_t list_at = layout.add(kBandRows * int64_t{sizeof(std::byte*)});
+  workers.reserve_scratch(layout.size());
+  const auto run = [=, &workers](const Operands& operands) {
+    workers.run(heads * stretches, [&](int64_t task, std::byte* scratch) {
+      const int64_t head = task / stretches;
+      keys.pack(operands, head, scratch + keys_at);
+      values.pack(operands, head, scratch + values_at);
+      auto* scores = reinterpret_cast<float*>(scratch + scores_at);
+      const int64_t end = rows * (task % stretches + 1) / stretches;
+      for (int64_t first = rows * (task % stretches) / stretches; first < end; first += kBandRows) {
+        const int64_t count = std::min(kBandRows, end - first);
+        keys.multiply(operands.in<float>(0) + keys.offsets[head][0] + first * keys.shape.depth, count,
+                      scratch + keys_at, scores, scratch + list_at);
+        for (int64_t row = 0; row < count; ++row) {
+          float* line = scores + row * length;
+          for (const Adjustment& adjustment : adjustments) {
+            adjustment.apply(operands, head * rows + first + row, line);
+          }
+          workers.kernels().softmax(line, line, length);
+        }
+        values.multiply(scores, count, scratch + values_at,
+                        operands.of(*values.node).out<float>() + (head * rows + first) * values.shape.columns,
+                        scratch + list_at);
+      }
+    });
+  };
+  return {run, "attention"};
+}
+
+}  // namespace
+
+void fuse_attention(Fusion& fusion, const Node& node, Workers& workers) {
+  const Graph& graph = fusion.graph();
+  const auto is_product = [&](const Node& matmul) {
+    return matmul.op == "MatMul" && graph.output(matmul).type == Type::kFloat32 &&
+           graph.output(matmul).bytes() > 0 && graph.input(matmul, 0).bytes() > 0 &&
+           graph.input(matmul, 0).shape.size() > 1 && graph.input(matmul, 1).shape.size() > 1;
+  };
+  if (!is_product(node)) return;
+  const Value& scores = graph.output(node);
+  const auto keeps_lines = [&](const Node* next) {
+    return next != nullptr && graph.output(*next).type == Type::kFloat32 &&
+           graph.output(*next).bytes() == scores.bytes() && !graph.output(*next).shape.empty() &&
+           graph.output(*next).shape.back() == scores.shape.back();
+  };
+  std::vector<const Node*> group = {&node};
+  std::vector<Adjustment> adjustments;
+  bool is_normalized = false;
+  const Node* next = fusion.sole_reader(node);
+  for (; keeps_lines(next) && next->op != "MatMul"; next = fusion.sole_reader(*next)) {
+    const Combine combine = workers.kernels().find_combine(next->op);
+    if (!is_normalized && combine != nullptr) {
+      adjustments.emplace_back(graph, *next, group.back()->outputs[0], combine);
+    } else if (!is_normalized && next->op == "Softmax" && softmax_split(graph, *next).inner == 1 &&
+               softmax_split(graph, *next).length == scores.shape.back()) {
+      is_normalized = true;
+    } else if (!operator_of(*next).is_alias) {
+      return;
+    }
+    group.push_back(next);
+  }
+  if (!is_normalized || next == nullptr || !is_product(*next) ||
+      next->inputs[0] != group.back()->outputs[0]) {
+    return;
+  }
+  const Factor keys(graph, node, workers.kernels());
+  const Factor values(graph, *next, workers.kernels());
+  if (values.shape.rows != keys.shape.rows || values.offsets.size() != keys.offsets.size()) return;
+  group.push_back(next);
+  fusion.take(group, make(keys, adjustments, values, workers));
+}
+
+}  // namespace staffa::cpu

@@ -1,0 +1,65 @@
+// Softmax and LayerNorm along the last axis, and resampling along any other.
+#include "backends/cpu/kernels.h"
+#include "ops/normalization.h"
+
+namespace staffa::cpu {
+namespace {
+
+// `line(operands, index)` writes `size` elements.
+template <typename Line>
+HostKernel for_each_line(int64_t lines, int64_t size, Workers& workers, Line line) {
+  return {[=, &workers](const Operands& operands) {
+            workers.run_ranges(lines, size, [&](int64_t first, int64_t end, std::byte*) {
+              for (int64_t index = first; index < end; ++index) line(operands, index);
+            });
+          },
+          "lines"};
+}
+
+std::optional<HostKernel> softmax(const AxisSplit& split, Workers& workers) {
+  if (split.inner != 1) return std::nullopt;
+  return for_each_line(
+      split.outer, split.length, workers,
+      [size = split.length, kernel = workers.kernels().softmax](const Operands& operands, int64_t line) {
+        kernel(operands.in<float>(0) + line * size, operands.out<float>() + line * size, size);
+      });
+}
+
+std::optional<HostKernel> layer_norm(const Graph& graph, const Node& node, Workers& workers) {
+  const AxisSplit split = layer_norm_split(graph, node);
+  if (split.inner != 1) return std::nullopt;
+  return for_each_line(split.outer, split.length, workers,
+                       [size = split.length, kernel = workers.kernels().normalize,
+                        centers = !node.attributes.flag("uncentered"),
+                        epsilon = node.attributes.get<float>("epsilon", kDefaultEpsilon)](
+                           const Operands& operands, int64_t line) {
+                         kernel(operands.in<float>(0) + line * size, operands.out<float>() + line * size,
+                                size, {operands.in<float>(1), operands.in<float>(2), epsilon, centers});
+                       });
+}
+
+std::optional<HostKernel> resample(const Graph& graph, const Node& node, Workers& workers) {
+  const AxisSplit split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node));
+  if (split.inner < 4) return std::nullopt;
+  const Shape& table = node.attributes.get<Tensor>("sources").shape();
+  return for_each_line(
+      split.outer * table[0], split.inner, workers,
+      [split, length = table[0], taps = table[1], kernel = workers.kernels().mix_floats,
+       places = lowered_table<int64_t>(node, "sources").data(),
+       weights = lowered_table<float>(node, "weights").data()](const Operands& operands, int64_t line) {
+        const int64_t entry = line % length * taps;
+        kernel(operands.in<float>(0) + line / length * split.length * split.inner, places + entry,
+               weights + entry, taps, operands.out<float>() + line * split.inner, split.inner);
+      });
+}
+
+}  // namespace
+
+std::optional<HostKernel> line_kernel(const Graph& graph, const Node& node, Workers& workers) {
+  if (node.op == "Softmax") return softmax(softmax_split(graph, node), workers);
+  if (node.op == "LayerNorm") return layer_norm(graph, node, workers);
+  if (node.op == "Resample") return resample(graph, node, workers);
+  return std::nullopt;
+}
+
+}  // namespace staffa::cpu

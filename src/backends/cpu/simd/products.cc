@@ -1,0 +1,151 @@
+// The matrix product, a tile of rows and vectors at a time, and the requantisation of its sums.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/products.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+#ifdef STAFFA_HAS_VECTORS
+namespace staffa::cpu::HWY_NAMESPACE {
+
+// Brings the next panel into the second-level cache, spread over the work on this one.
+struct Fetcher {
+  HWY_INLINE void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += stride;
+  }
+
+  uintptr_t address;
+  int64_t stride;
+};
+
+}  // namespace staffa::cpu::HWY_NAMESPACE
+
+#if HWY_ARCH_X86
+#include "backends/cpu/simd/products_x86-inl.h"
+#else
+#include "backends/cpu/simd/products_neon-inl.h"
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace staffa::cpu::HWY_NAMESPACE {
+
+// The last vector goes through `edge` when it is partial and the vector unit has no masks: a call to memcpy
+// would spill the tile.
+template <typename Products, int kUsedRows, int kVectors>
+HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int64_t end_row,
+                                 Fetcher& shared) {
+  using Sum = typename Products::Sum;
+  constexpr int kRows = std::max(kUsedRows, Products::kRowMultiple);
+  constexpr int kLast = kVectors - 1;
+  const hn::ScalableTag<Sum> d;
+  const int64_t last_lanes = product.columns - kLast * kLanes;
+  const bool is_partial = last_lanes < kLanes;
+  alignas(64) Sum edge[kUsedRows][kLanes] = {};
+  static constexpr Sum kZeros[kVectors * kLanes] = {};
+  Fetcher fetcher = shared;
+
+  for (int64_t row = first_row; row < end_row; row += kUsedRows) {
+    const int64_t start_stride = product.start_stride;
+    const Sum* start =
+        product.start != nullptr ? static_cast<const Sum*>(product.start) + row * start_stride : kZeros;
+    // A bias is padded, and sums are not.
+    const bool starts_at_edge = is_partial && start_stride != 0;
+    for (int r = 0; starts_at_edge && r < kUsedRows; ++r) {
+      hn::Store(load_first(d, start + r * start_stride + kLast * kLanes, last_lanes), d, edge[r]);
+    }
+    hn::Vec<decltype(d)> tile[kRows][kVectors];
+    STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+      const int used = std::min(r, kUsedRows - 1);
+      STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) {
+        tile[r][v] = hn::LoadU(
+            d, v == kLast && starts_at_edge ? edge[used] : start + used * start_stride + v * kLanes);
+      }
+    }
+
+    Products::reorder(tile);
+    const std::byte* panel = product.panel;
+    int64_t tap = 0;
+    do {
+      const std::byte* rows[kRows];
+      STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+        rows[r] = product.rows[tap * product.row_count + row + std::min(r, kUsedRows - 1)] + product.offset;
+      }
+      Products::accumulate(tile, rows, panel, product.groups, fetcher);
+    } while (++tap < product.taps);
+    Products::reorder(tile);
+
+    const int64_t stride = product.sums_stride;
+    Sum* const sums = static_cast<Sum*>(product.sums) + row * stride;
+    const FloatVector low = hn::Set(FloatTag(), product.clamp.low);
+    const FloatVector high = hn::Set(FloatTag(), product.clamp.high);
+    STAFFA_UNROLL for (int r = 0; r < kUsedRows; ++r) {
+      STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) {
+        if constexpr (std::is_same_v<Sum, float>) tile[r][v] = clamped(tile[r][v], low, high);
+        hn::StoreU(tile[r][v], d, v == kLast && is_partial ? edge[r] : sums + r * stride + v * kLanes);
+      }
+    }
+    for (int r = 0; is_partial && r < kUsedRows; ++r) {
+      store_first(hn::Load(d, edge[r]), d, sums + r * stride + kLast * kLanes, last_lanes);
+    }
+  }
+  shared = fetcher;
+}
+
+template <typename Products, int kVectors = kPanelVectors>
+void multiply(const Product& product) {
+  if constexpr (kVectors > 1) {
+    if (product.columns <= (kVectors - 1) * kLanes) return multiply<Products, kVectors - 1>(product);
+  }
+  constexpr int64_t kCacheLine = 64;
+  const int64_t rows = product.row_count;
+  const int64_t whole = rows / kTileRows * kTileRows;
+  const int64_t passes = std::max<int64_t>(rows / kTileRows, 1);
+  Fetcher fetcher{reinterpret_cast<uintptr_t>(product.next),
+                  std::min(kCacheLine, (kVectors * kLanes * 4 + passes - 1) / passes)};
+  if (whole > 0) multiply_tiles<Products, kTileRows, kVectors>(product, 0, whole, fetcher);
+  const int64_t even = rows - rows % 2;
+  if (even - whole == 4) multiply_tiles<Products, 4, kVectors>(product, whole, even, fetcher);
+  if (even - whole == 2) multiply_tiles<Products, 2, kVectors>(product, whole, even, fetcher);
+  if (even < rows) multiply_tiles<Products, 1, kVectors>(product, even, rows, fetcher);
+}
+
+template <typename Products>
+Multiplier multiplier() {
+  return {multiply<Products>, Products::kGroup, Products::kElementBytes, Products::kCodeOffset};
+}
+
+void requantize(const Requantization& given, const OutputStage& stage) {
+  const Requantization block = given;
+  for_each_vector(block.channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
+    const CodeWriter<IntTag> write(stage, block.first_channel + c);
+    for (int64_t row = 0; row < block.rows; ++row) {
+      write(hn::LoadU(IntTag(), block.sums + row * block.sums_stride + c),
+            block.output + row * block.output_stride + c, count);
+    }
+  });
+}
+
+void add_products([[maybe_unused]] ByteProduct product, Microkernels& kernels) {
+  kernels.lanes = kLanes;
+  kernels.panel_vectors = kPanelVectors;
+  kernels.floats = multiplier<FloatProducts>();
+  kernels.words = multiplier<WordProducts>();
+  kernels.requantize = requantize;
+#if HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
+  if (product == ByteProduct::kDot) kernels.bytes = multiplier<DotProducts>();
+#endif
+#if HWY_ARCH_ARM_A64
+  if (product == ByteProduct::kMatrix) kernels.bytes = multiplier<MatrixProducts>();
+#endif
+}
+
+}  // namespace staffa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+void staffa::cpu::add_products(int64_t target, ByteProduct product, Microkernels& kernels) {
+  STAFFA_FOR_TARGET(target, add_products)(product, kernels);
+}
+#endif

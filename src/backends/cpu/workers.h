@@ -1,0 +1,65 @@
+// What all kernels of one backend share: the threads, a block of working memory for each, and the tier.
+#pragma once
+
+#include "backends/cpu/tiers.h"
+#include "base/arithmetic.h"
+#include "base/thread_pool.h"
+
+namespace staffa::cpu {
+
+class Workers {
+ public:
+  explicit Workers(int threads) : tier_(chosen_tier()), pool_(threads), scratch_(threads) {}
+
+  int count() const { return pool_.threads(); }
+  const Microkernels& kernels() const { return tier_.kernels; }
+
+  void reserve_scratch(int64_t bytes) {
+    if (bytes <= scratch_bytes_) return;
+    std::vector<AlignedBuffer> larger(pool_.threads());
+    for (AlignedBuffer& buffer : larger) buffer = AlignedBuffer(bytes);
+    scratch_ = std::move(larger);
+    scratch_bytes_ = bytes;
+  }
+
+  // Calls `task(index, scratch)` for every index below `tasks`.
+  template <typename Task>
+  void run(int64_t tasks, const Task& task) {
+    pool_.run(tasks, [&](int64_t index, int thread) { task(index, scratch_[thread].data()); });
+  }
+
+  // Calls `task(first, end, scratch)` on ranges that cover `items`, each of which has `item_size` elements.
+  template <typename Task>
+  void run_ranges(int64_t items, int64_t item_size, const Task& task) {
+    constexpr int64_t kLeastElements = 1 << 13;
+    const int64_t tasks = std::min({items, wanted_tasks(), ceil_div(items * item_size, kLeastElements)});
+    run(tasks, [&](int64_t index, std::byte* scratch) {
+      task(items * index / tasks, items * (index + 1) / tasks, scratch);
+    });
+  }
+
+  // Enough to even out threads of different speeds.
+  int64_t wanted_tasks() const { return count() > 1 ? 4 * count() : 1; }
+
+ private:
+  const Tier& tier_;
+  ThreadPool pool_;
+  std::vector<AlignedBuffer> scratch_;
+  int64_t scratch_bytes_ = 0;
+};
+
+// Hands out aligned parts of a block of working memory.
+class ScratchLayout {
+ public:
+  int64_t add(int64_t bytes) {
+    const int64_t offset = size_;
+    size_ = checked_add(size_, round_up(bytes, AlignedBuffer::kAlignment));
+    return offset;
+  }
+  int64_t size() const { return size_; }
+
+ private:
+  int64_t size_ = 0;
+};
+
+}  // namespace staffa::cpu
