@@ -6,12 +6,13 @@ STAFFA_BENCH_ONLY, when set, names the networks to run, with commas between.
 
 import json
 import os
+import signal
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
-from functools import partial
+from contextlib import ExitStack, closing
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 import numpy as np
@@ -20,8 +21,8 @@ from bench import cpu_models
 from bench.command import Staffa, run_benchmark
 
 ROOT = Path(__file__).resolve().parent.parent
-TURNS = 3
-MILLISECONDS_IN_A_TURN = 700
+TURNS = 21
+STARTS = 3
 Figures = dict[str, float]
 
 
@@ -34,45 +35,70 @@ def first_output(staffa: Staffa, model: str, runtime: str) -> Any:
     return next(iter(np.load("out/x.npz").values()))
 
 
-def our_turn(staffa: Staffa, model: str, threads: int, runs: int) -> Figures:
-    command = [
-        "/usr/bin/time",
-        "--format=%M",
-        staffa.path,
-        "bench",
-        model,
-        "x.npz",
-        "--json",
-        "--threads",
-        threads,
-        "--runs",
-        runs,
-    ]
-    result = subprocess.run([str(part) for part in command], check=True, capture_output=True, text=True)
-    report = json.loads(result.stdout)
-    return {
-        "median_ms": report["median_ms"],
-        "first_ms": report["load_ms"] + report["first_run_ms"],
-        "peak_mib": int(result.stderr.split()[-1]) / 1024,
-        "macs": report["macs"],
-    }
+class Player:
+    """It is stopped between its turns, so that no thread of it spins during another's."""
+
+    def __init__(self, engine: str, model: str, threads: int) -> None:
+        command = [sys.executable, "-m", "bench.peers", engine, model, "x.npz", str(threads)]
+        self.process = subprocess.Popen(
+            command,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            env=os.environ | {"PYTHONPATH": str(ROOT)},
+        )
+        self.start: Figures = self.answer()
+        self.result = np.load("first.npy")
+        self.seconds: list[float] = []
+
+    def answer(self) -> Any:
+        assert self.process.stdout is not None
+        line = self.process.stdout.readline()
+        if not line:
+            sys.exit(f"This failed: {self.process.args!r}")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def play(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+        print(file=self.process.stdin, flush=True)
+        self.seconds += self.answer()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.communicate()
 
 
-def peer_turn(engine: str, model: str, due: Any, threads: int, runs: int) -> Figures:
-    command = [sys.executable, "-m", "bench.peers", engine, model, "x.npz", str(threads), str(runs)]
-    subprocess.run(command, check=True, capture_output=True, env=os.environ | {"PYTHONPATH": str(ROOT)})
-    if due is not None and decibels(np.load("peer.npy"), due) < 60:
-        sys.exit(f"{engine} does not compute the same network")
-    return dict(json.loads(Path("peer.json").read_text()))
+Entries = dict[str, tuple[str, str]]  # For each title, an engine and its model.
 
 
-def take_turns(players: dict[str, Callable[[int, int], Figures]], threads: int) -> dict[str, Figures]:
-    """The median of each figure."""
-    runs = max(3, round(MILLISECONDS_IN_A_TURN / players["Staffa"](threads, 1)["median_ms"]))
-    turns = [{name: play(threads, runs) for name, play in players.items()} for _ in range(TURNS)]
-    return {
-        name: {key: statistics.median(turn[name][key] for turn in turns) for key in turns[0][name]}
-        for name in players
+def take_turns(entries: Entries, threads: int, due: Any = None) -> Figures:
+    """The median of each, in milliseconds."""
+    with ExitStack() as stack:
+        players = {
+            title: stack.enter_context(closing(Player(*entry, threads))) for title, entry in entries.items()
+        }
+        for title, player in players.items():
+            if due is not None and decibels(player.result, due) < 60:
+                sys.exit(f"{title} does not compute the same network")
+        for _ in range(TURNS):
+            for player in players.values():
+                player.play()
+    return {title: 1000 * statistics.median(player.seconds) for title, player in players.items()}
+
+
+def measure_starts(name: str, entries: Entries) -> dict[str, str]:
+    """Of the first two."""
+    starts: dict[str, list[Figures]] = {"Staffa": [], "ONNX Runtime": []}
+    for _ in range(STARTS):
+        for seen, entry in zip(starts.values(), entries.values(), strict=False):
+            with closing(Player(*entry, 1)) as player:
+                seen.append(player.start)
+    return {"Network": name} | {
+        f"{title}, {unit}": f"{statistics.median(start[key] for start in seen):.0f}"
+        for key, unit in (("first_ms", "ms"), ("peak_mib", "MiB"))
+        for title, seen in starts.items()
     }
 
 
@@ -94,53 +120,45 @@ class Benchmark:
         self.starts: list[dict[str, str]] = []
         self.speeds: dict[str, list[float]] = {}
 
-    def row(self, name: str, figures: dict[str, Figures], case: str) -> dict[str, str]:
-        ours, theirs = list(figures.values())[:2]
-        speed = theirs["median_ms"] / ours["median_ms"]
+    def row(self, name: str, times: Figures, case: str) -> dict[str, str]:
+        ours, theirs = list(times.values())[:2]
         if name in cpu_models.CLASSIFIERS:
-            self.speeds.setdefault(case, []).append(speed)
-        times = {player: f"{own['median_ms']:.1f}" for player, own in figures.items()}
-        return {"Network": name, "Speed": f"{speed:.2f}", **times}
+            self.speeds.setdefault(case, []).append(theirs / ours)
+        return {"Network": name, "Speed": f"{theirs / ours:.2f}"} | {
+            title: f"{ms:.1f}" for title, ms in times.items()
+        }
 
     def measure_floats(self, name: str) -> None:
         staffa = self.staffa
         staffa("convert", "model.onnx", "-o", "float.stf")
+        macs = staffa("bench", "float.stf", "x.npz", "--runs", 1)["macs"]
         due = first_output(staffa, "float.stf", "reference")
         quality = decibels(first_output(staffa, "float.stf", "cpu"), due)
         engines = {"ONNX Runtime": "onnxruntime", "OpenVINO": "openvino"}
         if name in cpu_models.CLASSIFIERS:
             cpu_models.convert_for_ncnn_and_mnn()
             engines |= {"ncnn": "ncnn", "MNN": "MNN"}
-        players: dict[str, Callable[[int, int], Figures]] = {"Staffa": partial(our_turn, staffa, "float.stf")}
-        players |= {title: partial(peer_turn, engine, "model.onnx", due) for title, engine in engines.items()}
+        entries = {"Staffa": ("staffa", "float.stf")} | {
+            title: (engine, "model.onnx") for title, engine in engines.items()
+        }
+        self.starts.append(measure_starts(name, entries))
         for threads in (1, 2):
-            figures = take_turns(players, threads)
-            ours, theirs = figures["Staffa"], figures["ONNX Runtime"]
-            share = ours["macs"] / ours["median_ms"] * 1000 / (threads * self.peak)
+            times = take_turns(entries, threads, due)
+            share = macs / times["Staffa"] * 1000 / (threads * self.peak)
             row = {"Network": name, "Threads": str(threads)} | self.row(
-                name, figures, f"float32, threads: {threads}"
+                name, times, f"float32, threads: {threads}"
             )
             self.floats.append(row | {"Of the peak": f"{share:.0%}", "dB": f"{quality:.0f}"})
-            if threads == 1:
-                self.note_start(name, ours, theirs)
 
     def measure_codes(self, name: str, feeds: cpu_models.Feeds) -> None:
         self.staffa("quantize", "model.onnx", "--calibration", "x.npz", "-o", "fixed.stf")
         cpu_models.quantize_for_onnx_runtime(feeds)
-        players: dict[str, Callable[[int, int], Figures]] = {
-            "Staffa": partial(our_turn, self.staffa, "fixed.stf")
+        entries = {"Staffa": ("staffa", "fixed.stf")}
+        entries |= {
+            f"ONNX Runtime, {sign}": ("onnxruntime", f"{sign}.onnx") for sign in ("unsigned", "signed")
         }
-        for weights in ("unsigned", "signed"):
-            players[f"ONNX Runtime, {weights}"] = partial(peer_turn, "onnxruntime", f"{weights}.onnx", None)
-        figures = take_turns(players, 1)
-        self.codes.append(self.row(name, figures, "8 bits"))
-        self.note_start(f"{name}, 8 bits", figures["Staffa"], figures["ONNX Runtime, unsigned"])
-
-    def note_start(self, name: str, ours: Figures, theirs: Figures) -> None:
-        row = {"Network": name}
-        for key, unit in (("first_ms", "ms"), ("peak_mib", "MiB")):
-            row |= {f"Staffa, {unit}": f"{ours[key]:.0f}", f"ONNX Runtime, {unit}": f"{theirs[key]:.0f}"}
-        self.starts.append(row)
+        self.starts.append(measure_starts(f"{name}, 8 bits", entries))
+        self.codes.append(self.row(name, take_turns(entries, 1), "8 bits"))
 
     def report(self) -> None:
         print(f"\nOne core's peak is {self.peak / 1e9:.1f} billion float32 multiply-adds a second.")

@@ -1,13 +1,13 @@
-"""One turn of another runtime, in a process of its own. It prints its figures as JSON.
+"""One runtime with one model, in a process of its own.
 
-Usage: python -m bench.peers ENGINE MODEL SAMPLE.npz THREADS RUNS
-The clock and the memory count start once the engine's library is loaded.
+Usage: python -m bench.peers ENGINE MODEL SAMPLE.npz THREADS
+For each line of input it runs for a moment, and answers with a line of JSON. The clock and the memory count
+start once the engine's library is loaded.
 """
 
 import importlib
 import json
 import os
-import statistics
 import sys
 import time
 import timeit
@@ -17,8 +17,14 @@ from typing import Any
 
 import numpy as np
 
+SECONDS_IN_A_TURN = 0.05
 Feeds = dict[str, Any]
 Run = Callable[[], Any]
+
+
+def staffa(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    session = library.Session(model, threads=threads)
+    return lambda: session.run(None, feeds)[0]
 
 
 def onnx_runtime(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
@@ -68,7 +74,7 @@ def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     return run
 
 
-ENGINES = {"onnxruntime": onnx_runtime, "openvino": openvino, "ncnn": ncnn, "MNN": mnn}
+ENGINES = {"staffa": staffa, "onnxruntime": onnx_runtime, "openvino": openvino, "ncnn": ncnn, "MNN": mnn}
 
 
 def mebibytes(field: str) -> float:
@@ -76,7 +82,10 @@ def mebibytes(field: str) -> float:
     return int(line.split()[1]) / 1024
 
 
-def main(engine: str, model: str, sample: str, threads: int, runs: int) -> None:
+def main(engine: str, model: str, sample: str, threads: int) -> None:
+    # Some engines print as they load.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     os.environ["CI"] = "true"  # OpenVINO then sends no usage statistics.
     feeds = dict(np.load(sample))
     library = importlib.import_module(engine)
@@ -85,11 +94,15 @@ def main(engine: str, model: str, sample: str, threads: int, runs: int) -> None:
     run = ENGINES[engine](library, model, feeds, threads)
     result = run()
     first_ms = 1000 * (time.perf_counter() - start)
-    median_ms = 1000 * statistics.median(timeit.repeat(run, number=1, repeat=runs))
-    np.save("peer.npy", result)
-    figures = {"median_ms": median_ms, "first_ms": first_ms, "peak_mib": mebibytes("VmHWM") - memory}
-    Path("peer.json").write_text(json.dumps(figures))
+    np.save("first.npy", result)
+    print(
+        json.dumps({"first_ms": first_ms, "peak_mib": mebibytes("VmHWM") - memory}), file=answers, flush=True
+    )
+    for _ in sys.stdin:
+        # The first run only refills the caches.
+        runs = max(1, round(SECONDS_IN_A_TURN / timeit.timeit(run, number=1)))
+        print(json.dumps(timeit.repeat(run, number=1, repeat=runs)), file=answers, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))
+    main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]))

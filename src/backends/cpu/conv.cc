@@ -73,8 +73,9 @@ std::shared_ptr<const ConvLayer> make_layer(const Graph& graph, const std::vecto
                                             Workers& workers) {
   const ConvSpec last = chain.back().spec(graph);
   if (chain.size() == 1) {
-    const std::shared_ptr<const ConvLayer> winograd = make_winograd(last, workers);
-    return winograd != nullptr ? winograd : make_row_layer(last, workers);
+    if (auto layer = make_single_row(last)) return layer;
+    if (auto layer = make_winograd(last, workers)) return layer;
+    return make_row_layer(last, workers);
   }
   std::vector<std::shared_ptr<const RowLayer>> layers;
   layers.reserve(chain.size());

@@ -1,4 +1,4 @@
-// A channels-last Conv or FixedConv with constant weights, and the three ways to run one.
+// A channels-last Conv or FixedConv with constant weights, and the ways to run one.
 #pragma once
 
 #include <utility>
@@ -98,7 +98,8 @@ class RowLayer : public ConvLayer {
 bool suits_depthwise(const ConvShape& shape);
 std::shared_ptr<const RowLayer> make_depthwise(const ConvSpec& spec, Workers& workers);
 std::shared_ptr<const RowLayer> make_indirect(const ConvSpec& spec, Workers& workers);
-// Null where it would be slower than the indirect one.
+// These two give null for a layer that the indirect one suits better.
+std::shared_ptr<const ConvLayer> make_single_row(const ConvSpec& spec);
 std::shared_ptr<const ConvLayer> make_winograd(const ConvSpec& spec, Workers& workers);
 
 // Runs layers that feed each other a few rows at a time, so that what lies between them stays in the cache.

@@ -30,7 +30,8 @@ HostKernel copy_rows(const StridedSource& source, Workers& workers) {
 }
 
 // Where the input's last axis is not the output's, both are walked in blocks.
-std::optional<HostKernel> transpose(const StridedSource& source, Workers& workers) {
+template <typename T>
+std::optional<HostKernel> transpose(const StridedSource& source, Workers& workers, Transposer<T> kernel) {
   static constexpr int64_t kBlock = 64;
   const Shape dense = dense_strides(source.sizes);
   const StridedWalk<2> walk(source.sizes, {source.strides, dense});
@@ -60,14 +61,26 @@ std::optional<HostKernel> transpose(const StridedSource& source, Workers& worker
                                                to += rest % axis.size * axis.strides[1];
                                                rest /= axis.size;
                                              }
-                                             workers.kernels().transpose(
-                                                 operands.in<uint32_t>(0) + from, row.strides[0], row.size,
-                                                 std::min(width, across.size - left),
-                                                 operands.out<uint32_t>() + to, across.strides[1]);
+                                             kernel(operands.in<T>(0) + from, row.strides[0], row.size,
+                                                    std::min(width, across.size - left),
+                                                    operands.out<T>() + to, across.strides[1]);
                                            }
                                          });
                     },
                     "transpose"};
+}
+
+void transpose_bytes(const uint8_t* input, int64_t input_stride, int64_t rows, int64_t columns,
+                     uint8_t* output, int64_t output_stride) {
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t c = 0; c < columns; ++c) output[c * output_stride + r] = input[r * input_stride + c];
+  }
+}
+
+template <typename T>
+HostKernel copy(const StridedSource& source, Workers& workers, Transposer<T> kernel) {
+  const std::optional<HostKernel> blocked = transpose(source, workers, kernel);
+  return blocked ? *blocked : copy_rows<T>(source, workers);
 }
 
 HostKernel join(const ConcatRows& concat, int64_t bytes, Workers& workers) {
@@ -92,10 +105,9 @@ std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Work
   if (node.op == "Concat") return join(ConcatRows::of(graph, node), output.bytes(), workers);
   if (operator_of(node).source == nullptr) return std::nullopt;
   const StridedSource source = operator_of(node).source(graph, node);
-  if (size_of(output.type) == 1) return copy_rows<uint8_t>(source, workers);
-  if (size_of(output.type) != 4) return std::nullopt;
-  const std::optional<HostKernel> blocked = transpose(source, workers);
-  return blocked ? *blocked : copy_rows<uint32_t>(source, workers);
+  if (size_of(output.type) == 1) return copy(source, workers, transpose_bytes);
+  if (size_of(output.type) == 4) return copy(source, workers, workers.kernels().transpose);
+  return std::nullopt;
 }
 
 }  // namespace staffa::cpu

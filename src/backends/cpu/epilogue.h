@@ -27,6 +27,11 @@ class Epilogue {
   Epilogue(const Graph& graph, std::optional<Activation> activation, const Node* sum, size_t own,
            const Microkernels& kernels);
 
+  // Set when all that it does is a float32 sum, which then has these limits.
+  std::optional<Clamp> only_sum() const {
+    return add_floats_ != nullptr && !activation_ ? std::optional(clamp_) : std::nullopt;
+  }
+
   // On a block of an output whose rows are `stride` elements apart. `residual` has the output's layout.
   void run(std::byte* output, const std::byte* residual, int64_t rows, int64_t columns, int64_t stride,
            int64_t element_bytes) const;

@@ -36,6 +36,8 @@ class IndirectConv : public RowLayer {
       std::fill_n(reinterpret_cast<int16_t*>(padding_.data()), piece_depth_, spec.fixed->input_zero_point);
     }
     if (multiplier_.element_bytes == 1) note_weight_offsets(spec.fixed->weights);
+    const bool has_limits = spec.clamp.low != Clamp().low || spec.clamp.high != Clamp().high;
+    if (!has_limits && shape.group_outputs() % kernels_.lanes == 0) sum_in_product_ = epilogue_.only_sum();
     plan_tasks(workers);
   }
 
@@ -147,16 +149,35 @@ class IndirectConv : public RowLayer {
     // A piece is read on to the end of its last group.
     const int64_t last_direct =
         widens() ? -1 : (input.end - input.first) * pitch - (data - input.data) - piece_bytes;
-    const auto piece_at = [&](int64_t row_start, int64_t x) -> const std::byte* {
-      const int64_t at = (row_start + x) * pitch;
-      if (x >= 0 && x + taps <= columns.in && at <= last_direct) return data + at;
-      const int64_t begin = std::max<int64_t>(-x, 0);
-      const int64_t end = std::min(taps, columns.in - x);
-      if (begin >= end) return padding_.data();
-      if (end - begin < taps) std::memcpy(copies, padding_.data(), piece_bytes);
-      copy_elements(data + (at + begin * pitch), copies + begin * inputs * multiplier_.element_bytes,
-                    (end - begin) * inputs);
-      return std::exchange(copies, copies + piece_bytes);
+    const auto is_direct = [&](int64_t row_start, int64_t x) {
+      return x >= 0 && x + taps <= columns.in && (row_start + x) * pitch <= last_direct;
+    };
+    // `width` pixels from `x` on, with their padding, in the room of `pieces` pieces.
+    const auto copy = [&](int64_t row_start, int64_t x, int64_t width, int64_t pieces) -> const std::byte* {
+      const int64_t size = inputs * multiplier_.element_bytes;
+      const int64_t begin = std::clamp<int64_t>(-x, 0, width);
+      const int64_t end = std::clamp(columns.in - x, begin, width);
+      for (int64_t i = 0; i < begin; ++i) std::memcpy(copies + i * size, padding_.data(), size);
+      if (begin < end) {
+        copy_elements(data + (row_start + x + begin) * pitch, copies + begin * size, (end - begin) * inputs);
+      }
+      for (int64_t i = end; i < width; ++i) std::memcpy(copies + i * size, padding_.data(), size);
+      return std::exchange(copies, copies + pieces * piece_bytes);
+    };
+    const bool widens_stretches = widens() && shape.groups == 1 && columns.stride <= taps;
+    const auto list_pieces = [&](int64_t row_start, int64_t x, int64_t run, const std::byte** list) {
+      const auto source = [&](int64_t i) { return x + i * columns.stride; };
+      if (widens_stretches) {
+        const std::byte* stretch = copy(row_start, x, source(run - 1) - x + taps, run);
+        for (int64_t i = 0; i < run; ++i) list[i] = stretch + 2 * i * columns.stride * inputs;
+        return;
+      }
+      for (; run > 0 && !is_direct(row_start, source(run - 1)); --run) {
+        list[run - 1] = copy(row_start, source(run - 1), taps, 1);
+      }
+      int64_t i = 0;
+      for (; i < run && source(i) < 0; ++i) list[i] = copy(row_start, source(i), taps, 1);
+      for (; i < run; ++i) list[i] = data + (row_start + source(i)) * pitch;
     };
     for (int64_t done = 0; done < count;) {
       const int64_t row = (first + done) / columns.out;
@@ -167,8 +188,10 @@ class IndirectConv : public RowLayer {
         const int64_t y = rows.source(row % rows.out, ky);
         const int64_t row_start = (row / rows.out * rows.in + y) * columns.in - input.first;
         for (int64_t kx = 0; kx < columns.kernel; kx += taps, list += count) {
-          for (int64_t i = 0; i < run; ++i) {
-            list[i] = rows.inside(y) ? piece_at(row_start, columns.source(left + i, kx)) : padding_.data();
+          if (rows.inside(y)) {
+            list_pieces(row_start, columns.source(left, kx), run, list);
+          } else {
+            std::fill_n(list, run, padding_.data());
           }
         }
       }
@@ -235,7 +258,8 @@ class IndirectConv : public RowLayer {
           .start = static_cast<const std::byte*>(stage.bias) + 4 * channel,
           .sums = to,
           .sums_stride = shape.outputs,
-          .clamp = stage.clamp,
+          .clamp = sum_in_product_.value_or(stage.clamp),
+          .residual = sum_in_product_ ? reinterpret_cast<const float*>(output.residual) + channel : nullptr,
           .next = index + 1 < all_panels() ? packed + panels_.offset(panel + 1) : weights_.get()};
       if (element_bytes == 1) {
         multiply_codes(product, panel, packed + panels_.offset(panel), channel, to, scratch);
@@ -244,6 +268,7 @@ class IndirectConv : public RowLayer {
       }
       end_channel = channel + product.columns;
     }
+    if (sum_in_product_) return;
     const PixelTarget block = output + first_channel * element_bytes;
     epilogue_.run(block.data, block.residual, count, end_channel - first_channel, shape.outputs,
                   element_bytes);
@@ -259,6 +284,7 @@ class IndirectConv : public RowLayer {
   std::vector<std::byte> padding_;
   PackedWeights weights_;
   std::vector<uint32_t> weight_offsets_;  // Empty when all are zero.
+  std::optional<Clamp> sum_in_product_;   // Set when the product adds the residual itself.
   int64_t band_rows_ = 0;
   int64_t bands_ = 0;
   int64_t slices_ = 0;  // Of the panels, so that few pixels still make work for every thread.

@@ -26,6 +26,7 @@ void Panels::multiply(Product product, int64_t panel, const std::byte* packed) c
       const bool is_last = piece + block.taps == pieces_ && group + block.groups == groups;
       const std::byte* end = block.panel + block.taps * block.groups * group_bytes;
       block.clamp = is_last ? product.clamp : Clamp();
+      block.residual = is_last ? product.residual : nullptr;
       block.next = is_last ? product.next : end;
       multiplier_.multiply(block);
       block.panel = end;

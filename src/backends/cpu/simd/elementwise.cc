@@ -8,6 +8,8 @@
 #include "backends/cpu/simd/vectors-inl.h"
 
 #ifdef STAFFA_HAS_VECTORS
+#include <hwy/contrib/math/math-inl.h>
+
 #include "backends/cpu/simd/exp-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -18,7 +20,10 @@ using V = FloatVector;
 HWY_INLINE V number(float value) { return hn::Set(FloatTag(), value); }
 
 HWY_INLINE V clip(V x, V low, V high) { return clamped(x, low, high); }
-HWY_INLINE V exp_of(V x, V, V) { return exponential(x); }
+// Highway's is defined up to 104, and makes zero of NaN.
+HWY_INLINE V exp_of(V x, V, V) {
+  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(FloatTag(), hn::Min(x, number(104))));
+}
 HWY_INLINE V sigmoid(V x, V, V) { return number(1) / (number(1) + exponential(hn::Neg(x))); }
 HWY_INLINE V swish(V x, V alpha, V) { return x / (number(1) + exponential(hn::Neg(alpha) * x)); }
 HWY_INLINE V tanh_of(V x, V, V) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(FloatTag(), x)); }
@@ -41,7 +46,7 @@ HWY_INLINE V gelu(V x, V, V) {
   STAFFA_UNROLL for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) {
     series = hn::MulAdd(series, t, number(term / 2));
   }
-  const V tail = series * t * hn::Exp(FloatTag(), number(-0.5F) * x * x);
+  const V tail = series * t * exponential(number(-0.5F) * x * x);
   return x * hn::IfThenElse(x < number(0), tail, number(1) - tail);
 }
 

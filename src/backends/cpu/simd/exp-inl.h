@@ -1,12 +1,24 @@
-// The exponential over all of float32. Highway includes it once for each target, after vectors-inl.h.
-#include <hwy/contrib/math/math-inl.h>
+// The exponential inside activations and softmax. Highway includes it once for each target.
 
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
-// Highway's own is defined up to 104, and makes zero of NaN.
+// Within 3e-7. It gives 0 below -87.7 and infinity above 88.3, and so needs half the work of Highway's.
 HWY_INLINE FloatVector exponential(FloatVector x) {
-  return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(FloatTag(), hn::Min(x, hn::Set(FloatTag(), 104))));
+  const FloatTag d;
+  x = clamped(x, hn::Set(d, -88), hn::Set(d, 89));
+  // Adding this leaves the power of two, with its bias, in the lowest bits.
+  const FloatVector shifter = hn::Set(d, 0x1.8p23F + 127);
+  const FloatVector biased = hn::MulAdd(x, hn::Set(d, 1.44269504F), shifter);
+  const FloatVector power = biased - shifter;
+  // The logarithm of 2, in two parts.
+  const FloatVector rest =
+      hn::MulAdd(power, hn::Set(d, 2.12194440e-4F), hn::MulAdd(power, hn::Set(d, -355.0F / 512), x));
+  FloatVector series = hn::Set(d, 1.0F / 720);
+  STAFFA_UNROLL for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F}) {
+    series = hn::MulAdd(series, rest, hn::Set(d, term));
+  }
+  return series * hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(IntTag(), biased)));
 }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// Work on whole lines of a tensor: softmax, normalisation, resampling and transposition.
+// Work on whole lines of a tensor: softmax, normalisation, dot products, resampling and transposition.
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -73,6 +73,34 @@ void normalize(const float* input, float* output, int64_t count, const Normaliza
   });
 }
 
+template <int kRows>
+HWY_INLINE void dot_some_rows(const float* vector, const float* matrix, int64_t depth, int64_t row_step,
+                              float* sums) {
+  const FloatTag d;
+  FloatVector totals[kRows];
+  STAFFA_UNROLL for (FloatVector& sum : totals) sum = hn::Zero(d);
+  for_each_vector(depth, [&](int64_t k, int64_t lanes) STAFFA_INLINED {
+    const FloatVector x = load_first(d, vector + k, lanes);
+    STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+      totals[r] = hn::MulAdd(x, load_first(d, matrix + r * row_step * depth + k, lanes), totals[r]);
+    }
+  });
+  STAFFA_UNROLL for (int r = 0; r < kRows; ++r) sums[r * row_step] =
+      hn::GetLane(hn::SumOfLanes(d, totals[r]));
+}
+
+// The rows in hand lie far apart, so that each is one long stream for the prefetcher.
+void dot_rows(const float* vector, const float* matrix, int64_t depth, int64_t rows, float* sums) {
+  constexpr int kStreams = 4;
+  const int64_t share = rows / kStreams;
+  for (int64_t row = 0; row < share; ++row) {
+    dot_some_rows<kStreams>(vector, matrix + row * depth, depth, share, sums + row);
+  }
+  for (int64_t row = share * kStreams; row < rows; ++row) {
+    dot_some_rows<1>(vector, matrix + row * depth, depth, 0, sums + row);
+  }
+}
+
 void mix_floats(const float* input, const int64_t* places, const float* weights, int64_t taps, float* output,
                 int64_t count) {
   const FloatTag d;
@@ -122,6 +150,7 @@ void transpose(const uint32_t* input, int64_t input_stride, int64_t rows, int64_
 void add_lines(Microkernels& kernels) {
   kernels.softmax = softmax;
   kernels.normalize = normalize;
+  kernels.dot_rows = dot_rows;
   kernels.mix_floats = mix_floats;
   kernels.transpose = transpose;
 }

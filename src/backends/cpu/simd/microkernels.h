@@ -27,7 +27,8 @@ struct Product {
   int64_t start_stride;
   void* sums;
   int64_t sums_stride;
-  Clamp clamp;            // For float32.
+  Clamp clamp;            // For float32, as is the next.
+  const float* residual;  // Null, or laid out as the sums and added before the clamp. It needs whole vectors.
   const std::byte* next;  // Memory to fetch meanwhile, as large as this panel.
 };
 
@@ -99,6 +100,11 @@ struct Pairs {
 };
 using Combine = void (*)(const Pairs<float>&, Clamp);
 
+// Element [row][column] goes to [column][row].
+template <typename T>
+using Transposer = void (*)(const T* input, int64_t input_stride, int64_t rows, int64_t columns, T* output,
+                            int64_t output_stride);
+
 struct Normalization {
   const float* scale;  // These two may be null.
   const float* bias;
@@ -137,12 +143,12 @@ struct Microkernels {
 
   void (*softmax)(const float* input, float* output, int64_t count) = nullptr;
   void (*normalize)(const float* input, float* output, int64_t count, const Normalization&) = nullptr;
+  void (*dot_rows)(const float* vector, const float* matrix, int64_t depth, int64_t rows,
+                   float* sums) = nullptr;
   // Weighted sums of `taps` rows, which lie `count` elements times their places from `input`.
   void (*mix_floats)(const float* input, const int64_t* places, const float* weights, int64_t taps,
                      float* output, int64_t count) = nullptr;
-  // Element [row][column] of 4 bytes goes to [column][row].
-  void (*transpose)(const uint32_t* input, int64_t input_stride, int64_t rows, int64_t columns,
-                    uint32_t* output, int64_t output_stride) = nullptr;
+  Transposer<uint32_t> transpose = nullptr;
 };
 
 // Each fills its part of the table for one of Highway's targets.

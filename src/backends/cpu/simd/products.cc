@@ -30,6 +30,21 @@ struct Fetcher {
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
+template <int kRows, int kVectors>
+HWY_INLINE void fetch_tile(const float* first, int64_t stride) {
+  STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+    STAFFA_UNROLL for (int c = 0; c < kVectors * kLanes; c += 16) __builtin_prefetch(first + r * stride + c);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_to_tile(FloatVector (&tile)[kRows][kVectors], const float* first, int64_t stride) {
+  STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+    STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) tile[r][v] =
+        tile[r][v] + hn::LoadU(FloatTag(), first + r * stride + v * kLanes);
+  }
+}
+
 // The last vector goes through `edge` when it is partial and the vector unit has no masks: a call to memcpy
 // would spill the tile.
 template <typename Products, int kUsedRows, int kVectors>
@@ -41,7 +56,7 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
   const hn::ScalableTag<Sum> d;
   const int64_t last_lanes = product.columns - kLast * kLanes;
   const bool is_partial = last_lanes < kLanes;
-  alignas(64) Sum edge[kUsedRows][kLanes] = {};
+  alignas(64) Sum edge[kUsedRows][kLanes];
   static constexpr Sum kZeros[kVectors * kLanes] = {};
   Fetcher fetcher = shared;
 
@@ -63,6 +78,15 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
       }
     }
 
+    const int64_t stride = product.sums_stride;
+    Sum* const sums = static_cast<Sum*>(product.sums) + row * stride;
+    if constexpr (std::is_same_v<Sum, float>) {
+      // The hardware finds rows that follow each other by itself.
+      if (stride > product.columns) fetch_tile<kUsedRows, kVectors>(sums, stride);
+      if (product.residual != nullptr) {
+        fetch_tile<kUsedRows, kVectors>(product.residual + row * stride, stride);
+      }
+    }
     Products::reorder(tile);
     const std::byte* panel = product.panel;
     int64_t tap = 0;
@@ -75,8 +99,9 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
     } while (++tap < product.taps);
     Products::reorder(tile);
 
-    const int64_t stride = product.sums_stride;
-    Sum* const sums = static_cast<Sum*>(product.sums) + row * stride;
+    if constexpr (std::is_same_v<Sum, float>) {
+      if (product.residual != nullptr) add_to_tile(tile, product.residual + row * stride, stride);
+    }
     const FloatVector low = hn::Set(FloatTag(), product.clamp.low);
     const FloatVector high = hn::Set(FloatTag(), product.clamp.high);
     STAFFA_UNROLL for (int r = 0; r < kUsedRows; ++r) {
