@@ -51,6 +51,8 @@ class Network:
         return y if top is None else self.relu(y, top)
 
     def relu(self, x: Image, top: float = np.inf) -> Image:
+        if top == np.inf:
+            return self.node("Relu", x.channels, x.name)
         return self.node("Clip", x.channels, x.name, self.constant(0), self.constant(top))
 
     def conv(

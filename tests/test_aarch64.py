@@ -20,8 +20,13 @@ def on_arm(build):
     """The command that runs one of the AArch64 programs, on a core with plain NEON."""
     sysroot = Path(os.environ["STAFFA_AARCH64_SYSROOT"])
     libraries = f"LD_LIBRARY_PATH={sysroot}/usr/lib/aarch64-linux-gnu:{sysroot}/lib/aarch64-linux-gnu"
-    qemu = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", "/usr/aarch64-linux-gnu", "-E", libraries]
-    return lambda name: [*qemu, build.with_name("build-aarch64") / "bin" / name]
+    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", libraries]
+    return lambda name, cpu="cortex-a53": [
+        *qemu,
+        "-cpu",
+        cpu,
+        build.with_name("build-aarch64") / "bin" / name,
+    ]
 
 
 def digests(command, report):
@@ -38,6 +43,19 @@ def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path):
     here = digests([build / "bin" / "unit_tests", "--gtest_filter=*WithinOneStep*"], tmp_path / "here.json")
     assert len(here) >= 14
     assert there == here
+
+
+def test_each_core_gets_its_tiers(staffa, classifier, on_arm):
+    tiers = ["neon-i8mm", "neon-dot", "neon", "plain"]
+    for first, cpu in enumerate(["max", "cortex-a76", "cortex-a53"]):
+        there = Staffa(on_arm("staffa", cpu))
+        assert there.cpu_tiers("model.stf") == tiers[first:]
+        np.testing.assert_equal(there.outputs("model.stf", "x.npy"), staffa.outputs("model.stf", "x.npy"))
+
+
+def test_all_three_tiers_give_the_codes_of_the_plain_kernels(on_arm):
+    command = [*on_arm("unit_tests", "max"), "--gtest_brief=1", "--gtest_filter=*CpuGivesTheSameCodes*"]
+    assert subprocess.run(command, check=False).returncode == 0
 
 
 def test_the_api_passes(on_arm):

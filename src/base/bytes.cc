@@ -14,13 +14,10 @@ namespace staffa {
 AlignedBuffer::AlignedBuffer(int64_t size) {
   const auto padded = static_cast<size_t>(checked_add(size, kAlignment) / kAlignment * kAlignment);
   void* memory = nullptr;
-  // Huge pages are filled faster, and large tensors then miss the TLB less.
-  constexpr size_t kHugePage = 2 << 20;
-  const size_t huge = padded / kHugePage * kHugePage;
-  if (posix_memalign(&memory, huge > 0 ? kHugePage : kAlignment, padded) != 0) {
+  if (posix_memalign(&memory, kAlignment, padded) != 0) {
     fail(Status::kOutOfMemory, "cannot allocate ", size, " bytes");
   }
-  if (huge > 0) madvise(memory, huge, MADV_HUGEPAGE);
+
   data_.reset(static_cast<std::byte*>(std::memset(memory, 0, padded)));
 }
 

@@ -25,7 +25,7 @@ bool comes_soon(const Condition& is_met) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) {
+ThreadPool::ThreadPool(int threads) : shares_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
   } catch (const std::system_error& error) {
@@ -65,7 +65,11 @@ void ThreadPool::dispatch(const Job& job) {
   }
   job_ = job;
   unfinished_ = job.count;
-  unclaimed_ = job.count;
+  const int64_t count = std::ssize(shares_);
+  for (int64_t i = 0; i < count; ++i) {
+    shares_[i].unclaimed = job.count * (i + 1) / count - job.count * i / count;
+  }
+  ++jobs_posted_;
   wake(job_posted_);
   take_tasks(0);
   await(job_done_, [&] { return unfinished_ == 0; });
@@ -73,15 +77,22 @@ void ThreadPool::dispatch(const Job& job) {
 
 // The job cannot change while a claimed task is unfinished.
 void ThreadPool::take_tasks(int thread) {
-  for (int64_t left = unclaimed_--; left > 0; left = unclaimed_--) {
-    job_.call(job_.task, job_.count - left, thread);
-    if (--unfinished_ == 0) wake(job_done_);
+  const int64_t count = std::ssize(shares_);
+  for (int64_t i = thread; i < thread + count; ++i) {
+    std::atomic<int64_t>& unclaimed = shares_[i % count].unclaimed;
+    while (unclaimed > 0) {
+      const int64_t left = unclaimed--;
+      if (left <= 0) break;
+      job_.call(job_.task, job_.count * (i % count + 1) / count - left, thread);
+      if (--unfinished_ == 0) wake(job_done_);
+    }
   }
 }
 
 void ThreadPool::serve(int thread) {
-  while (!stopping_) {
-    await(job_posted_, [&] { return stopping_ || unclaimed_ > 0; });
+  for (uint64_t seen = 0; !stopping_;) {
+    await(job_posted_, [&] { return stopping_ || jobs_posted_ != seen; });
+    seen = jobs_posted_;
     take_tasks(thread);
   }
 }

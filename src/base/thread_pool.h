@@ -36,6 +36,11 @@ class ThreadPool {
     void (*call)(const void*, int64_t, int) = nullptr;
   };
 
+  // A thread does its own stretch of tasks first. Layer after layer it then works on the same part of an
+  // image, which is in its own cache.
+  struct alignas(64) Share {
+    std::atomic<int64_t> unclaimed = 0;
+  };
   struct Waiters {
     std::condition_variable signal;
     std::atomic<int> asleep = 0;
@@ -53,7 +58,8 @@ class ThreadPool {
   Waiters job_posted_;
   Waiters job_done_;
   Job job_;
-  std::atomic<int64_t> unclaimed_ = 0;
+  std::vector<Share> shares_;
+  std::atomic<uint64_t> jobs_posted_ = 0;
   std::atomic<int64_t> unfinished_ = 0;
   std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;

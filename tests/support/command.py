@@ -53,6 +53,12 @@ class Staffa:
         (only,) = self.outputs(model, sample, *flags).values()
         return only
 
+    def cpu_tiers(self, model):
+        """Those that the machine has, as the refusal of another lists them."""
+        asking = Staffa(self.command)
+        asking.environment["STAFFA_CPU_TIER"] = "none"
+        return asking.error("bench", model, status=2).partition("this machine has ")[2].strip().split(", ")
+
     def quantize(self, model, feeds, output="model.stf"):
         np.savez("calibration.npz", **feeds)
         self("quantize", model, "--calibration", "calibration.npz", "-o", output)

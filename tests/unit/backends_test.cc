@@ -207,6 +207,20 @@ TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa
 TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
 TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
 
+TEST(Sessions, OfOneModelPackAndRunAtOnce) {
+  const LayerKind& kind = *std::ranges::find(layer_kinds(), "WinogradConv", &LayerKind::name);
+  const Case test(kind, 0);
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int i = 0; i < 4; ++i) {
+    threads.emplace_back([&] {
+      for (int round = 0; round < 10; ++round) {
+        EXPECT_EQ(run<uint8_t>(kind, test.fixed, {.runtimes = "cpu", .threads = 2}), test.codes);
+      }
+    });
+  }
+}
+
 TEST(PackedWeights, AreSharedWhileAnyPlanHoldsThem) {
   const cpu::Workers first(1);
   const cpu::Workers second(2);

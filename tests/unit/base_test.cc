@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <ctime>
+#include <latch>
+
 #include <atomic>
 
 #include "base/arena_layout.h"
@@ -48,6 +51,22 @@ TEST(ThreadPool, RunsEveryTaskOnceAndNeverSharesAThreadNumber) {
       busy[thread] = false;
     });
     ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
+  }
+}
+
+TEST(ThreadPool, SleepsWhenIdleAndWakesForWork) {
+  ThreadPool pool(3);
+  for (int round = 0; round < 3; ++round) {
+    const auto is_quiet = [] {
+      const std::clock_t before = std::clock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      return std::clock() - before < CLOCKS_PER_SEC / 500;
+    };
+    int tries = 0;
+    while (!is_quiet()) ASSERT_LT(++tries, 200);
+    // No task ends before all have started, so every thread must have woken.
+    std::latch started(3);
+    pool.run(3, [&](int64_t, int) { started.arrive_and_wait(); });
   }
 }
 
