@@ -22,7 +22,7 @@ KERNELS = [
 
 def main_loop(function: str) -> list[str]:
     """The mnemonics of the loop without inner branches that multiplies most."""
-    code = re.findall(r"^ *([0-9a-f]+):\t(\S+)\s*(.*)$", function, re.MULTILINE)
+    code = re.findall(r"^ *([0-9a-f]+):\t(\S+)\t?(.*)$", function, re.MULTILINE)
     places = {address: index for index, (address, _, _) in enumerate(code)}
     loops = []
     last_branch = -1

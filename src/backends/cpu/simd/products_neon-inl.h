@@ -1,5 +1,6 @@
 // The inner loops of the matrix product on AArch64: a row is read 16 bytes at a time, and multiplied by lane.
-// The newer instructions are in assembly, so that one build runs on every core. Only products.cc includes it.
+// The multiplies are in assembly: one build then runs on every core, and GCC 12 does not copy each lane into
+// a register of its own. Only products.cc includes it.
 
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
@@ -83,7 +84,7 @@ struct ByLane {
 struct FloatStep {
   template <int kLane>
   static HWY_INLINE void add(FloatVector& sum, uint8x16_t left, uint8x16_t right) {
-    sum.raw = vfmaq_laneq_f32(sum.raw, vreinterpretq_f32_u8(right), vreinterpretq_f32_u8(left), kLane);
+    asm("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum.raw) : "w"(right), "w"(left), "n"(kLane));
   }
 };
 
