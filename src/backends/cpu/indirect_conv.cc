@@ -1,13 +1,10 @@
 // Convolution as a matrix product whose left-hand rows are lists of pointers into the input.
-//
-// A window is read in pieces: a row of the kernel where that is contiguous, and otherwise a tap. Only a piece
-// that crosses the border, or whose codes must be widened, is copied.
-#include <cstring>
+
 #include <numeric>
 
-#include "backends/cpu/conv_layer.h"
 #include "backends/cpu/packed_weights.h"
 #include "backends/cpu/panels.h"
+#include "backends/cpu/window_pieces.h"
 
 namespace staffa::cpu {
 namespace {
@@ -23,18 +20,12 @@ class IndirectConv : public RowLayer {
       : RowLayer(spec),
         kernels_(workers.kernels()),
         multiplier_(multiplier_for(spec, kernels_)),
-        piece_taps_(shape.groups == 1 && shape.window.columns.dilation == 1 ? shape.window.columns.kernel
-                                                                            : 1),
-        pieces_(shape.window.taps() / piece_taps_),
-        piece_depth_(piece_taps_ * shape.group_inputs()),
-        panels_(kernels_, multiplier_, pieces_, piece_depth_, shape.group_outputs()),
+        pieces_(spec, kernels_, multiplier_),
+        panels_(kernels_, multiplier_, pieces_.count(), pieces_.depth(), shape.group_outputs()),
         tables_(spec.tables(multiplier_.code_offset)),
-        padding_(panels_.piece_bytes(), spec.padding()),
-        weights_(packed_weights(spec.weights, workers, {shape.groups, piece_taps_}, memory_bytes(),
+
+        weights_(packed_weights(spec.weights, workers, {shape.groups, pieces_.taps()}, memory_bytes(),
                                 [&](std::byte* packed) { pack(spec, workers, packed); })) {
-    if (widens()) {
-      std::fill_n(reinterpret_cast<int16_t*>(padding_.data()), piece_depth_, spec.fixed->input_zero_point);
-    }
     if (multiplier_.element_bytes == 1) note_weight_offsets(spec.fixed->weights);
     const bool has_limits = spec.clamp.low != Clamp().low || spec.clamp.high != Clamp().high;
     if (!has_limits && shape.group_outputs() % kernels_.lanes == 0) sum_in_product_ = epilogue_.only_sum();
@@ -73,17 +64,16 @@ class IndirectConv : public RowLayer {
   int64_t all_panels() const { return shape.groups * panels_.count(); }
 
   void pack(const ConvSpec& spec, Workers& workers, std::byte* packed) const {
-    // Within a piece the order is tap, then channel.
     const int64_t inputs = shape.group_inputs();
-    Ints order(piece_depth_);
-    for (int64_t k = 0; k < piece_depth_; ++k) order[k] = shape.weight_index(0, k % inputs, k / inputs);
+    Ints order(pieces_.depth());
+    for (int64_t k = 0; k < pieces_.depth(); ++k) order[k] = shape.weight_index(0, k % inputs, k / inputs);
     const int64_t depth = shape.depth();
     workers.run(all_panels(), [&](int64_t task, std::byte*) {
       const int64_t panel = task % panels_.count();
       const int64_t first_output = task / panels_.count() * shape.group_outputs();
       std::byte* to = packed + task / panels_.count() * panels_.bytes() + panels_.offset(panel);
       const auto start = [&](int64_t piece, int64_t column) {
-        return (first_output + column) * depth + piece * piece_taps_;
+        return (first_output + column) * depth + piece * pieces_.taps();
       };
       const auto codes = [&](int64_t piece, int64_t column) {
         const WeightCodes& weights = spec.fixed->weights;
@@ -112,7 +102,7 @@ class IndirectConv : public RowLayer {
     // Weights that do not stay in the cache should be read few times.
     constexpr int64_t kCachedBytes = 384 << 10;
     constexpr int64_t kMostBandBytes = 4 << 20;
-    const int64_t row_bytes = pieces_ * panels_.piece_bytes();
+    const int64_t row_bytes = pieces_.count() * panels_.piece_bytes();
     const int64_t tiles = ceil_div(shape.window.output_pixels(), kTileRows);
     const bool is_cached = memory_bytes() <= kCachedBytes;
     const int64_t most_tiles =
@@ -121,89 +111,17 @@ class IndirectConv : public RowLayer {
     if (is_cached) bands_ = std::min(tiles, round_up(bands_, workers.wanted_tasks()));
     slices_ = std::min(ceil_div(workers.wanted_tasks(), bands_), all_panels());
     band_rows_ = std::min(most_tiles * kTileRows, shape.window.output_pixels());
-    pointers_at_ = scratch_.add(band_rows_ * pieces_ * int64_t{sizeof(std::byte*)});
+    pointers_at_ = scratch_.add(band_rows_ * pieces_.count() * int64_t{sizeof(std::byte*)});
     copies_at_ = scratch_.add(band_rows_ * row_bytes);
     sums_at_ = scratch_.add(band_rows_ * kMostPanelColumns * 4);
     window_sums_at_ = scratch_.add(band_rows_ * 4);
   }
 
-  void copy_elements(const std::byte* from, std::byte* to, int64_t count) const {
-    if (!widens()) {
-      std::memcpy(to, from, count * element_bytes);
-    } else {
-      kernels_.widen_codes(reinterpret_cast<const uint8_t*>(from), reinterpret_cast<int16_t*>(to), count, 0);
-    }
-  }
-
-  // Fills `pointers`, [piece][pixel].
-  void find_pieces(PixelSource input, int64_t group, int64_t first, int64_t count, const std::byte** pointers,
-                   std::byte* copies) const {
-    const Window& window = shape.window;
-    const WindowAxis rows = window.rows;
-    const WindowAxis columns = window.columns;
-    const int64_t inputs = shape.group_inputs();
-    const int64_t pitch = window.channels * element_bytes;
-    const int64_t piece_bytes = panels_.piece_bytes();
-    const int64_t taps = piece_taps_;
-    const std::byte* const data = input.data + group * inputs * element_bytes;
-    // A piece is read on to the end of its last group.
-    const int64_t last_direct =
-        widens() ? -1 : (input.end - input.first) * pitch - (data - input.data) - piece_bytes;
-    const auto is_direct = [&](int64_t row_start, int64_t x) {
-      return x >= 0 && x + taps <= columns.in && (row_start + x) * pitch <= last_direct;
-    };
-    // `width` pixels from `x` on, with their padding, in the room of `pieces` pieces.
-    const auto copy = [&](int64_t row_start, int64_t x, int64_t width, int64_t pieces) -> const std::byte* {
-      const int64_t size = inputs * multiplier_.element_bytes;
-      const int64_t begin = std::clamp<int64_t>(-x, 0, width);
-      const int64_t end = std::clamp(columns.in - x, begin, width);
-      for (int64_t i = 0; i < begin; ++i) std::memcpy(copies + i * size, padding_.data(), size);
-      if (begin < end) {
-        copy_elements(data + (row_start + x + begin) * pitch, copies + begin * size, (end - begin) * inputs);
-      }
-      for (int64_t i = end; i < width; ++i) std::memcpy(copies + i * size, padding_.data(), size);
-      return std::exchange(copies, copies + pieces * piece_bytes);
-    };
-    const bool widens_stretches = widens() && shape.groups == 1 && columns.stride <= taps;
-    const auto list_pieces = [&](int64_t row_start, int64_t x, int64_t run, const std::byte** list) {
-      const auto source = [&](int64_t i) { return x + i * columns.stride; };
-      if (widens_stretches) {
-        const std::byte* stretch = copy(row_start, x, source(run - 1) - x + taps, run);
-        for (int64_t i = 0; i < run; ++i) list[i] = stretch + 2 * i * columns.stride * inputs;
-        return;
-      }
-      for (; run > 0 && !is_direct(row_start, source(run - 1)); --run) {
-        list[run - 1] = copy(row_start, source(run - 1), taps, 1);
-      }
-      int64_t i = 0;
-      for (; i < run && source(i) < 0; ++i) list[i] = copy(row_start, source(i), taps, 1);
-      for (; i < run; ++i) list[i] = data + (row_start + source(i)) * pitch;
-    };
-    for (int64_t done = 0; done < count;) {
-      const int64_t row = (first + done) / columns.out;
-      const int64_t left = (first + done) % columns.out;
-      const int64_t run = std::min(columns.out - left, count - done);
-      const std::byte** list = pointers + done;
-      for (int64_t ky = 0; ky < rows.kernel; ++ky) {
-        const int64_t y = rows.source(row % rows.out, ky);
-        const int64_t row_start = (row / rows.out * rows.in + y) * columns.in - input.first;
-        for (int64_t kx = 0; kx < columns.kernel; kx += taps, list += count) {
-          if (rows.inside(y)) {
-            list_pieces(row_start, columns.source(left, kx), run, list);
-          } else {
-            std::fill_n(list, run, padding_.data());
-          }
-        }
-      }
-      done += run;
-    }
-  }
-
   void sum_windows(const std::byte* const* pointers, int64_t count, uint32_t* sums) const {
     std::fill_n(sums, count, 0);
-    for (int64_t i = 0; i < pieces_ * count; ++i) {
+    for (int64_t i = 0; i < pieces_.count() * count; ++i) {
       const auto* codes = reinterpret_cast<const uint8_t*>(pointers[i]);
-      sums[i % count] += std::accumulate(codes, codes + piece_depth_, 0U);
+      sums[i % count] += std::accumulate(codes, codes + pieces_.depth(), 0U);
     }
   }
 
@@ -244,7 +162,7 @@ class IndirectConv : public RowLayer {
       const int64_t channel = group * shape.group_outputs() + panels_.first_column(panel);
       if (index == first_panel) first_channel = channel;
       if (index == first_panel || panel == 0) {
-        find_pieces(input, group, first, count, pointers, scratch + copies_at_);
+        pieces_.list(input, group, first, count, pointers, scratch + copies_at_);
         if (!weight_offsets_.empty()) {
           sum_windows(pointers, count, reinterpret_cast<uint32_t*>(scratch + window_sums_at_));
         }
@@ -276,12 +194,10 @@ class IndirectConv : public RowLayer {
 
   const Microkernels& kernels_;
   const Multiplier& multiplier_;
-  int64_t piece_taps_;
-  int64_t pieces_;
-  int64_t piece_depth_;
+  WindowPieces pieces_;
   Panels panels_;
   ChannelTables tables_;
-  std::vector<std::byte> padding_;
+
   PackedWeights weights_;
   std::vector<uint32_t> weight_offsets_;  // Empty when all are zero.
   std::optional<Clamp> sum_in_product_;   // Set when the product adds the residual itself.

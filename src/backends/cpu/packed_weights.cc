@@ -7,6 +7,8 @@ namespace staffa::cpu {
 namespace {
 
 struct Entry {
+  explicit Entry(Tensor its_source) : source(std::move(its_source)) {}
+
   Tensor source;  // It keeps its address from being used again.
   std::once_flag packing;
   AlignedBuffer packed;
@@ -22,7 +24,7 @@ std::shared_ptr<Entry> find_entry(const Ints& key, const Tensor& source) {
     next_sweep = 2 * entries.size() + 1;
   }
   std::shared_ptr<Entry> entry = entries[key].lock();
-  if (entry == nullptr) entries[key] = entry = std::shared_ptr<Entry>(new Entry{source});
+  if (entry == nullptr) entries[key] = entry = std::make_shared<Entry>(source);
   return entry;
 }
 
