@@ -20,6 +20,7 @@ LAYERS = {
 }
 
 
+@pytest.mark.packets
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_loses_less_than_three_percent(staffa, name):
     op, shape, weights, attributes, packets = LAYERS[name]
