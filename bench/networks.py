@@ -159,7 +159,13 @@ def inception_v3() -> onnx.ModelProto:
     def pooled(x: Image, channels: int) -> Image:
         return net.conv(
             net.node(
-                "AveragePool", x.channels, x.name, kernel_shape=[3, 3], pads=[1] * 4, count_include_pad=1
+                "AveragePool",
+                x.channels,
+                x.name,
+                kernel_shape=[3, 3],
+                strides=[1, 1],
+                pads=[1] * 4,
+                count_include_pad=1,
             ),
             channels,
         )
