@@ -9,6 +9,8 @@
 namespace staffa::cpu {
 namespace {
 
+constexpr int32_t kMiddleCode = 128;
+
 const Multiplier& multiplier_for(const ConvSpec& spec, const Microkernels& kernels) {
   if (!spec.fixed) return kernels.floats;
   return kernels.bytes.multiply != nullptr ? kernels.bytes : kernels.words;
@@ -23,7 +25,7 @@ class IndirectConv : public RowLayer {
         pieces_(spec, kernels_, multiplier_),
         panels_(kernels_, multiplier_, pieces_.count(), pieces_.depth(), shape.group_outputs()),
         tables_(spec.tables(multiplier_.code_offset)),
-
+        keeps_bytes_(can_keep_bytes(spec)),
         weights_(packed_weights(spec.weights, workers, {shape.groups, pieces_.taps()}, memory_bytes(),
                                 [&](std::byte* packed) { pack(spec, workers, packed); })) {
     if (multiplier_.element_bytes == 1) note_weight_offsets(spec.fixed->weights);
@@ -33,7 +35,7 @@ class IndirectConv : public RowLayer {
   }
 
   std::string_view method() const override { return "indirect"; }
-  int64_t memory_bytes() const override { return checked_mul(panels_.bytes(), shape.groups); }
+  int64_t memory_bytes() const override { return stored(checked_mul(panels_.bytes(), shape.groups)); }
   int64_t scratch_bytes() const override { return scratch_.size(); }
 
   void run(Workers& workers, const std::byte* input, PixelTarget output) const override {
@@ -63,25 +65,55 @@ class IndirectConv : public RowLayer {
   bool widens() const { return multiplier_.element_bytes == 2; }
   int64_t all_panels() const { return shape.groups * panels_.count(); }
 
+  int64_t stored(int64_t bytes) const { return keeps_bytes_ ? bytes / 2 : bytes; }
+
+  // Large weights that are multiplied as words stay bytes in memory, and are widened a panel at a time.
+  bool can_keep_bytes(const ConvSpec& spec) const {
+    constexpr int64_t kLargeBytes = 128 << 10;
+    if (!widens() || panels_.bytes() < kLargeBytes) return false;
+    for (int64_t c = 0; c < shape.outputs; ++c) {
+      if (spec.fixed->weights.zero_point(c) != kMiddleCode) return false;
+    }
+    return true;
+  }
+
+  int64_t panel_words(int64_t panel) const { return (panels_.offset(panel + 1) - panels_.offset(panel)) / 2; }
+
+  const std::byte* ready_panel(const std::byte* packed, int64_t panel, std::byte* scratch) const {
+    packed += stored(panels_.offset(panel));
+    if (!keeps_bytes_) return packed;
+    kernels_.widen_codes(reinterpret_cast<const uint8_t*>(packed),
+                         reinterpret_cast<int16_t*>(scratch + panel_at_), panel_words(panel), kMiddleCode);
+    return scratch + panel_at_;
+  }
+
   void pack(const ConvSpec& spec, Workers& workers, std::byte* packed) const {
     const int64_t inputs = shape.group_inputs();
     Ints order(pieces_.depth());
     for (int64_t k = 0; k < pieces_.depth(); ++k) order[k] = shape.weight_index(0, k % inputs, k / inputs);
     const int64_t depth = shape.depth();
-    workers.run(all_panels(), [&](int64_t task, std::byte*) {
+    if (keeps_bytes_) workers.reserve_scratch(panels_.offset(1));
+    workers.run(all_panels(), [&](int64_t task, std::byte* scratch) {
       const int64_t panel = task % panels_.count();
       const int64_t first_output = task / panels_.count() * shape.group_outputs();
-      std::byte* to = packed + task / panels_.count() * panels_.bytes() + panels_.offset(panel);
+      std::byte* to = packed + stored(task / panels_.count() * panels_.bytes() + panels_.offset(panel));
       const auto start = [&](int64_t piece, int64_t column) {
         return (first_output + column) * depth + piece * pieces_.taps();
       };
       const auto codes = [&](int64_t piece, int64_t column) {
         const WeightCodes& weights = spec.fixed->weights;
         return [weights, places = order.data(), first = start(piece, column),
-                zero = widens() ? weights.zero_point(first_output + column) : 128](int64_t k) {
+                zero = widens() ? weights.zero_point(first_output + column) : kMiddleCode](int64_t k) {
           return weights.code(first + places[k]) - zero;
         };
       };
+      if (keeps_bytes_) {
+        panels_.pack<int16_t>(panel, scratch, codes);
+        const std::span steps(reinterpret_cast<const int16_t*>(scratch), panel_words(panel));
+        std::ranges::transform(steps, to,
+                               [](int16_t step) { return static_cast<std::byte>(step + kMiddleCode); });
+        return;
+      }
       if (widens()) return panels_.pack<int16_t>(panel, to, codes);
       if (spec.fixed) return panels_.pack<int8_t>(panel, to, codes);
       panels_.pack<float>(panel, to, [&](int64_t piece, int64_t column) {
@@ -94,7 +126,7 @@ class IndirectConv : public RowLayer {
   // An int8 weight is its code less 128. What that lacks of its step is made up from each window's sum.
   void note_weight_offsets(const WeightCodes& weights) {
     weight_offsets_.resize(shape.outputs + kMostLanes);
-    for (int64_t c = 0; c < shape.outputs; ++c) weight_offsets_[c] = 128 - weights.zero_point(c);
+    for (int64_t c = 0; c < shape.outputs; ++c) weight_offsets_[c] = kMiddleCode - weights.zero_point(c);
     if (std::ranges::none_of(weight_offsets_, std::identity())) weight_offsets_.clear();
   }
 
@@ -104,7 +136,7 @@ class IndirectConv : public RowLayer {
     constexpr int64_t kMostBandBytes = 4 << 20;
     const int64_t row_bytes = pieces_.count() * panels_.piece_bytes();
     const int64_t tiles = ceil_div(shape.window.output_pixels(), kTileRows);
-    const bool is_cached = memory_bytes() <= kCachedBytes;
+    const bool is_cached = memory_bytes() <= kCachedBytes && !keeps_bytes_;
     const int64_t most_tiles =
         std::clamp<int64_t>(kMostBandBytes / (kTileRows * row_bytes), 1, is_cached ? 8 : 40);
     bands_ = ceil_div(tiles, most_tiles);
@@ -115,6 +147,7 @@ class IndirectConv : public RowLayer {
     copies_at_ = scratch_.add(band_rows_ * row_bytes);
     sums_at_ = scratch_.add(band_rows_ * kMostPanelColumns * 4);
     window_sums_at_ = scratch_.add(band_rows_ * 4);
+    panel_at_ = scratch_.add(keeps_bytes_ ? panels_.offset(1) : 0);
   }
 
   void sum_windows(const std::byte* const* pointers, int64_t count, uint32_t* sums) const {
@@ -167,7 +200,7 @@ class IndirectConv : public RowLayer {
           sum_windows(pointers, count, reinterpret_cast<uint32_t*>(scratch + window_sums_at_));
         }
       }
-      const std::byte* packed = weights_.get() + group * panels_.bytes();
+      const std::byte* packed = weights_.get() + stored(group * panels_.bytes());
       std::byte* to = output.data + channel * element_bytes;
       const Product product{
           .rows = pointers,
@@ -178,9 +211,9 @@ class IndirectConv : public RowLayer {
           .sums_stride = shape.outputs,
           .clamp = sum_in_product_.value_or(stage.clamp),
           .residual = sum_in_product_ ? reinterpret_cast<const float*>(output.residual) + channel : nullptr,
-          .next = index + 1 < all_panels() ? packed + panels_.offset(panel + 1) : weights_.get()};
+          .next = index + 1 < all_panels() ? packed + stored(panels_.offset(panel + 1)) : weights_.get()};
       if (element_bytes == 1) {
-        multiply_codes(product, panel, packed + panels_.offset(panel), channel, to, scratch);
+        multiply_codes(product, panel, ready_panel(packed, panel, scratch), channel, to, scratch);
       } else {
         panels_.multiply(product, panel, packed + panels_.offset(panel));
       }
@@ -197,7 +230,7 @@ class IndirectConv : public RowLayer {
   WindowPieces pieces_;
   Panels panels_;
   ChannelTables tables_;
-
+  bool keeps_bytes_;
   PackedWeights weights_;
   std::vector<uint32_t> weight_offsets_;  // Empty when all are zero.
   std::optional<Clamp> sum_in_product_;   // Set when the product adds the residual itself.
@@ -209,6 +242,7 @@ class IndirectConv : public RowLayer {
   int64_t copies_at_ = 0;
   int64_t sums_at_ = 0;
   int64_t window_sums_at_ = 0;
+  int64_t panel_at_ = 0;
 };
 
 }  // namespace
