@@ -22,6 +22,24 @@ class Staffa:
         return json.loads(result.stdout)
 
 
+def print_table(title: str, rows: list[dict[str, str]]) -> None:
+    if not rows:
+        return
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    print(f"\n{title}\n")
+    for row in [dict(zip(columns, columns, strict=True)), dict.fromkeys(columns, "---"), *rows]:
+        print("| " + " | ".join(row.get(column, "") for column in columns) + " |")
+
+
+def is_wanted(network: str) -> bool:
+    """Says that it is being measured, unless STAFFA_BENCH_ONLY leaves it out."""
+    wanted = os.environ.get("STAFFA_BENCH_ONLY")
+    if wanted and network not in wanted.split(","):
+        return False
+    print(f"Measuring {network}", file=sys.stderr)
+    return True
+
+
 def run_benchmark(main: Callable[[Staffa], None], usage: str) -> None:
     """In an empty folder of its own."""
     if len(sys.argv) != 2:

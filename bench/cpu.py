@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from bench import cpu_models
-from bench.command import Staffa, run_benchmark
+from bench.command import Staffa, is_wanted, print_table, run_benchmark
 
 ROOT = Path(__file__).resolve().parent.parent
 TURNS = 21
@@ -102,15 +102,6 @@ def measure_starts(name: str, entries: Entries) -> dict[str, str]:
     }
 
 
-def print_table(title: str, rows: list[dict[str, str]]) -> None:
-    if not rows:
-        return
-    columns = list(dict.fromkeys(key for row in rows for key in row))
-    print(f"\n{title}\n")
-    for row in [dict(zip(columns, columns, strict=True)), dict.fromkeys(columns, "---"), *rows]:
-        print("| " + " | ".join(row.get(column, "") for column in columns) + " |")
-
-
 class Benchmark:
     def __init__(self, staffa: Staffa) -> None:
         self.staffa = staffa
@@ -151,7 +142,7 @@ class Benchmark:
             self.floats.append(row | {"Of the peak": f"{share:.0%}", "dB": f"{quality:.0f}"})
 
     def measure_codes(self, name: str, feeds: cpu_models.Feeds) -> None:
-        self.staffa("quantize", "model.onnx", "--calibration", "x.npz", "-o", "fixed.stf")
+        self.staffa("quantize", "model.onnx", "--calibration", "x.npz", "--activations", 8, "-o", "fixed.stf")
         cpu_models.quantize_for_onnx_runtime(feeds)
         entries = {"Staffa": ("staffa", "fixed.stf")}
         entries |= {
@@ -175,11 +166,9 @@ class Benchmark:
 
 def main(staffa: Staffa) -> None:
     benchmark = Benchmark(staffa)
-    wanted = os.environ.get("STAFFA_BENCH_ONLY")
     for name, save in (cpu_models.CLASSIFIERS | cpu_models.OTHERS).items():
-        if wanted and name not in wanted.split(","):
+        if not is_wanted(name):
             continue
-        print(f"Measuring {name}", file=sys.stderr)
         feeds = save()
         np.savez("x.npz", **feeds)
         benchmark.measure_floats(name)

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,14 +33,18 @@ def seeded(make: Callable[[], onnx.ModelProto]) -> Callable[[], Feeds]:
     return save
 
 
-def vit() -> Feeds:
+def export_classifier(name: str) -> None:
     import torch
     from transformers import AutoModelForImageClassification
 
-    model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224").eval()
+    model = AutoModelForImageClassification.from_pretrained(name).eval()
     torch.onnx.export(
         model, (torch.from_numpy(image(224)),), "model.onnx", input_names=["image"], dynamo=False
     )
+
+
+def vit() -> Feeds:
+    export_classifier("google/vit-base-patch16-224")
     return {"image": image(224)}
 
 
@@ -62,12 +66,12 @@ CLASSIFIERS = {name: seeded(make) for name, make in networks.CLASSIFIERS.items()
 OTHERS = {"ViT-base": vit, "MiniLM": minilm} | ({"YOLOX-nano": yolox} if DATA else {})
 
 
-class OneSample(CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, feeds: Feeds) -> None:
-        self.rest = [feeds]
+class Samples(CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, samples: Iterable[Feeds]) -> None:
+        self.rest = iter(samples)
 
     def get_next(self) -> Feeds | None:
-        return self.rest.pop() if self.rest else None
+        return next(self.rest, None)
 
 
 def quantize_for_onnx_runtime(feeds: Feeds) -> None:
@@ -75,7 +79,7 @@ def quantize_for_onnx_runtime(feeds: Feeds) -> None:
         quantize_static(
             "model.onnx",
             f"{name}.onnx",
-            OneSample(feeds),
+            Samples([feeds]),
             QuantFormat.QDQ,
             per_channel=True,
             activation_type=QuantType.QUInt8,

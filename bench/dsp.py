@@ -43,7 +43,9 @@ def measure(staffa: Staffa, name: str, sample: Path) -> None:
 def make_outside_model(staffa: Staffa, data: Path, folder: str, flags: list[str]) -> None:
     (path,) = (data / "models" / folder).glob("*.onnx")
     step: list[str | Path] = (
-        ["convert"] if "int8" in folder else ["quantize", "--calibration", data / "photos"]
+        ["convert"]
+        if "int8" in folder
+        else ["quantize", "--activations", "8", "--calibration", data / "photos"]
     )
     staffa(*step, path, "-o", "model.stf", *flags)
 
@@ -55,7 +57,7 @@ def main(staffa: Staffa, data: Path | None) -> None:
         onnx.save(model, "model.onnx")
         shape = [size.dim_value for size in model.graph.input[0].type.tensor_type.shape.dim]
         np.save("x.npy", np.random.default_rng(1).standard_normal(shape, np.float32))
-        staffa("quantize", "model.onnx", "--calibration", "x.npy", "-o", "model.stf")
+        staffa("quantize", "model.onnx", "--calibration", "x.npy", "--activations", 8, "-o", "model.stf")
         measure(staffa, name, Path("x.npy"))
     if data is None:
         return

@@ -13,10 +13,11 @@ import numpy.typing as npt
 import onnx
 import onnxruntime
 from huggingface_hub import hf_hub_download
-from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
+from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 from safetensors.numpy import load_file
 
 from bench.command import Staffa, run_benchmark
+from bench.cpu_models import Samples
 from examples.resnet18 import make_samples
 from examples.resnet18.make_model import resnet18
 
@@ -28,14 +29,6 @@ RUNS = 30
 def tensor(staffa: Staffa, model: str, picture: Path, name: str) -> Array:
     staffa("run", model, picture, "--outputs", name, "-o", "out", *PREPARATION)
     return np.asarray(np.load(f"out/{picture.stem}.npz")[name])
-
-
-class Samples(CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, images: list[Array]) -> None:
-        self.feeds = ({"image": image} for image in images)
-
-    def get_next(self) -> dict[str, Array] | None:
-        return next(self.feeds, None)
 
 
 def peer(model: str, image: Array, threads: int) -> tuple[Array, float]:
@@ -67,7 +60,7 @@ def make_models(staffa: Staffa) -> None:
     quantize_static(
         "folded.onnx",
         "fixed.onnx",
-        Samples(images),
+        Samples({"image": image} for image in images),
         QuantFormat.QDQ,
         per_channel=True,
         activation_type=QuantType.QUInt8,

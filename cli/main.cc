@@ -12,6 +12,18 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
+std::string not_empty(const std::string& value) { return value.empty() ? "it is empty" : ""; }
+
+// CLI11's own range lets NaN through.
+std::function<std::string(const std::string&)> number_between(double least, double most) {
+  return [=](const std::string& text) {
+    const double number = std::strtod(text.c_str(), nullptr);
+    return number >= least && number <= most
+               ? ""
+               : fmt::format("it is {} to {}, not {}", least, most, in_quotes(text));
+  };
+}
+
 // Each use takes one value, so that it never swallows a sample after it.
 CLI::Option* add_repeatable(CLI::App& command, const std::string& name, std::vector<std::string>& values,
                             const std::string& value_name, const std::string& help) {
@@ -73,6 +85,48 @@ void add_raw_layout_flag(CLI::App& command, Options& options) {
       ->type_name("model|nhwc");
 }
 
+void add_quantization_flags(CLI::App& command, QuantizationFlags& flags) {
+  command
+      .add_option("--calibration", flags.calibration, "A folder of typical samples, or an SNPE input list")
+      ->required()
+      ->type_name("PATH");
+  command
+      .add_option("--activations", flags.activations,
+                  "Their bits; auto (default) widens what the target needs")
+      ->check(CLI::IsMember({"8", "16", "auto"}).description(""))
+      ->type_name("8|16|auto");
+  command.add_option("--target-sqnr", flags.target_sqnr, "For the worst output (default 23)")
+      ->check(number_between(1, 200))
+      ->type_name("DB");
+  command.add_option("--ranges", flags.ranges, "least-error (default), min-max, percentile, or SNPE's tf")
+      ->check(CLI::IsMember(std::vector<std::string>(kRangeRules.begin(), kRangeRules.end())).description(""))
+      ->type_name("RULE");
+  command.add_option("--percentile", flags.percentile, "For --ranges percentile (default 99.99)")
+      ->check(number_between(51, 100))
+      ->type_name("P");
+  command.add_option("--encodings", flags.encodings, "AIMET's encodings, applied as they are")
+      ->check(not_empty)
+      ->type_name("FILE");
+  command.add_flag("--no-equalization", flags.no_equalization, "Leaves the channels' ranges as they are");
+  command.add_flag("--no-compensation", flags.no_compensation, "Rounds each weight to its nearest code");
+  command.add_flag("--no-bias-correction", flags.no_bias_correction, "Leaves the biases as they are");
+}
+
+void add_comparison(CLI::App& app, Options& options) {
+  CLI::App& command = add_command(app, "compare", "Compares B with MODEL, layer by layer", options, compare);
+  command.add_option("B", options.second_model, "Another model, or the same one")->required()->type_name("");
+  command.add_option("SAMPLE", options.samples, "As for run, or a folder of them")->required()->type_name("");
+  add_runtime_flag(command, options);
+  command.get_option("--runtime")->description("For B (default cpu)");
+  command.add_option("--runtime-a", options.first_runtime, "For MODEL (default cpu)")
+      ->check(not_empty)
+      ->type_name("LIST");
+  command.add_option("--html", options.page, "Writes one page, with plots")
+      ->check(not_empty)
+      ->type_name("FILE");
+  add_raw_layout_flag(command, options);
+}
+
 void add_commands(CLI::App& app, Options& options) {
   const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
   const auto add_model_destination = [&](CLI::App& command) {
@@ -84,16 +138,9 @@ void add_commands(CLI::App& app, Options& options) {
   add_model_destination(add_command(app, "convert", "Imports and optimises a model", options, convert));
 
   CLI::App& quantizing =
-      add_command(app, "quantize", "Makes an 8-bit model, which the DSP can run", options, quantize);
+      add_command(app, "quantize", "Makes a fixed-point model, which the DSP can run", options, quantize);
   add_model_destination(quantizing);
-  quantizing
-      .add_option("--calibration", options.calibration, "A folder of typical samples, or an SNPE input list")
-      ->required()
-      ->type_name("PATH");
-  quantizing
-      .add_option("--activations", options.activations, "Their bits (default auto; this release has only 8)")
-      ->check(CLI::IsMember({"8", "16", "auto"}).description(""))
-      ->type_name("8|16|auto");
+  add_quantization_flags(quantizing, options.quantization);
   add_raw_layout_flag(quantizing, options);
 
   CLI::App& running = add_command(app, "run", "Runs a model on samples", options, run);
@@ -121,6 +168,7 @@ void add_commands(CLI::App& app, Options& options) {
   add_runtime_flag(timing, options);
   add_raw_layout_flag(timing, options);
 
+  add_comparison(app, options);
   add_runtime_flag(
       add_command(app, "info", "Shows inputs, outputs and memory; with --runtime, where each node goes",
                   options, info),

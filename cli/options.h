@@ -1,6 +1,7 @@
 // The command line, parsed. `main.cc` fills it in, and each command reads its part.
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,21 @@ struct PreparationFlags {
   std::vector<std::string> fill;
   std::vector<std::string> bgr_inputs;
   bool bgr = false;
+};
+
+// In the order of staffa_range_rule.
+constexpr std::array<std::string_view, 4> kRangeRules = {"least-error", "min-max", "percentile", "tf"};
+
+struct QuantizationFlags {
+  std::string calibration;
+  std::string activations = "auto";
+  double target_sqnr = 0;  // This and the percentile are 0 when they were not given.
+  std::string ranges{kRangeRules[0]};
+  double percentile = 0;
+  bool no_equalization = false;
+  bool no_compensation = false;
+  bool no_bias_correction = false;
+  std::string encodings;
 };
 
 struct Options {
@@ -32,11 +48,15 @@ struct Options {
   std::string destination;
   std::vector<std::string> samples;
   std::string raw_layout;
-  std::string calibration;
-  std::string activations = "auto";
+  QuantizationFlags quantization;
   std::string labels;
   size_t top = 5;
   size_t runs = 0;  // 0 when it was not given.
+
+  // `compare` runs `model` on `first_runtime`, and `second_model` on `runtime`.
+  std::string second_model;
+  std::string first_runtime;
+  std::string page;
 };
 
 void convert(const Options& options);
@@ -44,5 +64,6 @@ void quantize(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);
 void info(const Options& options);
+void compare(const Options& options);
 
 }  // namespace staffa::cli

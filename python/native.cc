@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -102,20 +103,43 @@ void set_preparation(Model& model, const std::string& input, const std::vector<f
                                 fill});
 }
 
+nb::object quantize_report(const Model& model) {
+  const staffa_quantize_report* report = model.quantize_report();
+  if (report == nullptr) return nb::none();
+  nb::list results;
+  nb::list widened;
+  nb::list warnings;
+  for (const auto* result : std::span(report->results, report->result_count))
+    results.append(nb::make_tuple(text(result->output), text(result->tensor), result->sqnr));
+  for (const auto* tensor : std::span(report->widened, report->widened_count))
+    widened.append(nb::make_tuple(text(tensor->tensor), tensor->cost));
+  for (const char* warning : std::span(report->warnings, report->warning_count))
+    warnings.append(text(warning));
+  return nb::make_tuple(results, widened, report->relative_cost, warnings);
+}
+
 Model quantize(const Model& model, size_t count, const std::function<nb::list(size_t)>& sample,
-               const std::function<void(size_t, size_t)>& on_progress, int bits, int threads) {
+               const std::function<void(size_t, size_t)>& on_progress, const nb::kwargs& settings) {
   std::deque<BorrowedArray> borrowed;
-  const auto bind_sample = [&](size_t index, SessionRef session) {
-    const nb::gil_scoped_acquire gil;
-    borrowed.clear();
-    bind_inputs(session, sample(index), borrowed);
-  };
+  const QuantizeOptions options{.sample_count = count,
+                                .bind_sample =
+                                    [&](size_t index, SessionRef session) {
+                                      const nb::gil_scoped_acquire gil;
+                                      borrowed.clear();
+                                      bind_inputs(session, sample(index), borrowed);
+                                    },
+                                .on_progress = std::cref(on_progress),
+                                .activation_bits = nb::cast<int>(settings["bits"]),
+                                .threads = nb::cast<int>(settings["threads"]),
+                                .target_sqnr = nb::cast<double>(settings["target_sqnr"]),
+                                .ranges = nb::cast<staffa_range_rule>(settings["ranges"]),
+                                .percentile = nb::cast<double>(settings["percentile"]),
+                                .equalization = nb::cast<bool>(settings["equalization"]),
+                                .compensation = nb::cast<bool>(settings["compensation"]),
+                                .bias_correction = nb::cast<bool>(settings["bias_correction"]),
+                                .encodings = nb::cast<std::optional<std::string>>(settings["encodings"])};
   const nb::gil_scoped_release released;
-  return model.quantize({.sample_count = count,
-                         .bind_sample = bind_sample,
-                         .on_progress = std::cref(on_progress),
-                         .activation_bits = bits,
-                         .threads = threads});
+  return model.quantize(options);
 }
 
 nb::list run(Session& session, const nb::list& arrays, const std::vector<size_t>& wanted) {
@@ -177,6 +201,7 @@ void define_model(nb::module_& module) {
       .def("is_quantized", [](const Model& model) { return model.info().is_quantized != 0; })
       .def("set_input_shapes", &Model::set_input_shapes)
       .def("set_preparation", set_preparation)
+      .def("quantize_report", quantize_report)
       .def("quantize", quantize);
 }
 

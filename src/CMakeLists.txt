@@ -3,6 +3,7 @@ find_program(FLATC flatc REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
@@ -21,7 +22,7 @@ add_library(staffa_core OBJECT ${core_sources})
 add_dependencies(staffa_core staffa_schema)
 target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp)
 target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
-                                                      ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+                                                      ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
 target_compile_definitions(staffa_core PRIVATE XXH_INLINE_ALL)
 # The vector units that the tests run on.
 target_compile_definitions(

@@ -116,7 +116,7 @@ def test_labels_for_another_model_are_refused(staffa, classifier):
         (["run", "model.onnx", "x.npy", "--runtime", "npu"], "the runtimes are cpu, cpu-fp32, dsp"),
         (["run", "model.onnx", "x.npy", "--threads", "0"], "--threads"),
         (["run", "model.onnx", "x.npy", "other/x.npy", "-o", "out"], "would both be written"),
-        (["convert", "model.stf", "-o", "./model.stf"], "would replace the model"),
+        (["convert", "model.stf", "-o", "./model.stf"], "would replace 'model.stf'"),
         (["info", "model.onnx", "--input-shape", "x=1x3x8x6"], "numbers with commas"),
         (
             ["info", "model.onnx", "--mean", "0.5", "--std", "0.2"],
@@ -220,8 +220,8 @@ def test_progress_is_shown_on_a_terminal_only(staffa, classifier):
     with contextlib.suppress(OSError), os.fdopen(terminal, "rb", buffering=0) as reader:
         while chunk := reader.read(4096):
             shown += chunk
-    assert b"Calibrating [" in shown
-    assert b"] 2/3" in shown
+    assert b"Quantising [" in shown
+    assert b"] 66/100" in shown
 
 
 def test_the_c_example_agrees_with_the_command(staffa, classifier, build):

@@ -17,16 +17,33 @@ LAYERS = {
     "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 57_658),
     "softmax": ("Softmax", [200, 1000], None, {}, 165_161),
     "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 58_573),
+    "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 153_424),
+    "GELU": ("Gelu", [197, 768], None, {}, 15_308),
 }
 
 
+# The same with 16-bit activations.
+WIDE_LAYERS = {
+    "3x3": 973_636,
+    "pointwise": 154_934,
+    "depthwise": 349_486,
+    "softmax": 239_724,
+    "transpose": 152_712,
+    "LayerNorm": 155_788,
+    "GELU": 105_940,
+}
+CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
+    (name, 16, packets) for name, packets in WIDE_LAYERS.items()
+]
+
+
 @pytest.mark.packets
-@pytest.mark.parametrize("name", LAYERS)
-def test_a_layer_loses_less_than_three_percent(staffa, name):
-    op, shape, weights, attributes, packets = LAYERS[name]
+@pytest.mark.parametrize(("name", "bits", "packets"), CASES)
+def test_a_layer_loses_less_than_three_percent(staffa, name, bits, packets):
+    op, shape, weights, attributes, _ = LAYERS[name]
     rng = np.random.default_rng(0)
-    model = single(op, shape, *([normal(rng, *weights)] if weights else []), **attributes)
-    model = staffa.quantize(model, {"x": normal(rng, *shape)})
+    model = single(op, shape, *([normal(rng, *weights)] if weights else []), opset=20, **attributes)
+    model = staffa.quantize(model, {"x": normal(rng, *shape)}, bits=bits)
     dsp = staffa.json("bench", model, "calibration.npz", "--runtime", "dsp", "--runs", 1)["dsp"]
     assert dsp["packets"] < 1.03 * packets
     assert dsp["packets"] > 0.9 * packets, "it has become faster: lower its count in the table"

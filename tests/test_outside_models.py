@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 from PIL import Image
-from support.models import decibels, layers, oracle
+from support.models import decibels, layers, oracle, with_unsigned_weights
 
 from bench.dsp import OUTSIDE
 
@@ -100,7 +100,8 @@ def test_int8(staffa, outside_data, photo):
     model = model_in(outside_data, "shufflenet_v2_int8")
     feeds = {"input": picture(outside_data, 224, 224, photo, **IMAGENET)}
     assert all(node["fixed_point"] for node in layers(staffa, model))
-    (due,), (got,) = oracle(model, feeds).values(), staffa.same_bytes_everywhere(model, feeds).values()
+    (due,) = oracle(with_unsigned_weights(model), feeds).values()
+    (got,) = staffa.same_bytes_everywhere(model, feeds).values()
     steps = (got - due) / staffa.json("info", model)["outputs"][0]["encoding"]["scales"][0]
     print(f"{photo}: {decibels(got, due):.1f} dB, {steps.std():.2f} steps, at most {np.abs(steps).max():.0f}")
     assert np.sqrt(np.mean(steps**2)) < 1

@@ -180,8 +180,26 @@ def test_any_iterable_quantises_as_the_command_does(package, capsys):
         assert Path("got.stf").read_bytes() == Path("due.stf").read_bytes()
     assert capsys.readouterr().err == ""
     package.quantize(model, iter(samples), progress=True)
-    assert "5/5" in capsys.readouterr().err
+    assert "Quantising: 100%" in capsys.readouterr().err
     command.same_bytes_everywhere("got.stf", "samples/0.npy")
+
+
+def test_quantising_reports_its_choices_and_warns(package):
+    model = models.classifier().save()
+    samples = normal(rng, 3, 1, 3, 8, 6)
+    assert package.convert(model).report is None
+    assert package.quantize(model, samples).report.widened == []
+    Path("encodings").write_text(
+        '{"param_encodings": {"w": [{"bitwidth": 8, "min": 0, "max": 1}]}}', "utf-16"
+    )
+    with pytest.warns(UserWarning, match="match no float32 tensor.*'w'"):
+        report = package.quantize(
+            model, samples, target_sqnr=42, ranges="min-max", encodings="encodings"
+        ).report
+    assert report.widened
+    assert report.relative_cost > 1
+    assert report.results[0].output == "scores"
+    assert report.results[0].sqnr_db > 42
 
 
 def test_a_stream_of_samples_is_not_kept_in_memory(package):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
-from support.models import Graph, decibels, expect_like_oracle, layers, normal, oracle
+from support.models import Graph, decibels, expect_like_oracle, layers, normal, oracle, with_unsigned_weights
 
 
 class OneSample:
@@ -46,7 +46,6 @@ def test_onnx_runtimes_quantiser(staffa, form, codes, per_channel):
     graph, outputs = network(rng)
     feeds = {"x": normal(rng, 1, 3, 12, 10)}
     real = oracle(graph.save(outputs=outputs), feeds)
-    # ONNX Runtime's unsigned-by-signed kernels saturate on AVX2, so both have one sign.
     quantize_static(
         "model.onnx",
         "fixed.onnx",
@@ -56,7 +55,7 @@ def test_onnx_runtimes_quantiser(staffa, form, codes, per_channel):
         activation_type=codes,
         weight_type=codes,
     )
-    due = oracle("fixed.onnx", feeds)
+    due = oracle(with_unsigned_weights("fixed.onnx"), feeds)
     staffa("convert", "fixed.onnx", "-o", "fixed.stf")
 
     assert all(
@@ -146,6 +145,21 @@ def test_more_layers_run_in_fixed_point(staffa, op):
     assert all(node["fixed_point"] for node in layers(staffa, graph.save()))
     got = staffa.same_bytes_everywhere("model.onnx", feeds, "dsp,cpu")[name]
     assert np.abs(got - oracle("model.onnx", feeds)[name]).max() < 1.01 * 0.05
+
+
+@pytest.mark.parametrize("zero_point", [np.uint16(30000), np.int16(-2000)], ids=["unsigned", "signed"])
+def test_16_bit_activations_run_on_the_dsp(staffa, zero_point):
+    rng = np.random.default_rng(0)
+    graph = Graph(21)
+    feeds = graph.feed(x=normal(rng, 2, 4, 5, 6))
+    weights = graph.node(
+        "DequantizeLinear", rng.integers(-127, 128, (4, 4, 3, 3), np.int8), np.float32(0.002)
+    )
+    name = rounded(
+        graph, graph.node("Conv", rounded(graph, "x", 1e-4, zero_point), weights), 2e-4, zero_point
+    )
+    got = staffa.same_bytes_everywhere(graph.save(), feeds)[name]
+    assert np.abs(got - oracle("model.onnx", feeds)[name]).max() < 1.01 * 2e-4
 
 
 def test_a_bias_that_fills_32_bits_does_not_overflow(staffa):

@@ -1,9 +1,8 @@
 #include <algorithm>
-#include <cerrno>
+
 #include <chrono>
 #include <cmath>
-#include <cstring>
-#include <fstream>
+
 #include <nlohmann/json.hpp>
 
 #include "console.h"
@@ -116,25 +115,8 @@ void write_trace(const staffa_report& report, const std::filesystem::path& path)
                       {"args", counts}});
     microseconds += duration;
   }
-  ResultFolder folder(path.has_parent_path() ? path.parent_path() : ".");
-  with_context("cannot write " + in_quotes(path.native()), [&] {
-    std::ofstream file(folder.stage(path.filename()));
-    file << Json{{"traceEvents", events}}.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
-    file.close();
-    if (!file) fail("{}", std::strerror(errno));
-  });
-  folder.commit();
-}
-
-void check_trace_path(const Options& options) {
-  std::vector<std::string> inputs = options.samples;
-  inputs.push_back(options.model);
-  for (const std::string& input : inputs) {
-    std::error_code ignored;
-    if (std::filesystem::equivalent(input, options.trace, ignored)) {
-      fail<UsageError>("--trace would replace {}", in_quotes(input));
-    }
-  }
+  write_result(path,
+               Json{{"traceEvents", events}}.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
 }
 
 }  // namespace
@@ -143,7 +125,8 @@ void bench(const Options& options) {
   constexpr size_t kDefaultRuns = 20;
   constexpr size_t kDefaultEmulatedRuns = 1;
 
-  check_trace_path(options);
+  check_result_path("--trace", options.trace,
+                    {options.model, options.samples.empty() ? "" : options.samples[0]});
   const auto opening = Clock::now();
   const Model model = open_model(options);
   Session session = open_session(model, options);

@@ -45,14 +45,6 @@ struct Labels {
   std::vector<std::string> lines;
 };
 
-float from_half(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const auto fraction = static_cast<float>(bits & 1023);
-  const float finite = std::ldexp(exponent > 0 ? fraction + 1024 : fraction, std::max(exponent, 1) - 25);
-  const float size = exponent < 31 ? finite : (fraction > 0 ? NAN : INFINITY);
-  return (bits >> 15) != 0 ? -size : size;
-}
-
 // Up to `most` leading elements of a float32 or float16 tensor; none for other types.
 std::vector<float> reals_of(const staffa_tensor& tensor, size_t most = SIZE_MAX) {
   if (tensor.type != STAFFA_FLOAT32 && tensor.type != STAFFA_FLOAT16) return {};

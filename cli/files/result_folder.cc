@@ -2,6 +2,8 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 
 #include "console.h"
 
@@ -47,6 +49,24 @@ fs::path ResultFolder::stage(const fs::path& name) {
 
 void ResultFolder::commit() {
   for (const fs::path& name : names_) fs::rename(staging_ / name, folder_ / name);
+}
+
+void check_result_path(std::string_view flag, const std::string& path,
+                       const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(input, path, ignored))
+      fail<UsageError>("{} would replace {}, which is being read", flag, in_quotes(input));
+  }
+}
+
+void write_result(const std::filesystem::path& path, std::string_view text) {
+  ResultFolder folder(path.has_parent_path() ? path.parent_path() : ".");
+  std::ofstream file(folder.stage(path.filename()));
+  file << text;
+  file.close();
+  if (!file) fail("cannot write {}: {}", in_quotes(path.native()), std::strerror(errno));
+  folder.commit();
 }
 
 }  // namespace staffa::cli

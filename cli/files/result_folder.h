@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace staffa::cli {
@@ -26,5 +27,11 @@ class ResultFolder {
   std::vector<std::filesystem::path> new_folders_;  // Innermost first.
   std::vector<std::filesystem::path> names_;
 };
+
+// Refuses a path that is one of the command's inputs.
+void check_result_path(std::string_view flag, const std::string& path,
+                       const std::vector<std::string>& inputs);
+// Writes one file whole, or leaves it as it was.
+void write_result(const std::filesystem::path& path, std::string_view text);
 
 }  // namespace staffa::cli

@@ -1,23 +1,9 @@
 // Convolution and fully connected layers, with output channels in the lanes. A tile is kPixels by kVectors
 // of 32 channels; its inner loop issues two `vrmpy` in every packet, which is the most that HVX can.
-#include "kernels/requantize.h"
+#include "kernels/conv_tile.h"
 
 namespace staffa::dsp {
 namespace {
-
-// One block of output channels.
-struct Block {
-  const uint32_t* step_offsets;
-  const uint32_t* window_starts;
-  const uint32_t* window_sums;
-  const Vector* weights;
-  const ChannelVectors* channels;
-  uint8_t* output;
-  uint32_t steps;
-  uint32_t width;  // In channels.
-  uint32_t output_pitch;
-  OutputCodes codes;
-};
 
 enum class Stores : uint8_t {
   kPacked,    // The pixels that share a vector lie so in the output too.
@@ -31,16 +17,6 @@ struct Variant {
   bool is_uniform;
   bool is_paired;  // Two steps' codes come in one aligned load.
 };
-
-template <bool kUniform>
-Vector start_sum(const ChannelVectors& channels, Vector window_sum) {
-  if constexpr (kUniform) {
-    return Q6_Vw_vsub_VwVw(as_vector(channels.bias), window_sum);
-  } else {
-    return Q6_Vw_vsub_VwVw(as_vector(channels.bias),
-                           Q6_Vw_vmpyie_VwVuh(window_sum, as_vector(channels.weight_zero_point)));
-  }
-}
 
 // The tile's codes, four vectors of sums to each.
 template <uint32_t kResults, uint32_t kVectors, bool kUniform>
@@ -57,28 +33,6 @@ template <uint32_t kResults, uint32_t kVectors, bool kUniform>
                          : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
     }
     codes[r] = packer.in_order(four);
-  }
-}
-
-template <uint32_t kPixels, uint32_t kVectors, bool kPaired>
-[[gnu::always_inline]] inline void multiply(const Vector* weights, const uint32_t* offsets, uint32_t steps,
-                                            const uint8_t* const* windows, Vector* sums) {
-  constexpr uint32_t kTogether = kPaired ? 2 : 1;
-  __builtin_assume(steps >= kTogether);
-#pragma nounroll
-  for (uint32_t left = steps / kTogether; left > 0;
-       --left, offsets += kTogether, weights += kTogether * kVectors) {
-    const uint32_t offset = *offsets;
-#pragma unroll
-    for (uint32_t p = 0; p < kPixels; ++p) {
-      const uint64_t codes = kPaired ? *reinterpret_cast<const uint64_t*>(windows[p] + offset)
-                                     : *reinterpret_cast<const uint32_t*>(windows[p] + offset);
-#pragma unroll
-      for (uint32_t i = 0; i < kTogether * kVectors; ++i) {
-        Vector& sum = sums[p * kVectors + i % kVectors];
-        sum = Q6_Vuw_vrmpyacc_VuwVubRub(sum, weights[i], static_cast<int32_t>(codes >> (i / kVectors * 32)));
-      }
-    }
   }
 }
 
@@ -198,16 +152,7 @@ void run_band(const Conv& conv, const Worker& worker, Share band) {
   for (uint32_t index = blocks; index-- > 0;) {
     const uint32_t first = index * conv.widest_block;
     const uint32_t vectors = conv.block_vectors(first);
-    const Block block{.step_offsets = worker.at<uint32_t>(conv.step_offsets),
-                      .window_starts = worker.at<uint32_t>(conv.window_starts),
-                      .window_sums = worker.at<uint32_t>(conv.window_sums),
-                      .weights = worker.at<Vector>(conv.weights) + first * steps,
-                      .channels = worker.at<ChannelVectors>(conv.channel_vectors) + first,
-                      .output = worker.at(conv.output) + first * kWordLanes,
-                      .steps = steps,
-                      .width = least(vectors * kWordLanes, conv.channels - first * kWordLanes),
-                      .output_pitch = conv.output_pitch,
-                      .codes = conv.codes};
+    const Block block = block_at(conv, worker, first, steps);
     if (index > 0) {
       prefetch(block.weights - conv.widest_block * steps, conv.widest_block * steps * kVectorBytes, worker);
     }
@@ -229,6 +174,7 @@ void run_band(const Conv& conv, const Worker& worker, Share band) {
 }  // namespace
 
 void run(const Conv& conv, const Worker& worker) {
+  if (conv.is_wide()) return run_wide(conv, worker);
   const uint32_t pixels = conv.windows.output_rows() * conv.windows.columns.out;
   const uint32_t* starts = worker.at<uint32_t>(conv.window_starts);
   for (uint32_t begin = 0; begin < pixels; begin += conv.band_pixels) {

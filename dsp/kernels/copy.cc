@@ -49,7 +49,7 @@ void run(const Copy& copy, const Worker& worker) {
 
 void run(const Pad& pad, const Worker& worker) {
   const RunCopier copier(pad.channels, pad.input_pitch, pad.output_pitch);
-  const auto fill = static_cast<uint8_t>(pad.fill);
+  const auto fill = static_cast<uint16_t>(pad.fill);
   const uint32_t row_bytes = pad.columns.out * pad.output_pitch;
   const uint32_t left = pad.columns.before * pad.output_pitch;
   const uint32_t right = left + pad.columns.copied * pad.output_pitch;

@@ -32,8 +32,9 @@ struct Worker {
   Fault* fault;
 };
 
-// All workers finish this before any runs the Conv.
+// All workers finish these before any runs the command.
 void index_windows(const Conv& conv, const Worker& worker);
+void pack_operands(const MatMul& matmul, const Worker& worker);
 
 void run(const Conv& conv, const Worker& worker);
 void run(const Copy& copy, const Worker& worker);
@@ -49,6 +50,18 @@ void run(const Multiply& multiply, const Worker& worker);
 void run(const ArgMax& search, const Worker& worker);
 void run(const Gather& gather, const Worker& worker);
 void run(const Resample& resample, const Worker& worker);
+void run(const Planes& planes, const Worker& worker);
+void run(const WideDepthwise& depthwise, const Worker& worker);
+void run(const WideAdd& add, const Worker& worker);
+void run(const WideMultiply& multiply, const Worker& worker);
+void run(const WideLookup& lookup, const Worker& worker);
+void run(const WideSoftmax& softmax, const Worker& worker);
+void run(const LayerNorm& norm, const Worker& worker);
+
+// `run` passes these on when the input or the output is wide.
+void run_wide(const Conv& conv, const Worker& worker);
+void run_wide(const AveragePool& pool, const Worker& worker);
+void run_wide(const Resample& resample, const Worker& worker);
 
 // On `rows` runs of `width` codes, which lie `pitch` apart. `offset` is the first one's place in the
 // residual.

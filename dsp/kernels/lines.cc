@@ -1,6 +1,6 @@
 // Searching, gathering and resampling along one axis, with the later axes in the lanes.
-#include "kernels/requantize.h"
 #include "kernels/run_copier.h"
+#include "kernels/wide.h"
 
 namespace staffa::dsp {
 namespace {
@@ -20,26 +20,24 @@ void store_places(uint8_t* output, Vector places, uint32_t bytes) {
 }  // namespace
 
 void run(const ArgMax& search, const Worker& worker) {
-  constexpr uint32_t kLanes = kVectorBytes / 2;
   const Lines lines = search.lines;
-  const Vector flip = Q6_Vb_vsplat_R(search.takes_least != 0 ? 0xFF : 0);
-  // Added to a candidate, it lets an equal one win.
-  const Vector margin = Q6_Vh_vsplat_R(search.takes_last != 0 ? 1 : 0);
-  for_each_row(
-      worker, lines.outer, (lines.inner + kLanes - 1) / kLanes,
-      [&](uint32_t, uint32_t outer, uint32_t chunk) {
-        const uint8_t* input = worker.at(lines.input) + outer * lines.length * lines.inner + chunk * kLanes;
-        Vector best = Q6_V_vzero();
-        Vector places = Q6_V_vzero();
-        for (uint32_t i = 0; i < lines.length; ++i, input += lines.inner) {
-          const Vector codes = Q6_V_lo_W(Q6_Wuh_vunpack_Vub(Q6_V_vxor_VV(load(input), flip)));
-          places = Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VhVh(Q6_Vh_vadd_VhVh(codes, margin), best),
-                                 Q6_Vh_vsplat_R(static_cast<int32_t>(i)), places);
-          best = Q6_Vh_vmax_VhVh(best, codes);
-        }
-        store_places(worker.at(search.output) + (outer * lines.inner + chunk * kLanes) * sizeof(int64_t),
-                     places, least(lines.inner - chunk * kLanes, kLanes) * sizeof(int64_t));
-      });
+  const Vector flip = Q6_V_vsplat_R(search.takes_least != 0 ? -1 : 0);
+  const HVX_VectorPred takes_last = Q6_Q_vand_VR(Q6_V_vsplat_R(search.takes_last != 0 ? -1 : 0), -1);
+  for_each_row(worker, lines.outer, chunks_for(lines.inner), [&](uint32_t, uint32_t outer, uint32_t chunk) {
+    CodesIn input = CodesIn{worker.at(lines.input), search.is_wide != 0} +
+                    (outer * lines.length * lines.inner + chunk * kHalfLanes);
+    Vector best = Q6_V_vzero();
+    Vector places = Q6_V_vzero();
+    for (uint32_t i = 0; i < lines.length; ++i, input = input + lines.inner) {
+      const Vector codes = Q6_V_vxor_VV(input.halves(), flip);
+      const HVX_VectorPred wins =
+          Q6_Q_vcmp_gtor_QVuhVuh(Q6_Q_vcmp_eqand_QVhVh(takes_last, codes, best), codes, best);
+      places = Q6_V_vmux_QVV(wins, Q6_Vh_vsplat_R(static_cast<int32_t>(i)), places);
+      best = Q6_Vuh_vmax_VuhVuh(best, codes);
+    }
+    store_places(worker.at(search.output) + (outer * lines.inner + chunk * kHalfLanes) * sizeof(int64_t),
+                 places, least(lines.inner - chunk * kHalfLanes, kHalfLanes) * sizeof(int64_t));
+  });
 }
 
 void run(const Gather& gather, const Worker& worker) {
@@ -58,6 +56,7 @@ void run(const Gather& gather, const Worker& worker) {
 }
 
 void run(const Resample& given, const Worker& worker) {
+  if (given.is_wide != 0 || given.codes.is_wide != 0) return run_wide(given, worker);
   const Resample resample = given;
   const Lines lines = resample.lines;
   const CodePacker packer(resample.codes);

@@ -15,14 +15,16 @@ void for_each_tap(const Windows& windows, const uint8_t* window, const Visit& vi
   }
 }
 
-// The largest of each byte over `count` rows that lie `stride` apart.
-void max_of_rows(Vector* __restrict largest, uint32_t vectors, const uint8_t* row, uint32_t count,
-                 uint32_t stride) {
+// The largest of each code over `count` rows that lie `stride` apart.
+template <bool kWide>
+void take_largest(Vector* __restrict largest, uint32_t vectors, const uint8_t* row, uint32_t count,
+                  uint32_t stride) {
   for (uint32_t v = 0; v < vectors; ++v) largest[v] = load(row + v * kVectorBytes);
   for (uint32_t i = 1; i < count; ++i) {
     row += stride;
     for (uint32_t v = 0; v < vectors; ++v) {
-      largest[v] = Q6_Vub_vmax_VubVub(largest[v], load(row + v * kVectorBytes));
+      const Vector codes = load(row + v * kVectorBytes);
+      largest[v] = kWide ? Q6_Vuh_vmax_VuhVuh(largest[v], codes) : Q6_Vub_vmax_VubVub(largest[v], codes);
     }
   }
 }
@@ -31,6 +33,7 @@ void max_of_rows(Vector* __restrict largest, uint32_t vectors, const uint8_t* ro
 
 // Padding holds the zero point, so it adds nothing; the host's table has each window's divisor.
 void run(const AveragePool& pool, const Worker& worker) {
+  if (pool.is_wide != 0 || pool.codes.is_wide != 0) return run_wide(pool, worker);
   const Windows windows = pool.windows;
   const CodePacker packer(pool.codes);
   const uint32_t zero_sum = windows.rows.kernel * windows.columns.kernel * pool.input_zero_point;
@@ -63,6 +66,7 @@ void run(const MaxPool& pool, const Worker& worker) {
   Vector* down = worker.at<Vector>(pool.rows) + 2 * worker.index * (row_vectors + MaxPool::kExtraRowVectors);
   Vector* across = down + row_vectors + MaxPool::kExtraRowVectors;
   const RunCopier pick(windows.channels, columns.stride * windows.channels, windows.channels);
+  const auto max_of_rows = pool.is_wide != 0 ? take_largest<true> : take_largest<false>;
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
     max_of_rows(down, row_vectors, worker.at(windows.input) + offset, windows.rows.kernel,
                 windows.rows.dilation * windows.row_bytes());

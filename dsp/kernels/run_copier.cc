@@ -20,8 +20,8 @@ void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t count) {
   write_bytes(to, count, [=](uint32_t offset) { return load(from + offset); });
 }
 
-void fill_bytes(uint8_t* to, uint8_t value, uint32_t count) {
-  write_bytes(to, count, [bytes = Q6_Vb_vsplat_R(value)](uint32_t) { return bytes; });
+void fill_bytes(uint8_t* to, uint16_t pair, uint32_t count) {
+  write_bytes(to, count, [bytes = Q6_Vh_vsplat_R(pair)](uint32_t) { return bytes; });
 }
 
 RunCopier::RunCopier(uint32_t run, uint32_t from_stride, uint32_t to_stride)

@@ -6,7 +6,8 @@
 namespace staffa::dsp {
 
 void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t count);
-void fill_bytes(uint8_t* to, uint8_t value, uint32_t count);
+// With the two bytes of `pair` in turn.
+void fill_bytes(uint8_t* to, uint16_t pair, uint32_t count);
 
 // A Copy with `transposes` set.
 void transpose(const Copy& copy, const Worker& worker);

@@ -18,6 +18,9 @@ class Size {
 
 Size whole_vectors(Size bytes) { return Size(vectors_for(bytes.value())) * kVectorBytes; }
 
+Size bytes_of(Size codes, uint32_t is_wide) { return codes * code_bytes(is_wide); }
+Size chunks_of(Size codes) { return chunks_for(codes.value()); }
+
 // From the start of the first of `count` items to the end of the last.
 Size extent(Size count, uint32_t stride, Size item) { return Size(count.value() - 1) * stride + item; }
 
@@ -62,17 +65,20 @@ class Checker {
   void check(const Conv& conv) {
     const Windows& windows = conv.windows;
     const Size pixels = check_windows(windows, windows.channels % 8 == 0 ? 8 : 4);
+    const Size written = conv.planes == 2 ? pixels.value() / 2 : pixels.value();
+    const Size pixel_bytes = bytes_of(conv.channels, conv.codes.is_wide);
     const Size steps = Size(windows.rows.kernel) * windows.columns.kernel * (windows.channels / 4);
-    expect(windows.channels % 4 == 0 && conv.channels > 0 && conv.channels <= conv.output_pitch);
+    expect(windows.channels % 4 == 0 && conv.channels > 0 && pixel_bytes.value() <= conv.output_pitch);
+    expect((conv.planes == 1 || conv.planes == 2) && (!conv.is_wide() || conv.widest_block == 2));
     reads(conv.weights, steps * conv.vectors() * kVectorBytes, kVectorBytes);
-    reads(conv.channel_vectors, Size(conv.vectors()) * sizeof(ChannelVectors), kVectorBytes);
-    writes(conv.output, extent(pixels, conv.output_pitch, conv.channels));
+    reads(conv.channel_vectors, Size(conv.vectors()) * conv.planes * sizeof(ChannelVectors), kVectorBytes);
+    writes(conv.output, extent(written, conv.output_pitch, pixel_bytes));
     works_in(conv.step_offsets, steps * sizeof(uint32_t));
     works_in(conv.window_starts, pixels * sizeof(uint32_t));
     works_in(conv.window_sums, pixels * sizeof(uint32_t));
     expect((conv.widest_block == 2 || conv.widest_block == 4) && conv.band_pixels > 0 &&
-           conv.band_pixels <= pixels.value() &&
-           (conv.band_pixels % 8 == 0 || conv.band_pixels == pixels.value()));
+           conv.band_pixels <= written.value() &&
+           (conv.band_pixels % 8 == 0 || conv.band_pixels == written.value()));
     check_epilogue(conv.epilogue, conv.output, pixels * conv.channels);
     works_in(conv.row_sums, row_memory(windows, Conv::kExtraRowVectors));
   }
@@ -109,7 +115,8 @@ class Checker {
 
   void check(const AveragePool& pool) {
     const Windows& windows = pool.windows;
-    writes(pool.output, check_windows(windows, 1) * windows.channels);
+    writes(pool.output,
+           bytes_of(check_windows(windows, 1, pool.is_wide) * windows.channels, pool.codes.is_wide));
     reads(pool.rescale, Size(windows.rows.out) * windows.columns.out * sizeof(Rescale), sizeof(Rescale));
   }
 
@@ -123,9 +130,50 @@ class Checker {
   }
 
   void check(const MatMul& matmul) {
-    reads(matmul.a, Size(matmul.batch) * matmul.rows * matmul.depth);
-    reads(matmul.b, Size(matmul.batch) * matmul.depth * matmul.columns);
-    writes(matmul.output, Size(matmul.batch) * matmul.rows * matmul.columns);
+    const Size rows = Size(matmul.batch) * matmul.rows;
+    reads_codes(matmul.a, rows * matmul.depth);
+    reads_codes(matmul.b, Size(matmul.batch) * matmul.depth * matmul.columns);
+    writes(matmul.output, bytes_of(rows * matmul.columns, matmul.codes.is_wide));
+    const Size chunks = chunks_of(matmul.depth);
+    works_in(matmul.row_planes, bytes_of(rows, matmul.a.is_wide) * whole_vectors(matmul.depth));
+    works_in(matmul.row_sums, bytes_of(rows, matmul.a.is_wide) * sizeof(uint32_t));
+    works_in(matmul.panels, bytes_of(chunks_of(matmul.columns) * matmul.batch, matmul.b.is_wide) *
+                                (chunks * (kHalfLanes / 2) + 2) * kVectorBytes);
+  }
+
+  void check(const Planes& planes) {
+    const Size bytes = Size(planes.count) * 2;
+    reads(planes.input, bytes);
+    writes(planes.output, bytes);
+  }
+
+  void check(const WideDepthwise& depthwise) {
+    const Windows& windows = depthwise.windows;
+    const Size taps = Size(windows.rows.kernel) * windows.columns.kernel;
+    const Size chunks = chunks_of(Size(depthwise.group_pixels) * windows.channels);
+    writes(depthwise.output, bytes_of(check_windows(windows, 1, depthwise.is_wide) * windows.channels,
+                                      depthwise.codes.is_wide));
+    reads(depthwise.constants, chunks * (taps + WideDepthwise::kChannelVectors) * kVectorBytes, kVectorBytes);
+    expect(depthwise.group_pixels == 1 || windows.columns.stride == 1);
+  }
+
+  void check(const WideAdd& add) { check_wide_pairs(add); }
+  void check(const WideMultiply& multiply) { check_wide_pairs(multiply); }
+
+  void check(const WideLookup& lookup) {
+    reads_codes(lookup.input, lookup.count);
+    reads(lookup.knots, 512, kVectorBytes);
+    writes(lookup.output, bytes_of(lookup.count, lookup.codes.is_wide));
+  }
+
+  void check(const WideSoftmax& softmax) {
+    check_wide_lines(softmax);
+    works_in(softmax.powers, chunks_of(softmax.length) * (2 * kVectorBytes) * workers_);
+  }
+
+  void check(const LayerNorm& norm) {
+    check_wide_lines(norm);
+    reads(norm.terms, chunks_of(norm.length) * (4 * kVectorBytes), kVectorBytes);
   }
 
   void check(const Softmax& softmax) {
@@ -135,7 +183,9 @@ class Checker {
     writes(softmax.output, check_lines(lines) * lines.length);
   }
 
-  void check(const ArgMax& search) { writes(search.output, check_lines(search.lines) * sizeof(int64_t)); }
+  void check(const ArgMax& search) {
+    writes(search.output, check_lines(search.lines, search.is_wide) * sizeof(int64_t));
+  }
 
   void check(const Gather& gather) {
     reads(gather.indices, Size(gather.count) * sizeof(int64_t), sizeof(int64_t));
@@ -145,7 +195,8 @@ class Checker {
   void check(const Resample& resample) {
     reads(resample.table, Size(resample.positions) * resample.taps * sizeof(Resample::Tap),
           sizeof(Resample::Tap));
-    writes(resample.output, check_lines(resample.lines) * resample.positions);
+    writes(resample.output, bytes_of(check_lines(resample.lines, resample.is_wide) * resample.positions,
+                                     resample.codes.is_wide));
   }
 
  private:
@@ -163,6 +214,18 @@ class Checker {
     writes(command.output, command.count);
   }
 
+  void check_wide_pairs(const auto& command) {
+    reads_codes(command.a, command.count);
+    reads_codes(command.b, command.count);
+    writes(command.output, bytes_of(command.count, command.codes.is_wide));
+  }
+
+  void check_wide_lines(const auto& command) {
+    const Size count = Size(command.lines) * command.length;
+    reads_codes(command.input, count);
+    writes(command.output, bytes_of(count, command.codes.is_wide));
+  }
+
   void check_epilogue(const Epilogue& epilogue, Ref output, Size bytes) {
     expect(output.region == Region::kArena || (epilogue.looks_up == 0 && epilogue.adds == 0));
     if (epilogue.looks_up != 0) reads(epilogue.table, 256, kVectorBytes);
@@ -170,19 +233,20 @@ class Checker {
   }
 
   // Returns their number.
-  Size check_lines(const Lines& lines) {
-    reads(lines.input, Size(lines.outer) * lines.length * lines.inner);
+  Size check_lines(const Lines& lines, uint32_t is_wide = 0) {
+    reads(lines.input, bytes_of(Size(lines.outer) * lines.length * lines.inner, is_wide));
     return Size(lines.outer) * lines.inner;
   }
 
   // Returns the number of output pixels.
-  Size check_windows(const Windows& windows, uint32_t alignment) {
+  Size check_windows(const Windows& windows, uint32_t alignment, uint32_t is_wide = 0) {
     const auto fits = [](const WindowAxis& axis) {
       return axis.stride > 0 && axis.dilation > 0 &&
              extent(axis.out, axis.stride, extent(axis.kernel, axis.dilation, 1)).value() <= axis.in;
     };
     expect(fits(windows.rows) && fits(windows.columns));
-    reads(windows.input, Size(windows.batch) * windows.rows.in * windows.columns.in * windows.channels,
+    reads(windows.input,
+          Size(windows.batch) * windows.rows.in * windows.columns.in * bytes_of(windows.channels, is_wide),
           alignment);
     return Size(windows.batch) * windows.rows.out * windows.columns.out;
   }
@@ -195,6 +259,10 @@ class Checker {
   void reads(Ref ref, Size bytes, uint32_t alignment = 1) {
     expect(ref.region != Region::kOutput && ref.region != Region::kFast);
     touches({ref, bytes.value(), false}, alignment);
+  }
+
+  void reads_codes(const Operand& operand, Size count) {
+    reads(operand.codes, bytes_of(count, operand.is_wide));
   }
 
   void writes(Ref ref, Size bytes, uint32_t alignment = 1) {

@@ -1,98 +1,11 @@
-// The commands of a DSP program, as the host writes them and the skel reads them.
-// Their fields have 32 bits, so that the layout is the same on both sides. Tensors are dense unsigned 8-bit
-// codes with channels last. The arithmetic is that of `src/ops/`; the host supplies every constant.
+// The commands of a DSP program, as the host writes them and the skel reads them. Tensors are dense unsigned
+// codes with channels last, of 8 bits unless a field says that they are wide. The arithmetic is that of
+// `src/ops/`; the host supplies every constant.
 #pragma once
 
-#include <stdint.h>
+#include "protocol/wide_commands.h"
 
 namespace staffa::dsp {
-
-constexpr uint32_t kVectorBytes = 128;
-constexpr uint32_t kWordLanes = kVectorBytes / 4;
-
-// Kernels load whole vectors, so every region extends this far beyond its last tensor.
-constexpr uint32_t kSlackBytes = 4 * kVectorBytes;
-constexpr uint32_t kMaxRegionBytes = 0x7FFF0000;
-constexpr uint32_t kMaxWorkers = 8;
-
-constexpr uint32_t vectors_for(uint32_t bytes) { return (bytes + kVectorBytes - 1) / kVectorBytes; }
-
-enum class Region : uint32_t {
-  kConstants,  // Read only.
-  kArena,
-  kInput,   // Read only.
-  kOutput,  // Write only: what it held before the call may not reach the DSP.
-  kFast,    // Working memory within one command: VTCM when that is granted, and else the end of the arena's
-            // buffer.
-};
-constexpr uint32_t kRegionCount = 5;
-
-struct Ref {
-  Region region;
-  uint32_t offset;
-
-  bool operator==(const Ref&) const = default;
-  constexpr Ref operator+(uint32_t bytes) const { return {region, offset + bytes}; }
-};
-
-struct OutputCodes {
-  int32_t zero_point;
-  int32_t low;
-  int32_t high;
-};
-
-struct Rescale {
-  int32_t multiplier;
-  int32_t shift;
-};
-constexpr int32_t kShiftedLimit = 1 << 20;
-
-// What turns 32 channels' sums into codes. `bias` includes the term of the input's zero point.
-struct ChannelVectors {
-  int32_t bias[kWordLanes];
-  int32_t multiplier[kWordLanes];
-  int32_t shift[kWordLanes];
-  int32_t weight_zero_point[kWordLanes];
-};
-
-struct WindowAxis {
-  uint32_t in;
-  uint32_t out;
-  uint32_t kernel;
-  uint32_t stride;
-  uint32_t dilation;
-};
-
-// Except for Depthwise, they lie wholly inside their input: a Pad comes first where they would not.
-struct Windows {
-  Ref input;
-  uint32_t batch;
-  uint32_t channels;
-  WindowAxis rows;
-  WindowAxis columns;
-
-  constexpr uint32_t row_bytes() const { return columns.in * channels; }
-  constexpr uint32_t output_rows() const { return batch * rows.out; }
-};
-
-// (a * a_multiplier + b * b_multiplier + offset) >> shift
-struct Sum {
-  int32_t a_multiplier;
-  int32_t b_multiplier;
-  int32_t offset;
-  int32_t shift;
-  OutputCodes codes;
-};
-
-// What a convolution does to its codes while they are still in the cache: a table, and then a sum with a
-// dense tensor of the same shape.
-struct Epilogue {
-  uint32_t looks_up;
-  Ref table;
-  uint32_t adds;
-  Ref residual;
-  Sum sum;
-};
 
 // Copies runs of bytes over nested axes, outermost first. With `transposes`, runs are single bytes, the last
 // axis is dense in the output and the one before it in the input, and they are copied in tiles.
@@ -113,7 +26,8 @@ struct Copy {
   Ref tiles;  // Working memory: kTileMemory for each worker.
 };
 
-// Copies `channels` of each pixel into a larger image, and sets the border to `fill`.
+// Copies `channels` of each pixel into a larger image, and sets the border to the two bytes of `fill` in
+// turn.
 struct Pad {
   struct Axis {
     uint32_t in;
@@ -135,6 +49,8 @@ struct Pad {
 
 // A convolution of one group, with output channels in the lanes. `windows.channels` is a multiple of 4.
 // A step is four input channels of one tap. Weights are unsigned codes, [block][step][vector][lane][4].
+// A wide input comes as two `planes`, the low bytes and then the high, which `windows` counts as a batch of
+// twice the size. Each plane has its own ChannelVectors. A wide layer has blocks of 2 and no epilogue.
 struct Conv {
   static constexpr uint32_t kExtraRowVectors = 2;
 
@@ -147,14 +63,17 @@ struct Conv {
     return windows.rows.kernel * windows.columns.kernel * (windows.channels / 4);
   }
   constexpr uint32_t vectors() const { return (channels + kWordLanes - 1) / kWordLanes; }
+  constexpr bool is_wide() const { return planes > 1 || codes.is_wide != 0; }
 
   Windows windows;
   Ref weights;
   Ref channel_vectors;
   Ref output;
   uint32_t channels;
-  uint32_t output_pitch;
+  uint32_t output_pitch;  // In bytes.
   OutputCodes codes;
+  uint32_t planes;
+  uint32_t drop;
   // Set when no channel has a shift and all have the first one's weight zero point.
   uint32_t uniform;
   uint32_t widest_block;  // 2 or 4.
@@ -201,7 +120,8 @@ struct MaxPool {
 
   Windows windows;
   Ref output;
-  Ref rows;  // Working memory: for each worker, twice an input row and kExtraRowVectors.
+  Ref rows;          // Working memory: for each worker, twice an input row and kExtraRowVectors.
+  uint32_t is_wide;  // `windows.channels` counts bytes.
 };
 
 struct AveragePool {
@@ -210,6 +130,8 @@ struct AveragePool {
   Ref output;
   int32_t input_zero_point;
   OutputCodes codes;
+  uint32_t is_wide;
+  uint32_t drop;
 };
 
 struct Add {
@@ -241,29 +163,6 @@ struct Lookup {
   uint32_t count;
 };
 
-// [batch][rows][depth] by [batch][depth][columns].
-struct MatMul {
-  Ref a;
-  Ref b;
-  Ref output;
-  uint32_t batch;
-  uint32_t rows;
-  uint32_t depth;
-  uint32_t columns;
-  int32_t a_zero_point;
-  int32_t b_zero_point;
-  Rescale rescale;
-  OutputCodes codes;
-};
-
-// A tensor as [outer][length][inner], for the commands that work along its middle axis.
-struct Lines {
-  Ref input;
-  uint32_t outer;
-  uint32_t length;
-  uint32_t inner;
-};
-
 // Either `inner` is 1, or the lines are no longer than kMostAcross, and lie side by side in the lanes.
 struct Softmax {
   static constexpr uint32_t kMostAcross = 127;
@@ -285,6 +184,7 @@ struct ArgMax {
   Ref output;
   uint32_t takes_least;
   uint32_t takes_last;
+  uint32_t is_wide;
 };
 
 // Indices are int64. One that is out of range ends the run.
@@ -310,6 +210,7 @@ struct Resample {
   int32_t input_zero_point;
   Rescale rescale;
   OutputCodes codes;
+  uint32_t is_wide;
 };
 
 enum class Opcode : uint32_t {
@@ -326,7 +227,14 @@ enum class Opcode : uint32_t {
   kMultiply,
   kArgMax,
   kGather,
-  kResample
+  kResample,
+  kPlanes,
+  kWideDepthwise,
+  kWideAdd,
+  kWideMultiply,
+  kWideLookup,
+  kWideSoftmax,
+  kLayerNorm
 };
 
 struct Command {
@@ -346,6 +254,13 @@ struct Command {
     ArgMax arg_max;
     Gather gather;
     Resample resample;
+    Planes planes;
+    WideDepthwise wide_depthwise;
+    WideAdd wide_add;
+    WideMultiply wide_multiply;
+    WideLookup wide_lookup;
+    WideSoftmax wide_softmax;
+    LayerNorm layer_norm;
   };
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
@@ -382,6 +297,20 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.gather);
     case Opcode::kResample:
       return visitor(command.resample);
+    case Opcode::kPlanes:
+      return visitor(command.planes);
+    case Opcode::kWideDepthwise:
+      return visitor(command.wide_depthwise);
+    case Opcode::kWideAdd:
+      return visitor(command.wide_add);
+    case Opcode::kWideMultiply:
+      return visitor(command.wide_multiply);
+    case Opcode::kWideLookup:
+      return visitor(command.wide_lookup);
+    case Opcode::kWideSoftmax:
+      return visitor(command.wide_softmax);
+    case Opcode::kLayerNorm:
+      return visitor(command.layer_norm);
   }
   return false;
 }

@@ -13,9 +13,11 @@ struct Step {
   Fault* faults;
 };
 
-void index_conv(const void* argument, uint32_t index, uint32_t count) {
+void prepare_command(const void* argument, uint32_t index, uint32_t count) {
   const Step& step = *static_cast<const Step*>(argument);
-  index_windows(step.command->conv, {step.regions, index, count, step.faults + index});
+  const Worker worker{step.regions, index, count, step.faults + index};
+  step.command->opcode == Opcode::kConv ? index_windows(step.command->conv, worker)
+                                        : pack_operands(step.command->matmul, worker);
 }
 
 void run_command(const void* argument, uint32_t index, uint32_t count) {
@@ -95,7 +97,9 @@ Reply Program::run(const RunRequest& request, const Buffer& input, const Buffer&
   for (uint32_t i = 0; i < request.command_count && reply.status == Status::kOk; ++i) {
     reply.value = request.first_command + i;
     const Step step{&commands_[reply.value], regions_, faults};
-    if (step.command->opcode == Opcode::kConv) reply.status = pool.run(index_conv, &step);
+    if (step.command->opcode == Opcode::kConv || step.command->opcode == Opcode::kMatMul) {
+      reply.status = pool.run(prepare_command, &step);
+    }
     if (reply.status == Status::kOk) reply.status = pool.run(run_command, &step);
     for (uint32_t w = 0; step.command->opcode == Opcode::kGather && w < pool.count(); ++w) {
       if (faults[w].has_bad_index) {

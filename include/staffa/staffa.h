@@ -279,7 +279,7 @@ STAFFA_API const staffa_model_info* staffa_session_get_info(const staffa_session
 STAFFA_API const char* staffa_session_get_notes(const staffa_session* session);
 
 /* Every later run reads, or writes, the tensor's memory, until the index is bound again. Binding allocates
- * nothing after the first time, and dense aligned memory is used in place. A tensor with an unsigned 8-bit
+ * nothing after the first time, and dense aligned memory is used in place. A tensor with an unsigned
  * encoding may be bound as float32 or as its codes. With null `data`, an input gives only its type and shape,
  * for preparing; an output gives only its type, and stays in the session's memory. */
 STAFFA_API staffa_status staffa_session_bind_input(staffa_session* session, size_t index,
@@ -316,6 +316,11 @@ typedef struct staffa_node_report {
   int64_t bytes;       /* Of its inputs, weights and outputs. */
   int64_t dsp_cycles;  /* From staffa_session_profile, on a device. */
   const char* method;  /* Which CPU kernel runs it, once prepared; else "". The names may change. */
+  /* The tensors that it writes and reads, by the model's names. The output is "" when it has none there. */
+  const char* output;
+  int32_t output_bits;
+  size_t input_count;
+  const char* const* inputs;
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -350,6 +355,14 @@ STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);
 
 /* ---- Quantising ---- */
 
+typedef int32_t staffa_range_rule;
+enum {
+  STAFFA_RANGES_LEAST_ERROR = 0,
+  STAFFA_RANGES_MIN_MAX = 1,
+  STAFFA_RANGES_PERCENTILE = 2,
+  STAFFA_RANGES_TF = 3 /* SNPE's TF8 and TF16 rule. */
+};
+
 /* Callbacks run on the calling thread. One that returns anything but STAFFA_OK ends the work with that. */
 typedef struct staffa_quantize_options {
   size_t struct_size;
@@ -357,16 +370,50 @@ typedef struct staffa_quantize_options {
   /* Binds every input of `session`, which is only lent, to a sample. The sample's memory must last until
    * the next call. A sample may be asked for more than once. */
   staffa_status (*bind_sample)(void* user, size_t index, staffa_session* session);
-  staffa_status (*on_progress)(void* user, size_t done, size_t total); /* May be null. */
+  staffa_status (*on_progress)(void* user, size_t done, size_t total); /* May be null. `done` may repeat. */
   void* user;
   const char* const* sample_names; /* For messages. May be null. */
-  int32_t activation_bits;         /* 8, or 0 to let Staffa choose; this release chooses 8. */
+  int32_t activation_bits;         /* 8, 16, or 0 to widen only what the target needs. */
   int32_t threads;
+  double target_sqnr; /* For the worst output, in decibels. 0: 23. */
+  staffa_range_rule ranges;
+  double percentile; /* 0: 99.99. */
+  int32_t no_equalization;
+  int32_t no_compensation; /* Round each weight to its nearest code. */
+  int32_t no_bias_correction;
+  const char* encodings; /* The text of an AIMET encodings file. May be null. */
 } staffa_quantize_options;
 
 STAFFA_API staffa_status staffa_model_quantize(const staffa_model* model,
                                                const staffa_quantize_options* options,
                                                staffa_model** quantized);
+
+/* The accuracy of an output, or of one branch of the Concat that makes it. */
+typedef struct staffa_quantize_result {
+  const char* output;
+  const char* tensor;
+  double sqnr; /* In decibels, up to 200. */
+} staffa_quantize_result;
+
+typedef struct staffa_widened_tensor {
+  const char* tensor;
+  double cost; /* Its part of `relative_cost`. */
+} staffa_widened_tensor;
+
+typedef struct staffa_quantize_report {
+  size_t result_count;
+  const staffa_quantize_result* const* results;
+  size_t judged_samples;   /* The results are of this many of the samples. */
+  size_t activation_count; /* Those whose width was chosen. Tensors that share an encoding count once. */
+  size_t widened_count;
+  const staffa_widened_tensor* const* widened;
+  double relative_cost; /* An estimate of the DSP's work, over that with 8 bits throughout. */
+  size_t warning_count; /* Show these to the user. */
+  const char* const* warnings;
+} staffa_quantize_report;
+
+/* Null unless staffa_model_quantize made this model. Valid as long as the model. */
+STAFFA_API const staffa_quantize_report* staffa_model_get_quantize_report(const staffa_model* model);
 
 #ifdef __cplusplus
 }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -171,6 +172,13 @@ struct QuantizeOptions {
   std::vector<std::string> sample_names{};
   int activation_bits = 0;
   int threads = 0;
+  double target_sqnr = 0;
+  staffa_range_rule ranges = STAFFA_RANGES_LEAST_ERROR;
+  double percentile = 0;
+  bool equalization = true;
+  bool compensation = true;
+  bool bias_correction = true;
+  std::optional<std::string> encodings{};
 };
 
 class Model {
@@ -219,12 +227,20 @@ class Model {
     raw.sample_names = names.empty() ? nullptr : names.data();
     raw.activation_bits = options.activation_bits;
     raw.threads = options.threads;
+    raw.target_sqnr = options.target_sqnr;
+    raw.ranges = options.ranges;
+    raw.percentile = options.percentile;
+    raw.no_equalization = options.equalization ? 0 : 1;
+    raw.no_compensation = options.compensation ? 0 : 1;
+    raw.no_bias_correction = options.bias_correction ? 0 : 1;
+    raw.encodings = options.encodings ? options.encodings->c_str() : nullptr;
     staffa_model* quantized = nullptr;
     const staffa_status status = staffa_model_quantize(get(), &raw, &quantized);
     if (callbacks.thrown) std::rethrow_exception(callbacks.thrown);
     check(status);
     return Model(quantized);
   }
+  const staffa_quantize_report* quantize_report() const { return staffa_model_get_quantize_report(get()); }
 
  private:
   struct Callbacks {

@@ -3,7 +3,7 @@
 from staffa import _native
 from staffa._arrays import NodeArg
 from staffa._errors import Error, InvalidArgumentError, InvalidModelError, UnsupportedError
-from staffa._model import Model, Preparation, convert
+from staffa._model import Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
 from staffa._session import ModelMetadata, NodePlacement, Session
 
@@ -16,7 +16,9 @@ __all__ = [
     "ModelMetadata",
     "NodeArg",
     "NodePlacement",
+    "OutputAccuracy",
     "Preparation",
+    "QuantizeReport",
     "Session",
     "UnsupportedError",
     "convert",

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -39,6 +39,24 @@ class Preparation:
 Preparations = Preparation | Mapping[str, Preparation]
 
 
+class OutputAccuracy(NamedTuple):
+    """Of an output, or of one branch of the Concat that makes it."""
+
+    output: str
+    tensor: str
+    sqnr_db: float
+
+
+@dataclass(frozen=True)
+class QuantizeReport:
+    """`relative_cost` estimates the DSP's work over that with 8 bits. `widened` has each tensor's part."""
+
+    results: list[OutputAccuracy]
+    widened: list[tuple[str, float]]
+    relative_cost: float
+    warnings: list[str]
+
+
 class Model:
     """An imported and optimised network, as `convert` and `quantize` give it. It never changes."""
 
@@ -48,6 +66,12 @@ class Model:
     @property
     def is_quantized(self) -> bool:
         return self._native.is_quantized()
+
+    @property
+    def report(self) -> QuantizeReport | None:
+        """What `quantize` chose and measured, for a model that it has just made."""
+        report = self._native.quantize_report()
+        return report and QuantizeReport([OutputAccuracy(*result) for result in report[0]], *report[1:])
 
     def get_inputs(self) -> list[NodeArg]:
         return node_args(self._native.inputs())
@@ -60,7 +84,7 @@ class Model:
         self._native.save(os.fsencode(path))
 
 
-def _place_among(choices: Sequence[str | None], name: str, given: str | None) -> int:
+def place_among(choices: Sequence[str | None], name: str, given: str | None) -> int:
     if given not in choices:
         raise InvalidArgumentError(f"{name} is one of {choices}, not {given!r}")
     return choices.index(given)
@@ -75,8 +99,8 @@ def _prepare(model: _native.Model, name: str, preparation: Preparation) -> None:
         raise InvalidArgumentError(
             f"mean and std are for pixels from 0 to 255, but a std of {std} suits 0 to 1: scale both by 255"
         )
-    fit = _place_among(["stretch", "crop", "letterbox"], "fit", preparation.fit)
-    layout = _place_among([None, "nchw", "nhwc"], "layout", preparation.layout)
+    fit = place_among(["stretch", "crop", "letterbox"], "fit", preparation.fit)
+    layout = place_among([None, "nchw", "nhwc"], "layout", preparation.layout)
     model.set_preparation(name, mean, std, bool(preparation.bgr), fit, layout, preparation.fill)
 
 

@@ -35,10 +35,21 @@ class Model:
         count: int,
         sample: Callable[[int], list[NDArray[Any]]],
         on_progress: Callable[[int, int], object],
+        /,
+        *,
         bits: int,
         threads: int,
-        /,
+        target_sqnr: float,
+        ranges: int,
+        percentile: float,
+        equalization: bool,
+        compensation: bool,
+        bias_correction: bool,
+        encodings: str | None,
     ) -> Model: ...
+    def quantize_report(
+        self,
+    ) -> tuple[list[tuple[str, str, float]], list[tuple[str, float]], float, list[str]] | None: ...
 
 class Session:
     def __init__(

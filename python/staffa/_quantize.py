@@ -1,8 +1,11 @@
 """Quantising from arrays."""
 
 import contextlib
+import json
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +14,16 @@ from tqdm.auto import tqdm
 
 from staffa._arrays import Array, NodeArg, in_input_order
 from staffa._errors import InvalidArgumentError
-from staffa._model import FilePath, InputShapes, Model, Preparations, Source, check_destination, convert
+from staffa._model import (
+    FilePath,
+    InputShapes,
+    Model,
+    Preparations,
+    Source,
+    check_destination,
+    convert,
+    place_among,
+)
 
 # An array for a model with one input; else arrays by name, or in the inputs' order.
 Sample = ArrayLike | Mapping[str, ArrayLike] | Sequence[ArrayLike]
@@ -58,12 +70,27 @@ def _indexed(
         yield len(starts), read
 
 
+def _text_of(path: FilePath) -> str:
+    contents = Path(path).read_bytes()
+    text = contents.decode(json.detect_encoding(contents), "replace")
+    if "\0" in text:
+        raise InvalidArgumentError(f"the encodings {str(path)!r} are not a text file")
+    return text
+
+
 def quantize(
     model: Source | Model,
     samples: Iterable[Sample],
     destination: FilePath | None = None,
     *,
     activations: Literal[8, 16, "auto"] = "auto",
+    target_sqnr: float = 23,
+    ranges: Literal["least-error", "min-max", "percentile", "tf"] = "least-error",
+    percentile: float = 99.99,
+    equalization: bool = True,
+    compensation: bool = True,
+    bias_correction: bool = True,
+    encodings: FilePath | None = None,
     threads: int = 0,
     progress: bool | None = None,
     input_shapes: InputShapes | None = None,
@@ -72,6 +99,7 @@ def quantize(
 ) -> Model:
     """Calibrates a float model on `samples`, and saves the quantised one if given a `destination`.
 
+    The settings are those of `staffa quantize`, and the result's `report` says what it chose.
     The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last
     three options are `convert`'s; the samples are inputs that are already prepared.
     """
@@ -89,12 +117,25 @@ def quantize(
     hides_bar = None if progress is None else not progress
     with (
         _indexed(samples, model.get_inputs(), hides_bar) as (count, sample),
-        tqdm(desc="Calibrating", total=count, unit=" samples", disable=hides_bar) as bar,
+        tqdm(desc="Quantising", total=100, bar_format="{l_bar}{bar}| {elapsed}", disable=hides_bar) as bar,
     ):
-        bits = 0 if activations == "auto" else int(activations)
-        quantized = Model(
-            model._native.quantize(count, sample, lambda _done, _total: bar.update(), bits, threads)
+        native = model._native.quantize(
+            count,
+            sample,
+            lambda done, total: bar.update(100 * done // total - bar.n),
+            bits=0 if activations == "auto" else int(activations),
+            threads=threads,
+            target_sqnr=float(target_sqnr),
+            ranges=place_among(["least-error", "min-max", "percentile", "tf"], "ranges", ranges),
+            percentile=float(percentile),
+            equalization=bool(equalization),
+            compensation=bool(compensation),
+            bias_correction=bool(bias_correction),
+            encodings=None if encodings is None else _text_of(encodings),
         )
+    quantized = Model(native)
+    for warning in quantized.report.warnings if quantized.report else ():
+        warnings.warn(warning, stacklevel=2)
     if destination is not None:
         quantized.save(destination)
     return quantized

@@ -2,7 +2,28 @@
 #pragma once
 
 #include "api/model_info.h"
-#include "runtime/session.h"
+#include "quantize/quantize.h"
+
+namespace staffa::c_api {
+
+// The quantiser's report as C structs.
+class QuantizeInfo {
+ public:
+  explicit QuantizeInfo(QuantizeReport report);
+  QuantizeInfo(const QuantizeInfo&) = delete;
+  QuantizeInfo& operator=(const QuantizeInfo&) = delete;
+
+  const staffa_quantize_report* get() const { return &report_; }
+
+ private:
+  QuantizeReport source_;
+  PointerList<staffa_quantize_result> results_;
+  PointerList<staffa_widened_tensor> widened_;
+  std::vector<const char*> warnings_;
+  staffa_quantize_report report_{};
+};
+
+}  // namespace staffa::c_api
 
 struct staffa_model {
   explicit staffa_model(staffa::Model opened) : model(std::move(opened)) { describe(); }
@@ -10,6 +31,7 @@ struct staffa_model {
 
   staffa::Model model;
   std::unique_ptr<staffa::c_api::ModelInfo> info;
+  std::unique_ptr<staffa::c_api::QuantizeInfo> quantize_info;
 };
 
 struct staffa_session {
@@ -24,6 +46,7 @@ struct staffa_session {
 
   // The last report, with copies of its texts: its plan may be dropped before the next.
   std::deque<std::string> report_texts;
+  std::deque<std::vector<const char*>> report_lists;
   staffa::c_api::PointerList<staffa_node_report> node_reports;
   staffa_report report{};
 };

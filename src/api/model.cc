@@ -2,7 +2,6 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
-#include "quantize/quantize.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
@@ -33,37 +32,6 @@ Preparation to_preparation(const staffa_preparation& given) {
     std::ranges::copy(given.deviation, preparation.deviation.begin());
   }
   return preparation;
-}
-
-Calibration to_calibration(const staffa_quantize_options& options) {
-  if (options.bind_sample == nullptr) fail(Status::kInvalidArgument, "'bind_sample' is null");
-  const auto name = [=](size_t index) {
-    return "sample " + (options.sample_names != nullptr
-                            ? quote(text(options.sample_names[index], "sample_names"))
-                            : std::to_string(index));
-  };
-  const auto stop_on = [=](staffa_status status, size_t index) {
-    if (status == STAFFA_OK) return;
-    const bool known = status > 0 && status <= STAFFA_INTERNAL_ERROR;
-    const std::string error = staffa_last_error();
-    fail(known ? static_cast<Status>(status) : Status::kCancelled, name(index), ": ",
-         error.empty() ? "stopped by the caller" : error);
-  };
-  return {.sample_count = options.sample_count,
-          .bind_sample =
-              [=](size_t index, Session& session) {
-                staffa_session lent(session);
-                clear_last_error();
-                stop_on(options.bind_sample(options.user, index, &lent), index);
-              },
-          .name_sample = name,
-          .on_progress =
-              [=](size_t done) {
-                clear_last_error();
-                if (options.on_progress != nullptr) {
-                  stop_on(options.on_progress(options.user, done, options.sample_count), done - 1);
-                }
-              }};
 }
 
 }  // namespace
@@ -123,17 +91,5 @@ staffa_status staffa_model_set_preparation(staffa_model* model, const char* inpu
         .model.set_preparation(text(input, "input"), to_preparation(given),
                                given.layout == STAFFA_LAYOUT_FROM_SHAPE);
     model->describe();
-  });
-}
-
-staffa_status staffa_model_quantize(const staffa_model* model, const staffa_quantize_options* options,
-                                    staffa_model** quantized) {
-  return guarded([&] {
-    staffa_model*& made = result(quantized, "quantized");
-    const staffa_quantize_options given = read_struct(&required(options, "options"));
-    if (given.activation_bits != 0 && given.activation_bits != 8) {
-      fail(Status::kUnsupported, "this release quantises activations to 8 bits, not ", given.activation_bits);
-    }
-    made = new staffa_model(quantize(required(model, "model").model, to_calibration(given), given.threads));
   });
 }

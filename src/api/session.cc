@@ -24,6 +24,7 @@ Frame read_frame(const staffa_frame& given) {
 
 const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.report_texts.clear();
+  handle.report_lists.clear();
   handle.node_reports = {};
   const auto keep = [&](const std::string& text) { return handle.report_texts.emplace_back(text).c_str(); };
 
@@ -35,6 +36,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                        .dsp_cycles = handle.session.last_cost().dsp_cycles};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
+    std::vector<const char*>& inputs = handle.report_lists.emplace_back();
+    for (const std::string& input : node.inputs) inputs.push_back(keep(input));
     handle.node_reports.add({.name = keep(node.name),
                              .op = keep(node.op),
                              .runtime = runtime != nullptr ? runtime->name.c_str() : nullptr,
@@ -47,7 +50,11 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .is_deferred = node.is_deferred,
                              .bytes = node.bytes,
                              .dsp_cycles = node.cost.dsp_cycles,
-                             .method = keep(std::string(node.method))});
+                             .method = keep(std::string(node.method)),
+                             .output = keep(node.output),
+                             .output_bits = node.output_bits,
+                             .input_count = inputs.size(),
+                             .inputs = inputs.data()});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->backend->emulation().has_value();

@@ -51,6 +51,16 @@ void check_encoding(const Encoding& encoding, const Shape* shape) {
   }
 }
 
+Tensor quantize(const Tensor& reals, const Encoding& encoding) {
+  const auto as = [&]<typename Code>(Code) {
+    std::vector<Code> codes(reals.count());
+    std::ranges::transform(reals.elements<float>(), codes.begin(),
+                           [&](float real) { return static_cast<Code>(encoding.quantize(real)); });
+    return Tensor::from(encoding.storage_type(), reals.shape(), std::move(codes));
+  };
+  return encoding.is_wide() ? as(uint16_t{}) : as(uint8_t{});
+}
+
 Tensor dequantize(const Tensor& codes, const Encoding& encoding) {
   const ScaleGroups groups(codes.shape(), encoding.axis, encoding.block_size);
   std::vector<float> reals(codes.count());

@@ -27,7 +27,8 @@ struct Encoding {
   int64_t highest() const { return lowest() + (int64_t{1} << bits) - 1; }
 
   // The kind that fixed-point operators take as activations.
-  bool suits_activations() const { return per_tensor() && bits == 8; }
+  bool suits_activations() const { return per_tensor() && (bits == 8 || bits == 16); }
+  bool is_wide() const { return bits > 8; }
 
   // The narrowest type that holds a code.
   Type storage_type() const;
@@ -55,5 +56,7 @@ class ScaleGroups {
 void check_encoding(const Encoding& encoding, const Shape* shape);
 
 Tensor dequantize(const Tensor& codes, const Encoding& encoding);
+// For an encoding that suits activations.
+Tensor quantize(const Tensor& reals, const Encoding& encoding);
 
 }  // namespace staffa

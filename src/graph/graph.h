@@ -41,7 +41,9 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   std::string source_op;  // The layer's type in the source model; empty for a node that a pass added.
-  // Converts between the caller's form of a tensor and a backend's. It runs on the host, and is no fallback.
+  // Converts between the caller's form of a tensor and a backend's, makes a size, an index or a mask, or puts
+  // an
+  // output together. At the model's edge it runs on the host, and is no fallback.
   bool is_conversion = false;
   // The branches of an If, or a Loop's body. They see only their own inputs.
   std::vector<std::shared_ptr<const Graph>> subgraphs;

@@ -51,16 +51,16 @@ Kernel prepare_float(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_fixed(const Graph& graph, const Node& node) {
-  return [conv = FixedConv::of(graph, node)](const Operands& operands) {
-    const auto* input = operands.in<uint8_t>(0);
+  return [conv = FixedConv::of(graph, node), widths = CodeWidths(graph, node)](const Operands& operands) {
+    const CodesIn input = widths.in(operands);
     const ConvShape& shape = conv.shape;
-    shape.window.fill_output(operands.out<uint8_t>(), shape.outputs,
+    shape.window.fill_output(widths.out(operands), shape.outputs,
                              [&](int64_t n, int64_t c, int64_t y, int64_t x) {
-                               int32_t sum = conv.bias[c];
+                               int64_t sum = 0;
                                for_each_product(shape, n, c, y, x, [&](int64_t i, int64_t w) {
-                                 sum += (input[i] - conv.input_zero_point) * conv.weights.steps(c, w);
+                                 sum += int64_t{input[i] - conv.input_zero_point} * conv.weights.steps(c, w);
                                });
-                               return conv.output(conv.rescale[c](sum));
+                               return conv.code(c, sum);
                              });
   };
 }
@@ -96,13 +96,20 @@ WeightCodes::WeightCodes(const Value& weights)
       zero_points_(encoding_of(weights).zero_points),
       sign_flip_(weights.type == Type::kInt8 ? 0x80 : 0) {}
 
+int64_t WeightCodes::sum_of_steps(int64_t output, int64_t depth) const {
+  int64_t sum = 0;
+  for (int64_t k = 0; k < depth; ++k) sum += code(output * depth + k);
+  return sum - depth * zero_point(output);
+}
+
 FixedConv FixedConv::of(const Graph& graph, const Node& node) {
   return {.shape = ConvShape::of(graph, node),
           .weights = WeightCodes(graph.input(node, 1)),
           .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
           .bias = lowered_table<int32_t>(node, "bias"),
           .rescale = lowered_table<Rescale>(node, "rescale"),
-          .output = OutputCodes::of(graph, node)};
+          .output = OutputCodes::of(graph, node),
+          .drop = lowered_number(node, "drop")};
 }
 
 std::vector<Operator> conv_operators() {

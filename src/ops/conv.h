@@ -5,6 +5,7 @@
 // scale for each channel.
 //
 // FixedConv(x, weights) is the same on codes, with the tables "bias" and "rescale" for each output channel.
+// A sum of 16-bit codes loses its "drop" lowest bits, up to 8, and then fits in 32.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -40,6 +41,8 @@ class WeightCodes {
     return zero_points_[zero_points_.size() > 1 ? output : 0] + sign_flip_;
   }
   int32_t steps(int64_t output, int64_t index) const { return code(index) - zero_point(output); }
+  // Over the weights of one output, of which there are `depth`.
+  int64_t sum_of_steps(int64_t output, int64_t depth) const;
 
  private:
   std::span<const uint8_t> bytes_;
@@ -50,12 +53,17 @@ class WeightCodes {
 struct FixedConv {
   static FixedConv of(const Graph& graph, const Node& node);
 
+  int32_t code(int64_t channel, int64_t sum) const {
+    return output.code(rescale[channel](static_cast<int32_t>(bias[channel] + (sum >> drop))));
+  }
+
   ConvShape shape;
   WeightCodes weights;
   int32_t input_zero_point;
   std::span<const int32_t> bias;
   std::span<const Rescale> rescale;
   OutputCodes output;
+  int32_t drop;
 };
 
 }  // namespace staffa

@@ -9,21 +9,6 @@
 namespace staffa {
 namespace {
 
-template <typename Combine>
-Kernel combine_codes(const Graph& graph, const Node& node, Combine combine) {
-  return [=, walk = broadcast_walk<2>(graph, node)](const Operands& operands) {
-    const auto row = walk.row();
-    auto* output = operands.out<uint8_t>();
-    walk.for_each_row([&](const auto& start) {
-      const uint8_t* a = operands.in<uint8_t>(0) + start[0];
-      const uint8_t* b = operands.in<uint8_t>(1) + start[1];
-      for (int64_t i = 0; i < row.size; ++i) {
-        *output++ = combine(a[i * row.strides[0]], b[i * row.strides[1]]);
-      }
-    });
-  };
-}
-
 Kernel prepare_fixed_add(const Graph& graph, const Node& node) {
   return combine_codes(graph, node, FixedAdd::of(graph, node));
 }
@@ -107,20 +92,20 @@ Kernel prepare_lookup(const Graph& graph, const Node& node) {
 
 FixedMul FixedMul::of(const Graph& graph, const Node& node) {
   const auto rescales = lowered_table<Rescale>(node, "rescale");
-  return {encoding_of(graph.input(node, 0)).zero_point(), encoding_of(graph.input(node, 1)).zero_point(),
-          rescales[0], rescales.size() > 1 ? std::optional(rescales[1]) : std::nullopt,
-          OutputCodes::of(graph, node)};
+  return {encoding_of(graph.input(node, 0)).zero_point(),
+          encoding_of(graph.input(node, 1)).zero_point(),
+          rescales[0],
+          rescales.size() > 1 ? std::optional(rescales[1]) : std::nullopt,
+          OutputCodes::of(graph, node),
+          lowered_number(node, "drop")};
 }
 
 FixedAdd FixedAdd::of(const Graph& graph, const Node& node) {
-  const auto number = [&](std::string_view name) {
-    return static_cast<int32_t>(node.attributes.get<int64_t>(name));
-  };
   const OutputCodes output = OutputCodes::of(graph, node);
-  return {number("a_multiplier"),
-          number("b_multiplier"),
-          number("offset"),
-          number("shift"),
+  return {lowered_number(node, "a_multiplier"),
+          lowered_number(node, "b_multiplier"),
+          lowered_number(node, "offset"),
+          lowered_number(node, "shift"),
           output.low,
           output.high};
 }

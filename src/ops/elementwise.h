@@ -4,6 +4,7 @@
 // entry.
 #pragma once
 
+#include "ops/binary.h"
 #include "ops/fixed_point.h"
 
 namespace staffa {
@@ -31,9 +32,10 @@ struct FixedAdd {
 struct FixedMul {
   static FixedMul of(const Graph& graph, const Node& node);
 
-  uint8_t operator()(int32_t a, int32_t b) const {
+  int32_t operator()(int32_t a, int32_t b) const {
     const int32_t steps = a - a_zero_point;
-    return output(positive && steps > 0 ? (*positive)(steps) : rescale(steps * (b - b_zero_point)));
+    const auto product = static_cast<int32_t>((int64_t{steps} * (b - b_zero_point) + drop) >> drop);
+    return output.code(positive && steps > 0 ? (*positive)(steps) : rescale(product));
   }
 
   int32_t a_zero_point;
@@ -41,6 +43,24 @@ struct FixedMul {
   Rescale rescale;
   std::optional<Rescale> positive;
   OutputCodes output;
+  int32_t drop;  // 1 where both have 16 bits: half of their product fits in 32.
 };
+
+// The plain kernel that gives `combine(a, b)` for each pair of codes.
+template <typename Combine>
+Kernel combine_codes(const Graph& graph, const Node& node, Combine combine) {
+  return
+      [=, walk = broadcast_walk<2>(graph, node), widths = CodeWidths(graph, node)](const Operands& operands) {
+        const auto row = walk.row();
+        CodesOut output = widths.out(operands);
+        walk.for_each_row([&](const auto& start) {
+          const CodesIn a = widths.in(operands, 0) + start[0];
+          const CodesIn b = widths.in(operands, 1) + start[1];
+          for (int64_t i = 0; i < row.size; ++i)
+            output.set(i, combine(a[i * row.strides[0]], b[i * row.strides[1]]));
+          output = output + row.size;
+        });
+      };
+}
 
 }  // namespace staffa

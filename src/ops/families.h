@@ -32,5 +32,6 @@ std::vector<Operator> search_operators();
 std::vector<Operator> shape_operators();
 std::vector<Operator> slice_operators();
 std::vector<Operator> unary_operators();
+std::vector<Operator> wide_operators();
 
 }  // namespace staffa

@@ -8,29 +8,33 @@ namespace staffa {
 namespace {
 
 Kernel prepare_quantize(const Graph& graph, const Node& node) {
-  const Encoding& encoding = encoding_of(graph.output(node));
-  return [count = element_count(graph.output(node).shape), scale = encoding.scale(),
-          zero_point = encoding.zero_point()](const Operands& operands) {
+  return [count = element_count(graph.output(node).shape), encoding = encoding_of(graph.output(node)),
+          widths = CodeWidths(graph, node)](const Operands& operands) {
     const auto* reals = operands.in<float>(0);
-    auto* codes = operands.out<uint8_t>();
-    for (int64_t i = 0; i < count; ++i) {
-      codes[i] =
-          static_cast<uint8_t>(std::clamp<int64_t>(round_to_int(reals[i] / scale) + zero_point, 0, 255));
-    }
+    const CodesOut codes = widths.out(operands);
+    for (int64_t i = 0; i < count; ++i) codes.set(i, encoding.quantize(reals[i]));
   };
 }
 
 Kernel prepare_dequantize(const Graph& graph, const Node& node) {
   const Encoding& encoding = encoding_of(graph.input(node, 0));
   return [count = element_count(graph.output(node).shape), scale = encoding.scale(),
-          zero_point = encoding.zero_point()](const Operands& operands) {
-    const auto* codes = operands.in<uint8_t>(0);
+          zero_point = encoding.zero_point(), widths = CodeWidths(graph, node)](const Operands& operands) {
+    const CodesIn codes = widths.in(operands);
     auto* reals = operands.out<float>();
     for (int64_t i = 0; i < count; ++i) reals[i] = static_cast<float>(codes[i] - zero_point) * scale;
   };
 }
 
+bool has_wide_encoding(const Value& value) { return value.encoding && value.encoding->is_wide(); }
+
 }  // namespace
+
+CodeWidths::CodeWidths(const Graph& graph, const Node& node) : output(has_wide_encoding(graph.output(node))) {
+  for (size_t i = 0; i < std::min(data_inputs(node).size(), inputs.size()); ++i) {
+    inputs[i] = node.has_input(i) && has_wide_encoding(graph.input(node, i));
+  }
+}
 
 const Encoding& encoding_of(const Value& value) {
   if (!value.encoding) fail(Status::kInternal, "tensor ", quote(value.name), " has no encoding");
@@ -41,7 +45,7 @@ OutputCodes OutputCodes::of(const Graph& graph, const Node& node) {
   const Encoding& encoding = encoding_of(graph.output(node));
   const Clamp clamp = Clamp::of(node);
   const int32_t high = encoding.quantize(clamp.high);
-  return {encoding.zero_point(), std::min(encoding.quantize(clamp.low), high), high};
+  return {encoding.zero_point(), std::min(encoding.quantize(clamp.low), high), high, encoding.is_wide()};
 }
 
 std::vector<Operator> conversion_operators() {

@@ -1,25 +1,32 @@
 // The integer arithmetic that every backend must reproduce exactly, and the conversions to and from it.
-// `passes/lower_fixed_point` computes the constants; see docs/quantisation.md.
+// `passes/lower_fixed_point` computes the constants; see docs/fixed-point.md.
 #pragma once
 
 #include <algorithm>
+#include <array>
 
 #include "ops/operator.h"
 
 namespace staffa {
 
+// These two round half up.
+constexpr int32_t multiply_q31(int32_t a, int32_t b) {
+  return static_cast<int32_t>((int64_t{a} * b + (int64_t{1} << 30)) >> 31);
+}
+constexpr int32_t rounded_shift(int32_t x, int32_t bits) { return (x + (1 << bits >> 1)) >> bits; }
+
 // Multiplies by multiplier * 2^(shift - 31), rounding half up. `shift` is 0 for factors below one.
 struct Rescale {
-  static constexpr int kMaxShift = 9;
+  static constexpr int kMaxShift = 13;
   // With a shift the factor is at least a half, so a sum this large saturates any output anyway.
-  static constexpr int32_t kShiftedLimit = 1 << 20;
+  static constexpr int32_t kShiftedLimit = 1 << 17;
 
   int32_t multiplier;
   int32_t shift;
 
   int32_t operator()(int32_t sum) const {
     if (shift > 0) sum = std::clamp(sum, -kShiftedLimit, kShiftedLimit) * (1 << shift);
-    return static_cast<int32_t>((int64_t{sum} * multiplier + (int64_t{1} << 30)) >> 31);
+    return multiply_q31(sum, multiplier);
   }
 };
 
@@ -28,16 +35,58 @@ struct OutputCodes {
   int32_t zero_point;
   int32_t low;
   int32_t high;
+  bool is_wide = false;
 
   static OutputCodes of(const Graph& graph, const Node& node);
 
-  uint8_t operator()(int32_t steps) const {
-    return static_cast<uint8_t>(std::clamp(steps, low - zero_point, high - zero_point) + zero_point);
+  int32_t code(int32_t steps) const {
+    return std::clamp(steps, low - zero_point, high - zero_point) + zero_point;
   }
+  uint8_t operator()(int32_t steps) const { return static_cast<uint8_t>(code(steps)); }
+};
+
+// Codes in memory, of 8 bits or 16.
+template <typename Byte, typename Word>
+struct CodePointer {
+  CodePointer operator+(int64_t count) const { return {bytes + (is_wide ? 2 * count : count), is_wide}; }
+  int32_t operator[](int64_t index) const {
+    return is_wide ? reinterpret_cast<Word*>(bytes)[index] : bytes[index];
+  }
+  void set(int64_t index, int32_t code) const {
+    if (is_wide) {
+      reinterpret_cast<Word*>(bytes)[index] = static_cast<Word>(code);
+    } else {
+      bytes[index] = static_cast<Byte>(code);
+    }
+  }
+
+  Byte* bytes;
+  bool is_wide;
+};
+using CodesIn = CodePointer<const uint8_t, const uint16_t>;
+using CodesOut = CodePointer<uint8_t, uint16_t>;
+
+// Which of a node's first two activations, and whether its output, have 16-bit encodings.
+struct CodeWidths {
+  CodeWidths(const Graph& graph, const Node& node);
+
+  bool any() const { return inputs[0] || inputs[1] || output; }
+  CodesIn in(const Operands& operands, size_t index = 0) const {
+    return {operands.in<uint8_t>(index), inputs[index]};
+  }
+  CodesOut out(const Operands& operands) const { return {operands.out<uint8_t>(), output}; }
+
+  std::array<bool, 2> inputs{};
+  bool output;
 };
 
 // Fails on a value that has no encoding.
 const Encoding& encoding_of(const Value& value);
+
+// A number that lowering left in the node's attributes, or 0.
+inline int32_t lowered_number(const Node& node, std::string_view name) {
+  return static_cast<int32_t>(node.attributes.get<int64_t>(name, 0));
+}
 
 // An array that lowering left in the node's attributes.
 template <typename T>

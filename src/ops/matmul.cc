@@ -65,13 +65,20 @@ Kernel prepare_integer(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_fixed(const Graph& graph, const Node& node) {
-  const FixedMatMul matmul = FixedMatMul::of(graph, node);
-  return multiplying<uint8_t>(
-      matmul.shape,
-      [a_zero = matmul.a_zero_point, b_zero = matmul.b_zero_point](int32_t a, int32_t b) {
-        return (a - a_zero) * (b - b_zero);
-      },
-      [rescale = matmul.rescale, codes = matmul.output](int32_t sum) { return codes(rescale(sum)); });
+  return [matmul = FixedMatMul::of(graph, node), widths = CodeWidths(graph, node)](const Operands& operands) {
+    const MatMulShape& shape = matmul.shape;
+    shape.for_each_matrix([&](int64_t a_offset, int64_t b_offset, int64_t output_offset) {
+      for (int64_t i = 0; i < shape.rows * shape.columns; ++i) {
+        const CodesIn a = widths.in(operands, 0) + (a_offset + i / shape.columns * shape.depth);
+        const CodesIn b = widths.in(operands, 1) + (b_offset + i % shape.columns);
+        int64_t sum = 0;
+        for (int64_t k = 0; k < shape.depth; ++k) {
+          sum += int64_t{a[k] - matmul.a_zero_point} * (b[k * shape.columns] - matmul.b_zero_point);
+        }
+        widths.out(operands).set(output_offset + i, matmul.code(sum));
+      }
+    });
+  };
 }
 
 int64_t depth(const Graph& graph, const Node& node) { return graph.input(node, 0).shape.back(); }
@@ -105,7 +112,8 @@ FixedMatMul FixedMatMul::of(const Graph& graph, const Node& node) {
           .a_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
           .b_zero_point = encoding_of(graph.input(node, 1)).zero_point(),
           .rescale = lowered_table<Rescale>(node, "rescale")[0],
-          .output = OutputCodes::of(graph, node)};
+          .output = OutputCodes::of(graph, node),
+          .drop = lowered_number(node, "drop")};
 }
 
 std::vector<Operator> matmul_operators() {

@@ -38,11 +38,14 @@ Shape batch_axes(const Shape& operand);
 struct FixedMatMul {
   static FixedMatMul of(const Graph& graph, const Node& node);
 
+  int32_t code(int64_t sum) const { return output.code(rescale(static_cast<int32_t>(sum >> drop))); }
+
   MatMulShape shape;
   int32_t a_zero_point;
   int32_t b_zero_point;
   Rescale rescale;
   OutputCodes output;
+  int32_t drop;  // The bits that a sum loses to fit in 32: up to 8 for each 16-bit operand.
 };
 
 }  // namespace staffa

@@ -39,10 +39,8 @@ ValueId fill_value(Emitter& e, const std::optional<Encoding>& encoding) {
   const std::optional<Tensor> given =
       is_given ? e.graph().real_constant(e.node(), 2) : e.value(fill).constant;
   if (!encoding || !given) return fill;
-  const float real = given->elements<float>()[0];
-  return e.constant(
-      Tensor::from(encoding->storage_type(), {}, std::vector{static_cast<uint8_t>(encoding->quantize(real))}),
-      encoding);
+  return e.constant(quantize(Tensor::from(Type::kFloat32, {}, given->converted<float>()), *encoding),
+                    encoding);
 }
 
 Values expand_pad(Emitter& e) {

@@ -50,17 +50,18 @@ Kernel prepare_average(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_fixed_average(const Graph& graph, const Node& node) {
-  return [pool = FixedAveragePool::of(graph, node)](const Operands& operands) {
-    const auto* input = operands.in<uint8_t>(0);
+  return [pool = FixedAveragePool::of(graph, node),
+          widths = CodeWidths(graph, node)](const Operands& operands) {
+    const CodesIn input = widths.in(operands);
     const Window& window = pool.window;
-    window.fill_output(operands.out<uint8_t>(), window.channels,
-                       [&](int64_t n, int64_t c, int64_t y, int64_t x) {
-                         int32_t sum = 0;
-                         window.for_each_tap(y, x, [&](int64_t, int64_t source_y, int64_t source_x) {
-                           sum += input[window.input_index(n, c, source_y, source_x)] - pool.input_zero_point;
-                         });
-                         return pool.output(pool.rescale[y * window.columns.out + x](sum));
-                       });
+    window.fill_output(
+        widths.out(operands), window.channels, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
+          int32_t sum = 0;
+          window.for_each_tap(y, x, [&](int64_t, int64_t source_y, int64_t source_x) {
+            sum += (input[window.input_index(n, c, source_y, source_x)] - pool.input_zero_point) >> pool.drop;
+          });
+          return pool.output.code(pool.rescale[y * window.columns.out + x](sum));
+        });
   };
 }
 
@@ -142,7 +143,8 @@ FixedAveragePool FixedAveragePool::of(const Graph& graph, const Node& node) {
   return {.window = pool_window(graph, node),
           .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
           .rescale = lowered_table<Rescale>(node, "rescale"),
-          .output = OutputCodes::of(graph, node)};
+          .output = OutputCodes::of(graph, node),
+          .drop = lowered_number(node, "drop")};
 }
 
 std::vector<Operator> pool_operators() {

@@ -23,6 +23,7 @@ struct FixedAveragePool {
   int32_t input_zero_point;
   std::span<const Rescale> rescale;
   OutputCodes output;
+  int32_t drop;  // The bits that each 16-bit term loses, so that a large window's sum fits.
 };
 
 }  // namespace staffa

@@ -35,7 +35,8 @@ const Operator& operator_of(const Node& node) {
                               search_operators,
                               shape_operators,
                               slice_operators,
-                              unary_operators}) {
+                              unary_operators,
+                              wide_operators}) {
       for (const Operator& op : family()) by_name.emplace(op.name, op);
     }
     return by_name;

@@ -237,13 +237,13 @@ Kernel prepare_fixed_resample(const Graph& graph, const Node& node) {
   return [split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node)),
           sources = node.attributes.get<Tensor>("sources"), weights = lowered_table<int16_t>(node, "weights"),
           rescale = lowered_table<Rescale>(node, "rescale")[0],
-          zero_point = encoding_of(graph.input(node, 0)).zero_point(),
-          codes = OutputCodes::of(graph, node)](const Operands& operands) {
+          zero_point = encoding_of(graph.input(node, 0)).zero_point(), codes = OutputCodes::of(graph, node),
+          widths = CodeWidths(graph, node)](const Operands& operands) {
     const int64_t length = sources.shape()[0];
     const int64_t taps = sources.shape()[1];
-    auto* output = operands.out<uint8_t>();
+
     for (int64_t row = 0; row < split.outer * length; ++row) {
-      const uint8_t* input = operands.in<uint8_t>(0) + row / length * split.length * split.inner;
+      const CodesIn input = widths.in(operands) + row / length * split.length * split.inner;
       const int64_t* places = sources.elements<int64_t>().data() + row % length * taps;
       const int16_t* shares = weights.data() + row % length * taps;
       for (int64_t i = 0; i < split.inner; ++i) {
@@ -251,7 +251,7 @@ Kernel prepare_fixed_resample(const Graph& graph, const Node& node) {
         for (int64_t tap = 0; tap < taps; ++tap) {
           sum += shares[tap] * (input[places[tap] * split.inner + i] - zero_point);
         }
-        *output++ = codes(rescale(sum));
+        widths.out(operands).set(row * split.inner + i, codes.code(rescale(sum)));
       }
     }
   };

@@ -43,15 +43,19 @@ struct Window {
                          : ((n * channels + c) * rows.in + y) * columns.in + x;
   }
 
-  // Sets each output element to `compute(n, c, y, x)`.
-  template <typename T, typename Compute>
-  void fill_output(T* output, int64_t output_channels, const Compute& compute) const {
+  // Sets each output element to `compute(n, c, y, x)`. `output` is a pointer, or a CodesOut.
+  template <typename Output, typename Compute>
+  void fill_output(Output output, int64_t output_channels, const Compute& compute) const {
     const int64_t plane = rows.out * columns.out;
-    for (int64_t n = 0; n < batch; ++n, output += plane * output_channels) {
+    for (int64_t n = 0; n < batch; ++n, output = output + plane * output_channels) {
       for (int64_t pixel = 0; pixel < plane; ++pixel) {
         for (int64_t c = 0; c < output_channels; ++c) {
-          output[channels_last ? pixel * output_channels + c : c * plane + pixel] =
-              compute(n, c, pixel / columns.out, pixel % columns.out);
+          const int64_t index = channels_last ? pixel * output_channels + c : c * plane + pixel;
+          if constexpr (std::is_pointer_v<Output>) {
+            output[index] = compute(n, c, pixel / columns.out, pixel % columns.out);
+          } else {
+            output.set(index, compute(n, c, pixel / columns.out, pixel % columns.out));
+          }
         }
       }
     }

@@ -1,4 +1,4 @@
-// Each 8-bit QuantizeLinear becomes a RoundToCodes whose output has the stated encoding, and a
+// Each 8- or 16-bit QuantizeLinear becomes a RoundToCodes whose output has the stated encoding, and a
 // DequantizeLinear of those codes reads that output. Encodings then spread over the nodes that only select
 // elements. Rounding commutes with selection, so none of this changes a result.
 #include <algorithm>

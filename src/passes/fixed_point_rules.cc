@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/portable_math.h"
 #include "ops/binary.h"
-#include "ops/clamp.h"
+
 #include "ops/conv.h"
 #include "ops/matmul.h"
 #include "ops/normalization.h"
@@ -17,11 +17,21 @@
 namespace staffa {
 namespace {
 
-constexpr int kCodes = 256;
-
 // The furthest that an activation's code can be from its zero point.
 int64_t reach(const Encoding& encoding) {
-  return std::max(encoding.zero_point(), kCodes - 1 - encoding.zero_point());
+  return std::max<int64_t>(encoding.zero_point(), encoding.highest() - encoding.zero_point());
+}
+
+// The fewest low bits, up to `most`, that a sum must lose to fit in 32.
+int bits_to_drop(int64_t largest_sum, int most) {
+  int drop = 0;
+  while (drop < most && (largest_sum >> drop) >= INT32_MAX) ++drop;
+  return drop;
+}
+
+// A Rescale's factor has a cap, which only 16-bit codes can tell from the true one.
+bool can_rescale(double factor, const Encoding& output) {
+  return !output.is_wide() || factor < power_of_two(Rescale::kMaxShift);
 }
 
 void require_32_bits(int64_t largest_sum) {
@@ -29,21 +39,6 @@ void require_32_bits(int64_t largest_sum) {
     fail(Status::kUnsupported, "its sum could reach ", largest_sum,
          ", past a 32-bit accumulator; run the model in float32 (--runtime cpu-fp32)");
   }
-}
-
-Tensor rescale_table(std::vector<Rescale> entries) {
-  const Shape shape{std::ssize(entries), 2};
-  return Tensor::from(Type::kInt32, shape, std::move(entries));
-}
-
-template <typename Function>
-Attributes tabulate(const Encoding& from, const Encoding& to, const Function& function) {
-  std::vector<uint8_t> table(kCodes);
-  for (int code = 0; code < kCodes; ++code) {
-    table[code] = static_cast<uint8_t>(
-        to.quantize(function(static_cast<float>(code - from.zero_point()) * from.scale())));
-  }
-  return {{"table", Tensor::from(Type::kUint8, {kCodes}, std::move(table))}};
 }
 
 // The real values of a constant input, in double so that 32-bit codes survive.
@@ -64,14 +59,14 @@ struct ChannelTerms {
 };
 
 // `bias` is in steps of the sum, whose products reach `largest_sum`. `factor` leads from there to the output.
-ChannelTerms channel_terms(double bias, double factor, int64_t largest_sum) {
+ChannelTerms channel_terms(double bias, double factor, int64_t largest_sum, int64_t codes) {
   require_32_bits(largest_sum);
   const int64_t room = INT32_MAX - largest_sum;
   const int64_t steps = round_to_int(bias);
   if (std::abs(steps) <= room) return {static_cast<int32_t>(steps), make_rescale(factor)};
   // Other quantisers give a channel of tiny weights a bias that fills 32 bits. A slightly larger multiplier
   // makes room, as long as that moves the products by under a quarter of an output step.
-  const double saturating = kCodes + factor * static_cast<double>(largest_sum);
+  const double saturating = static_cast<double>(codes) + factor * static_cast<double>(largest_sum);
   const double wanted = std::clamp(bias * factor, -saturating, saturating) * power_of_two(31);
   const double exact = factor * power_of_two(31);
   const int64_t multiplier =
@@ -94,24 +89,37 @@ bool lower_conv(const Graph& graph, Node& node) {
   const ConvShape shape = ConvShape::of(graph, node);
   const WeightCodes codes(weights);
   const Encoding& input = encoding_of(graph.input(node, 0));
-  const double output_scale = encoding_of(graph.output(node)).scale();
+  const Encoding& output = encoding_of(graph.output(node));
   const std::vector<double> real_bias = stored_bias != nullptr
                                             ? real_values(graph.input(node, 2), *stored_bias)
                                             : std::vector<double>(shape.outputs);
   const int64_t depth = shape.depth();
+  const auto sum_scale = [&](int64_t c) {
+    return double{input.scale()} * weight_encoding.scales[weight_encoding.per_tensor() ? 0 : c];
+  };
+  std::vector<int64_t> masses(shape.outputs);
+  int drop = 0;
+  for (int64_t c = 0; c < shape.outputs; ++c) {
+    for (int64_t k = 0; k < depth; ++k) masses[c] += std::abs(codes.steps(c, c * depth + k));
+    if (!input.is_wide()) continue;
+    // Kernels sum the high and the low bytes apart.
+    require_32_bits((masses[c] + 1) * UINT8_MAX);
+    drop = std::max(
+        drop,
+        bits_to_drop(masses[c] * reach(input) + std::abs(round_to_int(real_bias[c] / sum_scale(c))), 8));
+  }
   std::vector<int32_t> bias;
   std::vector<Rescale> rescale;
   for (int64_t c = 0; c < shape.outputs; ++c) {
-    const double sum_scale =
-        double{input.scale()} * weight_encoding.scales[weight_encoding.per_tensor() ? 0 : c];
-
-    int64_t weight_mass = 0;
-    for (int64_t k = 0; k < depth; ++k) weight_mass += std::abs(codes.steps(c, c * depth + k));
+    const double unit = sum_scale(c) * power_of_two(drop);
+    if (!can_rescale(unit / output.scale(), output)) return false;
     const ChannelTerms terms =
-        channel_terms(real_bias[c] / sum_scale, sum_scale / output_scale, weight_mass * reach(input));
+        channel_terms(real_bias[c] / unit, unit / output.scale(),
+                      ceil_div(masses[c] * reach(input), int64_t{1} << drop), output.highest() + 1);
     bias.push_back(terms.bias);
     rescale.push_back(terms.rescale);
   }
+  node.attributes.set("drop", int64_t{drop});
   node.op = "FixedConv";
   node.inputs.resize(2);
   node.attributes.set("bias", Tensor::from(Type::kInt32, {shape.outputs}, std::move(bias)));
@@ -119,44 +127,56 @@ bool lower_conv(const Graph& graph, Node& node) {
   return true;
 }
 
-void set_product_rescale(const Graph& graph, Node& node) {
-  const double step =
-      double{encoding_of(graph.input(node, 0)).scale()} * encoding_of(graph.input(node, 1)).scale();
-  const double output_step = encoding_of(graph.output(node)).scale();
-  std::vector rescales = {make_rescale(step / output_step)};
-  if (node.op == "PRelu") {
-    rescales.push_back(make_rescale(encoding_of(graph.input(node, 0)).scale() / output_step));
-  }
+bool lower_product(const Graph& graph, Node& node, const std::string& op, int drop) {
+  const double step = encoding_of(graph.input(node, 0)).scale();
+  const Encoding& output = encoding_of(graph.output(node));
+  std::vector factors = {step * encoding_of(graph.input(node, 1)).scale() * power_of_two(drop) /
+                         output.scale()};
+  if (node.op == "PRelu") factors.push_back(step / output.scale());
+  if (!can_rescale(std::ranges::max(factors), output)) return false;
+  std::vector<Rescale> rescales(factors.size());
+  std::ranges::transform(factors, rescales.begin(), make_rescale);
+  node.op = op;
   node.attributes.set("rescale", rescale_table(rescales));
+  node.attributes.set("drop", int64_t{drop});
+  return true;
 }
 
 bool lower_matmul(const Graph& graph, Node& node) {
   const Encoding& a = encoding_of(graph.input(node, 0));
   const Encoding& b = encoding_of(graph.input(node, 1));
-  require_32_bits(checked_mul(MatMulShape::of(graph, node).depth, reach(a) * reach(b)));
-  node.op = "FixedMatMul";
-  set_product_rescale(graph, node);
-  return true;
+  const int64_t depth = MatMulShape::of(graph, node).depth;
+  const int64_t largest_sum = checked_mul(depth, reach(a) * reach(b));
+  // Kernels multiply bytes, and add up the products of equal weight.
+  const int wide_operands = (a.bits + b.bits) / 8 - 2;
+  require_32_bits(wide_operands == 0 ? largest_sum : depth * wide_operands * (UINT16_MAX + 1));
+  return lower_product(graph, node, "FixedMatMul", bits_to_drop(largest_sum, 8 * wide_operands));
 }
 
 bool lower_average_pool(const Graph& graph, Node& node) {
   const Window window = pool_window(graph, node);
   const Encoding& input = encoding_of(graph.input(node, 0));
-  require_32_bits(checked_mul(window.taps(), reach(input)));
-  const double factor = double{input.scale()} / encoding_of(graph.output(node)).scale();
+  const Encoding& output = encoding_of(graph.output(node));
+  const int drop = bits_to_drop(checked_mul(window.taps(), reach(input) + UINT8_MAX), input.bits - 8);
+  require_32_bits(window.taps() * ceil_div(reach(input), int64_t{1} << drop));
+  const double factor = input.scale() * power_of_two(drop) / output.scale();
   const Divisor divisor = divisor_of(node);
   std::vector<Rescale> rescale;
   for (int64_t y = 0; y < window.rows.out; ++y) {
     for (int64_t x = 0; x < window.columns.out; ++x) {
-      rescale.push_back(make_rescale(factor / static_cast<double>(average_divisor(window, divisor, y, x))));
+      const double own = factor / static_cast<double>(average_divisor(window, divisor, y, x));
+      if (!can_rescale(own, output)) return false;
+      rescale.push_back(make_rescale(own));
     }
   }
   node.op = "FixedAveragePool";
+  node.attributes.set("drop", int64_t{drop});
   node.attributes.set("rescale", rescale_table(std::move(rescale)));
   return true;
 }
 
 bool lower_add(const Graph& graph, Node& node) {
+  if (CodeWidths(graph, node).any()) return lower_wide_add(graph, node);
   constexpr int kMaxShift = 22;  // Leaves room in 32 bits for the output's zero point.
   const Encoding& a = encoding_of(graph.input(node, 0));
   const Encoding& b = encoding_of(graph.input(node, 1));
@@ -181,9 +201,8 @@ bool lower_add(const Graph& graph, Node& node) {
 }
 
 bool lower_mul(const Graph& graph, Node& node) {
-  set_product_rescale(graph, node);
-  node.op = "FixedMul";
-  return true;
+  const CodeWidths widths(graph, node);
+  return lower_product(graph, node, "FixedMul", widths.inputs[0] && widths.inputs[1] ? 1 : 0);
 }
 
 bool lower_resample(const Graph& graph, Node& node) {
@@ -202,21 +221,19 @@ bool lower_resample(const Graph& graph, Node& node) {
       mass += std::abs(weights.emplace_back(static_cast<int16_t>(weight)));
       total += real;
     }
-    require_32_bits(mass * reach(input));
+    if (mass * reach(input) > INT32_MAX) return false;
   }
+  const Encoding& output = encoding_of(graph.output(node));
+  const double factor = input.scale() / kOne / output.scale();
+  if (!can_rescale(factor, output)) return false;
   node.op = "FixedResample";
   node.attributes.set("weights", Tensor::from(Type::kInt16, reals.shape(), std::move(weights)));
-  node.attributes.set(
-      "rescale",
-      rescale_table({make_rescale(input.scale() / kOne / encoding_of(graph.output(node)).scale())}));
+  node.attributes.set("rescale", rescale_table({make_rescale(factor)}));
   return true;
 }
 
-template <typename Function>
-bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const Function& function) {
-  node.attributes =
-      tabulate(encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
-  node.op = "Lookup";
+bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFunction& function) {
+  make_lookup(node, encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
   node.inputs = {node.inputs[input]};
   return true;
 }
@@ -234,15 +251,13 @@ bool lower_with_number(const Graph& graph, Node& node) {
   const float number = graph.real_constant(node, 1 - side)->elements<float>()[0];
   // Other powers need libm.
   if (node.op == "Pow" && (side != 0 || number != 2)) return false;
-  return lower_to_lookup(
-      graph, node, side,
-      [=, combine = binary_row(node.op, Type::kFloat32), clamp = Clamp::of(node)](float x) {
-        std::array operands = {number, number};
-        operands[side] = x;
-        auto* bytes = reinterpret_cast<std::byte*>(operands.data());
-        combine(bytes, 1, bytes + sizeof(float), 1, bytes, 1);
-        return clamp(operands[0]);
-      });
+  return lower_to_lookup(graph, node, side, [=, combine = binary_row(node.op, Type::kFloat32)](float x) {
+    std::array operands = {number, number};
+    operands[side] = x;
+    auto* bytes = reinterpret_cast<std::byte*>(operands.data());
+    combine(bytes, 1, bytes + sizeof(float), 1, bytes, 1);
+    return operands[0];
+  });
 }
 
 bool lower_unary(const Graph& graph, Node& node) {
@@ -254,7 +269,7 @@ bool lower_unary(const Graph& graph, Node& node) {
 }
 
 bool lower_clip(const Graph& graph, Node& node) {
-  return node.inputs.size() == 1 && lower_to_lookup(graph, node, 0, Clamp::of(node));
+  return node.inputs.size() == 1 && lower_to_lookup(graph, node, 0, std::identity());
 }
 
 bool lower_rounding(const Graph& graph, Node& node) {
@@ -262,6 +277,8 @@ bool lower_rounding(const Graph& graph, Node& node) {
 }
 
 bool lower_softmax(const Graph& graph, Node& node) {
+  if (CodeWidths(graph, node).any()) return lower_wide_softmax(graph, node);
+  constexpr int kCodes = 256;
   // With 24 bits, a line of up to 2^16 loses under half a step of 1/255 to the table's rounding.
   constexpr int kTableBits = 24;
   constexpr double kMaxSteps = 65536;
@@ -284,13 +301,14 @@ bool lower_softmax(const Graph& graph, Node& node) {
 Rescale make_rescale(double factor) {
   int shift = 0;
   while (shift < Rescale::kMaxShift && factor >= power_of_two(shift)) ++shift;
-  // Past 2^kMaxShift every sum but zero saturates, so the cap changes no result.
+  // Past 2^kMaxShift every sum but zero saturates 8 bits, so the cap changes no result.
   return {static_cast<int32_t>(std::min<int64_t>(round_to_int(factor * power_of_two(31 - shift)), INT32_MAX)),
           shift};
 }
 
-Attributes requantization(const Encoding& from, const Encoding& to) {
-  return tabulate(from, to, [](float x) { return x; });
+Tensor rescale_table(std::vector<Rescale> entries) {
+  const Shape shape{std::ssize(entries), 2};
+  return Tensor::from(Type::kInt32, shape, std::move(entries));
 }
 
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
@@ -299,6 +317,7 @@ std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
       {"AveragePool", lower_average_pool},
       {"Clip", lower_clip},
       {"Conv", lower_conv},
+      {"LayerNorm", lower_layer_norm},
       {"MatMul", lower_matmul},
       {"Mul", lower_mul},
       {"PRelu", lower_mul},

@@ -8,16 +8,23 @@
 
 namespace staffa {
 
-// Unsigned 8 bits for the whole tensor.
+// Unsigned 8 or 16 bits for the whole tensor.
 bool is_activation_encoding(const std::optional<Encoding>& encoding);
 
 // The integer form of a node whose outputs have such encodings; nothing when it has none, or an input lacks
 // one. Its inputs and outputs are still those of `node`.
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node);
 
-// The attributes of a Lookup that changes codes from one encoding to another.
-Attributes requantization(const Encoding& from, const Encoding& to);
+// Makes `node` the Lookup or WideLookup of a function, within the limits that the node has.
+using RealFunction = std::function<float(float)>;
+void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
 
 Rescale make_rescale(double factor);
+Tensor rescale_table(std::vector<Rescale> entries);
+
+// These give `node` its integer form, or return false when it has none.
+bool lower_wide_add(const Graph& graph, Node& node);
+bool lower_wide_softmax(const Graph& graph, Node& node);
+bool lower_layer_norm(const Graph& graph, Node& node);
 
 }  // namespace staffa

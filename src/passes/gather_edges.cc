@@ -55,7 +55,9 @@ void gather_edges(Graph& graph) {
   std::vector<bool> ready_at_front(graph.values.size(), true);
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     const Node& node = graph.nodes[i];
-    if (node.is_conversion && ready_at_front[node.inputs[0]]) places[i] = kFront;
+    if (node.is_conversion &&
+        std::ranges::all_of(node.inputs, [&](ValueId id) { return id == kNoValue || ready_at_front[id]; }))
+      places[i] = kFront;
     for (const ValueId id : node.outputs) ready_at_front[id] = places[i] == kFront;
   }
 

@@ -7,13 +7,16 @@
 namespace staffa {
 namespace {
 
-// Kernels take unsigned activations. Adding 128 to the codes and to the zero point changes no real value.
+// Kernels take unsigned activations. Adding half their range to the codes and to the zero point changes no
+// real value.
 void make_activations_unsigned(Graph& graph) {
   const auto is_signed = [](const Value& value) {
     return value.encoding && value.encoding->suits_activations() && value.encoding->is_signed;
   };
   const auto shifted = [](const Encoding& encoding) {
-    return Encoding{.scales = encoding.scales, .zero_points = {encoding.zero_point() + 128}};
+    return Encoding{.bits = encoding.bits,
+                    .scales = encoding.scales,
+                    .zero_points = {static_cast<int32_t>(encoding.zero_point() - encoding.lowest())}};
   };
   for (Value& value : graph.values) {
     if (!value.constant && is_signed(value)) value.encoding = shifted(*value.encoding);
@@ -22,10 +25,9 @@ void make_activations_unsigned(Graph& graph) {
     for (ValueId& id : std::span(node.inputs).first(data_inputs(node).size())) {
       const Value& value = graph.values[id];
       if (!is_signed(value)) continue;
-      std::vector<uint8_t> codes = value.constant->converted<uint8_t>();
-      for (uint8_t& code : codes) code ^= 0x80;
-      id = graph.add_constant(value.name, Tensor::from(Type::kUint8, value.shape, std::move(codes)),
-                              shifted(*value.encoding));
+      const Encoding encoding = shifted(*value.encoding);
+      id = graph.add_constant(value.name, quantize(dequantize(*value.constant, *value.encoding), encoding),
+                              encoding);
     }
   }
 }
@@ -60,9 +62,9 @@ class Lowering {
     Value& value = lowered_.values[id];
     if (!as_codes) return value.encoding.reset();
     if (!is_activation_encoding(value.encoding)) {
-      fail(Status::kUnsupported, "tensor ", quote(value.name), " has no unsigned 8-bit encoding");
+      fail(Status::kUnsupported, "tensor ", quote(value.name), " has no unsigned encoding of 8 or 16 bits");
     }
-    value.type = Type::kUint8;
+    value.type = encoding_of(value).storage_type();
   }
 
   ValueId in_form(ValueId id, bool as_codes) {
@@ -90,15 +92,11 @@ class Lowering {
   ValueId requantized(ValueId codes, const Encoding& encoding, const std::string& reader) {
     const Value& value = lowered_.values[codes];
     if (value.encoding == encoding) return codes;
-    Attributes table = requantization(encoding_of(value), encoding);
-    const ValueId result = lowered_.add_value(
-        {.name = value.name, .type = value.type, .shape = value.shape, .encoding = encoding});
-    lowered_.nodes.push_back({.name = reader,
-                              .op = "Lookup",
-                              .inputs = {codes},
-                              .outputs = {result},
-                              .attributes = std::move(table)});
-    return result;
+    Node lookup{.name = reader, .inputs = {codes}};
+    make_lookup(lookup, encoding_of(value), encoding, std::identity());
+    lookup.outputs = {lowered_.add_value(
+        {.name = value.name, .type = encoding.storage_type(), .shape = value.shape, .encoding = encoding})};
+    return lowered_.nodes.emplace_back(std::move(lookup)).outputs[0];
   }
 
   bool is_encoded(ValueId id) const { return is_activation_encoding(source_.values[id].encoding); }

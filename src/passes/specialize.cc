@@ -125,7 +125,8 @@ class Specializer {
           .op = "Identity",
           .inputs = {result},
           .outputs = {output},
-          .source_op = node.shown_op()});
+          .source_op = node.shown_op(),
+          .is_conversion = node.is_conversion});
     return output;
   }
 

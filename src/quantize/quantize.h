@@ -1,38 +1,58 @@
-// Makes an 8-bit model from a float32 one: measures each tensor's range on samples, then chooses encodings.
+// Makes a fixed-point model from a float32 one. docs/quantisation.md describes each step.
 #pragma once
 
+#include <algorithm>
 #include <functional>
-#include <map>
 
 #include "runtime/session.h"
 
 namespace staffa {
 
-// Samples are read one at a time, so memory does not grow with their number.
+// Samples are read one at a time, and more than once, so memory does not grow with their number.
 struct Calibration {
   size_t sample_count = 0;
   // Binds every input of `session` to the sample. Its memory must last until the next call.
   std::function<void(size_t index, Session& session)> bind_sample;
   std::function<std::string(size_t index)> name_sample;
-  // Called after each sample.
-  std::function<void(size_t done)> on_progress;
+  std::function<void(size_t done, size_t total)> on_progress;
 };
 
-// Always includes zero, so that padding is exact.
-struct Range {
-  float low = 0;
-  float high = 0;
+// The C API holds these numbers.
+enum class RangeRule : uint8_t { kLeastError = 0, kMinMax = 1, kPercentile = 2, kTf = 3 };
 
-  // False when a value is not finite.
-  bool include(std::span<const float> values);
+struct QuantizeSettings {
+  int activation_bits = 0;  // 8, 16, or 0 to widen what the target needs.
+  double target_sqnr = 23;
+  RangeRule ranges = RangeRule::kLeastError;
+  double percentile = 99.99;
+  bool equalizes = true;
+  bool compensates_rounding = true;
+  bool corrects_bias = true;
+  std::optional<std::string> encodings;  // AIMET's JSON.
+  int threads = 0;
 };
 
-// The range of each float32 activation.
-std::map<ValueId, Range> calibrate(const Model& model, const Calibration& calibration, int threads);
+struct QuantizeReport {
+  // An output, or one branch of the Concat that makes it.
+  struct Result {
+    std::string output;
+    std::string tensor;
+    double sqnr;
+  };
+  struct Widened {
+    std::string tensor;
+    double cost;  // As a share of the 8-bit model's.
+  };
 
-// Gives those values encodings, and stores weights, biases and other constant operands as codes.
-void assign_encodings(Graph& graph, std::map<ValueId, Range> ranges);
+  std::vector<Result> results;
+  std::vector<Widened> widened;
+  std::vector<std::string> warnings;
+  size_t activations = 0;
+  size_t judged_samples = 0;
+  double relative_cost = 1;  // An estimate of the DSP's work, over that with 8 bits throughout.
+};
 
-Model quantize(const Model& model, const Calibration& calibration, int threads);
+Model quantize(const Model& model, const Calibration& calibration, const QuantizeSettings& settings,
+               QuantizeReport& report);
 
 }  // namespace staffa

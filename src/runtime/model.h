@@ -17,6 +17,8 @@ class Model {
 
   const ModelFile& contents() const { return contents_; }
   const Graph& graph() const { return contents_.graph; }
+  // As it was read, before any optimisation or choice of outputs.
+  const Graph& source() const { return source_; }
   bool is_quantized() const;
 
   // Any tensor of the source will do, even one that `graph()` has fused away.

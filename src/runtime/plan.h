@@ -16,6 +16,10 @@ struct NodeReport {
   int64_t macs = 0;
   int64_t bytes = 0;  // Of its inputs, weights and outputs.
   Cost cost;
+  // The tensors, by the model's names for them.
+  std::string output;
+  int output_bits = 0;
+  std::vector<std::string> inputs;
 };
 
 struct Report {

@@ -187,7 +187,13 @@ void Stage::report(uint64_t profile, Report& report) const {
                             .is_fixed_point = graph.output(node).holds_codes(),
                             .macs = count_macs(graph, node),
                             .bytes = bytes_touched(graph, node),
-                            .cost = profile != 0 && profile == profile_ ? costs_[i] : Cost()});
+                            .cost = profile != 0 && profile == profile_ ? costs_[i] : Cost(),
+                            .output = graph.output(node).name,
+                            .output_bits = static_cast<int>(8 * size_of(graph.output(node).type))});
+    for (const ValueId id : data_inputs(node)) {
+      if (id != kNoValue && !graph.values[id].constant)
+        report.nodes.back().inputs.push_back(graph.values[id].name);
+    }
   }
   report.memory_bytes += plan_->memory_bytes();
   for (const auto& [loop, feed] : loops_) loop->body().report(profile, report);

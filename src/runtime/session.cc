@@ -9,12 +9,16 @@
 namespace staffa {
 namespace {
 
-int thread_count(int wanted) {
-  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
-    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
-         wanted);
+// A tensor within a subgraph, or one that planning added, cannot be asked for.
+Report with_own_tensors(const Graph& graph, Report report) {
+  std::set<std::string_view> names;
+  for (const Value& value : graph.values) names.insert(value.name);
+  const auto is_foreign = [&](const std::string& name) { return name.empty() || !names.contains(name); };
+  for (NodeReport& node : report.nodes) {
+    if (is_foreign(node.output)) node.output.clear();
+    std::erase_if(node.inputs, is_foreign);
   }
-  return wanted > 0 ? wanted : usable_cores();
+  return report;
 }
 
 const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_view kind) {
@@ -28,9 +32,10 @@ const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_vi
 bool binds_codes(const Value& value, Type type) {
   if (type == value.real_type()) return false;
   const bool takes_codes = is_activation_encoding(value.encoding);
-  if (takes_codes && type == Type::kUint8) return true;
+  if (takes_codes && type == value.encoding->storage_type()) return true;
   fail(Status::kInvalidArgument, "its type must be ", value.real_type(),
-       takes_codes ? " (or uint8 codes)" : "", ", but ", type, " was given");
+       takes_codes ? concat(" (or ", value.encoding->storage_type(), " codes)") : "", ", but ", type,
+       " was given");
 }
 
 void check_shape(const Port& port, std::span<const int64_t> given) {
@@ -51,6 +56,14 @@ void check_shape(const Port& port, std::span<const int64_t> given) {
 }
 
 }  // namespace
+
+int thread_count(int wanted) {
+  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
+    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
+         wanted);
+  }
+  return wanted > 0 ? wanted : usable_cores();
+}
 
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
@@ -211,7 +224,7 @@ void Session::run() {
 Report Session::describe() {
   Report report;
   stage()->report(0, report);
-  return report;
+  return with_own_tensors(model_.graph(), std::move(report));
 }
 
 Report Session::profile() {
@@ -219,7 +232,7 @@ Report Session::profile() {
   execute(run);
   Report report;
   finished_->report(run.profile, report);
-  return report;
+  return with_own_tensors(model_.graph(), std::move(report));
 }
 
 TensorView Session::output(size_t index) const {

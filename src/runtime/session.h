@@ -16,6 +16,9 @@ struct SessionOptions {
   std::string performance_profile = "balanced";
 };
 
+// Checks a wanted number of threads, and gives the usable cores for 0.
+int thread_count(int wanted);
+
 class Session {
  public:
   Session(Model model, const SessionOptions& options);

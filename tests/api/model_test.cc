@@ -147,11 +147,11 @@ TEST(Quantize, ReportsProgressAndStopsWhenACallbackThrows) {
                          SessionRef session) { session.bind_input(0, tensor(input, small_input_shape())); },
       .on_progress =
           [&](size_t done, size_t total) {
-            seen.push_back(done * 10 + total);
+            seen.push_back(done * 100 + total);
             if (done == 3) throw std::runtime_error("enough");
           }};
   EXPECT_EQ(failure_of([&] { small_network().quantize(options); }), "enough");
-  EXPECT_THAT(seen, ElementsAre(15, 25, 35));
+  EXPECT_THAT(seen, ElementsAre(115, 215, 315));
 }
 
 TEST(CApi, AnswersNullWithAStatus) {

@@ -59,9 +59,9 @@ class Staffa:
         asking.environment["STAFFA_CPU_TIER"] = "none"
         return asking.error("bench", model, status=2).partition("this machine has ")[2].strip().split(", ")
 
-    def quantize(self, model, feeds, output="model.stf"):
+    def quantize(self, model, feeds, output="model.stf", bits="auto"):
         np.savez("calibration.npz", **feeds)
-        self("quantize", model, "--calibration", "calibration.npz", "-o", output)
+        self("quantize", model, "--calibration", "calibration.npz", "-o", output, "--activations", bits)
         return output
 
     def same_bytes_everywhere(self, model, sample, dsp="dsp"):

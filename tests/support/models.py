@@ -1,5 +1,7 @@
 """Small ONNX models, and ONNX Runtime as their oracle."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -68,6 +70,15 @@ def single(op, shape, *constants, opset=17, **attributes):
     graph = Graph(opset, x=shape)
     graph.node(op, "x", *constants, name="y", **attributes)
     return graph.save()
+
+
+def write_samples(samples):
+    """Into the folder `samples`. It returns them as a list."""
+    samples = list(samples)
+    Path("samples").mkdir(exist_ok=True)
+    for index, feeds in enumerate(samples):
+        np.savez(f"samples/{index}.npz", **feeds)
+    return samples
 
 
 def normal(rng, *shape, deviation=1.0):
@@ -162,6 +173,21 @@ def seeded_resnet18():
             )
     onnx.save(resnet18(weights), "resnet18.onnx")
     return {"image": normal(rng, 1, 3, 224, 224)}
+
+
+def with_unsigned_weights(path):
+    """The same model. Without VNNI, ONNX Runtime's products of unsigned codes and signed weights saturate."""
+    model = onnx.load(path)
+    constants = {constant.name: constant for constant in model.graph.initializer}
+    for node in model.graph.node:
+        is_layer = node.op_type in ("QLinearConv", "QLinearMatMul", "QGemm")
+        if not is_layer or constants[node.input[2]].data_type != onnx.TensorProto.UINT8:
+            continue
+        for constant in (constants[node.input[3]], constants[node.input[5]]):
+            if constant.data_type == onnx.TensorProto.INT8:
+                codes = numpy_helper.to_array(constant).view(np.uint8) ^ 128
+                constant.CopyFrom(numpy_helper.from_array(np.asarray(codes), constant.name))
+    return model.SerializeToString()
 
 
 def oracle(path, feeds):

@@ -6,7 +6,8 @@
 
 #include "backends/cpu/packed_weights.h"
 #include "backends/hexagon/connection.h"
-#include "quantize/quantize.h"
+#include "ops/unary.h"
+#include "quantize/statistics.h"
 #include "runtime/session.h"
 #include "support/environment.h"
 #include "unit/layers.h"
@@ -52,7 +53,8 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
       EXPECT_NE(session.plan().method_of(i), "plain") << node.op;
     }
     const bool multiplies_bytes = in_fixed_point && cpu::chosen_tier().kernels.bytes.multiply != nullptr;
-    if (runtime == "cpu" && kind.name == "WinogradConv" && !multiplies_bytes) {
+    if (runtime == "cpu" && kind.name == "WinogradConv" && !multiplies_bytes &&
+        !CodeWidths(placed.graph, node).any()) {
       EXPECT_TRUE(session.plan().method_of(i).starts_with("winograd"));
     }
   }
@@ -61,55 +63,86 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
   EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime == "dsp");
 }
 
-// T is float, or uint8_t for a layer whose output has an encoding.
+// T is float, or int32_t for the codes of a layer whose output has an encoding.
 template <typename T>
 std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options) {
-  constexpr bool kFixed = std::is_same_v<T, uint8_t>;
+  constexpr bool kFixed = std::is_same_v<T, int32_t>;
+  const auto type_of = [&](const Port& port) {
+    const std::optional<Encoding>& encoding = layer.graph.values[port.value].encoding;
+    return encoding ? encoding->storage_type() : Type::kFloat32;
+  };
   Session session(Model({.graph = layer.graph}), options);
   std::vector<GuardedBuffer> buffers;
   for (size_t i = 0; i < layer.input_codes.size(); ++i) {
     GuardedBuffer& buffer = buffers.emplace_back(layer.input_codes[i].size());
     std::ranges::copy(layer.input_codes[i], buffer.bytes().begin());
-    session.bind_input(i, buffer.view(Type::kUint8, layer.graph.inputs[i].sizes()));
+    session.bind_input(i, buffer.view(type_of(layer.graph.inputs[i]), layer.graph.inputs[i].sizes()));
   }
   const Shape shape = session.model().graph().outputs[0].sizes();
-  GuardedBuffer& output = buffers.emplace_back(element_count(shape) * sizeof(T));
-  session.bind_output(0, output.view(kFixed ? Type::kUint8 : Type::kFloat32, shape));
+  const Type type = type_of(layer.graph.outputs[0]);
+  GuardedBuffer& output = buffers.emplace_back(byte_count(type, shape));
+  session.bind_output(0, output.view(type, shape));
   // Whatever an earlier run leaves in working memory must not matter.
   session.warm_up();
   session.run();
 
   expect_used(session, kind, kFixed);
   EXPECT_TRUE(std::ranges::all_of(buffers, &GuardedBuffer::is_intact));
-  const auto* first = reinterpret_cast<const T*>(output.bytes().data());
-  return {first, first + element_count(shape)};
+  return Tensor(type, shape, SharedBytes::copy_of(std::as_bytes(output.bytes()))).converted<T>();
 }
 
-// A layer in both arithmetics, with the plain kernels' results.
+// A layer in both arithmetics, with the plain kernels' results. Past the kind's own seeds, some of its codes
+// have 16 bits.
 struct Case {
   Case(const LayerKind& kind, uint32_t seed) {
     Random random(seed);
-    fixed = real = kind.make(random);
+    real = kind.make(random);
+    const bool is_wide = seed >= kind.seeds && (!widen(real, random) || !random.one_in(3));
+    fixed = real;
     name = concat("seed ", seed, ": ", describe(real));
     reals = run<float>(kind, real, {.runtimes = "reference"});
-    encoding = choose_encoding(random);
+    encoding = choose_encoding(random, seed < kind.seeds);
+    if (is_wide) {
+      // Add takes a step down to 1/4096 of its inputs'.
+      encoding = {.bits = 16,
+                  .scales = {std::max(encoding.scale() / 257, 0.05F / 4000)},
+                  .zero_points = {encoding.zero_point() * 257}};
+      if (real.graph.nodes[0].op == "Softmax") encoding.scales = {1.0F / UINT16_MAX};
+    }
     fixed.graph.values[fixed.graph.outputs[0].value].encoding = encoding;
-    codes = run<uint8_t>(kind, fixed, {.runtimes = "reference"});
+    codes = run<int32_t>(kind, fixed, {.runtimes = "reference"});
   }
 
   // Near the results' range, so that most codes differ and some saturate.
-  Encoding choose_encoding(Random& random) const {
+  Encoding choose_encoding(Random& random, bool may_be_fine) const {
     const std::string& op = real.graph.nodes[0].op;
     if (op == "Softmax") return {.scales = {1.0F / 255}, .zero_points = {0}};
     Range range{-0.3F, 0.3F};
-    range.include(reals);
+    range.include(Range::of(reals));
     const float width = range.high - range.low;
     float scale = width / 255 * random.real(0.7F, 1.3F);
     // A step finer than the sums' own takes the path with a shift.
-    if (op != "Add" && op != "Sub" && random.one_in(8)) {
+    if (op != "Add" && op != "Sub" && op != "LayerNorm" && may_be_fine && random.one_in(8)) {
       scale /= static_cast<float>(random.among({30, 300, 3000}));
     }
     return {.scales = {scale}, .zero_points = {static_cast<int32_t>(-range.low / width * 255)}};
+  }
+
+  // What a layer may be off by beyond one step, in steps.
+  double approximation(double exact) const {
+    const Node& node = real.graph.nodes[0];
+    const Encoding& input = encoding_of(real.graph.input(node, 0));
+    // Each of up to four weights has 14 bits.
+    if (node.op == "Resize" && encoding.is_wide())
+      return 4 * 0x1p-15 * static_cast<double>(input.highest()) * input.scale() / encoding.scale();
+    if (find_unary(node.op) == nullptr || !input.is_wide()) return 0;
+    // A chord of length h misses a curve by h^2 / 8 times its second derivative, here at most 1. Hard swish
+    // also has corners, where its slope changes by a half.
+    const double chord = 256.0 * input.scale();
+    // So has any function where it leaves the output's range, with a slope of up to 1.13.
+    const double rise = 1.13 * chord / encoding.scale();
+    if (exact < rise || exact > static_cast<double>(encoding.highest()) - rise) return rise / 4;
+    return (node.op == "HardSwish" ? chord / 8 : chord * chord / 8) / encoding.scale();
   }
 
   std::string name;
@@ -117,7 +150,7 @@ struct Case {
   Layer fixed;
   Encoding encoding;
   std::vector<float> reals;
-  std::vector<uint8_t> codes;
+  std::vector<int32_t> codes;
 };
 
 class Backends : public ::testing::TestWithParam<LayerKind> {
@@ -125,16 +158,17 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
   const std::vector<Case>& cases() const {
     static std::map<std::string, std::vector<Case>> by_kind;
     std::vector<Case>& made = by_kind[GetParam().name];
-    while (made.size() < GetParam().seeds) made.emplace_back(GetParam(), made.size());
+    while (made.size() < GetParam().seeds + std::min(GetParam().seeds, 40U))
+      made.emplace_back(GetParam(), made.size());
     return made;
   }
 
   void expect_same_codes(const SessionOptions& options) const {
     for (const Case& test : cases()) {
-      const std::vector<uint8_t> codes = run<uint8_t>(GetParam(), test.fixed, options);
+      const std::vector<int32_t> codes = run<int32_t>(GetParam(), test.fixed, options);
       const auto [got, due] = std::ranges::mismatch(codes, test.codes);
       ASSERT_TRUE(got == codes.end())
-          << test.name << ": element " << got - codes.begin() << " is " << +*got << ", not " << +*due;
+          << test.name << ": element " << got - codes.begin() << " is " << *got << ", not " << *due;
     }
   }
 
@@ -168,9 +202,11 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
   for (const Case& test : cases()) {
     for (size_t i = 0; i < test.codes.size(); ++i, ++elements) {
       const double exact =
-          std::clamp(double{test.reals[i]} / test.encoding.scale() + test.encoding.zero_point(), 0.0, 255.0);
-      ASSERT_LE(std::abs(test.codes[i] - exact), 1.0) << test.name << ": element " << i;
-      unsaturated += test.codes[i] > 0 && test.codes[i] < 255 ? 1 : 0;
+          std::clamp(double{test.reals[i]} / test.encoding.scale() + test.encoding.zero_point(), 0.0,
+                     static_cast<double>(test.encoding.highest()));
+      ASSERT_LE(std::abs(test.codes[i] - exact), 1 + test.approximation(exact))
+          << test.name << ": element " << i;
+      unsaturated += test.codes[i] > 0 && test.codes[i] < test.encoding.highest() ? 1 : 0;
       digest = digest * 0x100000001B3 + test.codes[i];
     }
   }
@@ -185,7 +221,7 @@ TEST_P(Backends, CpuGivesTheSameCodes) {
 
 TEST_P(Backends, CpuGivesTheSameFloats) {
   for_each_cpu([&](const SessionOptions& options) {
-    for (const Case& test : cases()) {
+    for (const Case& test : std::span(cases()).first(GetParam().seeds)) {
       const std::vector<float> reals = run<float>(GetParam(), test.real, options);
       // The reference sums in double. Each of n float32 additions is off by up to 2^-24 of the running sum,
       // and those errors add as a random walk. The largest result without limits stands for that sum.
@@ -193,7 +229,7 @@ TEST_P(Backends, CpuGivesTheSameFloats) {
       unlimited.graph.nodes[0].attributes.set("min", -INFINITY);
       unlimited.graph.nodes[0].attributes.set("max", INFINITY);
       Range range{-1, 1};
-      range.include(run<float>(GetParam(), unlimited, options));
+      range.include(Range::of(run<float>(GetParam(), unlimited, options)));
       constexpr double kMostTerms = 1100;
       const double tolerance = 2 * std::sqrt(kMostTerms) * 0x1p-24 * std::max(-range.low, range.high);
       for (size_t i = 0; i < reals.size(); ++i) {
@@ -215,7 +251,7 @@ TEST(Sessions, OfOneModelPackAndRunAtOnce) {
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&] {
       for (int round = 0; round < 10; ++round) {
-        EXPECT_EQ(run<uint8_t>(kind, test.fixed, {.runtimes = "cpu", .threads = 2}), test.codes);
+        EXPECT_EQ(run<int32_t>(kind, test.fixed, {.runtimes = "cpu", .threads = 2}), test.codes);
       }
     });
   }

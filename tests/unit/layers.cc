@@ -26,6 +26,12 @@ class LayerMaker {
     return graph().add_constant("", Tensor::from(Type::kUint8, shape, codes(shape)), encoding);
   }
 
+  ValueId reals(int64_t count) {
+    Floats values(count);
+    for (float& value : values) value = random_.real(-2, 2);
+    return graph().add_constant("", Tensor::from(Type::kFloat32, {count}, values));
+  }
+
   ValueId sizes(const Ints& list) {
     return graph().add_constant("", Tensor::from(Type::kInt64, {std::ssize(list)}, list));
   }
@@ -331,6 +337,22 @@ Layer mean(Random& random) {
   return with_sizes(random, "ReduceMean", shape, {{random.between(0, std::ssize(shape) - 1)}});
 }
 
+Layer layer_norm(Random& random) {
+  Shape shape = small_shape(random, 1, 3);
+  shape.push_back(random.one_in(4) ? random.between(700, 1100) : channels(random));
+  if (element_count(shape) > 20000) shape = {3, shape.back()};
+  LayerMaker maker(random);
+  std::vector<ValueId> inputs = {maker.input(shape)};
+  for (int64_t more = random.between(0, 2); more > 0; --more) inputs.push_back(maker.reals(shape.back()));
+  Attributes attributes = {{"uncentered", random.between(0, 1)},
+                           {"epsilon", random.one_in(2) ? 1e-12F : 1e-3F}};
+  if (inputs.size() == 1 && random.one_in(2)) {
+    attributes.set("axis", int64_t{0});
+    attributes.set("last_axis", random.between(0, 1) * (shape[0] * shape[1] < 9000 ? 1 : 0));
+  }
+  return std::move(maker).finish("LayerNorm", inputs, attributes);
+}
+
 Layer volume_conv(Random& random) {
   const Ints kernel = random.integers<int64_t>(3, 1, 3);
   Shape input = {random.between(1, 2), random.between(1, 9)};
@@ -378,8 +400,40 @@ const std::vector<LayerKind>& layer_kinds() {
       {"DepthToSpace", depth_to_space, true},
       {"VolumeConv", volume_conv},
       {"WinogradConv", winograd_conv, true, 12},
+      {"LayerNorm", layer_norm},
   };
   return kKinds;
+}
+
+bool widen(Layer& layer, Random& random) {
+  Graph& graph = layer.graph;
+  bool is_any_wide = false;
+  for (const ValueId id : data_inputs(graph.nodes[0])) {
+    if (random.one_in(3)) continue;
+    is_any_wide = true;
+    Value& value = graph.values[id];
+    const auto port = std::ranges::find(graph.inputs, id, &Port::value);
+    const CodeBytes narrow = value.constant ? value.constant->converted<uint8_t>()
+                                            : layer.input_codes[port - graph.inputs.begin()];
+    // The extreme codes stay extreme.
+    const auto widened = [&](int32_t code) {
+      return static_cast<uint16_t>(code * 256 + (code % 255 == 0 ? code : random.between(0, 255)));
+    };
+    std::vector<uint16_t> codes(narrow.size());
+    std::ranges::transform(narrow, codes.begin(), widened);
+    const Tensor wide = Tensor::from(Type::kUint16, value.shape, codes);
+    value.encoding = {.bits = 16,
+                      .scales = {value.encoding->scale() / 256},
+                      .zero_points = {widened(value.encoding->zero_point())}};
+    if (value.constant) {
+      value.type = Type::kUint16;
+      value.constant = wide;
+    } else {
+      layer.input_codes[port - graph.inputs.begin()].assign(wide.elements<uint8_t>().begin(),
+                                                            wide.elements<uint8_t>().end());
+    }
+  }
+  return is_any_wide;
 }
 
 std::string describe(const Layer& layer) {

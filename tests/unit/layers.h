@@ -9,10 +9,13 @@
 
 namespace staffa::testing {
 
+// Random codes, of 8 bits or 16, as they lie in memory.
+using CodeBytes = std::vector<uint8_t>;
+
 // Its inputs and constants have encodings. Its output has none yet, so it computes in float32.
 struct Layer {
   Graph graph;
-  std::vector<std::vector<uint8_t>> input_codes;
+  std::vector<CodeBytes> input_codes;
 };
 
 struct LayerKind {
@@ -23,6 +26,8 @@ struct LayerKind {
 };
 
 const std::vector<LayerKind>& layer_kinds();
+// Gives some of the activations 16 bits, over about the same range. Says whether any has them.
+bool widen(Layer& layer, Random& random);
 inline void PrintTo(const LayerKind& kind, std::ostream* out) { *out << kind.name; }
 
 // Shapes and attributes, for a failure's message.

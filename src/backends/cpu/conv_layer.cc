@@ -27,7 +27,7 @@ bool ConvSpec::serves(const Graph& graph, const Node& node) {
   const bool is_constant_conv = node.op == "Conv" && graph.constant_input(node, 1) != nullptr &&
                                 (!node.has_input(2) || graph.constant_input(node, 2) != nullptr);
   return (is_constant_conv || node.op == "FixedConv") && node.attributes.flag("channels_last") &&
-         graph.output(node).bytes() > 0 && graph.input(node, 0).bytes() > 0;
+         !CodeWidths(graph, node).any() && graph.output(node).bytes() > 0 && graph.input(node, 0).bytes() > 0;
 }
 
 ConvSpec::ConvSpec(const Graph& graph, const Node& node, const Epilogue& its_epilogue)

@@ -70,8 +70,9 @@ std::optional<HostKernel> transpose(const StridedSource& source, Workers& worker
                     "transpose"};
 }
 
-void transpose_bytes(const uint8_t* input, int64_t input_stride, int64_t rows, int64_t columns,
-                     uint8_t* output, int64_t output_stride) {
+template <typename T>
+void transpose_codes(const T* input, int64_t input_stride, int64_t rows, int64_t columns, T* output,
+                     int64_t output_stride) {
   for (int64_t r = 0; r < rows; ++r) {
     for (int64_t c = 0; c < columns; ++c) output[c * output_stride + r] = input[r * input_stride + c];
   }
@@ -105,7 +106,8 @@ std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Work
   if (node.op == "Concat") return join(ConcatRows::of(graph, node), output.bytes(), workers);
   if (operator_of(node).source == nullptr) return std::nullopt;
   const StridedSource source = operator_of(node).source(graph, node);
-  if (size_of(output.type) == 1) return copy(source, workers, transpose_bytes);
+  if (size_of(output.type) == 1) return copy(source, workers, transpose_codes<uint8_t>);
+  if (size_of(output.type) == 2) return copy(source, workers, transpose_codes<uint16_t>);
   if (size_of(output.type) == 4) return copy(source, workers, workers.kernels().transpose);
   return std::nullopt;
 }

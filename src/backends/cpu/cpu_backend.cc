@@ -6,14 +6,20 @@ namespace staffa {
 namespace {
 
 void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
+  const auto try_each = [&](std::initializer_list<decltype(&cpu::copy_kernel)> makers) {
+    for (const auto make : makers) {
+      if (fusion.is_taken(node)) return;
+      if (auto kernel = make(fusion.graph(), node, workers)) fusion.take({&node}, std::move(*kernel));
+    }
+  };
+  if (CodeWidths(fusion.graph(), node).any() || node.op == "FixedLayerNorm") {
+    return try_each({cpu::wide_product_kernel, cpu::wide_kernel, cpu::pool_kernel, cpu::copy_kernel});
+  }
   for (const auto fuse : {cpu::fuse_conv, cpu::fuse_attention}) {
     if (!fusion.is_taken(node)) fuse(fusion, node, workers);
   }
-  for (const auto make :
-       {cpu::matmul_kernel, cpu::pool_kernel, cpu::elementwise_kernel, cpu::line_kernel, cpu::copy_kernel}) {
-    if (fusion.is_taken(node)) return;
-    if (auto kernel = make(fusion.graph(), node, workers)) fusion.take({&node}, std::move(*kernel));
-  }
+  try_each(
+      {cpu::matmul_kernel, cpu::pool_kernel, cpu::elementwise_kernel, cpu::line_kernel, cpu::copy_kernel});
 }
 
 }  // namespace

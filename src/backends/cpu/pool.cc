@@ -75,7 +75,7 @@ HostKernel average_codes(const FixedAveragePool& pool, Workers& workers) {
 
 // For large windows and few channels. `add(total, element)` goes over a window's pixels from `start` on, and
 // `finish(total, y, x)` gives the output.
-template <typename Element, typename Total, typename Add, typename Finish>
+template <typename Element, typename Result = Element, typename Total, typename Add, typename Finish>
 HostKernel by_pixels(const Window& window, Workers& workers, Total start, Add add, Finish finish) {
   workers.reserve_scratch(window.channels * int64_t{sizeof(Total)});
   const auto run = [=, &workers](const Operands& operands) {
@@ -90,7 +90,7 @@ HostKernel by_pixels(const Window& window, Workers& workers, Total start, Add ad
           std::transform(totals.begin(), totals.end(), pixel, totals.begin(), add);
         });
         std::ranges::transform(totals,
-                               operands.out<Element>() + (row * window.columns.out + x) * window.channels,
+                               operands.out<Result>() + (row * window.columns.out + x) * window.channels,
                                [&](Total total) { return finish(total, y, x); });
       }
     });
@@ -105,13 +105,25 @@ HostKernel max_by_pixels(const Window& window, Workers& workers) {
       [](T largest, int64_t, int64_t) { return largest; });
 }
 
+template <typename Code, typename Result>
+HostKernel average_by_pixels(const FixedAveragePool& pool, Workers& workers) {
+  return by_pixels<Code, Result>(
+      pool.window, workers, int32_t{0},
+      [zero_point = pool.input_zero_point, drop = pool.drop](int32_t sum, Code code) {
+        return sum + ((code - zero_point) >> drop);
+      },
+      [=](int32_t sum, int64_t y, int64_t x) {
+        return static_cast<Result>(pool.output.code(pool.rescale[y * pool.window.columns.out + x](sum)));
+      });
+}
+
 }  // namespace
 
 std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Workers& workers) {
   const Type type = graph.output(node).type;
   const bool is_pool = node.op == "MaxPool" || node.op == "AveragePool" || node.op == "FixedAveragePool";
   if (!is_pool || !node.attributes.flag("channels_last") ||
-      (type != Type::kFloat32 && type != Type::kUint8)) {
+      (type != Type::kFloat32 && type != Type::kUint8 && type != Type::kUint16)) {
     return std::nullopt;
   }
   const Window window = pool_window(graph, node);
@@ -120,6 +132,7 @@ std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Work
     return suits_runs ? max_pool<float>(window, workers.kernels().max_floats, workers)
                       : max_by_pixels<float>(window, workers);
   }
+  if (node.op == "MaxPool" && type == Type::kUint16) return max_by_pixels<uint16_t>(window, workers);
   if (node.op == "MaxPool") {
     return suits_runs ? max_pool<uint8_t>(window, workers.kernels().max_codes, workers)
                       : max_by_pixels<uint8_t>(window, workers);
@@ -133,13 +146,13 @@ std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Work
     });
   }
   const FixedAveragePool pool = FixedAveragePool::of(graph, node);
-  if (suits_runs) return average_codes(pool, workers);
-  return by_pixels<uint8_t>(
-      window, workers, int32_t{0},
-      [zero_point = pool.input_zero_point](int32_t sum, uint8_t code) { return sum + (code - zero_point); },
-      [=](int32_t sum, int64_t y, int64_t x) {
-        return pool.output(pool.rescale[y * window.columns.out + x](sum));
-      });
+  const CodeWidths widths(graph, node);
+  if (widths.inputs[0]) {
+    return (widths.output ? average_by_pixels<uint16_t, uint16_t>
+                          : average_by_pixels<uint16_t, uint8_t>)(pool, workers);
+  }
+  if (widths.output) return average_by_pixels<uint8_t, uint16_t>(pool, workers);
+  return suits_runs ? average_codes(pool, workers) : average_by_pixels<uint8_t, uint8_t>(pool, workers);
 }
 
 }  // namespace staffa::cpu

@@ -61,17 +61,19 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
                          dsp::Conv& command) {
   const int64_t weight_bytes = int64_t{command.vectors()} * command.steps() * dsp::kVectorBytes;
   pack_weights(conv, first_output, command, builder.add_constant<uint8_t>(weight_bytes, command.weights));
-  const auto vectors = builder.add_constant<dsp::ChannelVectors>(command.vectors(), command.channel_vectors);
+  const auto vectors = builder.add_constant<dsp::ChannelVectors>(int64_t{command.vectors()} * command.planes,
+                                                                 command.channel_vectors);
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
-    int64_t weight_sum = 0;
-    for (int64_t k = 0, depth = conv.shape.depth(); k < depth; ++k) {
-      weight_sum += conv.weights.steps(output, output * depth + k);
+    const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) -
+                         conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
+    const std::array plane_biases = {command.planes == 1 ? bias : bias & 0xFF, bias >> 8};
+    for (int64_t plane = 0; plane < command.planes; ++plane) {
+      dsp::ChannelVectors& own = vectors[plane * command.vectors() + c / kLanes];
+      set_lane(own, c % kLanes, plane_biases[plane], conv.rescale[output]);
+      own.weight_zero_point[c % kLanes] = conv.weights.zero_point(output);
     }
-    set_lane(vectors[c / kLanes], c % kLanes, conv.bias[output] - conv.input_zero_point * weight_sum,
-             conv.rescale[output]);
-    vectors[c / kLanes].weight_zero_point[c % kLanes] = conv.weights.zero_point(output);
     if (conv.rescale[output].shift != 0 ||
         conv.weights.zero_point(output) != conv.weights.zero_point(first_output)) {
       command.uniform = 0;
@@ -94,11 +96,22 @@ dsp::Windows join_columns(ProgramBuilder& builder, const Node& node, const Fixed
   const int64_t pitch = round_up(run, kStepChannels);
 
   const Shape shape = {int64_t{padded.batch} * padded.rows.in, padded.columns.out, run};
-  const dsp::Ref joined = builder.scratch(shape[0] * shape[1] * pitch);
-  builder.emit_copy(padded.input, {padded.row_bytes(), int64_t{padded.columns.stride} * padded.channels, 1},
-                    joined, {shape[1] * pitch, pitch, 1}, shape);
+  const int64_t size = size_of(builder.graph().input(node, 0).type);
+  const dsp::Ref joined = builder.scratch(shape[0] * shape[1] * pitch * size);
+  builder.emit_copy(padded.input,
+                    {padded.row_bytes() * size, size * padded.columns.stride * padded.channels, 1}, joined,
+                    {shape[1] * pitch * size, pitch * size, 1}, {shape[0], shape[1], run * size});
   return {
       joined, padded.batch, narrow(pitch), padded.rows, {padded.columns.out, padded.columns.out, 1, 1, 1}};
+}
+
+// The two planes of a wide input count as twice the batch.
+void split_into_planes(ProgramBuilder& builder, dsp::Windows& windows, std::optional<dsp::Ref>& planes) {
+  const int64_t count = int64_t{windows.batch} * windows.rows.in * windows.row_bytes();
+  if (!planes) planes = builder.scratch(2 * count);
+  builder.emit_planes(windows.input, *planes, count, false);
+  windows.input = *planes;
+  windows.batch *= 2;
 }
 
 // A pointwise layer's rows may be cut anywhere. Longer ones have less overhead, as long as every worker gets
@@ -124,10 +137,11 @@ void choose_tiles(const Window& window, dsp::Conv& command) {
   constexpr int64_t kBandBytes = 192 * 1024;
   constexpr int64_t kLeastBand = 256;
   const int64_t pixels = window.output_pixels();
-  command.widest_block = pixels > 4 && int64_t{command.steps()} * 4 * dsp::kVectorBytes > kBlockBytes ? 2 : 4;
-  const int64_t pixel_bytes =
-      int64_t{command.windows.channels} * command.windows.rows.stride * command.windows.columns.stride +
-      std::min(command.channels, dsp::kVectorBytes);
+  const bool is_deep = pixels > 4 && int64_t{command.steps()} * 4 * dsp::kVectorBytes > kBlockBytes;
+  command.widest_block = is_deep || command.is_wide() ? 2 : 4;
+  const int64_t pixel_bytes = int64_t{command.windows.channels} * command.planes *
+                                  command.windows.rows.stride * command.windows.columns.stride +
+                              std::min(command.channels, dsp::kVectorBytes);
   const int64_t bands = ceil_div(pixels, std::max(kBandBytes / pixel_bytes, kLeastBand));
   command.band_pixels = narrow(std::min(round_up(ceil_div(pixels, bands), 32), pixels));
 }
@@ -137,30 +151,41 @@ void choose_tiles(const Window& window, dsp::Conv& command) {
 void compile_conv(ProgramBuilder& builder, const Node& node) {
   const FixedConv conv = FixedConv::of(builder.graph(), node);
   const ConvShape& shape = conv.shape;
-  if (shape.is_depthwise()) return compile_depthwise(builder, node, as_depthwise(conv));
+  const CodeWidths widths(builder.graph(), node);
+  if (shape.is_depthwise() && !widths.any()) return compile_depthwise(builder, node, as_depthwise(conv));
+  if (shape.is_depthwise() && shape.depth() * UINT8_MAX <= INT16_MAX) {
+    return compile_wide_depthwise(builder, node, as_depthwise(conv), conv.drop);
+  }
 
-  const Fusion fusion = shape.groups == 1 ? builder.fuse_readers(node) : Fusion{&node};
-  const PitchedRef output = builder.place_rows(*fusion.last, shape.outputs);
+  const int64_t input_bytes = dsp::code_bytes(widths.inputs[0]);
+  const int64_t output_bytes = dsp::code_bytes(widths.output);
+  const Fusion fusion = shape.groups == 1 && !widths.any() ? builder.fuse_readers(node) : Fusion{&node};
+  const PitchedRef output = builder.place_rows(*fusion.last, shape.outputs * output_bytes);
   WindowSource source{builder.place_of(node.inputs[0]), shape.group_inputs(),
-                      round_up(shape.group_inputs(), kStepChannels), conv.input_zero_point};
+                      round_up(shape.group_inputs(), kStepChannels), conv.input_zero_point, input_bytes};
   const bool joins = joins_columns(shape);
   const dsp::Ref padded = builder.scratch(joins ? 0 : padded_bytes(shape.window, source));
   dsp::Conv command{.channels = narrow(shape.group_outputs()),
                     .output_pitch = narrow(output.pitch),
                     .codes = to_dsp(conv.output),
+                    .planes = narrow(input_bytes),
+                    .drop = narrow(conv.drop),
                     .epilogue = fusion.epilogue};
+  std::optional<dsp::Ref> planes;
   // The groups run one after another, in the same working memory.
   for (int64_t group = 0; group < shape.groups;
-       ++group, source.input = source.input + narrow(source.channels)) {
+       ++group, source.input = source.input + narrow(source.channels * input_bytes)) {
     command.windows =
         joins ? join_columns(builder, node, conv) : valid_windows(builder, shape.window, source, padded);
+    if (widths.inputs[0]) split_into_planes(builder, command.windows, planes);
     join_rows(command.windows, builder.workers());
-    command.output = output.start + narrow(group * shape.group_outputs());
+    command.output = output.start + narrow(group * shape.group_outputs() * output_bytes);
     if (group == 0) {
       choose_tiles(shape.window, command);
       command.step_offsets = builder.scratch(int64_t{sizeof(uint32_t)} * command.steps());
-      command.window_starts = builder.scratch(int64_t{sizeof(uint32_t)} * shape.window.output_pixels());
-      command.window_sums = builder.scratch(int64_t{sizeof(uint32_t)} * shape.window.output_pixels());
+      const int64_t table_bytes = int64_t{sizeof(uint32_t)} * shape.window.output_pixels() * command.planes;
+      command.window_starts = builder.scratch(table_bytes);
+      command.window_sums = builder.scratch(table_bytes);
       command.row_sums = builder.scratch(row_memory(builder, command.windows, dsp::Conv::kExtraRowVectors));
     }
     add_group_constants(builder, conv, group * shape.group_outputs(), command);

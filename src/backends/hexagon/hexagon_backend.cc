@@ -115,7 +115,7 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
     return concat("its axis is longer than ", dsp::ArgMax::kLongest);
   }
   if (!output.holds_codes() && !finds_one && !passes_places_on) {
-    return concat("it computes in ", output.type, ", and the DSP runs 8-bit fixed point only");
+    return concat("it computes in ", output.type, ", and the DSP runs fixed point only");
   }
   if (hexagon::find_rule(node) == nullptr) return "the DSP has no kernel for it";
   if (const auto source = operator_of(node).source;

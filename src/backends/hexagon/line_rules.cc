@@ -1,7 +1,9 @@
 // The operators that work along one axis. Their kernels want many elements after that axis, to fill the
 // lanes.
 #include "backends/hexagon/rules.h"
+#include "base/arithmetic.h"
 #include "ops/normalization.h"
+#include "ops/wide.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -28,13 +30,16 @@ class Regrouping {
         split_(side_by_side ? AxisSplit{1, given.length, given.lines()}
                             : AxisSplit{given.lines(), given.length, 1}) {}
 
-  dsp::Lines copy_in(ProgramBuilder& builder, dsp::Ref input) const {
-    const dsp::Ref copy = builder.scratch(element_count(shape_));
-    builder.emit_copy(input, dense_strides(shape_), copy, strides_, shape_);
+  dsp::Lines copy_in(ProgramBuilder& builder, dsp::Ref input, Type type) const {
+    const dsp::Ref copy = room(builder, type);
+    builder.copy_codes(type, input, dense_strides(shape_), copy, strides_, shape_);
     return lines_at(copy, split_);
   }
-  void copy_back(ProgramBuilder& builder, dsp::Ref from, dsp::Ref to) const {
-    builder.emit_copy(from, strides_, to, dense_strides(shape_), shape_);
+  dsp::Ref room(ProgramBuilder& builder, Type type) const {
+    return builder.scratch(byte_count(type, shape_));
+  }
+  void copy_back(ProgramBuilder& builder, dsp::Ref from, dsp::Ref to, Type type) const {
+    builder.copy_codes(type, from, strides_, to, dense_strides(shape_), shape_);
   }
 
  private:
@@ -45,6 +50,20 @@ class Regrouping {
 
 bool leaves_lanes_empty(const AxisSplit& split) {
   return split.outer > 1 && split.inner < dsp::kVectorBytes / 2;
+}
+
+// Has `emit(input, output)` write a command that wants each line in one piece.
+void along_lines(ProgramBuilder& builder, const Node& node, const AxisSplit& split,
+                 const std::function<void(dsp::Operand, dsp::Ref)>& emit) {
+  const Value& input = builder.graph().input(node, 0);
+  const dsp::Ref from = builder.place_of(node.inputs[0]);
+  const dsp::Ref to = builder.place_output(node);
+  if (split.inner == 1) return emit(operand_at(from, input), to);
+  const Regrouping regrouping(split, false);
+  const Type type = builder.graph().output(node).type;
+  const dsp::Ref results = regrouping.room(builder, type);
+  emit(operand_at(regrouping.copy_in(builder, from, input.type).input, input), results);
+  regrouping.copy_back(builder, results, to, type);
 }
 
 }  // namespace
@@ -70,26 +89,73 @@ void compile_softmax(ProgramBuilder& builder, const Node& node) {
     return builder.emit({.opcode = Opcode::kSoftmax, .softmax = command});
   }
   const Regrouping regrouping(split, is_short);
-  command.lines = regrouping.copy_in(builder, input);
-  command.output = builder.scratch(split.lines() * split.length);
+  command.lines = regrouping.copy_in(builder, input, Type::kUint8);
+  command.output = regrouping.room(builder, Type::kUint8);
   builder.emit({.opcode = Opcode::kSoftmax, .softmax = command});
-  regrouping.copy_back(builder, command.output, output);
+  regrouping.copy_back(builder, command.output, output, Type::kUint8);
+}
+
+void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
+  static_assert(WideSoftmax::kFactorBits == dsp::WideSoftmax::kFactorBits);
+  const WideSoftmax softmax = WideSoftmax::of(builder.graph(), node);
+  dsp::WideSoftmax command{
+      .lines = narrow(softmax.split.lines()),
+      .length = narrow(softmax.split.length),
+      .furthest = softmax.furthest,
+      .shift = softmax.shift,
+      .multiplier = softmax.multiplier,
+      .numerator_low = static_cast<uint32_t>(softmax.numerator),
+      .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
+      .codes = to_dsp(softmax.output),
+      .powers = builder.fast_memory(round_up(softmax.split.length, dsp::kHalfLanes) * 4)};
+  std::ranges::copy(WideSoftmax::kPolynomial, command.polynomial);
+  along_lines(builder, node, softmax.split, [&](dsp::Operand input, dsp::Ref output) {
+    command.input = input;
+    command.output = output;
+    builder.emit({.opcode = Opcode::kWideSoftmax, .wide_softmax = command});
+  });
+}
+
+void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
+  static_assert(FixedLayerNorm::kNormalBits == dsp::LayerNorm::kNormalBits);
+  constexpr int64_t kChunk = dsp::kHalfLanes;
+  const FixedLayerNorm norm = FixedLayerNorm::of(builder.graph(), node);
+  dsp::LayerNorm command{.lines = narrow(norm.split.lines()),
+                         .length = narrow(norm.split.length),
+                         .centres = !norm.fixed_centre,
+                         .epsilon_low = static_cast<uint32_t>(norm.epsilon),
+                         .epsilon_high = static_cast<uint32_t>(norm.epsilon >> 32),
+                         .shift = norm.shift,
+                         .codes = to_dsp(norm.output)};
+  const auto terms = builder.add_constant<int32_t>(2 * round_up(norm.split.length, kChunk), command.terms);
+  for (int64_t i = 0; i < norm.split.length; ++i) {
+    const int64_t place = i / kChunk * 2 * kChunk + word_of(i % kChunk);
+    terms[place] = norm.scales[i];
+    terms[place + kChunk] = norm.biases[i];
+  }
+  along_lines(builder, node, norm.split, [&](dsp::Operand input, dsp::Ref output) {
+    command.input = input;
+    command.output = output;
+    builder.emit({.opcode = Opcode::kLayerNorm, .layer_norm = command});
+  });
 }
 
 void compile_arg_max(ProgramBuilder& builder, const Node& node) {
   dsp::Lines lines = lines_of(builder, node);
   const AxisSplit split{lines.outer, lines.length, lines.inner};
-  if (leaves_lanes_empty(split)) lines = Regrouping(split, true).copy_in(builder, lines.input);
+  const Type type = builder.graph().input(node, 0).type;
+  if (leaves_lanes_empty(split)) lines = Regrouping(split, true).copy_in(builder, lines.input, type);
   builder.emit({.opcode = Opcode::kArgMax,
                 .arg_max = {lines, builder.place_output(node), !node.attributes.flag("largest"),
-                            node.attributes.flag("prefer_last")}});
+                            node.attributes.flag("prefer_last"), type == Type::kUint16}});
 }
 
 void compile_gather(ProgramBuilder& builder, const Node& node) {
   const uint32_t count = narrow(element_count(builder.graph().input(node, 1).shape));
+  dsp::Lines lines = lines_of(builder, node);
+  lines.inner = narrow(lines.inner * size_of(builder.graph().output(node).type));
   builder.emit({.opcode = Opcode::kGather,
-                .gather = {lines_of(builder, node), builder.place_of(node.inputs[1]), count,
-                           builder.place_output(node)}});
+                .gather = {lines, builder.place_of(node.inputs[1]), count, builder.place_output(node)}});
 }
 
 void compile_resample(ProgramBuilder& builder, const Node& node) {
@@ -103,7 +169,8 @@ void compile_resample(ProgramBuilder& builder, const Node& node) {
                         .output = output,
                         .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
                         .rescale = to_dsp(lowered_table<Rescale>(node, "rescale")[0]),
-                        .codes = to_dsp(OutputCodes::of(graph, node))};
+                        .codes = to_dsp(OutputCodes::of(graph, node)),
+                        .is_wide = CodeWidths(graph, node).inputs[0]};
   const auto table = builder.add_constant<dsp::Resample::Tap>(sources.count(), command.table);
   for (size_t i = 0; i < table.size(); ++i) {
     table[i] = {static_cast<uint16_t>(sources.elements<int64_t>()[i]), weights[i]};
@@ -111,10 +178,11 @@ void compile_resample(ProgramBuilder& builder, const Node& node) {
 
   const AxisSplit split{command.lines.outer, command.lines.length, command.lines.inner};
   if (!leaves_lanes_empty(split)) return builder.emit({.opcode = Opcode::kResample, .resample = command});
-  command.lines = Regrouping(split, true).copy_in(builder, command.lines.input);
-  command.output = builder.scratch(split.lines() * command.positions);
+  command.lines = Regrouping(split, true).copy_in(builder, command.lines.input, graph.input(node, 0).type);
+  const Regrouping results({split.outer, command.positions, split.inner}, true);
+  command.output = results.room(builder, graph.output(node).type);
   builder.emit({.opcode = Opcode::kResample, .resample = command});
-  Regrouping({split.outer, command.positions, split.inner}, true).copy_back(builder, command.output, output);
+  results.copy_back(builder, command.output, output, graph.output(node).type);
 }
 
 }  // namespace staffa::hexagon

@@ -24,9 +24,9 @@ std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node) {
   if (op.is_alias) return 0;
   if (op.source == nullptr || graph.output(node).bytes() == 0) return std::nullopt;
   const StridedSource source = op.source(graph, node);
-  const bool is_view =
-      source.strides == dense_strides(source.sizes) && source.offset % dsp::kVectorBytes == 0;
-  return is_view ? std::optional(source.offset) : std::nullopt;
+  const int64_t offset = source.offset * size_of(graph.output(node).type);
+  const bool is_view = source.strides == dense_strides(source.sizes) && offset % dsp::kVectorBytes == 0;
+  return is_view ? std::optional(offset) : std::nullopt;
 }
 
 ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers)

@@ -73,6 +73,10 @@ class ProgramBuilder {
   void emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Ref to, const Shape& to_strides,
                  const Shape& shape);
 
+  // The same for codes of either width, with strides that count them. It fills a dense tensor.
+  void copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides, Shape shape);
+  void emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool joins);
+
   void end_node(const Node& node);
   Program finish() &&;
 
@@ -99,7 +103,7 @@ class ProgramBuilder {
   Program program_;
 };
 
-// Where in its input the node's output starts, if it is one aligned piece of it and so needs no copy.
+// At which byte of its input the node's output starts, if it is one aligned piece of it and so needs no copy.
 std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node);
 
 // Fails when `value` is beyond what the DSP can address.

@@ -6,7 +6,7 @@
 
 #include "base/strided.h"
 #include "ops/elementwise.h"
-#include "ops/matmul.h"
+
 #include "ops/movement.h"
 
 #include "ops/pool.h"
@@ -20,23 +20,15 @@ uint32_t output_count(const ProgramBuilder& builder, const Node& node) {
   return narrow(builder.graph().output(node).bytes());
 }
 
-// The place of a value, copied out to `wanted` if its own `shape` only broadcasts to that.
-dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted) {
-  if (element_count(shape) == element_count(wanted)) return builder.place_of(id);
-  const dsp::Ref copy = builder.scratch(element_count(wanted));
-  builder.emit_copy(builder.place_of(id), broadcast_strides(shape, wanted), copy, dense_strides(wanted),
-                    wanted);
-  return copy;
-}
-
 void compile_move(ProgramBuilder& builder, const Node& node) {
   if (const std::optional<int64_t> offset = offset_as_view(builder.graph(), node)) {
     return builder.alias_output(node, *offset);
   }
   const StridedSource source = operator_of(node).source(builder.graph(), node);
-  const dsp::Ref input = builder.place_of(node.inputs[0]) + narrow(source.offset);
-  builder.emit_copy(input, source.strides, builder.place_output(node), dense_strides(source.sizes),
-                    source.sizes);
+  const Type type = builder.graph().output(node).type;
+  const dsp::Ref input = builder.place_of(node.inputs[0]) + narrow(source.offset * size_of(type));
+  builder.copy_codes(type, input, source.strides, builder.place_output(node), dense_strides(source.sizes),
+                     source.sizes);
 }
 
 void compile_concat(ProgramBuilder& builder, const Node& node) {
@@ -55,12 +47,15 @@ void compile_concat(ProgramBuilder& builder, const Node& node) {
 
 void compile_max_pool(ProgramBuilder& builder, const Node& node) {
   // No code is below 0, so padding with it never wins.
-  const dsp::Windows windows = valid_windows(builder, node, pool_window(builder.graph(), node), 0);
+  dsp::Windows windows = valid_windows(builder, node, pool_window(builder.graph(), node), 0);
+  const bool is_wide = CodeWidths(builder.graph(), node).output;
+  windows.channels *= dsp::code_bytes(is_wide);
   builder.emit(
       {.opcode = Opcode::kMaxPool,
        .max_pool = {windows, builder.place_output(node),
                     builder.fast_memory(2 * row_memory(builder, windows, dsp::MaxPool::kExtraRowVectors) /
-                                        builder.workers())}});
+                                        builder.workers()),
+                    is_wide}});
 }
 
 void compile_average_pool(ProgramBuilder& builder, const Node& node) {
@@ -69,7 +64,8 @@ void compile_average_pool(ProgramBuilder& builder, const Node& node) {
   const auto is_the_first = [&](const Rescale& rescale) {
     return rescale.multiplier == pool.rescale[0].multiplier && rescale.shift == pool.rescale[0].shift;
   };
-  if (window.columns.out > 1 && std::ranges::all_of(pool.rescale, is_the_first)) {
+  const CodeWidths widths(builder.graph(), node);
+  if (!widths.any() && window.columns.out > 1 && std::ranges::all_of(pool.rescale, is_the_first)) {
     return compile_depthwise(
         builder, node,
         {window, std::vector<int32_t>(window.channels * window.taps(), 1),
@@ -79,12 +75,8 @@ void compile_average_pool(ProgramBuilder& builder, const Node& node) {
   const dsp::Windows windows = valid_windows(builder, node, pool.window, pool.input_zero_point);
   builder.emit({.opcode = Opcode::kAveragePool,
                 .average_pool = {windows, builder.add_constant(std::as_bytes(pool.rescale)),
-                                 builder.place_output(node), pool.input_zero_point, to_dsp(pool.output)}});
-}
-
-dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index) {
-  return broadcast(builder, node.inputs[index], builder.graph().input(node, index).shape,
-                   builder.graph().output(node).shape);
+                                 builder.place_output(node), pool.input_zero_point, to_dsp(pool.output),
+                                 widths.inputs[0], narrow(pool.drop)}});
 }
 
 void compile_add(ProgramBuilder& builder, const Node& node) {
@@ -95,6 +87,7 @@ void compile_add(ProgramBuilder& builder, const Node& node) {
 }
 
 void compile_multiply(ProgramBuilder& builder, const Node& node) {
+  if (CodeWidths(builder.graph(), node).any()) return compile_wide_multiply(builder, node);
   const FixedMul mul = FixedMul::of(builder.graph(), node);
   builder.emit({.opcode = Opcode::kMultiply,
                 .multiply = {operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
@@ -110,25 +103,21 @@ void compile_lookup(ProgramBuilder& builder, const Node& node) {
                            builder.place_output(node), output_count(builder, node)}});
 }
 
-void compile_matmul(ProgramBuilder& builder, const Node& node) {
-  const FixedMatMul matmul = FixedMatMul::of(builder.graph(), node);
-  const MatMulShape& shape = matmul.shape;
-  // Each matrix is taken as one last axis, and the batch axes broadcast.
-  const auto operand = [&](size_t index, int64_t matrix) {
-    Shape own = batch_axes(builder.graph().input(node, index).shape);
-    Shape wanted = shape.batch;
-    own.push_back(matrix);
-    wanted.push_back(matrix);
-    return broadcast(builder, node.inputs[index], own, wanted);
-  };
-  builder.emit({.opcode = Opcode::kMatMul,
-                .matmul = {operand(0, shape.rows * shape.depth), operand(1, shape.depth * shape.columns),
-                           builder.place_output(node), narrow(element_count(shape.batch)), narrow(shape.rows),
-                           narrow(shape.depth), narrow(shape.columns), matmul.a_zero_point,
-                           matmul.b_zero_point, to_dsp(matmul.rescale), to_dsp(matmul.output)}});
+}  // namespace
+
+dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted) {
+  if (element_count(shape) == element_count(wanted)) return builder.place_of(id);
+  const Type type = builder.graph().values[id].type;
+  const dsp::Ref copy = builder.scratch(byte_count(type, wanted));
+  builder.copy_codes(type, builder.place_of(id), broadcast_strides(shape, wanted), copy,
+                     dense_strides(wanted), wanted);
+  return copy;
 }
 
-}  // namespace
+dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index) {
+  return broadcast(builder, node.inputs[index], builder.graph().input(node, index).shape,
+                   builder.graph().output(node).shape);
+}
 
 Rule find_rule(const Node& node) {
   static const std::map<std::string_view, Rule> kRules = {
@@ -136,6 +125,7 @@ Rule find_rule(const Node& node) {
       {"FixedAdd", compile_add},
       {"FixedAveragePool", compile_average_pool},
       {"FixedConv", compile_conv},
+      {"FixedLayerNorm", compile_layer_norm},
       {"FixedMatMul", compile_matmul},
       {"FixedMul", compile_multiply},
       {"FixedResample", compile_resample},
@@ -144,6 +134,9 @@ Rule find_rule(const Node& node) {
       {"TopIndices", compile_arg_max},
       {"Lookup", compile_lookup},
       {"MaxPool", compile_max_pool},
+      {"WideAdd", compile_wide_add},
+      {"WideLookup", compile_wide_lookup},
+      {"WideSoftmax", compile_wide_softmax},
   };
   if (operator_of(node).is_alias || operator_of(node).source != nullptr) return compile_move;
   const auto rule = kRules.find(node.op);

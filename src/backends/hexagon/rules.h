@@ -17,6 +17,20 @@ void compile_softmax(ProgramBuilder& builder, const Node& node);
 void compile_arg_max(ProgramBuilder& builder, const Node& node);
 void compile_gather(ProgramBuilder& builder, const Node& node);
 void compile_resample(ProgramBuilder& builder, const Node& node);
+void compile_matmul(ProgramBuilder& builder, const Node& node);
+void compile_wide_add(ProgramBuilder& builder, const Node& node);
+void compile_wide_multiply(ProgramBuilder& builder, const Node& node);
+void compile_wide_lookup(ProgramBuilder& builder, const Node& node);
+void compile_wide_softmax(ProgramBuilder& builder, const Node& node);
+void compile_layer_norm(ProgramBuilder& builder, const Node& node);
+
+// The place of a value, copied out to `wanted` if its own `shape` only broadcasts to that.
+dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted);
+dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index);
+dsp::Operand operand_at(dsp::Ref place, const Value& value);
+
+// Where the word for a place in a chunk lies: the even places come first.
+constexpr int64_t word_of(int64_t place) { return place % 2 * dsp::kWordLanes + place / 2; }
 
 // A depthwise convolution, or an average that has one divisor.
 struct DepthwiseLayer {
@@ -29,6 +43,9 @@ struct DepthwiseLayer {
 };
 
 void compile_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer);
+// Its sums must fit in 32 bits before they lose `drop`.
+void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer,
+                            int32_t drop);
 
 // Sums wrap in 32 bits on the way, and come out right because the true one fits. So may `bias`.
 inline void set_lane(dsp::ChannelVectors& vectors, int64_t lane, int64_t bias, const Rescale& rescale) {
@@ -43,6 +60,7 @@ struct WindowSource {
   int64_t channels;
   int64_t pitch;  // At least `channels`. The bytes in between hold anything.
   int32_t fill;   // The code that padding stands for.
+  int64_t code_bytes;
 };
 
 // The memory that `valid_windows` needs for its copy; 0 when it needs none.
@@ -61,6 +79,8 @@ inline dsp::Rescale to_dsp(const Rescale& rescale) { return {rescale.multiplier,
 inline dsp::Sum to_dsp(const FixedAdd& add) {
   return {add.a_multiplier, add.b_multiplier, add.offset, add.shift, {0, add.low, add.high}};
 }
-inline dsp::OutputCodes to_dsp(const OutputCodes& codes) { return {codes.zero_point, codes.low, codes.high}; }
+inline dsp::OutputCodes to_dsp(const OutputCodes& codes) {
+  return {codes.zero_point, codes.low, codes.high, codes.is_wide};
+}
 
 }  // namespace staffa::hexagon

@@ -21,9 +21,9 @@ dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in) {
 int64_t padded_bytes(const Window& window, const WindowSource& source) {
   const bool as_it_lies = !overhangs(window.rows) && !overhangs(window.columns) &&
                           source.channels == window.channels && source.pitch == window.channels;
-  return as_it_lies
-             ? 0
-             : element_count(Shape{window.batch, window.rows.span(), window.columns.span(), source.pitch});
+  return as_it_lies ? 0
+                    : element_count(Shape{window.batch, window.rows.span(), window.columns.span(),
+                                          source.pitch, source.code_bytes});
 }
 
 dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const WindowSource& source,
@@ -40,16 +40,17 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const 
                         .batch = batch,
                         .rows = padding_of(window.rows),
                         .columns = padding_of(window.columns),
-                        .channels = narrow(source.channels),
-                        .input_pitch = narrow(window.channels),
-                        .output_pitch = pitch,
-                        .fill = narrow(source.fill)}});
+                        .channels = narrow(source.channels * source.code_bytes),
+                        .input_pitch = narrow(window.channels * source.code_bytes),
+                        .output_pitch = narrow(pitch * source.code_bytes),
+                        .fill = narrow(source.code_bytes == 2 ? source.fill : source.fill * 0x101)}});
   return {padded, batch, pitch, to_dsp(window.rows, window.rows.span()),
           to_dsp(window.columns, window.columns.span())};
 }
 
 dsp::Windows valid_windows(ProgramBuilder& builder, const Node& node, const Window& window, int32_t fill) {
-  const WindowSource source{builder.place_of(node.inputs[0]), window.channels, window.channels, fill};
+  const WindowSource source{builder.place_of(node.inputs[0]), window.channels, window.channels, fill,
+                            size_of(builder.graph().input(node, 0).type)};
   return valid_windows(builder, window, source, builder.scratch(padded_bytes(window, source)));
 }
 

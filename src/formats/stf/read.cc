@@ -71,7 +71,8 @@ Node read_node(const schema::Node& stored, const SharedBytes& weights) {
             .op = stored.op()->str(),
             .inputs = to_vector(stored.inputs()),
             .outputs = to_vector(stored.outputs()),
-            .source_op = stored.source_op()->str()};
+            .source_op = stored.source_op()->str(),
+            .is_conversion = stored.is_conversion()};
   for (const schema::Attribute* attribute : *stored.attributes()) {
     node.attributes.set(attribute->name()->str(), read_attribute(*attribute, weights));
   }

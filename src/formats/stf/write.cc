@@ -79,7 +79,8 @@ class Describer {
     const auto attributes = list(node.attributes.entries());
     const auto source_op = builder_.CreateSharedString(node.source_op);
     const auto subgraphs = node.subgraphs.empty() ? 0 : list(node.subgraphs);
-    return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op, subgraphs);
+    return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op, subgraphs,
+                              node.is_conversion);
   }
 
   Offset<schema::Model> add(const std::shared_ptr<const Graph>& subgraph) { return add(*subgraph, {}); }

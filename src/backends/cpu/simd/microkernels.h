@@ -112,6 +112,17 @@ struct Normalization {
   bool centers;
 };
 
+// One row of sums of 16-bit codes, to be joined as (high << left) + (low >> right), and made codes.
+struct WideSums {
+  const int32_t* low;
+  const int32_t* high;  // It may be null.
+  int32_t left;
+  int32_t right;
+  int64_t first_channel;
+  int64_t channels;
+  CodesOut output;
+};
+
 // Which instructions multiply bytes.
 enum class ByteProduct : uint8_t { kNone, kDot, kMatrix };
 
@@ -122,6 +133,10 @@ struct Microkernels {
   Multiplier words;
   Multiplier bytes;  // It has no `multiply` with ByteProduct::kNone.
   void (*requantize)(const Requantization&, const OutputStage&) = nullptr;
+  void (*requantize_wide)(const WideSums&, const OutputStage&) = nullptr;
+  // Adds each code times its weight to its sum.
+  void (*multiply_wide)(CodesIn codes, int32_t zero_point, const int16_t* weights, int32_t* sums,
+                        int64_t count) = nullptr;
 
   RunKernel depthwise_floats = nullptr;
   RunKernel depthwise_codes = nullptr;

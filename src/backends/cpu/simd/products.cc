@@ -151,12 +151,46 @@ void requantize(const Requantization& given, const OutputStage& stage) {
   });
 }
 
+void requantize_wide(const WideSums& given, const OutputStage& stage) {
+  const WideSums row = given;
+  const IntTag d;
+  const hn::Rebind<uint16_t, IntTag> words;
+  const CodeLimits<IntTag> limits(stage.codes);
+  for_each_vector(row.channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
+    const int64_t channel = row.first_channel + c;
+    IntVector sums = hn::Add(hn::ShiftRightSame(hn::LoadU(d, row.low + c), row.right),
+                             hn::LoadU(d, static_cast<const int32_t*>(stage.bias) + channel));
+    if (row.high != nullptr) sums = hn::Add(sums, hn::ShiftLeftSame(hn::LoadU(d, row.high + c), row.left));
+    if (stage.shifts != nullptr) sums = shifted(d, sums, hn::LoadU(d, stage.shifts + channel));
+    const IntVector codes = limits(multiply_q31(d, sums, hn::LoadU(d, stage.multipliers + channel)));
+    if (!row.output.is_wide) return store_codes(codes, d, row.output.bytes + c, count);
+    store_first(hn::DemoteTo(words, codes), words, reinterpret_cast<uint16_t*>(row.output.bytes) + c, count);
+  });
+}
+
+void multiply_wide(CodesIn codes, int32_t zero_point, const int16_t* weights, int32_t* sums,
+                   int64_t channels) {
+  const IntTag d;
+  for_each_vector(channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
+    const IntVector own =
+        codes.is_wide
+            ? hn::PromoteTo(d, load_first(hn::Rebind<uint16_t, IntTag>(),
+                                          reinterpret_cast<const uint16_t*>(codes.bytes) + c, count))
+            : load_codes(d, codes.bytes + c, count);
+    const IntVector factors = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int16_t, IntTag>(), weights + c));
+    hn::StoreU(hn::Add(hn::LoadU(d, sums + c), hn::Mul(hn::Sub(own, hn::Set(d, zero_point)), factors)), d,
+               sums + c);
+  });
+}
+
 void add_products([[maybe_unused]] ByteProduct product, Microkernels& kernels) {
   kernels.lanes = kLanes;
   kernels.panel_vectors = kPanelVectors;
   kernels.floats = multiplier<FloatProducts>();
   kernels.words = multiplier<WordProducts>();
   kernels.requantize = requantize;
+  kernels.requantize_wide = requantize_wide;
+  kernels.multiply_wide = multiply_wide;
 #if HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
   if (product == ByteProduct::kDot) kernels.bytes = multiplier<DotProducts>();
 #endif

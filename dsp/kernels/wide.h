@@ -1,0 +1,117 @@
+// Reads and writes chunks of 64 codes, which have 8 bits or 16.
+#pragma once
+
+#include "kernels/requantize.h"
+
+namespace staffa::dsp {
+
+// A 32-bit number for each code of a chunk.
+struct Words {
+  static Words of(VectorPair pair) { return {Q6_V_lo_W(pair), Q6_V_hi_W(pair)}; }
+
+  Words map(const auto& function) const { return {function(even), function(odd)}; }
+  Words zip(const Words& other, const auto& function) const {
+    return {function(even, other.even), function(odd, other.odd)};
+  }
+
+  Vector even;
+  Vector odd;
+};
+
+struct CodesIn {
+  static CodesIn of(const Operand& operand, const Worker& worker) {
+    return {worker.at(operand.codes), operand.is_wide != 0};
+  }
+
+  CodesIn operator+(uint32_t count) const { return {bytes + (count << int{is_wide}), is_wide}; }
+
+  // It selects, since a branch would cost more.
+  Vector halves() const {
+    const Vector stored = load(bytes);
+    return Q6_V_vmux_QVV(Q6_Q_vand_VR(Q6_V_vsplat_R(-1), is_wide ? -1 : 0), stored,
+                         Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
+  }
+  // With zeros after the first `count`.
+  Vector halves(uint32_t count) const {
+    return Q6_V_vand_QV(first_bytes(2 * least(count, kHalfLanes)), halves());
+  }
+
+  Words steps(Vector zero_points) const { return Words::of(Q6_Ww_vsub_VuhVuh(halves(), zero_points)); }
+
+  const uint8_t* bytes;
+  bool is_wide;
+};
+
+class CodeWriter {
+ public:
+  CodeWriter(uint8_t* output, const OutputCodes& codes)
+      : zero_point_(Q6_V_vsplat_R(codes.zero_point)),
+        low_(Q6_Vh_vsplat_R(codes.low)),
+        high_(Q6_Vh_vsplat_R(codes.high)),
+        output_(output),
+        is_wide_(codes.is_wide != 0) {}
+
+  // Writes a chunk at place `at`. It stays within `room` codes, and may spoil those that follow the chunk.
+  void write(uint32_t at, const Words& steps, uint32_t room) const {
+    store_first(output_ + (at << int{is_wide_}),
+                finish(Q6_Vuh_vasr_VwVwR_sat(centre(steps.odd), centre(steps.even), 0)),
+                room << int{is_wide_});
+  }
+
+  // The bytes to store for two vectors of steps that follow each other.
+  Vector in_order(Vector first, Vector second) const {
+    return finish(Q6_Vuh_vpack_VwVw_sat(centre(second), centre(first)));
+  }
+
+ private:
+  Vector centre(Vector steps) const { return Q6_Vw_vadd_VwVw_sat(steps, zero_point_); }
+  Vector finish(Vector halves) const {
+    halves = Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(halves, low_), high_);
+    return Q6_V_vmux_QVV(Q6_Q_vand_VR(Q6_V_vsplat_R(-1), is_wide_ ? -1 : 0), halves,
+                         Q6_Vb_vpacke_VhVh(halves, halves));
+  }
+
+  Vector zero_point_;
+  Vector low_;
+  Vector high_;
+  uint8_t* output_;
+  bool is_wide_;
+};
+
+// One Rescale for all lanes.
+class Rescaler {
+ public:
+  explicit Rescaler(const Rescale& factor)
+      : multiplier_(Q6_V_vsplat_R(factor.multiplier)),
+        least_(Q6_V_vsplat_R(factor.shift > 0 ? -kShiftedLimit : INT32_MIN)),
+        most_(Q6_V_vsplat_R(factor.shift > 0 ? kShiftedLimit : INT32_MAX)),
+        shift_(factor.shift) {}
+
+  Vector operator()(Vector sums) const {
+    return multiply_q31(Q6_Vw_vasl_VwR(Q6_Vw_vmin_VwVw(Q6_Vw_vmax_VwVw(sums, least_), most_), shift_),
+                        multiplier_);
+  }
+
+ private:
+  Vector multiplier_;
+  Vector least_;
+  Vector most_;
+  int32_t shift_;
+};
+
+// Rounds half up.
+inline Vector rounded_shift(Vector words, int32_t bits) {
+  return Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(words, Q6_V_vsplat_R(1 << (bits & 31) >> 1)), bits);
+}
+
+// Every lane gets the sum of all.
+inline Vector add_lanes(Vector words) {
+#pragma unroll
+  for (int turn = 4; turn < int{kVectorBytes}; turn *= 2)
+    words = Q6_Vw_vadd_VwVw(words, Q6_V_vror_VR(words, turn));
+  return words;
+}
+
+inline uint32_t first_word(Vector words) { return static_cast<uint32_t>(Q6_R_vextract_VR(words, 0)); }
+
+}  // namespace staffa::dsp

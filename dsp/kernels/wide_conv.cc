@@ -1,0 +1,104 @@
+// Convolution with a wide input or output. A tile has eight windows: those of eight pixels, or the two planes
+// of four.
+#include "kernels/conv_tile.h"
+#include "kernels/wide.h"
+
+namespace staffa::dsp {
+namespace {
+
+constexpr uint32_t kWindows = 8;
+
+// From the low plane's tables to the high one's.
+struct HighPlane {
+  uint32_t pixels;
+  uint32_t vectors;
+  int32_t drop;
+};
+
+// A short tile repeats its last pixel.
+template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
+[[gnu::noinline]] void run_tiles(const Block& given, HighPlane high, Share pixels) {
+  constexpr uint32_t kPixels = kWindows / kPlanes;
+  const Block block = given;
+  const CodeWriter writer(block.output, block.codes);
+  const ChannelVectors* __restrict channels = block.channels;
+  const uint32_t bytes = block.width * code_bytes(block.codes.is_wide);
+  for (uint32_t first = pixels.begin; first < pixels.end; first += kPixels) {
+    const auto pixel = [&](uint32_t p) { return least(first + p, pixels.end - 1); };
+    const uint8_t* windows[kWindows];
+    Vector sums[kWindows * kVectors];
+#pragma unroll
+    for (uint32_t w = 0; w < kWindows; ++w) {
+      const uint32_t entry = pixel(w % kPixels) + w / kPixels * high.pixels;
+      windows[w] = reinterpret_cast<const uint8_t*>(block.window_starts[entry]);
+      const Vector window_sum = Q6_V_vsplat_R(static_cast<int32_t>(block.window_sums[entry]));
+#pragma unroll
+      for (uint32_t v = 0; v < kVectors; ++v) {
+        sums[w * kVectors + v] = start_sum<kUniform>(channels[v + w / kPixels * high.vectors], window_sum);
+      }
+    }
+
+    multiply<kWindows, kVectors, kPaired>(block.weights, block.step_offsets, block.steps, windows, sums);
+
+    const auto steps = [&](uint32_t i) {
+      const ChannelVectors& own = channels[i % kVectors];
+      Vector sum = sums[i];
+      if constexpr (kPlanes == 2)
+        sum =
+            Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(sum, high.drop), sums[kPixels * kVectors + i], 8 - high.drop);
+      return kUniform ? multiply_q31(sum, as_vector(own.multiplier))
+                      : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+    };
+    Vector results[kPixels];
+#pragma unroll
+    for (uint32_t p = 0; p < kPixels; p += 2 / kVectors) {
+      results[p] = writer.in_order(steps(p * kVectors), steps(p * kVectors + 1));
+      if constexpr (kVectors == 1)
+        results[p + 1] =
+            Q6_V_vror_VR(results[p], static_cast<int32_t>(kWordLanes * code_bytes(block.codes.is_wide)));
+    }
+    // Where the block is all of a pixel, what a whole vector spills is written later.
+    const bool may_spill = bytes == block.output_pitch && first + kPixels <= pixels.end &&
+                           (pixels.end - first - kPixels) * bytes >= kVectorBytes;
+    if (may_spill || bytes == kVectorBytes) {
+#pragma unroll
+      for (uint32_t p = 0; p < kPixels; ++p) store(block.output + pixel(p) * block.output_pitch, results[p]);
+    } else {
+#pragma unroll
+      for (uint32_t p = 0; p < kPixels; ++p)
+        store_prefix(block.output + pixel(p) * block.output_pitch, results[p], bytes);
+    }
+  }
+}
+
+template <uint32_t kPlanes, bool kUniform>
+auto kernel_for(const Conv& conv, const Block& block) {
+  if (block.width > kWordLanes) return run_tiles<kPlanes, 2, kUniform, false>;
+  return conv.windows.channels % 8 == 0 ? run_tiles<kPlanes, 1, kUniform, true>
+                                        : run_tiles<kPlanes, 1, kUniform, false>;
+}
+
+template <uint32_t kPlanes>
+void run_bands(const Conv& conv, const Worker& worker) {
+  constexpr uint32_t kPixels = kWindows / kPlanes;
+  const HighPlane high{conv.windows.output_rows() * conv.windows.columns.out / kPlanes, conv.vectors(),
+                       static_cast<int32_t>(conv.drop)};
+  for (uint32_t begin = 0; begin < high.pixels; begin += conv.band_pixels) {
+    const uint32_t end = least(begin + conv.band_pixels, high.pixels);
+    for (uint32_t index = (conv.vectors() + 1) / 2; index-- > 0;) {
+      const Block block = block_at(conv, worker, 2 * index, conv.steps());
+      if (index > 0) prefetch(block.weights - 2 * block.steps, 2 * block.steps * kVectorBytes, worker);
+      const Share tiles = worker.share((end - begin + kPixels - 1) / kPixels, index);
+      (conv.uniform != 0 ? kernel_for<kPlanes, true>(conv, block) : kernel_for<kPlanes, false>(conv, block))(
+          block, high, {begin + tiles.begin * kPixels, least(begin + tiles.end * kPixels, end)});
+    }
+  }
+}
+
+}  // namespace
+
+void run_wide(const Conv& conv, const Worker& worker) {
+  (conv.planes == 2 ? run_bands<2> : run_bands<1>)(conv, worker);
+}
+
+}  // namespace staffa::dsp

@@ -1,0 +1,113 @@
+// Weighted sums of wide codes that keep channels apart: depthwise convolution, averages and resampling.
+#include "kernels/wide.h"
+
+namespace staffa::dsp {
+namespace {
+
+// Calls `visit(tap, codes)` for a window of `rows` by `columns`.
+[[gnu::always_inline]] inline void for_each_tap(const Windows& windows, uint32_t rows, uint32_t columns,
+                                                CodesIn window, const auto& visit) {
+  for (uint32_t ky = 0; ky < rows; ++ky, window = window + windows.rows.dilation * windows.row_bytes()) {
+    for (uint32_t kx = 0; kx < columns; ++kx)
+      visit(ky * columns + kx, window + kx * windows.columns.dilation * windows.channels);
+  }
+}
+
+// `kSide` is that of a square window, or 0 for any window.
+template <bool kWide, uint32_t kSide>
+[[gnu::noinline]] void convolve(const WideDepthwise& given, const Worker& worker) {
+  const WideDepthwise layer = given;
+  const Windows& windows = layer.windows;
+  const uint32_t rows = kSide > 0 ? kSide : windows.rows.kernel;
+  const uint32_t columns = kSide > 0 ? kSide : windows.columns.kernel;
+  const uint32_t group = layer.group_pixels * windows.channels;
+  const uint32_t row_size = windows.columns.out * windows.channels;
+  const CodeWriter writer(worker.at(layer.output), layer.codes);
+  for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
+    const Vector* __restrict constants = worker.at<Vector>(layer.constants);
+    for (uint32_t first = 0; first < group;
+         first += kHalfLanes, constants += WideDepthwise::kChannelVectors + rows * columns) {
+      CodesIn window = CodesIn{worker.at(windows.input), kWide} + (offset + first);
+      for (uint32_t at = first; at < row_size;
+           at += group, window = window + group * windows.columns.stride) {
+        VectorPair sums = Q6_W_vcombine_VV(constants[1], constants[0]);
+        for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
+          const Vector stored = load(codes.bytes);
+          sums = Q6_Ww_vmpyacc_WwVhVuh(sums, constants[WideDepthwise::kChannelVectors + tap],
+                                       kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
+        });
+        const auto steps = [&](Vector sum, const Vector* terms) {
+          sum = Q6_Vw_vasracc_VwVwR(terms[2], sum, static_cast<int32_t>(layer.drop));
+          return layer.has_shifts != 0 ? rescale(sum, terms[4], terms[6]) : multiply_q31(sum, terms[4]);
+        };
+        writer.write(row * row_size + at,
+                     {steps(Q6_V_lo_W(sums), constants), steps(Q6_V_hi_W(sums), constants + 1)},
+                     least(least(group - first, row_size - at), kHalfLanes));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void run(const WideDepthwise& depthwise, const Worker& worker) {
+  const bool is_common = depthwise.windows.rows.kernel == 3 && depthwise.windows.columns.kernel == 3;
+  if (depthwise.is_wide != 0) return (is_common ? convolve<true, 3> : convolve<true, 0>)(depthwise, worker);
+  (is_common ? convolve<false, 3> : convolve<false, 0>)(depthwise, worker);
+}
+
+void run_wide(const AveragePool& given, const Worker& worker) {
+  const AveragePool pool = given;
+  const Windows& windows = pool.windows;
+  const CodeWriter writer(worker.at(pool.output), pool.codes);
+  const Vector zero_points = Q6_Vh_vsplat_R(pool.input_zero_point);
+  for_each_row(
+      worker, windows.output_rows(), chunks_for(windows.channels),
+      [&](uint32_t, uint32_t row, uint32_t chunk) {
+        const uint32_t y = row % windows.rows.out;
+        const uint32_t first = chunk * kHalfLanes;
+        CodesIn window =
+            CodesIn{worker.at(windows.input), pool.is_wide != 0} +
+            ((row / windows.rows.out * windows.rows.in + y * windows.rows.stride) * windows.row_bytes() +
+             first);
+        for (uint32_t x = 0; x < windows.columns.out;
+             ++x, window = window + windows.columns.stride * windows.channels) {
+          Words sums{};
+          for_each_tap(windows, windows.rows.kernel, windows.columns.kernel, window,
+                       [&](uint32_t, CodesIn codes) {
+                         sums = sums.zip(codes.steps(zero_points), [&](Vector sum, Vector steps) {
+                           return Q6_Vw_vasracc_VwVwR(sum, steps, static_cast<int32_t>(pool.drop));
+                         });
+                       });
+          writer.write((row * windows.columns.out + x) * windows.channels + first,
+                       sums.map(Rescaler(worker.at<Rescale>(pool.rescale)[y * windows.columns.out + x])),
+                       least(windows.channels - first, kHalfLanes));
+        }
+      });
+}
+
+void run_wide(const Resample& given, const Worker& worker) {
+  const Resample resample = given;
+  const Lines lines = resample.lines;
+  const CodeWriter writer(worker.at(resample.output), resample.codes);
+  const Rescaler rescaled(resample.rescale);
+  for_each_row(worker, lines.outer, resample.positions, [&](uint32_t row, uint32_t outer, uint32_t position) {
+    const CodesIn input =
+        CodesIn{worker.at(lines.input), resample.is_wide != 0} + outer * lines.length * lines.inner;
+    const Resample::Tap* taps = worker.at<Resample::Tap>(resample.table) + position * resample.taps;
+    uint32_t total = 0;
+    for (uint32_t t = 0; t < resample.taps; ++t) total += taps[t].weight;
+    const Vector start = Q6_V_vsplat_R(static_cast<int32_t>(0 - total * resample.input_zero_point));
+    for (uint32_t at = 0; at < lines.inner; at += kHalfLanes) {
+      VectorPair sums = Q6_W_vcombine_VV(start, start);
+      for (uint32_t t = 0; t < resample.taps; ++t) {
+        sums = Q6_Ww_vmpyacc_WwVhVuh(
+            sums, Q6_Vh_vsplat_R(taps[t].weight),
+            (input + (least(taps[t].source, lines.length - 1) * lines.inner + at)).halves());
+      }
+      writer.write(row * lines.inner + at, Words::of(sums).map(rescaled), lines.inner - at);
+    }
+  });
+}
+
+}  // namespace staffa::dsp

@@ -1,0 +1,132 @@
+// The commands whose inputs and output may each have 8 bits or 16. They work on a chunk of 64 codes at a
+// time, as two vectors of words: the even places, and the odd ones.
+#pragma once
+
+#include "protocol/terms.h"
+
+namespace staffa::dsp {
+
+struct Operand {
+  Ref codes;
+  uint32_t is_wide;
+  int32_t zero_point;
+};
+
+// Splits `count` wide codes into their low bytes followed by their high bytes, or `joins` those again.
+struct Planes {
+  Ref input;
+  Ref output;
+  uint32_t count;
+  uint32_t joins;
+};
+
+// [batch][rows][depth] by [batch][depth][columns]. Each plane of `a` is multiplied by each plane of `b`.
+struct MatMul {
+  constexpr uint32_t row_pitch() const { return vectors_for(depth) * kVectorBytes; }
+  constexpr uint32_t panel_vectors() const { return chunks_for(depth) * (kHalfLanes / 2) + 2; }
+
+  Operand a;
+  Operand b;
+  Ref output;
+  uint32_t batch;
+  uint32_t rows;
+  uint32_t depth;
+  uint32_t columns;
+  uint32_t drop;
+  Rescale rescale;
+  OutputCodes codes;
+  // Working memory. For each row and plane of `a`: its bytes, and their sum. For each chunk of columns and
+  // plane of `b`: two vectors of column sums, and two for each four rows.
+  Ref row_planes;
+  Ref row_sums;
+  Ref panels;
+};
+
+// An output row is cut into groups of `group_pixels`, and a group into chunks. For each chunk, `constants`
+// has kChannelVectors and then the 16-bit weights of each tap.
+struct WideDepthwise {
+  // Two each of: the zero point's term, the bias, the multiplier and the shift.
+  static constexpr uint32_t kChannelVectors = 8;
+
+  Windows windows;
+  uint32_t is_wide;
+  Ref constants;
+  Ref output;
+  uint32_t group_pixels;
+  uint32_t drop;
+  uint32_t has_shifts;
+  OutputCodes codes;
+};
+
+struct WideAdd {
+  static constexpr int32_t kInputShift = 14;
+
+  Operand a;
+  Operand b;
+  Ref output;
+  uint32_t count;
+  int32_t a_multiplier;
+  int32_t b_multiplier;
+  int32_t shift;
+  OutputCodes codes;
+};
+
+// As Multiply. The product of two wide operands is halved.
+struct WideMultiply {
+  Operand a;
+  Operand b;
+  Ref output;
+  uint32_t count;
+  Rescale rescale;
+  uint32_t keeps_positive;
+  Rescale positive;
+  OutputCodes codes;
+};
+
+struct WideLookup {
+  Operand input;
+  Ref knots;  // 256 low bytes, and 256 high ones.
+  Ref output;
+  uint32_t count;
+  int32_t first;
+  int32_t last;
+  int32_t spacing;
+  Rescale slopes[2];
+  OutputCodes codes;
+};
+
+// These two work on lines that each lie in one piece.
+struct WideSoftmax {
+  static constexpr int32_t kFactorBits = 8;
+  static constexpr uint32_t kTerms = 5;
+
+  Operand input;
+  Ref output;
+  uint32_t lines;
+  uint32_t length;
+  int32_t furthest;
+  int32_t shift;
+  int32_t multiplier;
+  int32_t polynomial[kTerms];
+  uint32_t numerator_low;
+  uint32_t numerator_high;
+  OutputCodes codes;
+  Ref powers;  // Working memory: for each worker, two vectors for each chunk of a line.
+};
+
+struct LayerNorm {
+  static constexpr int32_t kNormalBits = 22;
+
+  Operand input;
+  Ref output;
+  uint32_t lines;
+  uint32_t length;
+  uint32_t centres;  // Else the zero point stands for the mean.
+  uint32_t epsilon_low;
+  uint32_t epsilon_high;
+  Ref terms;  // For each chunk, two vectors of scales and two of biases.
+  int32_t shift;
+  OutputCodes codes;
+};
+
+}  // namespace staffa::dsp

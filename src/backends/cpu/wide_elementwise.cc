@@ -1,0 +1,79 @@
+// Shares out among the threads the operators on 16-bit codes that do little with each one.
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/walk_pieces.h"
+#include "ops/wide.h"
+
+namespace staffa::cpu {
+namespace {
+
+// `convert(operands, first, end)` does those elements.
+template <typename Convert>
+HostKernel in_ranges(const Value& output, Workers& workers, Convert convert) {
+  return {[=, &workers, count = element_count(output.shape)](const Operands& operands) {
+            workers.run_ranges(
+                count, 1, [&](int64_t first, int64_t end, std::byte*) { convert(operands, first, end); });
+          },
+          "elementwise"};
+}
+
+template <typename Combine>
+HostKernel pairwise(const Graph& graph, const Node& node, Workers& workers, Combine combine) {
+  return {[=, &workers, walk = broadcast_walk<2>(graph, node),
+           widths = CodeWidths(graph, node)](const Operands& operands) {
+            const auto steps = walk.row().strides;
+            for_each_piece(walk, workers, [&](const auto& offsets, int64_t index, int64_t count) {
+              const Combine own = combine;
+              const CodesIn a = widths.in(operands, 0) + offsets[0];
+              const CodesIn b = widths.in(operands, 1) + offsets[1];
+              const CodesOut output = widths.out(operands) + index;
+              for (int64_t i = 0; i < count; ++i) output.set(i, own(a[i * steps[0]], b[i * steps[1]]));
+            });
+          },
+          "elementwise"};
+}
+
+// A large tensor gets a table of every code.
+HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
+  const WideLookup lookup = WideLookup::of(graph, node);
+  const int64_t codes = encoding_of(graph.input(node, 0)).highest() + 1;
+  const auto table = make_scratch<uint16_t>(element_count(graph.output(node).shape) >= codes / 4 ? codes : 0);
+  for (int32_t code = 0; code < std::ssize(*table); ++code)
+    (*table)[code] = static_cast<uint16_t>(lookup(code));
+  return in_ranges(
+      graph.output(node), workers,
+      [=, widths = CodeWidths(graph, node)](const Operands& operands, int64_t first, int64_t end) {
+        const CodesIn input = widths.in(operands);
+        const CodesOut output = widths.out(operands);
+        const uint16_t* entries = table->empty() ? nullptr : table->data();
+        for (int64_t i = first; i < end; ++i)
+          output.set(i, entries != nullptr ? entries[input[i]] : lookup(input[i]));
+      });
+}
+
+template <typename Normalization>
+HostKernel lines(const Graph& graph, const Node& node, Workers& workers) {
+  return {[&workers, rule = Normalization::of(graph, node),
+           widths = CodeWidths(graph, node)](const Operands& operands) {
+            workers.run_ranges(rule.split.lines(), rule.split.length,
+                               [&](int64_t first, int64_t end, std::byte*) {
+                                 for (int64_t line = first; line < end; ++line) {
+                                   run_line(rule, widths.in(operands) + rule.split.start(line),
+                                            widths.out(operands) + rule.split.start(line));
+                                 }
+                               });
+          },
+          "lines"};
+}
+
+}  // namespace
+
+std::optional<HostKernel> wide_kernel(const Graph& graph, const Node& node, Workers& workers) {
+  if (node.op == "WideAdd") return pairwise(graph, node, workers, WideAdd::of(graph, node));
+  if (node.op == "FixedMul") return pairwise(graph, node, workers, FixedMul::of(graph, node));
+  if (node.op == "WideLookup") return look_up(graph, node, workers);
+  if (node.op == "WideSoftmax") return lines<WideSoftmax>(graph, node, workers);
+  if (node.op == "FixedLayerNorm") return lines<FixedLayerNorm>(graph, node, workers);
+  return std::nullopt;
+}
+
+}  // namespace staffa::cpu

@@ -1,0 +1,144 @@
+// The operators whose commands take codes of either width.
+#include <numeric>
+
+#include "backends/hexagon/rules.h"
+#include "base/arithmetic.h"
+#include "ops/matmul.h"
+#include "ops/wide.h"
+
+namespace staffa::hexagon {
+namespace {
+
+using dsp::Opcode;
+
+constexpr int64_t kChunk = dsp::kHalfLanes;
+
+static_assert(WideAdd::kInputShift == dsp::WideAdd::kInputShift);
+
+uint32_t output_codes(const ProgramBuilder& builder, const Node& node) {
+  return narrow(element_count(builder.graph().output(node).shape));
+}
+
+dsp::Operand like_output(ProgramBuilder& builder, const Node& node, size_t index) {
+  return operand_at(operand_like_output(builder, node, index), builder.graph().input(node, index));
+}
+
+// The number of pixels that fills the most lanes, with the fewest constants.
+int64_t wide_group(const Window& window) {
+  const auto chunks = [&](int64_t pixels) {
+    constexpr int64_t kMostChunks = 8;
+    const int64_t each = ceil_div(pixels * window.channels, kChunk);
+    return each > kMostChunks && pixels > 1 ? INT64_MAX : each * ceil_div(window.columns.out, pixels) + each;
+  };
+  int64_t best = 1;
+  for (int64_t pixels = 2; window.columns.stride == 1 && pixels <= std::min(window.columns.out, kChunk);
+       ++pixels) {
+    if (chunks(pixels) < chunks(best)) best = pixels;
+  }
+  return best;
+}
+
+}  // namespace
+
+dsp::Operand operand_at(dsp::Ref place, const Value& value) {
+  return {place, encoding_of(value).is_wide(), encoding_of(value).zero_point()};
+}
+
+void compile_wide_add(ProgramBuilder& builder, const Node& node) {
+  const WideAdd add = WideAdd::of(builder.graph(), node);
+  builder.emit({.opcode = Opcode::kWideAdd,
+                .wide_add = {like_output(builder, node, 0), like_output(builder, node, 1),
+                             builder.place_output(node), output_codes(builder, node), add.a_multiplier,
+                             add.b_multiplier, add.shift, to_dsp(add.output)}});
+}
+
+void compile_wide_multiply(ProgramBuilder& builder, const Node& node) {
+  const FixedMul mul = FixedMul::of(builder.graph(), node);
+  builder.emit({.opcode = Opcode::kWideMultiply,
+                .wide_multiply = {like_output(builder, node, 0), like_output(builder, node, 1),
+                                  builder.place_output(node), output_codes(builder, node),
+                                  to_dsp(mul.rescale), mul.positive.has_value(),
+                                  to_dsp(mul.positive.value_or(mul.rescale)), to_dsp(mul.output)}});
+}
+
+void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
+  const WideLookup lookup = WideLookup::of(builder.graph(), node);
+  dsp::WideLookup command{
+      .input = operand_at(builder.place_of(node.inputs[0]), builder.graph().input(node, 0)),
+      .output = builder.place_output(node),
+      .count = output_codes(builder, node),
+      .first = lookup.first,
+      .last = lookup.last,
+      .spacing = lookup.spacing,
+      .slopes = {to_dsp(lookup.slopes[0]), to_dsp(lookup.slopes[1])},
+      .codes = to_dsp(lookup.output)};
+  const size_t knots = lookup.knots.size();
+  const auto bytes = builder.add_constant<uint8_t>(2 * std::ssize(lookup.knots), command.knots);
+  for (size_t i = 0; i < bytes.size(); ++i)
+    bytes[i] = static_cast<uint8_t>(lookup.knots[i % knots] >> (i / knots * 8));
+  builder.emit({.opcode = Opcode::kWideLookup, .wide_lookup = command});
+}
+
+void compile_matmul(ProgramBuilder& builder, const Node& node) {
+  const FixedMatMul matmul = FixedMatMul::of(builder.graph(), node);
+  const MatMulShape& shape = matmul.shape;
+  // Each matrix is taken as one last axis, and the batch axes broadcast.
+  const auto operand = [&](size_t index, int64_t matrix) {
+    const Value& value = builder.graph().input(node, index);
+    Shape own = batch_axes(value.shape);
+    Shape wanted = shape.batch;
+    own.push_back(matrix);
+    wanted.push_back(matrix);
+    return operand_at(broadcast(builder, node.inputs[index], own, wanted), value);
+  };
+  dsp::MatMul command{.a = operand(0, shape.rows * shape.depth),
+                      .b = operand(1, shape.depth * shape.columns),
+                      .output = builder.place_output(node),
+                      .batch = narrow(element_count(shape.batch)),
+                      .rows = narrow(shape.rows),
+                      .depth = narrow(shape.depth),
+                      .columns = narrow(shape.columns),
+                      .drop = narrow(matmul.drop),
+                      .rescale = to_dsp(matmul.rescale),
+                      .codes = to_dsp(matmul.output)};
+  const int64_t rows = command.batch * shape.rows * dsp::code_bytes(command.a.is_wide);
+  const int64_t panels = command.batch * ceil_div(shape.columns, kChunk) * dsp::code_bytes(command.b.is_wide);
+  command.row_planes = builder.scratch(rows * command.row_pitch());
+  command.row_sums = builder.scratch(rows * int64_t{sizeof(uint32_t)});
+  command.panels = builder.scratch(panels * command.panel_vectors() * dsp::kVectorBytes);
+  builder.emit({.opcode = Opcode::kMatMul, .matmul = command});
+}
+
+void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer,
+                            int32_t drop) {
+  const int64_t channels = layer.window.channels;
+  const int64_t taps = layer.window.taps();
+  dsp::WideDepthwise command{.windows = valid_windows(builder, node, layer.window, layer.input_zero_point),
+                             .is_wide = CodeWidths(builder.graph(), node).inputs[0],
+                             .output = builder.place_output(node),
+                             .group_pixels = narrow(wide_group(layer.window)),
+                             .drop = narrow(drop),
+                             .has_shifts = std::ranges::any_of(layer.rescale, &Rescale::shift),
+                             .codes = to_dsp(layer.output)};
+  const int64_t group = command.group_pixels * channels;
+  const int64_t chunk_bytes = (dsp::WideDepthwise::kChannelVectors + taps) * dsp::kVectorBytes;
+  const auto constants =
+      builder.add_constant<std::byte>(ceil_div(group, kChunk) * chunk_bytes, command.constants);
+  for (int64_t place = 0; place < group; ++place) {
+    const int64_t c = place % channels;
+    const auto steps = std::span(layer.steps).subspan(c * taps, taps);
+    auto* terms = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
+    auto* weights =
+        reinterpret_cast<int16_t*>(terms + int64_t{dsp::WideDepthwise::kChannelVectors} * dsp::kWordLanes);
+    terms += word_of(place % kChunk);
+    terms[0] = -layer.input_zero_point * std::reduce(steps.begin(), steps.end());
+    terms[kChunk] = layer.bias[c];
+    terms[2 * kChunk] = layer.rescale[c].multiplier;
+    terms[3 * kChunk] = layer.rescale[c].shift;
+    for (int64_t tap = 0; tap < taps; ++tap)
+      weights[tap * kChunk + place % kChunk] = static_cast<int16_t>(steps[tap]);
+  }
+  builder.emit({.opcode = Opcode::kWideDepthwise, .wide_depthwise = command});
+}
+
+}  // namespace staffa::hexagon

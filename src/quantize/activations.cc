@@ -1,0 +1,307 @@
+#include "quantize/activations.h"
+
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "ops/clamp.h"
+#include "ops/unary.h"
+#include "quantize/ranges.h"
+#include "quantize/weights.h"
+
+namespace staffa {
+namespace {
+
+bool only_moves(const Node& node) {
+  return operator_of(node).only_selects || (node.op == "Pad" && !node.has_input(2));
+}
+
+// For each value, the function of one element that alone reads it, if there is one.
+std::map<ValueId, RealFunction> find_activation_readers(const Graph& graph) {
+  const std::vector<int> uses = count_data_uses(graph);
+  std::map<ValueId, RealFunction> readers;
+  for (const Node& node : graph.nodes) {
+    if (find_unary(node.op) == nullptr || uses[node.inputs[0]] != 1) continue;
+    readers[node.inputs[0]] = [unary = BoundUnary::of(node)](float x) {
+      unary(&x, &x, 1);
+      return x;
+    };
+  }
+  return readers;
+}
+
+// Where only Convs read a tensor, perhaps through an activation, a channel counts by the squares of its
+// weights.
+std::map<ValueId, Importance> find_importance(const Graph& graph) {
+  std::vector<int> other_uses = count_data_uses(graph);
+  std::map<ValueId, Importance> found;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const ValueId input = node->inputs[0];
+    const ValueId output = node->outputs[0];
+    Importance own;
+    if (const std::optional<Tensor> weights =
+            node->op == "Conv" ? graph.real_constant(*node, 1) : std::nullopt) {
+      own.channel_axis = node->attributes.flag("channels_last") ? -1 : 1;
+
+      own.channels.resize(weights->shape()[1] * node->attributes.get<int64_t>("group", 1));
+      for_each_input_run(*node, weights->shape(), weights->elements<float>(),
+                         [&](int64_t, int64_t channel, std::span<const float> run) {
+                           for (const double weight : run) own.channels[channel] += weight * weight;
+                         });
+
+    } else if (find_unary(node->op) != nullptr && other_uses[output] == 0 && found.contains(output)) {
+      own = found[output];
+    }
+    if (own.channels.empty()) continue;
+    const auto [entry, is_new] = found.emplace(input, own);
+    if (entry->second.channel_axis != own.channel_axis) continue;
+    if (!is_new)
+      std::ranges::transform(entry->second.channels, own.channels, entry->second.channels.begin(),
+                             std::plus());
+    --other_uses[input];
+  }
+  std::erase_if(found, [&](const auto& entry) { return other_uses[entry.first] > 0; });
+  return found;
+}
+
+// What a node can give on any data. It holds what was `seen`.
+Range limits_of(const Node& node, const Range& seen) {
+  Range limits{Clamp::of(node).low, Clamp::of(node).high};
+  if (find_unary(node.op) != nullptr) {
+    constexpr int kPoints = 64;
+    Floats results;
+    for (int i = -kPoints; i <= kPoints; ++i) results.push_back(std::sinh(static_cast<float>(i) / 4));
+    BoundUnary::of(node)(results.data(), results.data(), std::ssize(results));
+    limits = Range::of(results);
+  }
+  limits.include(seen.with_zero());
+  return limits;
+}
+
+// A finer step would show nothing more, and the multipliers of the integer operators reach no further.
+double least_output_scale(const Graph& graph, const Node& node, int bits) {
+  const bool adds = node.op == "Add" || node.op == "Sub";
+  const bool multiplies = node.op == "Conv" || node.op == "MatMul" || node.op == "Mul";
+  if (!(adds || (multiplies && bits > 8))) return 0;
+  const auto step = [&](size_t index) -> double {
+    const std::optional<Encoding>& encoding = graph.input(node, index).encoding;
+    return encoding ? std::ranges::max(encoding->scales) : 0;
+  };
+  return adds ? std::max(step(0), step(1)) / (bits > 8 ? 2048 : 32) : step(0) * step(1) / 16;
+}
+
+// In steps of the sum, or in larger ones where those would pass 32 bits.
+void encode_bias(Graph& graph, Node& node) {
+  const Tensor* stored = graph.constant_input(node, 2);
+  const std::optional<Encoding>& input = graph.input(node, 0).encoding;
+  const std::optional<Encoding>& weights = graph.input(node, 1).encoding;
+  if (stored == nullptr || stored->type() != Type::kFloat32 || !input || !weights || weights->axis > 0)
+    return;
+  Encoding encoding{
+      .bits = 32, .is_signed = true, .axis = 0, .zero_points = std::vector<int32_t>(stored->count())};
+  std::vector<int32_t> codes;
+  for (const double bias : stored->elements<float>()) {
+    const double step = double{input->scale()} * weights->scales[weights->per_tensor() ? 0 : codes.size()];
+    const float scale = encoding.scales.emplace_back(
+        static_cast<float>(std::max({step, std::abs(bias) / power_of_two(30), 1e-37})));
+    codes.push_back(static_cast<int32_t>(round_to_int(bias / scale)));
+  }
+  node.inputs[2] = graph.add_constant(
+      graph.input(node, 2).name, Tensor::from(Type::kInt32, stored->shape(), std::move(codes)), encoding);
+}
+
+}  // namespace
+
+Activations::Activations(const Graph& graph, const Roles& roles, const Extents& extents)
+    : graph_(graph),
+      roles_(roles),
+      producers_(graph.find_producers()),
+      leaders_(roles.is_encoded.size(), kNoValue) {
+  find_leaders();
+  for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
+    if (leaders_[id] == id) groups_[id] = {extents.at(id).range, extents.at(id).range};
+  }
+  settle_special_ranges(extents);
+}
+
+void Activations::find_leaders() {
+  for (ValueId id = 0; id < std::ssize(leaders_); ++id) leaders_[id] = roles_.is_encoded[id] ? id : kNoValue;
+  for (const Node& node : graph_.nodes) {
+    const auto is_like_first = [&](ValueId id) {
+      return has(id) && leaders_[id] == leaders_[node.inputs[0]];
+    };
+    if (!only_moves(node) || !std::ranges::all_of(data_inputs(node), is_like_first)) continue;
+    for (const ValueId id : node.outputs) {
+      if (has(id) && !graph_.values[id].encoding) leaders_[id] = leaders_[node.inputs[0]];
+    }
+  }
+
+  const std::vector<int> uses = count_data_uses(graph_);
+  std::map<ValueId, ValueId> joined_into;
+  std::map<ValueId, ValueId> new_leaders;
+  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
+    const ValueId output = node->outputs[0];
+    const auto joined = joined_into.find(output);
+    const bool joins =
+        operator_of(*node).only_selects && (data_inputs(*node).size() > 1 || graph_.values[output].encoding);
+    const bool has_own_range =
+        node->op == "Softmax" || (only_moves(*node) && !joins) || roles_.may_hold_masked(output);
+    if (joined != joined_into.end() && leaders_[output] == output && !has_own_range)
+      new_leaders[output] = joined->second;
+    if (!only_moves(*node) || node->outputs.size() > 1 || !has(output) ||
+        !(joins || joined != joined_into.end()))
+      continue;
+    for (const ValueId id : data_inputs(*node)) {
+      if (has(id) && uses[id] == 1 && !graph_.values[id].encoding)
+        joined_into[id] = joined != joined_into.end() ? joined->second : leaders_[output];
+    }
+  }
+  for (ValueId& leader : leaders_) {
+    for (auto next = new_leaders.find(leader); next != new_leaders.end() && next->second != leader;
+         next = new_leaders.find(leader))
+      leader = next->second;
+  }
+}
+
+void Activations::settle_special_ranges(const Extents& extents) {
+  const auto fix = [&](ValueId id, const Range& range) {
+    if (has(id) && leaders_[id] == id) groups_[id] = {range, range, true};
+  };
+  for (const Node& node : graph_.nodes) {
+    // Probabilities that calibration never saw must not be clipped, nor rows of a table that it never read.
+    if (node.op == "Softmax") fix(node.outputs[0], {0, 1});
+    const std::optional<Tensor> table =
+        only_moves(node) && data_inputs(node).size() == 1 ? graph_.real_constant(node, 0) : std::nullopt;
+    if (table && Range::of(table->elements<float>()).is_finite)
+      fix(node.outputs[0], Range::of(table->elements<float>()));
+  }
+  for (const Port& port : graph_.outputs) {
+    if (has(port.value)) groups_[leaders_[port.value]].may_clip = false;
+  }
+  for (const Node& node : graph_.nodes) {
+    for (const ValueId id : data_inputs(node)) {
+      if (node.is_conversion && has(id)) groups_[leaders_[id]].may_clip = false;
+    }
+  }
+  // A mask need only push its scores this far below the others, where the sum's codes end.
+  constexpr float kVanishing = 12;
+  std::map<ValueId, Range> masks;
+  for (const Masking& masking : roles_.maskings) {
+    Range sum = extents.at(masking.sum).range.with_zero();
+    sum.low -= kVanishing;
+    if (leaders_[masking.sum] != masking.sum) continue;
+    groups_[masking.sum] = {sum, {2 * sum.low, 2 * sum.high}, true};
+    masks[masking.mask].include({2 * (sum.low - extents.at(masking.scores).range.with_zero().high), 0});
+  }
+  for (auto& [id, range] : masks) {
+    const std::optional<Tensor>& constant = graph_.values[id].constant;
+    if (!constant && !has(id)) continue;
+    range.include(constant ? Range::of(constant->elements<float>(), true) : extents.at(id).range);
+    groups_[id] = {range, range, true};
+  }
+}
+
+Histograms Activations::empty_histograms(RangeRule rule) const {
+  Histograms histograms;
+  std::map<ValueId, Importance> importance;
+  if (rule == RangeRule::kLeastError) importance = find_importance(graph_);
+  for (const ValueId id : open_leaders()) {
+    const Group& group = groups_.at(id);
+    const bool is_wanted = !group.is_fixed && (rule == RangeRule::kPercentile ||
+                                               (rule == RangeRule::kLeastError && producers_[id] >= 0));
+    if (is_wanted && group.narrow.with_zero().width() > 0)
+      histograms.try_emplace(id, group.narrow, importance[id]);
+  }
+  return histograms;
+}
+
+void Activations::choose_ranges(const Histograms& histograms, const QuantizeSettings& settings,
+                                Workshop& workshop) {
+  follows_tf_rule_ = settings.ranges == RangeRule::kTf;
+  const std::map<ValueId, RealFunction> readers = find_activation_readers(graph_);
+  const Values leaders = open_leaders();
+  workshop.in_parallel(std::ssize(leaders), [&](int64_t i) {
+    const ValueId id = leaders[i];
+    Group& group = groups_.at(id);
+    const auto histogram = histograms.find(id);
+    if (histogram == histograms.end()) return;
+    if (settings.ranges == RangeRule::kPercentile) {
+      group.narrow = group.wide = percentile_range(histogram->second, 1 - settings.percentile / 100);
+      return;
+    }
+    const Node& producer = graph_.nodes[producers_[id]];
+    const Range seen = group.narrow;
+    RangeSearch search{8, limits_of(producer, seen), readers.contains(id) ? readers.at(id) : std::identity()};
+    group.narrow = least_error_range(histogram->second, search);
+    search.bits = 16;
+
+    group.wide = least_error_range(histogram->second, search);
+    // A score that was always small may yet be near one.
+    if (producer.op == "Sigmoid") group.wide = {0, std::min(64 * seen.high, 1.0F)};
+    if (group.may_clip) return;
+    group.narrow.include(seen);
+    group.wide.include(seen);
+  });
+}
+
+Values Activations::open_leaders() const {
+  Values leaders;
+  for (const auto& [id, group] : groups_) {
+    if (has(id) && !graph_.values[id].encoding) leaders.push_back(id);
+  }
+  return leaders;
+}
+
+Encoding Activations::encoding(ValueId id, int bits, double least_scale) const {
+  const ValueId leader = has(id) ? leaders_[id] : id;
+  if (const std::optional<Encoding>& stated = graph_.values[leader].encoding) return *stated;
+  const Group& group = groups_.at(leader);
+  const Range& range = bits > 8 ? group.wide : group.narrow;
+  if (!follows_tf_rule_) return encoding_for(range, bits, least_scale);
+  const Encoding encoding = tf_encoding_for(range, bits);
+  return encoding.scale() >= least_scale ? encoding : encoding_for(range, bits, least_scale);
+}
+
+// A constant that is not finite stays float32, and so does its reader.
+void Activations::encode_constants(Graph& graph, Node& node, int bits) const {
+  const bool is_arithmetic = node.op == "Add" || node.op == "Sub" || node.op == "Mul" || node.op == "PRelu";
+  const bool selects = operator_of(node).only_selects;
+  if (!is_arithmetic && !selects && node.op != "MatMul") return;
+  for (const ValueId id : data_inputs(node)) {
+    const Value& value = graph.values[id];
+    // Arithmetic with one number becomes a table, which is better made from the exact number.
+    if (value.constant ? is_arithmetic && value.constant->count() == 1 : !value.encoding) return;
+    if (!selects && !value.constant) bits = std::max(bits, value.encoding->bits);
+  }
+  for (ValueId& id : std::span(node.inputs).first(data_inputs(node).size())) {
+    const Value value = graph.values[id];
+    if (!value.constant || value.type != Type::kFloat32) continue;
+    const Range range = Range::of(value.constant->elements<float>(), groups_.contains(id));
+    if (!range.is_finite) continue;
+    const Encoding own = selects || groups_.contains(id) ? encoding(selects ? node.outputs[0] : id, bits)
+                                                         : encoding_for(range, bits);
+    id = graph.add_constant(value.name, quantize(*value.constant, own), own);
+  }
+}
+
+void Activations::assign(Graph& graph, const std::set<ValueId>& wide) const {
+  const auto bits_of = [&](ValueId id) { return wide.contains(leaders_[id]) ? 16 : 8; };
+  for (const Port& port : graph.inputs) {
+    if (has(port.value)) graph.values[port.value].encoding = encoding(port.value, bits_of(port.value));
+  }
+  for (Node& node : graph.nodes) {
+    const auto first = std::ranges::find_if(node.outputs, [&](ValueId id) { return has(id); });
+    if (first == node.outputs.end()) continue;
+    if (has(node.outputs[0]) && !node.is_conversion) encode_constants(graph, node, bits_of(*first));
+    if (node.op == "Conv") encode_bias(graph, node);
+    for (const ValueId id : node.outputs) {
+      if (!has(id)) continue;
+      const bool follows_input = only_moves(node) && data_inputs(node).size() == 1 && has(node.inputs[0]) &&
+                                 leaders_[node.inputs[0]] == leaders_[id];
+      graph.values[id].encoding =
+          follows_input ? graph.input(node, 0).encoding
+                        : encoding(id, bits_of(id), least_output_scale(graph, node, bits_of(id)));
+    }
+  }
+}
+
+}  // namespace staffa

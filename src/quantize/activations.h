@@ -1,0 +1,54 @@
+// The activations' encodings, in 8 bits and in 16.
+//
+// A tensor that only selects from another has its encoding, and one that only feeds a Concat has the
+// Concat's, so that each is rounded once. Such tensors form a group, whose leader's values decide the
+// encoding.
+#pragma once
+
+#include "quantize/roles.h"
+#include "quantize/workshop.h"
+
+namespace staffa {
+
+class Activations {
+ public:
+  // It refers to `graph` and `roles`.
+  Activations(const Graph& graph, const Roles& roles, const Extents& extents);
+
+  // For the leaders whose range is open to a search.
+  Histograms empty_histograms(RangeRule rule) const;
+  void choose_ranges(const Histograms& histograms, const QuantizeSettings& settings, Workshop& workshop);
+
+  bool has(ValueId id) const {
+    return id != kNoValue && id < std::ssize(leaders_) && leaders_[id] != kNoValue;
+  }
+  ValueId leader(ValueId id) const { return leaders_[id]; }
+  // Those whose encodings were not stated.
+  Values open_leaders() const;
+  Encoding encoding(ValueId id, int bits, double least_scale = 0) const;
+
+  // Gives a copy of the graph its encodings, with 16 bits for the groups of the leaders in `wide`. Constant
+  // operands and biases become codes.
+  void assign(Graph& graph, const std::set<ValueId>& wide) const;
+
+ private:
+  struct Group {
+    Range narrow;
+    Range wide;
+    bool is_fixed = false;  // Its ranges follow from what it is.
+    bool may_clip = true;   // An output keeps all that calibration saw.
+  };
+
+  void find_leaders();
+  void settle_special_ranges(const Extents& extents);
+  void encode_constants(Graph& graph, Node& node, int bits) const;
+
+  const Graph& graph_;
+  const Roles& roles_;
+  std::vector<int64_t> producers_;
+  Values leaders_;
+  std::map<ValueId, Group> groups_;
+  bool follows_tf_rule_ = false;
+};
+
+}  // namespace staffa

@@ -1,0 +1,258 @@
+#include "quantize/weights.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/arithmetic.h"
+
+namespace staffa {
+namespace {
+
+constexpr int kWeightLimit = 127;
+
+int8_t nearest_code(double steps) {
+  return static_cast<int8_t>(std::clamp<int64_t>(round_to_int(steps), -kWeightLimit, kWeightLimit));
+}
+
+// The largest weight maps to 127, unless the channel's sum and bias would then pass half of 32 bits.
+float weight_scale(std::span<const float> weights, double bias, double input_scale) {
+  // This keeps the product of an activation's and a weight's scale a normal float.
+  constexpr double kLeastScale = 1e-20;
+  double largest = 0;
+  double mass = 0;
+  for (const float weight : weights) {
+    largest = std::max<double>(largest, std::abs(weight));
+    mass += std::abs(weight);
+  }
+  const double largest_sum = mass * UINT8_MAX + std::abs(bias) / input_scale;
+  const auto scale =
+      static_cast<float>(std::max({largest / kWeightLimit, largest_sum / power_of_two(30), kLeastScale}));
+  require(std::isfinite(largest_sum) && std::isfinite(scale), "its weights or bias hold NaN or infinity");
+  return scale;
+}
+
+// Rounds one block of an output's weights in turn, and has the later ones make up for each error, as GPTQ
+// does. With the inputs' covariance written as U D U', where U is triangular with ones on its diagonal, U
+// holds how much of each error to pass on.
+class Compensator {
+ public:
+  Compensator(const InputMoments& moments, int64_t group, int64_t block, int64_t size)
+      : size_(size), order_(size), shares_(size * size), pivots_(size) {
+    const auto covariance = [&](int64_t i, int64_t j) { return moments.covariance(group, block, i, j); };
+    std::iota(order_.begin(), order_.end(), 0);
+    double power = 0;
+    double variance = 0;
+    for (int64_t i = 0; i < size; ++i) {
+      const double mean = moments.mean(group, block * moments.block_size() + i);
+      variance += covariance(i, i) / static_cast<double>(size);
+      power += mean * mean / static_cast<double>(size);
+    }
+    if (!std::isfinite(variance + power)) return;
+    // The inputs that vary most go first, while there are many others to make up for them.
+    std::ranges::stable_sort(order_, std::greater(), [&](int64_t i) { return covariance(i, i); });
+    // The fewer the rows, the less their correlations say of other data. The second term covers float32's
+    // error.
+    const double doubt = 1 + 0.25 * static_cast<double>(size) / static_cast<double>(moments.rows());
+    const double damping = 0.002 * std::max(variance, 0.0) + 1e-5 * power + std::numeric_limits<float>::min();
+    std::vector<double> matrix(size * size);
+    for (int64_t i = 0; i < size; ++i) {
+      for (int64_t j = i; j < size; ++j) matrix[i * size + j] = covariance(order_[i], order_[j]);
+      matrix[i * size + i] = matrix[i * size + i] * doubt + damping;
+    }
+    factorize(matrix, damping);
+  }
+
+  // Gives the variance of the output's error.
+  double round(const float* weights, double scale, int8_t* codes) const {
+    Floats passed_on(size_);
+    double variance = 0;
+    for (int64_t k = 0; k < size_; ++k) {
+      const double steps = weights[order_[k]] / scale;
+      codes[order_[k]] = nearest_code(steps + passed_on[k]);
+      const auto error = static_cast<float>(steps - codes[order_[k]]);
+      variance += pivots_[k] * (error + passed_on[k]) * (error + passed_on[k]);
+      const float* shares = &shares_[k * size_];
+      for (int64_t later = k + 1; later < size_; ++later) passed_on[later] += error * shares[later];
+    }
+    return variance * scale * scale;
+  }
+
+ private:
+  void factorize(std::vector<double>& matrix, double least_pivot) {
+    std::vector<double> column(size_);
+    for (int64_t k = size_ - 1; k >= 0; --k) {
+      const double pivot = pivots_[k] = std::max(matrix[k * size_ + k], least_pivot);
+      for (int64_t i = 0; i < k; ++i) column[i] = matrix[i * size_ + k];
+      for (int64_t i = 0; i < k; ++i) {
+        const double share = column[i] / pivot;
+        shares_[i * size_ + k] = static_cast<float>(share);
+        for (int64_t j = i; j < k; ++j) matrix[i * size_ + j] -= share * column[j];
+      }
+    }
+  }
+
+  int64_t size_;
+  Ints order_;
+  Floats shares_;
+  std::vector<double> pivots_;
+};
+
+class ConvRounder {
+ public:
+  ConvRounder(const Graph& graph, const Node& node, double input_scale, Workshop& workshop)
+      : workshop_(workshop),
+        weights_(*graph.constant_input(node, 1)),
+        outputs_(weights_.shape()[0]),
+        group_outputs_(outputs_ / node.attributes.get<int64_t>("group", 1)),
+        depth_(weights_.count() / outputs_),
+        bias_(node.has_input(2) ? graph.constant_input(node, 2)->converted<float>() : Floats(outputs_)),
+        encoding_{.is_signed = true,
+                  .axis = 0,
+                  .scales = Floats(outputs_),
+                  .zero_points = std::vector<int32_t>(outputs_)},
+        codes_(weights_.count()) {
+    workshop.in_parallel(outputs_, [&](int64_t c) {
+      const double scale = encoding_.scales[c] = weight_scale(row(c), bias_[c], input_scale);
+      std::ranges::transform(row(c), &codes_[c * depth_],
+                             [&](float weight) { return nearest_code(weight / scale); });
+    });
+  }
+
+  void compensate(const InputMoments& moments) {
+    workshop_.in_parallel(outputs_ / group_outputs_ * moments.blocks(), [&](int64_t task) {
+      const int64_t group = task / moments.blocks();
+      const int64_t first = task % moments.blocks() * moments.block_size();
+      const Compensator compensator(moments, group, task % moments.blocks(),
+                                    std::min(moments.block_size(), depth_ - first));
+      for (int64_t c = group * group_outputs_; c < (group + 1) * group_outputs_; ++c) {
+        if (moments.blocks() == 1) encoding_.scales[c] = luckiest_scale(compensator, c);
+        compensator.round(&row(c)[first], encoding_.scales[c], &codes_[c * depth_ + first]);
+      }
+    });
+  }
+
+  // The bias takes back what rounding adds to an output on average.
+  void correct_bias(const InputMoments& moments) {
+    workshop_.in_parallel(outputs_, [&](int64_t c) {
+      double shift = 0;
+      for (int64_t k = 0; k < depth_; ++k)
+        shift += (double{encoding_.scales[c]} * codes_[c * depth_ + k] - row(c)[k]) *
+                 moments.mean(c / group_outputs_, k);
+      bias_[c] -= static_cast<float>(shift);
+    });
+  }
+
+  void store(Graph& graph, Node& node) && {
+    node.inputs.resize(3, kNoValue);
+    node.inputs[1] = graph.add_constant(
+        graph.input(node, 1).name, Tensor::from(Type::kInt8, weights_.shape(), std::move(codes_)), encoding_);
+    node.inputs[2] = graph.add_constant(node.has_input(2) ? graph.input(node, 2).name : "",
+                                        Tensor::from(Type::kFloat32, {outputs_}, std::move(bias_)));
+  }
+
+ private:
+  // With few weights, some slightly larger steps happen to fit them much better.
+  float luckiest_scale(const Compensator& compensator, int64_t output) {
+    constexpr int64_t kBudget = 4096;
+    const int64_t attempts = std::min<int64_t>(kBudget / depth_, 64);
+    float best = encoding_.scales[output];
+    double least = std::numeric_limits<double>::infinity();
+    for (int64_t attempt = 0; attempt < attempts && attempts > 1; ++attempt) {
+      const float scale = encoding_.scales[output] * (1 + static_cast<float>(attempt) / 400);
+      const double variance = compensator.round(row(output).data(), scale, &codes_[output * depth_]);
+      if (variance < least) best = scale;
+      least = std::min(least, variance);
+    }
+    return best;
+  }
+
+  std::span<const float> row(int64_t output) const {
+    return weights_.elements<float>().subspan(output * depth_, depth_);
+  }
+
+  Workshop& workshop_;
+  Tensor weights_;
+  int64_t outputs_;
+  int64_t group_outputs_;
+  int64_t depth_;
+  Floats bias_;
+  Encoding encoding_;
+  std::vector<int8_t> codes_;
+};
+
+// Its output channels lie along axis 1, and groups share their scales.
+void encode_transposed_weights(Graph& graph, Node& node, double input_scale) {
+  const Tensor stored = *graph.constant_input(node, 1);
+  const std::optional<Tensor> bias = graph.real_constant(node, 2);
+  const AxisSplit split = AxisSplit::around(stored.shape(), 1);
+  const std::span<const float> weights = stored.elements<float>();
+  std::vector<Floats> channels(split.length);
+  for (int64_t i = 0; i < std::ssize(weights); ++i)
+    channels[i / split.inner % split.length].push_back(weights[i]);
+  Encoding encoding{.is_signed = true, .axis = 1, .zero_points = std::vector<int32_t>(split.length)};
+  for (int64_t c = 0; c < split.length; ++c) {
+    double largest_bias = 0;
+    for (int64_t i = c; bias && i < bias->count(); i += split.length) {
+      largest_bias = std::max<double>(largest_bias, std::abs(bias->elements<float>()[i]));
+    }
+    encoding.scales.push_back(weight_scale(channels[c], largest_bias, input_scale));
+  }
+  std::vector<int8_t> codes(weights.size());
+  for (int64_t i = 0; i < std::ssize(codes); ++i)
+    codes[i] = nearest_code(weights[i] / double{encoding.scales[i / split.inner % split.length]});
+  node.inputs[1] = graph.add_constant(graph.input(node, 1).name,
+                                      Tensor::from(Type::kInt8, stored.shape(), std::move(codes)), encoding);
+}
+
+}  // namespace
+
+bool has_open_weights(const Graph& graph, const Node& node) {
+  const auto is_open = [&](size_t index) {
+    return graph.constant_input(node, index) != nullptr && !graph.input(node, index).encoding;
+  };
+  return is_open(1) && (!node.has_input(2) || is_open(2)) && !node.attributes.flag("keeps_weights");
+}
+
+LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t samples,
+                          const QuantizeSettings& settings) {
+  // The mean of fewer is mostly noise.
+  constexpr int64_t kLeastWindows = 8;
+  LayerInputs inputs;
+  for (size_t i = 0; i < graph.nodes.size() && (settings.compensates_rounding || settings.corrects_bias);
+       ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.op != "Conv" || !has_open_weights(graph, node) || !extents.contains(node.inputs[0]) ||
+        !extents.contains(node.outputs[0]))
+      continue;
+    const Shape& weights = graph.input(node, 1).shape;
+    const int64_t windows = extents.at(node.outputs[0]).elements / weights[0];
+    if (weights.size() > 4 || windows < kLeastWindows) continue;
+    inputs.try_emplace(i, graph, node, windows, static_cast<int64_t>(samples), settings.compensates_rounding);
+  }
+  return inputs;
+}
+
+void encode_weights(Graph& graph, const Activations& activations, LayerInputs inputs,
+                    const QuantizeSettings& settings, Workshop& workshop) {
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    Node& node = graph.nodes[i];
+    if ((node.op != "Conv" && node.op != "ConvTranspose") || !has_open_weights(graph, node) ||
+        !activations.has(node.inputs[0]) || !activations.has(node.outputs[0])) {
+      continue;
+    }
+    workshop.advance(0);
+    const double input_scale = activations.encoding(node.inputs[0], 8).scale();
+    with_context([&] { return describe(node); },
+                 [&] {
+                   if (node.op == "ConvTranspose") return encode_transposed_weights(graph, node, input_scale);
+                   ConvRounder rounder(graph, node, input_scale, workshop);
+                   if (const auto moments = inputs.extract(i); moments && moments.mapped().rows() > 0) {
+                     rounder.compensate(moments.mapped());
+                     if (settings.corrects_bias) rounder.correct_bias(moments.mapped());
+                   }
+                   std::move(rounder).store(graph, node);
+                 });
+  }
+}
+
+}  // namespace staffa

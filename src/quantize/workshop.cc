@@ -1,0 +1,58 @@
+#include "quantize/workshop.h"
+
+#include <exception>
+
+namespace staffa {
+
+void Workshop::in_parallel(int64_t count, const std::function<void(int64_t)>& task) {
+  std::vector<std::exception_ptr> thrown(threads());
+  pool_.run(count, [&](int64_t index, int thread) {
+    try {
+      task(index);
+    } catch (...) {
+      thrown[thread] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr& error : thrown) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+void Workshop::searched(double share) {
+  report(std::min(2 * sample_count() + static_cast<size_t>(share * static_cast<double>(sample_count())),
+                  total() - 1));
+}
+
+void Workshop::report(size_t done) {
+  done_ = std::max(done_, done);
+  calibration_.on_progress(done_, total());
+}
+
+Model showing(ModelFile file, const Values& tensors) {
+  file.graph.outputs.clear();
+  for (const ValueId id : tensors)
+    file.graph.outputs.push_back({.name = std::to_string(file.graph.outputs.size()), .value = id});
+  return Model(std::move(file));
+}
+
+Observer::Observer(ModelFile file, const Values& tensors, Workshop& workshop)
+    : workshop_(workshop),
+      session_(showing(std::move(file), tensors), {.runtimes = "cpu-fp32", .threads = workshop.threads()}) {
+  for (size_t i = 0; i < tensors.size(); ++i) places_[tensors[i]] = i;
+}
+
+void Observer::run(size_t sample) {
+  session_.unbind_inputs();
+  workshop_.calibration().bind_sample(sample, session_);
+  with_context([&] { return workshop_.calibration().name_sample(sample); }, [&] { session_.run(); });
+}
+
+void Observer::for_each_sample(const std::function<void(const std::string&)>& visit) {
+  for (size_t sample = 0; sample < workshop_.sample_count(); ++sample) {
+    run(sample);
+    visit(workshop_.calibration().name_sample(sample));
+    workshop_.advance(1);
+  }
+}
+
+}  // namespace staffa

@@ -1,0 +1,59 @@
+// What every step of one quantisation shares: the samples, the threads and the progress so far.
+#pragma once
+
+#include "base/thread_pool.h"
+#include "quantize/quantize.h"
+
+namespace staffa {
+
+inline std::span<const float> floats_of(const TensorView& view) {
+  return {reinterpret_cast<const float*>(view.data), view.capacity / sizeof(float)};
+}
+
+class Workshop {
+ public:
+  Workshop(const Calibration& calibration, int threads)
+      : calibration_(calibration), pool_(thread_count(threads)) {}
+
+  const Calibration& calibration() const { return calibration_; }
+  size_t sample_count() const { return calibration_.sample_count; }
+  int threads() const { return pool_.threads(); }
+
+  // A task may throw.
+  void in_parallel(int64_t count, const std::function<void(int64_t)>& task);
+
+  // Each of the two passes over the samples takes a step for each, and the search as many again. The caller
+  // may cancel at any of these calls.
+  void advance(size_t steps) { report(done_ + steps); }
+  void searched(double share);
+  void finish() { report(total()); }
+
+ private:
+  size_t total() const { return 3 * sample_count(); }
+  void report(size_t done);
+
+  const Calibration& calibration_;
+  ThreadPool pool_;
+  size_t done_ = 0;
+};
+
+// Runs the model in float32, and shows some of its tensors.
+class Observer {
+ public:
+  Observer(ModelFile file, const Values& tensors, Workshop& workshop);
+
+  void run(size_t sample);
+  // Runs each, and then calls `visit` with its name.
+  void for_each_sample(const std::function<void(const std::string&)>& visit);
+  TensorView view(ValueId id) const { return session_.output(places_.at(id)); }
+
+ private:
+  Workshop& workshop_;
+  std::map<ValueId, size_t> places_;
+  Session session_;
+};
+
+// The model with these tensors as its outputs.
+Model showing(ModelFile file, const Values& tensors);
+
+}  // namespace staffa
