@@ -1,4 +1,4 @@
-"""The pretrained networks of the accuracy benchmark. Each is written to model.onnx, in float32 and with fixed sizes."""
+"""The pretrained networks of the accuracy benchmark. Each is written to model.onnx, in float32."""
 
 import shutil
 from collections.abc import Callable, Iterator

@@ -21,7 +21,7 @@ def centre_of(path: Path, size: tuple[int, int]) -> Image.Image:
 
 
 def read_labelled_pictures(folder: Path, size: tuple[int, int]) -> tuple[list[int], Iterator[Image.Image]]:
-    """A folder's name is its class's number. With all thousand there, such as ImageNet's own, its place will do."""
+    """A folder's name is its class's number. With all thousand there, its place will do."""
     classes = [path for path in visible(folder) if path.is_dir()] if folder.is_dir() else []
     is_numbered = all(path.name.isdecimal() and int(path.name) < CLASSES for path in classes)
     if not is_numbered and len(classes) != CLASSES:

@@ -43,9 +43,10 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
     const auto steps = [&](uint32_t i) {
       const ChannelVectors& own = channels[i % kVectors];
       Vector sum = sums[i];
-      if constexpr (kPlanes == 2)
+      if constexpr (kPlanes == 2) {
         sum =
             Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(sum, high.drop), sums[kPixels * kVectors + i], 8 - high.drop);
+      }
       return kUniform ? multiply_q31(sum, as_vector(own.multiplier))
                       : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
     };
@@ -53,9 +54,10 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
 #pragma unroll
     for (uint32_t p = 0; p < kPixels; p += 2 / kVectors) {
       results[p] = writer.in_order(steps(p * kVectors), steps(p * kVectors + 1));
-      if constexpr (kVectors == 1)
+      if constexpr (kVectors == 1) {
         results[p + 1] =
             Q6_V_vror_VR(results[p], static_cast<int32_t>(kWordLanes * code_bytes(block.codes.is_wide)));
+      }
     }
     // Where the block is all of a pixel, what a whole vector spills is written later.
     const bool may_spill = bytes == block.output_pitch && first + kPixels <= pixels.end &&

@@ -11,10 +11,6 @@
 namespace staffa {
 namespace {
 
-bool only_moves(const Node& node) {
-  return operator_of(node).only_selects || (node.op == "Pad" && !node.has_input(2));
-}
-
 // For each value, the function of one element that alone reads it, if there is one.
 std::map<ValueId, RealFunction> find_activation_readers(const Graph& graph) {
   const std::vector<int> uses = count_data_uses(graph);
@@ -54,9 +50,10 @@ std::map<ValueId, Importance> find_importance(const Graph& graph) {
     if (own.channels.empty()) continue;
     const auto [entry, is_new] = found.emplace(input, own);
     if (entry->second.channel_axis != own.channel_axis) continue;
-    if (!is_new)
+    if (!is_new) {
       std::ranges::transform(entry->second.channels, own.channels, entry->second.channels.begin(),
                              std::plus());
+    }
     --other_uses[input];
   }
   std::erase_if(found, [&](const auto& entry) { return other_uses[entry.first] > 0; });
@@ -112,57 +109,15 @@ void encode_bias(Graph& graph, Node& node) {
 }  // namespace
 
 Activations::Activations(const Graph& graph, const Roles& roles, const Extents& extents)
-    : graph_(graph),
-      roles_(roles),
-      producers_(graph.find_producers()),
-      leaders_(roles.is_encoded.size(), kNoValue) {
-  find_leaders();
+    : graph_(graph), roles_(roles), producers_(graph.find_producers()), leaders_(find_leaders(graph, roles)) {
   for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
     if (leaders_[id] == id) groups_[id] = {extents.at(id).range, extents.at(id).range};
   }
-  settle_special_ranges(extents);
+  settle_special_ranges();
+  settle_masks(extents);
 }
 
-void Activations::find_leaders() {
-  for (ValueId id = 0; id < std::ssize(leaders_); ++id) leaders_[id] = roles_.is_encoded[id] ? id : kNoValue;
-  for (const Node& node : graph_.nodes) {
-    const auto is_like_first = [&](ValueId id) {
-      return has(id) && leaders_[id] == leaders_[node.inputs[0]];
-    };
-    if (!only_moves(node) || !std::ranges::all_of(data_inputs(node), is_like_first)) continue;
-    for (const ValueId id : node.outputs) {
-      if (has(id) && !graph_.values[id].encoding) leaders_[id] = leaders_[node.inputs[0]];
-    }
-  }
-
-  const std::vector<int> uses = count_data_uses(graph_);
-  std::map<ValueId, ValueId> joined_into;
-  std::map<ValueId, ValueId> new_leaders;
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    const ValueId output = node->outputs[0];
-    const auto joined = joined_into.find(output);
-    const bool joins =
-        operator_of(*node).only_selects && (data_inputs(*node).size() > 1 || graph_.values[output].encoding);
-    const bool has_own_range =
-        node->op == "Softmax" || (only_moves(*node) && !joins) || roles_.may_hold_masked(output);
-    if (joined != joined_into.end() && leaders_[output] == output && !has_own_range)
-      new_leaders[output] = joined->second;
-    if (!only_moves(*node) || node->outputs.size() > 1 || !has(output) ||
-        !(joins || joined != joined_into.end()))
-      continue;
-    for (const ValueId id : data_inputs(*node)) {
-      if (has(id) && uses[id] == 1 && !graph_.values[id].encoding)
-        joined_into[id] = joined != joined_into.end() ? joined->second : leaders_[output];
-    }
-  }
-  for (ValueId& leader : leaders_) {
-    for (auto next = new_leaders.find(leader); next != new_leaders.end() && next->second != leader;
-         next = new_leaders.find(leader))
-      leader = next->second;
-  }
-}
-
-void Activations::settle_special_ranges(const Extents& extents) {
+void Activations::settle_special_ranges() {
   const auto fix = [&](ValueId id, const Range& range) {
     if (has(id) && leaders_[id] == id) groups_[id] = {range, range, true};
   };
@@ -182,6 +137,9 @@ void Activations::settle_special_ranges(const Extents& extents) {
       if (node.is_conversion && has(id)) groups_[leaders_[id]].may_clip = false;
     }
   }
+}
+
+void Activations::settle_masks(const Extents& extents) {
   // A mask need only push its scores this far below the others, where the sum's codes end.
   constexpr float kVanishing = 12;
   std::map<ValueId, Range> masks;

@@ -1,11 +1,11 @@
-// The activations' encodings, in 8 bits and in 16.
+// The activations' encodings, in 8 bits and in 16, by group.
 //
 // A tensor that only selects from another has its encoding, and one that only feeds a Concat has the
 // Concat's, so that each is rounded once. Such tensors form a group, whose leader's values decide the
 // encoding.
 #pragma once
 
-#include "quantize/roles.h"
+#include "quantize/groups.h"
 #include "quantize/workshop.h"
 
 namespace staffa {
@@ -39,8 +39,8 @@ class Activations {
     bool may_clip = true;   // An output keeps all that calibration saw.
   };
 
-  void find_leaders();
-  void settle_special_ranges(const Extents& extents);
+  void settle_special_ranges();
+  void settle_masks(const Extents& extents);
   void encode_constants(Graph& graph, Node& node, int bits) const;
 
   const Graph& graph_;

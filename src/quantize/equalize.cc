@@ -141,9 +141,10 @@ void equalize(Graph& graph, const Chain& chain, Extents& extents) {
     graph.nodes[chain.writers[i]].attributes.set("channel_factors", factors);
     Extent& scaled = extents.at(chain.tensors[i]);
     scaled.range = {};
-    for (size_t c = 0; c < scaled.channels.size(); ++c)
+    for (size_t c = 0; c < scaled.channels.size(); ++c) {
       scaled.range.include(
           {scaled.channels[c].range.low / factors[c], scaled.channels[c].range.high / factors[c]});
+    }
   }
 }
 

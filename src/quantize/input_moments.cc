@@ -62,7 +62,8 @@ void InputMoments::add(const TensorView& input, Session& products) {
     // One from each stretch of pixels, at a place that falls into no pattern with the rows of the image.
     constexpr double kGoldenRatio = 0.6180339887498949;
     const int64_t first = pixels * row / rows;
-    const auto stretch = static_cast<double>(pixels * (row + 1) / rows - first);
+    const int64_t end = pixels * (row + 1) / rows;
+    const auto stretch = static_cast<double>(end - first);
     read_window(
         shape, floats_of(input).data(),
         first + static_cast<int64_t>(stretch * std::fmod(static_cast<double>(rows_) * kGoldenRatio, 1)),

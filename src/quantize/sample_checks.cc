@@ -51,9 +51,10 @@ void SampleChecks::check(const std::string& sample, const Values& tensors, const
     }
   }
   for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, range_of);
-  if (constant && !varies)
+  if (constant && !varies) {
     warn(concat(sample, " is constant: ", *constant,
                 ". Calibrate on data like that which the model will meet"));
+  }
 }
 
 void SampleChecks::warn(std::string warning) {

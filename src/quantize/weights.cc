@@ -135,9 +135,10 @@ class ConvRounder {
   void correct_bias(const InputMoments& moments) {
     workshop_.in_parallel(outputs_, [&](int64_t c) {
       double shift = 0;
-      for (int64_t k = 0; k < depth_; ++k)
+      for (int64_t k = 0; k < depth_; ++k) {
         shift += (double{encoding_.scales[c]} * codes_[c * depth_ + k] - row(c)[k]) *
                  moments.mean(c / group_outputs_, k);
+      }
       bias_[c] -= static_cast<float>(shift);
     });
   }
