@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,7 @@ def sentences(is_test: bool) -> list[str]:
 def text_lines(is_test: bool, size: Size) -> Iterator[Image.Image]:
     """Words on a faded photo, half of them upside down."""
     rng = np.random.default_rng(4 + int(is_test))
-    for crop, line in zip(crops(is_test, size), sentences(is_test), strict=False):
+    for crop, line in zip(crops(is_test, size), cycle(sentences(is_test))):
         picture = Image.blend(crop, Image.new("RGB", size, "white"), rng.uniform(0.3, 1))
         font = ImageFont.load_default(int(size[1] * rng.uniform(0.5, 0.85)))
         ImageDraw.Draw(picture).text((2, 0), line, tuple(rng.integers(0, 90, 3).tolist()), font)

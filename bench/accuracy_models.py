@@ -97,8 +97,9 @@ CONVOLUTIONAL = {
         "SqueezeNet": Vision(outside("squeezenet"), mean=(104, 117, 123), bgr=True, knows_imagenet=True),
         "YOLOX-nano": Vision(outside("yolox_nano"), (416, 416), bgr=True, parts=YOLOX_PARTS),
         "YuNet": Vision(outside("yunet"), (320, 320), bgr=True, pictures=data.crops_with_faces),
+        # Only its few doubtful samples show any error, so it needs many.
         "PP-OCR classifier": Vision(
-            outside("ppocr_cls"), (192, 48), 127.5, 127.5, pictures=data.text_lines, test_samples=200
+            outside("ppocr_cls"), (192, 48), 127.5, 127.5, pictures=data.text_lines, test_samples=2000
         ),
     }
     if DATA

@@ -245,6 +245,13 @@ def test_a_class_number_is_judged_by_the_scores_before_it(staffa):
     )
 
 
+def test_confident_samples_do_not_hide_ruined_logits(staffa):
+    single("Softmax", [1, 3])
+    write_samples({"x": np.float32([[30, 0.3 * i, -0.7]])} for i in range(4))
+    results = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa)["results"]}
+    assert results["y"] > 90 > results["x"]
+
+
 def test_a_sample_that_cannot_be_right_is_named(staffa):
     single("Relu", [1, 3, 4, 4])
     good = np.random.default_rng(0).uniform(-2, 2, (1, 3, 4, 4)).astype(np.float32)

@@ -1,8 +1,4 @@
 // The activations' encodings, in 8 bits and in 16, by group.
-//
-// A tensor that only selects from another has its encoding, and one that only feeds a Concat has the
-// Concat's, so that each is rounded once. Such tensors form a group, whose leader's values decide the
-// encoding.
 #pragma once
 
 #include "quantize/groups.h"

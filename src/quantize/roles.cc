@@ -109,6 +109,12 @@ void mark_host_nodes(Graph& graph, std::vector<bool> follows_signal) {
   }
 }
 
+bool is_judged_by_inputs(const Node& node, ValueId output, const Roles& roles) {
+  if (!roles.is_encoded[output]) return node.op != "Shape";
+  // Confident samples hide the error in a Softmax's input, which a doubtful one will show.
+  return node.op == "Softmax" && !roles.may_hold_masked(node.inputs[0]);
+}
+
 // The nodes that only put an output together, back to its last Concats, and the tensors that go into those.
 struct Assembly {
   std::vector<size_t> nodes;
@@ -200,9 +206,8 @@ std::vector<Judged> find_judged(const Graph& graph, const Roles& roles) {
       waiting.pop_back();
       if (id == kNoValue || is_seen[id]) continue;
       is_seen[id] = true;
-      if (roles.is_encoded[id]) {
-        judged.push_back({port.name, id});
-      } else if (producers[id] >= 0 && graph.nodes[producers[id]].op != "Shape") {
+      if (roles.is_encoded[id]) judged.push_back({port.name, id});
+      if (producers[id] >= 0 && is_judged_by_inputs(graph.nodes[producers[id]], id, roles)) {
         const Values& inputs = graph.nodes[producers[id]].inputs;
         waiting.insert(waiting.end(), inputs.rbegin(), inputs.rend());
       }
