@@ -194,12 +194,12 @@ def test_quantising_reports_its_choices_and_warns(package):
     )
     with pytest.warns(UserWarning, match="match no float32 tensor.*'w'"):
         report = package.quantize(
-            model, samples, target_sqnr=42, ranges="min-max", encodings="encodings"
+            model, samples, target_sqnr=47, ranges="min-max", encodings="encodings"
         ).report
     assert report.widened
     assert report.relative_cost > 1
     assert report.results[0].output == "scores"
-    assert report.results[0].sqnr_db > 42
+    assert report.results[0].sqnr_db > 47
 
 
 def test_a_stream_of_samples_is_not_kept_in_memory(package):

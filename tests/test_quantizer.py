@@ -246,10 +246,12 @@ def test_a_class_number_is_judged_by_the_scores_before_it(staffa):
 
 
 def test_confident_samples_do_not_hide_ruined_logits(staffa):
-    single("Softmax", [1, 3])
-    write_samples({"x": np.float32([[30, 0.3 * i, -0.7]])} for i in range(4))
+    graph = Graph(x=[1, 3])
+    graph.node("Softmax", graph.node("Neg", "x", name="logits"), name="y")
+    graph.save()
+    write_samples({"x": np.float32([[-30, 0.3 * i, -0.7]])} for i in range(4))
     results = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa)["results"]}
-    assert results["y"] > 90 > results["x"]
+    assert results["y"] > 90 > results["logits"]
 
 
 def test_a_sample_that_cannot_be_right_is_named(staffa):
@@ -313,7 +315,9 @@ def test_a_layer_on_integers_is_no_hidden_fallback(staffa):
     graph = Graph()
     feeds = graph.feed(x=normal(rng, 3, 4), counts=rng.integers(0, 9, (3, 4)))
     graph.node(
-        "Add", "x", graph.node("MatMul", graph.node("Cast", "counts", to=1), normal(rng, 4, 4), name="layer")
+        "Add",
+        graph.node("Tanh", "x"),
+        graph.node("MatMul", graph.node("Cast", "counts", to=1), normal(rng, 4, 4), name="layer"),
     )
     model = staffa.quantize(graph.save(), feeds)
     assert "node 'layer' (MatMul): not on dsp" in staffa.error(

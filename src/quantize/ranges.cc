@@ -18,7 +18,7 @@ class ErrorModel {
         width_(std::min<double>(seen.range().high * kStretch, search.limits.high) - low_),
         codes_(power_of_two(search.bits) - 1),
         // Clipping errs always to one side and hits the strongest features, which fine codes spare anyway.
-        clipping_weight_(search.bits > 8 ? 1 : 4),
+        clipping_weight_(search.bits > 8 ? 1 : 2),
         at_edges_(kBins + 1),
         sums_(kBins + 1) {
     for (int64_t edge = 0; edge <= kBins; ++edge) at_edges_[edge] = search.reader(value_at(edge));
