@@ -12,6 +12,7 @@ import sys
 import time
 import timeit
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,8 @@ Feeds = dict[str, Any]
 Run = Callable[[], Any]
 
 
-def staffa(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
-    session = library.Session(model, threads=threads)
+def staffa(library: Any, model: str, feeds: Feeds, threads: int, runtime: str = "cpu") -> Run:
+    session = library.Session(model, runtime, threads=threads)
     return lambda: session.run(None, feeds)[0]
 
 
@@ -74,7 +75,39 @@ def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     return run
 
 
-ENGINES = {"staffa": staffa, "onnxruntime": onnx_runtime, "openvino": openvino, "ncnn": ncnn, "MNN": mnn}
+def opencv_on_opencl(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    # Without this it takes only Intel's GPUs, and leaves any other device for its CPU code.
+    os.environ["OPENCV_DNN_OPENCL_ALLOW_ALL_DEVICES"] = "1"
+    assert library.ocl.useOpenCL()
+    network = library.dnn.readNetFromONNX(model)
+    network.setPreferableTarget(library.dnn.DNN_TARGET_OPENCL)
+
+    def run() -> Any:
+        for name, array in feeds.items():
+            network.setInput(array, name)
+        return network.forward()
+
+    return run
+
+
+def clblast(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    from bench.clblast import Layer
+
+    return Layer(library, model, feeds).run
+
+
+# Each name starts with the module that it imports.
+ENGINES: dict[str, Callable[..., Run]] = {
+    "staffa": staffa,
+    "staffa:gpu": partial(staffa, runtime="gpu"),
+    "staffa:gpu-fp32": partial(staffa, runtime="gpu-fp32"),
+    "onnxruntime": onnx_runtime,
+    "openvino": openvino,
+    "ncnn": ncnn,
+    "MNN": mnn,
+    "cv2:opencl": opencv_on_opencl,
+    "pyopencl:clblast": clblast,
+}
 
 
 def mebibytes(field: str) -> float:
@@ -88,7 +121,7 @@ def main(engine: str, model: str, sample: str, threads: int) -> None:
     os.dup2(2, 1)
     os.environ["CI"] = "true"  # OpenVINO then sends no usage statistics.
     feeds = dict(np.load(sample))
-    library = importlib.import_module(engine)
+    library = importlib.import_module(engine.partition(":")[0])
     memory = mebibytes("VmRSS")
     start = time.perf_counter()
     run = ENGINES[engine](library, model, feeds, threads)

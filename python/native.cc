@@ -210,8 +210,8 @@ void define_session(nb::module_& module) {
       .def(
           "__init__",
           [](Session* self, const Model& model, const std::string& runtimes, int threads,
-             const Names& outputs, const std::string& profile) {
-            new (self) Session(model, {runtimes, threads, outputs, profile});
+             const Names& outputs, const std::string& profile, const std::string& cache_folder) {
+            new (self) Session(model, {runtimes, threads, outputs, profile, cache_folder});
           },
           WithoutGil())
       .def("inputs", [](const Session& session) { return describe_ports(session.inputs()); })

@@ -59,11 +59,12 @@ install_llvm_tools() {
 set_up_build() {
   install_packages ca-certificates g++ cmake ninja-build ccache qemu-user python3-venv python3-dev \
     flatbuffers-compiler libflatbuffers-dev libhwy-dev libprotozero-dev libxxhash-dev libgtest-dev \
-    libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev
+    libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev \
+    opencl-c-headers ocl-icd-libopencl1
   install_llvm_tools clang lld
 }
 
-# set_up_python demo|dev|exports: installs requirements/NAME.txt into an environment outside the checkout.
+# set_up_python NAME: installs requirements/NAME.txt into an environment outside the checkout.
 set_up_python() {
   local venv=$cache/venv
   local stamp=$venv/.installed-$1 wanted
@@ -75,4 +76,16 @@ set_up_python() {
     echo "$wanted" >"$stamp"
   fi
   export PATH=$venv/bin:$PATH
+}
+
+# PoCL has no half arithmetic, and Intel's OpenCL for CPUs has. It is proprietary, and serves only the tests.
+set_up_half_opencl() {
+  [[ -z ${STAFFA_TEST_HALF_OPENCL:-} ]] || return 0
+  local prefix=$cache/intel-opencl
+  export STAFFA_TEST_HALF_OPENCL=$prefix
+  [[ ! -d $prefix/etc/OpenCL/vendors ]] || return 0
+  command -v micromamba >/dev/null ||
+    die "the tests of gpu-fp16 need micromamba, or in STAFFA_TEST_HALF_OPENCL the prefix of a driver with cl_khr_fp16"
+  say "Installing Intel's OpenCL into $prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge intel-opencl-rt >&2
 }

@@ -4,6 +4,7 @@ find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
 
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
@@ -12,6 +13,17 @@ add_custom_command(
   DEPENDS formats/stf/schema.fbs
   VERBATIM)
 add_custom_target(staffa_schema DEPENDS ${generated}/schema_generated.h)
+
+# The OpenCL kernels, as pairs of a name and a text.
+file(GLOB kernel_files CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
+set(kernels "")
+foreach(file IN LISTS kernel_files)
+  cmake_path(GET file STEM name)
+  file(READ ${file} text)
+  string(APPEND kernels "{\"${name}\", R\"cl(${text})cl\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${generated}/opencl_kernels.inc CONTENT "@kernels@" @ONLY)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
@@ -23,6 +35,7 @@ add_dependencies(staffa_core staffa_schema)
 target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp)
 target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
                                                       ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
+target_include_directories(staffa_core SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_compile_definitions(staffa_core PRIVATE XXH_INLINE_ALL)
 # The vector units that the tests run on.
 target_compile_definitions(

@@ -17,6 +17,16 @@ add_library(mock_fastrpc MODULE support/mock_fastrpc.cc)
 target_link_libraries(mock_fastrpc PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(mock_fastrpc PROPERTIES OUTPUT_NAME cdsprpc LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/device)
 
+# It needs the real library, in which dlsym then finds every function that the mock leaves alone.
+find_library(OPENCL_LOADER libOpenCL.so.1)
+if(OPENCL_LOADER AND NOT CMAKE_CROSSCOMPILING)
+  add_library(mock_opencl MODULE support/mock_opencl.cc)
+  target_include_directories(mock_opencl SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
+  target_link_options(mock_opencl PRIVATE LINKER:--no-as-needed)
+  target_link_libraries(mock_opencl PRIVATE ${OPENCL_LOADER} ${CMAKE_DL_LIBS})
+  set_target_properties(mock_opencl PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
 if(STAFFA_HAVE_HEXAGON)
   set(objects "")
   hexagon_compile(objects FOLDER probe SOURCES support/probe_skel.cc

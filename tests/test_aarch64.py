@@ -38,8 +38,10 @@ def digests(command, report):
 
 
 def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path):
-    # The skel is the same file on both, so one of its levels is enough.
-    there = digests([*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*"], tmp_path / "there.json")
+    # The skel is the same file on both, so one of its levels is enough. There is no OpenCL there.
+    there = digests(
+        [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:Gpu*"], tmp_path / "there.json"
+    )
     here = digests([build / "bin" / "unit_tests", "--gtest_filter=*WithinOneStep*"], tmp_path / "here.json")
     assert len(here) >= 14
     assert there == here

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from huggingface_hub import hf_hub_download
 from PIL import Image
-from support.models import decibels, layers, oracle, with_unsigned_weights
+from support.models import decibels, expect_on_gpu, layers, oracle, with_unsigned_weights
 
 from bench.dsp import OUTSIDE
 
@@ -73,6 +73,21 @@ def test_every_model_has_a_test(outside_data):
 @pytest.mark.parametrize("name", FLOAT_MODELS)
 def test_float32(staffa, outside_data, name):
     assert agreement(staffa, model_in(outside_data, name), FLOAT_MODELS[name](outside_data)) > 80
+
+
+@pytest.mark.opencl
+@pytest.mark.large
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in FLOAT_MODELS if name != "silero_vad"])
+def test_vision_model_on_the_gpu(staffa, outside_data, name):
+    expect_on_gpu(staffa, model_in(outside_data, name), FLOAT_MODELS[name](outside_data))
+
+
+@pytest.mark.opencl
+@pytest.mark.large
+def test_float16_model_on_the_gpu(staffa, outside_data):
+    x = picture(outside_data, 224, 224, "chelsea.png", [104, 117, 123], mode="BGR").astype(np.float16)
+    expect_on_gpu(staffa, model_in(outside_data, "squeezenet"), {"data_0": x})
 
 
 def test_float16(staffa, outside_data):
@@ -169,3 +184,4 @@ def test_pytorch_export(staffa, outside_data, name, dynamo):
         model, (torch.from_numpy(x[:2]),), path, input_names=["pixels"], dynamo=dynamo, **open_batch
     )
     assert agreement(staffa, path, {"pixels": x}) > 80
+    expect_on_gpu(staffa, path, {"pixels": x[:1]})

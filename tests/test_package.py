@@ -246,3 +246,11 @@ def test_a_type_checker_sees_its_types(package):
     )
     assert 'Argument "threads" to "Session" has incompatible type "str"' in checked.stdout
     assert "Found 1 error" in checked.stdout
+
+
+@pytest.mark.opencl
+@pytest.mark.filterwarnings("ignore:.*is no GPU")
+def test_the_gpus_kernels_go_to_the_folder_given(package):
+    session = package.Session(single("Neg", [4]), "gpu", cache_folder=Path("kernels"))
+    assert session.run(None, {"x": np.float32([1, 2, 3, 4])})[0].tolist() == [-1, -2, -3, -4]
+    assert list(Path("kernels/opencl").glob("*/*"))

@@ -265,6 +265,8 @@ typedef struct staffa_session_options {
   /* This release answers STAFFA_UNSUPPORTED unless these two are left at zero. */
   const char* priority;
   uint32_t timeout_ms;
+  /* Where the GPU's compiled kernels are kept. Null: STAFFA_CACHE, or else ~/.cache/staffa. */
+  const char* cache_folder;
 } staffa_session_options;
 
 /* Opens the runtimes. Compiling waits for the input shapes: for the first run, or a prepare or warm-up. */

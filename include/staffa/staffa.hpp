@@ -277,6 +277,7 @@ struct SessionOptions {
   int threads = 0;
   std::vector<std::string> outputs{};
   std::string performance_profile = "balanced";
+  std::string cache_folder{};
 };
 
 class Session : public SessionRef {
@@ -294,6 +295,7 @@ class Session : public SessionRef {
     auto raw = defaults<staffa_session_options>();
     raw.runtimes = options.runtimes.c_str();
     raw.performance_profile = options.performance_profile.c_str();
+    raw.cache_folder = options.cache_folder.c_str();
     raw.threads = options.threads;
     raw.outputs = outputs.data();
     raw.output_count = outputs.size();

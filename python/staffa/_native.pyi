@@ -53,7 +53,14 @@ class Model:
 
 class Session:
     def __init__(
-        self, model: Model, runtimes: str, threads: int, outputs: Sequence[str], profile: str, /
+        self,
+        model: Model,
+        runtimes: str,
+        threads: int,
+        outputs: Sequence[str],
+        profile: str,
+        cache_folder: str,
+        /,
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...
     def outputs(self) -> list[_Port]: ...

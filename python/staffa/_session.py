@@ -1,5 +1,6 @@
 """Running a model, in the manner of ONNX Runtime's InferenceSession."""
 
+import os
 import threading
 import warnings
 from collections.abc import Mapping, Sequence
@@ -37,6 +38,7 @@ class Session:
 
     `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
     of the model's own. `threads` is for the CPU, and 0 means every core. `profile` sets the DSP's clocks.
+    The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache.
     """
 
     def __init__(
@@ -47,12 +49,18 @@ class Session:
         threads: int = 0,
         outputs: Sequence[str] | None = None,
         profile: str = "balanced",
+        cache_folder: str | os.PathLike[str] = "",
     ) -> None:
         if not isinstance(model, Model):
             model = convert(model, outputs=outputs)
         self._metadata = model._native.metadata()
         self._native = _native.Session(
-            model._native, ",".join(name_list(runtime)), threads, name_list(outputs), profile
+            model._native,
+            ",".join(name_list(runtime)),
+            threads,
+            name_list(outputs),
+            profile,
+            os.fspath(cache_folder),
         )
         self._inputs = node_args(self._native.inputs())
         self._outputs = node_args(self._native.outputs())

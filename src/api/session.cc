@@ -80,6 +80,7 @@ staffa_status staffa_session_create(const staffa_model* model, const staffa_sess
     }
     SessionOptions own{.threads = given.threads};
     if (given.performance_profile != nullptr) own.performance_profile = given.performance_profile;
+    if (given.cache_folder != nullptr) own.cache_folder = given.cache_folder;
     if (given.runtimes != nullptr) own.runtimes = given.runtimes;
     const std::vector<std::string> outputs = texts(given.outputs, given.output_count, "outputs");
     auto owned = std::make_unique<Session>(outputs.empty() ? source : source.with_outputs(outputs), own);

@@ -1,5 +1,5 @@
-// ReduceSum(x, axes?), ReduceMean, ReduceProd, ReduceMax and ReduceMin, and CumSum(x, axis) and CumProd, with
-// ONNX's attributes. Floats accumulate in float64, and integers in 64 bits.
+#include "ops/reduce.h"
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -48,13 +48,6 @@ struct Smallest {
   }
   static auto next(auto total, auto x) { return x < total || std::isnan(x) ? x : total; }
 };
-
-std::vector<bool> reduced_axes(const Graph& graph, const Node& node) {
-  const size_t rank = graph.input(node, 0).shape.size();
-  const Ints axes = node.has_input(1) ? sizes_in(graph.input(node, 1)) : Ints();
-  return axes.empty() ? std::vector<bool>(rank, !node.attributes.flag("noop_with_empty_axes"))
-                      : mark_axes(axes, rank);
-}
 
 Shape reduced_shape(const Graph& graph, const Node& node, bool keep_axes) {
   const std::vector<bool> reduced = reduced_axes(graph, node);
@@ -179,6 +172,13 @@ Kernel prepare_cumulative(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+std::vector<bool> reduced_axes(const Graph& graph, const Node& node) {
+  const size_t rank = graph.input(node, 0).shape.size();
+  const Ints axes = node.has_input(1) ? sizes_in(graph.input(node, 1)) : Ints();
+  return axes.empty() ? std::vector<bool>(rank, !node.attributes.flag("noop_with_empty_axes"))
+                      : mark_axes(axes, rank);
+}
 
 std::vector<Operator> reduce_operators() {
   constexpr uint32_t kAxes = inputs_at(1);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/islands.h"
+
 namespace staffa {
 namespace {
 
@@ -20,12 +22,15 @@ Placement place(const Graph& graph, const Node& node, std::span<const Runtime> r
   Placement placement;
   if (node.is_conversion) return placement;
   for (const Runtime& runtime : runtimes) {
-    const std::optional<std::string> refusal = runtime.backend->refusal(graph, node);
+    // Such a node is asked about again, in float32.
+    const bool is_widened = runtime.float_only && graph.output(node).holds_codes();
+    const std::optional<std::string> refusal =
+        is_widened ? std::nullopt : runtime.backend->refusal(graph, node);
     if (!refusal) {
       placement.runtime = &runtime;
       break;
     }
-    placement.reason += concat(placement.reason.empty() ? "" : "; ", "not on ", runtime.name, ": ", *refusal);
+    placement.refuse(runtime, *refusal);
   }
   return placement;
 }
@@ -41,9 +46,14 @@ void split_large_images(PlacedGraph& placed, std::span<const Runtime> runtimes) 
   for (const Node& node : placed.graph.nodes) {
     placed.placements.push_back(place(placed.graph, node, runtimes));
   }
+  move_islands_to_host(placed, runtimes);
 }
 
 }  // namespace
+
+void Placement::refuse(const Runtime& refusing, std::string_view why) {
+  reason += concat(reason.empty() ? "" : "; ", "not on ", refusing.name, ": ", why);
+}
 
 PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes) {
   recognize_shuffles(model);
@@ -53,18 +63,32 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
   if (runtimes[0].float_only) {
     for (const Node& node : model.nodes) choices.float_nodes.insert(node.outputs[0]);
   }
-  // A fixed-point node that lands on a float-only runtime is lowered again, as float32.
+  const bool needs_quantizing =
+      runtimes.size() == 1 && runtimes[0].name == "dsp" &&
+      std::ranges::none_of(model.values, [](const Value& value) { return value.encoding.has_value(); });
+  // A fixed-point node that lands on a float-only runtime is lowered again, as float32. It keeps the reason
+  // why it landed there.
+  std::map<ValueId, Placement> widened;
   while (true) {
-    PlacedGraph placed{.graph = model, .converter = &runtimes[0].host()};
+    PlacedGraph placed{
+        .graph = model, .converter = &runtimes[0].host(), .needs_quantizing = needs_quantizing};
     lower_fixed_point(placed.graph, choices);
     gather_edges(placed.graph);
-    const size_t float_nodes = choices.float_nodes.size();
     for (Node& node : placed.graph.nodes) {
-      const Runtime* runtime = placed.placements.emplace_back(place(placed.graph, node, runtimes)).runtime;
-      if (runtime == nullptr && is_shape_arithmetic(placed.graph, node)) node.is_conversion = true;
-      if (runtime != nullptr && runtime->float_only && placed.graph.output(node).holds_codes()) {
-        choices.float_nodes.insert(node.outputs[0]);
-      }
+      Placement& placement = placed.placements.emplace_back(place(placed.graph, node, runtimes));
+      if (placement.runtime == nullptr && is_shape_arithmetic(placed.graph, node)) node.is_conversion = true;
+      const auto earlier = widened.find(node.outputs[0]);
+      if (earlier != widened.end() && earlier->second.runtime == placement.runtime)
+        placement = earlier->second;
+    }
+    move_islands_to_host(placed, runtimes);
+    const size_t float_nodes = choices.float_nodes.size();
+    for (size_t i = 0; i < placed.placements.size(); ++i) {
+      const Node& node = placed.graph.nodes[i];
+      const Runtime* runtime = placed.placements[i].runtime;
+      if (runtime == nullptr || !runtime->float_only || !placed.graph.output(node).holds_codes()) continue;
+      choices.float_nodes.insert(node.outputs[0]);
+      widened[node.outputs[0]] = placed.placements[i];
     }
     if (choices.float_nodes.size() != float_nodes) continue;
     split_large_images(placed, runtimes);
@@ -80,13 +104,13 @@ void PlacedGraph::require_complete() const {
     }
   }
   if (refused.empty()) return;
-  if (std::ranges::none_of(graph.values, &Value::holds_codes)) {
+  if (needs_quantizing) {
     fail(Status::kUnsupported,
          "the model is not quantised, and dsp runs fixed point only. Quantise it first:\n",
          "  staffa quantize MODEL --calibration FOLDER_OF_SAMPLES -o quantized.stf");
   }
   fail(Status::kUnsupported, "no listed runtime takes these nodes:\n  ", join(refused, "\n  "),
-       "\nAllow a fallback by listing cpu too, as in --runtime dsp,cpu");
+       "\nAllow a fallback by listing cpu too, as in --runtime dsp,cpu or --runtime gpu,cpu");
 }
 
 }  // namespace staffa

@@ -7,6 +7,8 @@
 namespace staffa {
 
 struct Placement {
+  void refuse(const Runtime& refusing, std::string_view why);
+
   const Runtime* runtime = nullptr;  // Null for a conversion, and for a node that no runtime takes.
   std::string reason;                // Why the runtimes before it did not take the node.
 };
@@ -21,6 +23,7 @@ struct PlacedGraph {
   Graph graph;
   std::vector<Placement> placements;  // One for each node.
   Backend* converter = nullptr;       // It runs the conversions.
+  bool needs_quantizing = false;      // The model has no encodings, and only dsp is listed.
 };
 
 }  // namespace staffa

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/hexagon/hexagon_backend.h"
+#include "backends/opencl/opencl_backend.h"
 
 namespace staffa {
 namespace {
@@ -29,16 +30,25 @@ std::string canonical_name(std::string name) {
   return name;
 }
 
+std::unique_ptr<Backend> open_gpu(const std::string& name, const std::string& cache_folder,
+                                  std::vector<std::string>& notes) {
+  using enum opencl::Precision;
+  auto backend = std::make_unique<OpenClBackend>(
+      name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat), cache_folder);
+  std::ranges::copy(backend->notes(), std::back_inserter(notes));
+  return backend;
+}
+
 std::unique_ptr<Backend> open_backend(const std::string& name, int threads, dsp::ClockVote vote) {
   if (name == "reference") return std::make_unique<ReferenceBackend>();
   if (name == "dsp") return std::make_unique<HexagonBackend>(vote);
-  if (name.starts_with("cpu")) return std::make_unique<CpuBackend>(threads);
-  fail(Status::kUnavailable, "this release has no GPU backend");
+  return std::make_unique<CpuBackend>(threads);
 }
 
 }  // namespace
 
-RuntimeList RuntimeList::open(std::string_view list, int threads, const std::string& profile) {
+RuntimeList RuntimeList::open(std::string_view list, int threads, const std::string& profile,
+                              const std::string& cache_folder) {
   const dsp::ClockVote vote = clock_vote_for(profile);
   RuntimeList opened;
   std::vector<std::string> names;
@@ -52,8 +62,10 @@ RuntimeList RuntimeList::open(std::string_view list, int threads, const std::str
   std::vector<std::string> left_out;
   for (const std::string& name : names) {
     try {
+      const bool is_gpu = name.starts_with("gpu");
+      auto backend = is_gpu ? open_gpu(name, cache_folder, opened.notes) : open_backend(name, threads, vote);
       Runtime& runtime =
-          opened.runtimes.emplace_back(Runtime{name, name == "cpu-fp32", open_backend(name, threads, vote)});
+          opened.runtimes.emplace_back(Runtime{name, is_gpu || name == "cpu-fp32", std::move(backend)});
       if (!runtime.backend->works_in_host_memory()) runtime.converter = std::make_unique<CpuBackend>(1);
       if (const auto emulation = runtime.backend->emulation()) opened.notes.push_back(*emulation);
     } catch (const Error& error) {

@@ -21,7 +21,8 @@ struct Runtime {
 struct RuntimeList {
   // `list` is an order of preference, such as "dsp,cpu". A runtime that is not available is left out, with
   // a note; if none is, that is an error.
-  static RuntimeList open(std::string_view list, int threads, const std::string& profile);
+  static RuntimeList open(std::string_view list, int threads, const std::string& profile,
+                          const std::string& cache_folder);
 
   std::vector<Runtime> runtimes;
   std::vector<std::string> notes;  // What the user should know: emulation, and what was left out.

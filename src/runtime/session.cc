@@ -67,8 +67,8 @@ int thread_count(int wanted) {
 
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
-      runtimes_(
-          RuntimeList::open(options.runtimes, thread_count(options.threads), options.performance_profile)),
+      runtimes_(RuntimeList::open(options.runtimes, thread_count(options.threads),
+                                  options.performance_profile, options.cache_folder)),
       program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes) {
   const Graph& graph = model_.graph();
   preparers_.resize(graph.inputs.size());

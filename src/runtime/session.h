@@ -14,6 +14,7 @@ struct SessionOptions {
   std::string runtimes = "cpu";
   int threads = 0;  // 0 is every usable core.
   std::string performance_profile = "balanced";
+  std::string cache_folder;  // Empty for the user's.
 };
 
 // Checks a wanted number of threads, and gives the usable cores for 0.

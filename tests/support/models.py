@@ -175,6 +175,17 @@ def seeded_resnet18():
     return {"image": normal(rng, 1, 3, 224, 224)}
 
 
+def wide_layer_norm():
+    """A LayerNorm that is written out, and an input whose squares pass the largest half."""
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 7, 384])
+    centered = graph.node("Sub", "x", graph.node("ReduceMean", "x", axes=[-1]))
+    variance = graph.node("ReduceMean", graph.node("Pow", centered, np.float32(2)), axes=[-1])
+    x = graph.node("Div", centered, graph.node("Sqrt", graph.node("Add", variance, np.float32(1e-5))))
+    graph.node("Add", graph.node("Mul", x, normal(rng, 384)), normal(rng, 384), name="y")
+    return graph.save(), {"x": normal(rng, 1, 7, 384, deviation=800)}
+
+
 def with_unsigned_weights(path):
     """The same model. Without VNNI, ONNX Runtime's products of unsigned codes and signed weights saturate."""
     model = onnx.load(path)
@@ -212,6 +223,16 @@ def expect_like_oracle(staffa, model, feeds, least=100):
             else:
                 np.testing.assert_array_equal(got[name], array, strict=True)
     return due
+
+
+def expect_on_gpu(staffa, model, feeds):
+    """With no fallback, in both of the precisions that every device has."""
+    due = staffa.outputs(model, feeds, "--runtime", "reference")
+    for runtime, least in (("gpu-fp32", 80), ("gpu", 35)):
+        got = staffa.outputs(model, feeds, "--runtime", runtime)
+        worst = min(decibels(got[name], due[name]) for name in due)
+        print(f"{Path(model).name} on {runtime}: {worst:.1f} dB")
+        assert worst > least, runtime
 
 
 def layers(staffa, model, *flags):

@@ -1,0 +1,190 @@
+#include "backends/opencl/builder.h"
+
+#include <algorithm>
+
+#include "backends/opencl/rules.h"
+#include "base/strided.h"
+#include "ops/clamp.h"
+
+namespace staffa::opencl {
+namespace {
+
+// With these two, a kernel's parameters stay within the 1,024 bytes that a device must allow.
+constexpr size_t kLongestChain = 6;
+constexpr size_t kLargestFusedRank = 5;
+
+bool can_follow(const Graph& graph, const Node& before, const Node& node) {
+  const Shape& shape = graph.output(node).shape;
+  return operator_of(node).is_alias || (is_elementwise(node) && shape.size() <= kLargestFusedRank &&
+                                        element_count(shape) == element_count(graph.output(before).shape));
+}
+
+void append_limits(Finish& finish, const Node& node) {
+  if (!operator_of(node).takes_clamp || (is_elementwise(node) && !Clamp::is_on(node))) return;
+  finish.append({"Clip", {Own(), Clamp::of(node).low, Clamp::of(node).high}});
+}
+
+}  // namespace
+
+Builder::Builder(const Subgraph& subgraph, const Target& target) : subgraph_(subgraph), target_(target) {
+  schedule_.spare = Schedule::kWidestTile;
+  schedule_.image_texels = target.image_texels;
+  schedule_.methods.resize(subgraph.nodes.size());
+  for (const Node& node : subgraph.nodes) {
+    if (node.op != "Conv") continue;
+    const int64_t depth = graph().input(node, 1).shape[1];
+    schedule_.spare = std::max(schedule_.spare, round_up(depth, Schedule::kWidestTile));
+  }
+}
+
+// A chain is listed at its last node, since only then are all its operands there.
+std::vector<std::vector<const Node*>> Builder::find_chains() const {
+  const std::vector<int> uses = graph().count_uses();
+  std::vector<std::vector<const Node*>> chains(subgraph_.nodes.size());
+  std::map<ValueId, size_t> open_ends;
+  for (size_t i = 0; i < chains.size(); ++i) {
+    const Node& node = subgraph_.nodes[i];
+    for (const ValueId id : node.inputs) {
+      const auto end = open_ends.find(id);
+      if (end == open_ends.end() || !can_follow(graph(), subgraph_.nodes[end->second], node)) continue;
+      chains[i].swap(chains[end->second]);
+      break;
+    }
+    chains[i].push_back(&node);
+    const Node& head = *chains[i].front();
+    if (uses[node.outputs[0]] == 1 && chains[i].size() < kLongestChain && head.op != "Concat" &&
+        !operator_of(head).is_alias && !writes_nothing(graph(), node)) {
+      open_ends[node.outputs[0]] = i;
+    }
+  }
+  return chains;
+}
+
+void Builder::add_chain(const std::vector<const Node*>& chain) {
+  const Node& head = *chain.front();
+  for (const Node* node : chain) schedule_.methods[node - subgraph_.nodes.data()] = "fused";
+  chain_ = chain;
+  node_ = &head - subgraph_.nodes.data();
+  schedule_.methods[node_] = "";
+  if (writes_nothing(graph(), head)) return;
+  if (operator_of(head).is_alias) {
+    tensors_[head.outputs[0]] = input(head, 0);
+  } else {
+    find_rule(head)(*this, head);
+  }
+}
+
+Schedule Builder::build() && {
+  for (const ValueId id : subgraph_.inputs) {
+    const Value& value = graph().values[id];
+    if (value.type == Type::kInt64 || value.bytes() == 0) continue;
+    const TensorId given = add_tensor({value.type, element_count(value.shape)});
+    schedule_.uploads.push_back({id, given});
+    tensors_[id] = value.type == Type::kBool ? given : converted(given, target_.storage());
+  }
+  for (const std::vector<const Node*>& chain : find_chains()) {
+    if (!chain.empty()) with_context([&] { return describe(*chain[0]); }, [&] { add_chain(chain); });
+  }
+  for (const ValueId id : subgraph_.outputs) {
+    const Value& value = graph().values[id];
+    if (value.bytes() > 0) schedule_.downloads.push_back({id, converted(tensors_.at(id), value.type)});
+  }
+  return std::move(schedule_);
+}
+
+TensorId Builder::add_tensor(DeviceTensor tensor) {
+  schedule_.tensors.push_back(std::move(tensor));
+  return static_cast<TensorId>(schedule_.tensors.size() - 1);
+}
+
+TensorId Builder::add_constant(const Tensor& contents) {
+  return add_tensor({contents.type(), contents.count(), [contents] { return contents; }});
+}
+
+TensorId Builder::constant_as(ValueId id, Type type) {
+  const Tensor& contents = *graph().values[id].constant;
+  const auto [entry, is_new] = constants_.try_emplace({id, type});
+  if (is_new) {
+    entry->second = add_constant(contents);
+    if (is_float(contents.type())) schedule_.tensors.back().type = type;
+  }
+  return entry->second;
+}
+
+TensorId Builder::tensor_for(ValueId id) {
+  const Value& value = graph().values[id];
+  const Type type = value.type == Type::kBool ? Type::kBool : target_.storage();
+  return tensors_[id] = add_tensor({type, element_count(value.shape)});
+}
+
+TensorId Builder::converted(TensorId from, Type type) {
+  const int64_t count = tensor(from).count;
+  if (tensor(from).type == type) return from;
+  const TensorId to = add_tensor({type, count});
+  Finish copy(Places::dense(to, count));
+  copy.append({"Identity", {Places::dense(from, count)}});
+  launch_elementwise(copy, count);
+  return to;
+}
+
+TensorId Builder::input(const Node& node, size_t index) {
+  const ValueId id = node.inputs[index];
+  return graph().values[id].constant ? constant_as(id, target_.storage()) : tensors_.at(id);
+}
+
+TensorId Builder::indices(const Node& gather) {
+  const Value& given = graph().input(gather, 1);
+  const int64_t count = element_count(given.shape);
+  if (given.constant) {
+    std::vector<int32_t> places(count);
+    narrow_indices(graph(), gather, given.constant->elements<int64_t>().data(), places);
+    return add_constant(Tensor::from(Type::kInt32, {count}, std::move(places)));
+  }
+  const TensorId id = add_tensor({Type::kInt32, count});
+  schedule_.uploads.push_back({gather.inputs[1], id, &gather});
+  return id;
+}
+
+Operand Builder::operand(ValueId id, const Shape& shape) {
+  const Value& value = graph().values[id];
+  if (value.constant && value.type == Type::kFloat32 && value.constant->count() == 1) {
+    return value.constant->elements<float>()[0];
+  }
+  return Places(value.constant ? constant_as(id, Type::kFloat32) : tensors_.at(id), shape,
+                broadcast_strides(value.shape, shape));
+}
+
+Finish Builder::finish(const Node& node) {
+  Finish finish(Places::dense(output(*chain_.back()), element_count(graph().output(node).shape)));
+  ValueId own = kNoValue;
+  for (const Node* link : chain_) {
+    if (is_elementwise(*link)) append_formula(*this, finish, *link, own);
+    append_limits(finish, *link);
+    own = link->outputs[0];
+  }
+  return finish;
+}
+
+KernelCall Builder::call(std::vector<std::string_view> files, int lanes) const {
+  KernelCall call(schedule_, std::move(files), lanes);
+  call.define("HALF_ARITHMETIC", target_.precision == Precision::kHalf);
+  return call;
+}
+
+Launch& Builder::launch(KernelCall call, int64_t across, int64_t down) {
+  // A conversion at the border does not name its neighbour's method.
+  if (schedule_.methods[node_].empty() || call.method() != "elementwise")
+    schedule_.methods[node_] = call.method();
+  Launch& added = schedule_.launches.emplace_back(std::move(call).finish(across, down));
+  added.node = node_;
+  return added;
+}
+
+void Builder::launch_elementwise(const Finish& finish, int64_t count) {
+  const int width = finish.width(count, target_.lanes);
+  KernelCall kernel = call({"elementwise"}, width);
+  finish.write(kernel, width);
+  launch(std::move(kernel), count / width, 1);
+}
+
+}  // namespace staffa::opencl

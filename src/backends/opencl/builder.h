@@ -1,0 +1,55 @@
+// Turns a subgraph's nodes into a schedule, each by its operator's rule.
+#pragma once
+
+#include "backends/opencl/finish.h"
+
+namespace staffa::opencl {
+
+class Builder {
+ public:
+  Builder(const Subgraph& subgraph, const Target& target);
+
+  // The element-wise nodes that are the only readers of a node's result run in that node's kernel.
+  Schedule build() &&;
+
+  // The rest is for the rules.
+
+  const Graph& graph() const { return subgraph_.graph; }
+  const Target& target() const { return target_; }
+  const DeviceTensor& tensor(TensorId id) const { return schedule_.tensors[id]; }
+
+  TensorId add_tensor(DeviceTensor tensor);
+  TensorId add_constant(const Tensor& contents);
+  // In the target's storage type, unless it holds bools.
+  TensorId input(const Node& node, size_t index);
+  TensorId output(const Node& node) { return tensor_for(node.outputs[0]); }
+  // A Gather's, as int32 and counted from the start.
+  TensorId indices(const Node& gather);
+  // A value broadcast over results of `shape`. A constant stays float32.
+  Operand operand(ValueId id, const Shape& shape);
+
+  // It applies the node's limits and the nodes fused with it, and stores the last one's output.
+  Finish finish(const Node& node);
+
+  KernelCall call(std::vector<std::string_view> files, int lanes) const;
+  Launch& launch(KernelCall call, int64_t across, int64_t down);
+  // A kernel in which `finish` does all the work.
+  void launch_elementwise(const Finish& finish, int64_t count);
+
+ private:
+  std::vector<std::vector<const Node*>> find_chains() const;
+  void add_chain(const std::vector<const Node*>& chain);
+  TensorId tensor_for(ValueId id);
+  TensorId converted(TensorId from, Type type);
+  TensorId constant_as(ValueId id, Type type);
+
+  const Subgraph& subgraph_;
+  Target target_;
+  Schedule schedule_;
+  std::map<ValueId, TensorId> tensors_;
+  std::map<std::pair<ValueId, Type>, TensorId> constants_;
+  std::span<const Node* const> chain_;
+  size_t node_ = 0;
+};
+
+}  // namespace staffa::opencl

@@ -1,0 +1,195 @@
+#include "backends/opencl/device.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/system.h"
+
+namespace staffa::opencl {
+namespace {
+
+constexpr const char* kBuildOptions = "-cl-std=CL1.2 -w";
+
+// `ask(size, data, &size)` is one of OpenCL's calls that give a list. Empty when it fails.
+template <typename List, typename Ask>
+List listed(const Ask& ask) {
+  size_t bytes = 0;
+  if (ask(0, nullptr, &bytes) != CL_SUCCESS) return {};
+  List list(bytes / sizeof(typename List::value_type), {});
+  return ask(bytes, list.data(), nullptr) == CL_SUCCESS ? list : List();
+}
+
+std::string up_to_nul(const std::string& text) { return text.substr(0, text.find('\0')); }
+
+DeviceTraits traits_of(const Library& cl, cl_device_id id) {
+  const auto asking = [&](cl_device_info what) {
+    return [&, what](auto... rest) { return cl.clGetDeviceInfo(id, what, rest...); };
+  };
+  const auto text = [&](cl_device_info what) { return up_to_nul(listed<std::string>(asking(what))); };
+  const auto number = [&]<typename T>(cl_device_info what, T value) {
+    asking(what)(sizeof(T), &value, nullptr);
+    return value;
+  };
+  auto sides = listed<std::vector<size_t>>(asking(CL_DEVICE_MAX_WORK_ITEM_SIZES));
+  sides.resize(2, 1);
+  const bool has_images = number(CL_DEVICE_IMAGE_SUPPORT, cl_bool{}) != 0;
+  return {.name = text(CL_DEVICE_NAME),
+          .driver = text(CL_DEVICE_VERSION) + ", driver " + text(CL_DRIVER_VERSION),
+          .is_cpu = (number(CL_DEVICE_TYPE, cl_device_type{}) & CL_DEVICE_TYPE_GPU) == 0,
+          .has_half_arithmetic = text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos,
+          .image_texels =
+              has_images ? static_cast<int64_t>(number(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t{})) : 0,
+          .buffer_bytes = static_cast<int64_t>(number(CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong{})),
+          .float_lanes = static_cast<int>(number(CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT, cl_uint{1})),
+          .group_items = number(CL_DEVICE_MAX_WORK_GROUP_SIZE, size_t{1}),
+          .group_sides = {sides[0], sides[1]}};
+}
+
+// GPUs come first.
+std::vector<cl_device_id> all_devices(const Library& cl) {
+  constexpr cl_uint kMost = 32;
+  std::vector<cl_platform_id> platforms(kMost);
+  cl_uint count = 0;
+  if (cl.clGetPlatformIDs(kMost, platforms.data(), &count) != CL_SUCCESS) return {};
+  platforms.resize(std::min(count, kMost));
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    std::array<cl_device_id, kMost> found{};
+    if (cl.clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, kMost, found.data(), &count) != CL_SUCCESS) continue;
+    devices.insert(devices.end(), found.begin(), found.begin() + std::min(count, kMost));
+  }
+  std::ranges::stable_sort(devices, {}, [&](cl_device_id id) { return traits_of(cl, id).is_cpu; });
+  return devices;
+}
+
+cl_device_id choose_device(const Library& cl) {
+  const std::string wanted = environment_variable("STAFFA_GPU_DEVICE").value_or("");
+  std::vector<std::string> passed_over;
+  for (cl_device_id id : all_devices(cl)) {
+    const DeviceTraits traits = traits_of(cl, id);
+    const bool is_old = traits.driver.starts_with("OpenCL 1.0") || traits.driver.starts_with("OpenCL 1.1");
+    if (!is_old && traits.name.find(wanted) != std::string::npos) return id;
+    passed_over.push_back(concat(quote(traits.name), " (", traits.driver, ")"));
+  }
+  if (passed_over.empty()) {
+    fail(Status::kUnavailable,
+         "OpenCL lists no device. Install your GPU's driver, or pocl-opencl-icd to try it on the CPU");
+  }
+  fail(Status::kUnavailable, "no device has OpenCL 1.2",
+       wanted.empty() ? "" : concat(" and STAFFA_GPU_DEVICE's ", quote(wanted), " in its name"),
+       "; the devices are ", join(passed_over, ", "));
+}
+
+}  // namespace
+
+std::shared_ptr<Device> Device::acquire(const std::filesystem::path& cache_root) {
+  static std::mutex mutex;
+  static std::map<std::pair<cl_device_id, std::string>, std::weak_ptr<Device>> open;
+  const std::scoped_lock lock(mutex);
+  const Library library = Library::open();
+  cl_device_id id = choose_device(library);
+  std::weak_ptr<Device>& known = open[{id, cache_root}];
+  std::shared_ptr<Device> device = known.lock();
+  if (device == nullptr) known = device = std::make_shared<Device>(library, id, cache_root);
+  return device;
+}
+
+Device::Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root)
+    : cl_(library),
+      id_(id),
+      traits_(traits_of(library, id)),
+      cache_(cache_root, concat(traits_.name, '\n', traits_.driver, '\n', kBuildOptions)) {
+  cl_platform_id platform = nullptr;
+  check(cl_.clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform),
+                            nullptr),
+        "name its platform");
+  const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
+                                                           reinterpret_cast<cl_context_properties>(platform)};
+  cl_int code = CL_SUCCESS;
+  context_ = {cl_.clCreateContext(properties.data(), 1, &id_, hear, this, &code), cl_.clReleaseContext};
+  check(code, "make a context");
+}
+
+void Device::hear(const char* message, const void*, size_t, void* device) {
+  auto& self = *static_cast<Device*>(device);
+  const std::scoped_lock lock(self.message_mutex_);
+  self.message_ = message != nullptr ? message : "";
+}
+
+void Device::check(cl_int code, std::string_view action) {
+  if (code == CL_SUCCESS) return;
+  const std::scoped_lock lock(message_mutex_);
+  const std::string said = std::exchange(message_, {});
+  const bool lacks_memory = code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_OUT_OF_HOST_MEMORY;
+  fail(lacks_memory ? Status::kOutOfMemory : Status::kDevice, "the OpenCL device ", quote(traits_.name),
+       " could not ", action, ": ", describe_error(code), said.empty() ? "" : "\nThe driver says: ", said);
+}
+
+Owned<cl_command_queue> Device::make_queue() {
+  cl_int code = CL_SUCCESS;
+  Owned<cl_command_queue> queue(cl_.clCreateCommandQueue(context(), id_, CL_QUEUE_PROFILING_ENABLE, &code),
+                                cl_.clReleaseCommandQueue);
+  check(code, "make a queue");
+  return queue;
+}
+
+std::optional<Owned<cl_program>> Device::load_program(const std::string& binary) {
+  const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+  const size_t size = binary.size();
+  cl_int code = CL_SUCCESS;
+  Owned<cl_program> program(cl_.clCreateProgramWithBinary(context(), 1, &id_, &size, &bytes, nullptr, &code),
+                            cl_.clReleaseProgram);
+  if (code == CL_SUCCESS) code = cl_.clBuildProgram(program.get(), 1, &id_, kBuildOptions, nullptr, nullptr);
+  return code == CL_SUCCESS ? std::optional(std::move(program)) : std::nullopt;
+}
+
+Owned<cl_program> Device::compile_program(const std::string& source) {
+  const char* text = source.c_str();
+  cl_int code = CL_SUCCESS;
+  Owned<cl_program> program(cl_.clCreateProgramWithSource(context(), 1, &text, nullptr, &code),
+                            cl_.clReleaseProgram);
+  check(code, "make a program");
+  code = cl_.clBuildProgram(program.get(), 1, &id_, kBuildOptions, nullptr, nullptr);
+  if (code != CL_SUCCESS) {
+    const auto log = listed<std::string>([&](auto... rest) {
+      return cl_.clGetProgramBuildInfo(program.get(), id_, CL_PROGRAM_BUILD_LOG, rest...);
+    });
+    hear(log.c_str(), nullptr, 0, this);
+    check(code, "compile a kernel");
+  }
+
+  // A driver need not give a binary.
+  size_t size = 0;
+  cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
+  std::string binary(size, '\0');
+  char* place = binary.data();
+  if (size > 0 && cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(char*),
+                                       static_cast<void*>(&place), nullptr) == CL_SUCCESS) {
+    cache_.store(source, binary);
+  }
+  return program;
+}
+
+Owned<cl_kernel> Device::make_kernel(const std::string& source) {
+  const std::scoped_lock lock(programs_mutex_);
+  auto known = programs_.find(source);
+  if (known == programs_.end()) {
+    const std::optional<std::string> binary = cache_.find(source);
+    std::optional<Owned<cl_program>> loaded = binary ? load_program(*binary) : std::nullopt;
+    known = programs_.emplace(source, loaded ? std::move(*loaded) : compile_program(source)).first;
+  }
+  cl_int code = CL_SUCCESS;
+  Owned<cl_kernel> kernel(cl_.clCreateKernel(known->second.get(), "run", &code), cl_.clReleaseKernel);
+  check(code, "make a kernel");
+  return kernel;
+}
+
+size_t Device::group_items_of(cl_kernel kernel) {
+  size_t items = 1;
+  check(cl_.clGetKernelWorkGroupInfo(kernel, id_, CL_KERNEL_WORK_GROUP_SIZE, sizeof(items), &items, nullptr),
+        "describe a kernel");
+  return items;
+}
+
+}  // namespace staffa::opencl

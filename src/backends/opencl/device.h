@@ -1,0 +1,60 @@
+// One OpenCL device with its context and its compiled programs. Sessions share it, from any thread.
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+
+#include "backends/opencl/disk_cache.h"
+#include "backends/opencl/library.h"
+
+namespace staffa::opencl {
+
+struct DeviceTraits {
+  std::string name;
+  std::string driver;
+  bool is_cpu = false;
+  bool has_half_arithmetic = false;
+  int64_t image_texels = 0;  // Of the largest image over a buffer; 0 without images.
+  int64_t buffer_bytes = 0;  // Of the largest buffer.
+  int float_lanes = 1;
+  size_t group_items = 1;
+  std::array<size_t, 2> group_sides{};
+};
+
+class Device {
+ public:
+  // The first GPU, or else any other device; STAFFA_GPU_DEVICE picks one by a part of its name.
+  static std::shared_ptr<Device> acquire(const std::filesystem::path& cache_root);
+  Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root);
+
+  const Library& cl() const { return cl_; }
+  const DeviceTraits& traits() const { return traits_; }
+  const DiskCache& cache() const { return cache_; }
+  cl_context context() const { return context_.get(); }
+
+  Owned<cl_command_queue> make_queue();
+  // The kernel `run` of a program, which is compiled only if no cache has it.
+  Owned<cl_kernel> make_kernel(const std::string& source);
+  size_t group_items_of(cl_kernel kernel);
+
+  // Fails unless `code` is success, with what the driver said. `action` follows "could not".
+  void check(cl_int code, std::string_view action);
+
+ private:
+  static void CL_CALLBACK hear(const char* message, const void*, size_t, void* device);
+  std::optional<Owned<cl_program>> load_program(const std::string& binary);
+  Owned<cl_program> compile_program(const std::string& source);
+
+  Library cl_;
+  cl_device_id id_;
+  DeviceTraits traits_;
+  DiskCache cache_;
+  std::mutex message_mutex_;
+  std::string message_;
+  Owned<cl_context> context_{nullptr, nullptr};
+  std::mutex programs_mutex_;
+  std::map<std::string, Owned<cl_program>> programs_;
+};
+
+}  // namespace staffa::opencl

@@ -1,0 +1,68 @@
+#include "backends/opencl/disk_cache.h"
+
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/system.h"
+
+namespace staffa::opencl {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string hashed_name(std::string_view text) {
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return concat(std::hex, hash.high64, "-", hash.low64);
+}
+
+// It covers the key too, so a file under another's name is damaged.
+std::string checksum_line(std::string_view key, std::string_view contents) {
+  return hashed_name(hashed_name(key) + hashed_name(contents)) + '\n';
+}
+
+fs::path users_folder() {
+  for (const auto& [variable, below] :
+       {std::pair("STAFFA_CACHE", ""), {"XDG_CACHE_HOME", "staffa"}, {"HOME", ".cache/staffa"}}) {
+    const std::string value = environment_variable(variable).value_or("");
+    if (!value.empty()) return fs::path(value) / below;
+  }
+  fail(Status::kIo, "there is no home folder");
+}
+
+}  // namespace
+
+DiskCache::DiskCache(const fs::path& root, std::string_view owner) {
+  try {
+    folder_ = fs::absolute(root.empty() ? users_folder() : root) / "opencl" / hashed_name(owner);
+    std::error_code error;
+    fs::create_directories(folder_, error);
+    if (error) fail(Status::kIo, "cannot make ", quote(folder_.native()), ": ", error.message());
+    const AtomicFile probe(folder_ / "probe");
+  } catch (const std::runtime_error& error) {
+    trouble_ = concat("the GPU's kernels are compiled anew at each start, since ", error.what(),
+                      "; name a folder for them in STAFFA_CACHE");
+  }
+}
+
+std::optional<std::string> DiskCache::find(std::string_view key) const try {
+  if (folder_.empty()) return std::nullopt;
+  const SharedBytes file = map_file(folder_ / hashed_name(key));
+  const std::string_view contents = file.text().substr(file.text().find('\n') + 1);
+  if (!file.text().starts_with(checksum_line(key, contents))) return std::nullopt;
+  return std::string(contents);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void DiskCache::store(std::string_view key, std::string_view contents) const try {
+  if (trouble_) return;
+  AtomicFile file(folder_ / hashed_name(key));
+  const std::string line = checksum_line(key, contents);
+  file.write(std::as_bytes(std::span(line)));
+  file.write(std::as_bytes(std::span(contents)));
+  file.commit();
+} catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): a full disk must not stop a model.
+}
+
+}  // namespace staffa::opencl

@@ -1,0 +1,81 @@
+#include "backends/opencl/kernel_call.h"
+
+#include <bit>
+
+namespace staffa::opencl {
+namespace {
+
+std::string_view type_name(Type type) {
+  if (is_float(type)) return type == Type::kFloat16 ? "half" : "float";
+  return type == Type::kBool ? "uchar" : "int";
+}
+
+}  // namespace
+
+std::string_view kernel_file(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> kFiles = {
+#include "opencl_kernels.inc"
+  };
+  return kFiles.at(name);
+}
+
+KernelCall::KernelCall(const Schedule& schedule, std::vector<std::string_view> files, int lanes)
+    : schedule_(schedule), files_(std::move(files)) {
+  define("LANES", lanes);
+}
+
+void KernelCall::add(const std::string& declaration, Argument argument) {
+  parameters_.push_back(declaration);
+  arguments_.push_back(argument);
+}
+
+void KernelCall::input(const std::string& name, TensorId id, int width) {
+  const bool as_image = width == 4 && schedule_.fits_image(id);
+  const std::string_view type = type_name(schedule_.tensors[id].type);
+  define(name + "_KIND", as_image ? "image" : type);
+  add(as_image ? "__read_only image1d_buffer_t " + name
+               : concat("__global const ", type, "* restrict ", name),
+      TensorArgument{id, as_image});
+}
+
+void KernelCall::output(const std::string& name, TensorId id) {
+  const std::string_view type = type_name(schedule_.tensors[id].type);
+  define(name + "_KIND", type);
+  add(concat("__global ", type, "* restrict ", name), TensorArgument{id});
+}
+
+// Granlund and Montgomery's division by a constant, which is exact below 2^31.
+void KernelCall::axis(const std::string& name, int64_t size, int64_t stride) {
+  const auto divisor = static_cast<uint64_t>(checked_cast<int32_t>(size));
+  const auto shift = static_cast<int32_t>(std::bit_width(divisor - 1));
+  const uint64_t multiplier = (((uint64_t{1} << shift) - divisor) << 32) / divisor + 1;
+  add("int4 " + name, Axis{static_cast<int32_t>(multiplier), shift, static_cast<int32_t>(size),
+                           checked_cast<int32_t>(stride)});
+}
+
+void KernelCall::window(const Window& window) {
+  number("channels", window.channels);
+  for (const auto& [name, side] :
+       {std::pair<std::string, WindowAxis>("rows", window.rows), {"columns", window.columns}}) {
+    number(name + "_in", side.in);
+    axis(name + "_out", side.out);
+    number(name + "_kernel", side.kernel);
+    number(name + "_stride", side.stride);
+    number(name + "_dilation", side.dilation);
+    number(name + "_pad", side.pad_begin);
+  }
+}
+
+Launch KernelCall::finish(int64_t across, int64_t down) && {
+  number("items_across", across);
+  number("items_down", down);
+  define("PARAMETERS", join(parameters_, ", "));
+  Launch launch{.source = std::move(settings_),
+                .arguments = std::move(arguments_),
+                .items = {static_cast<size_t>(across), static_cast<size_t>(down)}};
+  files_.insert(files_.begin(), {"tensors", "formulas"});
+  for (const std::string_view file : files_) launch.source += kernel_file(file);
+  return launch;
+}
+
+}  // namespace staffa::opencl

@@ -1,0 +1,45 @@
+// Puts together one launch: the kernel's settings, its named parameters and their values.
+// Sizes are parameters and not settings, so that layers share programs.
+#pragma once
+
+#include "backends/opencl/schedule.h"
+#include "ops/window.h"
+
+namespace staffa::opencl {
+
+// The text of kernels/NAME.cl.
+std::string_view kernel_file(std::string_view name);
+
+class KernelCall {
+ public:
+  // `files` follow tensors.cl and formulas.cl. The last is the kernel, and names the layer's method.
+  KernelCall(const Schedule& schedule, std::vector<std::string_view> files, int lanes);
+
+  void define(std::string_view name, const auto& value) {
+    settings_ += concat("#define ", name, " ", value, "\n");
+  }
+
+  // `width` is that of the kernel's aligned reads, or 1 if any is not aligned.
+  void input(const std::string& name, TensorId id, int width = 1);
+  void output(const std::string& name, TensorId id);
+  void zeros_of(TensorId id) { add("int zeros", ZerosOf{id}); }
+  void number(const std::string& name, int64_t value) { add("int " + name, checked_cast<int32_t>(value)); }
+  void real(const std::string& name, float value) { add("float " + name, value); }
+  void axis(const std::string& name, int64_t size, int64_t stride = 0);
+  // "channels", and for rows and columns NAME_in, _out, _kernel, _stride, _dilation and _pad.
+  void window(const Window& window);
+
+  std::string_view method() const { return files_.back(); }
+  Launch finish(int64_t across, int64_t down) &&;
+
+ private:
+  void add(const std::string& declaration, Argument argument);
+
+  const Schedule& schedule_;
+  std::vector<std::string_view> files_;
+  std::string settings_;
+  std::vector<std::string> parameters_;
+  std::vector<Argument> arguments_;
+};
+
+}  // namespace staffa::opencl

@@ -1,0 +1,76 @@
+#include "backends/opencl/library.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "base/system.h"
+
+namespace staffa::opencl {
+namespace {
+
+std::vector<std::string> places_to_try() {
+  if (const auto chosen = environment_variable("STAFFA_OPENCL_LIBRARY")) return {*chosen};
+  std::vector<std::string> places = {"libOpenCL.so.1", "libOpenCL.so"};
+  for (const char* root : {"/vendor", "/system/vendor", "/system"}) {
+    places.push_back(concat(root, sizeof(void*) == 8 ? "/lib64" : "/lib", "/libOpenCL.so"));
+  }
+  return places;
+}
+
+Library functions_of(const SharedLibrary& shared, const std::string& place) {
+  const auto bind = [&]<typename Function>(Function*& function, const char* name) {
+    function = shared.find<Function>(name);
+    if (function == nullptr) fail(Status::kUnavailable, quote(place), " lacks OpenCL 1.2's ", name);
+  };
+  Library library;
+#define STAFFA_BIND(name) bind(library.name, #name);
+  STAFFA_OPENCL_FUNCTIONS(STAFFA_BIND)
+#undef STAFFA_BIND
+  return library;
+}
+
+}  // namespace
+
+Library Library::open() {
+  std::vector<std::string> failures;
+  for (const std::string& place : places_to_try()) {
+    if (const auto shared = SharedLibrary::open(place, failures.emplace_back())) {
+      return functions_of(*shared, place);
+    }
+  }
+  fail(Status::kUnavailable,
+       "no OpenCL library could be opened. Install your GPU's driver, or name its library in "
+       "STAFFA_OPENCL_LIBRARY.\n  ",
+       join(failures, "\n  "));
+}
+
+std::string describe_error(cl_int code) {
+#define STAFFA_NAMED(name) \
+  {                        \
+    name, #name            \
+  }
+  static const std::map<cl_int, std::string_view> kNames = {
+      STAFFA_NAMED(CL_DEVICE_NOT_FOUND),
+      STAFFA_NAMED(CL_DEVICE_NOT_AVAILABLE),
+      STAFFA_NAMED(CL_COMPILER_NOT_AVAILABLE),
+      STAFFA_NAMED(CL_MEM_OBJECT_ALLOCATION_FAILURE),
+      STAFFA_NAMED(CL_OUT_OF_RESOURCES),
+      STAFFA_NAMED(CL_OUT_OF_HOST_MEMORY),
+      STAFFA_NAMED(CL_PROFILING_INFO_NOT_AVAILABLE),
+      STAFFA_NAMED(CL_IMAGE_FORMAT_NOT_SUPPORTED),
+      STAFFA_NAMED(CL_BUILD_PROGRAM_FAILURE),
+      STAFFA_NAMED(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST),
+      STAFFA_NAMED(CL_INVALID_VALUE),
+      STAFFA_NAMED(CL_INVALID_CONTEXT),
+      STAFFA_NAMED(CL_INVALID_COMMAND_QUEUE),
+      STAFFA_NAMED(CL_INVALID_IMAGE_SIZE),
+      STAFFA_NAMED(CL_INVALID_KERNEL_ARGS),
+      STAFFA_NAMED(CL_INVALID_WORK_GROUP_SIZE),
+      STAFFA_NAMED(CL_INVALID_OPERATION),
+      STAFFA_NAMED(CL_INVALID_BUFFER_SIZE)};
+#undef STAFFA_NAMED
+  const auto name = kNames.find(code);
+  return name != kNames.end() ? concat(name->second, " (", code, ")") : concat("the OpenCL error ", code);
+}
+
+}  // namespace staffa::opencl

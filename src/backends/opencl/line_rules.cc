@@ -1,0 +1,158 @@
+// Pools, and the operators that work along lines: softmax, LayerNorm and reductions.
+#include <algorithm>
+#include <cmath>
+
+#include "backends/opencl/rules.h"
+#include "ops/normalization.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+
+namespace staffa::opencl {
+namespace {
+
+// A kernel built on lines.cl.
+class LineCall {
+ public:
+  // With `reduces`, there is one result for each line.
+  LineCall(Builder& builder, std::string_view kernel, TensorId x, const AxisSplit& split,
+           const Finish& finish, bool reduces)
+      : builder_(builder),
+        split_(split),
+        is_along_(split.inner == 1),
+        lanes_(is_along_ && reduces
+                   ? widest_dividing(split.length, builder.target().lanes)
+                   : finish.width(is_along_ ? split.length : split.inner, builder.target().lanes)),
+        team_(split.length >= 2 * int64_t{builder.target().team} * (is_along_ ? lanes_ : 1)
+                  ? builder.target().team
+                  : 1),
+        call(builder.call({"lines", kernel}, lanes_)) {
+    call.define("ALONG", is_along_);
+    call.define("TEAM", team_);
+    call.input("x", x, lanes_);
+    call.axis("inner_vectors", inner_vectors());
+    call.number("length", split.length);
+    call.number("inner", split.inner);
+    finish.write(call, is_along_ && reduces ? 1 : lanes_);
+  }
+
+  void launch() && {
+    builder_.launch(std::move(call), team_, split_.outer * inner_vectors()).team = team_ > 1 ? team_ : 0;
+  }
+
+ private:
+  int64_t inner_vectors() const { return is_along_ ? 1 : split_.inner / lanes_; }
+
+  Builder& builder_;
+  AxisSplit split_;
+  bool is_along_;
+  int lanes_;
+  int team_;
+
+ public:
+  KernelCall call;
+};
+
+struct Fold {
+  std::string_view formula;
+  float initial;
+};
+constexpr Fold kSum = {"Add", 0};
+constexpr Fold kLargest = {"Max", -INFINITY};
+
+void launch_fold(Builder& builder, TensorId x, const AxisSplit& split, const Fold& fold,
+                 const Finish& finish) {
+  LineCall lines(builder, "reduce", x, split, finish, true);
+  lines.call.define("COMBINE", fold.formula);
+  lines.call.real("initial", fold.initial);
+  std::move(lines).launch();
+}
+
+Finish::Step division_by(int64_t terms) { return {"Div", {Own(), static_cast<float>(terms)}}; }
+
+Places divisors_of(Builder& builder, const Window& window, Divisor divisor) {
+  Floats table;
+  for (int64_t y = 0; y < window.rows.out; ++y) {
+    for (int64_t x = 0; x < window.columns.out; ++x) {
+      table.push_back(static_cast<float>(average_divisor(window, divisor, y, x)));
+    }
+  }
+  const int64_t count = std::ssize(table);
+  return {builder.add_constant(Tensor::from(Type::kFloat32, {count}, table)),
+          {window.batch, count, window.channels},
+          {0, 1, 0}};
+}
+
+}  // namespace
+
+void add_pool(Builder& builder, const Node& node) {
+  const Window window = pool_window(builder.graph(), node);
+  const bool takes_largest = node.op == "MaxPool";
+  const TensorId x = builder.input(node, 0);
+  Finish finish = builder.finish(node);
+  if (!node.attributes.has("kernel_shape")) {
+    if (!takes_largest) finish.prepend(division_by(average_divisor(window, divisor_of(node), 0, 0)));
+    return launch_fold(builder, x, {window.batch, window.taps(), window.channels},
+                       takes_largest ? kLargest : kSum, finish);
+  }
+  if (!takes_largest) finish.prepend({"Div", {Own(), divisors_of(builder, window, divisor_of(node))}});
+  const int lanes = finish.width(window.channels, builder.target().lanes);
+  KernelCall call = builder.call({"pool"}, lanes);
+  call.define("LARGEST", takes_largest);
+  call.input("x", x, lanes);
+  call.window(window);
+  finish.write(call, lanes);
+  builder.launch(std::move(call), window.channels / lanes, window.output_pixels());
+}
+
+void add_softmax(Builder& builder, const Node& node) {
+  const Finish finish = builder.finish(node);
+  LineCall(builder, "softmax", builder.input(node, 0), softmax_split(builder.graph(), node), finish, false)
+      .launch();
+}
+
+void add_layer_norm(Builder& builder, const Node& node) {
+  const Shape& shape = builder.graph().output(node).shape;
+  Finish finish = builder.finish(node);
+  if (node.has_input(2)) finish.prepend({"Add", {Own(), builder.operand(node.inputs[2], shape)}});
+  if (node.has_input(1)) finish.prepend({"Mul", {Own(), builder.operand(node.inputs[1], shape)}});
+  LineCall lines(builder, "layer_norm", builder.input(node, 0), layer_norm_split(builder.graph(), node),
+                 finish, false);
+  lines.call.number("is_centered", node.attributes.flag("uncentered") ? 0 : 1);
+  lines.call.real("epsilon", node.attributes.get<float>("epsilon", kDefaultEpsilon));
+  std::move(lines).launch();
+}
+
+// Each run of neighbouring axes is folded by a launch, the innermost first.
+void add_reduction(Builder& builder, const Node& node) {
+  static const std::map<std::string_view, Fold> kFolds = {{"ReduceSum", kSum},
+                                                          {"ReduceMean", kSum},
+                                                          {"ReduceProd", {"Mul", 1}},
+                                                          {"ReduceMax", kLargest},
+                                                          {"ReduceMin", {"Min", INFINITY}}};
+  const Shape& shape = builder.graph().input(node, 0).shape;
+  const std::vector<bool> reduced = reduced_axes(builder.graph(), node);
+  std::vector<AxisSplit> passes;
+  int64_t inner = 1;
+  for (size_t d = shape.size(); d-- > 0;) {
+    if (!reduced[d]) {
+      inner *= shape[d];
+    } else if (!passes.empty() && passes.back().inner == inner) {
+      passes.back() = {passes.back().outer / shape[d], passes.back().length * shape[d], inner};
+    } else {
+      passes.push_back({element_count(std::span(shape).first(d)), shape[d], inner});
+    }
+  }
+  if (passes.empty()) passes.push_back({1, 1, inner});
+
+  TensorId x = builder.input(node, 0);
+  for (const AxisSplit& pass : std::span(passes).first(passes.size() - 1)) {
+    const TensorId partial = builder.add_tensor({Type::kFloat32, pass.lines()});
+    launch_fold(builder, x, pass, kFolds.at(node.op), Finish(Places::dense(partial, pass.lines())));
+    x = partial;
+  }
+  Finish finish = builder.finish(node);
+  if (node.op == "ReduceMean") finish.prepend(division_by(element_count(shape) / passes.back().lines()));
+  launch_fold(builder, x, passes.back(), kFolds.at(node.op), finish);
+}
+
+}  // namespace staffa::opencl

@@ -1,0 +1,111 @@
+#include "backends/opencl/memory.h"
+
+#include <algorithm>
+
+#include "base/convert.h"
+
+namespace staffa::opencl {
+namespace {
+
+constexpr int64_t kForever = INT64_MAX;
+
+struct Lifetime {
+  TensorId tensor;
+  int64_t first = kForever;
+  int64_t last = -1;
+};
+
+// In launches, ordered by their start. Constants and uploads are there before the first launch.
+std::vector<Lifetime> lifetimes_of(const Schedule& schedule) {
+  std::vector<Lifetime> lives;
+  for (const DeviceTensor& tensor : schedule.tensors) {
+    const auto id = static_cast<TensorId>(lives.size());
+    lives.push_back(tensor.contents ? Lifetime{id, -1, kForever} : Lifetime{id});
+  }
+  const auto use = [&](TensorId id, int64_t time) {
+    lives[id] = {id, std::min(lives[id].first, time), std::max(lives[id].last, time)};
+  };
+  for (const Transfer& upload : schedule.uploads) use(upload.tensor, -1);
+  for (int64_t i = 0; i < std::ssize(schedule.launches); ++i) {
+    for (const Argument& argument : schedule.launches[i].arguments) {
+      if (const auto* tensor = std::get_if<TensorArgument>(&argument)) use(tensor->tensor, i);
+    }
+  }
+  for (const Transfer& download : schedule.downloads) use(download.tensor, kForever);
+  std::ranges::stable_sort(lives, {}, &Lifetime::first);
+  return lives;
+}
+
+}  // namespace
+
+// Of the free blocks, the one nearest in size. It grows if it must.
+size_t Memory::find_block(const Schedule& schedule, TensorId id, int64_t first_use) {
+  const Block wanted{schedule.tensors[id].type, schedule.fits_image(id), schedule.capacity(id)};
+  const auto misfit = [&](size_t i) { return std::abs(blocks_[i].capacity - wanted.capacity); };
+  size_t best = blocks_.size();
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    const Block& block = blocks_[i];
+    if (block.last_use >= first_use || block.type != wanted.type || block.fits_image != wanted.fits_image)
+      continue;
+    if (best == blocks_.size() || misfit(i) < misfit(best)) best = i;
+  }
+  if (best == blocks_.size()) blocks_.push_back({wanted.type, wanted.fits_image});
+  blocks_[best].capacity = std::max(blocks_[best].capacity, wanted.capacity);
+  return best;
+}
+
+void Memory::assign_blocks(const Schedule& schedule) {
+  block_of_.resize(schedule.tensors.size());
+  for (const Lifetime& life : lifetimes_of(schedule)) {
+    block_of_[life.tensor] = find_block(schedule, life.tensor, life.first);
+    blocks_[block_of_[life.tensor]].last_use = life.last;
+  }
+}
+
+Memory::Memory(Device& device, cl_command_queue queue, const Schedule& schedule)
+    : device_(device), spare_(schedule.spare) {
+  assign_blocks(schedule);
+  const Library& cl = device.cl();
+  for (Block& block : blocks_) {
+    const int64_t size = (block.capacity + spare_) * size_of(block.type);
+    bytes_ += size;
+    cl_int code = CL_SUCCESS;
+    block.buffer = {cl.clCreateBuffer(device.context(), CL_MEM_READ_WRITE, size, nullptr, &code),
+                    cl.clReleaseMemObject};
+    const cl_uint4 zeros{};
+    if (code == CL_SUCCESS) {
+      code = cl.clEnqueueFillBuffer(queue, block.buffer.get(), &zeros, sizeof(zeros), 0, size, 0, nullptr,
+                                    nullptr);
+    }
+    device.check(code, concat("allocate ", size, " bytes, after ", bytes_ - size));
+  }
+  for (TensorId id = 0; id < std::ssize(schedule.tensors); ++id) {
+    const DeviceTensor& tensor = schedule.tensors[id];
+    if (!tensor.contents) continue;
+    Tensor contents = tensor.contents();
+    if (contents.type() != tensor.type) contents = convert(contents, tensor.type);
+    device.check(cl.clEnqueueWriteBuffer(queue, buffer(id), CL_TRUE, 0, contents.bytes().size(),
+                                         contents.bytes().data(), 0, nullptr, nullptr),
+                 "take the weights");
+  }
+  device.check(cl.clFinish(queue), "prepare its memory");
+}
+
+cl_mem Memory::image(TensorId id) {
+  Block& block = blocks_[block_of_[id]];
+  if (block.image == nullptr) {
+    const cl_image_format format = {
+        CL_RGBA, static_cast<cl_channel_type>(block.type == Type::kFloat16 ? CL_HALF_FLOAT : CL_FLOAT)};
+    cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
+                              .image_width = static_cast<size_t>(block.capacity + spare_) / 4};
+    description.buffer = block.buffer.get();
+    cl_int code = CL_SUCCESS;
+    block.image = {device_.cl().clCreateImage(device_.context(), CL_MEM_READ_ONLY, &format, &description,
+                                              nullptr, &code),
+                   device_.cl().clReleaseMemObject};
+    device_.check(code, "make an image");
+  }
+  return block.image.get();
+}
+
+}  // namespace staffa::opencl

@@ -1,0 +1,129 @@
+// The table of rules, and those for element-wise operators and copies.
+#include "backends/opencl/rules.h"
+
+#include <algorithm>
+
+#include "ops/clamp.h"
+#include "ops/unary.h"
+
+namespace staffa::opencl {
+namespace {
+
+int64_t result_count(const Builder& builder, const Node& node) {
+  return element_count(builder.graph().output(node).shape);
+}
+
+void add_elementwise(Builder& builder, const Node& node) {
+  builder.launch_elementwise(builder.finish(node), result_count(builder, node));
+}
+
+void add_strided_copy(Builder& builder, const Node& node) {
+  const StridedSource source = operator_of(node).source(builder.graph(), node);
+  Finish finish = builder.finish(node);
+  finish.prepend({"Identity", {Places(builder.input(node, 0), source.sizes, source.strides, source.offset)}});
+  builder.launch_elementwise(finish, result_count(builder, node));
+}
+
+void add_concat(Builder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  const size_t axis = axis_of(graph, node);
+  const AxisSplit whole = AxisSplit::around(graph.output(node).shape, axis);
+  const TensorId output = builder.output(node);
+  int64_t offset = 0;
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    const int64_t row = graph.input(node, i).shape[axis] * whole.inner;
+    if (row == 0) continue;
+    Finish copy(Places(output, {whole.outer, row}, {whole.length * whole.inner, 1}, offset));
+    copy.append({"Identity", {Places::dense(builder.input(node, i), whole.outer * row)}});
+    builder.launch_elementwise(copy, whole.outer * row);
+    offset += row;
+  }
+}
+
+AxisSplit input_split(const Builder& builder, const Node& node) {
+  return AxisSplit::around(builder.graph().input(node, 0).shape, axis_of(builder.graph(), node));
+}
+
+void add_gather(Builder& builder, const Node& node) {
+  const TensorId x = builder.input(node, 0);
+  const TensorId sources = builder.indices(node);
+  const int64_t positions = builder.tensor(sources).count;
+  launch_gather(builder, x, input_split(builder, node), positions, sources, std::nullopt,
+                builder.finish(node));
+}
+
+void add_resample(Builder& builder, const Node& node) {
+  const auto& table = node.attributes.get<Tensor>("sources");
+  const TensorId x = builder.input(node, 0);
+  const TensorId sources =
+      builder.add_constant(Tensor::from(Type::kInt32, table.shape(), table.converted<int32_t>()));
+  const TensorId shares = builder.add_constant(node.attributes.get<Tensor>("weights"));
+  launch_gather(builder, x, input_split(builder, node), table.shape()[0], sources, shares,
+                builder.finish(node));
+}
+
+}  // namespace
+
+bool is_elementwise(const Node& node) {
+  return node.op == "Cast" || (operator_of(node).layout == LayoutRule::kElementwise && has_formula(node.op));
+}
+
+void append_formula(Builder& builder, Finish& finish, const Node& node, ValueId own) {
+  const Value& output = builder.graph().output(node);
+  const auto operand = [&](ValueId id) { return id == own ? Own() : builder.operand(id, output.shape); };
+  Finish::Step step{node.op, {operand(node.inputs[0])}};
+  if (node.op == "Cast") {
+    step.formula = output.type == Type::kBool ? "IsNonzero" : "Identity";
+  } else if (node.op == "Clip") {
+    step.operands.emplace_back(node.has_input(1) ? operand(node.inputs[1]) : Clamp::of(node).low);
+    step.operands.emplace_back(node.has_input(2) ? operand(node.inputs[2]) : Clamp::of(node).high);
+  } else if (node.op == "RoundToCodes") {
+    step.operands.emplace_back(node.attributes.get<float>("scale"));
+    for (const char* limit : {"low", "high"}) {
+      step.operands.emplace_back(static_cast<float>(node.attributes.get<int64_t>(limit)));
+    }
+  } else if (find_unary(node.op) != nullptr) {
+    step.operands.insert(step.operands.end(), {BoundUnary::of(node).alpha, BoundUnary::of(node).beta});
+  } else {
+    for (const ValueId id : std::span(node.inputs).subspan(1)) step.operands.push_back(operand(id));
+  }
+  finish.append(std::move(step));
+}
+
+void narrow_indices(const Graph& graph, const Node& gather, const int64_t* indices,
+                    std::span<int32_t> places) {
+  const size_t axis = axis_of(graph, gather);
+  const int64_t length = graph.input(gather, 0).shape[axis];
+  for (int32_t& place : places) place = static_cast<int32_t>(checked_index(*indices++, length, axis));
+}
+
+void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t positions, TensorId sources,
+                   std::optional<TensorId> shares, const Finish& finish) {
+  const int lanes = finish.width(split.inner, builder.target().lanes);
+  KernelCall call = builder.call({"gather"}, lanes);
+  call.define("WEIGHTED", shares.has_value());
+  call.input("x", x, lanes);
+  call.input("sources", sources);
+  if (shares) call.input("shares", *shares);
+  call.number("taps", builder.tensor(sources).count / positions);
+  call.axis("positions", positions);
+  call.number("length", split.length);
+  call.number("inner", split.inner);
+  finish.write(call, lanes);
+  builder.launch(std::move(call), split.inner / lanes, split.outer * positions);
+}
+
+Rule find_rule(const Node& node) {
+  static const std::map<std::string_view, Rule> kRules = {
+      {"Conv", add_conv},           {"MatMul", add_matmul},        {"MaxPool", add_pool},
+      {"AveragePool", add_pool},    {"Softmax", add_softmax},      {"LayerNorm", add_layer_norm},
+      {"ReduceSum", add_reduction}, {"ReduceMean", add_reduction}, {"ReduceProd", add_reduction},
+      {"ReduceMax", add_reduction}, {"ReduceMin", add_reduction},  {"Concat", add_concat},
+      {"Gather", add_gather},       {"Resample", add_resample}};
+  if (is_elementwise(node)) return add_elementwise;
+  if (operator_of(node).source != nullptr) return add_strided_copy;
+  const auto rule = kRules.find(node.op);
+  return rule != kRules.end() ? rule->second : nullptr;
+}
+
+}  // namespace staffa::opencl

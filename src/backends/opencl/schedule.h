@@ -1,0 +1,85 @@
+// A subgraph as the GPU's work: tensors, transfers and kernel launches. It holds no object of the driver's.
+//
+// A tensor is dense, in a buffer. A kernel that reads it in whole four-channel vectors does so through an
+// image over that buffer, and so through the texture cache. Changing a shape therefore moves nothing.
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "backends/backend.h"
+#include "base/arithmetic.h"
+
+namespace staffa::opencl {
+
+enum class Precision : uint8_t { kHalfStorage, kHalf, kFloat };
+
+// What the kernels are made for.
+struct Target {
+  Precision precision = Precision::kHalfStorage;
+  int64_t image_texels = 0;  // With 0, no image is used.
+  int lanes = 4;             // Of the widest vector.
+  // A CPU runs a work-group's items one after another, so each gets more work, and none shares any.
+  bool is_serial = false;
+  int team = 1;  // The work-items that share a long line.
+
+  Type storage() const { return precision == Precision::kFloat ? Type::kFloat32 : Type::kFloat16; }
+};
+
+using TensorId = int32_t;
+
+struct DeviceTensor {
+  Type type;  // float16, float32, bool or int32.
+  int64_t count;
+  // Set for a constant. It is called once, at loading, and its result is converted to `type`.
+  std::function<Tensor()> contents;
+};
+
+struct TensorArgument {
+  TensorId tensor;
+  bool as_image = false;
+};
+// Where the zeros after a tensor's elements start.
+struct ZerosOf {
+  TensorId tensor;
+};
+using Axis = std::array<int32_t, 4>;  // As in tensors.cl.
+using Argument = std::variant<TensorArgument, ZerosOf, int32_t, float, Axis>;
+
+using Range = std::array<size_t, 2>;
+
+struct Launch {
+  size_t node;  // Its time counts for this one.
+  std::string source;
+  std::vector<Argument> arguments;
+  Range items;
+  size_t team = 0;   // When not 0, the one work-group size that it runs with.
+  int64_t work = 0;  // Multiply-adds, or elements read.
+};
+
+struct Transfer {
+  ValueId value;
+  TensorId tensor;
+  // Set for indices. The host checks them for this node, and narrows them.
+  const Node* gather = nullptr;
+};
+
+struct Schedule {
+  // A kernel may read this many elements past a tensor's end, and finds as many zeros at ZerosOf.
+  int64_t spare = 0;
+  int64_t image_texels = 0;
+  std::vector<DeviceTensor> tensors;
+  std::vector<Transfer> uploads;
+  std::vector<Launch> launches;
+  std::vector<Transfer> downloads;
+  std::vector<std::string_view> methods;  // For each node.
+
+  int64_t capacity(TensorId id) const { return round_up(tensors[id].count, kWidestTile); }
+  bool fits_image(TensorId id) const {
+    return is_float(tensors[id].type) && capacity(id) + spare <= 4 * image_texels;
+  }
+
+  static constexpr int64_t kWidestTile = 64;
+};
+
+}  // namespace staffa::opencl

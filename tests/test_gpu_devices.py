@@ -1,0 +1,67 @@
+"""The suite of layers on two more OpenCL devices: a simulator that checks accesses, and one with half arithmetic."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+from support import models
+from support.command import Staffa
+from support.models import decibels, oracle, single
+
+pytestmark = [pytest.mark.opencl, pytest.mark.large]
+OCLGRIND = ["oclgrind", "--check-api", "--data-races", "--uniform-writes"]
+# Oclgrind puts its library's folder on the path.
+SIMULATOR = {"STAFFA_OPENCL_LIBRARY": "liboclgrind-rt.so"}
+
+
+def run_layers(build, name, *launcher, **environment):
+    """Gives what the driver printed. The GPU has no kernel of its own for WinogradConv, whose cases are large."""
+    chosen = f"--gtest_filter=Gpu.DISABLED_{name}/*-*/WinogradConv"
+    command = [*launcher, build / "bin" / "unit_tests", "--gtest_also_run_disabled_tests", chosen]
+    result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-5000:] + result.stderr[-5000:]
+    assert result.stdout.count("[       OK ]") >= 30
+    return result.stderr
+
+
+def test_oclgrind_finds_no_bad_access_or_race(staffa, build, classifier):
+    simulated = Staffa([*OCLGRIND, *staffa.command])
+    simulated.environment |= SIMULATOR
+    # The note that leaves out gpu-fp16 names the device.
+    printed = simulated("run", "model.onnx", "x.npy", "--runtime", "gpu,gpu-fp16").stderr
+    assert "Oclgrind" in printed
+    assert [line for line in printed.splitlines() if not line.startswith("staffa: note:")] == []
+    assert run_layers(build, "OnSmallCases", *OCLGRIND, **SIMULATOR) == ""
+
+
+@pytest.fixture
+def with_halves(staffa):
+    if "STAFFA_TEST_HALF_OPENCL" not in os.environ:
+        pytest.skip("STAFFA_TEST_HALF_OPENCL names no OpenCL driver with half arithmetic")
+    prefix = os.environ["STAFFA_TEST_HALF_OPENCL"]
+    # Intel's driver needs the newer libstdc++ that comes with it.
+    staffa.environment |= {
+        "OCL_ICD_VENDORS": f"{prefix}/etc/OpenCL/vendors",
+        "LD_LIBRARY_PATH": f"{prefix}/lib",
+    }
+    return staffa.environment
+
+
+@pytest.mark.download
+def test_layers_in_half_arithmetic(build, with_halves):
+    run_layers(build, "InHalfArithmetic", **with_halves)
+
+
+@pytest.mark.download
+def test_only_gpu_fp16_sums_products_in_halves(staffa, with_halves):
+    model = single("MatMul", [1, 5], np.ones((5, 1), np.float32))
+    feeds = {"x": np.float32([[2048, 1, 1, 1, 1]])}
+    assert staffa.output(model, feeds, "--runtime", "gpu") == 2052
+    assert staffa.output(model, feeds, "--runtime", "gpu-fp16") == 2048
+
+
+@pytest.mark.download
+def test_gpu_fp16_squares_a_layer_norm_in_float32(staffa, with_halves):
+    model, feeds = models.wide_layer_norm()
+    assert decibels(staffa.output(model, feeds, "--runtime", "gpu-fp16"), oracle(model, feeds)["y"]) > 60
