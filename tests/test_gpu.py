@@ -11,8 +11,8 @@ pytestmark = pytest.mark.opencl
 
 UNARY = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish "
-    "LeakyRelu Log Mish Neg Reciprocal Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan "
-    "Tanh ThresholdedRelu"
+    "LeakyRelu Log Mish Neg Reciprocal Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt "
+    "Swish Tan Tanh ThresholdedRelu"
 )
 BINARY = "Add Sub Mul Div Pow PRelu Max Min Equal Less LessOrEqual Greater GreaterOrEqual"
 

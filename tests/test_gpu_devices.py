@@ -1,4 +1,4 @@
-"""The suite of layers on two more OpenCL devices: a simulator that checks accesses, and one with half arithmetic."""
+"""The suite of layers on a simulator that checks accesses, and on a device with half arithmetic."""
 
 import os
 import subprocess
@@ -16,7 +16,7 @@ SIMULATOR = {"STAFFA_OPENCL_LIBRARY": "liboclgrind-rt.so"}
 
 
 def run_layers(build, name, *launcher, **environment):
-    """Gives what the driver printed. The GPU has no kernel of its own for WinogradConv, whose cases are large."""
+    """Gives what the driver printed. WinogradConv's cases are large, and to the GPU they are plain Conv."""
     chosen = f"--gtest_filter=Gpu.DISABLED_{name}/*-*/WinogradConv"
     command = [*launcher, build / "bin" / "unit_tests", "--gtest_also_run_disabled_tests", chosen]
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)

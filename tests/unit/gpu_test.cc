@@ -22,8 +22,8 @@ void make_operands_exact(Layer& layer) {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     if (!node.has_input(i)) continue;
     std::optional<Encoding>& encoding = layer.graph.values[node.inputs[i]].encoding;
-    if (encoding)
-      std::ranges::fill(encoding->scales, std::array{0x1p-6F, 0x1p-8F, 0x1p-14F}[node.op == "Conv" ? i : 0]);
+    if (!encoding) continue;
+    std::ranges::fill(encoding->scales, std::array{0x1p-6F, 0x1p-8F, 0x1p-14F}[node.op == "Conv" ? i : 0]);
   }
 }
 
@@ -49,9 +49,10 @@ int64_t work_of(const Layer& layer) {
   Session session(Model({.graph = layer.graph}), {.runtimes = "reference"});
   const Graph& graph = session.plan().placed().graph;
   int64_t work = 0;
-  for (const Node& node : graph.nodes)
+  for (const Node& node : graph.nodes) {
     work += count_macs(graph, node) + element_count(graph.input(node, 0).shape) +
             element_count(graph.output(node).shape);
+  }
   return work;
 }
 

@@ -7,19 +7,16 @@
 #include <memory>
 #include <string>
 
-#define STAFFA_OPENCL_FUNCTIONS(X)                                                                           \
-  X(clBuildProgram)                                                                                          \
-  X(clCreateBuffer)                                                                                          \
-  X(clCreateCommandQueue)                                                                                    \
-  X(clCreateContext)                                                                                         \
-  X(clCreateImage)                                                                                           \
-  X(clCreateKernel)                                                                                          \
-  X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueFillBuffer) X(clEnqueueNDRangeKernel) \
-      X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clGetDeviceIDs) X(clGetDeviceInfo)        \
-          X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) X(clGetPlatformIDs)       \
-              X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) X(clReleaseContext)      \
-                  X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram)             \
-                      X(clSetKernelArg)
+// clang-format off
+#define STAFFA_OPENCL_FUNCTIONS(X) \
+  X(clBuildProgram) X(clCreateBuffer) X(clCreateCommandQueue) X(clCreateContext) X(clCreateImage) \
+  X(clCreateKernel) X(clCreateProgramWithBinary) X(clCreateProgramWithSource) X(clEnqueueFillBuffer) \
+  X(clEnqueueNDRangeKernel) X(clEnqueueReadBuffer) X(clEnqueueWriteBuffer) X(clFinish) X(clGetDeviceIDs) \
+  X(clGetDeviceInfo) X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) \
+  X(clGetPlatformIDs) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
+  X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) \
+  X(clSetKernelArg)
+// clang-format on
 
 namespace staffa::opencl {
 

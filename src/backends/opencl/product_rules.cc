@@ -38,7 +38,7 @@ KernelCall tile_call(Builder& builder, std::string_view kernel, const Tile& tile
 // A convolution's weights in a kernel's order. `place_all(put)` calls `put(to, from)` for each weight; the
 // places that it leaves out feed only sums that are dropped.
 template <typename PlaceAll>
-TensorId arranged_weights(Builder& builder, const Node& node, int64_t count, PlaceAll place_all) {
+TensorId arranged_weights(Builder& builder, const Node& node, int64_t count, const PlaceAll& place_all) {
   const Value& weights = builder.graph().input(node, 1);
   const Type storage = builder.target().storage();
   if (weights.constant) {
