@@ -18,7 +18,9 @@ apt_get() {
     command -v sudo >/dev/null || die "installing packages needs root or sudo: apt-get $*"
     sudo=(sudo)
   fi
-  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 -qq "$@" </dev/null >&2
+  # Two runs of dev take turns, since not all of apt's locks are waited for.
+  mkdir -p "$cache"
+  flock "$cache/apt.lock" "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=300 -qq "$@" </dev/null >&2
 }
 
 update_package_lists() {
