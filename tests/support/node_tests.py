@@ -86,8 +86,8 @@ def judge(command, name, graph, stored):
     return "passed"
 
 
-def run_all(command, stored):
-    graphs = cases()
+def run_all(command, stored, step=1):
+    graphs = dict(sorted(cases().items(), key=lambda case: case[0])[::step])
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = pool.map(lambda name: judge(command, name, graphs[name], stored), graphs)
         return dict(zip(graphs, verdicts, strict=True))
