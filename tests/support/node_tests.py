@@ -87,7 +87,7 @@ def judge(command, name, graph, stored):
 
 
 def run_all(command, stored, step=1):
-    graphs = dict(sorted(cases().items(), key=lambda case: case[0])[::step])
+    graphs = dict(list(cases().items())[::step])
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         verdicts = pool.map(lambda name: judge(command, name, graphs[name], stored), graphs)
         return dict(zip(graphs, verdicts, strict=True))
