@@ -5,6 +5,8 @@ option(STAFFA_BUILD_CLI "Build the staffa command" ON)
 option(STAFFA_BUILD_TESTS "Build the tests and the examples" OFF)
 option(STAFFA_BUILD_PYTHON "Build the Python package; `pip install .` sets it" OFF)
 option(STAFFA_BUILD_DSP "Build the DSP libraries, if a Hexagon compiler is found" ON)
+option(STAFFA_ALL_DSP "Build a skel for every Hexagon level, not only v66 and v73" OFF)
+option(STAFFA_DSP_TRAP_MISALIGNED "Make the skels trap on a misaligned access, as a device does" OFF)
 option(STAFFA_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -38,7 +40,18 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
 endif()
 
 find_package(Threads REQUIRED)
+include(cmake/embed.cmake)
+include(cmake/unity.cmake)
+
+set(STAFFA_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/include)
+set(STAFFA_DSP_SUPPORT_DIR ${PROJECT_SOURCE_DIR}/dsp/support)
 include(cmake/hexagon.cmake)
+if(NOT STAFFA_BUILD_DSP OR NOT STAFFA_HAVE_HEXAGON)
+  set(STAFFA_HAVE_HEXAGON OFF)
+  message(STATUS "Building without the DSP libraries, which need clang-22 and lld-22: dsp will not be available")
+endif()
+# The skels, the emulator's loader, and the DSP libraries of the examples and tests.
+add_custom_target(staffa_hexagon_code)
 
 add_subdirectory(src)
 add_subdirectory(dsp)
@@ -55,3 +68,4 @@ if(STAFFA_BUILD_TESTS)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+include(cmake/install.cmake)

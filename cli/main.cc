@@ -55,7 +55,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_repeatable(command, "--input-shape", options.input_shapes, "NAME=1,3,224,224",
                  "Fixes an input's shape");
   add_repeatable(command, "--udo", options.udo_libraries, "LIBRARY",
-                 "User-defined operators (not in this release)");
+                 "The registration library of a package of user-defined operators");
+  add_repeatable(command, "--udo-config", options.udo_configs, "FILE", "Such a package's JSON config");
   command.add_option("--threads", options.threads, "On the CPU (default: every core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
@@ -67,8 +68,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 void add_runtime_flag(CLI::App& command, Options& options) {
   command
-      .add_option("--runtime", options.runtime,
-                  "An order of preference among cpu (default), cpu-fp32, dsp and reference")
+      .add_option(
+          "--runtime", options.runtime,
+          "An order of preference among cpu (default), cpu-fp32, gpu, gpu-fp16, gpu-fp32, dsp and reference")
       ->type_name("LIST")
       ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
   command
@@ -127,6 +129,20 @@ void add_comparison(CLI::App& app, Options& options) {
   add_raw_layout_flag(command, options);
 }
 
+void add_udo_commands(CLI::App& app, Options& options) {
+  CLI::App& group = *app.add_subcommand("udo", "User-defined operators")->require_subcommand(1);
+  CLI::App& command = *group.add_subcommand("new", "Writes a CMake project with a kernel for each core");
+  command.add_option("CONFIG", options.udo_configs, "The package's JSON config, in SNPE's form")
+      ->required()
+      ->expected(1)
+      ->type_name("");
+  command.add_option("-o,--output", options.destination, "Its folder (default: the package's name)")
+      ->check(not_empty)
+      ->type_name("DIR");
+  command.add_flag("--json", options.json, "Prints one JSON object");
+  command.callback([&options] { new_udo_project(options); });
+}
+
 void add_commands(CLI::App& app, Options& options) {
   const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
   const auto add_model_destination = [&](CLI::App& command) {
@@ -173,11 +189,12 @@ void add_commands(CLI::App& app, Options& options) {
       add_command(app, "info", "Shows inputs, outputs and memory; with --runtime, where each node goes",
                   options, info),
       options);
+  add_udo_commands(app, options);
 }
 
 int execute(int argument_count, char** arguments) {
   Options options;
-  CLI::App app("Runs neural networks on a Snapdragon's CPU and Hexagon DSP.", "staffa");
+  CLI::App app("Runs neural networks on a Snapdragon's CPU, Adreno GPU and Hexagon DSP.", "staffa");
   app.set_version_flag("--version", std::string("staffa ") + staffa_version());
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);

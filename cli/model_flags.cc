@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "console.h"
+#include "files/file.h"
 #include "report.h"
 #include "samples.h"
 
@@ -152,11 +153,34 @@ void set_preparations(Model& model, const PreparationFlags& flags) {
   editor.store();
 }
 
+// Commas part several paths, unless they belong to a file's name.
+std::vector<std::string> as_paths(const std::vector<std::string>& flags) {
+  std::vector<std::string> paths;
+  for (const std::string& flag : flags) {
+    std::error_code ignored;
+    const char separator = std::filesystem::exists(flag, ignored) ? '\0' : ',';
+    std::istringstream items(flag + separator);
+    for (std::string item; std::getline(items, item, separator);) paths.push_back(item);
+  }
+  return paths;
+}
+
 }  // namespace
 
+std::string read_udo_config(const std::string& path) {
+  return with_context("UDO config " + in_quotes(path), [&] {
+    std::string text = fmt::format("{}\n", fmt::join(read_lines(path), "\n"));
+    // Checked here, where the file's name is known.
+    Builder(0).udo_config(text);
+    return text;
+  });
+}
+
 Model open_model(const Options& options) {
-  if (!options.udo_libraries.empty()) fail("this release does not load user-defined operators (--udo)");
-  Model model = Model::open(options.model, {.outputs = options.outputs});
+  OpenOptions opening{.outputs = options.outputs, .udo_libraries = as_paths(options.udo_libraries)};
+  for (const std::string& path : as_paths(options.udo_configs))
+    opening.udo_configs.push_back(read_udo_config(path));
+  Model model = Model::open(options.model, opening);
   set_input_shapes(model, options.input_shapes);
   set_preparations(model, options.preparation);
   return model;

@@ -7,6 +7,8 @@
 namespace staffa::cli {
 
 Model open_model(const Options& options);
+// Its text in UTF-8, once the library has accepted it.
+std::string read_udo_config(const std::string& path);
 
 // Tells the user the session's notes, such as that the DSP is emulated.
 Session open_session(const Model& model, const Options& options);

@@ -6,7 +6,9 @@
 namespace staffa::cli {
 
 void check_destination(const Options& options) {
-  check_result_path("-o", options.destination, {options.model, options.quantization.encodings});
+  for (const auto& inputs :
+       {{options.model, options.quantization.encodings}, options.udo_libraries, options.udo_configs})
+    check_result_path("-o", options.destination, inputs);
   const std::filesystem::path folder = std::filesystem::path(options.destination).parent_path();
   std::error_code ignored;
   if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {

@@ -38,6 +38,7 @@ struct Options {
   std::vector<std::string> outputs;
   std::vector<std::string> input_shapes;
   std::vector<std::string> udo_libraries;
+  std::vector<std::string> udo_configs;
   PreparationFlags preparation;
   int threads = 0;
   bool json = false;
@@ -65,5 +66,6 @@ void run(const Options& options);
 void bench(const Options& options);
 void info(const Options& options);
 void compare(const Options& options);
+void new_udo_project(const Options& options);
 
 }  // namespace staffa::cli

@@ -1,25 +1,9 @@
-# Links `objects` into a shared library with the layout that a device's loader accepts.
-function(hexagon_link_skel output objects)
-  cmake_path(GET output FILENAME name)
-  set(untagged ${CMAKE_CURRENT_BINARY_DIR}/${name}.untagged)
-  add_custom_command(
-    OUTPUT ${output}
-    COMMAND ${STAFFA_HEXAGON_LLD} -shared -soname ${name} -Bsymbolic --hash-style=sysv --build-id=none
-            -z max-page-size=4096 -z common-page-size=4096 -z separate-loadable-segments --no-rosegment
-            -z norelro -z nognustack --apply-dynamic-relocs --gc-sections --enable-new-dtags -rpath /
-            ${objects} -o ${untagged}
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${untagged} -DOUTPUT=${output} -P ${PROJECT_SOURCE_DIR}/cmake/tag_skel.cmake
-    DEPENDS ${objects} ${PROJECT_SOURCE_DIR}/cmake/tag_skel.cmake
-    COMMENT "Linking ${name}"
-    VERBATIM)
-endfunction()
-
 if(NOT STAFFA_HAVE_HEXAGON)
   return()
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
-file(GLOB scalar_sources CONFIGURE_DEPENDS protocol/*.cc skel/*.cc support/*.cc)
+file(GLOB scalar_sources CONFIGURE_DEPENDS protocol/*.cc skel/*.cc support/compiler_support.cc)
 
 set(skels "")
 set(levels 66 73)
@@ -34,7 +18,7 @@ if(stale)
   file(REMOVE ${stale})
 endif()
 foreach(level IN LISTS levels)
-  set(flags -mcpu=hexagonv${level} -fPIC -I${CMAKE_CURRENT_SOURCE_DIR})
+  set(flags -mcpu=hexagonv${level} -fPIC -I${CMAKE_CURRENT_SOURCE_DIR} -I${STAFFA_INCLUDE_DIR})
   if(STAFFA_DSP_TRAP_MISALIGNED)
     list(APPEND flags -fsanitize=alignment -fsanitize-trap=alignment)
   endif()
@@ -42,7 +26,7 @@ foreach(level IN LISTS levels)
   # Only the kernels are compiled with HVX, so nothing else can touch a vector register without the lock.
   hexagon_compile(objects FOLDER v${level} SOURCES ${scalar_sources} FLAGS ${flags})
   hexagon_compile(objects FOLDER v${level}/kernels SOURCES ${kernel_sources} FLAGS ${flags} ${STAFFA_HVX_FLAGS})
-  hexagon_link_skel(${STAFFA_SUPPORT_DIR}/libstaffa_skel_v${level}.so "${objects}")
+  hexagon_link_library(${STAFFA_SUPPORT_DIR}/libstaffa_skel_v${level}.so "${objects}")
   list(APPEND skels ${STAFFA_SUPPORT_DIR}/libstaffa_skel_v${level}.so)
 endforeach()
 add_custom_target(staffa_skels ALL DEPENDS ${skels})

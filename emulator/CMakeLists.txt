@@ -13,10 +13,10 @@ if(NOT STAFFA_HAVE_HEXAGON)
   return()
 endif()
 
-file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cc)
+file(GLOB loader_sources CONFIGURE_DEPENDS loader/*.cc ${STAFFA_DSP_SUPPORT_DIR}/*.cc)
 set(objects "")
-hexagon_compile(objects FOLDER loader SOURCES ${loader_sources} ${PROJECT_SOURCE_DIR}/dsp/support/compiler_support.cc
-                FLAGS -mcpu=hexagonv66 -I${CMAKE_CURRENT_SOURCE_DIR})
+hexagon_compile(objects FOLDER loader SOURCES ${loader_sources}
+                FLAGS -mcpu=hexagonv66 -I${CMAKE_CURRENT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/dsp)
 add_custom_command(
   OUTPUT ${STAFFA_SUPPORT_DIR}/fastrpc_loader
   COMMAND ${STAFFA_HEXAGON_LLD} -static --gc-sections ${objects} -o ${STAFFA_SUPPORT_DIR}/fastrpc_loader

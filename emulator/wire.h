@@ -21,6 +21,10 @@ constexpr uint32_t kNoSuchService = 0x27;
 constexpr uint32_t kNoSuchSymbol = 0x42;
 constexpr uint32_t kNotMapped = 0x48;
 
+// Not a result: the reply's log names a library, which the loader wants in a kLoad before it goes on. That
+// has no descriptor if there is no such file.
+constexpr uint32_t kWantsFile = 0xFFFFFFFF;
+
 constexpr uint32_t kOpenScalars = 0x00020001;
 constexpr uint32_t kCloseScalars = 0x01000010;
 constexpr uint32_t kMaxBuffers = 32;

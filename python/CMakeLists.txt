@@ -1,4 +1,4 @@
-# The package holds everything that it needs: lib/ has libstaffa with the skels and the emulator, bin/ the command.
+# The package holds everything that it needs: cmake/install.cmake puts a whole installation into its folder.
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -15,8 +15,5 @@ target_link_libraries(_native PRIVATE staffa::staffa)
 set_property(TARGET staffa PROPERTY VERSION)
 set_property(TARGET staffa PROPERTY SOVERSION)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib)
-set_target_properties(staffa_cli PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 
 install(TARGETS _native LIBRARY DESTINATION staffa)
-install(TARGETS staffa staffa_cli LIBRARY DESTINATION staffa/lib RUNTIME DESTINATION staffa/bin)
-install(DIRECTORY ${STAFFA_SUPPORT_DIR} DESTINATION staffa/lib USE_SOURCE_PERMISSIONS)

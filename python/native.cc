@@ -180,17 +180,26 @@ void raise_as_python_error(const std::exception_ptr& thrown, void*) {
   }
 }
 
+OpenOptions to_open_options(const Names& outputs, const std::vector<nb::bytes>& libraries,
+                            const Names& configs) {
+  OpenOptions options{.outputs = outputs, .udo_configs = configs};
+  for (const nb::bytes& path : libraries) options.udo_libraries.push_back(path_of(path));
+  return options;
+}
+
 void define_model(nb::module_& module) {
+  nb::class_<OpenOptions>(module, "OpenOptions").def(nb::new_(&to_open_options));
   nb::class_<Model>(module, "Model")
       .def_static(
           "open_file",
-          [](const nb::bytes& path, const Names& outputs) { return Model::open(path_of(path), {outputs}); },
+          [](const nb::bytes& path, const OpenOptions& options) {
+            return Model::open(path_of(path), options);
+          },
           WithoutGil())
       .def_static(
           "open_bytes",
-          [](const nb::bytes& bytes, const Names& outputs) {
-            return Model::open(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()),
-                               {outputs});
+          [](const nb::bytes& bytes, const OpenOptions& options) {
+            return Model::open(std::span(static_cast<const std::byte*>(bytes.data()), bytes.size()), options);
           },
           WithoutGil())
       .def(

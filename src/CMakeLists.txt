@@ -14,16 +14,7 @@ add_custom_command(
   VERBATIM)
 add_custom_target(staffa_schema DEPENDS ${generated}/schema_generated.h)
 
-# The OpenCL kernels, as pairs of a name and a text.
-file(GLOB kernel_files CONFIGURE_DEPENDS backends/opencl/kernels/*.cl)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernel_files})
-set(kernels "")
-foreach(file IN LISTS kernel_files)
-  cmake_path(GET file STEM name)
-  file(READ ${file} text)
-  string(APPEND kernels "{\"${name}\", R\"cl(${text})cl\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT ${generated}/opencl_kernels.inc CONTENT "@kernels@" @ONLY)
+embed_texts(${generated}/opencl_kernels.inc ${CMAKE_CURRENT_SOURCE_DIR}/backends/opencl/kernels *.cl)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
@@ -32,7 +23,8 @@ list(REMOVE_ITEM core_sources ${api_sources})
 # All but the C API. The unit tests link it too.
 add_library(staffa_core OBJECT ${core_sources})
 add_dependencies(staffa_core staffa_schema)
-target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp)
+unite_by_folder(staffa_core)
+target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
                                                       ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
 target_include_directories(staffa_core SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
@@ -48,8 +40,13 @@ target_link_libraries(staffa_core PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL_LI
 
 add_library(staffa SHARED ${api_sources})
 add_library(staffa::staffa ALIAS staffa)
+unite_by_folder(staffa)
 target_include_directories(staffa PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_definitions(staffa PRIVATE STAFFA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(staffa PRIVATE staffa_core)
 target_link_options(staffa PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 set_target_properties(staffa PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_library(staffa_udo INTERFACE)
+add_library(staffa::udo ALIAS staffa_udo)
+target_include_directories(staffa_udo INTERFACE ${STAFFA_INCLUDE_DIR} ${STAFFA_INCLUDE_DIR}/staffa)

@@ -134,7 +134,13 @@ void info(const Options& options) {
   const auto is_placed = [](const staffa_node_report* node) {
     return node->runtime != nullptr || node->is_conversion != 0 || node->is_deferred != 0;
   };
-  if (std::ranges::all_of(nodes_of(session.describe()), is_placed)) session.prepare();
+  try {
+    if (std::ranges::all_of(nodes_of(session.describe()), is_placed)) session.prepare();
+  } catch (const Exception& error) {
+    if (with_placement || error.status() != STAFFA_UNSUPPORTED) throw;
+    tell("note", fmt::format("the memory needed is not known: {}", error.what()));
+    return print(model, nullptr, false);
+  }
   print(model, &session.describe(), with_placement);
 }
 

@@ -7,15 +7,18 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 3;
+constexpr uint32_t kProtocolVersion = 4;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
   kClose = 1,
-  kHello = 2,   // HelloRequest. Every release keeps this call as it is.
-  kLoad = 3,    // LoadRequest and the commands.
-  kRun = 4,     // RunRequest and the input region; the output region follows the Reply.
-  kUnload = 5,  // UnloadRequest.
+  kHello = 2,         // HelloRequest. Every release keeps this call as it is.
+  kLoad = 3,          // LoadRequest and the commands.
+  kRun = 4,           // RunRequest and the input region; the output region follows the Reply.
+  kUnload = 5,        // UnloadRequest.
+  kOpenLibrary = 6,   // OpenLibraryRequest and the file's name; a LibraryLog follows the Reply.
+  kCloseLibrary = 7,  // CloseLibraryRequest.
+  kQuery = 8,  // QueryRequest and an operator's description; a UserWish for each tensor follows the Reply.
 };
 
 constexpr uint32_t pack_scalars(Method method, uint32_t inputs, uint32_t outputs) {
@@ -33,10 +36,11 @@ enum class Status : uint32_t {
   kNoWorkers,
   kNoHvx,
   kBadIndex,
+  kUserFault,
 };
 
-// `value` is the skel's protocol version after kHello, the program's number after kLoad, and the index of
-// the command with kBadCommand and kBadIndex.
+// `value` is the skel's protocol version after kHello, the program's or library's number after kLoad or
+// kOpenLibrary, and the index of the command with kBadCommand, kBadIndex and kUserFault.
 struct Reply {
   Status status;
   uint32_t value;
@@ -45,7 +49,10 @@ struct Reply {
   uint16_t used_vtcm;
   uint16_t holds_vote;  // The DSP has accepted the clock vote.
   uint64_t cycles;      // From the call's entry to its return. QEMU counts none.
-  int64_t bad_index;
+  union {
+    int64_t bad_index;
+    UserFault user_fault;
+  };
 };
 static_assert(sizeof(Reply) == 32);
 

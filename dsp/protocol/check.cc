@@ -52,6 +52,13 @@ class Checker {
     works_in(copy.tiles, Size(Copy::kTileMemory) * workers_);
   }
 
+  // What the description holds is checked as it is read.
+  void check(const UserCall& call) {
+    expect(call.description.region == Region::kConstants);
+    reads(call.description, call.bytes, kVectorBytes);
+    works_in({Region::kFast, 0}, kUserVtcmBytes);
+  }
+
   void check(const Pad& pad) {
     const auto fits = [](const Pad::Axis& axis) {
       return axis.copied <= axis.in && uint64_t{axis.before} + axis.copied <= axis.out;

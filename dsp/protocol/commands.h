@@ -3,6 +3,7 @@
 // `src/ops/`; the host supplies every constant.
 #pragma once
 
+#include "protocol/user_calls.h"
 #include "protocol/wide_commands.h"
 
 namespace staffa::dsp {
@@ -234,7 +235,8 @@ enum class Opcode : uint32_t {
   kWideMultiply,
   kWideLookup,
   kWideSoftmax,
-  kLayerNorm
+  kLayerNorm,
+  kUserCall
 };
 
 struct Command {
@@ -261,6 +263,7 @@ struct Command {
     WideLookup wide_lookup;
     WideSoftmax wide_softmax;
     LayerNorm layer_norm;
+    UserCall user_call;
   };
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
@@ -311,6 +314,8 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.wide_softmax);
     case Opcode::kLayerNorm:
       return visitor(command.layer_norm);
+    case Opcode::kUserCall:
+      return visitor(command.user_call);
   }
   return false;
 }

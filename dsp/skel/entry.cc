@@ -43,7 +43,7 @@ class Connection : public OnHeap {
     if (program == nullptr) return {Status::kNoMemory};
     program->next = programs_;
     programs_ = program;
-    const Reply reply = program->load(commands, pool_.count());
+    const Reply reply = program->load(commands, libraries_, pool_);
     if (reply.status != Status::kOk) remove(programs_);
     return reply;
   }
@@ -66,6 +66,33 @@ class Connection : public OnHeap {
     return {Status::kOk};
   }
 
+  Reply open_library(const OpenLibraryRequest& request, const Buffer& name, const Buffer& log) {
+    const auto* text = static_cast<const char*>(name.data);
+    if (name.bytes == 0 || text[name.bytes - 1] != '\0' || log.bytes != sizeof(LibraryLog))
+      return {Status::kBadRequest};
+    return libraries_.open(text, request.api_minor, *static_cast<LibraryLog*>(log.data) = {});
+  }
+
+  Reply close_library(const CloseLibraryRequest& request) {
+    UserLibrary* library = libraries_.find(request.library);
+    if (library == nullptr || library->opens == 0) return {Status::kBadRequest};
+    --library->opens;
+    libraries_.drop_if_unused(*library);
+    return {Status::kOk};
+  }
+
+  Reply query(const QueryRequest& request, const Buffer& given, const Buffer& wishes) {
+    if (request.description_bytes != given.bytes) return {Status::kBadRequest};
+    HeapArray<uint8_t> aligned;
+    if (!aligned.allocate(given.bytes)) return {Status::kNoMemory};
+    __builtin_memcpy(aligned.get(), given.data, given.bytes);
+    UserDescription description;
+    if (const Status status = description.read(aligned.get(), given.bytes); status != Status::kOk)
+      return {status};
+    if (wishes.bytes != description.tensor_count() * sizeof(UserWish)) return {Status::kBadRequest};
+    return libraries_.query(description, static_cast<uint8_t*>(wishes.data));
+  }
+
  private:
   Program*& link_to(uint32_t number) {
     Program** link = &programs_;
@@ -81,6 +108,7 @@ class Connection : public OnHeap {
 
   WorkerPool pool_;
   Clocks clocks_;
+  UserLibraries libraries_;
   Program* programs_ = nullptr;
   uint32_t last_number_ = 0;
 };
@@ -123,6 +151,17 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
     case pack_scalars(Method::kUnload, 1, 1):
       return answer<UnloadRequest>(buffer(0), buffer(1),
                                    [&](const auto& request) { return connection->unload(request); });
+    case pack_scalars(Method::kOpenLibrary, 2, 2):
+      return answer<OpenLibraryRequest>(buffer(0), buffer(2), [&](const auto& request) {
+        return connection->open_library(request, buffer(1), buffer(3));
+      });
+    case pack_scalars(Method::kCloseLibrary, 1, 1):
+      return answer<CloseLibraryRequest>(
+          buffer(0), buffer(1), [&](const auto& request) { return connection->close_library(request); });
+    case pack_scalars(Method::kQuery, 2, 2):
+      return answer<QueryRequest>(buffer(0), buffer(2), [&](const auto& request) {
+        return connection->query(request, buffer(1), buffer(3));
+      });
     default:
       return kUnsupported;
   }

@@ -11,4 +11,29 @@ struct OnHeap {
   static void operator delete(void* memory) { __wrap_free(memory); }
 };
 
+// Plain structs, which start as zeros.
+template <typename T>
+class HeapArray {
+ public:
+  HeapArray() = default;
+  ~HeapArray() {
+    if (items_ != nullptr) __wrap_free(static_cast<void*>(items_));
+  }
+  HeapArray(const HeapArray&) = delete;
+  HeapArray& operator=(const HeapArray&) = delete;
+
+  // Once only. False when memory runs out.
+  bool allocate(uint32_t count) {
+    if (count == 0) return true;
+    if (count > INT32_MAX / sizeof(T)) return false;
+    items_ = static_cast<T*>(__wrap_malloc(count * sizeof(T)));
+    if (items_ != nullptr) __builtin_memset(static_cast<void*>(items_), 0, count * sizeof(T));
+    return items_ != nullptr;
+  }
+  T* get() const { return items_; }
+
+ private:
+  T* items_ = nullptr;
+};
+
 }  // namespace staffa::dsp

@@ -28,6 +28,7 @@ static_assert(offsetof(ThreadAttributes, priority) == 18 && offsetof(ThreadAttri
 constexpr int kHvx128Bytes = 1;
 constexpr int kCacheFlushAndInvalidate = 2;
 constexpr int kDataCache = 1;
+constexpr int kBindNow = 2;
 
 struct alignas(8) PowerRequest {
   uint8_t type;
@@ -68,6 +69,12 @@ int HAP_power_set(void* client, PowerRequest* request);
 [[gnu::weak]] uint32_t compute_resource_acquire(ResourceAttributes* attributes, uint32_t timeout_us);
 [[gnu::weak]] void* compute_resource_attr_get_vtcm_ptr(ResourceAttributes* attributes);
 [[gnu::weak]] int compute_resource_release(uint32_t id);
+
+// Only user-defined operators need these. A name is looked for on the host's ADSP_LIBRARY_PATH.
+[[gnu::weak]] void* dlopen(const char* name, int mode);
+[[gnu::weak]] void* dlsym(void* library, const char* symbol);
+[[gnu::weak]] int dlclose(void* library);
+[[gnu::weak]] char* dlerror();
 
 // The names under which the DSP's allocator is exported.
 void* __wrap_malloc(size_t bytes);

@@ -22,8 +22,9 @@ void prepare_command(const void* argument, uint32_t index, uint32_t count) {
 
 void run_command(const void* argument, uint32_t index, uint32_t count) {
   const Step& step = *static_cast<const Step*>(argument);
-  visit(*step.command, [&](const auto& body) {
-    run(body, {step.regions, index, count, step.faults + index});
+  const Worker worker{step.regions, index, count, step.faults + index};
+  visit(*step.command, [&]<typename Body>(const Body& body) {
+    if constexpr (!__is_same(Body, UserCall)) run(body, worker);
     return true;
   });
 }
@@ -31,6 +32,7 @@ void run_command(const void* argument, uint32_t index, uint32_t count) {
 }  // namespace
 
 Program::~Program() {
+  for (uint32_t i = 0; operations_.get() != nullptr && i < command_count_; ++i) delete operations_.get()[i];
   unmap(Region::kConstants, request_.constants_fd);
   unmap(Region::kArena, request_.arena_fd);
   if (commands_ != nullptr) __wrap_free(commands_);
@@ -66,7 +68,7 @@ bool Program::bind(Region region, const Buffer& buffer) {
   return buffer.bytes >= bytes(region) && reinterpret_cast<uintptr_t>(buffer.data) % kVectorBytes == 0;
 }
 
-Reply Program::load(const Buffer& commands, uint32_t workers) {
+Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool) {
   if (commands.bytes % sizeof(Command) != 0) return {Status::kBadRequest};
   command_count_ = commands.bytes / sizeof(Command);
   if (command_count_ > 0) {
@@ -75,12 +77,40 @@ Reply Program::load(const Buffer& commands, uint32_t workers) {
     __builtin_memcpy(commands_, commands.data, commands.bytes);
   }
   for (uint32_t i = 0; i < command_count_; ++i) {
-    if (!is_safe(commands_[i], request_.region_bytes, workers)) return {Status::kBadCommand, i};
+    if (!is_safe(commands_[i], request_.region_bytes, pool.count())) return {Status::kBadCommand, i};
   }
   if (!map(Region::kConstants, request_.constants_fd) || !map(Region::kArena, request_.arena_fd)) {
     return {Status::kNotMapped};
   }
+  return create_operations(libraries, pool);
+}
+
+Reply Program::create_operations(UserLibraries& libraries, WorkerPool& pool) {
+  for (uint32_t i = 0; i < command_count_; ++i) {
+    if (commands_[i].opcode != Opcode::kUserCall) continue;
+    if (operations_.get() == nullptr && !operations_.allocate(command_count_)) return {Status::kNoMemory};
+    UserOperation* operation = operations_.get()[i] =
+        new UserOperation(libraries, pool, {regions_, request_.region_bytes});
+    Reply reply =
+        operation != nullptr ? operation->create(commands_[i].user_call, number_) : Reply{Status::kNoMemory};
+    reply.value = i;
+    if (reply.status != Status::kOk) return reply;
+  }
   return {Status::kOk, number_};
+}
+
+Reply Program::run_kernel(const Command& command, WorkerPool& pool) {
+  Fault faults[kMaxWorkers];
+  const uint32_t reporters = command.opcode == Opcode::kGather ? pool.count() : 0;
+  for (uint32_t w = 0; w < reporters; ++w) faults[w].has_bad_index = false;
+  const Step step{&command, regions_, faults};
+  const bool prepares = command.opcode == Opcode::kConv || command.opcode == Opcode::kMatMul;
+  Status status = prepares ? pool.run(prepare_command, &step) : Status::kOk;
+  if (status == Status::kOk) status = pool.run(run_command, &step);
+  for (uint32_t w = 0; w < reporters; ++w) {
+    if (faults[w].has_bad_index) return {.status = Status::kBadIndex, .bad_index = faults[w].bad_index};
+  }
+  return {status};
 }
 
 Reply Program::run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool) {
@@ -88,25 +118,18 @@ Reply Program::run(const RunRequest& request, const Buffer& input, const Buffer&
       !bind(Region::kInput, input) || !bind(Region::kOutput, output)) {
     return {Status::kBadRequest};
   }
-  const VtcmLease vtcm(bytes(Region::kFast));
+  const VtcmLease vtcm(bytes(Region::kFast), operations_.get() != nullptr);
   base(Region::kFast) = vtcm.memory() != nullptr
                             ? vtcm.memory()
                             : base(Region::kArena) + mapped_bytes(Region::kArena) - bytes(Region::kFast);
-  Reply reply{.status = Status::kOk, .used_vtcm = vtcm.memory() != nullptr};
-  Fault faults[kMaxWorkers]{};
-  for (uint32_t i = 0; i < request.command_count && reply.status == Status::kOk; ++i) {
-    reply.value = request.first_command + i;
-    const Step step{&commands_[reply.value], regions_, faults};
-    if (step.command->opcode == Opcode::kConv || step.command->opcode == Opcode::kMatMul) {
-      reply.status = pool.run(prepare_command, &step);
-    }
-    if (reply.status == Status::kOk) reply.status = pool.run(run_command, &step);
-    for (uint32_t w = 0; step.command->opcode == Opcode::kGather && w < pool.count(); ++w) {
-      if (faults[w].has_bad_index) {
-        return {.status = Status::kBadIndex, .value = reply.value, .bad_index = faults[w].bad_index};
-      }
-    }
+  Reply reply{Status::kOk};
+  for (uint32_t i = request.first_command;
+       i - request.first_command < request.command_count && reply.status == Status::kOk; ++i) {
+    reply = commands_[i].opcode == Opcode::kUserCall ? operations_.get()[i]->execute(vtcm.memory())
+                                                     : run_kernel(commands_[i], pool);
+    reply.value = i;
   }
+  reply.used_vtcm = vtcm.memory() != nullptr;
   return reply;
 }
 

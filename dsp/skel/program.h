@@ -1,8 +1,7 @@
 // A loaded program: a private, checked copy of its commands, and its mapped constants and arena.
 #pragma once
 
-#include "skel/heap.h"
-#include "skel/worker_pool.h"
+#include "skel/user_operation.h"
 
 namespace staffa::dsp {
 
@@ -20,7 +19,8 @@ class Program : public OnHeap {
 
   uint32_t number() const { return number_; }
 
-  Reply load(const Buffer& commands, uint32_t workers);
+  // `libraries` and `pool` outlive it.
+  Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
   Reply run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool);
 
   Program* next = nullptr;  // In its connection's list.
@@ -33,12 +33,15 @@ class Program : public OnHeap {
   void unmap(Region region, int fd);
   void drop_cached_lines(Region region);
   bool bind(Region region, const Buffer& buffer);
+  Reply create_operations(UserLibraries& libraries, WorkerPool& pool);
+  Reply run_kernel(const Command& command, WorkerPool& pool);
 
   uint32_t number_;
   LoadRequest request_;
   uint8_t* regions_[kRegionCount]{};
   Command* commands_ = nullptr;
   uint32_t command_count_ = 0;
+  HeapArray<UserOperation*> operations_;  // For each command, if any is a UserCall.
 };
 
 }  // namespace staffa::dsp

@@ -25,7 +25,7 @@ bool Clocks::vote(const ClockVote& wanted) {
   return is_held_ = HAP_power_set(this, &clocks) == 0 && corner != 0;
 }
 
-VtcmLease::VtcmLease(uint32_t bytes) {
+VtcmLease::VtcmLease(uint32_t bytes, bool in_one_page) {
   if (bytes == 0 || compute_resource_attr_init == nullptr ||
       compute_resource_attr_set_vtcm_param == nullptr || compute_resource_acquire == nullptr ||
       compute_resource_attr_get_vtcm_ptr == nullptr || compute_resource_release == nullptr) {
@@ -33,7 +33,7 @@ VtcmLease::VtcmLease(uint32_t bytes) {
   }
   ResourceAttributes attributes{};
   if (compute_resource_attr_init(&attributes) != 0 ||
-      compute_resource_attr_set_vtcm_param(&attributes, bytes, 0) != 0) {
+      compute_resource_attr_set_vtcm_param(&attributes, bytes, in_one_page) != 0) {
     return;
   }
   id_ = compute_resource_acquire(&attributes, 0);

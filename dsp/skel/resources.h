@@ -25,7 +25,8 @@ class Clocks {
 // Other clients share VTCM, so it is held for one call, and never waited for.
 class VtcmLease {
  public:
-  explicit VtcmLease(uint32_t bytes);
+  // HVX's scatter and gather need it in one page.
+  VtcmLease(uint32_t bytes, bool in_one_page);
   ~VtcmLease();
   VtcmLease(const VtcmLease&) = delete;
   VtcmLease& operator=(const VtcmLease&) = delete;

@@ -11,6 +11,8 @@
 #include <cstring>
 #include <filesystem>
 
+#include "host/uri.h"
+
 namespace fastrpc_emulator {
 namespace {
 
@@ -102,11 +104,23 @@ bool Process::send(const void* message, size_t bytes, int fd) const {
   return TEMP_FAILURE_RETRY(sendmsg(channel_.get(), &header, MSG_NOSIGNAL)) >= 0;
 }
 
-Reply Process::ask(const Request& request, int fd) {
+Reply Process::exchange(const Request& request, int fd) const {
   Reply reply{};
   if (!send(&request, sizeof(request), fd) ||
       TEMP_FAILURE_RETRY(recv(channel_.get(), &reply, sizeof(reply), 0)) != sizeof(reply)) {
     throw Failure(kOnDsp + kBadState, "qemu-hexagon has ended");
+  }
+  return reply;
+}
+
+Reply Process::ask(const Request& request, int fd) {
+  Reply reply = exchange(request, fd);
+  while (reply.result == kWantsFile) {
+    const Descriptor file(
+        open(find_on_search_path({reply.log, strnlen(reply.log, kMaxText)}).c_str(), O_RDONLY | O_CLOEXEC));
+    reply =
+        exchange({.action = Action::kLoad, .bytes = static_cast<uint32_t>(lseek(file.get(), 0, SEEK_END))},
+                 file.get());
   }
   if (reply.result != 0) throw Failure(reply.result, reply.log);
   return reply;

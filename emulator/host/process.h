@@ -20,6 +20,7 @@ class Process {
 
  private:
   bool send(const void* message, size_t bytes, int fd) const;
+  Reply exchange(const Request& request, int fd) const;
 
   Descriptor channel_;
   Descriptor lifeline_;

@@ -8,7 +8,6 @@
 #include "wire.h"
 
 namespace fastrpc_emulator {
-namespace {
 
 std::string find_on_search_path(const std::string& file) {
   const char* variable = std::getenv("DSP_LIBRARY_PATH");
@@ -23,10 +22,8 @@ std::string find_on_search_path(const std::string& file) {
       if (std::filesystem::is_regular_file(path, ignored)) return path;
     }
   }
-  throw Failure(kOnDsp + kCannotLoad, "not on the search path");
+  return "";
 }
-
-}  // namespace
 
 Module resolve(const std::string& uri) {
   constexpr std::string_view kScheme = "file:///";
@@ -37,8 +34,9 @@ Module resolve(const std::string& uri) {
       !has("&_modver=1.0&") || !has("&_dom=cdsp&")) {
     throw Failure(kBadArgument, "the URI is not file:///LIBRARY?SYMBOL&_modver=1.0&_dom=cdsp");
   }
-  return {find_on_search_path(uri.substr(kScheme.size(), query - kScheme.size())),
-          uri.substr(query + 1, options - query - 1)};
+  const std::string path = find_on_search_path(uri.substr(kScheme.size(), query - kScheme.size()));
+  if (path.empty()) throw Failure(kOnDsp + kCannotLoad, "not on the search path");
+  return {path, uri.substr(query + 1, options - query - 1)};
 }
 
 }  // namespace fastrpc_emulator

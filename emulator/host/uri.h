@@ -10,6 +10,9 @@ struct Module {
   std::string symbol;
 };
 
+// Empty when there is no such file.
+std::string find_on_search_path(const std::string& file);
+
 Module resolve(const std::string& uri);
 
 }  // namespace fastrpc_emulator

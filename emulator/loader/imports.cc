@@ -1,9 +1,8 @@
 #include "loader/imports.h"
 
+#include "loader/dynamic_loading.h"
 #include "loader/threads.h"
-
-extern "C" void* memcpy(void* to, const void* from, size_t count);
-extern "C" void* memset(void* to, int value, size_t count);
+#include "support/include/string.h"
 
 namespace fastrpc_emulator {
 namespace {
@@ -103,25 +102,6 @@ struct Allocation {
   uint32_t mapping_bytes;
 };
 
-// A block is only 8-aligned, holds junk, and ends at a guard page.
-void* allocate(uint32_t bytes) {
-  if (bytes > 1U << 30) return nullptr;
-  bytes = (bytes + 7) & ~7U;
-  const uint32_t usable = whole_pages(bytes + sizeof(Allocation));
-  uint8_t* mapping = map_private(usable + page_bytes, kReadWrite);
-  if (mapping == nullptr) return nullptr;
-  protect(mapping + usable, page_bytes, kNoAccess);
-  uint8_t* block = mapping + usable - bytes;
-  reinterpret_cast<Allocation*>(block)[-1] = {mapping, usable + page_bytes};
-  return memset(block, 0xA5, bytes);
-}
-
-void release(void* block) {
-  if (block == nullptr) return;
-  const Allocation allocation = static_cast<Allocation*>(block)[-1];
-  unmap(allocation.mapping, allocation.mapping_bytes);
-}
-
 // Nothing here has a clock, so only the request can be wrong.
 int power_set(const void* client, const uint8_t* request) {
   enum : uint8_t { kHvx = 2, kClientClass = 3, kClocks = 7, kTarget = 20, kLeast = 21, kMost = 22 };
@@ -171,38 +151,54 @@ int resource_release(uint32_t id) {
 
 }  // namespace
 
+// A block is only 8-aligned, holds junk, and ends at a guard page.
+void* allocate(uint32_t bytes) {
+  if (bytes > 1U << 30) return nullptr;
+  bytes = (bytes + 7) & ~7U;
+  const uint32_t usable = whole_pages(bytes + sizeof(Allocation));
+  uint8_t* mapping = map_private(usable + page_bytes, kReadWrite);
+  if (mapping == nullptr) return nullptr;
+  protect(mapping + usable, page_bytes, kNoAccess);
+  uint8_t* block = mapping + usable - bytes;
+  reinterpret_cast<Allocation*>(block)[-1] = {mapping, usable + page_bytes};
+  return memset(block, 0xA5, bytes);
+}
+
+void release(void* block) {
+  if (block == nullptr) return;
+  const Allocation allocation = static_cast<Allocation*>(block)[-1];
+  unmap(allocation.mapping, allocation.mapping_bytes);
+}
+
 uint32_t address_of_import(const char* name) {
-  uint32_t address = 0;
-  const auto offer = [&](const char* exported, auto* function) {
-    if (same_text(name, exported)) address = reinterpret_cast<uintptr_t>(function);
-  };
-  offer("qurt_thread_create", thread_create);
-  offer("qurt_thread_exit", end_this_thread);
-  offer("qurt_thread_join", thread_join);
-  offer("qurt_thread_get_id", this_thread_id);
-  offer("qurt_thread_get_priority", thread_priority);
-  offer("qurt_sem_init_val", sem_init);
-  offer("qurt_sem_down", sem_down);
-  offer("qurt_sem_add", sem_add);
-  offer("qurt_sem_destroy", sem_destroy);
-  offer("qurt_hvx_get_units", hvx_units);
-  offer("qurt_hvx_lock", hvx_lock);
-  offer("qurt_hvx_unlock", hvx_unlock);
-  offer("qurt_mem_cache_clean", cache_clean);
-  offer("HAP_mmap_get", mmap_get);
-  offer("HAP_mmap_put", mmap_put);
-  offer("__wrap_malloc", allocate);
-  offer("__wrap_free", release);
-  offer("memcpy", memcpy);
-  offer("memset", memset);
-  offer("HAP_power_set", power_set);
-  if (device.vtcm_bytes == 0) return address;
-  offer("compute_resource_attr_init", resource_init);
-  offer("compute_resource_attr_set_vtcm_param", resource_ask_for_vtcm);
-  offer("compute_resource_acquire", resource_acquire);
-  offer("compute_resource_attr_get_vtcm_ptr", resource_vtcm);
-  offer("compute_resource_release", resource_release);
-  return address;
+  Exports exports{name, address_of_loading_function(name)};
+  exports.offer("qurt_thread_create", thread_create);
+  exports.offer("qurt_thread_exit", end_this_thread);
+  exports.offer("qurt_thread_join", thread_join);
+  exports.offer("qurt_thread_get_id", this_thread_id);
+  exports.offer("qurt_thread_get_priority", thread_priority);
+  exports.offer("qurt_sem_init_val", sem_init);
+  exports.offer("qurt_sem_down", sem_down);
+  exports.offer("qurt_sem_add", sem_add);
+  exports.offer("qurt_sem_destroy", sem_destroy);
+  exports.offer("qurt_hvx_get_units", hvx_units);
+  exports.offer("qurt_hvx_lock", hvx_lock);
+  exports.offer("qurt_hvx_unlock", hvx_unlock);
+  exports.offer("qurt_mem_cache_clean", cache_clean);
+  exports.offer("HAP_mmap_get", mmap_get);
+  exports.offer("HAP_mmap_put", mmap_put);
+  exports.offer("__wrap_malloc", allocate);
+  exports.offer("__wrap_free", release);
+  exports.offer("memcpy", memcpy);
+  exports.offer("memset", memset);
+  exports.offer("HAP_power_set", power_set);
+  if (device.vtcm_bytes == 0) return exports.address;
+  exports.offer("compute_resource_attr_init", resource_init);
+  exports.offer("compute_resource_attr_set_vtcm_param", resource_ask_for_vtcm);
+  exports.offer("compute_resource_acquire", resource_acquire);
+  exports.offer("compute_resource_attr_get_vtcm_ptr", resource_vtcm);
+  exports.offer("compute_resource_release", resource_release);
+  return exports.address;
 }
 
 bool publish_fd(int fd, uint32_t address) {

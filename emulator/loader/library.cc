@@ -1,5 +1,6 @@
 #include "loader/library.h"
 
+#include "loader/dynamic_loading.h"
 #include "loader/imports.h"
 #include "loader/threads.h"
 
@@ -45,6 +46,7 @@ enum Tag : uint32_t {
   kTextRelocations = 22,
   kPlt = 23,
   kInitArray = 25,
+  kInitArrayBytes = 27,
   kHexagonVersion = 0x70000001,
 };
 enum RelocationType : uint8_t { kGlobalData = 33, kJumpSlot = 34, kRelative = 35 };
@@ -52,16 +54,44 @@ enum RelocationType : uint8_t { kGlobalData = 33, kJumpSlot = 34, kRelative = 35
 constexpr uint32_t kDevicePage = 4096;
 constexpr uint32_t kMaxImageBytes = 1U << 28;
 
-class Library {
+// What an image's dynamic section leads to.
+class Tables {
  public:
-  Library(const uint8_t* file, uint32_t bytes) : file_(file), file_bytes_(bytes) {}
+  explicit Tables(const Image& image) : image_(image) {}
 
-  Reply load(const char* symbol) {
-    if (check_header() && check_segments() && map() && check_dynamic() &&
-        relocate(kRelocations, kRelocationBytes) && relocate(kPlt, kPltBytes)) {
-      find(symbol);
+  template <typename T>
+  T* at(uint32_t address) const {
+    return reinterpret_cast<T*>(image_.base + address);
+  }
+  const DynamicEntry* entries() const { return at<DynamicEntry>(image_.dynamic_address); }
+  const DynamicEntry* entry(Tag tag) const {
+    for (const DynamicEntry* next = entries(); next->tag != 0; ++next) {
+      if (next->tag == tag) return next;
     }
-    if (reply_.result != 0 && image_ != nullptr) unmap(image_, image_bytes_);
+    return nullptr;
+  }
+  uint32_t value(Tag tag) const { return entry(tag) != nullptr ? entry(tag)->value : 0; }
+  const Symbol& symbol_at(uint32_t index) const { return at<Symbol>(value(kSymbols))[index]; }
+  const char* text_at(uint32_t offset) const { return at<char>(value(kStrings) + offset); }
+  uint32_t base() const { return reinterpret_cast<uintptr_t>(image_.base); }
+
+ private:
+  const Image& image_;
+};
+
+class Library : Tables {
+ public:
+  Library(const uint8_t* file, uint32_t bytes, Loading loading, Image& image)
+      : Tables(image),
+        file_(file),
+        file_bytes_(bytes),
+        is_skel_(loading == Loading::kAsSkel),
+        made_(image = {}) {}
+
+  Reply load() {
+    const bool is_loaded = check_header() && check_segments() && map() && check_dynamic() &&
+                           relocate(kRelocations, kRelocationBytes) && relocate(kPlt, kPltBytes);
+    if (!is_loaded && made_.base != nullptr) unmap(made_.base, made_.bytes);
     return reply_;
   }
 
@@ -79,10 +109,6 @@ class Library {
     return reinterpret_cast<const Segment*>(file_ + header().segments_offset)[index];
   }
   bool in_file(uint32_t offset, uint32_t bytes) const { return uint64_t{offset} + bytes <= file_bytes_; }
-  template <typename T>
-  T* in_image(uint32_t address) const {
-    return reinterpret_cast<T*>(image_ + address);
-  }
 
   bool check_header() {
     constexpr uint32_t kMagic = 0x464C457F;
@@ -108,106 +134,121 @@ class Library {
                 "the library has a note, thread-local or RELRO segment")) {
         return false;
       }
-      if (part.type == kDynamic) dynamic_address_ = part.address;
+      if (part.type == kDynamic) made_.dynamic_address = part.address;
       if (part.type != kLoad) continue;
       if (!need(loads < 2 && part.flags == kPermissions[loads],
                 "the library must load a code segment, then a data segment") ||
           !need(part.offset % kDevicePage == 0 && part.address % kDevicePage == 0,
                 "cannot protect a segment that does not start on a 4 KiB boundary") ||
           !need(in_file(part.offset, part.file_bytes) && part.file_bytes <= part.memory_bytes &&
-                    part.address >= image_bytes_ &&
+                    part.address >= made_.bytes &&
                     uint64_t{part.address} + part.memory_bytes < kMaxImageBytes,
                 "the file is cut short, or its segments overlap")) {
         return false;
       }
       data_address_ = part.address;
-      image_bytes_ = part.address + part.memory_bytes;
+      made_.bytes = part.address + part.memory_bytes;
       ++loads;
     }
-    return need(loads == 2 && dynamic_address_ != 0 && dynamic_address_ < image_bytes_,
+    return need(loads == 2 && made_.dynamic_address != 0 && made_.dynamic_address < made_.bytes,
                 "the library must have a code, a data and a dynamic segment");
   }
 
   // QEMU's pages may be larger than the device's, so the segments are copied.
   bool map() {
-    image_ = map_private(image_bytes_, kReadWriteExecute);
-    if (!need(image_ != nullptr, "there is no memory for the library")) return false;
+    made_.base = map_private(made_.bytes, kReadWriteExecute);
+    if (!need(made_.base != nullptr, "there is no memory for the library")) return false;
     for (uint32_t i = 0; i < header().segment_count; ++i) {
       const Segment& part = segment(i);
-      if (part.type == kLoad) __builtin_memcpy(image_ + part.address, file_ + part.offset, part.file_bytes);
+      if (part.type == kLoad)
+        __builtin_memcpy(made_.base + part.address, file_ + part.offset, part.file_bytes);
     }
     return true;
   }
 
-  const DynamicEntry* entry(Tag tag) const {
-    for (const auto* at = in_image<DynamicEntry>(dynamic_address_); at->tag != 0; ++at) {
-      if (at->tag == tag) return at;
+  bool needs_only_the_system() const {
+    for (const DynamicEntry* next = entries(); next->tag != 0; ++next) {
+      if (next->tag != kNeeded) continue;
+      if (is_skel_ ||
+          !(same_text(text_at(next->value), "libc.so") || same_text(text_at(next->value), "libgcc.so")))
+        return false;
     }
-    return nullptr;
+    return true;
   }
-  uint32_t value(Tag tag) const { return entry(tag) != nullptr ? entry(tag)->value : 0; }
+
+  uint32_t resolve(const char* name) const {
+    const uint32_t address = address_of_import(name);
+    return address != 0 || is_skel_ ? address : address_of_c_function(name);
+  }
 
   bool check_dynamic() {
     return need(value(kHexagonVersion) == 3, "the library lacks DT_HEXAGON_VER = 3") &&
            need(entry(kHash) != nullptr, "the library lacks DT_HASH") &&
-           need(entry(kNeeded) == nullptr, "the library needs another one") &&
+           need(needs_only_the_system(), "the library needs another one") &&
            need(entry(kTextRelocations) == nullptr, "the library has text relocations") &&
-           need(entry(kInit) == nullptr && entry(kInitArray) == nullptr,
+           need(!is_skel_ || (entry(kInit) == nullptr && entry(kInitArray) == nullptr),
                 "the library has static constructors");
   }
-
-  const Symbol& symbol_at(uint32_t index) const { return in_image<Symbol>(value(kSymbols))[index]; }
-  const char* name_of(const Symbol& symbol) const { return in_image<char>(value(kStrings) + symbol.name); }
-  uint32_t base() const { return reinterpret_cast<uintptr_t>(image_); }
 
   bool relocate(Tag table, Tag table_bytes) {
     constexpr uint8_t kWeak = 2;
     for (uint32_t i = 0; i < value(table_bytes) / sizeof(Relocation); ++i) {
-      const Relocation& relocation = in_image<Relocation>(value(table))[i];
+      const Relocation& relocation = at<Relocation>(value(table))[i];
       const uint32_t type = relocation.info & 0xFF;
       if (!need(type >= kGlobalData && type <= kRelative,
                 "the library has a relocation of an unsupported type") ||
-          !need(relocation.address >= data_address_ && relocation.address <= image_bytes_ - 4,
+          !need(relocation.address >= data_address_ && relocation.address <= made_.bytes - 4,
                 "the library has a relocation outside its data")) {
         return false;
       }
       uint32_t target = base();
       if (type != kRelative) {
         const Symbol& symbol = symbol_at(relocation.info >> 8);
-        target = symbol.section != 0 ? base() + symbol.value : address_of_import(name_of(symbol));
-        if (!need(target != 0 || symbol.info >> 4 == kWeak, "undefined symbol ", name_of(symbol))) {
+        target = symbol.section != 0 ? base() + symbol.value : resolve(text_at(symbol.name));
+        if (!need(target != 0 || symbol.info >> 4 == kWeak, "undefined symbol ", text_at(symbol.name))) {
           return false;
         }
       }
-      *in_image<uint32_t>(relocation.address) = target + relocation.addend;
+      *at<uint32_t>(relocation.address) = target + relocation.addend;
     }
     return true;
   }
 
-  void find(const char* name) {
-    const uint32_t symbol_count = in_image<uint32_t>(value(kHash))[1];
-    for (uint32_t i = 0; i < symbol_count; ++i) {
-      const Symbol& symbol = symbol_at(i);
-      if (symbol.section != 0 && same_text(name_of(symbol), name)) reply_.address = base() + symbol.value;
-    }
-    if (!need(reply_.address != 0, "the library does not export ", name)) {
-      reply_.result = kOnDsp + kNoSuchSymbol;
-    }
-  }
-
   const uint8_t* file_;
   uint32_t file_bytes_;
-  uint8_t* image_ = nullptr;
-  uint32_t image_bytes_ = 0;
+  bool is_skel_;
+  Image& made_;
   uint32_t data_address_ = 0;
-  uint32_t dynamic_address_ = 0;
   Reply reply_{};
 };
 
 }  // namespace
 
-Reply load_library(const uint8_t* file, uint32_t bytes, const char* symbol) {
-  return Library(file, bytes).load(symbol);
+uint32_t Image::address_of(const char* name) const {
+  const Tables tables(*this);
+  const uint32_t symbol_count = tables.at<uint32_t>(tables.value(kHash))[1];
+  for (uint32_t i = 0; i < symbol_count; ++i) {
+    const Symbol& symbol = tables.symbol_at(i);
+    if (symbol.section != 0 && same_text(tables.text_at(symbol.name), name))
+      return tables.base() + symbol.value;
+  }
+  return 0;
+}
+
+void Image::construct() const {
+  using Constructor = void();
+  const Tables tables(*this);
+  if (tables.entry(kInit) != nullptr) tables.at<Constructor>(tables.value(kInit))();
+  for (uint32_t i = 0; i < tables.value(kInitArrayBytes) / sizeof(Constructor*); ++i)
+    tables.at<Constructor*>(tables.value(kInitArray))[i]();
+}
+
+Reply load_library(int fd, uint32_t bytes, Loading loading, Image& image) {
+  const uint8_t* file = map_read_only(fd, bytes);
+  if (file == nullptr) return {.result = kOnDsp + kCannotLoad, .log = "the file is empty or cannot be read"};
+  const Reply reply = Library(file, bytes, loading, image).load();
+  unmap(file, bytes);
+  return reply;
 }
 
 }  // namespace fastrpc_emulator

@@ -31,10 +31,14 @@ Reply invoke(const Request& request) {
 }
 
 Reply load(const Request& request, int fd) {
-  const uint8_t* file = map_read_only(fd, request.bytes);
-  if (file == nullptr) return {.result = kOnDsp + kCannotLoad, .log = "the file is empty or cannot be read"};
-  const Reply reply = load_library(file, request.bytes, request.symbol);
-  unmap(file, request.bytes);
+  Image image{};
+  Reply reply = load_library(fd, request.bytes, Loading::kAsSkel, image);
+  if (reply.result != 0) return reply;
+  reply.address = image.address_of(request.symbol);
+  if (reply.address != 0) return reply;
+  unmap(image.base, image.bytes);
+  reply = {.result = kOnDsp + kNoSuchSymbol, .log = "the library does not export "};
+  log_to(reply, request.symbol);
   return reply;
 }
 

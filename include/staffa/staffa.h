@@ -149,6 +149,12 @@ typedef struct staffa_open_options {
   /* For staffa_model_open_bytes: do not copy. The bytes must then outlive the model, its sessions and any
    * model quantised from it. */
   int32_t borrow_bytes;
+  /* User-defined operators: the paths of registration libraries, which stay loaded while the model or one of
+   * its sessions lives, and the texts of package configs. Loading a library runs its code. */
+  const char* const* udo_libraries;
+  size_t udo_library_count;
+  const char* const* udo_configs;
+  size_t udo_config_count;
 } staffa_open_options;
 
 /* The format, ONNX or .stf, is told by content. A file is mapped: replace it by renaming, never in place.
@@ -219,6 +225,13 @@ STAFFA_API staffa_status staffa_builder_add_input(staffa_builder* builder, const
 STAFFA_API staffa_status staffa_builder_add_constant(staffa_builder* builder, const char* name,
                                                      const staffa_tensor* tensor);
 STAFFA_API staffa_status staffa_builder_add_output(staffa_builder* builder, const char* name);
+
+/* As in staffa_open_options. */
+STAFFA_API staffa_status staffa_builder_add_udo_library(staffa_builder* builder, const char* path);
+STAFFA_API staffa_status staffa_builder_add_udo_config(staffa_builder* builder, const char* json);
+/* States the type and shape of a user-defined operator's output. */
+STAFFA_API staffa_status staffa_builder_declare(staffa_builder* builder, const char* name, staffa_type type,
+                                                size_t rank, const int64_t* shape);
 
 typedef struct staffa_node {
   size_t struct_size;

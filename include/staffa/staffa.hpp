@@ -163,6 +163,8 @@ struct OpenOptions {
   std::vector<std::string> outputs{};
   bool skip_checksum = false;
   bool borrow_bytes = false;
+  std::vector<std::string> udo_libraries{};
+  std::vector<std::string> udo_configs{};
 };
 
 struct QuantizeOptions {
@@ -261,11 +263,17 @@ class Model {
   template <typename Function, typename... Source>
   static Model open_with(const OpenOptions& options, Function function, Source... source) {
     const std::vector<const char*> outputs = detail::c_strings(options.outputs);
+    const std::vector<const char*> libraries = detail::c_strings(options.udo_libraries);
+    const std::vector<const char*> configs = detail::c_strings(options.udo_configs);
     auto raw = defaults<staffa_open_options>();
     raw.outputs = outputs.data();
     raw.output_count = outputs.size();
     raw.skip_checksum = options.skip_checksum ? 1 : 0;
     raw.borrow_bytes = options.borrow_bytes ? 1 : 0;
+    raw.udo_libraries = libraries.data();
+    raw.udo_library_count = libraries.size();
+    raw.udo_configs = configs.data();
+    raw.udo_config_count = configs.size();
     return Model(detail::create<staffa_model>(function, source..., &raw));
   }
 
@@ -337,6 +345,18 @@ class Builder {
     for (const auto& entry : attributes) {
       check(std::visit([&](const auto& value) { return set(entry.first.c_str(), value); }, entry.second));
     }
+    return *this;
+  }
+  Builder& udo_library(const std::string& path) {
+    check(staffa_builder_add_udo_library(get(), path.c_str()));
+    return *this;
+  }
+  Builder& udo_config(const std::string& json) {
+    check(staffa_builder_add_udo_config(get(), json.c_str()));
+    return *this;
+  }
+  Builder& declare(const std::string& name, staffa_type type, const std::vector<int64_t>& shape) {
+    check(staffa_builder_declare(get(), name.c_str(), type, shape.size(), shape.data()));
     return *this;
   }
   Builder& output(const std::string& name) {

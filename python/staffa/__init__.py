@@ -1,4 +1,4 @@
-"""Converts, quantises and runs neural networks on a Snapdragon's CPU and Hexagon DSP."""
+"""Converts, quantises and runs neural networks on a Snapdragon's CPU, Adreno GPU and Hexagon DSP."""
 
 from staffa import _native
 from staffa._arrays import NodeArg

@@ -1,5 +1,6 @@
 """Opening, converting and saving models."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from staffa._arrays import NodeArg, name_list, node_args
 from staffa._errors import InvalidArgumentError
 
 FilePath = str | os.PathLike[str]
+FilePaths = FilePath | Sequence[FilePath]
 InputShapes = Mapping[str, Sequence[int | None]]
 
 
@@ -104,6 +106,18 @@ def _prepare(model: _native.Model, name: str, preparation: Preparation) -> None:
     model.set_preparation(name, mean, std, bool(preparation.bgr), fit, layout, preparation.fill)
 
 
+def read_json_text(path: FilePath) -> str:
+    contents = Path(path).read_bytes()
+    text = contents.decode(json.detect_encoding(contents), "replace")
+    if "\0" in text:
+        raise InvalidArgumentError(f"{str(path)!r} is not a text file")
+    return text
+
+
+def _path_list(paths: FilePaths) -> list[FilePath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def check_destination(source: object, destination: FilePath | None) -> None:
     """Fails before the long work."""
     if destination is None:
@@ -122,20 +136,28 @@ def convert(
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     preparation: Preparations | None = None,
+    udo: FilePaths = (),
+    udo_config: FilePaths = (),
 ) -> Model:
     """Imports and optimises an ONNX or .stf model, and saves it if given a `destination`.
 
     `input_shapes` fixes sizes by input name; None leaves one open. `outputs` names any tensors to give
-    in place of the model's own. `preparation` is for the first input, or by input name.
+    in place of the model's own. `preparation` is for the first input, or by input name. `udo` names the
+    registration libraries of user-defined operators, and `udo_config` their JSON files.
     """
     check_destination(model, destination)
+    options = _native.OpenOptions(
+        name_list(outputs),
+        [os.fsencode(path) for path in _path_list(udo)],
+        [read_json_text(path) for path in _path_list(udo_config)],
+    )
     if isinstance(model, str | os.PathLike):
-        native = _native.Model.open_file(os.fsencode(model), name_list(outputs))
+        native = _native.Model.open_file(os.fsencode(model), options)
     else:
         contents = (
             model.SerializeToString() if hasattr(model, "SerializeToString") else bytes(memoryview(model))
         )
-        native = _native.Model.open_bytes(contents, name_list(outputs))
+        native = _native.Model.open_bytes(contents, options)
     if input_shapes:
         native.set_input_shapes(
             {

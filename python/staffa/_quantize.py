@@ -1,11 +1,9 @@
 """Quantising from arrays."""
 
 import contextlib
-import json
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +14,7 @@ from staffa._arrays import Array, NodeArg, in_input_order
 from staffa._errors import InvalidArgumentError
 from staffa._model import (
     FilePath,
+    FilePaths,
     InputShapes,
     Model,
     Preparations,
@@ -23,6 +22,7 @@ from staffa._model import (
     check_destination,
     convert,
     place_among,
+    read_json_text,
 )
 
 # An array for a model with one input; else arrays by name, or in the inputs' order.
@@ -70,14 +70,6 @@ def _indexed(
         yield len(starts), read
 
 
-def _text_of(path: FilePath) -> str:
-    contents = Path(path).read_bytes()
-    text = contents.decode(json.detect_encoding(contents), "replace")
-    if "\0" in text:
-        raise InvalidArgumentError(f"the encodings {str(path)!r} are not a text file")
-    return text
-
-
 def quantize(
     model: Source | Model,
     samples: Iterable[Sample],
@@ -96,12 +88,14 @@ def quantize(
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     preparation: Preparations | None = None,
+    udo: FilePaths = (),
+    udo_config: FilePaths = (),
 ) -> Model:
     """Calibrates a float model on `samples`, and saves the quantised one if given a `destination`.
 
     The settings are those of `staffa quantize`, and the result's `report` says what it chose.
     The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last
-    three options are `convert`'s; the samples are inputs that are already prepared.
+    five options are `convert`'s; the samples are inputs that are already prepared.
     """
     check_destination(model, destination)
     if isinstance(samples, str | bytes | Mapping):
@@ -109,10 +103,17 @@ def quantize(
             f"samples must be an iterable of arrays, or of dicts of them, not one {type(samples).__name__}"
         )
     if not isinstance(model, Model):
-        model = convert(model, input_shapes=input_shapes, outputs=outputs, preparation=preparation)
-    elif input_shapes or outputs or preparation:
+        model = convert(
+            model,
+            input_shapes=input_shapes,
+            outputs=outputs,
+            preparation=preparation,
+            udo=udo,
+            udo_config=udo_config,
+        )
+    elif input_shapes or outputs or preparation or udo or udo_config:
         raise InvalidArgumentError(
-            "the model is already converted: give input_shapes, outputs and preparation to convert"
+            "the model is already converted: give input_shapes, outputs, preparation and udo to convert"
         )
     hides_bar = None if progress is None else not progress
     with (
@@ -131,7 +132,7 @@ def quantize(
             equalization=bool(equalization),
             compensation=bool(compensation),
             bias_correction=bool(bias_correction),
-            encodings=None if encodings is None else _text_of(encodings),
+            encodings=None if encodings is None else read_json_text(encodings),
         )
     quantized = Model(native)
     for warning in quantized.report.warnings if quantized.report else ():

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from staffa import _native
 from staffa._arrays import Array, NodeArg, in_input_order, name_list, node_args
 from staffa._errors import InvalidArgumentError
-from staffa._model import Model, Source, convert
+from staffa._model import FilePaths, Model, Source, convert
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Session:
 
     `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
     of the model's own. `threads` is for the CPU, and 0 means every core. `profile` sets the DSP's clocks.
-    The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache.
+    The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache. `udo` and
+    `udo_config` are `convert`'s.
     """
 
     def __init__(
@@ -50,9 +51,13 @@ class Session:
         outputs: Sequence[str] | None = None,
         profile: str = "balanced",
         cache_folder: str | os.PathLike[str] = "",
+        udo: FilePaths = (),
+        udo_config: FilePaths = (),
     ) -> None:
         if not isinstance(model, Model):
-            model = convert(model, outputs=outputs)
+            model = convert(model, outputs=outputs, udo=udo, udo_config=udo_config)
+        elif udo or udo_config:
+            raise InvalidArgumentError("the model is already converted: give udo and udo_config to convert")
         self._metadata = model._native.metadata()
         self._native = _native.Session(
             model._native,

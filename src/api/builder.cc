@@ -7,11 +7,19 @@ using namespace staffa::c_api;
 
 struct staffa_builder {
   onnx::SourceModel model;
+  udo::Catalog user_operators;
 };
 
 namespace {
 
 onnx::SourceGraph& graph_of(staffa_builder* builder) { return required(builder, "builder").model.graph; }
+
+onnx::SourcePort to_port(const char* name, staffa_type type, size_t rank, const int64_t* shape) {
+  std::vector<Dimension> dimensions;
+  for (const int64_t size : array(shape, rank, "shape"))
+    dimensions.push_back({std::max(size, Dimension::kUnknown)});
+  return {text(name, "name"), {to_type(type)}, std::move(dimensions)};
+}
 
 Tensor copy_tensor(const staffa_tensor* tensor) {
   const TensorView view = to_view(tensor);
@@ -50,13 +58,20 @@ void staffa_builder_release(staffa_builder* builder) { delete builder; }
 
 staffa_status staffa_builder_add_input(staffa_builder* builder, const char* name, staffa_type type,
                                        size_t rank, const int64_t* shape) {
-  return guarded([&] {
-    std::vector<Dimension> dimensions;
-    for (const int64_t size : array(shape, rank, "shape")) {
-      dimensions.push_back({std::max(size, Dimension::kUnknown)});
-    }
-    graph_of(builder).inputs.push_back({text(name, "name"), {to_type(type)}, std::move(dimensions)});
-  });
+  return guarded([&] { graph_of(builder).inputs.push_back(to_port(name, type, rank, shape)); });
+}
+
+staffa_status staffa_builder_declare(staffa_builder* builder, const char* name, staffa_type type, size_t rank,
+                                     const int64_t* shape) {
+  return guarded([&] { graph_of(builder).declared[text(name, "name")] = to_port(name, type, rank, shape); });
+}
+
+staffa_status staffa_builder_add_udo_library(staffa_builder* builder, const char* path) {
+  return guarded([&] { required(builder, "builder").user_operators.add_library(text(path, "path")); });
+}
+
+staffa_status staffa_builder_add_udo_config(staffa_builder* builder, const char* json) {
+  return guarded([&] { required(builder, "builder").user_operators.add_config(text(json, "json")); });
 }
 
 staffa_status staffa_builder_add_constant(staffa_builder* builder, const char* name,
@@ -116,6 +131,7 @@ staffa_status staffa_builder_set_tensor(staffa_builder* builder, const char* nam
 staffa_status staffa_builder_finish(const staffa_builder* builder, staffa_model** model) {
   return guarded([&] {
     staffa_model*& made = result(model, "model");
-    made = new staffa_model(Model(onnx::import_model(required(builder, "builder").model, {})));
+    const staffa_builder& built = required(builder, "builder");
+    made = new staffa_model(Model(onnx::import_model(built.model, {}, built.user_operators)));
   });
 }

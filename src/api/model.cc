@@ -9,8 +9,17 @@ using namespace staffa::c_api;
 namespace {
 
 ReadOptions to_read_options(const staffa_open_options& options) {
-  return {.outputs = texts(options.outputs, options.output_count, "outputs"),
-          .verify_checksum = options.skip_checksum == 0};
+  ReadOptions read{.outputs = texts(options.outputs, options.output_count, "outputs"),
+                   .verify_checksum = options.skip_checksum == 0};
+  size_t number = 0;
+  for (const std::string& json : texts(options.udo_configs, options.udo_config_count, "udo_configs")) {
+    ++number;
+    with_context([&] { return concat("UDO config ", number); },
+                 [&] { read.user_operators.add_config(json); });
+  }
+  for (const std::string& path : texts(options.udo_libraries, options.udo_library_count, "udo_libraries"))
+    read.user_operators.add_library(path);
+  return read;
 }
 
 uint8_t in_range(int32_t value, int32_t highest, const char* name) {
@@ -53,8 +62,8 @@ staffa_status staffa_model_open_bytes(const void* bytes, size_t size, const staf
     const auto source = array(static_cast<const std::byte*>(bytes), size, "bytes");
     const SharedBytes kept =
         given.borrow_bytes != 0 ? SharedBytes{nullptr, source} : SharedBytes::copy_of(source);
-    opened = new staffa_model(
-        with_context([] { return "model"; }, [&] { return Model::open(kept, to_read_options(given)); }));
+    const ReadOptions read = to_read_options(given);
+    opened = new staffa_model(with_context([] { return "model"; }, [&] { return Model::open(kept, read); }));
   });
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "ops/operator.h"
+#include "udo/call.h"
 
 namespace staffa {
 
@@ -60,8 +61,13 @@ class Backend {
   virtual bool works_in_host_memory() const = 0;
   // A stretch of layers with larger tensors is handed over in bands of about this size. With 0, none is.
   virtual int64_t band_bytes() const { return 0; }
-  // Set when it runs under emulation: a sentence that says so.
-  virtual std::optional<std::string> emulation() const { return std::nullopt; }
+  // What a user's library asks for each of a call's tensors, where it has a say. Fails if it takes no such
+  // call.
+  virtual std::vector<udo::Wish> wishes_of(const udo::Call& /*outline*/) { return {}; }
+
+  virtual bool is_emulated() const { return false; }
+  // What the user should know of it, such as that it is emulated.
+  virtual std::vector<std::string> notes() const { return {}; }
 };
 
 }  // namespace staffa

@@ -34,6 +34,16 @@ std::optional<SharedLibrary> SharedLibrary::open(const std::string& name, std::s
 
 void* SharedLibrary::address_of(const char* name) const { return dlsym(handle_, name); }
 
+std::filesystem::path SharedLibrary::path_of(const char* symbol) const {
+  Dl_info info{};
+  std::error_code ignored;
+  if (dladdr(address_of(symbol), &info) == 0 || info.dli_fname == nullptr) return {};
+  const std::filesystem::path path = std::filesystem::absolute(info.dli_fname, ignored);
+  return std::filesystem::weakly_canonical(path.parent_path(), ignored) / path.filename();
+}
+
+void SharedLibrary::close() const { dlclose(handle_); }
+
 std::filesystem::path own_folder() { return kOwnFolder; }
 
 std::optional<std::string> environment_variable(const char* name) {

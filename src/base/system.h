@@ -7,7 +7,7 @@
 
 namespace staffa {
 
-// A library opened at run time. It is never closed: drivers leave threads behind.
+// A library opened at run time. It stays open unless it is told to close: drivers leave threads behind.
 class SharedLibrary {
  public:
   // On failure, `why_not` gets the loader's message.
@@ -18,6 +18,12 @@ class SharedLibrary {
   Function* find(const char* name) const {
     return reinterpret_cast<Function*>(address_of(name));
   }
+
+  // The same for every open of one file.
+  const void* identity() const { return handle_; }
+  // The file in which the loader finds a symbol that the library has.
+  std::filesystem::path path_of(const char* symbol) const;
+  void close() const;
 
  private:
   explicit SharedLibrary(void* handle) : handle_(handle) {}

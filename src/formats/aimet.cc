@@ -1,11 +1,11 @@
 #include "formats/aimet.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "base/json.h"
 
 namespace staffa {
 namespace {
@@ -172,30 +172,10 @@ void check(const StatedEncoding& stated) {
   }
 }
 
-// A name that is given twice would otherwise lose one of its encodings.
-Json parse(std::string_view json) {
-  std::vector<std::set<std::string>> keys;
-  try {
-    return Json::parse(json, [&](int depth, Json::parse_event_t event, const Json& item) {
-      expect(depth < 32, "it is nested too deeply");
-      if (event == Json::parse_event_t::object_start) keys.emplace_back();
-      if (event == Json::parse_event_t::object_end) keys.pop_back();
-      if (event == Json::parse_event_t::key)
-        expect(keys.back().insert(item).second, quote(item.get<std::string>()), " is given twice");
-      return true;
-    });
-  } catch (const Json::parse_error& error) {
-    const auto before = json.substr(0, std::max<size_t>(error.byte, 1) - 1);
-    fail(Status::kInvalidArgument, "it is not valid JSON at line ", 1 + std::ranges::count(before, '\n'));
-  } catch (const Json::out_of_range&) {
-    fail(Status::kInvalidArgument, "it holds a number that is too large");
-  }
-}
-
 }  // namespace
 
 std::vector<StatedEncoding> read_aimet_encodings(std::string_view json) {
-  const Json file = parse(json);
+  const Json file = parse_json<Json>(json);
   const std::string version = has(file, "version") ? text(file, "version") : "0.4.0";
   const char major = version.size() > 1 && version[1] == '.' ? version[0] : '?';
   if (!version.starts_with("0.") && !version.starts_with("1.0") && !version.starts_with("2.0") &&

@@ -13,9 +13,13 @@ ModelFile read_model(const SharedBytes& bytes, const ReadOptions& options) {
           "it is a Git LFS pointer; fetch the model with `git lfs pull`");
   require(!text.starts_with("PK\3\4"),
           "it is a ZIP archive, such as a PyTorch checkpoint; export the model to ONNX");
-  if (stf::recognizes(bytes.bytes)) return stf::read(bytes, options.verify_checksum);
+  if (stf::recognizes(bytes.bytes)) {
+    ModelFile file = stf::read(bytes, options.verify_checksum);
+    options.user_operators.bind(file.graph);
+    return file;
+  }
   // ONNX has no signature, so it takes whatever is left.
-  return onnx::import_model(onnx::read(bytes, options.path), options.outputs);
+  return onnx::import_model(onnx::read(bytes, options.path), options.outputs, options.user_operators);
 }
 
 }  // namespace staffa

@@ -8,6 +8,7 @@
 
 #include "graph/graph.h"
 #include "image/preparation.h"
+#include "udo/catalog.h"
 
 namespace staffa {
 
@@ -24,6 +25,7 @@ struct ReadOptions {
   std::vector<std::string> outputs;
   bool verify_checksum = true;
   std::filesystem::path path;  // Of the model, when it is a file. External weights lie beside it.
+  udo::Catalog user_operators;
 };
 
 // The result refers to `bytes` for its weights.

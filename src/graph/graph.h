@@ -34,6 +34,11 @@ struct Value {
 
 struct Graph;
 
+namespace udo {
+class Package;
+struct Call;
+}  // namespace udo
+
 struct Node {
   std::string name;  // The source model's name for the layer.
   std::string op;
@@ -41,15 +46,18 @@ struct Node {
   std::vector<ValueId> outputs;
   Attributes attributes;
   std::string source_op;  // The layer's type in the source model; empty for a node that a pass added.
-  // Converts between the caller's form of a tensor and a backend's, makes a size, an index or a mask, or puts
-  // an
-  // output together. At the model's edge it runs on the host, and is no fallback.
+  // Converts between the caller's form of a tensor and a backend's, makes a size, an index or a mask, or
+  // puts an output together. At the model's edge it runs on the host, and is no fallback.
   bool is_conversion = false;
   // The branches of an If, or a Loop's body. They see only their own inputs.
   std::vector<std::shared_ptr<const Graph>> subgraphs;
 
   // Output elements that another node computes too, where two bands of an image overlap.
   int64_t repeated_outputs = 0;
+
+  // For a user-defined operator: the loaded package that has it, and, once it is placed, how that is called.
+  std::shared_ptr<const udo::Package> package;
+  std::shared_ptr<const udo::Call> call;
 
   const std::string& shown_op() const { return source_op.empty() ? op : source_op; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }

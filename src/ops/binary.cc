@@ -127,7 +127,7 @@ const std::map<std::string_view, Binary>& binaries() {
   return kByName;
 }
 
-std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
+std::vector<TensorInfo> infer_binary(const Graph& graph, const Node& node) {
   const Value& a = graph.input(node, 0);
   const Value& b = graph.input(node, 1);
   require_same_type(a, b);
@@ -137,7 +137,7 @@ std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
   return {{type, broadcast_shapes(a.shape, b.shape)}};
 }
 
-Kernel prepare(const Graph& graph, const Node& node) {
+Kernel prepare_binary(const Graph& graph, const Node& node) {
   const Type type = graph.input(node, 0).type;
   return [walk = broadcast_walk<2>(graph, node), combine = binary_row(node.op, type), size = size_of(type),
           output_size = size_of(graph.output(node).type), clamps = Clamp::is_on(node),
@@ -167,8 +167,8 @@ std::vector<Operator> binary_operators() {
   std::vector<Operator> operators;
   for (const auto& [name, binary] : binaries()) {
     operators.push_back({.name = name,
-                         .infer = infer,
-                         .prepare = prepare,
+                         .infer = infer_binary,
+                         .prepare = prepare_binary,
                          .data_inputs = 2,
                          .layout = LayoutRule::kElementwise,
                          .takes_clamp = name == "Add" || name == "Sub" || name == "Mul" || name == "Div"});

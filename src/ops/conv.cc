@@ -7,7 +7,7 @@
 namespace staffa {
 namespace {
 
-std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
+std::vector<TensorInfo> infer_conv(const Graph& graph, const Node& node) {
   require_float(graph.input(node, 0));
   require_float(graph.input(node, 1));
   const ConvShape shape = ConvShape::of(graph, node);
@@ -50,7 +50,7 @@ Kernel prepare_float(const Graph& graph, const Node& node) {
   };
 }
 
-Kernel prepare_fixed(const Graph& graph, const Node& node) {
+Kernel prepare_fixed_conv(const Graph& graph, const Node& node) {
   return [conv = FixedConv::of(graph, node), widths = CodeWidths(graph, node)](const Operands& operands) {
     const CodesIn input = widths.in(operands);
     const ConvShape& shape = conv.shape;
@@ -65,7 +65,7 @@ Kernel prepare_fixed(const Graph& graph, const Node& node) {
   };
 }
 
-int64_t depth(const Graph& graph, const Node& node) { return ConvShape::of(graph, node).depth(); }
+int64_t conv_depth(const Graph& graph, const Node& node) { return ConvShape::of(graph, node).depth(); }
 
 }  // namespace
 
@@ -114,16 +114,16 @@ FixedConv FixedConv::of(const Graph& graph, const Node& node) {
 
 std::vector<Operator> conv_operators() {
   return {{.name = "Conv",
-           .infer = infer,
+           .infer = infer_conv,
            .prepare = prepare_float,
            .expand = expand_volume_conv,
-           .depth = depth,
+           .depth = conv_depth,
            .layout = LayoutRule::kChannelsLast,
            .takes_clamp = true},
           {.name = "ConvTranspose", .expand = expand_conv_transpose},
           {.name = "CausalConv", .expand = expand_causal_conv},
           {.name = "IntegerConv", .expand = expand_integer_conv},
-          {.name = "FixedConv", .prepare = prepare_fixed, .depth = depth}};
+          {.name = "FixedConv", .prepare = prepare_fixed_conv, .depth = conv_depth}};
 }
 
 }  // namespace staffa

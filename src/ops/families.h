@@ -32,6 +32,7 @@ std::vector<Operator> search_operators();
 std::vector<Operator> shape_operators();
 std::vector<Operator> slice_operators();
 std::vector<Operator> unary_operators();
+std::vector<Operator> user_defined_operators();  // In src/udo/.
 std::vector<Operator> wide_operators();
 
 }  // namespace staffa

@@ -8,11 +8,11 @@
 namespace staffa {
 namespace {
 
-std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
+std::vector<TensorInfo> infer_random(const Graph& graph, const Node& node) {
   return {{Type::kFloat32, graph.input(node, 0).shape}};
 }
 
-Kernel prepare(const Graph& graph, const Node& node) {
+Kernel prepare_random(const Graph& graph, const Node& node) {
   const Attributes& attributes = node.attributes;
   const uint32_t seed = attributes.has("seed") ? std::bit_cast<uint32_t>(attributes.get<float>("seed"))
                                                : std::random_device()();
@@ -29,7 +29,11 @@ Kernel prepare(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> random_operators() {
-  return {{.name = "Random", .infer = infer, .prepare = prepare, .data_inputs = 0, .is_random = true}};
+  return {{.name = "Random",
+           .infer = infer_random,
+           .prepare = prepare_random,
+           .data_inputs = 0,
+           .is_random = true}};
 }
 
 }  // namespace staffa

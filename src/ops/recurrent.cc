@@ -13,7 +13,7 @@
 namespace staffa {
 namespace {
 
-enum Input : uint8_t { kGates, kWeights, kBias, kLengths, kHidden, kCell, kPeepholes };
+enum RecurrentInput : uint8_t { kGates, kWeights, kBias, kLengths, kHidden, kCell, kPeepholes };
 // Each has as many gates as its number.
 enum class Cell : uint8_t { kRnn = 1, kGru = 3, kLstm = 4 };
 
@@ -101,7 +101,7 @@ class Recurrent {
   }
 
   // An empty sequence ends in zeros, as it does in ONNX Runtime.
-  float* start_state(const Operands& operands, Input input, size_t output, int64_t item,
+  float* start_state(const Operands& operands, RecurrentInput input, size_t output, int64_t item,
                      int64_t length) const {
     float* state = operands.out<float>(output) + item * size_;
     std::fill_n(state, size_, 0.0F);

@@ -36,6 +36,7 @@ const Operator& operator_of(const Node& node) {
                               shape_operators,
                               slice_operators,
                               unary_operators,
+                              user_defined_operators,
                               wide_operators}) {
       for (const Operator& op : family()) by_name.emplace(op.name, op);
     }

@@ -152,7 +152,7 @@ const std::map<std::string_view, UnaryFunction>& functions() {
   return kByName;
 }
 
-std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
+std::vector<TensorInfo> infer_unary(const Graph& graph, const Node& node) {
   const Value& input = graph.input(node, 0);
   if (input.type != Type::kFloat64) require_float(input);
   Shape shape = input.shape;
@@ -160,7 +160,7 @@ std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
   return {{input.real_type(), shape}};
 }
 
-Kernel prepare(const Graph& graph, const Node& node) {
+Kernel prepare_unary(const Graph& graph, const Node& node) {
   const BoundUnary unary = BoundUnary::of(node);
   const int64_t count = element_count(graph.output(node).shape);
   if (graph.output(node).type == Type::kFloat32) {
@@ -189,7 +189,7 @@ std::vector<Operator> unary_operators() {
   std::vector<Operator> operators;
   for (const auto& [name, function] : functions()) {
     operators.push_back(
-        {.name = name, .infer = infer, .prepare = prepare, .layout = LayoutRule::kElementwise});
+        {.name = name, .infer = infer_unary, .prepare = prepare_unary, .layout = LayoutRule::kElementwise});
   }
   return operators;
 }

@@ -22,7 +22,7 @@ Kernel prepare_add(const Graph& graph, const Node& node) {
   return combine_codes(graph, node, WideAdd::of(graph, node));
 }
 
-Kernel prepare_lookup(const Graph& graph, const Node& node) {
+Kernel prepare_wide_lookup(const Graph& graph, const Node& node) {
   return [count = element_count(graph.output(node).shape), lookup = WideLookup::of(graph, node),
           widths = CodeWidths(graph, node)](const Operands& operands) {
     const CodesIn input = widths.in(operands);
@@ -118,7 +118,7 @@ void run_line(const FixedLayerNorm& norm, CodesIn input, CodesOut output) {
 
 std::vector<Operator> wide_operators() {
   return {{.name = "WideAdd", .prepare = prepare_add, .data_inputs = 2},
-          {.name = "WideLookup", .prepare = prepare_lookup},
+          {.name = "WideLookup", .prepare = prepare_wide_lookup},
           {.name = "WideSoftmax", .prepare = prepare_lines<WideSoftmax>},
           {.name = "FixedLayerNorm", .prepare = prepare_lines<FixedLayerNorm>}};
 }

@@ -146,7 +146,18 @@ class Lowering {
                                [&](ValueId id) { return id == kNoValue || source_.values[id].constant; });
   }
 
+  // A user's operator has had the form of each tensor chosen for it.
+  void add_user_call(Node node) {
+    const Ints& coded_inputs = node.attributes.get<Ints>("coded_inputs");
+    const Ints& coded_outputs = node.attributes.get<Ints>("coded_outputs");
+    for (size_t i = 0; i < node.inputs.size(); ++i)
+      node.inputs[i] = in_form(node.inputs[i], coded_inputs[i] != 0);
+    for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], coded_outputs[i] != 0);
+    lowered_.nodes.push_back(std::move(node));
+  }
+
   void add(const Node& source_node) {
+    if (source_node.call != nullptr) return add_user_call(source_node);
     if (lower_rounding(source_node) || search_codes(source_node)) return;
     const std::optional<Node> fixed =
         may_write_codes(source_node) ? fixed_point_form(source_, source_node) : std::nullopt;

@@ -7,6 +7,7 @@
 #include "ops/unary.h"
 #include "quantize/ranges.h"
 #include "quantize/weights.h"
+#include "udo/call.h"
 
 namespace staffa {
 namespace {
@@ -115,6 +116,14 @@ Activations::Activations(const Graph& graph, const Roles& roles, const Extents& 
   }
   settle_special_ranges();
   settle_masks(extents);
+  for (const Node& node : graph.nodes) {
+    if (!udo::is_user_defined(node)) continue;
+    for (const auto& [id, bits] : udo::stated_widths(node)) {
+      if (!has(id)) continue;
+      int& demanded = groups_[leaders_[id]].demanded_bits;
+      demanded = std::max(demanded, bits > 8 ? 16 : 8);
+    }
+  }
 }
 
 void Activations::settle_special_ranges() {
@@ -209,6 +218,12 @@ Values Activations::open_leaders() const {
   return leaders;
 }
 
+Values Activations::widenable_leaders() const {
+  Values leaders = open_leaders();
+  std::erase_if(leaders, [&](ValueId id) { return groups_.at(id).demanded_bits != 0; });
+  return leaders;
+}
+
 Encoding Activations::encoding(ValueId id, int bits, double least_scale) const {
   const ValueId leader = has(id) ? leaders_[id] : id;
   if (const std::optional<Encoding>& stated = graph_.values[leader].encoding) return *stated;
@@ -242,7 +257,9 @@ void Activations::encode_constants(Graph& graph, Node& node, int bits) const {
 }
 
 void Activations::assign(Graph& graph, const std::set<ValueId>& wide) const {
-  const auto bits_of = [&](ValueId id) { return wide.contains(leaders_[id]) ? 16 : 8; };
+  const auto bits_of = [&](ValueId id) {
+    return std::max(groups_.at(leaders_[id]).demanded_bits, wide.contains(leaders_[id]) ? 16 : 8);
+  };
   for (const Port& port : graph.inputs) {
     if (has(port.value)) graph.values[port.value].encoding = encoding(port.value, bits_of(port.value));
   }

@@ -21,6 +21,8 @@ class Activations {
   ValueId leader(ValueId id) const { return leaders_[id]; }
   // Those whose encodings were not stated.
   Values open_leaders() const;
+  // Of those, the ones whose width no user-defined operator fixes.
+  Values widenable_leaders() const;
   Encoding encoding(ValueId id, int bits, double least_scale = 0) const;
 
   // Gives a copy of the graph its encodings, with 16 bits for the groups of the leaders in `wide`. Constant
@@ -33,6 +35,7 @@ class Activations {
     Range wide;
     bool is_fixed = false;  // Its ranges follow from what it is.
     bool may_clip = true;   // An output keeps all that calibration saw.
+    int demanded_bits = 0;  // 8 or 16, where a user-defined operator takes its codes.
   };
 
   void settle_special_ranges();

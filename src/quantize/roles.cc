@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "udo/signature.h"
+
 namespace staffa {
 namespace {
 
@@ -94,7 +96,8 @@ std::vector<bool> find_signal(const Graph& graph, const std::vector<bool>& makes
     const Value& first = graph.input(node, 0);
     const bool looks_up = operator_of(node).only_selects && first.constant && first.shape.size() > 1;
     for (const ValueId id : node.outputs)
-      is_signal[id] = (looks_up || reads_any(data_inputs(node), is_signal)) && may_be_signal(id);
+      is_signal[id] = (looks_up || udo::is_user_defined(node) || reads_any(data_inputs(node), is_signal)) &&
+                      may_be_signal(id);
   }
   return is_signal;
 }
@@ -102,7 +105,8 @@ std::vector<bool> find_signal(const Graph& graph, const std::vector<bool>& makes
 // A layer is real work whatever it reads, so it never passes as a conversion.
 void mark_host_nodes(Graph& graph, std::vector<bool> follows_signal) {
   for (Node& node : graph.nodes) {
-    const bool follows = multiplies(node) || reads_any(node.outputs, follows_signal) ||
+    const bool follows = multiplies(node) || udo::is_user_defined(node) ||
+                         reads_any(node.outputs, follows_signal) ||
                          (node.op != "Shape" && reads_any(node.inputs, follows_signal));
     for (const ValueId id : node.outputs) follows_signal[id] = follows;
     node.is_conversion = node.is_conversion || (!follows && node.subgraphs.empty());

@@ -29,7 +29,7 @@ class Search {
   Search(const Candidate& candidate, Workshop& workshop)
       : candidate_(candidate),
         workshop_(workshop),
-        leaders_(candidate.activations.open_leaders()),
+        leaders_(candidate.activations.widenable_leaders()),
         estimate_(candidate.exact.graph, candidate.activations, candidate.extents),
         judge_(candidate.exact, tensors_of(candidate.judged), affordable_samples(1.5e11, 4, 64), workshop) {}
 
@@ -152,7 +152,7 @@ std::string shortfall(const QuantizeReport::Result& worst, const QuantizeSetting
 
 std::set<ValueId> choose_widths(const Candidate& candidate, const QuantizeSettings& settings,
                                 Workshop& workshop, QuantizeReport& report) {
-  const Values leaders = candidate.activations.open_leaders();
+  const Values leaders = candidate.activations.widenable_leaders();
   Values chosen = settings.activation_bits == 16 ? leaders : Values();
   report.activations = leaders.size();
   if (candidate.judged.empty()) return {chosen.begin(), chosen.end()};

@@ -6,6 +6,7 @@
 #include "formats/stf/stf.h"
 #include "ops/control_flow.h"
 #include "passes/passes.h"
+#include "udo/signature.h"
 
 namespace staffa {
 namespace {
@@ -16,6 +17,7 @@ void check_operators(const Graph& graph) {
                  [&] {
                    require(operator_of(node).can_be_in_a_model(), "this operator cannot be part of a model");
                    check_subgraphs(graph, node);
+                   if (udo::is_user_defined(node)) udo::Signature::of(node);
                    for (const auto& subgraph : node.subgraphs) check_operators(*subgraph);
                  });
   }
@@ -51,7 +53,7 @@ void Model::check() {
     with_context([&] { return concat("input ", quote(port.name), " has shape ", port.describe_shape()); },
                  [&] { check_preparation(preparation, graph.values[port.value].type, port.sizes()); });
   }
-  if (!std::ranges::all_of(graph.inputs, &Port::is_fixed)) return;
+  if (!std::ranges::all_of(graph.inputs, &Port::is_fixed) || !udo::can_infer_shapes(graph)) return;
   Graph sized = graph;
   for (const Port& port : sized.inputs) sized.values[port.value].shape = port.sizes();
   specialize(sized);
@@ -88,6 +90,7 @@ void Model::set_input_shapes(const std::map<std::string, Shape>& shapes) {
       // What the model declares of its outputs holds only for the inputs that it declares.
       if (!port.accepts(shape)) {
         for (Port& output : graph->outputs) output.dimensions.reset();
+        udo::forget_declared_shapes(*graph);
       }
       port.fix(shape);
     }

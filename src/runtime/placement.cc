@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/islands.h"
+#include "runtime/user_operators.h"
 
 namespace staffa {
 namespace {
@@ -18,7 +19,14 @@ bool is_shape_arithmetic(const Graph& graph, const Node& node) {
   return std::ranges::all_of(node.inputs, holds_sizes) && std::ranges::all_of(node.outputs, holds_sizes);
 }
 
+// So it does with what only brings a tensor into a user-defined operator's form, or back.
+bool is_host_chore(const Graph& graph, const Node& node) {
+  if (udo::is_user_defined(node)) return false;
+  return is_shape_arithmetic(graph, node) || node.attributes.flag("serves_udo");
+}
+
 Placement place(const Graph& graph, const Node& node, std::span<const Runtime> runtimes) {
+  if (const std::optional<Placement> arranged = arranged_placement(node, runtimes)) return *arranged;
   Placement placement;
   if (node.is_conversion) return placement;
   for (const Runtime& runtime : runtimes) {
@@ -57,6 +65,7 @@ void Placement::refuse(const Runtime& refusing, std::string_view why) {
 
 PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes) {
   recognize_shuffles(model);
+  arrange_user_operators(model, runtimes);
   choose_layout(model);
   simplify_transposes(model);
 
@@ -70,13 +79,15 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
   // why it landed there.
   std::map<ValueId, Placement> widened;
   while (true) {
-    PlacedGraph placed{
-        .graph = model, .converter = &runtimes[0].host(), .needs_quantizing = needs_quantizing};
+    PlacedGraph placed{.graph = model,
+                       .converter = &runtimes[0].host(),
+                       .needs_quantizing = needs_quantizing,
+                       .lists_cpu = std::ranges::count(runtimes, udo::Core::kCpu, &Runtime::core) > 0};
     lower_fixed_point(placed.graph, choices);
     gather_edges(placed.graph);
     for (Node& node : placed.graph.nodes) {
       Placement& placement = placed.placements.emplace_back(place(placed.graph, node, runtimes));
-      if (placement.runtime == nullptr && is_shape_arithmetic(placed.graph, node)) node.is_conversion = true;
+      if (placement.runtime == nullptr && is_host_chore(placed.graph, node)) node.is_conversion = true;
       const auto earlier = widened.find(node.outputs[0]);
       if (earlier != widened.end() && earlier->second.runtime == placement.runtime)
         placement = earlier->second;
@@ -98,19 +109,22 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
 
 void PlacedGraph::require_complete() const {
   std::vector<std::string> refused;
+  bool refuses_own = false;
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     if (placements[i].runtime == nullptr && !graph.nodes[i].is_conversion) {
       refused.push_back(describe(graph.nodes[i]) + ": " + placements[i].reason);
+      refuses_own = refuses_own || !udo::is_user_defined(graph.nodes[i]);
     }
   }
   if (refused.empty()) return;
-  if (needs_quantizing) {
+  if (needs_quantizing && refuses_own) {
     fail(Status::kUnsupported,
          "the model is not quantised, and dsp runs fixed point only. Quantise it first:\n",
          "  staffa quantize MODEL --calibration FOLDER_OF_SAMPLES -o quantized.stf");
   }
-  fail(Status::kUnsupported, "no listed runtime takes these nodes:\n  ", join(refused, "\n  "),
-       "\nAllow a fallback by listing cpu too, as in --runtime dsp,cpu or --runtime gpu,cpu");
+  fail(
+      Status::kUnsupported, "no listed runtime takes these nodes:\n  ", join(refused, "\n  "),
+      lists_cpu ? "" : "\nAllow a fallback by listing cpu too, as in --runtime dsp,cpu or --runtime gpu,cpu");
 }
 
 }  // namespace staffa

@@ -24,6 +24,7 @@ struct PlacedGraph {
   std::vector<Placement> placements;  // One for each node.
   Backend* converter = nullptr;       // It runs the conversions.
   bool needs_quantizing = false;      // The model has no encodings, and only dsp is listed.
+  bool lists_cpu = false;
 };
 
 }  // namespace staffa

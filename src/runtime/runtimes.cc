@@ -30,19 +30,17 @@ std::string canonical_name(std::string name) {
   return name;
 }
 
-std::unique_ptr<Backend> open_gpu(const std::string& name, const std::string& cache_folder,
-                                  std::vector<std::string>& notes) {
+Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote,
+                     const std::string& cache_folder) {
   using enum opencl::Precision;
-  auto backend = std::make_unique<OpenClBackend>(
-      name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat), cache_folder);
-  std::ranges::copy(backend->notes(), std::back_inserter(notes));
-  return backend;
-}
-
-std::unique_ptr<Backend> open_backend(const std::string& name, int threads, dsp::ClockVote vote) {
-  if (name == "reference") return std::make_unique<ReferenceBackend>();
-  if (name == "dsp") return std::make_unique<HexagonBackend>(vote);
-  return std::make_unique<CpuBackend>(threads);
+  using udo::Core;
+  if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>()};
+  if (name == "dsp") return {name, Core::kDsp, false, std::make_unique<HexagonBackend>(vote)};
+  if (name.starts_with("cpu"))
+    return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(threads)};
+  return {name, Core::kGpu, true,
+          std::make_unique<OpenClBackend>(
+              name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat), cache_folder)};
 }
 
 }  // namespace
@@ -62,12 +60,9 @@ RuntimeList RuntimeList::open(std::string_view list, int threads, const std::str
   std::vector<std::string> left_out;
   for (const std::string& name : names) {
     try {
-      const bool is_gpu = name.starts_with("gpu");
-      auto backend = is_gpu ? open_gpu(name, cache_folder, opened.notes) : open_backend(name, threads, vote);
-      Runtime& runtime =
-          opened.runtimes.emplace_back(Runtime{name, is_gpu || name == "cpu-fp32", std::move(backend)});
+      Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, cache_folder));
       if (!runtime.backend->works_in_host_memory()) runtime.converter = std::make_unique<CpuBackend>(1);
-      if (const auto emulation = runtime.backend->emulation()) opened.notes.push_back(*emulation);
+      std::ranges::copy(runtime.backend->notes(), std::back_inserter(opened.notes));
     } catch (const Error& error) {
       if (error.status() != Status::kUnavailable && error.status() != Status::kDevice) throw;
       left_out.push_back(concat(name, " is not available: ", error.what()));

@@ -11,6 +11,7 @@ namespace staffa {
 
 struct Runtime {
   std::string name;
+  udo::Core core;
   bool float_only = false;  // It runs quantised nodes in float32, with their weights widened.
   std::unique_ptr<Backend> backend;
   std::unique_ptr<Backend> converter;  // For a backend that does not work in the host's memory.

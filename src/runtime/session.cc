@@ -71,6 +71,7 @@ Session::Session(Model model, const SessionOptions& options)
                                   options.performance_profile, options.cache_folder)),
       program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes) {
   const Graph& graph = model_.graph();
+  std::ranges::copy(udo::notes_on(graph), std::back_inserter(runtimes_.notes));
   preparers_.resize(graph.inputs.size());
   outputs_.resize(graph.outputs.size());
   has_output_memory_.resize(graph.outputs.size());

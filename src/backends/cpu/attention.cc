@@ -6,7 +6,7 @@
 namespace staffa::cpu {
 namespace {
 
-constexpr int64_t kBandRows = 4 * kTileRows;
+constexpr int64_t kQueryRows = 4 * kTileRows;
 
 // Arithmetic between the scores and a tensor that broadcasts to them.
 struct Adjustment {
@@ -77,12 +77,12 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
   const int64_t rows = keys.shape.rows;
   const int64_t length = keys.shape.columns;
   const int64_t heads = std::ssize(keys.offsets);
-  const int64_t stretches = std::min(ceil_div(workers.wanted_tasks(), heads), ceil_div(rows, kBandRows));
+  const int64_t stretches = std::min(ceil_div(workers.wanted_tasks(), heads), ceil_div(rows, kQueryRows));
   ScratchLayout layout;
   const int64_t keys_at = layout.add(keys.panels.bytes());
   const int64_t values_at = layout.add(values.panels.bytes());
-  const int64_t scores_at = layout.add(kBandRows * length * 4);
-  const int64_t list_at = layout.add(kBandRows * int64_t{sizeof(std::byte*)});
+  const int64_t scores_at = layout.add(kQueryRows * length * 4);
+  const int64_t list_at = layout.add(kQueryRows * int64_t{sizeof(std::byte*)});
   workers.reserve_scratch(layout.size());
   const auto run = [=, &workers](const Operands& operands) {
     workers.run(heads * stretches, [&](int64_t task, std::byte* scratch) {
@@ -91,8 +91,8 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
       values.pack(operands, head, scratch + values_at);
       auto* scores = reinterpret_cast<float*>(scratch + scores_at);
       const int64_t end = rows * (task % stretches + 1) / stretches;
-      for (int64_t first = rows * (task % stretches) / stretches; first < end; first += kBandRows) {
-        const int64_t count = std::min(kBandRows, end - first);
+      for (int64_t first = rows * (task % stretches) / stretches; first < end; first += kQueryRows) {
+        const int64_t count = std::min(kQueryRows, end - first);
         keys.multiply(operands.in<float>(0) + keys.offsets[head][0] + first * keys.shape.depth, count,
                       scratch + keys_at, scores, scratch + list_at);
         for (int64_t row = 0; row < count; ++row) {

@@ -8,7 +8,7 @@
 namespace staffa::cpu {
 namespace {
 
-constexpr int64_t kBandRows = 4 * kTileRows;
+constexpr int64_t kWideBandRows = 4 * kTileRows;
 
 int32_t byte_of(int32_t code, int64_t plane) { return code >> (8 * plane) & 0xFF; }
 
@@ -46,9 +46,9 @@ class PlaneProduct {
         right_planes_(widths.inputs[1] ? 2 : 1),
         zero_point_(zero_point),
         drop_(drop),
-        words_at_(scratch_.add(2 * kBandRows * panels_.piece_bytes())),
-        pointers_at_(scratch_.add(2 * kBandRows * int64_t{sizeof(std::byte*)})),
-        sums_at_(scratch_.add(4 * kBandRows * kMostPanelColumns * 4)) {}
+        words_at_(scratch_.add(2 * kWideBandRows * panels_.piece_bytes())),
+        pointers_at_(scratch_.add(2 * kWideBandRows * int64_t{sizeof(std::byte*)})),
+        sums_at_(scratch_.add(4 * kWideBandRows * kMostPanelColumns * 4)) {}
 
   int64_t packed_bytes() const { return checked_mul(panels_.bytes(), right_planes_); }
   int64_t scratch_bytes() const { return scratch_.size(); }
@@ -154,15 +154,15 @@ HostKernel dense_conv(const FixedConv& conv, const Value& weights, CodeWidths wi
                     tables = ChannelTables({conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output)](
                        const Operands& operands) {
     const int64_t pixels = shape.window.output_pixels();
-    workers.run(ceil_div(pixels, kBandRows) * shape.groups, [&](int64_t task, std::byte* scratch) {
+    workers.run(ceil_div(pixels, kWideBandRows) * shape.groups, [&](int64_t task, std::byte* scratch) {
       const int64_t group = task % shape.groups;
-      const int64_t first = task / shape.groups * kBandRows;
+      const int64_t first = task / shape.groups * kWideBandRows;
       const auto write_window = [&](int64_t row, const RowWriter& writer) {
         for_each_tap(shape.window, first + row, [&](int64_t tap, int64_t place) {
           writer.put(tap * inputs, widths.in(operands) + (place + group * inputs), inputs);
         });
       };
-      product.run(std::min(kBandRows, pixels - first), write_window,
+      product.run(std::min(kWideBandRows, pixels - first), write_window,
                   packed.get() + group * product.packed_bytes(), tables.stage(), group * outputs,
                   widths.out(operands) + (first * shape.outputs + group * outputs), shape.outputs, scratch);
     });
@@ -217,11 +217,11 @@ HostKernel matrix_product(const FixedMatMul& matmul, CodeWidths widths, Workers&
         return byte_of(right[k * shape.columns + column], plane) - byte_of(matmul.b_zero_point, plane);
       });
       const int64_t end = shape.rows * (task % stretches + 1) / stretches;
-      for (int64_t first = shape.rows * (task % stretches) / stretches; first < end; first += kBandRows) {
+      for (int64_t first = shape.rows * (task % stretches) / stretches; first < end; first += kWideBandRows) {
         const auto write_row = [&](int64_t row, const RowWriter& writer) {
           writer.put(0, left + (first + row) * shape.depth, shape.depth);
         };
-        product.run(std::min(kBandRows, end - first), write_row, packed, tables.stage(), 0,
+        product.run(std::min(kWideBandRows, end - first), write_row, packed, tables.stage(), 0,
                     widths.out(operands) + (matrix * shape.rows + first) * shape.columns, shape.columns,
                     scratch);
       }

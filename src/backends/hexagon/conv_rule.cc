@@ -8,7 +8,6 @@
 namespace staffa::hexagon {
 namespace {
 
-constexpr int64_t kLanes = dsp::kWordLanes;
 constexpr int64_t kStepChannels = 4;
 
 static_assert(Rescale::kShiftedLimit == dsp::kShiftedLimit);

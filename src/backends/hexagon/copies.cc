@@ -10,7 +10,6 @@ namespace staffa::hexagon {
 namespace {
 
 using Axis = StridedWalk<2>::Axis;
-constexpr int64_t kVector = dsp::kVectorBytes;
 
 // These two estimate packets, from the kernels' loops.
 int64_t cost_of_runs(int64_t run, int64_t count, int64_t from_stride, int64_t to_stride) {

@@ -8,9 +8,6 @@
 namespace staffa::hexagon {
 namespace {
 
-constexpr int64_t kVector = dsp::kVectorBytes;
-constexpr int64_t kLanes = dsp::kWordLanes;
-
 // An estimate of the packets for one output row.
 int64_t row_cost(int64_t pixels, int64_t channels, int64_t group_pixels) {
   constexpr int64_t kWholeChunk = 26;

@@ -15,13 +15,17 @@ namespace fs = std::filesystem;
 // The first wins when both are set; older libraries read only the second.
 constexpr std::array<const char*, 2> kSearchVariables = {"DSP_LIBRARY_PATH", "ADSP_LIBRARY_PATH"};
 
+void set_search_path(const std::string& path) {
+  for (const char* variable : kSearchVariables) {
+    if (environment_variable(variable) != path) set_environment_variable(variable, path);
+  }
+}
+
 void extend_search_path() {
   std::string path = search_path();
   const std::string ours = support_folder();
   if (std::ranges::count(split(path, ';'), ours) == 0) path += (path.empty() ? "" : ";") + ours;
-  for (const char* variable : kSearchVariables) {
-    if (environment_variable(variable) != path) set_environment_variable(variable, path);
-  }
+  set_search_path(path);
 }
 
 bool is_device() {
@@ -68,6 +72,14 @@ std::string search_path() {
   return environment_variable(kSearchVariables[0])
       .value_or(environment_variable(kSearchVariables[1]).value_or(""));
 }
+
+FirstOnSearchPath::FirstOnSearchPath(const fs::path& folder) : before_(search_path()) {
+  if (folder.native().find(';') != std::string::npos)
+    fail(Status::kUnsupported, "FastRPC cannot search a folder with ';' in its name");
+  if (!folder.empty()) set_search_path(folder.native() + ";" + before_);
+}
+
+FirstOnSearchPath::~FirstOnSearchPath() { set_search_path(before_); }
 
 FastRpc FastRpc::open() {
   extend_search_path();

@@ -47,4 +47,17 @@ std::filesystem::path support_folder();
 // The folders that FastRPC searches before its own defaults, joined with ';'.
 std::string search_path();
 
+// While it lives, the DSP's loader looks in `folder` first, unless that is empty. FastRPC reads the search
+// path from the environment for each file.
+class FirstOnSearchPath {
+ public:
+  explicit FirstOnSearchPath(const std::filesystem::path& folder);
+  ~FirstOnSearchPath();
+  FirstOnSearchPath(const FirstOnSearchPath&) = delete;
+  FirstOnSearchPath& operator=(const FirstOnSearchPath&) = delete;
+
+ private:
+  std::string before_;
+};
+
 }  // namespace staffa::hexagon

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/hexagon/rules.h"
+#include "backends/hexagon/user_rule.h"
 #include "base/stopwatch.h"
 
 namespace staffa {
@@ -31,7 +32,7 @@ class LoadedProgram : public Executable {
     const auto commands = std::as_bytes(std::span(program_.commands));
     const dsp::Reply reply = connection.call(
         dsp::Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size()}});
-    hexagon::require_ok(reply);
+    check(reply);
     number_ = reply.value;
   }
 
@@ -78,6 +79,10 @@ class LoadedProgram : public Executable {
     const dsp::RunRequest request{number_, first, end - first, vote_};
     const dsp::Reply reply = connection_.call(
         dsp::Method::kRun, {{&request, sizeof(request)}, input_.argument()}, {output_.argument()}, &cost);
+    check(reply);
+  }
+
+  void check(const dsp::Reply& reply) const {
     const size_t culprit =
         std::ranges::upper_bound(program_.node_ends, reply.value) - program_.node_ends.begin();
     if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
@@ -85,6 +90,12 @@ class LoadedProgram : public Executable {
       const size_t axis = axis_of(graph_, node);
       with_context([&] { return describe(node); },
                    [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
+    }
+    if (reply.status == dsp::Status::kUserFault && culprit < nodes_.size() &&
+        nodes_[culprit].call != nullptr) {
+      const Node& node = nodes_[culprit];
+      with_context([&] { return describe(node) + ": " + node.call->label(); },
+                   [&] { hexagon::fail_for(reply.user_fault, *node.call); });
     }
     hexagon::require_ok(reply);
   }
@@ -110,6 +121,8 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
       node.op == "TopIndices" && input.holds_codes() && output.shape[axis_of(graph, node)] == 1;
   const bool passes_places_on =
       output.type == Type::kInt64 && input.type == Type::kInt64 && operator_of(node).is_alias;
+  // Two changes of layout between users' operators have cancelled.
+  if (operator_of(node).is_alias && node.attributes.flag("serves_udo")) return std::nullopt;
   if ((finds_one || node.op == "FixedResample") &&
       input.shape[axis_of(graph, node)] > dsp::ArgMax::kLongest) {
     return concat("its axis is longer than ", dsp::ArgMax::kLongest);
@@ -134,7 +147,9 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
   for (const Node& node : subgraph.nodes) {
     with_context([&] { return describe(node); },
                  [&] {
-                   if (subgraph.graph.output(node).bytes() == 0) {
+                   if (node.call != nullptr) {
+                     hexagon::compile_user_call(builder, node, library_of(*node.call).number());
+                   } else if (subgraph.graph.output(node).bytes() == 0) {
                      builder.place_output(node);
                    } else if (!builder.is_fused()) {
                      hexagon::find_rule(node)(builder, node);
@@ -143,6 +158,10 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
                  });
   }
   return std::make_unique<LoadedProgram>(*connection_, subgraph, std::move(builder).finish(), vote_);
+}
+
+hexagon::UserLibrary& HexagonBackend::library_of(const udo::Call& call) {
+  return libraries_.try_emplace(call.package, *connection_, *call.package).first->second;
 }
 
 dsp::ClockVote clock_vote_for(std::string profile) {
@@ -170,11 +189,11 @@ dsp::ClockVote clock_vote_for(std::string profile) {
        join(names, ", "));
 }
 
-std::optional<std::string> HexagonBackend::emulation() const {
-  if (!connection_->rpc().is_emulated()) return std::nullopt;
-  return concat("this machine has no DSP, so dsp runs ", connection_->skel(),
-                " under QEMU, emulating a Hexagon v", connection_->architecture(), " with ",
-                connection_->workers(), " HVX units; its times are not a device's");
+std::vector<std::string> HexagonBackend::notes() const {
+  if (!is_emulated()) return {};
+  return {concat("this machine has no DSP, so dsp runs ", connection_->skel(),
+                 " under QEMU, emulating a Hexagon v", connection_->architecture(), " with ",
+                 connection_->workers(), " HVX units; its times are not a device's")};
 }
 
 }  // namespace staffa

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
-#include "backends/hexagon/connection.h"
+#include "backends/hexagon/user_library.h"
 
 namespace staffa {
 
@@ -14,11 +14,18 @@ class HexagonBackend : public Backend {
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
   bool works_in_host_memory() const override { return false; }
   int64_t band_bytes() const override { return int64_t{32} << 20; }
-  std::optional<std::string> emulation() const override;
+  std::vector<udo::Wish> wishes_of(const udo::Call& outline) override {
+    return library_of(outline).wishes_of(outline);
+  }
+  bool is_emulated() const override { return connection_->rpc().is_emulated(); }
+  std::vector<std::string> notes() const override;
 
  private:
+  hexagon::UserLibrary& library_of(const udo::Call& call);
+
   std::shared_ptr<hexagon::Connection> connection_;
   dsp::ClockVote vote_;
+  std::map<std::shared_ptr<const udo::Package>, hexagon::UserLibrary> libraries_;
 };
 
 // For one of SNPE's performance profiles, by its name in either case. Fails on any other name.

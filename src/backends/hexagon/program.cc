@@ -45,7 +45,7 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers)
     for (const ValueId id : node.inputs) {
       if (id != kNoValue) readers_[id] = index;
     }
-    writers_[node.outputs[0]] = index;
+    for (const ValueId id : node.outputs) writers_[id] = index;
     int64_t& last = last_uses_[node.inputs[0]];
     if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
   }
@@ -159,9 +159,10 @@ dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
 
 // Later commands may read a result, and the output region cannot be read, so results are copied there.
 void ProgramBuilder::end_node(const Node& node) {
-  const auto slot = std::ranges::find(program_.outputs, node.outputs[0], &Program::Slot::value);
-  if (slot != program_.outputs.end()) {
-    emit_copy(place_of(slot->value), {1}, {Region::kOutput, slot->offset}, {1}, {slot->bytes});
+  for (const ValueId id : node.outputs) {
+    const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
+    if (slot != program_.outputs.end())
+      emit_copy(place_of(id), {1}, {Region::kOutput, slot->offset}, {1}, {slot->bytes});
   }
   program_.node_ends.push_back(narrow(std::ssize(program_.commands)));
 }

@@ -48,6 +48,10 @@ class ProgramBuilder {
   dsp::Ref place_output(const Node& node) { return place_rows(node, graph_.output(node).bytes()).start; }
   // The same, for a kernel that can write rows of `row_bytes` at any pitch.
   PitchedRef place_rows(const Node& node, int64_t row_bytes);
+  // Makes room for any of the node's outputs, in a block of its own.
+  dsp::Ref place_apart(ValueId id) {
+    return *(places_[id] = in_arena(graph_.values[id].bytes(), last_uses_[id]));
+  }
   bool lies_in_its_concat(ValueId id) const { return in_concat_[id]; }
   void alias_output(const Node& node, int64_t offset = 0) {
     places_[node.outputs[0]] = place_of(node.inputs[0]) + static_cast<uint32_t>(offset);

@@ -7,6 +7,9 @@
 
 namespace staffa::hexagon {
 
+constexpr int64_t kVector = dsp::kVectorBytes;
+constexpr int64_t kLanes = dsp::kWordLanes;
+
 using Rule = void (*)(ProgramBuilder& builder, const Node& node);
 
 // Null when the DSP has no kernel for the node's operator.

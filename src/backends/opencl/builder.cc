@@ -53,7 +53,7 @@ std::vector<std::vector<const Node*>> Builder::find_chains() const {
     chains[i].push_back(&node);
     const Node& head = *chains[i].front();
     if (uses[node.outputs[0]] == 1 && chains[i].size() < kLongestChain && head.op != "Concat" &&
-        !operator_of(head).is_alias && !writes_nothing(graph(), node)) {
+        head.call == nullptr && !operator_of(head).is_alias && !writes_nothing(graph(), node)) {
       open_ends[node.outputs[0]] = i;
     }
   }
@@ -69,9 +69,25 @@ void Builder::add_chain(const std::vector<const Node*>& chain) {
   if (writes_nothing(graph(), head)) return;
   if (operator_of(head).is_alias) {
     tensors_[head.outputs[0]] = input(head, 0);
+  } else if (head.call != nullptr) {
+    add_user_call(head);
   } else {
     find_rule(head)(*this, head);
   }
+}
+
+// The interface has only halves, whatever the runtime stores.
+void Builder::add_user_call(const Node& node) {
+  schedule_.methods[node_] = "udo";
+  Launch launch{.node = node_, .call = node.call};
+  for (size_t i = 0; i < node.inputs.size(); ++i)
+    launch.arguments.emplace_back(TensorArgument{converted(input(node, i), Type::kFloat16)});
+  for (const ValueId id : node.outputs) {
+    tensors_[id] = add_tensor({Type::kFloat16, element_count(graph().values[id].shape)});
+    launch.arguments.emplace_back(TensorArgument{tensors_[id]});
+  }
+  schedule_.launches.push_back(std::move(launch));
+  for (const ValueId id : node.outputs) tensors_[id] = converted(tensors_[id], target_.storage());
 }
 
 Schedule Builder::build() && {

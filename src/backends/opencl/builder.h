@@ -39,6 +39,7 @@ class Builder {
  private:
   std::vector<std::vector<const Node*>> find_chains() const;
   void add_chain(const std::vector<const Node*>& chain);
+  void add_user_call(const Node& node);
   TensorId tensor_for(ValueId id);
   TensorId converted(TensorId from, Type type);
   TensorId constant_as(ValueId id, Type type);

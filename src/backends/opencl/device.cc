@@ -158,7 +158,17 @@ Owned<cl_program> Device::compile_program(const std::string& source) {
     hear(log.c_str(), nullptr, 0, this);
     check(code, "compile a kernel");
   }
+  return program;
+}
 
+cl_program Device::cached_program(const std::string& key) {
+  if (const auto known = programs_.find(key); known != programs_.end()) return known->second.get();
+  const std::optional<std::string> binary = cache_.find(key);
+  std::optional<Owned<cl_program>> loaded = binary ? load_program(*binary) : std::nullopt;
+  return loaded ? programs_.emplace(key, std::move(*loaded)).first->second.get() : nullptr;
+}
+
+cl_program Device::cache_program(const std::string& key, Owned<cl_program> program) {
   // A driver need not give a binary.
   size_t size = 0;
   cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARY_SIZES, sizeof(size), &size, nullptr);
@@ -166,21 +176,30 @@ Owned<cl_program> Device::compile_program(const std::string& source) {
   char* place = binary.data();
   if (size > 0 && cl_.clGetProgramInfo(program.get(), CL_PROGRAM_BINARIES, sizeof(char*),
                                        static_cast<void*>(&place), nullptr) == CL_SUCCESS) {
-    cache_.store(source, binary);
+    cache_.store(key, binary);
   }
+  return programs_.insert_or_assign(key, std::move(program)).first->second.get();
+}
+
+cl_program Device::find_program(const std::string& key) {
+  const std::scoped_lock lock(programs_mutex_);
+  cl_program program = cached_program(key);
+  if (program != nullptr) check(cl_.clRetainProgram(program), "share a program");
   return program;
+}
+
+void Device::keep_program(const std::string& key, cl_program program) {
+  const std::scoped_lock lock(programs_mutex_);
+  check(cl_.clRetainProgram(program), "keep a program");
+  cache_program(key, {program, cl_.clReleaseProgram});
 }
 
 Owned<cl_kernel> Device::make_kernel(const std::string& source) {
   const std::scoped_lock lock(programs_mutex_);
-  auto known = programs_.find(source);
-  if (known == programs_.end()) {
-    const std::optional<std::string> binary = cache_.find(source);
-    std::optional<Owned<cl_program>> loaded = binary ? load_program(*binary) : std::nullopt;
-    known = programs_.emplace(source, loaded ? std::move(*loaded) : compile_program(source)).first;
-  }
+  cl_program program = cached_program(source);
+  if (program == nullptr) program = cache_program(source, compile_program(source));
   cl_int code = CL_SUCCESS;
-  Owned<cl_kernel> kernel(cl_.clCreateKernel(known->second.get(), "run", &code), cl_.clReleaseKernel);
+  Owned<cl_kernel> kernel(cl_.clCreateKernel(program, "run", &code), cl_.clReleaseKernel);
   check(code, "make a kernel");
   return kernel;
 }

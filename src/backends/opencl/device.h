@@ -36,6 +36,9 @@ class Device {
   Owned<cl_command_queue> make_queue();
   // The kernel `run` of a program, which is compiled only if no cache has it.
   Owned<cl_kernel> make_kernel(const std::string& source);
+  // The same caches, for a program that a user's library built. A hit is a new reference, and a miss null.
+  cl_program find_program(const std::string& key);
+  void keep_program(const std::string& key, cl_program program);
   size_t group_items_of(cl_kernel kernel);
 
   // Fails unless `code` is success, with what the driver said. `action` follows "could not".
@@ -45,6 +48,9 @@ class Device {
   static void CL_CALLBACK hear(const char* message, const void*, size_t, void* device);
   std::optional<Owned<cl_program>> load_program(const std::string& binary);
   Owned<cl_program> compile_program(const std::string& source);
+  // These two need `programs_mutex_`.
+  cl_program cached_program(const std::string& key);
+  cl_program cache_program(const std::string& key, Owned<cl_program> program);
 
   Library cl_;
   cl_device_id id_;

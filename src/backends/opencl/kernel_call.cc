@@ -16,7 +16,7 @@ std::string_view kernel_file(std::string_view name) {
   static const std::map<std::string_view, std::string_view> kFiles = {
 #include "opencl_kernels.inc"
   };
-  return kFiles.at(name);
+  return kFiles.at(std::string(name) + ".cl");
 }
 
 KernelCall::KernelCall(const Schedule& schedule, std::vector<std::string_view> files, int lanes)

@@ -15,7 +15,7 @@
   X(clGetDeviceInfo) X(clGetEventInfo) X(clGetEventProfilingInfo) X(clGetKernelWorkGroupInfo) \
   X(clGetPlatformIDs) X(clGetProgramBuildInfo) X(clGetProgramInfo) X(clReleaseCommandQueue) \
   X(clReleaseContext) X(clReleaseEvent) X(clReleaseKernel) X(clReleaseMemObject) X(clReleaseProgram) \
-  X(clSetKernelArg)
+  X(clRetainProgram) X(clSetKernelArg)
 // clang-format on
 
 namespace staffa::opencl {

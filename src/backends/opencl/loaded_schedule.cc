@@ -2,6 +2,7 @@
 
 #include "backends/opencl/bound_kernel.h"
 #include "backends/opencl/rules.h"
+#include "backends/opencl/user_kernel.h"
 
 namespace staffa::opencl {
 namespace {
@@ -12,13 +13,21 @@ class LoadedSchedule : public Executable {
       : device_(device),
         queue_(queue),
         graph_(subgraph.graph),
+        nodes_(subgraph.nodes),
         schedule_(std::move(schedule)),
         memory_(device, queue, schedule_) {
-    for (Launch& launch : schedule_.launches) {
+    for (const Launch& launch : schedule_.launches) {
       with_context([&] { return describe(subgraph.nodes[launch.node]); },
-                   [&] { kernels_.emplace_back(device, queue, launch, memory_); });
-      launch = {.node = launch.node};
+                   [&] {
+                     Task& task = tasks_.emplace_back(launch.node);
+                     if (launch.call != nullptr) {
+                       task.users.emplace(device, queue, launch, memory_);
+                     } else {
+                       task.own.emplace(device, queue, launch, memory_);
+                     }
+                   });
     }
+    schedule_.launches = {};
     for (DeviceTensor& tensor : schedule_.tensors) tensor.contents = nullptr;
     for (const Transfer& upload : schedule_.uploads) {
       indices_.emplace_back(upload.gather != nullptr ? schedule_.tensors[upload.tensor].count : 0);
@@ -26,21 +35,32 @@ class LoadedSchedule : public Executable {
   }
 
   void run(Addresses addresses, Cost&) override {
-    execute(addresses, [](const BoundKernel& kernel) { kernel.enqueue(); });
+    execute(addresses, [](Task& task) { task.own ? task.own->enqueue() : task.users->enqueue(); });
   }
 
   void profile(Addresses addresses, std::span<Cost> node_costs) override {
-    std::vector<Owned<cl_event>> events;
-    execute(addresses, [&](const BoundKernel& kernel) { events.push_back(kernel.enqueue_timed()); });
-    for (size_t i = 0; i < events.size(); ++i) {
-      node_costs[schedule_.launches[i].node].milliseconds += milliseconds_of(device_, events[i].get());
-    }
+    std::vector<std::pair<size_t, Owned<cl_event>>> events;
+    execute(addresses, [&](Task& task) {
+      if (task.own) events.emplace_back(task.node, task.own->enqueue_timed());
+      if (task.users) node_costs[task.node].milliseconds += task.users->milliseconds_of_a_run();
+    });
+    for (const auto& [node, event] : events)
+      node_costs[node].milliseconds += milliseconds_of(device_, event.get());
   }
 
   int64_t memory_bytes() const override { return memory_.bytes(); }
   NodeWork work_of(size_t node) const override { return {schedule_.methods[node]}; }
 
  private:
+  // It has one of the two kernels.
+  struct Task {
+    explicit Task(size_t index) : node(index) {}
+
+    size_t node;
+    std::optional<BoundKernel> own;
+    std::optional<UserKernel> users;
+  };
+
   size_t bytes_of(const Transfer& transfer) const {
     const DeviceTensor& tensor = schedule_.tensors[transfer.tensor];
     return tensor.count * size_of(tensor.type);
@@ -81,7 +101,8 @@ class LoadedSchedule : public Executable {
     Owned<cl_event> last(nullptr, nullptr);
     try {
       upload(addresses);
-      for (const BoundKernel& kernel : kernels_) enqueue(kernel);
+      for (Task& task : tasks_)
+        with_context([&] { return describe(nodes_[task.node]); }, [&] { enqueue(task); });
       last = download(addresses);
     } catch (...) {
       // What is queued must not touch the caller's memory after the call.
@@ -101,9 +122,10 @@ class LoadedSchedule : public Executable {
   Device& device_;
   cl_command_queue queue_;
   const Graph& graph_;
+  std::span<const Node> nodes_;
   Schedule schedule_;
   Memory memory_;
-  std::vector<BoundKernel> kernels_;
+  std::deque<Task> tasks_;
   std::vector<std::vector<int32_t>> indices_;  // For each upload.
 };
 

@@ -15,9 +15,7 @@ class OpenClBackend : public Backend {
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
   bool works_in_host_memory() const override { return false; }
-
-  // What the user should know: that the device is no GPU, or that nothing can be cached.
-  std::vector<std::string> notes() const;
+  std::vector<std::string> notes() const override;
 
  private:
   std::shared_ptr<opencl::Device> device_;

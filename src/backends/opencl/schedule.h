@@ -55,6 +55,8 @@ struct Launch {
   Range items;
   size_t team = 0;   // When not 0, the one work-group size that it runs with.
   int64_t work = 0;  // Multiply-adds, or elements read.
+  // Set for a user's operator. It then has only arguments: the inputs and outputs that are present.
+  std::shared_ptr<const udo::Call> call;
 };
 
 struct Transfer {

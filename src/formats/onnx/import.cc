@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "base/convert.h"
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/node_order.h"
+#include "formats/onnx/user_defined.h"
 
 namespace staffa::onnx {
 namespace {
@@ -16,6 +18,7 @@ constexpr int64_t kMostNodes = 1 << 22;
 // What one whole import shares.
 struct Import {
   const SourceModel& model;
+  const udo::Catalog& user_operators;
   std::vector<std::string> refusals;
   int64_t nodes = 0;
 };
@@ -150,6 +153,57 @@ class Scope {
   }
 
   Values lower(const SourceNode& node) {
+    const udo::Definition* definition = import_.user_operators.find(node.op_type);
+    return definition != nullptr ? call_user_operator(node, *definition) : lower_own(node);
+  }
+
+  Values inputs_of(const SourceNode& node) {
+    if (!node.refusal.empty()) fail(Status::kUnsupported, node.refusal);
+    Values inputs;
+    for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? kNoValue : value_of(name));
+    return inputs;
+  }
+
+  Node origin_of(const SourceNode& node, Values inputs) const {
+    return {.name = place_.prefix + layer_name(node),
+            .op = node.op_type,
+            .inputs = std::move(inputs),
+            .attributes = node.attributes};
+  }
+
+  Values call_user_operator(const SourceNode& node, const udo::Definition& definition) {
+    if (!node.graphs.empty()) fail(Status::kUnsupported, "a user-defined operator cannot take a graph");
+    Node origin = origin_of(node, inputs_of(node));
+    NodeLowering lowering(graph(), origin, {});
+    std::vector<KnownOutput> known = declared_outputs(lowering, source_, node, [&](const std::string& name) {
+      return values_.contains(name) ? values_.at(name) : kNoValue;
+    });
+    const auto is_open = [](const KnownOutput& output) {
+      return !output.is_absent && output.shape == kNoValue;
+    };
+    // An operator that takes over a known name has that one's shapes. Only those are ever computed.
+    const Values own = std::ranges::any_of(known, is_open) ? try_own(node) : Values();
+    for (size_t i = 0; i < std::min(own.size(), known.size()); ++i) {
+      if (is_open(known[i]) && own[i] != kNoValue)
+        known[i] = {.type = lowering.type(own[i]), .shape = lowering.shape_of(own[i])};
+    }
+    return in_float32(origin, lowering,
+                      [&](NodeLowering& n) { return lower_user_defined(n, definition, known); });
+  }
+
+  // Nothing where Staffa cannot lower the node itself.
+  Values try_own(const SourceNode& node) {
+    const std::vector<std::string> refusals = import_.refusals;
+    Values results;
+    try {
+      results = lower_own(node);
+    } catch (const Error&) {
+      results.clear();
+    }
+    return std::exchange(import_.refusals, refusals) == refusals ? results : Values();
+  }
+
+  Values lower_own(const SourceNode& node) {
     const std::string op = qualified_name(node.domain, node.op_type);
     const Rule* rule = find_rule(op);
     const auto function = import_.model.functions.find({op, node.overload});
@@ -160,10 +214,8 @@ class Scope {
                ? "; ONNX Runtime made it for one CPU, so save with ORT_ENABLE_EXTENDED"
                : "");
     }
-    if (!node.refusal.empty()) fail(Status::kUnsupported, node.refusal);
-    Values inputs;
-    for (const std::string& name : node.inputs) inputs.push_back(name.empty() ? kNoValue : value_of(name));
-    return is_call ? inline_call(node, function->second, inputs) : apply(*rule, node, std::move(inputs));
+    return is_call ? inline_call(node, function->second, inputs_of(node))
+                   : apply(*rule, node, inputs_of(node));
   }
 
   Values apply(const Rule& rule, const SourceNode& node, Values inputs) {
@@ -187,18 +239,17 @@ class Scope {
     for (const std::string& name : captured) {
       if (const ValueId id = value_of(name); id != kNoValue) context.captures.push_back(id);
     }
-    Node origin{.name = place_.prefix + layer_name(node),
-                .op = node.op_type,
-                .inputs = std::move(inputs),
-                .attributes = node.attributes};
+    Node origin = origin_of(node, std::move(inputs));
     NodeLowering lowering(graph(), origin, std::move(context));
-    if (rule.halves == Halves::kAsGiven) return rule.lower(lowering);
+    return rule.halves == Halves::kAsGiven ? rule.lower(lowering) : in_float32(origin, lowering, rule.lower);
+  }
 
+  Values in_float32(Node& origin, NodeLowering& lowering, const std::function<Values(NodeLowering&)>& write) {
     const auto first_float = std::ranges::find_if(
         origin.inputs, [&](ValueId id) { return id != kNoValue && is_float(lowering.type(id)); });
     const bool narrows = first_float != origin.inputs.end() && lowering.type(*first_float) == Type::kFloat16;
     for (ValueId& id : origin.inputs) id = target_.widened(id, lowering);
-    Values results = rule.lower(lowering);
+    Values results = write(lowering);
     for (ValueId& id : results) {
       if (narrows && id != kNoValue && lowering.type(id) == Type::kFloat32 && !lowering.keeps_float32(id)) {
         id = target_.narrowed(id, lowering);
@@ -273,7 +324,8 @@ class Scope {
 
 }  // namespace
 
-ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs) {
+ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs,
+                       const udo::Catalog& user_operators) {
   check_opset(model.opset);
   const SourceGraph& source = model.graph;
   std::vector<std::string> names = outputs;
@@ -284,7 +336,7 @@ ModelFile import_model(const SourceModel& model, const std::vector<std::string>&
   }
   const NodeOrder order = NodeOrder::of(source, names);
 
-  Import import{model};
+  Import import{model, user_operators};
   Target target;
   Scope scope(import, source, target, {model.opset});
   for (const SourcePort& input : source.inputs) {
@@ -301,13 +353,14 @@ ModelFile import_model(const SourceModel& model, const std::vector<std::string>&
     fail(Status::kUnsupported, count, count == 1 ? " node is" : " nodes are", " not supported:\n  ",
          join(import.refusals, "\n  "),
          "\ndocs/operators.md lists what is. To run the part before them, name its last tensors with "
-         "--outputs");
+         "--outputs. To supply an operator yourself, see docs/udo.md and --udo");
   }
   for (const std::string& name : names) {
     Port port{.name = name, .value = scope.value_of(name)};
     if (declared.contains(name)) port.dimensions = declared[name]->dimensions;
     target.graph.outputs.push_back(std::move(port));
   }
+  user_operators.bind(target.graph);
   return {.graph = std::move(target.graph), .metadata = model.metadata};
 }
 

@@ -10,6 +10,7 @@ constexpr int64_t kNewestOpset = 27;
 
 // Imports what `outputs` need, or what the graph's own outputs need when that is empty. One error lists
 // every node that cannot be imported.
-ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs);
+ModelFile import_model(const SourceModel& model, const std::vector<std::string>& outputs,
+                       const udo::Catalog& user_operators);
 
 }  // namespace staffa::onnx

@@ -42,6 +42,8 @@ class NodeLowering : public Emitter {
   // Equal parts along an axis.
   Values split_evenly(ValueId x, int64_t axis, size_t count);
 
+  void mark_last_as_conversion() { graph_.nodes.back().is_conversion = true; }
+
   // For a result that is float32 even when the node's inputs are float16.
   ValueId keep_float32(ValueId id) { return *kept_float32_.insert(id).first; }
   bool keeps_float32(ValueId id) const { return kept_float32_.contains(id); }

@@ -212,6 +212,7 @@ void read_graph(const Message& proto, SourceGraph& graph, Reading reading) {
     kInitializer = 5,
     kInput = 11,
     kOutput = 12,
+    kValueInfo = 13,
     kSparseInitializer = 15,
     kValues = 1
   };
@@ -223,6 +224,9 @@ void read_graph(const Message& proto, SourceGraph& graph, Reading reading) {
       graph.initializers[initializer.name] = std::move(initializer.tensor);
     } else if (field == kInput || field == kOutput) {
       (field == kInput ? graph.inputs : graph.outputs).push_back(read_port(message.message()));
+    } else if (field == kValueInfo) {
+      const SourcePort port = read_port(message.message());
+      graph.declared[port.name] = port;
     } else if (field == kSparseInitializer) {
       if (const std::optional<Message> values = child(message.message(), kValues)) {
         graph.initializers[read_tensor(*values, reading.external).name] = {

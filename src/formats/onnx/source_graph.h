@@ -43,6 +43,7 @@ struct SourceGraph {
   std::vector<SourcePort> outputs;
   std::map<std::string, OrRefusal<Tensor>> initializers;
   std::vector<SourceNode> nodes;
+  std::map<std::string, SourcePort> declared;  // Other tensors. Only user-defined operators need them.
 };
 
 struct SourceFunction {

@@ -31,7 +31,7 @@ Values lower_fused_matmul(NodeLowering& n) {
   return {n.times(n.emit("MatMul", {operand(0, "A"), operand(1, "B")}), n.real_attribute("alpha", 1))};
 }
 
-Values lower_gelu(NodeLowering& n) {
+Values lower_fused_gelu(NodeLowering& n) {
   return {n.emit(n.op() == "FastGelu" ? "TanhGelu" : "Gelu", {n.plus(n.input(0), n.optional_input(1))})};
 }
 
@@ -113,7 +113,7 @@ Values project_and_attend(NodeLowering& n, ValueId x, ValueId weights, ValueId k
   return {results[0], n.concat({n.unsqueeze(results[1], {0}), n.unsqueeze(results[2], {0})}, 0)};
 }
 
-Values lower_attention(NodeLowering& n) {
+Values lower_fused_attention(NodeLowering& n) {
   return project_and_attend(n, n.input(0), n.input(1), n.optional_input(3), n.optional_input(4),
                             n.optional_input(5));
 }
@@ -153,12 +153,12 @@ std::vector<Rule> microsoft_rules() {
        "activation activation_alpha activation_beta activation_gamma alpha beta transA transB"},
       {"com.microsoft.FusedMatMul com.microsoft.TransposeMatMul", lower_fused_matmul, 2,
        "alpha transA transB transBatchA transBatchB"},
-      {"com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.Gelu", lower_gelu, 2, ""},
+      {"com.microsoft.BiasGelu com.microsoft.FastGelu com.microsoft.Gelu", lower_fused_gelu, 2, ""},
       {"com.microsoft.QuickGelu", lower_quick_gelu, 1, "alpha"},
       {"com.microsoft.SkipLayerNormalization com.microsoft.SkipSimplifiedLayerNormalization", lower_skip_norm,
        5, "epsilon"},
       {"com.microsoft.EmbedLayerNormalization", lower_embed_norm, 9, "epsilon mask_index_type"},
-      {"com.microsoft.Attention", lower_attention, 7, kAttention},
+      {"com.microsoft.Attention", lower_fused_attention, 7, kAttention},
       {"com.microsoft.QAttention", lower_quantized_attention, 9, kAttention},
       {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 10,
        "mask_filter_value num_heads scale unidirectional"},

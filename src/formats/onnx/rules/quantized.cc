@@ -107,7 +107,7 @@ ValueId with_channels_first(NodeLowering& n, const Layer& layer) {
   return n.move_axis(layer(n.move_axis(reals_at(n, 0), channels, 1)), 1, channels);
 }
 
-Values lower_conv(NodeLowering& n) {
+Values lower_quantized_conv(NodeLowering& n) {
   const ValueId weights = reals_at(n, 3, 0);
   return codes_of(
       n, with_channels_first(n, [&](ValueId x) { return convolve(n, x, weights, bias_at(n, 8)); }), 6);
@@ -123,7 +123,7 @@ Values lower_matmul(NodeLowering& n) {
   return codes_of(n, n.emit("MatMul", {reals_at(n, 0, -2), reals_at(n, 3, -1)}), 6);
 }
 
-Values lower_gemm(NodeLowering& n) {
+Values lower_quantized_gemm(NodeLowering& n) {
   const ValueId a = reals_at(n, 0);
   const ValueId b = reals_at(n, 3, n.attributes().flag("transB") ? 0 : 1);
   const ValueId result = gemm(n, a, b, bias_at(n, 6, n.real_attribute("alpha", 1)));
@@ -140,7 +140,7 @@ Values lower_binary(NodeLowering& n) {
 Values lower_unary(NodeLowering& n) {
   return codes_of(n, n.emit(without_prefix(n), {reals_at(n, 0)}, n.attributes()), 3);
 }
-Values lower_softmax(NodeLowering& n) {
+Values lower_quantized_softmax(NodeLowering& n) {
   const int64_t flatten = n.attributes().get<int64_t>("opset") < 13 ? 1 : 0;
   return codes_of(
       n, n.emit("Softmax", {reals_at(n, 0)}, {{"axis", n.int_attribute("axis", -1)}, {"flatten", flatten}}),
@@ -154,7 +154,7 @@ Values lower_mean(NodeLowering& n) {
                   3);
 }
 
-Values lower_where(NodeLowering& n) {
+Values lower_quantized_where(NodeLowering& n) {
   const ValueId yes = reals_at(n, 1);
   return {quantize(n, n.where(n.input(0), yes, reals_at(n, 4)), n.input(7), n.optional_input(8),
                    n.type(n.input(1)))};
@@ -211,19 +211,19 @@ std::vector<Rule> quantized_rules() {
       {"DynamicQuantizeLinear", lower_dynamic_quantize, 1, ""},
       {"MatMulInteger", lower_matmul_integer, 4, ""},
       {"ConvInteger", lower_conv_integer, 4, "auto_pad dilations group kernel_shape pads strides"},
-      {"QLinearConv com.microsoft.QLinearConv", lower_conv, 9,
+      {"QLinearConv com.microsoft.QLinearConv", lower_quantized_conv, 9,
        "auto_pad channels_last dilations group kernel_shape pads strides"},
       {"QLinearMatMul", lower_matmul, 8, ""},
-      {"com.microsoft.QGemm", lower_gemm, 9, "alpha transA transB"},
+      {"com.microsoft.QGemm", lower_quantized_gemm, 9, "alpha transA transB"},
       {"com.microsoft.QLinearAdd com.microsoft.QLinearMul", lower_binary, 8, ""},
       {"com.microsoft.QLinearSigmoid", lower_unary, 5, ""},
       {"com.microsoft.QLinearLeakyRelu", lower_unary, 5, "alpha"},
-      {"com.microsoft.QLinearSoftmax", lower_softmax, 5, "axis opset"},
+      {"com.microsoft.QLinearSoftmax", lower_quantized_softmax, 5, "axis opset"},
       {"com.microsoft.QLinearGlobalAveragePool", lower_pool, 5, "channels_last"},
       {"com.microsoft.QLinearAveragePool", lower_pool, 5,
        "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
       {"com.microsoft.QLinearReduceMean", lower_mean, 5, "axes keepdims"},
-      {"com.microsoft.QLinearWhere", lower_where, 9, ""},
+      {"com.microsoft.QLinearWhere", lower_quantized_where, 9, ""},
       {"com.microsoft.QLinearConcat", lower_concat, Rule::kAnyNumber, "axis"},
       {"com.microsoft.DynamicQuantizeMatMul", lower_dynamic_matmul, 5, ""},
       {"com.microsoft.MatMulIntegerToFloat", lower_integer_to_float, 7, ""},

@@ -1,0 +1,11 @@
+# Writes the files that match `pattern` below `folder` as C++ pairs of a relative path and a text.
+function(embed_texts output folder pattern)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/${pattern})
+  set(pairs "")
+  foreach(name IN LISTS names)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${folder}/${name})
+    file(READ ${folder}/${name} text)
+    string(APPEND pairs "{\"${name}\", R\"text(${text})text\"},\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${output} CONTENT "@pairs@" @ONLY)
+endfunction()

@@ -1,0 +1,14 @@
+# find_package(staffa) gives the targets staffa::staffa and staffa::udo, which has only the headers of
+# user-defined operators, and the function staffa_add_dsp_library. This file lies in PREFIX/lib/cmake/staffa.
+get_filename_component(STAFFA_PREFIX ${CMAKE_CURRENT_LIST_DIR}/../../.. ABSOLUTE)
+set(STAFFA_INCLUDE_DIR ${STAFFA_PREFIX}/include)
+set(STAFFA_DSP_SUPPORT_DIR ${STAFFA_PREFIX}/share/staffa/dsp)
+
+if(NOT TARGET staffa::staffa)
+  add_library(staffa::staffa SHARED IMPORTED)
+  set_target_properties(staffa::staffa PROPERTIES IMPORTED_LOCATION ${STAFFA_PREFIX}/lib/libstaffa.so
+                                                  INTERFACE_INCLUDE_DIRECTORIES ${STAFFA_INCLUDE_DIR})
+  add_library(staffa::udo INTERFACE IMPORTED)
+  target_include_directories(staffa::udo INTERFACE ${STAFFA_INCLUDE_DIR} ${STAFFA_INCLUDE_DIR}/staffa)
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/hexagon.cmake)

@@ -1,0 +1,13 @@
+# What `staffa udo new config.json` writes, with the kernels filled in and the support files shared.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(project ${PROJECT_SOURCE_DIR}/cli/udo_project)
+include(${project}/support/package.cmake)
+add_udo_package(Example ChannelGain)
+if(TARGET UdoExampleImplDsp)
+  add_dependencies(staffa_hexagon_code UdoExampleImplDsp)
+endif()
+
+add_executable(compare_cores ${project}/support/compare_cores.cc test_cases.cc)
+target_include_directories(compare_cores PRIVATE ${project})
+target_link_libraries(compare_cores PRIVATE staffa::staffa)

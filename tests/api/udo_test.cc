@@ -1,0 +1,67 @@
+// User-defined operators through the C API, with the plain package.
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "api/models.h"
+
+namespace staffa::testing {
+namespace {
+
+Model copying_model() {
+  const std::filesystem::path build =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return Builder(17)
+      .udo_library(build / "tests" / "plain_package" / "libUdoPlainReg.so")
+      .input("x", STAFFA_FLOAT32, {3})
+      .node("Copy", {"x"}, {"y"})
+      .declare("y", STAFFA_FLOAT32, {3})
+      .output("y")
+      .finish();
+}
+
+TEST(UserDefined, FollowsEachRebindingAndOutlivesItsModel) {
+  const Shape shape = {3};
+  for (const char* runtime : {"cpu", "dsp"}) {
+    Session session(copying_model(), {.runtimes = runtime});
+    const std::vector<Floats> inputs = {{1, 2, 3}, {4, 5, 6}};
+    std::vector<Floats> outputs(2, Floats(3));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      session.bind_input(0, tensor(inputs[i], shape));
+      session.bind_output(0, tensor(outputs[i], shape));
+      session.run();
+    }
+    EXPECT_EQ(outputs, inputs) << runtime;
+  }
+}
+
+// The package refuses a second init, and traps on a call after its termination.
+TEST(UserDefined, ThreadsLoadAndUnloadOnePackage) {
+  std::vector<std::jthread> threads;
+  threads.reserve(4);
+  for (int t = 0; t < 4; ++t) {
+    threads.emplace_back([t] {
+      const Shape shape = {3};
+      for (int round = 0; round < 20; ++round) {
+        const Floats input = {static_cast<float>(t), static_cast<float>(round), 7};
+        Session session(copying_model(), {.runtimes = t < 2 && round < 3 ? "dsp" : "cpu", .threads = 1});
+        session.bind_input(0, tensor(input, shape));
+        session.run();
+        EXPECT_THAT(elements<float>(session.output(0)), ::testing::ElementsAreArray(input));
+      }
+    });
+  }
+}
+
+TEST(UserDefined, BadArgumentsAreErrors) {
+  const Builder builder(17);
+  EXPECT_EQ(staffa_builder_add_udo_library(builder.get(), nullptr), STAFFA_INVALID_ARGUMENT);
+  EXPECT_EQ(staffa_builder_add_udo_library(builder.get(), ""), STAFFA_INVALID_ARGUMENT);
+  EXPECT_EQ(staffa_builder_add_udo_library(builder.get(), "/no/such/library.so"), STAFFA_IO_ERROR);
+  EXPECT_EQ(staffa_builder_add_udo_config(builder.get(), "{\n,"), STAFFA_INVALID_ARGUMENT);
+  EXPECT_STREQ(staffa_last_error(), "it is not valid JSON at line 2");
+}
+
+}  // namespace
+}  // namespace staffa::testing
