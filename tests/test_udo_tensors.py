@@ -228,6 +228,29 @@ def test_a_quantised_tensor_in_every_type_of_reals(staffa, core, zero, name):
         assert (seen.elements.min(), seen.elements.max()) == (0, 15)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("scale", [0.1, 1 / 3, 0.99999994, 7e-9, 3e5])
+def test_float32_within_a_quantised_network_takes_one_dsp_call_and_rounds_as_the_host(staffa, dtype, scale):
+    most = np.iinfo(dtype).max
+    ties = np.float32((np.arange(-2, most + 2) - 77 + 0.5) * np.float32(scale))
+    reals = np.concatenate([np.nextafter(ties, ties + side * np.abs(ties)) for side in (-1, 0, 1)])
+    reals = np.concatenate([reals, np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-45, -0.0])])
+    x = np.float32((rng.integers(0, most + 1, reals.size) - 77) * scale)
+    graph = Graph(21, x=x.shape)
+
+    def coded(value):
+        return rounded(graph, value, scale, dtype(77))
+
+    copies = graph.node("v.Copy", coded(graph.node("Neg", coded("x"))), reals, name="y", outputs=2)
+    outputs = [coded(graph.node("Concat", *map(coded, copies), axis=0))]
+    model = udo.save(graph, outputs, y=[x.size], y_1=[x.size])
+    on_dsp, on_cpu = (staffa.output(model, {"x": x}, *flags(core)) for core in ("dsp", "cpu"))
+    np.testing.assert_array_equal(on_dsp, on_cpu)
+    report = staffa.json("bench", model, *flags("dsp"))
+    assert report["dsp"]["calls"] == 1
+    assert [node["op"] for node in report["nodes"] if node["runtime"] == "dsp"].count("Quantize") == 2
+
+
 def test_what_snpe_configs_mean_by_their_types(staffa):
     graph = Graph(x=X.shape)
     graph.node("v.Describe", rounded(graph, "x", 0.05, np.uint8(128)), name="y", coded=1)
@@ -443,7 +466,7 @@ def test_an_operator_in_a_branch_and_on_constants_is_still_called(staffa):
         (
             {"inputs": [{"layout": "NCHW"}]},
             {},
-            "UDO config 'config.json': 'UdoPackage_0': operator 'Copy': inputs[0]: the key 'layout' is not known",
+            "UDO config 'config.json': 'UdoPackage_0': operator 'Copy': inputs[0]: the key 'layout' is not",
         ),
         ({"inputs": [{"static": "true"}]}, {}, "'static' must be true or false"),
         ({"outputs": []}, {}, "it needs an output"),

@@ -57,6 +57,7 @@ void run(const WideMultiply& multiply, const Worker& worker);
 void run(const WideLookup& lookup, const Worker& worker);
 void run(const WideSoftmax& softmax, const Worker& worker);
 void run(const LayerNorm& norm, const Worker& worker);
+void run(const Floats& command, const Worker& worker);
 
 // `run` passes these on when the input or the output is wide.
 void run_wide(const Conv& conv, const Worker& worker);

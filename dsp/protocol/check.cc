@@ -59,6 +59,14 @@ class Checker {
     works_in({Region::kFast, 0}, kUserVtcmBytes);
   }
 
+  void check(const Floats& floats) {
+    const Size codes = bytes_of(floats.count, floats.is_wide);
+    const Size reals = Size(floats.count) * sizeof(float);
+    const uint32_t alignment = code_bytes(floats.is_wide);
+    floats.encodes != 0 ? reads(floats.reals, reals, sizeof(float)) : reads(floats.codes, codes, alignment);
+    floats.encodes != 0 ? writes(floats.codes, codes, alignment) : writes(floats.reals, reals, sizeof(float));
+  }
+
   void check(const Pad& pad) {
     const auto fits = [](const Pad::Axis& axis) {
       return axis.copied <= axis.in && uint64_t{axis.before} + axis.copied <= axis.out;

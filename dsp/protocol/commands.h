@@ -236,7 +236,8 @@ enum class Opcode : uint32_t {
   kWideLookup,
   kWideSoftmax,
   kLayerNorm,
-  kUserCall
+  kUserCall,
+  kFloats
 };
 
 struct Command {
@@ -264,6 +265,7 @@ struct Command {
     WideSoftmax wide_softmax;
     LayerNorm layer_norm;
     UserCall user_call;
+    Floats floats;
   };
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
@@ -316,6 +318,8 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.layer_norm);
     case Opcode::kUserCall:
       return visitor(command.user_call);
+    case Opcode::kFloats:
+      return visitor(command.floats);
   }
   return false;
 }

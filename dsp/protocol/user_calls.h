@@ -17,6 +17,18 @@ struct UserCall {
   uint32_t bytes;
 };
 
+// The command that turns codes into the float32 that an operator takes, or `encodes` what it gave.
+struct Floats {
+  Ref codes;
+  Ref reals;
+  uint32_t count;
+  uint32_t is_wide;
+  uint32_t encodes;
+  float scale;
+  float reciprocal;
+  int32_t zero_point;
+};
+
 // Within the description. That of a text includes its NUL.
 struct Piece {
   uint32_t offset;

@@ -103,6 +103,7 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
     }
     if (choices.float_nodes.size() != float_nodes) continue;
     split_large_images(placed, runtimes);
+    join_user_operators(placed);
     return placed;
   }
 }

@@ -95,7 +95,6 @@ class CallWriter {
     const Shape order = udo::axis_order(form.layout, form.shape.size());
     if (std::ranges::is_sorted(order) || form.sizes_output != udo::kNone) return std::nullopt;
     value.constant.reset();
-    value.name.clear();
     value.shape = form.shape;
     return std::pair(
         value,
@@ -107,7 +106,7 @@ class CallWriter {
 
   Change change_of_type(ValueId id, const Form& form, bool is_input) const {
     const Value& given = graph_.values[id];
-    Value value{.type = type_in_graph(form), .shape = given.shape};
+    Value value{.name = given.name, .type = type_in_graph(form), .shape = given.shape};
     Node node{.op = "Cast", .is_conversion = true};
     if (is_lowered(form)) {
       if (given.encoding->bits == form.grid->bits) return std::nullopt;
@@ -182,6 +181,7 @@ void arrange(Graph& graph, Node node, std::span<const Runtime> runtimes) {
     return CallWriter(graph, node, std::move(*call)).write({{"runtime", i}, {"reason", placement.reason}});
   }
   node.attributes = {{"reason", placement.reason}};
+  node.is_conversion = false;
   graph.nodes.push_back(std::move(node));
 }
 
@@ -193,6 +193,34 @@ void arrange_user_operators(Graph& graph, std::span<const Runtime> runtimes) {
       arrange(graph, std::move(node), runtimes);
     } else {
       graph.nodes.push_back(std::move(node));
+    }
+  }
+}
+
+void join_user_operators(PlacedGraph& placed) {
+  std::vector<Node>& nodes = placed.graph.nodes;
+  std::set<ValueId> operands;
+  for (const Node& node : nodes) {
+    if (node.call == nullptr || node.call->core != Core::kDsp) continue;
+    for (const Values* ids : {&node.inputs, &node.outputs}) operands.insert(ids->begin(), ids->end());
+  }
+  const auto can_join = [&](const Node& node) {
+    if (node.op != "Quantize" && node.op != "Dequantize") return false;
+    const ValueId reals = node.op == "Quantize" ? node.inputs[0] : node.outputs[0];
+    const float scale =
+        placed.graph.values[node.op == "Quantize" ? node.outputs[0] : node.inputs[0]].encoding->scale();
+    // Beyond these, the DSP's way of dividing would overflow.
+    return operands.contains(reals) && scale > 0x1p-60F && scale < 0x1p60F;
+  };
+  for (size_t first = 1, end = 1; !operands.empty() && first < nodes.size(); first = ++end) {
+    while (end < nodes.size() && can_join(nodes[end])) ++end;
+    const Runtime* before = placed.placements[first - 1].runtime;
+    if (end == nodes.size() || before == nullptr || before->core != Core::kDsp ||
+        placed.placements[end].runtime != before)
+      continue;
+    for (size_t i = first; i < end; ++i) {
+      nodes[i].is_conversion = false;
+      placed.placements[i].runtime = before;
     }
   }
 }

@@ -104,7 +104,7 @@ void read_types(const Json& entry, bool is_activation, Declaration& declared) {
 Declaration read_declaration(const Json& entry, const std::string& list) {
   check_keys(entry,
              "name data_type per_core_data_types tensor_layout static default_value repeated resizable "
-             "quantization_mode dimensions");
+             "quantization_mode");
   const std::string quantization = text_at(entry, "quantization_mode", "TF");
   if (quantization != "TF" && quantization != "NONE") {
     fail(Status::kUnsupported, "the quantisation ", quote(quantization),

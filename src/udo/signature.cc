@@ -50,6 +50,13 @@ Parameter parameter_in(const Node& node, const std::string& key, const Operand& 
   return parameter;
 }
 
+void visit_signatures(const Graph& graph, const std::function<void(const Node&, const Signature&)>& visit) {
+  for (const Node& node : graph.nodes) {
+    if (is_user_defined(node)) visit(node, Signature::of(node));
+    for (const auto& subgraph : node.subgraphs) visit_signatures(*subgraph, visit);
+  }
+}
+
 }  // namespace
 
 Signature Signature::of(const Node& node) {
@@ -108,20 +115,19 @@ void forget_declared_shapes(Graph& graph) {
   });
 }
 
-bool can_infer_shapes(Graph graph) {
+bool can_infer_shapes(const Graph& graph) {
   bool can = true;
-  for_each_user_node(graph, [&](const Node& node) {
-    for (const Operand& output : Signature::of(node).outputs) {
+  visit_signatures(graph, [&](const Node& node, const Signature& signature) {
+    for (const Operand& output : signature.outputs) {
       can = can && (node.package != nullptr || output.index == kNone || output.shape_input != kNone);
     }
   });
   return can;
 }
 
-std::vector<std::string> notes_on(Graph graph) {
+std::vector<std::string> notes_on(const Graph& graph) {
   std::set<std::string> notes;
-  for_each_user_node(graph, [&](const Node& node) {
-    const Signature signature = Signature::of(node);
+  visit_signatures(graph, [&](const Node&, const Signature& signature) {
     if (signature.ignored.empty()) return;
     notes.insert(concat("the operator ", quote(signature.type), " is not given the model's ",
                         signature.ignored, ", which its config does not list"));

@@ -51,8 +51,8 @@ void for_each_user_node(Graph& graph, const std::function<void(Node&)>& change);
 // For a model whose inputs no longer have the shapes that it declared.
 void forget_declared_shapes(Graph& graph);
 // Whether each Udo node has its output shapes from the model, or a package to ask.
-bool can_infer_shapes(Graph graph);
+bool can_infer_shapes(const Graph& graph);
 // What the user should know of the Udo nodes.
-std::vector<std::string> notes_on(Graph graph);
+std::vector<std::string> notes_on(const Graph& graph);
 
 }  // namespace staffa::udo

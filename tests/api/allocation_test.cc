@@ -24,6 +24,19 @@ std::atomic<int64_t> allocations = 0;
 namespace staffa::testing {
 namespace {
 
+TEST(SteadyRun, AllocatesNothingAroundAUserDefinedOperator) {
+  const Shape shape = {3};
+  const Floats input = {1, 2, 3};
+  for (const char* runtime : {"cpu", "dsp"}) {
+    Session session(copying_model(), {.runtimes = runtime});
+    session.bind_input(0, tensor(input, shape));
+    session.run();
+    const int64_t before = allocations;
+    session.run();
+    EXPECT_EQ(allocations, before) << runtime;
+  }
+}
+
 TEST(SteadyRun, AllocatesNothing) {
   Model model = quantized_small_network();
   model.set_preparation("x", defaults<staffa_preparation>());

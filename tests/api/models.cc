@@ -1,5 +1,7 @@
 #include "api/models.h"
 
+#include <filesystem>
+
 #include "support/random.h"
 
 namespace staffa::testing {
@@ -19,6 +21,18 @@ Model small_network(int64_t batch) {
       .node("MaxPool", {"relu"}, {"pool"}, {{"kernel_shape", Shape{2, 2}}, {"strides", Shape{2, 2}}})
       .node("Flatten", {"pool"}, {"flat"})
       .node("Gemm", {"flat", "matrix", "bias"}, {"y"})
+      .output("y")
+      .finish();
+}
+
+Model copying_model() {
+  const std::filesystem::path build =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  return Builder(17)
+      .udo_library(build / "tests" / "plain_package" / "libUdoPlainReg.so")
+      .input("x", STAFFA_FLOAT32, {3})
+      .node("Copy", {"x"}, {"y"})
+      .declare("y", STAFFA_FLOAT32, {3})
       .output("y")
       .finish();
 }

@@ -19,6 +19,9 @@ Shape small_input_shape(int64_t batch = 1);
 Floats small_input(uint32_t seed, int64_t batch = 1);
 Model quantized_small_network(int64_t batch = 1);
 
+// "x", [3] -> the plain package's Copy -> "y"
+Model copying_model();
+
 // Calibrates a model that has one input.
 Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape);
 

@@ -1,25 +1,12 @@
 // User-defined operators through the C API, with the plain package.
 #include <gmock/gmock.h>
 
-#include <filesystem>
 #include <thread>
 
 #include "api/models.h"
 
 namespace staffa::testing {
 namespace {
-
-Model copying_model() {
-  const std::filesystem::path build =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  return Builder(17)
-      .udo_library(build / "tests" / "plain_package" / "libUdoPlainReg.so")
-      .input("x", STAFFA_FLOAT32, {3})
-      .node("Copy", {"x"}, {"y"})
-      .declare("y", STAFFA_FLOAT32, {3})
-      .output("y")
-      .finish();
-}
 
 TEST(UserDefined, FollowsEachRebindingAndOutlivesItsModel) {
   const Shape shape = {3};

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/hexagon/hexagon_backend.h"
+#include "backends/hexagon/user_rule.h"
 #include "support/environment.h"
 #include "support/random.h"
 
@@ -94,6 +95,8 @@ std::vector<Command> sound_commands() {
       {.opcode = Opcode::kWideLookup, .wide_lookup = {a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide}},
       {.opcode = Opcode::kWideSoftmax, .wide_softmax = {a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast}},
       {.opcode = Opcode::kLayerNorm, .layer_norm = {a, end, 5, 70, 1, 1, 0, kConstants, 1, wide}},
+      {.opcode = Opcode::kFloats, .floats = {kInput, end, 170, 1, 0, 1, 1, 0}},
+      {.opcode = Opcode::kFloats, .floats = {end, kInput, 700, 0, 1, 1, 1, 0}},
       transposing,
   };
 }
@@ -186,6 +189,7 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kOutput, kArena, 100),
       copy(kArena, kArena + 99, 100),
       {.opcode = Opcode::kLookup, .lookup = {kInput, kConstants + 1, kArena, 100}},
+      {.opcode = Opcode::kUserCall, .user_call = {kConstants, 100}},
       {.opcode = static_cast<Opcode>(0)},
   };
   for (size_t i = 0; i < unsafe.size(); ++i) {
@@ -193,6 +197,38 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
     EXPECT_EQ(reply.status, dsp::Status::kBadCommand) << i;
     EXPECT_EQ(reply.value, 1U) << i;
   }
+}
+
+// No library is open, so a description that is read to its end is then refused for naming one.
+TEST_F(Skel, SurvivesAlteredDescriptionsOfUserOperators) {
+  const udo::Form table{SNPE_UDO_DATATYPE_UINT_8,
+                        SNPE_UDO_LAYOUT_NHWC,
+                        {3},
+                        {},
+                        Tensor::from(Type::kUint8, {3}, std::vector<uint8_t>(3))};
+  const udo::Call call{.core = udo::Core::kDsp,
+                       .type = "Op",
+                       .parameters = {{"table", SNPE_UDO_PARAMTYPE_TENSOR, table},
+                                      {"mode", SNPE_UDO_PARAMTYPE_STRING, {}, "text"}},
+                       .inputs = {{}},
+                       .outputs = {{}}};
+  const std::vector<std::byte> sound = hexagon::describe_call(call, 1, {{}, {}});
+  std::map<dsp::Status, int> answers;
+  for (int seed = 0; seed < 2000; ++seed) {
+    Random random(seed);
+    std::vector<std::byte> bytes = sound;
+    uint32_t& word = reinterpret_cast<uint32_t*>(bytes.data())[random.between(0, 60)];
+    word = random.among({0, word + 1, word - 1, word + 1024, 1 << 28, INT32_MAX, UINT32_MAX});
+    const dsp::QueryRequest request{static_cast<uint32_t>(bytes.size())};
+    std::array<dsp::UserWish, 2> wishes{};
+    ++answers[connection
+                  .call(Method::kQuery, {{&request, sizeof(request)}, {bytes.data(), bytes.size()}},
+                        {{wishes.data(), sizeof(wishes)}})
+                  .status];
+  }
+  EXPECT_GT(answers[dsp::Status::kBadCommand], 200);
+  EXPECT_EQ(answers[dsp::Status::kBadCommand] + answers[dsp::Status::kBadRequest], 2000);
+  EXPECT_GT(answers[dsp::Status::kBadRequest], 200);
 }
 
 // A crash of the DSP would fail the call.

@@ -122,7 +122,7 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
   const bool passes_places_on =
       output.type == Type::kInt64 && input.type == Type::kInt64 && operator_of(node).is_alias;
   // Two changes of layout between users' operators have cancelled.
-  if (operator_of(node).is_alias && node.attributes.flag("serves_udo")) return std::nullopt;
+  if (node.attributes.flag("serves_udo") && operator_of(node).is_alias) return std::nullopt;
   if ((finds_one || node.op == "FixedResample") &&
       input.shape[axis_of(graph, node)] > dsp::ArgMax::kLongest) {
     return concat("its axis is longer than ", dsp::ArgMax::kLongest);

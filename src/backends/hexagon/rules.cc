@@ -4,11 +4,10 @@
 #include <map>
 #include <numeric>
 
+#include "backends/hexagon/user_rule.h"
 #include "base/strided.h"
 #include "ops/elementwise.h"
-
 #include "ops/movement.h"
-
 #include "ops/pool.h"
 
 namespace staffa::hexagon {
@@ -122,6 +121,8 @@ dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t i
 Rule find_rule(const Node& node) {
   static const std::map<std::string_view, Rule> kRules = {
       {"Concat", compile_concat},
+      {"Dequantize", compile_floats},
+      {"Quantize", compile_floats},
       {"FixedAdd", compile_add},
       {"FixedAveragePool", compile_average_pool},
       {"FixedConv", compile_conv},

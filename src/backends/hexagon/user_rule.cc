@@ -90,6 +90,18 @@ std::vector<std::byte> describe_call(const udo::Call& call, uint32_t library,
   return bytes;
 }
 
+void compile_floats(ProgramBuilder& builder, const Node& node) {
+  const bool encodes = node.op == "Quantize";
+  const Value& coded = encodes ? builder.graph().output(node) : builder.graph().input(node, 0);
+  const Encoding& encoding = encoding_of(coded);
+  const dsp::Ref input = builder.place_of(node.inputs[0]);
+  const dsp::Ref output = builder.place_output(node);
+  builder.emit({.opcode = dsp::Opcode::kFloats,
+                .floats = {encodes ? output : input, encodes ? input : output,
+                           narrow(element_count(coded.shape)), encoding.is_wide(), encodes, encoding.scale(),
+                           1 / encoding.scale(), encoding.zero_point()}});
+}
+
 void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t library) {
   std::vector<dsp::UserTensor> tensors;
   for (const udo::Form& form : node.call->inputs) {
