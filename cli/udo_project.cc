@@ -44,9 +44,10 @@ std::string identifier(const Json& name) {
 
 std::string c_literal(const std::string& text) {
   std::string literal;
-  for (const unsigned char c : text)
+  for (const unsigned char c : text) {
     literal += c < 0x80 && (std::isalnum(c) != 0 || c == '_') ? std::string(1, static_cast<char>(c))
                                                               : fmt::format("\\{:03o}", c);
+  }
   return '"' + literal + '"';
 }
 

@@ -27,9 +27,10 @@ void write_files(const fs::path& folder, const ProjectFiles& files) {
     file << text;
     file.close();
     if (!file) fail("cannot write {}", in_quotes((folder / name).native()));
-    if (name.extension() == ".sh")
+    if (name.extension() == ".sh") {
       fs::permissions(path, fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec,
                       fs::perm_options::add);
+    }
   }
   stop_if_interrupted();
   result.commit();

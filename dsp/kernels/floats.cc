@@ -24,7 +24,7 @@ void encode(const Floats& command, const float* reals, Code* codes, Share share)
   const float limit = scale * 0x1p17F;
   const int32_t zero_point = command.zero_point;
   for (uint32_t i = share.begin; i < share.end; ++i) {
-    const float real = reals[i] == reals[i] ? Q6_R_sfmin_RR(Q6_R_sfmax_RR(reals[i], -limit), limit) : 0;
+    const float real = __builtin_isnan(reals[i]) ? 0 : Q6_R_sfmin_RR(Q6_R_sfmax_RR(reals[i], -limit), limit);
     float steps = real * reciprocal;
     for (int round = 0; round < 2; ++round)
       steps = Q6_R_sfmpyacc_RR(steps, Q6_R_sfmpynac_RR(real, steps, scale), reciprocal);

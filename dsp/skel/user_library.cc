@@ -32,9 +32,10 @@ Reply initialize(UserLibrary& library, uint32_t api_minor, LibraryLog& log) {
 
   auto get_version =
       reinterpret_cast<SnpeUdo_GetVersionFunction_t>(dlsym(library.handle, "SnpeUdo_getVersion"));
-  if (get_version == nullptr)
+  if (get_version == nullptr) {
     get_version =
         reinterpret_cast<SnpeUdo_GetVersionFunction_t>(dlsym(library.handle, "SnpeUdo_getImplVersion"));
+  }
   if (get_version == nullptr && !bind(get_version, "SnpeUdo_getVersion")) return failure(UserFault::kSymbol);
   SnpeUdo_LibVersion_t* version = nullptr;
   if (const uint32_t code = get_version(&version); code != 0 || version == nullptr)

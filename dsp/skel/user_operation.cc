@@ -41,9 +41,10 @@ Reply UserOperation::create(const UserCall& call, uint32_t program) {
   for (uint32_t i = 0; i < description_.tensor_count(); ++i) {
     const UserTensor& record = description_.record(i);
     if (!is_safe(record, i >= header().input_count)) return {Status::kBadCommand};
-    if (record.form.layout != SNPE_UDO_LAYOUT_NULL)
+    if (record.form.layout != SNPE_UDO_LAYOUT_NULL) {
       description_.tensors()[i].tensorData =
           regions_.at(record.tile_bytes != 0 ? record.tiles : record.elements);
+    }
   }
   if (!written_.allocate(header().output_count)) return {Status::kNoMemory};
   library_ = libraries_.find(header().library);

@@ -95,9 +95,10 @@ std::vector<bool> find_signal(const Graph& graph, const std::vector<bool>& makes
   for (const Node& node : graph.nodes) {
     const Value& first = graph.input(node, 0);
     const bool looks_up = operator_of(node).only_selects && first.constant && first.shape.size() > 1;
-    for (const ValueId id : node.outputs)
+    for (const ValueId id : node.outputs) {
       is_signal[id] = (looks_up || udo::is_user_defined(node) || reads_any(data_inputs(node), is_signal)) &&
                       may_be_signal(id);
+    }
   }
   return is_signal;
 }

@@ -180,9 +180,10 @@ std::vector<Shape> output_shapes(const Graph& graph, const Node& node) {
               ", but the package ", quote(signature.package), " gives it ", shapes[i]);
       shapes[i] = stated;
     } else if (!asked) {
-      if (node.package == nullptr)
+      if (node.package == nullptr) {
         fail(Status::kUnsupported, "the model does not give the shape of output ", i,
              "; name the registration library of the package ", quote(signature.package), " with --udo");
+      }
       fail(Status::kUnsupported, "the shape of output ", i,
            " is not known. Declare it in the model, with sizes that are numbers or are named after an "
            "input's; or have the package export StaffaUdo_inferShapes");

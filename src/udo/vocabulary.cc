@@ -142,9 +142,10 @@ void fail_for_missing(std::string_view symbol) {
       "the kernel into a project from `staffa udo new`";
   std::string hint;
   if (symbol == "SnpeUdo_initImplLibrary") hint = concat(", so it looks like ", kQnn);
-  if (symbol == "SnpeUdo_initRegLibrary")
+  if (symbol == "SnpeUdo_initRegLibrary") {
     hint = concat(". Name the package's registration library, libUdo<Package>Reg.so. If it has none, it is ",
                   kQnn);
+  }
   fail(Status::kUnsupported, "it does not export ", symbol, hint);
 }
 

@@ -19,9 +19,10 @@ static SnpeUdo_QuantizationType_t* spell_out(const char* marks, uint32_t* count,
                                              SnpeUdo_QuantizationType_t* list) {
   const uint32_t listed = strlen(marks);
   if (*count == 0 || *count > kMostTensors) *count = listed;
-  for (uint32_t i = 0; i < *count; ++i)
+  for (uint32_t i = 0; i < *count; ++i) {
     list[i] =
         marks[i < listed ? i : listed - 1] == 'q' ? SNPE_UDO_QUANTIZATION_TF : SNPE_UDO_QUANTIZATION_NONE;
+  }
   return list;
 }
 

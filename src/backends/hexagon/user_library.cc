@@ -64,10 +64,11 @@ void check_opening(const dsp::Reply& reply, dsp::LibraryLog& log) {
 }
 
 udo::Wish to_wish(const dsp::UserWish& wish) {
-  if (wish.quantization == SNPE_UDO_QUANTIZATION_QMN)
+  if (wish.quantization == SNPE_UDO_QUANTIZATION_QMN) {
     fail(Status::kUnsupported,
          "it asks for Qm.n quantisation (SNPE_UDO_QUANTIZATION_QMN), which the interface does not define; "
          "use TF");
+  }
   if ((wish.quantization > SNPE_UDO_QUANTIZATION_TF && wish.quantization != dsp::UserWish::kUnstated) ||
       wish.layout > 1) {
     fail(Status::kUnsupported, "SnpeUdo_queryOperation gives the quantisation ", wish.quantization,
@@ -92,9 +93,10 @@ UserLibrary::UserLibrary(Connection& connection, const udo::Package& package)
   const std::scoped_lock lock(open_names().mutex);
   OpenNames::Entry& entry = open_names().entries[name_];
   with_context(label, [&] {
-    if (entry.holders > 0 && entry.folder != folder)
+    if (entry.holders > 0 && entry.folder != folder) {
       fail(Status::kUnsupported, "the DSP has another library of this name open, from ",
            quote(entry.folder.native()), "; rename one of the packages");
+    }
     const FirstOnSearchPath first(folder);
     const dsp::OpenLibraryRequest request{package.registration().api_version().minor};
     dsp::LibraryLog log{};
@@ -141,12 +143,14 @@ void fail_for(const UserFault& fault, const udo::Call& call) {
   }
   const udo::Form& output = call.outputs.at(fault.position);
   if (fault.step == UserFault::kSize) udo::check_used_size(output, fault.position, fault.code);
-  if (fault.step == UserFault::kBytes)
+  if (fault.step == UserFault::kBytes) {
     fail(Status::kInvalidModel, "it gives output ", fault.position, " only ", fault.code,
          " bytes, too few for its dimensions in ", udo::type_name(output.type));
-  if (fault.step == UserFault::kRange)
+  }
+  if (fault.step == UserFault::kRange) {
     fail(Status::kUnsupported, "it changes the range of output ", fault.position,
          "; a kernel must write codes of the range that it is given");
+  }
   fail(Status::kUnsupported, "it does not describe output ", fault.position,
        " with udoSetOutputD32ShapeSizePaddings, as the D32 layout needs");
 }

@@ -79,9 +79,10 @@ std::vector<std::byte> describe_call(const udo::Call& call, uint32_t library,
         argument.kind == SNPE_UDO_PARAMTYPE_STRING ? append_text(argument.text) : append(elements),
         to_user_form(argument.form)};
   });
-  for (size_t i = 0; i < tensors.size(); ++i)
+  for (size_t i = 0; i < tensors.size(); ++i) {
     tensors[i].form =
         to_user_form(i < call.inputs.size() ? call.inputs[i] : call.outputs[i - call.inputs.size()]);
+  }
   const dsp::UserHeader header{library, append_text(call.type), narrow(std::ssize(parameters)),
                                narrow(std::ssize(call.inputs)), narrow(std::ssize(call.outputs))};
   auto next = std::ranges::copy(std::as_bytes(std::span(&header, 1)), bytes.begin()).out;
