@@ -13,7 +13,8 @@ add_executable(staffa_cli ${sources})
 unite_by_folder(staffa_cli)
 set_target_properties(staffa_cli PROPERTIES OUTPUT_NAME staffa)
 target_include_directories(staffa_cli PRIVATE .)
-target_include_directories(staffa_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${CLI11_INCLUDE_DIR} ${FMT_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
+target_include_directories(staffa_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${CLI11_INCLUDE_DIR} ${FMT_INCLUDE_DIR} ${JSON_INCLUDE_DIR}
+                                                     ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(staffa_cli PRIVATE FMT_HEADER_ONLY)
 # Nothing here is hot, and these headers are slow to optimise.
 target_compile_options(staffa_cli PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -159,6 +159,16 @@ void add_commands(CLI::App& app, Options& options) {
   add_quantization_flags(quantizing, options.quantization);
   add_raw_layout_flag(quantizing, options);
 
+  CLI::App& wrapping =
+      add_command(app, "wrap", "Puts a model in one ONNX node, for ONNX Runtime", options, wrap);
+  wrapping.add_option("-o,--output", options.destination, "The file to write")
+      ->required()
+      ->type_name("OUT.onnx");
+  wrapping
+      .add_option("--buffer-type", options.buffer_type, "TF8 and TF16 take and give codes (default FLOAT)")
+      ->transform(CLI::IsMember({"ITENSOR", "FLOAT", "TF8", "TF16"}, CLI::ignore_case).description(""))
+      ->type_name("FLOAT|TF8|TF16");
+
   CLI::App& running = add_command(app, "run", "Runs a model on samples", options, run);
   running.add_option("SAMPLE", options.samples, "JPEG, PNG, .npy, .raw, or an .npz keyed by input name")
       ->required()

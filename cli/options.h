@@ -49,6 +49,7 @@ struct Options {
   std::string destination;
   std::vector<std::string> samples;
   std::string raw_layout;
+  std::string buffer_type = "FLOAT";
   QuantizationFlags quantization;
   std::string labels;
   size_t top = 5;
@@ -62,6 +63,7 @@ struct Options {
 
 void convert(const Options& options);
 void quantize(const Options& options);
+void wrap(const Options& options);
 void run(const Options& options);
 void bench(const Options& options);
 void info(const Options& options);

@@ -5,6 +5,7 @@ cache=${STAFFA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/staffa}
 export CCACHE_DIR=${CCACHE_DIR:-$cache/ccache}
 # With relative paths, checkouts in different folders share their cached objects.
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
+export STAFFA_DOWNLOADS=$cache/downloads
 
 say() { printf '==> %s\n' "$*" >&2; }
 die() {

@@ -169,6 +169,12 @@ STAFFA_API void staffa_model_release(staffa_model* model);
 /* Writes an .stf file. On failure an existing file is untouched. */
 STAFFA_API staffa_status staffa_model_save(const staffa_model* model, const char* path);
 
+/* Passes the bytes of that file to `write`, in order. Any answer but STAFFA_OK ends it, with that status. */
+STAFFA_API staffa_status staffa_model_write(const staffa_model* model,
+                                            staffa_status (*write)(void* user, const void* bytes,
+                                                                   size_t size),
+                                            void* user);
+
 typedef struct staffa_port {
   const char* name;
   staffa_type type;
@@ -219,7 +225,9 @@ typedef struct staffa_builder staffa_builder;
 STAFFA_API staffa_status staffa_builder_create(int64_t opset, staffa_builder** builder);
 STAFFA_API void staffa_builder_release(staffa_builder* builder);
 
-/* A size of -1 is taken from the data. */
+#define STAFFA_UNKNOWN_RANK SIZE_MAX
+
+/* A size of -1 is taken from the data. With STAFFA_UNKNOWN_RANK, the whole shape is. */
 STAFFA_API staffa_status staffa_builder_add_input(staffa_builder* builder, const char* name, staffa_type type,
                                                   size_t rank, const int64_t* shape);
 STAFFA_API staffa_status staffa_builder_add_constant(staffa_builder* builder, const char* name,

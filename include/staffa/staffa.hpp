@@ -195,6 +195,20 @@ class Model {
     return open_with(options, staffa_model_open_bytes, bytes.data(), bytes.size());
   }
   void save(const std::string& path) const { check(staffa_model_save(get(), path.c_str())); }
+  // What `save` would write.
+  std::string bytes() const {
+    const auto append = [](void* user, const void* piece, size_t size) -> staffa_status {
+      try {
+        static_cast<std::string*>(user)->append(static_cast<const char*>(piece), size);
+        return STAFFA_OK;
+      } catch (const std::exception&) {
+        return STAFFA_OUT_OF_MEMORY;
+      }
+    };
+    std::string file;
+    check(staffa_model_write(get(), append, &file));
+    return file;
+  }
 
   const staffa_model_info& info() const { return *staffa_model_get_info(get()); }
   Ports inputs() const { return {info().inputs, info().input_count}; }
@@ -332,11 +346,14 @@ class Builder {
   }
   Builder& node(const std::string& op_type, const std::vector<std::string>& inputs,
                 const std::vector<std::string>& outputs,
-                const std::map<std::string, Attribute>& attributes = {}) {
+                const std::map<std::string, Attribute>& attributes = {}, const std::string& domain = "",
+                const std::string& name = "") {
     const std::vector<const char*> input_names = detail::c_strings(inputs);
     const std::vector<const char*> output_names = detail::c_strings(outputs);
     auto raw = defaults<staffa_node>();
     raw.op_type = op_type.c_str();
+    raw.domain = domain.c_str();
+    raw.name = name.c_str();
     raw.inputs = input_names.data();
     raw.input_count = input_names.size();
     raw.outputs = output_names.data();

@@ -15,6 +15,7 @@ namespace {
 onnx::SourceGraph& graph_of(staffa_builder* builder) { return required(builder, "builder").model.graph; }
 
 onnx::SourcePort to_port(const char* name, staffa_type type, size_t rank, const int64_t* shape) {
+  if (rank == STAFFA_UNKNOWN_RANK) return {text(name, "name"), {to_type(type)}, std::nullopt};
   std::vector<Dimension> dimensions;
   for (const int64_t size : array(shape, rank, "shape"))
     dimensions.push_back({std::max(size, Dimension::kUnknown)});

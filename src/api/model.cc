@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "formats/stf/stf.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
@@ -71,6 +72,17 @@ void staffa_model_release(staffa_model* model) { delete model; }
 
 staffa_status staffa_model_save(const staffa_model* model, const char* path) {
   return guarded([&] { required(model, "model").model.save(text(path, "path")); });
+}
+
+staffa_status staffa_model_write(const staffa_model* model,
+                                 staffa_status (*write)(void*, const void*, size_t), void* user) {
+  return guarded([&] {
+    if (write == nullptr) fail(Status::kInvalidArgument, "'write' is null");
+    stf::write(required(model, "model").model.contents(), [&](std::span<const std::byte> bytes) {
+      const staffa_status answer = bytes.empty() ? STAFFA_OK : write(user, bytes.data(), bytes.size());
+      if (answer != STAFFA_OK) fail(static_cast<Status>(answer), "the callback stopped the writing");
+    });
+  });
 }
 
 const staffa_model_info* staffa_model_get_info(const staffa_model* model) {

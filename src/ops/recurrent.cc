@@ -13,7 +13,7 @@
 namespace staffa {
 namespace {
 
-enum RecurrentInput : uint8_t { kGates, kWeights, kBias, kLengths, kHidden, kCell, kPeepholes };
+enum RecurrentInput : uint8_t { kGates, kWeights, kBias, kSequenceLengths, kHidden, kCell, kPeepholes };
 // Each has as many gates as its number.
 enum class Cell : uint8_t { kRnn = 1, kGru = 3, kLstm = 4 };
 
@@ -52,7 +52,7 @@ class Recurrent {
                                           {3 * size_}}};
     for (size_t i = 0; i < shapes.size(); ++i) {
       if (!node.has_input(i)) continue;
-      require_type(graph.input(node, i), i == kLengths ? Type::kInt64 : Type::kFloat32);
+      require_type(graph.input(node, i), i == kSequenceLengths ? Type::kInt64 : Type::kFloat32);
       require_shape(graph.input(node, i), shapes[i]);
     }
     scratch_ = make_scratch<float>(width_ + size_);
@@ -67,8 +67,9 @@ class Recurrent {
   void operator()(const Operands& operands) const {
     std::fill_n(operands.out<float>(), steps_ * batch_ * size_, 0.0F);
     for (int64_t item = 0; item < batch_; ++item) {
-      const int64_t length =
-          operands.in<int64_t>(kLengths) != nullptr ? operands.in<int64_t>(kLengths)[item] : steps_;
+      const int64_t length = operands.in<int64_t>(kSequenceLengths) != nullptr
+                                 ? operands.in<int64_t>(kSequenceLengths)[item]
+                                 : steps_;
       if (length < 0 || length > steps_) {
         fail(Status::kInvalidArgument, "the sequence length ", length, " is out of range: there are ", steps_,
              " steps");

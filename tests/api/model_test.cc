@@ -40,6 +40,30 @@ TEST(Stf, KeepsResultsAndSavesTheSameBytesAgain) {
   }
 }
 
+TEST(Stf, IsWrittenToACallbackThatMayStopIt) {
+  const Model model = quantized_small_network();
+  const std::string written = model.bytes();
+  EXPECT_THAT(saved(model), ::testing::ElementsAreArray(std::as_bytes(std::span(written))));
+
+  int calls = 0;
+  const auto refuse = [](void* count, const void*, size_t) -> staffa_status {
+    ++*static_cast<int*>(count);
+    return STAFFA_CANCELLED;
+  };
+  EXPECT_EQ(staffa_model_write(model.get(), refuse, &calls), STAFFA_CANCELLED);
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(staffa_model_write(model.get(), nullptr, nullptr), STAFFA_INVALID_ARGUMENT);
+}
+
+TEST(Stf, KeepsAnInputOfUnknownRank) {
+  Builder builder(17);
+  check(staffa_builder_add_input(builder.get(), "x", STAFFA_FLOAT32, STAFFA_UNKNOWN_RANK, nullptr));
+  const Model model = Model::open(saved(builder.node("Neg", {"x"}, {"y"}).output("y").finish()));
+  EXPECT_EQ(model.inputs()[0]->rank, -1);
+  for (const Shape& shape : {Shape{2}, Shape{1, 2, 1}})
+    EXPECT_THAT(run_once(model, {1, -2}, shape), ElementsAre(-1, 2));
+}
+
 TEST(Stf, OpensFromBytesAtAnyAddress) {
   Bytes shifted = saved(quantized_small_network());
   shifted.insert(shifted.begin(), std::byte{0});

@@ -1,0 +1,84 @@
+#include "embedded.h"
+
+#include <algorithm>
+
+namespace staffa::ort {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kDomain = "com.microsoft";
+
+template <typename T>
+T attribute_of(Ort::ConstNode node, const char* name, T fallback) {
+  Ort::ConstOpAttr attribute;
+  if (node.GetAttributeByName(name, attribute).IsOK() && attribute != nullptr)
+    Ort::ThrowOnError(attribute.GetValue(fallback));
+  return fallback;
+}
+
+// A model may name only a file within its own folder.
+fs::path context_file(const std::string& name, const fs::path& onnx_path) {
+  if (onnx_path.empty()) {
+    fail(STAFFA_INVALID_ARGUMENT, "its model is in the file '", name,
+         "', so give the ONNX model's path, or set ep.context_file_path");
+  }
+  const fs::path folder = fs::weakly_canonical(fs::absolute(onnx_path).parent_path());
+  const fs::path relative = fs::path(name).lexically_normal();
+  if (name.find('\0') != std::string::npos || relative.empty() || relative.is_absolute() ||
+      *relative.begin() == "..") {
+    fail(STAFFA_INVALID_MODEL, "the file '", name, "' is not within the ONNX model's folder");
+  }
+  return folder / relative;
+}
+
+std::vector<std::string> names_in(const std::vector<Ort::ConstValueInfo>& tensors) {
+  std::vector<std::string> names(tensors.size());
+  std::ranges::transform(tensors, names.begin(), [](Ort::ConstValueInfo tensor) { return tensor.GetName(); });
+  return names;
+}
+
+}  // namespace
+
+bool holds_a_model(Ort::ConstNode node) {
+  const std::string op = node.GetOperatorType();
+  return node.GetDomain() == kDomain &&
+         (op == "Snpe" ||
+          (op == "EPContext" && attribute_of<std::string>(node, "source", "") == kProviderName));
+}
+
+Model open_embedded(Ort::ConstNode node, const fs::path& onnx_path, const Options& options) try {
+  const bool is_snpe = node.GetOperatorType() == "Snpe";
+  const auto contents = attribute_of<std::string>(node, is_snpe ? "DLC" : "ep_cache_context", "");
+  const OpenOptions opening{.udo_libraries = options.udo_libraries};
+  if (is_snpe || attribute_of<int64_t>(node, "embed_mode", 1) != 0)
+    return Model::open(std::as_bytes(std::span(contents)), opening);
+  return Model::open(context_file(contents, onnx_path.empty() ? options.context_path : onnx_path), opening);
+} catch (const Exception& error) {
+  fail(error.status(), "node '", node.GetName(), "' (", node.GetOperatorType(), "): ", error.what());
+}
+
+Ort::Node make_context_node(const Model& model, Ort::ConstNode fused, const fs::path& onnx_path,
+                            const Options& options) {
+  const fs::path beside = options.context_path.empty() ? onnx_path : options.context_path;
+  const int64_t embeds = options.embeds_context || beside.empty() ? 1 : 0;
+  const std::string contents =
+      embeds != 0 ? model.bytes() : concat(beside.stem().native(), "_", fused.GetName(), ".stf");
+  if (embeds == 0) model.save(beside.parent_path() / contents);
+  if (contents.size() > INT32_MAX)
+    fail(STAFFA_UNSUPPORTED, "an ONNX file holds at most 2 GiB; set ep.context_embed_mode to 0");
+
+  std::vector<Ort::OpAttr> attributes;
+  attributes.emplace_back("embed_mode", &embeds, 1, ORT_OP_ATTR_INT);
+  const auto add_text = [&](const char* name, std::string_view text) {
+    attributes.emplace_back(name, text.data(), static_cast<int>(text.size()), ORT_OP_ATTR_STRING);
+  };  // NOLINT(bugprone-suspicious-stringview-data-usage)
+  add_text("ep_cache_context", contents);
+  add_text("source", kProviderName);
+  add_text("ep_sdk_version", staffa_version());
+  add_text("partition_name", fused.GetName());
+  return {"EPContext", kDomain, fused.GetName(), names_in(fused.GetInputs()), names_in(fused.GetOutputs()),
+          attributes};
+}
+
+}  // namespace staffa::ort

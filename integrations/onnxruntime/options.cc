@@ -1,0 +1,82 @@
+#include "options.h"
+
+#include <onnxruntime_session_options_config_keys.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace staffa::ort {
+namespace {
+
+std::string upper_case(std::string text) {
+  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return text;
+}
+
+std::string one_of(const std::string& key, const std::string& value,
+                   const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, upper_case(value), upper_case);
+  if (found != choices.end()) return *found;
+  std::string list;
+  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
+  fail(STAFFA_INVALID_ARGUMENT, "the option '", key, "' is one of ", list, ", not '", value, "'");
+}
+
+int count_in(const std::string& key, const std::string& value) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  if (error != std::errc() || end != value.data() + value.size())
+    fail(STAFFA_INVALID_ARGUMENT, "the option '", key, "' is a number, not '", value, "'");
+  return number;
+}
+
+// The library checks the names of runtimes and profiles.
+void set_option(Options& options, const std::string& key, const std::string& value) {
+  if (key == "runtime") {
+    options.session.runtimes = value;
+  } else if (key == "buffer_type") {
+    options.buffer_type = one_of(key, value, {"ITENSOR", "FLOAT", "TF8", "TF16"});
+  } else if (key == "priority") {
+    // Sessions have no priorities, so only SNPE's default can be honoured.
+    one_of(key, value, {"NORMAL"});
+  } else if (key == "enable_init_cache") {
+    // What is slow to make, the GPU's kernels, is always cached.
+    one_of(key, value, {"0", "1"});
+  } else if (key == "threads") {
+    options.session.threads = count_in(key, value);
+  } else if (key == "performance_profile") {
+    options.session.performance_profile = value;
+  } else if (key == "cache_folder") {
+    options.session.cache_folder = value;
+  } else if (key == "udo") {
+    std::istringstream paths(value);
+    for (std::string path; std::getline(paths, path, ',');) options.udo_libraries.push_back(path);
+  } else {
+    fail(STAFFA_INVALID_ARGUMENT, kProviderName, " has no option '", key,
+         "'; its options are runtime, buffer_type, priority, enable_init_cache, threads, "
+         "performance_profile, cache_folder and udo");
+  }
+}
+
+}  // namespace
+
+Options Options::read(const OrtSessionOptions* settings) {
+  constexpr std::string_view kPrefix = "ep.staffaexecutionprovider.";
+  OrtKeyValuePairs* pairs = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().GetSessionOptionsConfigEntries(settings, &pairs));
+  Options options;
+  for (const auto& [key, value] : Ort::KeyValuePairs(pairs).GetKeyValuePairs()) {
+    if (key.starts_with(kPrefix)) set_option(options, key.substr(kPrefix.size()), value);
+    if (key == kOrtSessionOptionEpContextEnable) options.writes_context = value == "1";
+    if (key == kOrtSessionOptionEpContextEmbedMode) options.embeds_context = value == "1";
+    if (key == kOrtSessionOptionEpContextFilePath) options.context_path = value;
+  }
+  return options;
+}
+
+bool Options::lists_cpu() const {
+  const std::string names = upper_case(session.runtimes);
+  return names.find("CPU") != std::string::npos || names.find("REFERENCE") != std::string::npos;
+}
+
+}  // namespace staffa::ort

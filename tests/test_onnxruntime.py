@@ -1,0 +1,290 @@
+"""The plug-in for ONNX Runtime, and `staffa wrap`."""
+
+import ctypes
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from huggingface_hub import hf_hub_download
+from onnx import helper
+from onnxruntime import quantization
+from support import models, node_tests
+from support.models import Graph, decibels, normal, oracle
+from support.provider import NAME, Provider, operators_run
+
+from bench import networks
+
+pytestmark = pytest.mark.ort
+rng = np.random.default_rng(0)
+
+
+@pytest.fixture
+def provider(build, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Provider(build)
+
+
+def expect_like_cpu_provider(session, model, feeds):
+    for got, due in zip(session.run(None, feeds), oracle(model, feeds).values(), strict=True):
+        assert got.shape == due.shape
+        assert decibels(got, due) > 100
+
+
+def save_embedded(op, shapes=([1, 3, 8, 6], [1, 4]), **attributes):
+    node = helper.make_node(op, ["x"], ["scores"], "inner", domain="com.microsoft", **attributes)
+    x, scores = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        for name, shape in zip(["x", "scores"], shapes, strict=True)
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    graph = helper.make_graph([node], "outer", [x], [scores])
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), "outer.onnx")
+    return "outer.onnx"
+
+
+@pytest.mark.parametrize("make", [networks.resnet50, networks.mobilenet_v2])
+def test_a_classifier_matches_the_cpu_provider(provider, make):
+    model = make().SerializeToString()
+    session = provider.session(model)
+    expect_like_cpu_provider(session, model, {session.get_inputs()[0].name: normal(rng, 1, 3, 224, 224)})
+
+
+@pytest.mark.download
+def test_minilm_matches_the_cpu_provider_at_each_length(provider):
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    session = provider.session(model)
+    for shape in ((1, 7), (2, 32)):
+        ids = rng.integers(1000, 20000, shape)
+        expect_like_cpu_provider(
+            session, model, {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        )
+
+
+def test_threads_share_a_session_with_open_shapes(provider):
+    model = models.single("Conv", ["n", 3, "h", "w"], normal(rng, 4, 3, 3, 3))
+    session = provider.session(model)
+    samples = [{"x": normal(rng, 1 + index % 2, 3, 4 + index, 9)} for index in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda feeds: expect_like_cpu_provider(session, model, feeds), samples))
+
+
+def test_a_node_that_staffa_lacks_stays_between_two_parts(provider):
+    graph = Graph(x=[5, 2, 2])
+    x = graph.node("Tanh", "x")
+    graph.node("Add", graph.node("Det", x), graph.node("ReduceMax", x, axes=[1, 2], keepdims=0))
+    model = graph.save()
+    with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
+        provider.session(model)
+    session = provider.session(model, fallback=True, profile=True)
+    expect_like_cpu_provider(session, model, {"x": normal(rng, 5, 2, 2)})
+    assert operators_run(session) == ["Staffa", "Det", "Staffa"]
+
+
+def test_the_dsp_takes_a_qdq_model_and_leaves_a_float_one(provider, staffa, classifier):
+    class Samples(quantization.CalibrationDataReader):
+        rest = iter([{"x": classifier}])
+
+        def get_next(self):
+            return next(self.rest, None)
+
+    quantization.quantize_static(
+        "model.onnx", "qdq.onnx", Samples(), activation_type=quantization.QuantType.QUInt8
+    )
+    feeds = {"x": classifier}
+    (got,) = provider.session("qdq.onnx", runtime="DSP").run(None, feeds)
+    np.testing.assert_array_equal(got, staffa.output("qdq.onnx", feeds, "--runtime", "dsp"), strict=True)
+    assert decibels(got, oracle("qdq.onnx", feeds)["scores"]) > 35
+
+    session = provider.session("model.onnx", fallback=True, profile=True, runtime="DSP")
+    session.run(None, feeds)
+    assert "Staffa" not in operators_run(session)
+
+
+@pytest.mark.parametrize("runtime", ["CPU", "DSP"])
+@pytest.mark.parametrize(
+    ("buffer_type", "dtype"),
+    [("ITensor", np.float32), ("FLOAT", np.float32), ("TF8", np.uint8), ("TF16", np.uint16)],
+)
+def test_a_wrapped_model_gives_the_bytes_of_the_command(
+    provider, staffa, classifier, runtime, buffer_type, dtype
+):
+    staffa.quantize("model.onnx", {"x": classifier}, bits="16" if buffer_type == "TF16" else "8")
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx", "--buffer-type", buffer_type)
+    onnx.checker.check_model("wrapped.onnx")
+    session = provider.session("wrapped.onnx", runtime=runtime, buffer_type=buffer_type)
+    assert [(port.name, port.shape) for port in session.get_inputs() + session.get_outputs()] == [
+        ("x", [1, 3, 8, 6]),
+        ("scores", [1, 4]),
+    ]
+
+    notes = session.get_modelmeta().custom_metadata_map
+
+    def encoding(name):
+        return np.float32(notes[f"staffa.scale.{name}"]), np.float32(notes[f"staffa.zero_point.{name}"])
+
+    x = reals = classifier
+    if dtype != np.float32:
+        scale, zero_point = encoding("x")
+        x = rng.integers(0, np.iinfo(dtype).max, x.shape, dtype)
+        reals = (x - zero_point) * scale
+    due = staffa.output("model.stf", {"x": reals}, "--runtime", runtime)
+    if dtype != np.float32:
+        scale, zero_point = encoding("scores")
+        due = np.clip(np.rint(due / scale) + zero_point, 0, np.iinfo(dtype).max).astype(dtype)
+    np.testing.assert_array_equal(session.run(None, {"x": x})[0], due, strict=True)
+
+
+def test_wrap_keeps_open_sizes_and_scalars(provider, staffa):
+    graph = Graph(x=["batch", None, 3], gain=[])
+    graph.node("Mul", "x", "gain", name="y")
+    staffa("wrap", graph.save(), "-o", "wrapped.onnx")
+    session = provider.session("wrapped.onnx")
+    assert [port.shape for port in session.get_inputs()] == [["batch", None, 3], []]
+    expect_like_cpu_provider(
+        session, "model.onnx", {"x": normal(rng, 2, 5, 3), "gain": np.array(3, np.float32)}
+    )
+
+
+def test_codes_need_an_encoding_and_their_buffer_type(provider, staffa, classifier):
+    message = staffa.error("wrap", "model.onnx", "-o", "wrapped.onnx", "--buffer-type", "TF8")
+    assert "'x' has no unsigned 8-bit codes" in message
+    assert not Path("wrapped.onnx").exists()
+    staffa(
+        "wrap",
+        staffa.quantize("model.onnx", {"x": classifier}, bits="8"),
+        "-o",
+        "wrapped.onnx",
+        "--buffer-type",
+        "TF8",
+    )
+    with pytest.raises(Exception, match="uint8 needs TF8"):
+        provider.session("wrapped.onnx")
+
+
+def test_an_snpe_node_runs_with_the_shapes_that_it_declares(provider, staffa, classifier):
+    model = save_embedded("Snpe", ([3, 8, 6], [4]), DLC=Path("model.stf").read_bytes())
+    (got,) = provider.session(model, runtime="DSP", priority="normal", enable_init_cache="1").run(
+        None, {"x": classifier[0]}
+    )
+    np.testing.assert_array_equal(got, staffa.output("model.stf", "x.npy")[0], strict=True)
+
+
+@pytest.mark.parametrize("embeds", ["0", "1"])
+def test_a_context_model_is_written_and_read(provider, classifier, embeds):
+    config = {
+        "ep.context_enable": "1",
+        "ep.context_embed_mode": embeds,
+        "ep.context_file_path": "context.onnx",
+    }
+    due = provider.session("model.onnx", config=config).run(None, {"x": classifier})
+    assert [node.op_type for node in onnx.load("context.onnx").graph.node] == ["EPContext"]
+    assert len(list(Path().glob("context_*.stf"))) == 1 - int(embeds)
+    np.testing.assert_array_equal(provider.session("context.onnx").run(None, {"x": classifier}), due)
+
+
+def test_a_bad_container_is_named(provider, classifier):
+    stored = Path("model.stf").read_bytes()
+    for contents, embeds, message in (
+        (stored[:8] + b"\x07" + stored[9:], 1, "'inner' .* format 7, and this release reads up to 1"),
+        (stored[:-9], 1, "cut short"),
+        ("../model.stf", 0, "not within the ONNX model's folder"),
+        ("missing.stf", 0, "missing.stf"),
+    ):
+        with pytest.raises(Exception, match=message):
+            provider.session(
+                save_embedded("EPContext", source=NAME, embed_mode=embeds, ep_cache_context=contents)
+            )
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("runtime", "NPU", "NPU.*dsp"),
+        ("buffer_type", "TF4", "ITENSOR, FLOAT, TF8, TF16, not 'TF4'"),
+        ("priority", "urgent", "NORMAL, not 'urgent'"),
+        ("enable_init_cache", "yes", "0, 1, not 'yes'"),
+        ("threads", "2x", "is a number"),
+        ("colour", "red", "no option 'colour'; its options are runtime"),
+    ],
+)
+def test_a_wrong_option_lists_the_good_ones(provider, key, value, message):
+    with pytest.raises(Exception, match=message):
+        provider.session(models.single("Tanh", [2]), **{key: value})
+
+
+def test_a_failed_run_is_an_error_and_the_next_one_works(provider):
+    session = provider.session(models.single("MatMul", ["n", "k"], normal(rng, 3, 2)))
+    with pytest.raises(Exception, match="MatMul"):
+        session.run(None, {"x": normal(rng, 2, 5)})
+    expect_like_cpu_provider(session, "model.onnx", {"x": normal(rng, 2, 3)})
+
+
+def test_a_thousand_sessions_leak_nothing(provider, classifier):
+    class Heap(ctypes.Structure):
+        _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+    def held_after(count):
+        for _ in range(count):
+            provider.session("model.onnx", threads="2").run(None, {"x": classifier})
+        mallinfo = ctypes.CDLL(None).mallinfo2
+        mallinfo.restype = Heap
+        counts = mallinfo().counts
+        return counts[4] + counts[7], [
+            len(list(Path("/proc/self", kind).iterdir())) for kind in ("fd", "task")
+        ]
+
+    (bytes_before, handles_before), (bytes_after, handles_after) = held_after(100), held_after(1000)
+    # malloc's smallest block has 32 bytes, so losing one in each session would be 32,000.
+    assert bytes_after - bytes_before < 32_000
+    assert handles_after == handles_before
+
+
+def test_every_node_test_that_onnx_runtime_passes_still_passes(provider):
+    stock = onnxruntime.SessionOptions()
+    stock.log_severity_level = 4
+    stock.intra_op_num_threads = 1
+
+    def check(session, name, graph):
+        got = session.run(None, node_tests.arrays(name, "input", graph.input))
+        for array, due in zip(got, node_tests.expected(name, graph).values(), strict=True):
+            np.testing.assert_allclose(array, due, rtol=1e-3, atol=1e-7, strict=True)
+
+    broken, tried, taken = {}, 0, 0
+    for name, graph in node_tests.cases().items():
+        model = node_tests.FOLDER / name / "model.onnx"
+        try:
+            check(onnxruntime.InferenceSession(model, stock), name, graph)
+        except Exception:
+            continue
+        tried += 1
+        try:
+            session = provider.session(model, fallback=True, profile=True, threads="1")
+            check(session, name, graph)
+            taken += "Staffa" in operators_run(session)
+        except Exception as error:
+            broken[name] = str(error)
+    assert broken == {}
+    print(f"ONNX Runtime {onnxruntime.__version__} passes {tried}, and Staffa has a part in {taken}")
+    assert tried > 1000
+    assert taken > 0.9 * tried
+
+
+@pytest.mark.package
+def test_the_package_registers_its_own_plug_in(staffa, classifier):
+    script = """if True:
+        import numpy, onnxruntime, staffa.ort
+        staffa.ort.register()
+        options = staffa.ort.session_options(runtime="DSP", threads=1)
+        session = onnxruntime.InferenceSession("wrapped.onnx", options)
+        numpy.save("y.npy", session.run(None, {"x": numpy.load("x.npy")})[0])
+    """
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx")
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "under QEMU" in result.stderr
+    np.testing.assert_array_equal(np.load("y.npy"), staffa.output("model.stf", "x.npy"), strict=True)
