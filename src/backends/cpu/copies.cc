@@ -84,7 +84,7 @@ HostKernel copy(const StridedSource& source, Workers& workers, Transposer<T> ker
   return blocked ? *blocked : copy_rows<T>(source, workers);
 }
 
-HostKernel join(const ConcatRows& concat, int64_t bytes, Workers& workers) {
+HostKernel join_rows(const ConcatRows& concat, int64_t bytes, Workers& workers) {
   return {[concat, pitch = bytes / concat.rows, &workers](const Operands& operands) {
             workers.run_ranges(concat.rows, pitch / 4 + 1, [&](int64_t first, int64_t end, std::byte*) {
               std::byte* output = operands.out<std::byte>() + first * pitch;
@@ -103,7 +103,7 @@ HostKernel join(const ConcatRows& concat, int64_t bytes, Workers& workers) {
 
 std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Workers& workers) {
   const Value& output = graph.output(node);
-  if (node.op == "Concat") return join(ConcatRows::of(graph, node), output.bytes(), workers);
+  if (node.op == "Concat") return join_rows(ConcatRows::of(graph, node), output.bytes(), workers);
   if (operator_of(node).source == nullptr) return std::nullopt;
   const StridedSource source = operator_of(node).source(graph, node);
   if (size_of(output.type) == 1) return copy(source, workers, transpose_codes<uint8_t>);
