@@ -1,6 +1,8 @@
 # What `staffa udo new config.json` writes, with the kernels filled in and the support files shared.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# Each kernel's file has its own private names, as in a user's project.
+set(CMAKE_UNITY_BUILD OFF)
 set(project ${PROJECT_SOURCE_DIR}/cli/udo_project)
 include(${project}/support/package.cmake)
 add_udo_package(Example ChannelGain)
