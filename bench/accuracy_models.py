@@ -14,7 +14,7 @@ from safetensors.numpy import load_file
 
 from bench import accuracy_data as data
 from bench.cpu_models import DATA, Feeds, export_classifier
-from examples.resnet18.make_model import resnet18
+from examples.imagenet.make_model import resnet18
 
 Triple = float | tuple[float, float, float]
 IMAGENET: dict[str, Any] = {"mean": (123.675, 116.28, 103.53), "deviation": (58.395, 57.12, 57.375)}

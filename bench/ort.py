@@ -3,24 +3,24 @@
 Usage: python -m bench.ort STAFFA
 """
 
+import os
 import statistics
 import timeit
 
 import numpy as np
 import onnx
 import onnx.parser
-import onnxruntime
 
 from bench import cpu_models
 from bench.command import Staffa, is_wanted, print_table, run_benchmark
 from bench.peers import Feeds
+from bench.provider import Provider
 
-PROVIDER = "StaffaExecutionProvider"
 MODELS = {
     name: (cpu_models.CLASSIFIERS | cpu_models.OTHERS)[name]
     for name in ("ResNet-50", "MobileNetV2", "MiniLM")
 }
-TURNS = 25
+TURNS = 60
 RUNS_IN_A_TURN = 9
 
 
@@ -31,21 +31,17 @@ def one_node() -> Feeds:
     return {"x": np.ones(4, np.float32)}
 
 
-def provider_ms(feeds: Feeds) -> float:
+def provider_ms(provider: Provider, feeds: Feeds) -> float:
     """From a new session, as the command's is."""
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
-    options.add_provider_for_devices(devices, {"threads": "1"})
-    session = onnxruntime.InferenceSession("model.onnx", options)
+    session = provider.session("model.onnx", threads="1")
     seconds = timeit.repeat(lambda: session.run(None, feeds), number=1, repeat=1 + RUNS_IN_A_TURN)
     return 1000 * statistics.median(seconds[1:])
 
 
 def main(staffa: Staffa) -> None:
-    onnxruntime.register_execution_provider_library(
-        PROVIDER, str(staffa.path.parents[1] / "lib/libstaffa_ort.so")
-    )
+    provider = Provider(staffa.path.parents[1])
+    # The command inherits this, so that both sides run on one core.
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     rows = []
     for name, save in (MODELS | {"One node": one_node}).items():
         if not is_wanted(name):
@@ -53,20 +49,24 @@ def main(staffa: Staffa) -> None:
         feeds = save()
         np.savez("x.npz", **feeds)
         command = ("bench", "model.onnx", "x.npz", "--threads", 1, "--runs", RUNS_IN_A_TURN)
-        turns = np.array([(staffa(*command)["median_ms"], provider_ms(feeds)) for _ in range(TURNS)])
-        # Other work on the host only ever adds time, so the fastest turns are the ones to compare.
-        alone, plugged = turns.min(axis=0)
-        low, high = np.percentile(100 * (turns[:, 1] / turns[:, 0] - 1), [25, 75])
+        turns = np.array(
+            [(staffa(*command)["median_ms"], provider_ms(provider, feeds)) for _ in range(TURNS)]
+        )
+        # The host's speed drifts, so each turn is compared within itself.
+        added = turns[:, 1] / turns[:, 0] - 1
+        resampled = np.random.default_rng(0).choice(added, (10_000, TURNS))
+        low, high = np.percentile(np.median(resampled, axis=1), [2.5, 97.5])
+        alone, plugged = np.median(turns, axis=0)
         rows.append(
             {
                 "Network": name,
                 "`staffa bench`": f"{alone:.3f}",
                 "Provider": f"{plugged:.3f}",
-                "Added": f"{plugged / alone - 1:+.1%}",
-                "Quartiles over the turns": f"{low:+.0f} to {high:+.0f}%",
+                "Added": f"{np.median(added):+.1%}",
+                "95% interval": f"{low:+.1%} to {high:+.1%}",
             }
         )
-    print_table("Milliseconds on one thread, in the fastest turn", rows)
+    print_table("Milliseconds on one thread: medians over the turns", rows)
 
 
 if __name__ == "__main__":

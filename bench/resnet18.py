@@ -18,8 +18,8 @@ from safetensors.numpy import load_file
 
 from bench.command import Staffa, run_benchmark
 from bench.cpu_models import Samples
-from examples.resnet18 import make_samples
-from examples.resnet18.make_model import resnet18
+from examples.imagenet import make_samples
+from examples.imagenet.make_model import resnet18
 
 Array = npt.NDArray[np.float32]
 PREPARATION = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375", "--fit", "crop"]

@@ -77,6 +77,15 @@ void add_runtime_flag(CLI::App& command, Options& options) {
       .add_option("--profile", options.profile,
                   "The DSP's clocks, by SNPE's names: burst, balanced (default), power_saver...")
       ->type_name("NAME");
+  command.add_option("--priority", options.priority, "On the DSP or an Adreno (default normal)")
+      ->type_name("low|normal|normal_high|high");
+}
+
+void add_buffer_type_flag(CLI::App& command, Options& options) {
+  command
+      .add_option("--buffer-type", options.buffer_type,
+                  "The form of float32 inputs and outputs (default FLOAT)")
+      ->type_name("FLOAT|TF8|TF16|UINT8");
 }
 
 void add_raw_layout_flag(CLI::App& command, Options& options) {
@@ -164,10 +173,7 @@ void add_commands(CLI::App& app, Options& options) {
   wrapping.add_option("-o,--output", options.destination, "The file to write")
       ->required()
       ->type_name("OUT.onnx");
-  wrapping
-      .add_option("--buffer-type", options.buffer_type, "TF8 and TF16 take and give codes (default FLOAT)")
-      ->transform(CLI::IsMember({"ITENSOR", "FLOAT", "TF8", "TF16"}, CLI::ignore_case).description(""))
-      ->type_name("FLOAT|TF8|TF16");
+  add_buffer_type_flag(wrapping, options);
 
   CLI::App& running = add_command(app, "run", "Runs a model on samples", options, run);
   running.add_option("SAMPLE", options.samples, "JPEG, PNG, .npy, .raw, or an .npz keyed by input name")
@@ -178,6 +184,7 @@ void add_commands(CLI::App& app, Options& options) {
       ->type_name("FILE");
   running.add_option("--top", options.top, "How many of them (default 5)")->check(positive)->type_name("N");
   add_runtime_flag(running, options);
+  add_buffer_type_flag(running, options);
   add_raw_layout_flag(running, options);
 
   CLI::App& timing = add_command(app, "bench", "Times a model, and counts the DSP's packets", options, bench);
@@ -192,6 +199,7 @@ void add_commands(CLI::App& app, Options& options) {
   timing.add_option("--trace", options.trace, "Writes the layers as a timeline that Perfetto opens")
       ->type_name("FILE.json");
   add_runtime_flag(timing, options);
+  add_buffer_type_flag(timing, options);
   add_raw_layout_flag(timing, options);
 
   add_comparison(app, options);

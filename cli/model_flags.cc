@@ -190,7 +190,9 @@ Session open_session(const Model& model, const Options& options) {
   try {
     Session session(model, {.runtimes = options.runtime.empty() ? "cpu" : options.runtime,
                             .threads = options.threads,
-                            .performance_profile = options.profile});
+                            .performance_profile = options.profile,
+                            .priority = options.priority,
+                            .buffer_type = options.buffer_type});
     std::istringstream notes(session.notes());
     for (std::string line; std::getline(notes, line);) tell("note", line);
     return session;

@@ -45,6 +45,7 @@ struct Options {
 
   std::string runtime;  // Empty when it was not given.
   std::string profile = "balanced";
+  std::string priority = "normal";
   std::string trace;
   std::string destination;
   std::vector<std::string> samples;

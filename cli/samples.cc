@@ -128,11 +128,13 @@ void SampleBinder::bind_archive(const std::filesystem::path& path, SessionRef se
   }
 }
 
-// The library would take uint8 as a quantised input's codes, but in a file it is far more likely pixels.
+// The library would take uint8 as a quantised input's codes, but without --buffer-type it is far more likely
+// pixels.
 void SampleBinder::bind_array(Array array, size_t input, SessionRef session) {
   const staffa_port& port = *session.inputs()[input];
-  if (array.type == STAFFA_FLOAT64 && port.type == STAFFA_FLOAT32) array.narrow_to_float32();
-  if (array.type != port.type) {
+  const bool takes_reals = port.type == STAFFA_FLOAT32 || port.encoding != nullptr;
+  if (array.type == STAFFA_FLOAT64 && takes_reals) array.narrow_to_float32();
+  if (array.type != port.type && (array.type != STAFFA_FLOAT32 || !takes_reals)) {
     fail("input {}: its type must be {}, but {} was given", in_quotes(port.name), staffa_type_name(port.type),
          staffa_type_name(array.type));
   }

@@ -1,6 +1,7 @@
 // The C API as plain Python objects. The package's Python code gives it its shape, and `_native.pyi` its
 // types.
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
@@ -44,7 +45,10 @@ class BorrowedArray {
   BorrowedArray(const BorrowedArray&) = delete;
   BorrowedArray& operator=(const BorrowedArray&) = delete;
 
-  staffa_tensor view(staffa_type type) const {
+  // Python has checked the type: it is the port's, or else float32 in place of codes.
+  staffa_tensor view(const staffa_port& port) const {
+    const bool is_real = port.encoding != nullptr && buffer_.itemsize == sizeof(float);
+    const staffa_type type = is_real ? STAFFA_FLOAT32 : port.type;
     int64_t extent = buffer_.itemsize;
     for (size_t d = 0; d < shape_.size(); ++d) extent += (shape_[d] - 1) * strides_[d];
     staffa_tensor described = tensor(type, shape_, buffer_.buf, buffer_.len > 0 ? extent : 0);
@@ -62,7 +66,7 @@ class BorrowedArray {
 void bind_inputs(SessionRef session, const nb::list& arrays, std::deque<BorrowedArray>& borrowed) {
   if (arrays.size() != session.inputs().size()) throw nb::value_error("give one array for each input");
   for (size_t i = 0; i < arrays.size(); ++i) {
-    session.bind_input(i, borrowed.emplace_back(arrays[i]).view(session.inputs()[i]->type));
+    session.bind_input(i, borrowed.emplace_back(arrays[i]).view(*session.inputs()[i]));
   }
 }
 
@@ -74,8 +78,12 @@ nb::list describe_ports(Ports ports) {
       const std::string_view name = port->dimension_names[d];
       sizes.append(port->shape[d] >= 0 ? nb::cast(port->shape[d]) : (name.empty() ? nb::none() : text(name)));
     }
+    nb::object codes = nb::none();
+    if (const staffa_encoding* encoding = port->encoding; encoding != nullptr && encoding->count == 1)
+      codes = nb::make_tuple(encoding->bits, encoding->is_signed != 0, encoding->scales[0],
+                             encoding->zero_points[0]);
     described.append(nb::make_tuple(port->name, staffa_type_name(port->type),
-                                    port->rank >= 0 ? nb::object(sizes) : nb::none()));
+                                    port->rank >= 0 ? nb::object(sizes) : nb::none(), codes));
   }
   return described;
 }
@@ -142,9 +150,16 @@ Model quantize(const Model& model, size_t count, const std::function<nb::list(si
   return model.quantize(options);
 }
 
-nb::list run(Session& session, const nb::list& arrays, const std::vector<size_t>& wanted) {
+// `destinations` has an array or None for each output.
+nb::list run(Session& session, const nb::list& arrays, const nb::list& destinations,
+             const std::vector<size_t>& wanted) {
   std::deque<BorrowedArray> borrowed;
   bind_inputs(session, arrays, borrowed);
+  for (size_t i = 0; i < session.outputs().size(); ++i) {
+    const staffa_port& port = *session.outputs()[i];
+    session.bind_output(i, destinations[i].is_none() ? tensor(port.type, {}, nullptr, 0)
+                                                     : borrowed.emplace_back(destinations[i]).view(port));
+  }
   {
     const nb::gil_scoped_release released;
     session.run();
@@ -156,6 +171,14 @@ nb::list run(Session& session, const nb::list& arrays, const std::vector<size_t>
                                   nb::bytearray(output.data, output.byte_size)));
   }
   return results;
+}
+
+// The array owns the buffer.
+nb::ndarray<nb::numpy, uint8_t> as_array(Buffer buffer) {
+  auto owned = std::make_unique<Buffer>(std::move(buffer));
+  const nb::capsule owner(owned.get(), [](void* held) noexcept { delete static_cast<Buffer*>(held); });
+  const std::span<std::byte> bytes = owned.release()->bytes();
+  return {bytes.data(), {bytes.size()}, owner};
 }
 
 nb::list placement(Session& session) {
@@ -219,15 +242,20 @@ void define_session(nb::module_& module) {
       .def(
           "__init__",
           [](Session* self, const Model& model, const std::string& runtimes, int threads,
-             const Names& outputs, const std::string& profile, const std::string& cache_folder) {
-            new (self) Session(model, {runtimes, threads, outputs, profile, cache_folder});
+             const Names& outputs, const std::string& profile, const std::string& cache_folder,
+             const std::string& priority, const std::string& buffer_type) {
+            new (self)
+                Session(model, {runtimes, threads, outputs, profile, cache_folder, priority, buffer_type});
           },
           WithoutGil())
       .def("inputs", [](const Session& session) { return describe_ports(session.inputs()); })
       .def("outputs", [](const Session& session) { return describe_ports(session.outputs()); })
       .def("notes", [](const Session& session) { return text(session.notes()); })
       .def("run", run)
-      .def("placement", placement);
+      .def("placement", placement)
+      .def("dsp_copied_bytes", [](Session& session) { return session.describe().dsp_copied_bytes; });
+  module.def("allocate_buffer", [](size_t size) { return as_array(Buffer::allocate(size)); });
+  module.def("import_buffer", [](int fd, size_t size) { return as_array(Buffer::import_fd(fd, size)); });
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ set_up_build() {
   install_packages ca-certificates g++ cmake ninja-build ccache qemu-user python3-venv python3-dev \
     flatbuffers-compiler libflatbuffers-dev libhwy-dev libprotozero-dev libxxhash-dev libgtest-dev \
     libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev \
-    opencl-c-headers ocl-icd-libopencl1
+    libstb-dev opencl-c-headers ocl-icd-libopencl1
   install_llvm_tools clang lld
 }
 

@@ -222,12 +222,3 @@ def test_progress_is_shown_on_a_terminal_only(staffa, classifier):
             shown += chunk
     assert b"Quantising [" in shown
     assert b"] 66/100" in shown
-
-
-def test_the_c_example_agrees_with_the_command(staffa, classifier, build):
-    classifier.tofile("x.raw")
-    scores = staffa.output("model.stf", "x.raw")
-    printed = subprocess.check_output(
-        [build / "examples" / "classify", "model.stf", "x.raw", "dsp"], text=True
-    )
-    assert printed == f"class {scores.argmax()}, score {scores.max():g}\n"

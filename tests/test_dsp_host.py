@@ -45,7 +45,18 @@ def test_a_device_is_set_up_once_and_called_once_for_each_inference(staffa, devi
 
 def test_a_device_reports_no_packets(staffa, device):
     report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 1)
-    assert (report["emulated"], report["dsp"]) == (False, {"packets": None, "calls": 1})
+    assert (report["emulated"], report["dsp"]) == (
+        False,
+        {"packets": None, "calls": 1, "copied_bytes": 3 * 8 * 6 + 4},
+    )
+
+
+@pytest.mark.parametrize(
+    ("priority", "change"), [("low", 32), ("normal", 0), ("normal_high", -32), ("HIGH", -64)]
+)
+def test_a_run_carries_the_sessions_priority(staffa, device, priority, change):
+    staffa.environment["MOCK_FASTRPC_SHOW_PRIORITY"] = "1"
+    assert f"fastrpc priority {change}\n" in staffa(*ON_DSP, "--priority", priority).stderr
 
 
 def test_a_device_whose_dsp_does_not_open_says_why_and_does_not_emulate(staffa, device):

@@ -70,4 +70,4 @@ def test_a_profile_changes_no_result_and_a_wrong_one_lists_the_rest(staffa, clas
         staffa.output("model.stf", "x.npy"),
     )
     message = staffa.error("run", "model.stf", "x.npy", "--profile", "fast", status=2)
-    assert "there is no performance profile 'fast'; the profiles are balanced, burst" in message
+    assert "there is no performance profile 'fast'; the choices are burst, high_performance" in message

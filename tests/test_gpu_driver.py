@@ -122,3 +122,14 @@ def test_pocl_is_called_no_gpu_and_refuses_half_arithmetic(staffa, classifier):
     message = staffa.error("run", "model.onnx", "x.npy", "--runtime", "GPU_FLOAT16")
     assert "gpu-fp16" in message
     assert "has no half arithmetic (cl_khr_fp16)" in message
+
+
+@pytest.mark.parametrize(("priority", "hints"), [("low", [0x40CC]), ("normal", []), ("high", [0x40CA])])
+def test_the_priority_goes_to_a_driver_that_has_adrenos_extension(staffa, calls, priority, hints):
+    for fault in ("priorities", ""):
+        staffa.environment["MOCK_OPENCL_FAULT"] = fault
+        Path("calls.txt").write_text("")
+        said = staffa("info", "model.onnx", "--runtime", "gpu", "--priority", priority).stderr
+        given = [line for line in Path("calls.txt").read_text().split() if "=" in line]
+        assert given == [f"{0x40C9}={hint}" for hint in hints if fault]
+        assert ("the priority has no effect" in said) == (not fault and priority != "normal")

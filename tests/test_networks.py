@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from support import models
 from support.models import Graph, decibels, normal, oracle
 
-DEMO = Path(__file__).resolve().parent.parent / "examples" / "resnet18" / "demo.sh"
+DEMO = Path(__file__).resolve().parent.parent / "examples" / "imagenet" / "demo.sh"
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -11,13 +11,13 @@ import onnx
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx import helper
+from onnx import helper, numpy_helper
 from onnxruntime import quantization
-from support import models, node_tests
+from support import models, node_tests, udo
 from support.models import Graph, decibels, normal, oracle
-from support.provider import NAME, Provider, operators_run
 
 from bench import networks
+from bench.provider import NAME, Provider, operators_run
 
 pytestmark = pytest.mark.ort
 rng = np.random.default_rng(0)
@@ -35,10 +35,10 @@ def expect_like_cpu_provider(session, model, feeds):
         assert decibels(got, due) > 100
 
 
-def save_embedded(op, shapes=([1, 3, 8, 6], [1, 4]), **attributes):
+def save_embedded(op, shapes=([1, 3, 8, 6], [1, 4]), element=onnx.TensorProto.FLOAT, **attributes):
     node = helper.make_node(op, ["x"], ["scores"], "inner", domain="com.microsoft", **attributes)
     x, scores = (
-        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+        helper.make_tensor_value_info(name, element, shape)
         for name, shape in zip(["x", "scores"], shapes, strict=True)
     )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
@@ -108,12 +108,19 @@ def test_the_dsp_takes_a_qdq_model_and_leaves_a_float_one(provider, staffa, clas
 @pytest.mark.parametrize("runtime", ["CPU", "DSP"])
 @pytest.mark.parametrize(
     ("buffer_type", "dtype"),
-    [("ITensor", np.float32), ("FLOAT", np.float32), ("TF8", np.uint8), ("TF16", np.uint16)],
+    [
+        ("ITensor", np.float32),
+        ("FLOAT", np.float32),
+        ("TF8", np.uint8),
+        ("TF16", np.uint16),
+        ("UINT8", np.uint8),
+    ],
 )
 def test_a_wrapped_model_gives_the_bytes_of_the_command(
     provider, staffa, classifier, runtime, buffer_type, dtype
 ):
-    staffa.quantize("model.onnx", {"x": classifier}, bits="16" if buffer_type == "TF16" else "8")
+    x = 100 * abs(classifier)
+    staffa.quantize("model.onnx", {"x": x})
     staffa("wrap", "model.stf", "-o", "wrapped.onnx", "--buffer-type", buffer_type)
     onnx.checker.check_model("wrapped.onnx")
     session = provider.session("wrapped.onnx", runtime=runtime, buffer_type=buffer_type)
@@ -121,22 +128,27 @@ def test_a_wrapped_model_gives_the_bytes_of_the_command(
         ("x", [1, 3, 8, 6]),
         ("scores", [1, 4]),
     ]
-
     notes = session.get_modelmeta().custom_metadata_map
 
     def encoding(name):
         return np.float32(notes[f"staffa.scale.{name}"]), np.float32(notes[f"staffa.zero_point.{name}"])
 
-    x = reals = classifier
+    def in_buffer(reals, name):
+        scale, zero_point = encoding(name)
+        return (
+            reals
+            if dtype == np.float32
+            else np.clip(np.rint(reals / scale) + zero_point, 0, np.iinfo(dtype).max).astype(dtype)
+        )
+
+    feeds = {"x": in_buffer(x, "x")}
+    (got,) = session.run(None, feeds)
+    due = staffa.output("model.stf", feeds, "--runtime", runtime, "--buffer-type", buffer_type)
+    np.testing.assert_array_equal(got, due, strict=True)
     if dtype != np.float32:
         scale, zero_point = encoding("x")
-        x = rng.integers(0, np.iinfo(dtype).max, x.shape, dtype)
-        reals = (x - zero_point) * scale
-    due = staffa.output("model.stf", {"x": reals}, "--runtime", runtime)
-    if dtype != np.float32:
-        scale, zero_point = encoding("scores")
-        due = np.clip(np.rint(due / scale) + zero_point, 0, np.iinfo(dtype).max).astype(dtype)
-    np.testing.assert_array_equal(session.run(None, {"x": x})[0], due, strict=True)
+        reals = staffa.output("model.stf", {"x": (feeds["x"] - zero_point) * scale}, "--runtime", runtime)
+        np.testing.assert_array_equal(got, in_buffer(reals, "scores"), strict=True)
 
 
 def test_wrap_keeps_open_sizes_and_scalars(provider, staffa):
@@ -150,25 +162,51 @@ def test_wrap_keeps_open_sizes_and_scalars(provider, staffa):
     )
 
 
-def test_codes_need_an_encoding_and_their_buffer_type(provider, staffa, classifier):
-    message = staffa.error("wrap", "model.onnx", "-o", "wrapped.onnx", "--buffer-type", "TF8")
-    assert "'x' has no unsigned 8-bit codes" in message
+def test_codes_need_an_encoding_and_keep_their_meaning(provider, staffa, classifier):
+    message = staffa.error("wrap", "model.onnx", "-o", "wrapped.onnx", "--buffer-type", "TF8", status=2)
+    assert "TF8 needs an encoding, and 'x' has none" in message
     assert not Path("wrapped.onnx").exists()
-    staffa(
-        "wrap",
-        staffa.quantize("model.onnx", {"x": classifier}, bits="8"),
-        "-o",
-        "wrapped.onnx",
-        "--buffer-type",
-        "TF8",
+
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx", "--buffer-type", "TF8")
+    feeds = {"x": rng.integers(0, 256, classifier.shape, np.uint8)}
+    due = staffa.output("model.stf", feeds, "--buffer-type", "TF8")
+    np.testing.assert_array_equal(provider.session("wrapped.onnx").run(None, feeds)[0], due, strict=True)
+    with pytest.raises(Exception, match="wrapped with the buffer type TF8, and the option is UINT8"):
+        provider.session("wrapped.onnx", buffer_type="UINT8")
+
+    # An Snpe node does not say what its integers mean.
+    model = save_embedded("Snpe", element=onnx.TensorProto.UINT8, DLC=Path("model.stf").read_bytes())
+    np.testing.assert_array_equal(
+        provider.session(model, buffer_type="TF8").run(None, feeds)[0], due, strict=True
     )
-    with pytest.raises(Exception, match="uint8 needs TF8"):
+    with pytest.raises(Exception, match="uint8 needs TF8 or UINT8"):
+        provider.session(model)
+
+
+def test_the_gpu_takes_a_float_model(provider, staffa, classifier):
+    (got,) = provider.session("model.onnx", runtime="GPU").run(None, {"x": classifier})
+    np.testing.assert_array_equal(got, staffa.output("model.onnx", "x.npy", "--runtime", "gpu"), strict=True)
+    # Halves leave their mark.
+    assert 50 < decibels(got, oracle("model.onnx", {"x": classifier})["scores"]) < 100
+
+
+def test_a_wrapped_model_calls_a_users_operator(provider, staffa, build):
+    udo.copy_plain_package(build)
+    graph = Graph(x=[3])
+    graph.node("Copy", "x", name="y")
+    staffa("wrap", udo.save(graph, y=[3]), "--udo", udo.PLAIN, "-o", "wrapped.onnx")
+    x = normal(rng, 3)
+    for runtime in ("CPU", "DSP"):
+        np.testing.assert_array_equal(
+            provider.session("wrapped.onnx", runtime=runtime, udo=udo.PLAIN).run(None, {"x": x})[0], x
+        )
+    with pytest.raises(Exception, match="Copy"):
         provider.session("wrapped.onnx")
 
 
 def test_an_snpe_node_runs_with_the_shapes_that_it_declares(provider, staffa, classifier):
     model = save_embedded("Snpe", ([3, 8, 6], [4]), DLC=Path("model.stf").read_bytes())
-    (got,) = provider.session(model, runtime="DSP", priority="normal", enable_init_cache="1").run(
+    (got,) = provider.session(model, runtime="DSP", priority="low", enable_init_cache="1").run(
         None, {"x": classifier[0]}
     )
     np.testing.assert_array_equal(got, staffa.output("model.stf", "x.npy")[0], strict=True)
@@ -204,10 +242,10 @@ def test_a_bad_container_is_named(provider, classifier):
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [
-        ("runtime", "NPU", "NPU.*dsp"),
-        ("buffer_type", "TF4", "ITENSOR, FLOAT, TF8, TF16, not 'TF4'"),
-        ("priority", "urgent", "NORMAL, not 'urgent'"),
-        ("enable_init_cache", "yes", "0, 1, not 'yes'"),
+        ("runtime", "NPU", "NPU.*dsp.*DSP_FIXED8_TF"),
+        ("buffer_type", "TF4", "'TF4'; the choices are ITENSOR, FLOAT, TF8, TF16, UINT8"),
+        ("priority", "urgent", "'urgent'; the choices are low, normal, normal_high, high"),
+        ("enable_init_cache", "yes", "0 or 1, not 'yes'"),
         ("threads", "2x", "is a number"),
         ("colour", "red", "no option 'colour'; its options are runtime"),
     ],
@@ -224,24 +262,59 @@ def test_a_failed_run_is_an_error_and_the_next_one_works(provider):
     expect_like_cpu_provider(session, "model.onnx", {"x": normal(rng, 2, 3)})
 
 
-def test_a_thousand_sessions_leak_nothing(provider, classifier):
+@pytest.mark.parametrize(("model", "runtime"), [("model.onnx", "CPU"), ("wrapped.onnx", "DSP")])
+def test_a_thousand_sessions_leak_nothing(provider, staffa, classifier, model, runtime):
     class Heap(ctypes.Structure):
         _fields_ = [("counts", ctypes.c_size_t * 10)]
 
     def held_after(count):
         for _ in range(count):
-            provider.session("model.onnx", threads="2").run(None, {"x": classifier})
+            provider.session(model, runtime=runtime, threads="2").run(None, {"x": classifier})
         mallinfo = ctypes.CDLL(None).mallinfo2
         mallinfo.restype = Heap
         counts = mallinfo().counts
+        children = "".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
+        mappings = [len(Path("/proc", child, "maps").read_text().splitlines()) for child in children]
+        assert len(children) == (runtime == "DSP")
         return counts[4] + counts[7], [
-            len(list(Path("/proc/self", kind).iterdir())) for kind in ("fd", "task")
+            *mappings,
+            *(len(list(Path("/proc/self", kind).iterdir())) for kind in ("fd", "task")),
         ]
 
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx")
+    # This one keeps the DSP's process, and so whatever the others leave in it.
+    keeper = provider.session(model, runtime=runtime)
     (bytes_before, handles_before), (bytes_after, handles_after) = held_after(100), held_after(1000)
     # malloc's smallest block has 32 bytes, so losing one in each session would be 32,000.
     assert bytes_after - bytes_before < 32_000
     assert handles_after == handles_before
+    del keeper
+
+
+def stored_data(folder, kind, ports):
+    """A node test's inputs or outputs, of any kind."""
+    readers = {
+        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+    }
+    data = {}
+    for index, port in enumerate(ports):
+        message, read = readers[port.type.WhichOneof("value")]
+        data[port.name] = read(
+            message.FromString((folder / "test_data_set_0" / f"{kind}_{index}.pb").read_bytes())
+        )
+    return data
+
+
+def expect_close(got, due):
+    if isinstance(due, list):
+        for pair in zip(got, due, strict=True):
+            expect_close(*pair)
+    elif due is None or due.dtype.kind not in "fc":
+        np.testing.assert_array_equal(got, due, strict=True)
+    else:
+        np.testing.assert_allclose(got, due, rtol=1e-3, atol=1e-7, strict=True)
 
 
 def test_every_node_test_that_onnx_runtime_passes_still_passes(provider):
@@ -250,13 +323,12 @@ def test_every_node_test_that_onnx_runtime_passes_still_passes(provider):
     stock.intra_op_num_threads = 1
 
     def check(session, name, graph):
-        got = session.run(None, node_tests.arrays(name, "input", graph.input))
-        for array, due in zip(got, node_tests.expected(name, graph).values(), strict=True):
-            np.testing.assert_allclose(array, due, rtol=1e-3, atol=1e-7, strict=True)
+        got = session.run(None, stored_data(node_tests.FOLDER / name, "input", graph.input))
+        expect_close(got, list(stored_data(node_tests.FOLDER / name, "output", graph.output).values()))
 
     broken, tried, taken = {}, 0, 0
-    for name, graph in node_tests.cases().items():
-        model = node_tests.FOLDER / name / "model.onnx"
+    for model in sorted(node_tests.FOLDER.glob("*/model.onnx")):
+        name, graph = model.parent.name, onnx.load(model).graph
         try:
             check(onnxruntime.InferenceSession(model, stock), name, graph)
         except Exception:
@@ -275,16 +347,23 @@ def test_every_node_test_that_onnx_runtime_passes_still_passes(provider):
 
 
 @pytest.mark.package
-def test_the_package_registers_its_own_plug_in(staffa, classifier):
+def test_the_packages_own_plug_in_passes_a_shared_array_to_the_dsp(staffa, classifier):
     script = """if True:
-        import numpy, onnxruntime, staffa.ort
+        import ctypes, numpy, onnxruntime, staffa.ort
         staffa.ort.register()
         options = staffa.ort.session_options(runtime="DSP", threads=1)
         session = onnxruntime.InferenceSession("wrapped.onnx", options)
-        numpy.save("y.npy", session.run(None, {"x": numpy.load("x.npy")})[0])
+        x = staffa.shared_array([1, 3, 8, 6])
+        x[...] = numpy.load("x.npy")
+        # Only the DSP can read it now.
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(x.ctypes.data), x.size, 0) == 0
+        numpy.save("y.npy", session.run(None, {"x": x})[0])
     """
-    staffa("wrap", "model.stf", "-o", "wrapped.onnx")
+    np.save("x.npy", rng.integers(0, 256, classifier.shape, np.uint8))
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx", "--buffer-type", "TF8")
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "under QEMU" in result.stderr
-    np.testing.assert_array_equal(np.load("y.npy"), staffa.output("model.stf", "x.npy"), strict=True)
+    np.testing.assert_array_equal(
+        np.load("y.npy"), staffa.output("model.stf", "x.npy", "--buffer-type", "TF8"), strict=True
+    )

@@ -1,5 +1,6 @@
 """The installed Python package."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -254,3 +255,43 @@ def test_the_gpus_kernels_go_to_the_folder_given(package):
     session = package.Session(single("Neg", [4]), "gpu", cache_folder=Path("kernels"))
     assert session.run(None, {"x": np.float32([1, 2, 3, 4])})[0].tolist() == [-1, -2, -3, -4]
     assert list(Path("kernels/opencl").glob("*/*"))
+
+
+def test_codes_in_shared_and_imported_arrays_reach_the_dsp_uncopied(package, classifier):
+    with pytest.warns(UserWarning, match="under QEMU"):
+        session = package.Session("model.stf", "dsp", buffer_type="TF8", priority="high")
+    (port,), (result,) = session.get_inputs(), session.get_outputs()
+    x = package.shared_array(port.shape, port.dtype)
+    x[...] = rng.integers(0, 256, port.shape)
+    with os.fdopen(os.memfd_create("scores"), "w+b") as file:
+        file.truncate(4)
+        scores = package.import_array(file.fileno(), result.shape)
+        assert session.run(None, {"x": x}, into={"scores": scores})[0] is scores
+        assert session.get_dsp_copied_bytes() == 0
+        assert file.read() == scores.tobytes()
+
+    reals = (x - np.float32(port.encoding.zero_point)) * np.float32(port.encoding.scale)
+    (due,) = package.Session("model.stf").run(None, {"x": reals})
+    np.testing.assert_array_equal(
+        (scores - np.float32(result.encoding.zero_point)) * np.float32(result.encoding.scale), due
+    )
+    np.testing.assert_array_equal(session.run(None, {"x": reals})[0], scores, strict=True)
+    assert session.get_dsp_copied_bytes() == x.size + scores.size
+
+
+def test_results_go_into_a_strided_array_and_never_into_a_wrong_one(package):
+    session = package.Session(single("Neg", [2, 3]))
+    x, name = normal(rng, 2, 3), session.get_outputs()[0].name
+    table = np.zeros((3, 4), np.float32)
+    session.run(None, {"x": x}, into={name: table[:, ::2].T})
+    np.testing.assert_array_equal(session.run(None, {"x": 2 * x})[0], -2 * x)
+    np.testing.assert_array_equal(table[:, ::2].T, -x)
+    assert not table[:, 1::2].any()
+    for wrong, message in (
+        (np.zeros((2, 3), np.int32), "writable array of float32"),
+        (np.frombuffer(bytes(24), np.float32).reshape(2, 3), "writable array of float32"),
+        (np.zeros((3, 2), np.float32), r"its buffer has \[3, 2\]"),
+        (np.zeros((2, 3), np.float32)[::-1], "must not be negative"),
+    ):
+        with pytest.raises(package.InvalidArgumentError, match=message):
+            session.run(None, {"x": x}, into={name: wrong})

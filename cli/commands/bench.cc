@@ -43,6 +43,7 @@ Json dsp_figures(const staffa_report& report) {
   const bool uncounted = report.dsp_calls > 0 && report.is_emulated == 0;
   Json dsp = {{"packets", uncounted ? Json() : Json(report.dsp_packets)}, {"calls", report.dsp_calls}};
   if (report.dsp_packets > 0) dsp["busiest_thread_packets"] = report.dsp_busiest_thread_packets;
+  if (report.dsp_calls > 0) dsp["copied_bytes"] = report.dsp_copied_bytes;
   if (report.dsp_cycles > 0) dsp["cycles"] = report.dsp_cycles;
   int64_t macs = 0;
   for (const staffa_node_report* node : nodes_of(report)) macs += node->dsp_packets > 0 ? node->macs : 0;

@@ -45,14 +45,25 @@ struct Labels {
   std::vector<std::string> lines;
 };
 
-// Up to `most` leading elements of a float32 or float16 tensor; none for other types.
-std::vector<float> reals_of(const staffa_tensor& tensor, size_t most = SIZE_MAX) {
-  if (tensor.type != STAFFA_FLOAT32 && tensor.type != STAFFA_FLOAT16) return {};
+bool holds_reals(const staffa_port& port) {
+  return port.type == STAFFA_FLOAT32 || port.type == STAFFA_FLOAT16 || port.encoding != nullptr;
+}
+
+float real_at(const staffa_tensor& tensor, const staffa_port& port, size_t index) {
+  if (tensor.type == STAFFA_FLOAT32) return static_cast<const float*>(tensor.data)[index];
+  const uint16_t bits = tensor.type == STAFFA_UINT8 ? static_cast<const uint8_t*>(tensor.data)[index]
+                                                    : static_cast<const uint16_t*>(tensor.data)[index];
+  if (tensor.type == STAFFA_FLOAT16) return from_half(bits);
+  return static_cast<float>(bits - port.encoding->zero_points[0]) * port.encoding->scales[0];
+}
+
+// Up to `most` leading elements of an output that holds floats or codes; none for other types.
+std::vector<float> reals_of(const Session& session, size_t output, size_t most = SIZE_MAX) {
+  const staffa_port& port = *session.outputs()[output];
+  if (!holds_reals(port)) return {};
+  const staffa_tensor tensor = session.output(output);
   std::vector<float> reals(std::min(most, tensor.byte_size / staffa_type_size(tensor.type)));
-  for (size_t i = 0; i < reals.size(); ++i) {
-    reals[i] = tensor.type == STAFFA_FLOAT32 ? static_cast<const float*>(tensor.data)[i]
-                                             : from_half(static_cast<const uint16_t*>(tensor.data)[i]);
-  }
+  for (size_t i = 0; i < reals.size(); ++i) reals[i] = real_at(tensor, port, i);
   return reals;
 }
 
@@ -65,9 +76,7 @@ std::vector<float> class_scores(const Session& session, const Labels& labels) {
     const auto classes = static_cast<int64_t>(labels.lines.size());
     const bool fits = !shape.empty() && std::reduce(shape.begin() + (shape.size() > 1 ? 1 : 0), shape.end(),
                                                     int64_t{1}, std::multiplies()) == classes;
-    if (fits && classes > 0 && (output.type == STAFFA_FLOAT32 || output.type == STAFFA_FLOAT16)) {
-      return reals_of(output);
-    }
+    if (fits && classes > 0 && holds_reals(*session.outputs()[i])) return reals_of(session, i);
     found.push_back(fmt::format("{} is {} [{}]", in_quotes(session.outputs()[i]->name),
                                 staffa_type_name(output.type), fmt::join(shape, ", ")));
   }
@@ -101,7 +110,7 @@ Json describe_outputs(const Session& session) {
         outputs.emplace_back(Json{{"name", session.outputs()[i]->name},
                                   {"type", staffa_type_name(output.type)},
                                   {"shape", std::vector(output.shape, output.shape + output.rank)}});
-    if (const std::vector<float> values = reals_of(output, kShown); !values.empty()) {
+    if (const std::vector<float> values = reals_of(session, i, kShown); !values.empty()) {
       entry["first_values"] = values;
     }
   }

@@ -6,6 +6,7 @@
 #include "files/result_folder.h"
 #include "model_flags.h"
 #include "model_output.h"
+#include "report.h"
 
 namespace staffa::cli {
 namespace {
@@ -40,18 +41,6 @@ enum PairField : uint8_t { kFirst = 1, kSecond = 2 };
 constexpr int kStringAttribute = 3;
 constexpr const char* kMicrosoft = "com.microsoft";
 
-// TF8 and TF16 turn a real tensor into its codes.
-staffa_type wrapped_type(const staffa_port& port, const std::string& buffer_type) {
-  if (port.type != STAFFA_FLOAT32 || !buffer_type.starts_with("TF")) return port.type;
-  const int bits = buffer_type == "TF8" ? 8 : 16;
-  const staffa_encoding* encoding = port.encoding;
-  if (encoding == nullptr || encoding->bits != bits || encoding->is_signed != 0 || encoding->count != 1) {
-    fail("{} has no unsigned {}-bit codes, which {} needs; quantise the model with --activations {}",
-         in_quotes(port.name), bits, buffer_type, bits);
-  }
-  return bits == 8 ? STAFFA_UINT8 : STAFFA_UINT16;
-}
-
 std::string encode_shape(const staffa_port& port) {
   std::string bytes;
   Message shape(bytes);
@@ -68,17 +57,16 @@ std::string encode_shape(const staffa_port& port) {
   return bytes;
 }
 
-void add_port(Message& graph, GraphField field, const staffa_port& port, const std::string& buffer_type) {
-  const staffa_type element_type = wrapped_type(port, buffer_type);
+void add_port(Message& graph, GraphField field, const staffa_port& port) {
   Message value(graph, field);
   value.add_string(kValueName, port.name);
   Message type(value, kValueType);
   Message tensor_type(type, kTensorType);
-  tensor_type.add_int32(kElementType, element_type);
+  tensor_type.add_int32(kElementType, port.type);
   if (port.rank >= 0) tensor_type.add_message(kShape, encode_shape(port));
 }
 
-void add_context_node(Message& graph, const Model& model) {
+void add_context_node(Message& graph, const Model& model, const std::string& buffer_type) {
   Message node(graph, kNode);
   for (const staffa_port* port : model.inputs()) node.add_string(kNodeInput, port->name);
   for (const staffa_port* port : model.outputs()) node.add_string(kNodeOutput, port->name);
@@ -96,20 +84,32 @@ void add_context_node(Message& graph, const Model& model) {
   };
   add_text("source", "StaffaExecutionProvider");
   add_text("ep_sdk_version", staffa_version());
+  add_text("notes", "buffer_type=" + buffer_type);
   add_text("ep_cache_context", model.bytes());
 }
 
-// The model's own, and what a caller needs to make and read codes.
-void add_metadata(Message& file, const Model& model) {
+// The model's own, and what a caller needs to prepare pictures, and to make and read codes.
+void add_metadata(Message& file, const Model& model, const Session& session) {
   std::map<std::string, std::string> entries;
   for (const staffa_metadata* entry : std::span(model.info().metadata, model.info().metadata_count))
     entries[entry->key].assign(entry->value, entry->value_size);
-  for (const Ports ports : {model.inputs(), model.outputs()}) {
+  for (const Ports ports : {session.inputs(), session.outputs()}) {
     for (const staffa_port* port : ports) {
-      if (port->encoding == nullptr || port->encoding->count != 1) continue;
-      entries[fmt::format("staffa.scale.{}", port->name)] = fmt::to_string(port->encoding->scales[0]);
-      entries[fmt::format("staffa.zero_point.{}", port->name)] =
-          fmt::to_string(port->encoding->zero_points[0]);
+      const auto add = [&](std::string_view key, const auto& value) {
+        entries[fmt::format("staffa.{}.{}", key, port->name)] = fmt::format("{}", value);
+      };
+      if (port->encoding != nullptr && port->encoding->count == 1) {
+        add("scale", port->encoding->scales[0]);
+        add("zero_point", port->encoding->zero_points[0]);
+      }
+      if (const staffa_preparation* stated = port->preparation) {
+        add("mean", fmt::format("{}", fmt::join(stated->mean, " ")));
+        add("std", fmt::format("{}", fmt::join(stated->deviation, " ")));
+        add("channels", stated->bgr != 0 ? "bgr" : "rgb");
+        add("layout", kLayoutNames[stated->layout - STAFFA_LAYOUT_NCHW]);
+        add("fit", kFitNames[stated->fit]);
+        add("fill", stated->letterbox_fill);
+      }
     }
   }
   for (const auto& [key, value] : entries) {
@@ -119,7 +119,8 @@ void add_metadata(Message& file, const Model& model) {
   }
 }
 
-std::string encode_wrapper(const Model& model, const std::string& buffer_type) {
+// The session gives the ports in the chosen buffer type.
+std::string encode_wrapper(const Model& model, const Session& session, const std::string& buffer_type) {
   std::string bytes;
   Message file(bytes);
   file.add_int64(kIrVersion, 8);
@@ -130,13 +131,13 @@ std::string encode_wrapper(const Model& model, const std::string& buffer_type) {
     opset.add_string(kFirst, domain);
     opset.add_int64(kSecond, version);
   }
-  add_metadata(file, model);
+  add_metadata(file, model, session);
   {
     Message graph(file, kGraph);
     graph.add_string(kGraphName, "staffa");
-    for (const staffa_port* port : model.inputs()) add_port(graph, kGraphInput, *port, buffer_type);
-    for (const staffa_port* port : model.outputs()) add_port(graph, kGraphOutput, *port, buffer_type);
-    add_context_node(graph, model);
+    for (const staffa_port* port : session.inputs()) add_port(graph, kGraphInput, *port);
+    for (const staffa_port* port : session.outputs()) add_port(graph, kGraphOutput, *port);
+    add_context_node(graph, model, buffer_type);
   }
   return bytes;
 }
@@ -154,7 +155,7 @@ void wrap(const Options& options) {
       }
     }
   }
-  const std::string bytes = encode_wrapper(model, options.buffer_type);
+  const std::string bytes = encode_wrapper(model, open_session(model, options), options.buffer_type);
   stop_if_interrupted();
   write_result(options.destination, bytes);
   if (options.json) return print_json({{"output", options.destination}, {"bytes", bytes.size()}});

@@ -20,7 +20,7 @@ struct Fault {
 struct Worker {
   template <typename T = uint8_t>
   T* at(Ref ref) const {
-    return reinterpret_cast<T*>(regions[static_cast<uint32_t>(ref.region)] + ref.offset);
+    return reinterpret_cast<T*>(regions[index_of(ref.region)] + ref.offset);
   }
 
   // This worker's part of `items`. The larger parts go to other workers as `turn` changes.

@@ -7,14 +7,14 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 4;
+constexpr uint32_t kProtocolVersion = 5;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
   kClose = 1,
   kHello = 2,         // HelloRequest. Every release keeps this call as it is.
   kLoad = 3,          // LoadRequest and the commands.
-  kRun = 4,           // RunRequest and the input region; the output region follows the Reply.
+  kRun = 4,           // RunRequest and the input regions; the output regions follow the Reply.
   kUnload = 5,        // UnloadRequest.
   kOpenLibrary = 6,   // OpenLibraryRequest and the file's name; a LibraryLog follows the Reply.
   kCloseLibrary = 7,  // CloseLibraryRequest.
@@ -46,9 +46,10 @@ struct Reply {
   uint32_t value;
   uint32_t workers;
   // The rest is of a run.
-  uint16_t used_vtcm;
-  uint16_t holds_vote;  // The DSP has accepted the clock vote.
-  uint64_t cycles;      // From the call's entry to its return. QEMU counts none.
+  uint8_t used_vtcm;
+  uint8_t holds_vote;  // The DSP has accepted the clock vote.
+  uint16_t priority;   // Of the workers, as the DSP reports it.
+  uint64_t cycles;     // From the call's entry to its return. QEMU counts none.
   union {
     int64_t bad_index;
     UserFault user_fault;
@@ -70,8 +71,8 @@ struct HelloRequest {
 
 // The arena's buffer has room for Region::kFast at its end.
 constexpr uint32_t arena_buffer_bytes(const uint32_t (&region_bytes)[kRegionCount]) {
-  return vectors_for(region_bytes[static_cast<uint32_t>(Region::kArena)]) * kVectorBytes +
-         region_bytes[static_cast<uint32_t>(Region::kFast)];
+  return vectors_for(region_bytes[index_of(Region::kArena)]) * kVectorBytes +
+         region_bytes[index_of(Region::kFast)];
 }
 
 struct LoadRequest {
@@ -86,6 +87,7 @@ struct RunRequest {
   uint32_t first_command;
   uint32_t command_count;
   ClockVote vote;
+  int32_t priority_change;  // Added to the priority of the calling thread. Less is more urgent.
 };
 
 struct UnloadRequest {

@@ -272,7 +272,7 @@ class Checker {
   }
 
   void reads(Ref ref, Size bytes, uint32_t alignment = 1) {
-    expect(ref.region != Region::kOutput && ref.region != Region::kFast);
+    expect(!is_output(ref.region) && ref.region != Region::kFast);
     touches({ref, bytes.value(), false}, alignment);
   }
 
@@ -281,7 +281,7 @@ class Checker {
   }
 
   void writes(Ref ref, Size bytes, uint32_t alignment = 1) {
-    expect(ref.region == Region::kArena || ref.region == Region::kOutput);
+    expect(ref.region == Region::kArena || is_output(ref.region));
     touches({ref, bytes.value(), true}, alignment);
   }
 
@@ -291,7 +291,7 @@ class Checker {
   }
 
   void touches(const Access& access, uint32_t alignment) {
-    const auto region = static_cast<uint32_t>(access.start.region);
+    const auto region = index_of(access.start.region);
     const uint64_t end = uint64_t{access.start.offset} + access.bytes;
     expect(access.bytes > 0 && region < kRegionCount && region_bytes_[region] <= kMaxRegionBytes &&
            end + kSlackBytes <= region_bytes_[region] && (access.start.offset & (alignment - 1)) == 0);

@@ -19,15 +19,22 @@ constexpr uint32_t vectors_for(uint32_t bytes) { return (bytes + kVectorBytes - 
 // A chunk is a vector of wide codes, or as many others.
 constexpr uint32_t chunks_for(uint32_t codes) { return (codes + kHalfLanes - 1) / kHalfLanes; }
 
+// A run has up to this many input regions, and as many for outputs. Each is an argument of the call.
+constexpr uint32_t kEdgeRegions = 15;
+
 enum class Region : uint32_t {
-  kConstants,  // Read only.
-  kArena,
-  kInput,   // Read only.
-  kOutput,  // Write only: what it held before the call may not reach the DSP.
-  kFast,    // Working memory within one command: VTCM when that is granted, and else the end of the arena's
-            // buffer.
+  kConstants = 0,  // Read only.
+  kArena = 1,
+  kFast = 2,  // Working memory within one command: VTCM when that is granted, and else the end of the arena's
+              // buffer.
+  kInput = 3,                       // The first of them. Read only.
+  kOutput = kInput + kEdgeRegions,  // Write only: what they held before the call may not reach the DSP.
 };
-constexpr uint32_t kRegionCount = 5;
+
+constexpr uint32_t index_of(Region region) { return static_cast<uint32_t>(region); }
+constexpr uint32_t kRegionCount = index_of(Region::kOutput) + kEdgeRegions;
+constexpr bool is_input(Region region) { return region >= Region::kInput && region < Region::kOutput; }
+constexpr bool is_output(Region region) { return region >= Region::kOutput; }
 
 struct Ref {
   Region region;

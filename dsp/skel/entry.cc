@@ -48,12 +48,15 @@ class Connection : public OnHeap {
     return reply;
   }
 
-  Reply run(const RunRequest& request, const Buffer& input, const Buffer& output) {
+  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs) {
     Program* program = link_to(request.program);
     if (program == nullptr) return {Status::kBadRequest};
     const uint64_t start = core_cycles();
     const bool holds_vote = clocks_.vote(request.vote);
-    Reply reply = program->run(request, input, output, pool_);
+    const CallerPriority caller(request.priority_change);
+    pool_.follow_caller();
+    Reply reply = program->run(request, inputs, outputs, pool_);
+    reply.priority = pool_.priority();
     reply.holds_vote = holds_vote;
     reply.cycles = core_cycles() - start;
     return reply;
@@ -128,6 +131,23 @@ Connection* connection_of(uint64_t handle) {
   return reinterpret_cast<Connection*>(static_cast<uintptr_t>(handle));
 }
 
+// Only this method has a varying number of arguments.
+int answer_run(Connection* connection, uint32_t scalars, const Argument* arguments) {
+  const uint32_t input_count = (scalars >> 16 & 0xFF) - 1;
+  const uint32_t output_count = (scalars >> 8 & 0xFF) - 1;
+  if (input_count > kEdgeRegions || output_count > kEdgeRegions ||
+      scalars != pack_scalars(Method::kRun, 1 + input_count, 1 + output_count)) {
+    return kUnsupported;
+  }
+  const Argument* reply = arguments + 1 + input_count;
+  Buffers inputs{};
+  Buffers outputs{};
+  for (uint32_t i = 0; i < input_count; ++i) inputs.items[i] = arguments[1 + i].buffer;
+  for (uint32_t i = 0; i < output_count; ++i) outputs.items[i] = reply[1 + i].buffer;
+  return answer<RunRequest>(arguments->buffer, reply->buffer,
+                            [&](const auto& request) { return connection->run(request, inputs, outputs); });
+}
+
 int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
   const auto buffer = [&](int index) -> const Buffer& { return arguments[index].buffer; };
   Connection* connection = connection_of(handle);
@@ -144,10 +164,6 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
     case pack_scalars(Method::kLoad, 2, 1):
       return answer<LoadRequest>(buffer(0), buffer(2),
                                  [&](const auto& request) { return connection->load(request, buffer(1)); });
-    case pack_scalars(Method::kRun, 2, 2):
-      return answer<RunRequest>(buffer(0), buffer(2), [&](const auto& request) {
-        return connection->run(request, buffer(1), buffer(3));
-      });
     case pack_scalars(Method::kUnload, 1, 1):
       return answer<UnloadRequest>(buffer(0), buffer(1),
                                    [&](const auto& request) { return connection->unload(request); });
@@ -163,7 +179,7 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
         return connection->query(request, buffer(1), buffer(3));
       });
     default:
-      return kUnsupported;
+      return answer_run(connection, scalars & kWithoutAttributes, arguments);
   }
 }
 

@@ -62,7 +62,8 @@ int HAP_mmap_put(int fd);
 
 int HAP_power_set(void* client, PowerRequest* request);
 
-// Older systems lack these.
+// The skel works without these.
+[[gnu::weak]] int qurt_thread_set_priority(uint32_t id, uint16_t priority);
 [[gnu::weak]] int compute_resource_attr_init(ResourceAttributes* attributes);
 [[gnu::weak]] int compute_resource_attr_set_vtcm_param(ResourceAttributes* attributes, uint32_t bytes,
                                                        uint8_t single_page);

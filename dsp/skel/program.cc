@@ -63,9 +63,15 @@ void Program::unmap(Region region, int fd) {
   HAP_mmap_put(fd);
 }
 
-bool Program::bind(Region region, const Buffer& buffer) {
-  base(region) = static_cast<uint8_t*>(buffer.data);
-  return buffer.bytes >= bytes(region) && reinterpret_cast<uintptr_t>(buffer.data) % kVectorBytes == 0;
+bool Program::bind(Region first, const Buffers& buffers) {
+  for (uint32_t i = 0; i < kEdgeRegions; ++i) {
+    const auto region = static_cast<Region>(index_of(first) + i);
+    const Buffer& buffer = buffers.items[i];
+    base(region) = static_cast<uint8_t*>(buffer.data);
+    if (buffer.bytes < bytes(region) || reinterpret_cast<uintptr_t>(buffer.data) % kVectorBytes != 0)
+      return false;
+  }
+  return true;
 }
 
 Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool) {
@@ -113,9 +119,10 @@ Reply Program::run_kernel(const Command& command, WorkerPool& pool) {
   return {status};
 }
 
-Reply Program::run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool) {
+Reply Program::run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs,
+                   WorkerPool& pool) {
   if (uint64_t{request.first_command} + request.command_count > command_count_ ||
-      !bind(Region::kInput, input) || !bind(Region::kOutput, output)) {
+      !bind(Region::kInput, inputs) || !bind(Region::kOutput, outputs)) {
     return {Status::kBadRequest};
   }
   const VtcmLease vtcm(bytes(Region::kFast), operations_.get() != nullptr);

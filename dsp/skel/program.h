@@ -10,6 +10,11 @@ struct Buffer {
   uint32_t bytes;
 };
 
+// The arguments of a run that are its input regions, or its output regions.
+struct Buffers {
+  Buffer items[kEdgeRegions];
+};
+
 class Program : public OnHeap {
  public:
   Program(uint32_t number, const LoadRequest& request) : number_(number), request_(request) {}
@@ -21,18 +26,18 @@ class Program : public OnHeap {
 
   // `libraries` and `pool` outlive it.
   Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
-  Reply run(const RunRequest& request, const Buffer& input, const Buffer& output, WorkerPool& pool);
+  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool);
 
   Program* next = nullptr;  // In its connection's list.
 
  private:
-  uint8_t*& base(Region region) { return regions_[static_cast<uint32_t>(region)]; }
-  uint32_t bytes(Region region) const { return request_.region_bytes[static_cast<uint32_t>(region)]; }
+  uint8_t*& base(Region region) { return regions_[index_of(region)]; }
+  uint32_t bytes(Region region) const { return request_.region_bytes[index_of(region)]; }
   uint32_t mapped_bytes(Region region) const;
   bool map(Region region, int fd);
   void unmap(Region region, int fd);
   void drop_cached_lines(Region region);
-  bool bind(Region region, const Buffer& buffer);
+  bool bind(Region first, const Buffers& buffers);
   Reply create_operations(UserLibraries& libraries, WorkerPool& pool);
   Reply run_kernel(const Command& command, WorkerPool& pool);
 

@@ -25,6 +25,22 @@ bool Clocks::vote(const ClockVote& wanted) {
   return is_held_ = HAP_power_set(this, &clocks) == 0 && corner != 0;
 }
 
+CallerPriority::CallerPriority(int32_t change) {
+  // QuRT keeps 0 and 255 for itself.
+  constexpr int64_t kMostUrgent = 1;
+  constexpr int64_t kLeastUrgent = 254;
+  if (change == 0 || qurt_thread_set_priority == nullptr) return;
+  before_ = static_cast<uint16_t>(qurt_thread_get_priority(qurt_thread_get_id()));
+  int64_t wanted = int64_t{before_} + change;
+  if (wanted < kMostUrgent) wanted = kMostUrgent;
+  if (wanted > kLeastUrgent) wanted = kLeastUrgent;
+  qurt_thread_set_priority(qurt_thread_get_id(), static_cast<uint16_t>(wanted));
+}
+
+CallerPriority::~CallerPriority() {
+  if (before_ != 0) qurt_thread_set_priority(qurt_thread_get_id(), before_);
+}
+
 VtcmLease::VtcmLease(uint32_t bytes, bool in_one_page) {
   if (bytes == 0 || compute_resource_attr_init == nullptr ||
       compute_resource_attr_set_vtcm_param == nullptr || compute_resource_acquire == nullptr ||

@@ -1,4 +1,4 @@
-// What a run borrows from the DSP's system: clocks, and on-chip memory. It works without either.
+// What a run borrows from the DSP's system: clocks, priority and on-chip memory. It works without them.
 #pragma once
 
 #include "protocol/calls.h"
@@ -20,6 +20,18 @@ class Clocks {
  private:
   ClockVote last_{};
   bool is_held_ = false;
+};
+
+// FastRPC's thread serves other calls too, so it gets its own priority back.
+class CallerPriority {
+ public:
+  explicit CallerPriority(int32_t change);
+  ~CallerPriority();
+  CallerPriority(const CallerPriority&) = delete;
+  CallerPriority& operator=(const CallerPriority&) = delete;
+
+ private:
+  uint16_t before_ = 0;  // 0 when it was not changed.
 };
 
 // Other clients share VTCM, so it is held for one call, and never waited for.

@@ -21,7 +21,7 @@ UserOperation::~UserOperation() {
 bool UserOperation::fits(Ref ref, uint32_t bytes, bool is_written) const {
   return (ref.region == Region::kArena || (ref.region == Region::kConstants && !is_written)) &&
          ref.offset % kVectorBytes == 0 &&
-         uint64_t{ref.offset} + bytes + kSlackBytes <= regions_.bytes[static_cast<uint32_t>(ref.region)];
+         uint64_t{ref.offset} + bytes + kSlackBytes <= regions_.bytes[index_of(ref.region)];
 }
 
 bool UserOperation::is_safe(const UserTensor& record, bool is_output) const {

@@ -8,7 +8,7 @@ namespace staffa::dsp {
 
 // A program's memory. The constants and the arena never move.
 struct Regions {
-  uint8_t* at(Ref ref) const { return bases[static_cast<uint32_t>(ref.region)] + ref.offset; }
+  uint8_t* at(Ref ref) const { return bases[index_of(ref.region)] + ref.offset; }
 
   uint8_t* const* bases;
   const uint32_t (&bytes)[kRegionCount];

@@ -47,6 +47,12 @@ bool WorkerPool::start_thread(Thread& thread) {
   return false;
 }
 
+void WorkerPool::follow_caller() {
+  const auto wanted = static_cast<uint16_t>(qurt_thread_get_priority(qurt_thread_get_id()));
+  if (qurt_thread_set_priority == nullptr || wanted == priority()) return;
+  for (uint32_t i = 0; i < count_; ++i) qurt_thread_set_priority(threads_[i].id, wanted);
+}
+
 Status WorkerPool::run(Job job, const void* argument) {
   job_ = job;
   argument_ = argument;

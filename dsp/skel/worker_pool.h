@@ -19,6 +19,10 @@ class WorkerPool {
   Status start();
   uint32_t count() const { return count_; }
 
+  // Gives the workers the calling thread's priority. These two need the threads to be running.
+  void follow_caller();
+  uint16_t priority() const { return static_cast<uint16_t>(qurt_thread_get_priority(threads_[0].id)); }
+
   // Every worker calls `job` while it holds an HVX unit. Returns when all have.
   Status run(Job job, const void* argument);
 

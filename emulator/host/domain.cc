@@ -57,6 +57,11 @@ void* Domain::allocate(size_t bytes) {
   return base;
 }
 
+void Domain::adopt(void* base, uint32_t bytes, int fd) {
+  auto* start = static_cast<std::byte*>(base);
+  memory_.try_emplace(start, std::make_unique<SharedMemory>(start, bytes, fd));
+}
+
 void Domain::release(void* base) {
   const auto entry = memory_.extract(static_cast<std::byte*>(base));
   if (!entry.empty()) forget(*entry.mapped());

@@ -26,6 +26,8 @@ class Domain {
   void configure_thread(int32_t priority, int32_t stack_bytes);
 
   void* allocate(size_t bytes);
+  void adopt(void* base, uint32_t bytes, int fd);
+  // Undoes either.
   void release(void* base);
   int fd_of(void* base) const;
   void map_fd(int fd, void* base, size_t bytes);

@@ -118,6 +118,10 @@ void rpcmem_free(void* base) {
   guarded([&](Domain& domain) { domain.release(base); });
 }
 
+void remote_register_buf(void* base, int size, int fd) {
+  guarded([&](Domain& domain) { fd == -1 ? domain.release(base) : domain.adopt(base, size, fd); });
+}
+
 int rpcmem_to_fd(void* base) {
   int fd = -1;
   guarded([&](Domain& domain) { fd = domain.fd_of(base); });

@@ -6,7 +6,8 @@
 
 namespace fastrpc_emulator {
 
-SharedMemory::SharedMemory(size_t bytes) : descriptor_(memfd_create("rpcmem", MFD_CLOEXEC)) {
+SharedMemory::SharedMemory(size_t bytes)
+    : own_descriptor_(memfd_create("rpcmem", MFD_CLOEXEC)), fd_(own_descriptor_.get()) {
   constexpr size_t kPage = 4096;
   if (bytes == 0 || bytes > INT32_MAX) throw Failure(kNoMemory, "a shared buffer holds 1 byte to 2 GiB");
   bytes_ = static_cast<uint32_t>((bytes + kPage - 1) / kPage * kPage);
@@ -17,6 +18,8 @@ SharedMemory::SharedMemory(size_t bytes) : descriptor_(memfd_create("rpcmem", MF
   data_ = static_cast<std::byte*>(mapping);
 }
 
-SharedMemory::~SharedMemory() { munmap(data_, bytes_); }
+SharedMemory::~SharedMemory() {
+  if (own_descriptor_.get() >= 0) munmap(data_, bytes_);
+}
 
 }  // namespace fastrpc_emulator

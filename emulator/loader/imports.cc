@@ -177,6 +177,7 @@ uint32_t address_of_import(const char* name) {
   exports.offer("qurt_thread_join", thread_join);
   exports.offer("qurt_thread_get_id", this_thread_id);
   exports.offer("qurt_thread_get_priority", thread_priority);
+  exports.offer("qurt_thread_set_priority", set_thread_priority);
   exports.offer("qurt_sem_init_val", sem_init);
   exports.offer("qurt_sem_down", sem_down);
   exports.offer("qurt_sem_add", sem_add);

@@ -124,6 +124,12 @@ bool join_thread(uint32_t id) {
 uint32_t this_thread_id() { return &self() - threads + 1; }
 uint32_t thread_priority(uint32_t id) { return find(id) != nullptr ? find(id)->priority : 0; }
 
+int set_thread_priority(uint32_t id, uint16_t priority) {
+  if (find(id) == nullptr || priority < 1 || priority > 254) return -1;
+  find(id)->priority = priority;
+  return 0;
+}
+
 void semaphore_down(uint32_t* count) {
   while (true) {
     uint32_t seen = __atomic_load_n(count, __ATOMIC_SEQ_CST);

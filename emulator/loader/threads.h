@@ -13,6 +13,8 @@ uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_byte
 bool join_thread(uint32_t id);
 uint32_t this_thread_id();
 uint32_t thread_priority(uint32_t id);
+// It is only recorded: the host schedules the threads. Gives 0, or -1 when it is refused.
+int set_thread_priority(uint32_t id, uint16_t priority);
 
 void semaphore_down(uint32_t* count);
 void semaphore_add(uint32_t* count, uint32_t amount);

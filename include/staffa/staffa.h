@@ -283,11 +283,16 @@ typedef struct staffa_session_options {
   size_t output_count;
   /* One of SNPE's names, such as "burst": the DSP's clock vote. Null: "balanced". */
   const char* performance_profile;
-  /* This release answers STAFFA_UNSUPPORTED unless these two are left at zero. */
+  /* "low", "normal", "normal_high" or "high": who goes first on the DSP or an Adreno. Null: "normal". */
   const char* priority;
-  uint32_t timeout_ms;
+  uint32_t timeout_ms; /* This release answers STAFFA_UNSUPPORTED unless it is zero. */
   /* Where the GPU's compiled kernels are kept. Null: STAFFA_CACHE, or else ~/.cache/staffa. */
   const char* cache_folder;
+  /* The form of the model's float32 inputs and outputs. "FLOAT", "ITENSOR" or null: as they are. "TF8",
+   * "TF16": unsigned codes over each one's quantised range. "UINT8": the numbers 0 to 255, rounded and
+   * saturated. The session's ports then have that type and encoding, and each may still be bound as float32.
+   */
+  const char* buffer_type;
 } staffa_session_options;
 
 /* Opens the runtimes. Compiling waits for the input shapes: for the first run, or a prepare or warm-up. */
@@ -296,7 +301,8 @@ STAFFA_API staffa_status staffa_session_create(const staffa_model* model,
                                                staffa_session** session);
 STAFFA_API void staffa_session_release(staffa_session* session);
 
-/* The model as this session runs it, with its chosen outputs. Valid as long as the session. */
+/* The model as this session runs it, with its chosen outputs and buffer type. Valid as long as the session.
+ */
 STAFFA_API const staffa_model_info* staffa_session_get_info(const staffa_session* session);
 /* Lines to show the user, such as that the DSP is emulated; "" when there are none. */
 STAFFA_API const char* staffa_session_get_notes(const staffa_session* session);
@@ -355,7 +361,8 @@ typedef struct staffa_report {
   int64_t dsp_calls;     /* From here on, of the last staffa_session_run. */
   int64_t dsp_packets;   /* Only the emulator counts these two. */
   int64_t dsp_busiest_thread_packets;
-  int64_t dsp_cycles; /* Only a device counts them. */
+  int64_t dsp_cycles;       /* Only a device counts them. */
+  int64_t dsp_copied_bytes; /* Between the host's memory and the DSP's. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works
@@ -366,12 +373,18 @@ STAFFA_API staffa_status staffa_session_profile(staffa_session* session, const s
 
 /* ---- Memory for devices ---- */
 
-/* Bind its data like any other. In this release a run still copies it on the way to the DSP. */
+/* Bind its data like any other. The DSP reads and writes a dense tensor of its own codes where it lies, if
+ * that starts at a multiple of STAFFA_BUFFER_ALIGNMENT, and the buffer goes on for STAFFA_BUFFER_SLACK bytes
+ * after it. Do not write those bytes after an output during a run. */
 typedef struct staffa_buffer staffa_buffer;
 
-/* Memory that the DSP can map. */
+#define STAFFA_BUFFER_ALIGNMENT 128
+#define STAFFA_BUFFER_SLACK 512
+
+/* Memory that the DSP can map. The slack is added to `size`. */
 STAFFA_API staffa_status staffa_buffer_allocate(size_t size, staffa_buffer** buffer);
-/* Maps a dma-buf. The descriptor stays yours, and so does synchronising with its other users. */
+/* Maps a dma-buf. What it holds beyond `size`, and the rest of its last page, serve as slack. The descriptor
+ * stays yours, and so does synchronising with its other users. */
 STAFFA_API staffa_status staffa_buffer_import(int fd, size_t size, staffa_buffer** buffer);
 STAFFA_API void* staffa_buffer_get_data(const staffa_buffer* buffer);
 STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);

@@ -300,6 +300,8 @@ struct SessionOptions {
   std::vector<std::string> outputs{};
   std::string performance_profile = "balanced";
   std::string cache_folder{};
+  std::string priority = "normal";
+  std::string buffer_type = "FLOAT";
 };
 
 class Session : public SessionRef {
@@ -318,6 +320,8 @@ class Session : public SessionRef {
     raw.runtimes = options.runtimes.c_str();
     raw.performance_profile = options.performance_profile.c_str();
     raw.cache_folder = options.cache_folder.c_str();
+    raw.priority = options.priority.c_str();
+    raw.buffer_type = options.buffer_type.c_str();
     raw.threads = options.threads;
     raw.outputs = outputs.data();
     raw.output_count = outputs.size();

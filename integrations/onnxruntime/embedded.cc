@@ -8,6 +8,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kDomain = "com.microsoft";
+constexpr std::string_view kBufferTypeNote = "buffer_type=";
 
 template <typename T>
 T attribute_of(Ort::ConstNode node, const char* name, T fallback) {
@@ -58,8 +59,13 @@ Model open_embedded(Ort::ConstNode node, const fs::path& onnx_path, const Option
   fail(error.status(), "node '", node.GetName(), "' (", node.GetOperatorType(), "): ", error.what());
 }
 
+std::string written_buffer_type(Ort::ConstNode node) {
+  const auto notes = attribute_of<std::string>(node, "notes", "");
+  return notes.starts_with(kBufferTypeNote) ? notes.substr(kBufferTypeNote.size()) : "";
+}
+
 Ort::Node make_context_node(const Model& model, Ort::ConstNode fused, const fs::path& onnx_path,
-                            const Options& options) {
+                            const Options& options, const std::string& buffer_type) {
   const fs::path beside = options.context_path.empty() ? onnx_path : options.context_path;
   const int64_t embeds = options.embeds_context || beside.empty() ? 1 : 0;
   const std::string contents =
@@ -76,6 +82,7 @@ Ort::Node make_context_node(const Model& model, Ort::ConstNode fused, const fs::
   add_text("ep_cache_context", contents);
   add_text("source", kProviderName);
   add_text("ep_sdk_version", staffa_version());
+  add_text("notes", concat(kBufferTypeNote, buffer_type));
   add_text("partition_name", fused.GetName());
   return {"EPContext", kDomain, fused.GetName(), names_in(fused.GetInputs()), names_in(fused.GetOutputs()),
           attributes};

@@ -16,18 +16,26 @@ int64_t count_of(std::span<const int64_t> shape) {
 
 void check_type(const HostTensor& tensor, const staffa_port& port, const std::string& label,
                 const std::string& buffer_type) {
-  const bool is_buffer =
-      port.type == STAFFA_FLOAT32 &&
-      (tensor.type == STAFFA_UINT8 ? buffer_type == "TF8"
-                                   : tensor.type == STAFFA_UINT16 && buffer_type == "TF16");
-  if (tensor.type == port.type || is_buffer) return;
+  if (tensor.type == port.type || (tensor.type == STAFFA_FLOAT32 && port.encoding != nullptr)) return;
   fail(STAFFA_INVALID_ARGUMENT, label, " is ",
        tensor.type != 0 ? staffa_type_name(tensor.type) : "of an unknown type", " in the ONNX graph and ",
        staffa_type_name(port.type), " in the model, and buffer_type is ", buffer_type,
-       ". uint8 needs TF8, and uint16 needs TF16");
+       ". uint8 needs TF8 or UINT8, and uint16 needs TF16");
 }
 
 }  // namespace
+
+bool passes_codes(const Model& model, Ort::ConstNode fused) {
+  const auto has_codes = [](const std::vector<Ort::ConstValueInfo>& tensors, Ports ports) {
+    return std::ranges::any_of(tensors, [&](Ort::ConstValueInfo source) {
+      const HostTensor tensor = HostTensor::of(source);
+      const auto port = std::ranges::find(ports, tensor.name, &staffa_port::name);
+      return port != ports.end() && (*port)->type == STAFFA_FLOAT32 &&
+             (tensor.type == STAFFA_UINT8 || tensor.type == STAFFA_UINT16);
+    });
+  };
+  return has_codes(fused.GetInputs(), model.inputs()) || has_codes(fused.GetOutputs(), model.outputs());
+}
 
 std::vector<Kernel::Link> Kernel::link(const std::vector<Ort::ConstValueInfo>& tensors, Ports ports,
                                        const std::string& kind, const std::string& buffer_type) {
@@ -56,7 +64,7 @@ std::vector<Kernel::Link> Kernel::link(const std::vector<Ort::ConstValueInfo>& t
   return links;
 }
 
-Kernel::Kernel(const Model& model, Ort::ConstNode fused, const Options& options)
+Kernel::Kernel(const Model& model, Ort::ConstNode fused, const SessionOptions& options)
     : OrtNodeComputeInfo{
           ORT_API_VERSION,
           [](OrtNodeComputeInfo*, OrtNodeComputeContext*, void** state) noexcept -> OrtStatus* {
@@ -67,9 +75,9 @@ Kernel::Kernel(const Model& model, Ort::ConstNode fused, const Options& options)
             return guarded([&] { static_cast<Kernel*>(self)->compute(Ort::KernelContext(context)); });
           },
           [](OrtNodeComputeInfo*, void*) noexcept {}},
-      session_(model, options.session),
-      inputs_(link(fused.GetInputs(), model.inputs(), "input", options.buffer_type)),
-      outputs_(link(fused.GetOutputs(), model.outputs(), "output", options.buffer_type)) {
+      session_(model, options),
+      inputs_(link(fused.GetInputs(), session_.inputs(), "input", options.buffer_type)),
+      outputs_(link(fused.GetOutputs(), session_.outputs(), "output", options.buffer_type)) {
   for (size_t port = 0; port < model.inputs().size(); ++port) {
     if (std::ranges::count(inputs_, port, &Link::port) == 0)
       fail(STAFFA_INVALID_MODEL, "the node lacks its model's input '", model.inputs()[port]->name, "'");

@@ -4,14 +4,16 @@
 #include <mutex>
 
 #include "host_graph.h"
-#include "options.h"
 
 namespace staffa::ort {
+
+// Whether the node has unsigned integers where its model has float32.
+bool passes_codes(const Model& model, Ort::ConstNode fused);
 
 class Kernel : public OrtNodeComputeInfo {
  public:
   // The node's tensors are matched with the model's by name. With fixed shapes, it compiles now.
-  Kernel(const Model& model, Ort::ConstNode fused, const Options& options);
+  Kernel(const Model& model, Ort::ConstNode fused, const SessionOptions& options);
 
  private:
   struct Link {

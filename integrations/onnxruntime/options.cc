@@ -13,15 +13,6 @@ std::string upper_case(std::string text) {
   return text;
 }
 
-std::string one_of(const std::string& key, const std::string& value,
-                   const std::vector<std::string>& choices) {
-  const auto found = std::ranges::find(choices, upper_case(value), upper_case);
-  if (found != choices.end()) return *found;
-  std::string list;
-  for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
-  fail(STAFFA_INVALID_ARGUMENT, "the option '", key, "' is one of ", list, ", not '", value, "'");
-}
-
 int count_in(const std::string& key, const std::string& value) {
   int number = 0;
   const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
@@ -30,18 +21,18 @@ int count_in(const std::string& key, const std::string& value) {
   return number;
 }
 
-// The library checks the names of runtimes and profiles.
+// The library checks the names of runtimes, buffer types, priorities and profiles.
 void set_option(Options& options, const std::string& key, const std::string& value) {
   if (key == "runtime") {
     options.session.runtimes = value;
   } else if (key == "buffer_type") {
-    options.buffer_type = one_of(key, value, {"ITENSOR", "FLOAT", "TF8", "TF16"});
+    options.buffer_type = value;
   } else if (key == "priority") {
-    // Sessions have no priorities, so only SNPE's default can be honoured.
-    one_of(key, value, {"NORMAL"});
+    options.session.priority = value;
   } else if (key == "enable_init_cache") {
     // What is slow to make, the GPU's kernels, is always cached.
-    one_of(key, value, {"0", "1"});
+    if (value != "0" && value != "1")
+      fail(STAFFA_INVALID_ARGUMENT, "the option '", key, "' is 0 or 1, not '", value, "'");
   } else if (key == "threads") {
     options.session.threads = count_in(key, value);
   } else if (key == "performance_profile") {
@@ -75,8 +66,20 @@ Options Options::read(const OrtSessionOptions* settings) {
 }
 
 bool Options::lists_cpu() const {
-  const std::string names = upper_case(session.runtimes);
-  return names.find("CPU") != std::string::npos || names.find("REFERENCE") != std::string::npos;
+  std::istringstream names(upper_case(session.runtimes));
+  for (std::string name; std::getline(names >> std::ws, name, ',');) {
+    if (name.starts_with("CPU") || name.starts_with("REFERENCE")) return true;
+  }
+  return false;
+}
+
+std::string Options::buffer_type_for(const std::string& written) const {
+  const std::string chosen = upper_case(buffer_type);
+  const bool is_real = chosen == "FLOAT" || chosen == "ITENSOR";
+  if (!written.empty() && !is_real && chosen != upper_case(written))
+    fail(STAFFA_INVALID_ARGUMENT, "the model was wrapped with the buffer type ", written,
+         ", and the option is ", buffer_type);
+  return written.empty() ? buffer_type : written;
 }
 
 }  // namespace staffa::ort

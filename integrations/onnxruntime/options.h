@@ -14,8 +14,12 @@ struct Options {
   // If so, every node that Staffa can import has a runtime.
   bool lists_cpu() const;
 
+  // The buffer type for a node whose tensors are codes. `written` is the one that it was wrapped with, if
+  // any.
+  std::string buffer_type_for(const std::string& written) const;
+
   SessionOptions session;
-  std::string buffer_type = "ITENSOR";  // For embedded models only.
+  std::string buffer_type = "FLOAT";  // It is not in `session`, since it concerns embedded models only.
   std::vector<std::string> udo_libraries;
 
   bool writes_context = false;

@@ -7,9 +7,12 @@
 namespace staffa::ort {
 namespace {
 
-Session open_runtimes(SessionOptions options) {
-  if (options.threads == 0) options.threads = 1;
-  return Session(Builder(17).input("x", STAFFA_FLOAT32, {1}).output("x").finish(), options);
+// This checks every option. A model of integers suits any buffer type.
+Session open_runtimes(const Options& options) {
+  SessionOptions session = options.session;
+  session.buffer_type = options.buffer_type;
+  if (session.threads == 0) session.threads = 1;
+  return Session(Builder(17).input("x", STAFFA_INT32, {1}).output("x").finish(), session);
 }
 
 void fuse(const std::vector<const OrtNode*>& nodes, OrtEpGraphSupportInfo* support, bool copies_constants) {
@@ -24,7 +27,7 @@ Provider::Provider(const OrtSessionOptions* settings, const OrtLogger* logger)
     : OrtEp{ORT_API_VERSION},
       options_(Options::read(settings)),
       logger_(logger),
-      opener_(open_runtimes(options_.session)) {
+      opener_(open_runtimes(options_)) {
   GetName = [](const OrtEp*) noexcept { return kProviderName; };
   GetCapability = [](OrtEp* self, const OrtGraph* graph, OrtEpGraphSupportInfo* support) noexcept {
     return guarded([&] { static_cast<Provider*>(self)->claim(graph, support); });
@@ -82,9 +85,14 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
   for (size_t i = 0; i < graphs.size(); ++i) {
     const Model model = model_for(graphs[i]);
     const Ort::ConstNode node(fused[i]);
-    made.push_back(std::make_unique<Kernel>(model, node, options_));
+    SessionOptions session = options_.session;
+    if (passes_codes(model, node))
+      session.buffer_type =
+          options_.buffer_type_for(written_buffer_type(Ort::ConstGraph(graphs[i]).GetNodes()[0]));
+    made.push_back(std::make_unique<Kernel>(model, node, session));
     if (options_.writes_context)
-      contexts.push_back(make_context_node(model, node, Ort::ConstGraph(graphs[i]).GetModelPath(), options_));
+      contexts.push_back(make_context_node(model, node, Ort::ConstGraph(graphs[i]).GetModelPath(), options_,
+                                           session.buffer_type));
   }
   for (size_t i = 0; i < made.size(); ++i) kernels[i] = made[i].release();
   for (size_t i = 0; i < contexts.size(); ++i) context_nodes[i] = contexts[i].release();

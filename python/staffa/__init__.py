@@ -1,7 +1,8 @@
 """Converts, quantises and runs neural networks on a Snapdragon's CPU, Adreno GPU and Hexagon DSP."""
 
 from staffa import _native
-from staffa._arrays import NodeArg
+from staffa._arrays import Encoding, NodeArg
+from staffa._buffers import import_array, shared_array
 from staffa._errors import Error, InvalidArgumentError, InvalidModelError, UnsupportedError
 from staffa._model import Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
@@ -9,6 +10,7 @@ from staffa._session import ModelMetadata, NodePlacement, Session
 
 __version__ = _native.version()
 __all__ = [
+    "Encoding",
     "Error",
     "InvalidArgumentError",
     "InvalidModelError",
@@ -22,5 +24,7 @@ __all__ = [
     "Session",
     "UnsupportedError",
     "convert",
+    "import_array",
     "quantize",
+    "shared_array",
 ]

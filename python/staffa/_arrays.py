@@ -1,7 +1,7 @@
 """A model's inputs and outputs, and the arrays that go into them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,23 @@ Shape = list[int | str | None]
 
 
 @dataclass(frozen=True)
+class Encoding:
+    """real = scale * (code - zero_point)"""
+
+    bits: int
+    signed: bool
+    scale: float
+    zero_point: int
+
+
+@dataclass(frozen=True)
 class NodeArg:
     """An input or output. An open size is its name, or None; so is a shape of unknown rank."""
 
     name: str
     dtype: np.dtype[Any]
     shape: Shape | None
+    encoding: Encoding | None = None
 
     @property
     def type(self) -> str:
@@ -27,8 +38,13 @@ class NodeArg:
         return f"tensor({ {'float32': 'float', 'float64': 'double'}.get(self.dtype.name, self.dtype.name) })"
 
 
-def node_args(ports: Iterable[tuple[str, str, Shape | None]]) -> list[NodeArg]:
-    return [NodeArg(name, np.dtype(type_name), shape) for name, type_name, shape in ports]
+def node_args(
+    ports: Iterable[tuple[str, str, Shape | None, tuple[int, bool, float, int] | None]],
+) -> list[NodeArg]:
+    return [
+        NodeArg(name, np.dtype(type_name), shape, Encoding(*codes) if codes else None)
+        for name, type_name, shape, codes in ports
+    ]
 
 
 def name_list(names: str | Iterable[str] | None) -> list[str]:
@@ -38,6 +54,8 @@ def name_list(names: str | Iterable[str] | None) -> list[str]:
 def as_input(port: NodeArg, given: ArrayLike) -> Array:
     """The array itself, unless its type or strides call for a copy."""
     array = np.asarray(given)
+    if port.encoding is not None and array.dtype.kind == "f":
+        port = replace(port, dtype=np.dtype(np.float32))
     # Python's own numbers have no width, and NumPy makes float64 without being asked.
     takes_due_type = (
         np.can_cast(array.dtype, port.dtype, "same_kind") or array.size == 0
@@ -51,6 +69,12 @@ def as_input(port: NodeArg, given: ArrayLike) -> Array:
     if array.dtype != port.dtype:
         array = np.asarray(given, port.dtype)
     return array.copy() if any(stride < 0 for stride in array.strides) else array
+
+
+def check_destination(port: NodeArg, array: Array) -> None:
+    types = {port.dtype, np.dtype(np.float32)} if port.encoding is not None else {port.dtype}
+    if not isinstance(array, np.ndarray) or not array.flags.writeable or array.dtype not in types:
+        raise InvalidArgumentError(f"output {port.name!r} goes into a writable array of {port.dtype}")
 
 
 def in_input_order(ports: Sequence[NodeArg], feed: Mapping[str, ArrayLike]) -> list[Array]:

@@ -166,7 +166,7 @@ def convert(
             }
         )
     if isinstance(preparation, Preparation):
-        preparation = {name: preparation for name, _, _ in native.inputs()[:1]}
+        preparation = {name: preparation for name, *_ in native.inputs()[:1]}
     for name, stated in (preparation or {}).items():
         _prepare(native, name, stated)
     converted = Model(native)

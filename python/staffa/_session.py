@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from staffa import _native
-from staffa._arrays import Array, NodeArg, in_input_order, name_list, node_args
+from staffa._arrays import Array, NodeArg, check_destination, in_input_order, name_list, node_args
 from staffa._errors import InvalidArgumentError
 from staffa._model import FilePaths, Model, Source, convert
 
@@ -39,7 +39,8 @@ class Session:
     `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
     of the model's own. `threads` is for the CPU, and 0 means every core. `profile` sets the DSP's clocks.
     The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache. `udo` and
-    `udo_config` are `convert`'s.
+    `udo_config` are `convert`'s. `priority` is "low", "normal", "normal_high" or "high". With a `buffer_type`
+    of "TF8", "TF16" or "UINT8", float32 inputs and outputs become unsigned integers in each one's `encoding`.
     """
 
     def __init__(
@@ -51,6 +52,8 @@ class Session:
         outputs: Sequence[str] | None = None,
         profile: str = "balanced",
         cache_folder: str | os.PathLike[str] = "",
+        priority: str = "normal",
+        buffer_type: str = "FLOAT",
         udo: FilePaths = (),
         udo_config: FilePaths = (),
     ) -> None:
@@ -66,6 +69,8 @@ class Session:
             name_list(outputs),
             profile,
             os.fspath(cache_folder),
+            priority,
+            buffer_type,
         )
         self._inputs = node_args(self._native.inputs())
         self._outputs = node_args(self._native.outputs())
@@ -91,19 +96,37 @@ class Session:
         with self._lock:
             return [NodePlacement(*node) for node in self._native.placement()]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, ArrayLike]) -> list[Array]:
-        """Gives the named outputs, or all, as new arrays. It reads dense inputs in place, without the GIL."""
+    def get_dsp_copied_bytes(self) -> int:
+        """How much the last run copied into the DSP's memory and out of it."""
+        with self._lock:
+            return self._native.dsp_copied_bytes()
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, ArrayLike],
+        *,
+        into: Mapping[str, Array] | None = None,
+    ) -> list[Array]:
+        """Gives the named outputs, or all. Each is a new array, unless `into` has one to write it into.
+
+        It reads and writes dense arrays in place, without the GIL.
+        """
         names = name_list(output_names) or list(self._places)
-        if unknown := [name for name in names if name not in self._places]:
+        into = into or {}
+        if unknown := [name for name in [*names, *into] if name not in self._places]:
             raise InvalidArgumentError(
                 f"the session's outputs are {list(self._places)}, not {unknown}; "
                 "to get other tensors, create it with outputs=[...]"
             )
-        wanted = [self._places[name] for name in names]
+        for name, array in into.items():
+            check_destination(self._outputs[self._places[name]], array)
+        wanted = [self._places[name] for name in names if name not in into]
         arrays = in_input_order(self._inputs, input_feed)
         with self._lock:
-            results = self._native.run(arrays, wanted)
-        return [
+            results = self._native.run(arrays, [into.get(port.name) for port in self._outputs], wanted)
+        made = iter(
             np.ndarray(shape, self._outputs[index].dtype, data)
             for index, (shape, data) in zip(wanted, results, strict=True)
-        ]
+        )
+        return [into[name] if name in into else next(made) for name in names]

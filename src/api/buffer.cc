@@ -1,45 +1,32 @@
 #include "api/boundary.h"
-#include "backends/hexagon/connection.h"
-#include "base/files.h"
+#include "backends/hexagon/user_buffer.h"
+#include "protocol/terms.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
 
-struct staffa_buffer {
-  std::shared_ptr<std::byte> data;
+static_assert(STAFFA_BUFFER_ALIGNMENT == dsp::kVectorBytes && STAFFA_BUFFER_SLACK >= dsp::kSlackBytes);
+
+struct staffa_buffer : hexagon::UserBuffer {
+  using UserBuffer::UserBuffer;
 };
-
-namespace {
-
-struct DspMemory {
-  explicit DspMemory(uint32_t size) : buffer(*connection, size, hexagon::SharedBuffer::Use::kArgument) {}
-
-  std::shared_ptr<hexagon::Connection> connection = hexagon::Connection::acquire();
-  hexagon::SharedBuffer buffer;
-};
-
-}  // namespace
 
 staffa_status staffa_buffer_allocate(size_t size, staffa_buffer** buffer) {
   return guarded([&] {
     staffa_buffer*& made = result(buffer, "buffer");
-    if (size == 0 || size > dsp::kMaxRegionBytes) {
-      fail(Status::kInvalidArgument, "a buffer holds 1 to ", dsp::kMaxRegionBytes, " bytes, not ", size);
-    }
-    const auto memory = std::make_shared<DspMemory>(static_cast<uint32_t>(size));
-    made = new staffa_buffer{{memory, memory->buffer.data()}};
+    made = new staffa_buffer(size);
   });
 }
 
 staffa_status staffa_buffer_import(int fd, size_t size, staffa_buffer** buffer) {
   return guarded([&] {
     staffa_buffer*& made = result(buffer, "buffer");
-    made = new staffa_buffer{map_descriptor(fd, size)};
+    made = new staffa_buffer(fd, size);
   });
 }
 
 void* staffa_buffer_get_data(const staffa_buffer* buffer) {
-  return buffer != nullptr ? buffer->data.get() : nullptr;
+  return buffer != nullptr ? buffer->data() : nullptr;
 }
 
 void staffa_buffer_release(staffa_buffer* buffer) { delete buffer; }

@@ -37,7 +37,9 @@ struct staffa_model {
 struct staffa_session {
   // Calibration lends its own session to a callback, so a handle need not own one.
   explicit staffa_session(staffa::Session& lent)
-      : session(lent), info(lent.model()), notes(staffa::join(lent.runtimes().notes, "\n")) {}
+      : session(lent),
+        info(lent.model(), lent.buffer_type()),
+        notes(staffa::join(lent.runtimes().notes, "\n")) {}
 
   std::unique_ptr<staffa::Session> owned;
   staffa::Session& session;

@@ -4,7 +4,7 @@
 
 namespace staffa::c_api {
 
-ModelInfo::ModelInfo(const Model& model) {
+ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) : buffer_type_(buffer_type) {
   const auto& [graph, metadata, preparations] = model.contents();
   for (const Port& port : graph.inputs) {
     const auto stored = preparations.find(port.name);
@@ -38,7 +38,10 @@ staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const
                         .rank = port.dimensions ? static_cast<int32_t>(details.shape.size()) : -1,
                         .shape = details.shape.data(),
                         .dimension_names = details.dimension_names.data()};
-  if (const auto& encoding = value.encoding) {
+  details.codes = buffer_type_ == BufferType::kFloat ? value.encoding : buffer_encoding(buffer_type_, value);
+  if (const auto& encoding = details.codes) {
+    if (buffer_type_ != BufferType::kFloat)
+      described.type = static_cast<staffa_type>(encoding->storage_type());
     details.encoding = {encoding->bits,
                         encoding->is_signed,
                         encoding->axis,

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "graph/buffer_type.h"
 #include "runtime/model.h"
 #include "staffa/staffa.h"
 
@@ -23,7 +24,7 @@ class PointerList {
 
 class ModelInfo {
  public:
-  explicit ModelInfo(const Model& model);
+  explicit ModelInfo(const Model& model, BufferType buffer_type = BufferType::kFloat);
   ModelInfo(const ModelInfo&) = delete;
   ModelInfo& operator=(const ModelInfo&) = delete;
 
@@ -33,12 +34,14 @@ class ModelInfo {
   struct PortDetails {
     Shape shape;
     std::vector<const char*> dimension_names;
+    std::optional<Encoding> codes;
     staffa_encoding encoding;
     staffa_preparation preparation;
   };
 
   staffa_port describe_port(const Port& port, const Value& value, const Preparation* preparation);
 
+  BufferType buffer_type_;
   std::deque<PortDetails> details_;
   PointerList<staffa_port> inputs_;
   PointerList<staffa_port> outputs_;

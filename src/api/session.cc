@@ -33,7 +33,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                        .dsp_calls = handle.session.last_cost().dsp_calls,
                        .dsp_packets = handle.session.last_cost().dsp_packets,
                        .dsp_busiest_thread_packets = handle.session.last_cost().dsp_busiest_thread_packets,
-                       .dsp_cycles = handle.session.last_cost().dsp_cycles};
+                       .dsp_cycles = handle.session.last_cost().dsp_cycles,
+                       .dsp_copied_bytes = handle.session.last_cost().dsp_copied_bytes};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     std::vector<const char*>& inputs = handle.report_lists.emplace_back();
@@ -75,11 +76,11 @@ staffa_status staffa_session_create(const staffa_model* model, const staffa_sess
     staffa_session*& made = result(session, "session");
     const Model& source = required(model, "model").model;
     const staffa_session_options given = read_struct(options);
-    if (given.priority != nullptr || given.timeout_ms != 0) {
-      fail(Status::kUnsupported, "this release sets no priority or time-out; leave them at zero");
-    }
+    if (given.timeout_ms != 0) fail(Status::kUnsupported, "this release sets no time-out; leave it at zero");
     SessionOptions own{.threads = given.threads};
     if (given.performance_profile != nullptr) own.performance_profile = given.performance_profile;
+    if (given.priority != nullptr) own.priority = priority_named(given.priority);
+    if (given.buffer_type != nullptr) own.buffer_type = buffer_type_named(given.buffer_type);
     if (given.cache_folder != nullptr) own.cache_folder = given.cache_folder;
     if (given.runtimes != nullptr) own.runtimes = given.runtimes;
     const std::vector<std::string> outputs = texts(given.outputs, given.output_count, "outputs");

@@ -22,8 +22,9 @@ struct Subgraph {
 struct Cost {
   double milliseconds = 0;
   int64_t dsp_calls = 0;
-  int64_t dsp_cycles = 0;   // Only a device counts them.
-  int64_t dsp_packets = 0;  // Only the emulator counts these two.
+  int64_t dsp_copied_bytes = 0;  // Between the host's memory and the DSP's.
+  int64_t dsp_cycles = 0;        // Only a device counts them.
+  int64_t dsp_packets = 0;       // Only the emulator counts these two.
   int64_t dsp_busiest_thread_packets = 0;
 };
 
@@ -65,6 +66,7 @@ class Backend {
   // call.
   virtual std::vector<udo::Wish> wishes_of(const udo::Call& /*outline*/) { return {}; }
 
+  virtual bool has_priorities() const { return false; }
   virtual bool is_emulated() const { return false; }
   // What the user should know of it, such as that it is emulated.
   virtual std::vector<std::string> notes() const { return {}; }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <system_error>
@@ -54,19 +55,29 @@ SharedBytes map_file(const fs::path& path) {
           true};
 }
 
-std::shared_ptr<std::byte> map_descriptor(int descriptor, size_t size) {
+MappedDescriptor::MappedDescriptor(int descriptor, size_t needed, size_t wanted) {
   struct stat status{};
-  if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-      static_cast<size_t>(status.st_size) < size) {
-    fail(Status::kInvalidArgument, "descriptor ", descriptor, " holds ", status.st_size, " bytes, not ",
-         size);
+  const bool is_regular = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  const auto held = static_cast<size_t>(status.st_size);
+  if (is_regular && held < needed) {
+    fail(Status::kInvalidArgument, "descriptor ", descriptor, " holds ", held, " bytes, not ", needed);
   }
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t size = (std::clamp(held, needed, wanted) + page - 1) / page * page;
+  descriptor_ = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  void* base =
+      descriptor_ >= 0 ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0) : MAP_FAILED;
   if (base == MAP_FAILED) {
     const std::string cause = last_system_error();
-    fail(Status::kIo, "cannot map ", size, " bytes of descriptor ", descriptor, ": ", cause);
+    if (descriptor_ >= 0) close(descriptor_);
+    fail(Status::kIo, "cannot map ", needed, " bytes of descriptor ", descriptor, ": ", cause);
   }
-  return {static_cast<std::byte*>(base), [=](std::byte* mapping) { munmap(mapping, size); }};
+  bytes_ = {static_cast<std::byte*>(base), size};
+}
+
+MappedDescriptor::~MappedDescriptor() {
+  munmap(bytes_.data(), bytes_.size());
+  close(descriptor_);
 }
 
 AtomicFile::AtomicFile(const fs::path& path) : path_(path) {

@@ -11,8 +11,23 @@ namespace staffa {
 // A file that cannot be mapped, such as a pipe, is read into memory.
 SharedBytes map_file(const std::filesystem::path& path);
 
-// Maps the first `size` bytes of a dma-buf, or of any other file, for reading and writing.
-std::shared_ptr<std::byte> map_descriptor(int descriptor, size_t size);
+// The start of a dma-buf, or of any other file, mapped for reading and writing.
+class MappedDescriptor {
+ public:
+  // It maps `needed` bytes, more up to `wanted` if the file has them, and then the rest of the last page.
+  MappedDescriptor(int descriptor, size_t needed, size_t wanted);
+  ~MappedDescriptor();
+  MappedDescriptor(const MappedDescriptor&) = delete;
+  MappedDescriptor& operator=(const MappedDescriptor&) = delete;
+
+  std::span<std::byte> bytes() const { return bytes_; }
+  // A duplicate, so the caller may close its own.
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+  std::span<std::byte> bytes_;
+};
 
 // Writes under a temporary name beside `path`. Until `commit`, an existing file is untouched, and
 // destruction leaves nothing behind.

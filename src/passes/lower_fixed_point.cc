@@ -48,16 +48,47 @@ class Lowering {
 
   Graph run() && {
     for (size_t i = 0; i < source_.inputs.size(); ++i) {
-      define(source_.inputs[i].value, choices_.coded_inputs[i]);
+      lowered_.inputs[i].value = take_in(source_.inputs[i].value, choices_.coded_inputs[i]);
     }
     for (const Node& node : source_.nodes) with_context([&] { return describe(node); }, [&] { add(node); });
     for (size_t i = 0; i < lowered_.outputs.size(); ++i) {
-      lowered_.outputs[i].value = in_form(lowered_.outputs[i].value, choices_.coded_outputs[i]);
+      lowered_.outputs[i].value = give_out(source_.outputs[i].value, choices_.coded_outputs[i]);
     }
     return std::move(lowered_);
   }
 
  private:
+  // A value for the caller's codes, where those are not the tensor's own.
+  ValueId add_foreign_codes(ValueId id) {
+    const Value& value = source_.values[id];
+    const std::optional<Encoding> encoding = buffer_encoding(choices_.buffer_type, value);
+    if (!encoding || encoding == value.encoding) return kNoValue;
+    return lowered_.add_value(
+        {.name = value.name, .type = encoding->storage_type(), .shape = value.shape, .encoding = encoding});
+  }
+
+  ValueId take_in(ValueId id, bool as_codes) {
+    const ValueId foreign = as_codes ? add_foreign_codes(id) : kNoValue;
+    define(id, as_codes && foreign == kNoValue);
+    if (foreign == kNoValue) return id;
+    convert(foreign, id);
+    return foreign;
+  }
+
+  ValueId give_out(ValueId id, bool as_codes) {
+    const ValueId foreign = as_codes ? add_foreign_codes(id) : kNoValue;
+    return foreign == kNoValue ? in_form(id, as_codes) : convert(in_form(id, false), foreign);
+  }
+
+  ValueId convert(ValueId from, ValueId to) {
+    lowered_.nodes.push_back({.name = lowered_.values[to].name,
+                              .op = lowered_.values[to].holds_codes() ? "Quantize" : "Dequantize",
+                              .inputs = {from},
+                              .outputs = {to},
+                              .is_conversion = true});
+    return to;
+  }
+
   void define(ValueId id, bool as_codes) {
     Value& value = lowered_.values[id];
     if (!as_codes) return value.encoding.reset();
@@ -81,12 +112,7 @@ class Lowering {
     }
     const ValueId other = other_forms_[id] = lowered_.add_value(value);
     define(other, as_codes);
-    lowered_.nodes.push_back({.name = value.name,
-                              .op = as_codes ? "Quantize" : "Dequantize",
-                              .inputs = {id},
-                              .outputs = {other},
-                              .is_conversion = true});
-    return other;
+    return convert(id, other);
   }
 
   ValueId requantized(ValueId codes, const Encoding& encoding, const std::string& reader) {

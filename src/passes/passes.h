@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/graph.h"
+#include "graph/buffer_type.h"
 
 namespace staffa {
 
@@ -55,7 +55,8 @@ void simplify_transposes(Graph& graph);
 struct LoweringChoices {
   std::vector<bool> coded_inputs;
   std::vector<bool> coded_outputs;
-  std::set<ValueId> float_nodes;  // By their first output, which lowering keeps.
+  std::set<ValueId> float_nodes;                // By their first output, which lowering keeps.
+  BufferType buffer_type = BufferType::kFloat;  // What the caller's codes mean.
 };
 
 // The one place where fixed point is made: turns each node whose tensors have encodings into integer

@@ -43,6 +43,32 @@ Placement place(const Graph& graph, const Node& node, std::span<const Runtime> r
   return placement;
 }
 
+// Where the caller passes codes to a layer on the DSP, the DSP changes their layout too. The host then need
+// not touch them.
+void leave_codes_to_the_dsp(Graph& graph, std::span<const Runtime> runtimes) {
+  const std::vector<int64_t> producers = graph.find_producers();
+  for (Node& node : graph.nodes) {
+    if (!node.is_conversion || (node.op != "Transpose" && node.op != "Reshape") ||
+        !graph.output(node).holds_codes())
+      continue;
+    const Node* layer = nullptr;
+    if (std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0) {
+      const auto reader = std::ranges::find_if(graph.nodes, [&](const Node& later) {
+        return std::ranges::count(later.inputs, node.outputs[0]) > 0;
+      });
+      if (reader != graph.nodes.end()) layer = &*reader;
+    } else if (std::ranges::count(graph.outputs, node.outputs[0], &Port::value) > 0 &&
+               producers[node.inputs[0]] >= 0) {
+      layer = &graph.nodes[producers[node.inputs[0]]];
+    }
+    const Runtime* runtime = layer != nullptr ? place(graph, *layer, runtimes).runtime : nullptr;
+    if (runtime == nullptr || runtime->core != udo::Core::kDsp) continue;
+    Node moved = node;
+    moved.is_conversion = false;
+    if (place(graph, moved, runtimes).runtime == runtime) node = std::move(moved);
+  }
+}
+
 void split_large_images(PlacedGraph& placed, std::span<const Runtime> runtimes) {
   std::vector<int64_t> limits;
   limits.reserve(placed.placements.size());
@@ -84,6 +110,7 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
                        .needs_quantizing = needs_quantizing,
                        .lists_cpu = std::ranges::count(runtimes, udo::Core::kCpu, &Runtime::core) > 0};
     lower_fixed_point(placed.graph, choices);
+    leave_codes_to_the_dsp(placed.graph, runtimes);
     gather_edges(placed.graph);
     for (Node& node : placed.graph.nodes) {
       Placement& placement = placed.placements.emplace_back(place(placed.graph, node, runtimes));

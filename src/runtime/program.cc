@@ -37,8 +37,9 @@ int64_t bytes_touched(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-Program::Program(Graph graph, std::vector<bool> is_key, std::span<const Runtime> runtimes)
-    : graph_(std::move(graph)), is_key_(std::move(is_key)), runtimes_(runtimes) {}
+Program::Program(Graph graph, std::vector<bool> is_key, std::span<const Runtime> runtimes,
+                 BufferType buffer_type)
+    : graph_(std::move(graph)), is_key_(std::move(is_key)), runtimes_(runtimes), buffer_type_(buffer_type) {}
 
 const std::shared_ptr<Stage>& Program::stage_for(Views inputs, const std::vector<bool>& coded_outputs) {
   const auto known =
@@ -46,7 +47,8 @@ const std::shared_ptr<Stage>& Program::stage_for(Views inputs, const std::vector
   if (known != stages_.end()) {
     stages_.splice(stages_.begin(), stages_, known);
   } else {
-    stages_.push_front(std::make_shared<Stage>(graph_, is_key_, inputs, coded_outputs, runtimes_));
+    stages_.push_front(
+        std::make_shared<Stage>(graph_, is_key_, inputs, coded_outputs, runtimes_, buffer_type_));
     if (stages_.size() > kMaxStages) stages_.pop_back();
   }
   return stages_.front();
@@ -64,9 +66,9 @@ void Program::report(uint64_t profile, Report& report) const {
 }
 
 Stage::Stage(Graph graph, const std::vector<bool>& is_key, Views inputs, std::vector<bool> coded_outputs,
-             std::span<const Runtime> runtimes)
+             std::span<const Runtime> runtimes, BufferType buffer_type)
     : coded_outputs_(std::move(coded_outputs)) {
-  LoweringChoices choices;
+  LoweringChoices choices{.buffer_type = buffer_type};
   for (size_t i = 0; i < inputs.size(); ++i) {
     Input& input =
         inputs_.emplace_back(Input{inputs[i].type, {inputs[i].shape.begin(), inputs[i].shape.end()}});
@@ -80,7 +82,7 @@ Stage::Stage(Graph graph, const std::vector<bool>& is_key, Views inputs, std::ve
     graph.inputs[i].value = graph.add_value(unread);
   }
   specialize(graph);
-  split_off_rest(graph, runtimes);
+  split_off_rest(graph, runtimes, buffer_type);
   choices.coded_outputs = is_last() ? coded_outputs_ : std::vector<bool>(graph.outputs.size());
   plan_outputs_.resize(graph.outputs.size());
   plan_ = std::make_unique<Plan>(PlacedGraph::make(std::move(graph), choices, runtimes));
@@ -88,7 +90,7 @@ Stage::Stage(Graph graph, const std::vector<bool>& is_key, Views inputs, std::ve
 
 Stage::~Stage() = default;
 
-void Stage::split_off_rest(Graph& graph, std::span<const Runtime> runtimes) {
+void Stage::split_off_rest(Graph& graph, std::span<const Runtime> runtimes, BufferType buffer_type) {
   const std::vector<bool> unsized = find_unsized(graph);
   if (std::ranges::count(unsized, true) == 0) return;
   Graph rest{.values = graph.values, .outputs = std::exchange(graph.outputs, {})};
@@ -135,7 +137,7 @@ void Stage::split_off_rest(Graph& graph, std::span<const Runtime> runtimes) {
   prune(graph);
   prune(rest);
   std::vector<bool> is_key = find_size_inputs(rest);
-  rest_ = std::make_unique<Program>(std::move(rest), std::move(is_key), runtimes);
+  rest_ = std::make_unique<Program>(std::move(rest), std::move(is_key), runtimes, buffer_type);
 }
 
 bool Stage::serves(Views inputs, const std::vector<bool>& coded_outputs) const {

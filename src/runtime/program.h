@@ -26,7 +26,8 @@ class LoopRunner;
 class Program {
  public:
   // `is_key` has an entry for each input. `runtimes` outlive the program.
-  Program(Graph graph, std::vector<bool> is_key, std::span<const Runtime> runtimes);
+  Program(Graph graph, std::vector<bool> is_key, std::span<const Runtime> runtimes,
+          BufferType buffer_type = BufferType::kFloat);
 
   const Graph& graph() const { return graph_; }
 
@@ -40,13 +41,14 @@ class Program {
   Graph graph_;
   std::vector<bool> is_key_;
   std::span<const Runtime> runtimes_;
+  BufferType buffer_type_;
   std::list<std::shared_ptr<Stage>> stages_;  // The most recently used comes first.
 };
 
 class Stage {
  public:
   Stage(Graph graph, const std::vector<bool>& is_key, Views inputs, std::vector<bool> coded_outputs,
-        std::span<const Runtime> runtimes);
+        std::span<const Runtime> runtimes, BufferType buffer_type);
   ~Stage();
   Stage(const Stage&) = delete;
   Stage& operator=(const Stage&) = delete;
@@ -78,7 +80,7 @@ class Stage {
   };
 
   // Takes the nodes that wait for data out of `graph`, and makes its outputs what they need.
-  void split_off_rest(Graph& graph, std::span<const Runtime> runtimes);
+  void split_off_rest(Graph& graph, std::span<const Runtime> runtimes, BufferType buffer_type);
   Views gather(Feed& feed, Views inputs) const;
 
   std::vector<Input> inputs_;

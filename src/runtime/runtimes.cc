@@ -6,6 +6,7 @@
 #include "backends/cpu/cpu_backend.h"
 #include "backends/hexagon/hexagon_backend.h"
 #include "backends/opencl/opencl_backend.h"
+#include "base/system.h"
 
 namespace staffa {
 namespace {
@@ -24,33 +25,46 @@ std::string canonical_name(std::string name) {
                                                   "gpu-fp16", "gpu-fp32", "reference"};
   if (const auto alias = kSnpeNames.find(name); alias != kSnpeNames.end()) return std::string(alias->second);
   if (std::ranges::count(kNames, name) == 0) {
+    std::vector<std::string> aliases;
+    for (const auto& entry : kSnpeNames) aliases.emplace_back(entry.first);
     fail(Status::kInvalidArgument, "there is no runtime ", quote(name), "; the runtimes are ",
-         join(kNames, ", "));
+         join(kNames, ", "), ", and SNPE's ", join(aliases, ", "));
   }
   return name;
 }
 
 Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote,
-                     const std::string& cache_folder) {
+                     const SessionOptions& options) {
   using enum opencl::Precision;
   using udo::Core;
   if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>()};
-  if (name == "dsp") return {name, Core::kDsp, false, std::make_unique<HexagonBackend>(vote)};
+  if (name == "dsp")
+    return {name, Core::kDsp, false,
+            std::make_unique<HexagonBackend>(hexagon::RunSettings{vote, options.priority})};
   if (name.starts_with("cpu"))
     return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(threads)};
-  return {name, Core::kGpu, true,
-          std::make_unique<OpenClBackend>(
-              name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat), cache_folder)};
+  return {
+      name, Core::kGpu, true,
+      std::make_unique<OpenClBackend>(name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),
+                                      options.cache_folder, options.priority)};
 }
 
 }  // namespace
 
-RuntimeList RuntimeList::open(std::string_view list, int threads, const std::string& profile,
-                              const std::string& cache_folder) {
-  const dsp::ClockVote vote = clock_vote_for(profile);
+int thread_count(int wanted) {
+  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
+    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
+         wanted);
+  }
+  return wanted > 0 ? wanted : usable_cores();
+}
+
+RuntimeList RuntimeList::open(const SessionOptions& options) {
+  const int threads = thread_count(options.threads);
+  const dsp::ClockVote vote = clock_vote_for(options.performance_profile);
   RuntimeList opened;
   std::vector<std::string> names;
-  for (std::string given : split(list, ',')) {
+  for (std::string given : split(options.runtimes, ',')) {
     std::erase(given, ' ');
     const std::string name = canonical_name(given);
     if (std::ranges::count(names, name) == 0) names.push_back(name);
@@ -60,7 +74,7 @@ RuntimeList RuntimeList::open(std::string_view list, int threads, const std::str
   std::vector<std::string> left_out;
   for (const std::string& name : names) {
     try {
-      Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, cache_folder));
+      Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, options));
       if (!runtime.backend->works_in_host_memory()) runtime.converter = std::make_unique<CpuBackend>(1);
       std::ranges::copy(runtime.backend->notes(), std::back_inserter(opened.notes));
     } catch (const Error& error) {
@@ -70,6 +84,10 @@ RuntimeList RuntimeList::open(std::string_view list, int threads, const std::str
   }
   if (opened.runtimes.empty()) fail(Status::kUnavailable, join(left_out, "\n"));
   opened.notes.insert(opened.notes.end(), left_out.begin(), left_out.end());
+  const auto has_priorities = [](const Runtime& runtime) { return runtime.backend->has_priorities(); };
+  if (options.priority != Priority::kNormal && std::ranges::none_of(opened.runtimes, has_priorities)) {
+    opened.notes.emplace_back("the priority has no effect: only the DSP and an Adreno GPU have priorities");
+  }
   return opened;
 }
 

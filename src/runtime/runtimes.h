@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backends/backend.h"
+#include "runtime/options.h"
 
 namespace staffa {
 
@@ -19,11 +20,12 @@ struct Runtime {
   Backend& host() const { return converter != nullptr ? *converter : *backend; }
 };
 
+// Checks a wanted number of threads, and gives the usable cores for 0.
+int thread_count(int wanted);
+
 struct RuntimeList {
-  // `list` is an order of preference, such as "dsp,cpu". A runtime that is not available is left out, with
-  // a note; if none is, that is an error.
-  static RuntimeList open(std::string_view list, int threads, const std::string& profile,
-                          const std::string& cache_folder);
+  // A runtime that is not available is left out, with a note; if none is, that is an error.
+  static RuntimeList open(const SessionOptions& options);
 
   std::vector<Runtime> runtimes;
   std::vector<std::string> notes;  // What the user should know: emulation, and what was left out.

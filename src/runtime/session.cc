@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "base/system.h"
 #include "ops/movement.h"
-#include "passes/fixed_point_rules.h"
 
 namespace staffa {
 namespace {
@@ -28,14 +26,21 @@ const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_vi
   return ports[index];
 }
 
+std::vector<std::optional<Type>> code_types(const Graph& graph, const std::vector<Port>& ports,
+                                            BufferType type) {
+  std::vector<std::optional<Type>> types;
+  for (const Port& port : ports) {
+    const std::optional<Encoding> encoding = buffer_encoding(type, graph.values[port.value]);
+    types.push_back(encoding ? std::optional(encoding->storage_type()) : std::nullopt);
+  }
+  return types;
+}
+
 // Whether `type` is that of the tensor's codes, as opposed to its own.
-bool binds_codes(const Value& value, Type type) {
-  if (type == value.real_type()) return false;
-  const bool takes_codes = is_activation_encoding(value.encoding);
-  if (takes_codes && type == value.encoding->storage_type()) return true;
+bool binds_codes(const Value& value, std::optional<Type> codes, Type type) {
+  if (type == value.real_type() || type == codes) return type == codes;
   fail(Status::kInvalidArgument, "its type must be ", value.real_type(),
-       takes_codes ? concat(" (or ", value.encoding->storage_type(), " codes)") : "", ", but ", type,
-       " was given");
+       codes ? concat(" (or ", *codes, " codes)") : "", ", but ", type, " was given");
 }
 
 void check_shape(const Port& port, std::span<const int64_t> given) {
@@ -57,25 +62,21 @@ void check_shape(const Port& port, std::span<const int64_t> given) {
 
 }  // namespace
 
-int thread_count(int wanted) {
-  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
-    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
-         wanted);
-  }
-  return wanted > 0 ? wanted : usable_cores();
-}
-
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
-      runtimes_(RuntimeList::open(options.runtimes, thread_count(options.threads),
-                                  options.performance_profile, options.cache_folder)),
-      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes) {
+      runtimes_(RuntimeList::open(options)),
+      buffer_type_(options.buffer_type),
+      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes,
+               buffer_type_),
+      input_codes_(code_types(model_.graph(), model_.graph().inputs, buffer_type_)),
+      output_codes_(code_types(model_.graph(), model_.graph().outputs, buffer_type_)) {
   const Graph& graph = model_.graph();
   std::ranges::copy(udo::notes_on(graph), std::back_inserter(runtimes_.notes));
   preparers_.resize(graph.inputs.size());
   outputs_.resize(graph.outputs.size());
   has_output_memory_.resize(graph.outputs.size());
-  coded_outputs_.resize(graph.outputs.size());
+  for (const std::optional<Type>& codes : output_codes_)
+    coded_outputs_.push_back(codes && buffer_type_ != BufferType::kFloat);
   copies_.resize(graph.outputs.size());
   copy_views_.resize(graph.outputs.size());
   for (const Port& port : graph.inputs) declared_shapes_.push_back(port.sizes());
@@ -88,7 +89,9 @@ void Session::unbind_inputs() {
   input_views_.clear();
   has_shape_.clear();
   for (size_t i = 0; i < ports.size(); ++i) {
-    input_views_.push_back({model_.graph().values[ports[i].value].type, declared_shapes_[i]});
+    const Type own = model_.graph().values[ports[i].value].type;
+    input_views_.push_back(
+        {buffer_type_ == BufferType::kFloat ? own : input_codes_[i].value_or(own), declared_shapes_[i]});
     has_shape_.push_back(ports[i].is_fixed());
   }
 }
@@ -97,7 +100,7 @@ void Session::bind_input(size_t index, const TensorView& view) {
   const Port& port = port_at(model_.graph().inputs, index, "input");
   with_context([&] { return "input " + quote(port.name); },
                [&] {
-                 binds_codes(model_.graph().values[port.value], view.type);
+                 binds_codes(model_.graph().values[port.value], input_codes_[index], view.type);
                  check_shape(port, view.shape);
                  inputs_[index].set(view);
                });
@@ -109,7 +112,8 @@ void Session::bind_output(size_t index, const TensorView& view) {
   const Port& port = port_at(model_.graph().outputs, index, "output");
   with_context([&] { return "output " + quote(port.name); },
                [&] {
-                 const bool coded = binds_codes(model_.graph().values[port.value], view.type);
+                 const bool coded =
+                     binds_codes(model_.graph().values[port.value], output_codes_[index], view.type);
                  outputs_[index].set(view);
                  coded_outputs_[index] = coded;
                });

@@ -8,27 +8,16 @@
 
 namespace staffa {
 
-struct SessionOptions {
-  static constexpr int kMaxThreads = 1024;
-
-  std::string runtimes = "cpu";
-  int threads = 0;  // 0 is every usable core.
-  std::string performance_profile = "balanced";
-  std::string cache_folder;  // Empty for the user's.
-};
-
-// Checks a wanted number of threads, and gives the usable cores for 0.
-int thread_count(int wanted);
-
 class Session {
  public:
   Session(Model model, const SessionOptions& options);
 
   const Model& model() const { return model_; }
   const RuntimeList& runtimes() const { return runtimes_; }
+  BufferType buffer_type() const { return buffer_type_; }
 
   // The memory is read, or written, by every later run. A view without data gives only the type, and for
-  // an input the shape. A tensor with an encoding may be bound as its codes.
+  // an input the shape. A float32 tensor may be bound as the codes of its `buffer_encoding`.
   void bind_input(size_t index, const TensorView& view);
   void bind_output(size_t index, const TensorView& view);
   // Reads the frame now. Returns the map from the input's coordinates to the frame's.
@@ -58,7 +47,11 @@ class Session {
 
   Model model_;
   RuntimeList runtimes_;
+  BufferType buffer_type_;
   Program program_;
+  // The types of the ports' codes, where they can have any.
+  std::vector<std::optional<Type>> input_codes_;
+  std::vector<std::optional<Type>> output_codes_;
   std::vector<Binding> inputs_;
   std::vector<Binding> outputs_;
   std::vector<bool> has_shape_;

@@ -1,6 +1,7 @@
 // Poses as a device's libcdsprpc.so. It passes calls on to the library that MOCK_FASTRPC_TARGET names, and
 // lists them on standard error. With MOCK_FASTRPC_REFUSE set, its DSP does not open. With
 // MOCK_FASTRPC_OTHER_RELEASE set, the skel is greeted with another protocol version.
+// MOCK_FASTRPC_SHOW_PRIORITY adds each run's priority to the list.
 #include <dlfcn.h>
 
 #include <cstdint>
@@ -35,7 +36,13 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
 }
 int remote_handle64_invoke(uint64_t handle, uint32_t scalars, uint32_t** arguments) {
   constexpr uint32_t kHello = 2;
+  constexpr uint32_t kRun = 4;
   std::fprintf(stderr, "fastrpc invoke %u\n", scalars >> 24);
+  // Each argument is a pointer and a size. A run's request ends with its priority.
+  if (scalars >> 24 == kRun && std::getenv("MOCK_FASTRPC_SHOW_PRIORITY") != nullptr) {
+    const size_t words = reinterpret_cast<const size_t*>(arguments)[1] / sizeof(uint32_t);
+    std::fprintf(stderr, "fastrpc priority %d\n", static_cast<int32_t>(arguments[0][words - 1]));
+  }
   uint32_t other_version = UINT32_MAX;
   if (scalars >> 24 == kHello && std::getenv("MOCK_FASTRPC_OTHER_RELEASE") != nullptr) {
     arguments[0] = &other_version;

@@ -4,6 +4,7 @@
 #include <CL/cl.h>
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -46,7 +47,10 @@ cl_context clCreateContext(const cl_context_properties* properties, cl_uint coun
                            const cl_device_id* devices, Listener notify, void* data, cl_int* code) {
   listener = notify;
   listener_data = data;
-  return REAL(clCreateContext)(properties, count, devices, notify, data, code);
+  // The platform comes first, and the real driver knows of nothing after it.
+  if (properties[2] != 0) note((std::to_string(properties[2]) + "=" + std::to_string(properties[3])).c_str());
+  const std::array<cl_context_properties, 3> known = {properties[0], properties[1], 0};
+  return REAL(clCreateContext)(known.data(), count, devices, notify, data, code);
 }
 
 cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void* value, size_t* given) {
@@ -56,6 +60,8 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
   if (what == CL_DEVICE_IMAGE_SUPPORT && has_fault("no images")) std::memset(value, 0, size);
   if (what == CL_DEVICE_IMAGE_MAX_BUFFER_SIZE && has_fault("small images"))
     *static_cast<size_t*>(value) = 256;
+  if (what == CL_DEVICE_EXTENSIONS && has_fault("priorities"))
+    std::strncpy(static_cast<char*>(value), "cl_qcom_priority_hint", size);
   // The driver is then taken for a GPU's.
   if (what == CL_DEVICE_TYPE) *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
   return code;

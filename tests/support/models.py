@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from examples.resnet18.make_model import resnet18
+from examples.imagenet.make_model import resnet18
 
 
 class Graph:

@@ -6,12 +6,32 @@
 #include <atomic>
 
 #include "base/arena_layout.h"
+#include "base/priority.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "support/random.h"
 
 namespace staffa::testing {
 namespace {
+
+TEST(PriorityLock, ServesTheMostUrgentFirstAndEqualsInOrder) {
+  using enum Priority;
+  PriorityLock lock;
+  std::vector<size_t> served;
+  std::vector<std::jthread> threads;
+  {
+    const PriorityLock::Turn held(lock, kLow);
+    for (const Priority priority : {kLow, kNormal, kHigh, kNormal, kNormalHigh, kHigh}) {
+      threads.emplace_back([&, priority, number = threads.size()] {
+        const PriorityLock::Turn turn(lock, priority);
+        served.push_back(number);
+      });
+      while (lock.waiters() < threads.size()) std::this_thread::yield();
+    }
+  }
+  threads.clear();
+  EXPECT_EQ(served, (std::vector<size_t>{2, 5, 4, 1, 3, 0}));
+}
 
 TEST(ArenaLayout, KeepsLiveBlocksApart) {
   struct Block {

@@ -104,8 +104,10 @@ std::vector<Command> sound_commands() {
 class Skel : public ::testing::Test {
  protected:
   dsp::Reply load(const std::vector<Command>& commands, int arena_fd) {
-    const dsp::LoadRequest request{
-        constants.fd(), arena_fd, {kRegionBytes, kRegionBytes, kRegionBytes, kRegionBytes, kFastBytes}};
+    dsp::LoadRequest request{constants.fd(), arena_fd};
+    for (const dsp::Ref start : {kConstants, kArena, kInput, kOutput})
+      request.region_bytes[dsp::index_of(start.region)] = kRegionBytes;
+    request.region_bytes[dsp::index_of(Region::kFast)] = kFastBytes;
     return connection.call(
         Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size() * sizeof(Command)}});
   }
@@ -158,6 +160,22 @@ TEST_F(Skel, VotesForClocksUntilAskedNotTo) {
   EXPECT_FALSE(reply_to({program, 0, 1, clock_vote_for("system_settings")}).holds_vote);
 }
 
+TEST_F(Skel, GivesItsWorkersEachRunsPriority) {
+  const uint32_t program = load({copy(kInput, kArena, 100)}).value;
+  for (const auto& [change, due] :
+       {std::pair{32, 224}, {32, 224}, {0, 192}, {-64, 128}, {INT32_MAX, 254}, {INT32_MIN, 1}}) {
+    EXPECT_EQ(reply_to({program, 0, 1, {}, change}).priority, due);
+  }
+}
+
+TEST_F(Skel, NeedsEveryRegionThatTheProgramHas) {
+  const dsp::RunRequest request{load({copy(kInput, kOutput, 100)}).value, 0, 1};
+  EXPECT_EQ(connection.call(Method::kRun, {{&request, sizeof(request)}, input.argument()}).status,
+            dsp::Status::kBadRequest);
+  EXPECT_EQ(connection.call(Method::kRun, {{&request, sizeof(request)}}, {output.argument()}).status,
+            dsp::Status::kBadRequest);
+}
+
 // The DSP opens after the variable is set.
 struct VtcmOfSize : ::testing::WithParamInterface<int> {
   ScopedVariable size{"STAFFA_EMULATOR_VTCM_KIB", GetParam()};
@@ -188,6 +206,8 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kArena, kInput, 100),
       copy(kOutput, kArena, 100),
       copy(kArena, kArena + 99, 100),
+      copy({static_cast<Region>(dsp::index_of(Region::kInput) + 1), 0}, kArena, 100),
+      copy(kInput, {static_cast<Region>(dsp::kRegionCount), 0}, 100),
       {.opcode = Opcode::kLookup, .lookup = {kInput, kConstants + 1, kArena, 100}},
       {.opcode = Opcode::kUserCall, .user_call = {kConstants, 100}},
       {.opcode = static_cast<Opcode>(0)},

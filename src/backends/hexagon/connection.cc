@@ -13,7 +13,7 @@ constexpr int kCannotLoad = static_cast<int>(0x80000406);
 std::string skel_name(int level) { return concat("libstaffa_skel_v", level, ".so"); }
 
 template <size_t N, typename Control>
-int request(const Control& control, uint32_t number, std::array<int32_t, N>& fields) {
+int control_request(const Control& control, uint32_t number, std::array<int32_t, N>& fields) {
   return control(number, fields.data(), static_cast<uint32_t>(sizeof(fields)));
 }
 
@@ -43,9 +43,9 @@ Connection::Connection() : rpc_(FastRpc::open()), architecture_(query_architectu
   constexpr int32_t kStackBytes = 64 * 1024;
   // Both are refused when other code in this process has opened the DSP. If that matters, the open says so.
   std::array<int32_t, 2> unsigned_process{FastRpc::kComputeDomain, 1};
-  request(rpc_.session_control, kUnsignedProcess, unsigned_process);
+  control_request(rpc_.session_control, kUnsignedProcess, unsigned_process);
   std::array<int32_t, 3> thread{FastRpc::kComputeDomain, -1, kStackBytes};
-  request(rpc_.session_control, kThreadSettings, thread);
+  control_request(rpc_.session_control, kThreadSettings, thread);
 
   open_skel();
   try {
@@ -64,7 +64,7 @@ Connection::~Connection() { rpc_.close_handle(handle_); }
 int Connection::query_architecture() const {
   enum : uint8_t { kCapability = 2, kArchitecture = 6 };
   std::array<int32_t, 3> capability{FastRpc::kComputeDomain, kArchitecture, 0};
-  if (const int result = request(rpc_.domain_control, kCapability, capability); result != 0) {
+  if (const int result = control_request(rpc_.domain_control, kCapability, capability); result != 0) {
     fail(Status::kUnavailable, "the DSP does not tell its architecture: ", rpc_.explain(result));
   }
   return (capability[2] >> 4 & 0xF) * 10 + (capability[2] & 0xF);
@@ -104,27 +104,37 @@ void Connection::shake_hands() {
   workers_ = reply.workers;
 }
 
-dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
-                            std::initializer_list<RemoteBuffer> outputs, Cost* cost) {
+dsp::Reply Connection::invoke(dsp::Method method, const RemoteBuffer& request,
+                              std::span<const RemoteBuffer> inputs, std::span<const RemoteBuffer> outputs,
+                              Priority priority) {
   dsp::Reply reply{dsp::Status::kUnanswered};
-  std::array<RemoteBuffer, 4> arguments{};
-  auto* next = std::ranges::copy(inputs, arguments.begin()).out;
+  std::array<RemoteBuffer, size_t{2} * (1 + dsp::kEdgeRegions)> arguments{request};
+  auto* next = std::ranges::copy(inputs, arguments.begin() + 1).out;
   *next++ = {&reply, sizeof(reply)};
   std::ranges::copy(outputs, next);
 
-  const std::scoped_lock lock(mutex_);
-  const uint32_t scalars = dsp::pack_scalars(method, inputs.size(), outputs.size() + 1);
+  const PriorityLock::Turn turn(lock_, priority);
+  const uint32_t scalars = dsp::pack_scalars(method, inputs.size() + 1, outputs.size() + 1);
   if (const int result = rpc_.invoke(handle_, scalars, arguments.data()); result != 0) {
     fail(Status::kDevice, "a call to the DSP failed: ", rpc_.explain(result),
          ". Release every session on it and start again");
   }
-  if (cost != nullptr) {
-    ++cost->dsp_calls;
-    cost->dsp_cycles += static_cast<int64_t>(reply.cycles);
-    if (rpc_.is_emulated()) {
-      cost->dsp_packets += static_cast<int64_t>(rpc_.last_packets());
-      cost->dsp_busiest_thread_packets += static_cast<int64_t>(rpc_.last_busiest_thread_packets());
-    }
+  return reply;
+}
+
+dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
+                            std::initializer_list<RemoteBuffer> outputs) {
+  return invoke(method, *inputs.begin(), std::span(inputs).subspan(1), outputs, Priority::kNormal);
+}
+
+dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
+                           std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost) {
+  const dsp::Reply reply = invoke(dsp::Method::kRun, {&request, sizeof(request)}, inputs, outputs, priority);
+  ++cost.dsp_calls;
+  cost.dsp_cycles += static_cast<int64_t>(reply.cycles);
+  if (rpc_.is_emulated()) {
+    cost.dsp_packets += static_cast<int64_t>(rpc_.last_packets());
+    cost.dsp_busiest_thread_packets += static_cast<int64_t>(rpc_.last_busiest_thread_packets());
   }
   return reply;
 }
@@ -149,12 +159,8 @@ void require_ok(const dsp::Reply& reply) {
 }
 
 SharedBuffer::SharedBuffer(const Connection& connection, uint32_t bytes, Use use)
-    : rpc_(connection.rpc()), bytes_(bytes) {
-  constexpr int kSystemHeap = 25;
-  constexpr uint32_t kCached = 1;
+    : rpc_(connection.rpc()), data_(rpc_.allocate_shared(bytes)), bytes_(bytes) {
   constexpr int kMapByFd = 2;
-  data_ = static_cast<std::byte*>(rpc_.allocate(kSystemHeap, kCached, static_cast<int>(bytes)));
-  if (data_ == nullptr) fail(Status::kOutOfMemory, "cannot allocate ", bytes, " bytes to share with the DSP");
   if (use == Use::kArgument) return;
   fd_ = rpc_.fd_of(data_);
   if (const int result = rpc_.map(FastRpc::kComputeDomain, fd_, data_, 0, bytes, kMapByFd); result != 0) {

@@ -3,16 +3,16 @@
 
 #include <initializer_list>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include "backends/backend.h"
 #include "backends/hexagon/fastrpc.h"
+#include "base/priority.h"
 #include "protocol/calls.h"
 
 namespace staffa::hexagon {
 
-// Safe to use from several threads; their calls take turns.
+// Safe to use from several threads; their calls take turns, by priority.
 class Connection {
  public:
   // Opens the DSP unless it is open. It closes when its last holder lets go.
@@ -30,9 +30,14 @@ class Connection {
 
   // `inputs` begin with the request. Fails on the transport's errors; the skel's own are in the reply.
   dsp::Reply call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
-                  std::initializer_list<RemoteBuffer> outputs = {}, Cost* cost = nullptr);
+                  std::initializer_list<RemoteBuffer> outputs = {});
+  // The same for Method::kRun, with the regions.
+  dsp::Reply run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
+                 std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost);
 
  private:
+  dsp::Reply invoke(dsp::Method method, const RemoteBuffer& request, std::span<const RemoteBuffer> inputs,
+                    std::span<const RemoteBuffer> outputs, Priority priority);
   int query_architecture() const;
   void open_skel();
   void shake_hands();
@@ -42,7 +47,7 @@ class Connection {
   std::string skel_;
   uint64_t handle_ = 0;
   uint32_t workers_ = 0;
-  std::mutex mutex_;
+  PriorityLock lock_;
 };
 
 // Fails with a sentence for any status but kOk.

@@ -102,10 +102,19 @@ FastRpc FastRpc::open() {
   bind(rpc.fd_of, "rpcmem_to_fd");
   bind(rpc.map, "fastrpc_mmap");
   bind(rpc.unmap, "fastrpc_munmap");
+  bind(rpc.register_buffer, "remote_register_buf", false);
   bind(rpc.last_packets, "fastrpc_emulator_last_packets", false);
   bind(rpc.last_busiest_thread_packets, "fastrpc_emulator_last_busiest_thread_packets", rpc.is_emulated());
   bind(rpc.last_log, "fastrpc_emulator_last_log", false);
   return rpc;
+}
+
+std::byte* FastRpc::allocate_shared(size_t bytes) const {
+  constexpr int kSystemHeap = 25;
+  constexpr uint32_t kCached = 1;
+  void* base = allocate(kSystemHeap, kCached, static_cast<int>(bytes));
+  if (base == nullptr) fail(Status::kOutOfMemory, "cannot allocate ", bytes, " bytes to share with the DSP");
+  return static_cast<std::byte*>(base);
 }
 
 std::string FastRpc::explain(int result) const {

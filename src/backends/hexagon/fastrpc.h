@@ -23,6 +23,8 @@ struct FastRpc {
   bool is_emulated() const { return last_packets != nullptr; }
   // A result of the last call as a phrase: what it means, its number, and the emulator's log.
   std::string explain(int result) const;
+  // Under 2 GiB, to be given to `release`. The DSP need not be open.
+  std::byte* allocate_shared(size_t bytes) const;
 
   int (*open_handle)(const char* uri, uint64_t* handle);
   int (*invoke)(uint64_t handle, uint32_t scalars, const RemoteBuffer* arguments);
@@ -35,6 +37,8 @@ struct FastRpc {
   int (*fd_of)(void* base);
   int (*map)(int domain, int fd, void* base, int offset, size_t bytes, int flags);
   int (*unmap)(int domain, int fd, void* base, size_t bytes);
+  // Makes a mapped dma-buf count as shared memory; an fd of -1 undoes that. A library may lack it.
+  void (*register_buffer)(void* base, int bytes, int fd);
   // Null on a device.
   uint64_t (*last_packets)();
   uint64_t (*last_busiest_thread_packets)();

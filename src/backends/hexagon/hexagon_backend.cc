@@ -1,118 +1,12 @@
 #include "backends/hexagon/hexagon_backend.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/hexagon/rules.h"
 #include "backends/hexagon/user_rule.h"
-#include "base/stopwatch.h"
+#include "base/choices.h"
 
 namespace staffa {
-namespace {
-
-using dsp::Region;
-using hexagon::SharedBuffer;
-
-class LoadedProgram : public Executable {
- public:
-  LoadedProgram(hexagon::Connection& connection, const Subgraph& subgraph, hexagon::Program program,
-                dsp::ClockVote vote)
-      : connection_(connection),
-        graph_(subgraph.graph),
-        nodes_(subgraph.nodes),
-        vote_(vote),
-        program_(std::move(program)),
-        constants_(connection, bytes_of(Region::kConstants), SharedBuffer::Use::kMapped),
-        arena_(connection, dsp::arena_buffer_bytes(program_.region_bytes), SharedBuffer::Use::kMapped),
-        input_(connection, bytes_of(Region::kInput), SharedBuffer::Use::kArgument),
-        output_(connection, bytes_of(Region::kOutput), SharedBuffer::Use::kArgument) {
-    std::ranges::copy(std::vector(std::move(program_.constants)), constants_.data());
-    dsp::LoadRequest request{.constants_fd = constants_.fd(), .arena_fd = arena_.fd()};
-    std::ranges::copy(program_.region_bytes, request.region_bytes);
-    const auto commands = std::as_bytes(std::span(program_.commands));
-    const dsp::Reply reply = connection.call(
-        dsp::Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size()}});
-    check(reply);
-    number_ = reply.value;
-  }
-
-  ~LoadedProgram() override {
-    try {
-      const dsp::UnloadRequest request{number_};
-      connection_.call(dsp::Method::kUnload, {{&request, sizeof(request)}});
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a DSP that has crashed holds nothing.
-    }
-  }
-  LoadedProgram(const LoadedProgram&) = delete;
-  LoadedProgram& operator=(const LoadedProgram&) = delete;
-
-  void run(Addresses addresses, Cost& cost) override {
-    for (const auto& slot : program_.inputs) {
-      std::copy_n(addresses[slot.value], slot.bytes, input_.data() + slot.offset);
-    }
-    run_commands(0, program_.node_ends.back(), cost);
-    for (const auto& slot : program_.outputs) {
-      std::copy_n(output_.data() + slot.offset, slot.bytes, addresses[slot.value]);
-    }
-  }
-
-  // A call may not preserve what earlier ones left in the output region, so a whole run gives the results.
-  void profile(Addresses addresses, std::span<Cost> node_costs) override {
-    Cost whole;
-    run(addresses, whole);
-    uint32_t first = 0;
-    for (size_t i = 0; i < node_costs.size(); first = program_.node_ends[i++]) {
-      if (first == program_.node_ends[i]) continue;
-      node_costs[i].milliseconds +=
-          milliseconds_of([&] { run_commands(first, program_.node_ends[i], node_costs[i]); });
-    }
-  }
-
-  int64_t memory_bytes() const override {
-    return std::accumulate(std::begin(program_.region_bytes), std::end(program_.region_bytes), int64_t{0});
-  }
-
- private:
-  uint32_t bytes_of(Region region) const { return program_.region_bytes[static_cast<size_t>(region)]; }
-
-  void run_commands(uint32_t first, uint32_t end, Cost& cost) {
-    const dsp::RunRequest request{number_, first, end - first, vote_};
-    const dsp::Reply reply = connection_.call(
-        dsp::Method::kRun, {{&request, sizeof(request)}, input_.argument()}, {output_.argument()}, &cost);
-    check(reply);
-  }
-
-  void check(const dsp::Reply& reply) const {
-    const size_t culprit =
-        std::ranges::upper_bound(program_.node_ends, reply.value) - program_.node_ends.begin();
-    if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
-      const Node& node = nodes_[culprit];
-      const size_t axis = axis_of(graph_, node);
-      with_context([&] { return describe(node); },
-                   [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
-    }
-    if (reply.status == dsp::Status::kUserFault && culprit < nodes_.size() &&
-        nodes_[culprit].call != nullptr) {
-      const Node& node = nodes_[culprit];
-      with_context([&] { return describe(node) + ": " + node.call->label(); },
-                   [&] { hexagon::fail_for(reply.user_fault, *node.call); });
-    }
-    hexagon::require_ok(reply);
-  }
-
-  hexagon::Connection& connection_;
-  const Graph& graph_;
-  std::span<const Node> nodes_;
-  dsp::ClockVote vote_;
-  hexagon::Program program_;
-  SharedBuffer constants_;
-  SharedBuffer arena_;
-  SharedBuffer input_;
-  SharedBuffer output_;
-  uint32_t number_ = 0;
-};
-
-}  // namespace
 
 std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
   const Value& output = graph.output(node);
@@ -157,36 +51,27 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
                    builder.end_node(node);
                  });
   }
-  return std::make_unique<LoadedProgram>(*connection_, subgraph, std::move(builder).finish(), vote_);
+  return hexagon::load_program(*connection_, subgraph, std::move(builder).finish(), settings_);
 }
 
 hexagon::UserLibrary& HexagonBackend::library_of(const udo::Call& call) {
   return libraries_.try_emplace(call.package, *connection_, *call.package).first->second;
 }
 
-dsp::ClockVote clock_vote_for(std::string profile) {
+dsp::ClockVote clock_vote_for(std::string_view profile) {
   enum Corner : uint8_t { kNone = 0, kLow = 2, kNominal = 4, kTurbo = 6, kTurboPlus = 7 };
-  static const std::map<std::string, dsp::ClockVote> kVotes = {{"burst", {kTurboPlus, 0}},
-                                                               {"high_performance", {kTurbo, 0}},
-                                                               {"sustained_high_performance", {kTurbo, 0}},
-                                                               {"balanced", {kTurbo, 1}},
-                                                               {"default", {kTurbo, 1}},
-                                                               {"low_balanced", {kNominal, 1}},
-                                                               {"high_power_saver", {kLow, 0}},
-                                                               {"power_saver", {kLow, 1}},
-                                                               {"low_power_saver", {kLow, 1}},
-                                                               {"extreme_power_saver", {kLow, 1}},
-                                                               {"system_settings", {kNone, 0}}};
-  const std::string given = profile;
-  for (char& letter : profile) {
-    letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-  }
-  if (kVotes.contains(profile)) return kVotes.at(profile);
-  std::vector<std::string> names;
-  names.reserve(kVotes.size());
-  for (const auto& entry : kVotes) names.push_back(entry.first);
-  fail(Status::kInvalidArgument, "there is no performance profile ", quote(given), "; the profiles are ",
-       join(names, ", "));
+  return choose<dsp::ClockVote>("performance profile", profile,
+                                {{"burst", {kTurboPlus, 0}},
+                                 {"high_performance", {kTurbo, 0}},
+                                 {"sustained_high_performance", {kTurbo, 0}},
+                                 {"balanced", {kTurbo, 1}},
+                                 {"default", {kTurbo, 1}},
+                                 {"low_balanced", {kNominal, 1}},
+                                 {"high_power_saver", {kLow, 0}},
+                                 {"power_saver", {kLow, 1}},
+                                 {"low_power_saver", {kLow, 1}},
+                                 {"extreme_power_saver", {kLow, 1}},
+                                 {"system_settings", {kNone, 0}}});
 }
 
 std::vector<std::string> HexagonBackend::notes() const {

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/hexagon/loaded_program.h"
 #include "backends/hexagon/user_library.h"
 
 namespace staffa {
 
 class HexagonBackend : public Backend {
  public:
-  explicit HexagonBackend(dsp::ClockVote vote) : connection_(hexagon::Connection::acquire()), vote_(vote) {}
+  explicit HexagonBackend(hexagon::RunSettings settings)
+      : connection_(hexagon::Connection::acquire()), settings_(settings) {}
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
@@ -17,6 +19,7 @@ class HexagonBackend : public Backend {
   std::vector<udo::Wish> wishes_of(const udo::Call& outline) override {
     return library_of(outline).wishes_of(outline);
   }
+  bool has_priorities() const override { return true; }
   bool is_emulated() const override { return connection_->rpc().is_emulated(); }
   std::vector<std::string> notes() const override;
 
@@ -24,11 +27,11 @@ class HexagonBackend : public Backend {
   hexagon::UserLibrary& library_of(const udo::Call& call);
 
   std::shared_ptr<hexagon::Connection> connection_;
-  dsp::ClockVote vote_;
+  hexagon::RunSettings settings_;
   std::map<std::shared_ptr<const udo::Package>, hexagon::UserLibrary> libraries_;
 };
 
 // For one of SNPE's performance profiles, by its name in either case. Fails on any other name.
-dsp::ClockVote clock_vote_for(std::string profile);
+dsp::ClockVote clock_vote_for(std::string_view profile);
 
 }  // namespace staffa

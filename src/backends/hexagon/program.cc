@@ -49,24 +49,33 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers)
     int64_t& last = last_uses_[node.inputs[0]];
     if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
   }
-  program_.inputs = lay_out(subgraph.inputs, Region::kInput);
-  program_.outputs = lay_out(subgraph.outputs, Region::kOutput);
-  for (const Program::Slot& slot : program_.inputs) places_[slot.value] = {Region::kInput, slot.offset};
+  program_.inputs = lay_out(subgraph.inputs, graph_.inputs, Region::kInput);
+  program_.outputs = lay_out(subgraph.outputs, graph_.outputs, Region::kOutput);
+  for (const Program::Slot& slot : program_.inputs) places_[slot.value] = slot.place;
 }
 
-std::vector<Program::Slot> ProgramBuilder::lay_out(const std::vector<ValueId>& values, Region region) {
+std::vector<Program::Slot> ProgramBuilder::lay_out(const std::vector<ValueId>& values,
+                                                   const std::vector<Port>& ports, Region first) {
   std::vector<Program::Slot> slots;
   int64_t end = 0;
+  uint32_t regions = 1;
   for (const ValueId id : values) {
-    slots.push_back({id, narrow(end), narrow(graph_.values[id].bytes())});
-    end += round_up(slots.back().bytes, dsp::kVectorBytes);
+    const uint32_t bytes = narrow(graph_.values[id].bytes());
+    if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
+      const auto own = static_cast<Region>(dsp::index_of(first) + regions++);
+      slots.push_back({id, {own, 0}, bytes});
+      size_region(own, bytes);
+    } else {
+      slots.push_back({id, {first, narrow(end)}, bytes});
+      end += round_up(bytes, dsp::kVectorBytes);
+    }
   }
-  size_region(region, end);
+  size_region(first, end);
   return slots;
 }
 
 void ProgramBuilder::size_region(Region region, int64_t bytes) {
-  program_.region_bytes[static_cast<size_t>(region)] = narrow(bytes + dsp::kSlackBytes);
+  program_.region_bytes[dsp::index_of(region)] = narrow(bytes + dsp::kSlackBytes);
 }
 
 dsp::Ref ProgramBuilder::place_of(ValueId id) {
@@ -134,7 +143,7 @@ Fusion ProgramBuilder::fuse_readers(const Node& node) {
 }
 
 dsp::Ref ProgramBuilder::fast_memory(int64_t bytes) {
-  uint32_t& size = program_.region_bytes[static_cast<size_t>(Region::kFast)];
+  uint32_t& size = program_.region_bytes[dsp::index_of(Region::kFast)];
   size = std::max(size, narrow(bytes * workers_ + dsp::kSlackBytes));
   return {Region::kFast, 0};
 }
@@ -161,8 +170,7 @@ dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
 void ProgramBuilder::end_node(const Node& node) {
   for (const ValueId id : node.outputs) {
     const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-    if (slot != program_.outputs.end())
-      emit_copy(place_of(id), {1}, {Region::kOutput, slot->offset}, {1}, {slot->bytes});
+    if (slot != program_.outputs.end()) emit_copy(place_of(id), {1}, slot->place, {1}, {slot->bytes});
   }
   program_.node_ends.push_back(narrow(std::ssize(program_.commands)));
 }

@@ -8,10 +8,11 @@
 namespace staffa::hexagon {
 
 struct Program {
-  // Where one of the subgraph's inputs or outputs lies in its region.
+  // Where one of the subgraph's inputs or outputs lies. The first region on each side holds many. Each of the
+  // others holds one of the whole graph's ports, so that it can be the caller's own memory.
   struct Slot {
     ValueId value;
-    uint32_t offset;
+    dsp::Ref place;
     uint32_t bytes;
   };
 
@@ -89,7 +90,8 @@ class ProgramBuilder {
   int64_t step() const { return std::ssize(program_.node_ends); }
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   dsp::Ref grow_constants(int64_t bytes);
-  std::vector<Program::Slot> lay_out(const std::vector<ValueId>& values, dsp::Region region);
+  std::vector<Program::Slot> lay_out(const std::vector<ValueId>& values, const std::vector<Port>& ports,
+                                     dsp::Region first);
   void size_region(dsp::Region region, int64_t bytes);
 
   const Graph& graph_;

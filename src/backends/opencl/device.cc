@@ -38,6 +38,7 @@ DeviceTraits traits_of(const Library& cl, cl_device_id id) {
           .driver = text(CL_DEVICE_VERSION) + ", driver " + text(CL_DRIVER_VERSION),
           .is_cpu = (number(CL_DEVICE_TYPE, cl_device_type{}) & CL_DEVICE_TYPE_GPU) == 0,
           .has_half_arithmetic = text(CL_DEVICE_EXTENSIONS).find("cl_khr_fp16") != std::string::npos,
+          .has_priorities = text(CL_DEVICE_EXTENSIONS).find("cl_qcom_priority_hint") != std::string::npos,
           .image_texels =
               has_images ? static_cast<int64_t>(number(CL_DEVICE_IMAGE_MAX_BUFFER_SIZE, size_t{})) : 0,
           .buffer_bytes = static_cast<int64_t>(number(CL_DEVICE_MAX_MEM_ALLOC_SIZE, cl_ulong{})),
@@ -83,19 +84,20 @@ cl_device_id choose_device(const Library& cl) {
 
 }  // namespace
 
-std::shared_ptr<Device> Device::acquire(const std::filesystem::path& cache_root) {
+std::shared_ptr<Device> Device::acquire(const std::filesystem::path& cache_root, Priority priority) {
   static std::mutex mutex;
-  static std::map<std::pair<cl_device_id, std::string>, std::weak_ptr<Device>> open;
+  static std::map<std::tuple<cl_device_id, std::string, Priority>, std::weak_ptr<Device>> open;
   const std::scoped_lock lock(mutex);
   const Library library = Library::open();
   cl_device_id id = choose_device(library);
-  std::weak_ptr<Device>& known = open[{id, cache_root}];
+  std::weak_ptr<Device>& known = open[{id, cache_root, priority}];
   std::shared_ptr<Device> device = known.lock();
-  if (device == nullptr) known = device = std::make_shared<Device>(library, id, cache_root);
+  if (device == nullptr) known = device = std::make_shared<Device>(library, id, cache_root, priority);
   return device;
 }
 
-Device::Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root)
+Device::Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root,
+               Priority priority)
     : cl_(library),
       id_(id),
       traits_(traits_of(library, id)),
@@ -104,8 +106,14 @@ Device::Device(const Library& library, cl_device_id id, const std::filesystem::p
   check(cl_.clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), static_cast<void*>(&platform),
                             nullptr),
         "name its platform");
-  const std::array<cl_context_properties, 3> properties = {CL_CONTEXT_PLATFORM,
-                                                           reinterpret_cast<cl_context_properties>(platform)};
+  std::array<cl_context_properties, 5> properties = {CL_CONTEXT_PLATFORM,
+                                                     reinterpret_cast<cl_context_properties>(platform)};
+  if (traits_.has_priorities && priority != Priority::kNormal) {
+    // From cl_qcom_priority_hint, which Khronos's headers lack.
+    enum : uint16_t { kPriorityHint = 0x40C9, kHigh = 0x40CA, kLow = 0x40CC };
+    properties[2] = kPriorityHint;
+    properties[3] = priority == Priority::kLow ? kLow : kHigh;
+  }
   cl_int code = CL_SUCCESS;
   context_ = {cl_.clCreateContext(properties.data(), 1, &id_, hear, this, &code), cl_.clReleaseContext};
   check(code, "make a context");

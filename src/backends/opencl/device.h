@@ -7,6 +7,7 @@
 
 #include "backends/opencl/disk_cache.h"
 #include "backends/opencl/library.h"
+#include "base/priority.h"
 
 namespace staffa::opencl {
 
@@ -15,6 +16,7 @@ struct DeviceTraits {
   std::string driver;
   bool is_cpu = false;
   bool has_half_arithmetic = false;
+  bool has_priorities = false;
   int64_t image_texels = 0;  // Of the largest image over a buffer; 0 without images.
   int64_t buffer_bytes = 0;  // Of the largest buffer.
   int float_lanes = 1;
@@ -25,8 +27,9 @@ struct DeviceTraits {
 class Device {
  public:
   // The first GPU, or else any other device; STAFFA_GPU_DEVICE picks one by a part of its name.
-  static std::shared_ptr<Device> acquire(const std::filesystem::path& cache_root);
-  Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root);
+  static std::shared_ptr<Device> acquire(const std::filesystem::path& cache_root,
+                                         Priority priority = Priority::kNormal);
+  Device(const Library& library, cl_device_id id, const std::filesystem::path& cache_root, Priority priority);
 
   const Library& cl() const { return cl_; }
   const DeviceTraits& traits() const { return traits_; }

@@ -43,8 +43,9 @@ opencl::Target target_for(const opencl::DeviceTraits& device, Precision precisio
 
 }  // namespace
 
-OpenClBackend::OpenClBackend(Precision precision, const std::filesystem::path& cache_folder)
-    : device_(opencl::Device::acquire(cache_folder)),
+OpenClBackend::OpenClBackend(Precision precision, const std::filesystem::path& cache_folder,
+                             Priority priority)
+    : device_(opencl::Device::acquire(cache_folder, priority)),
       target_(target_for(device_->traits(), precision)),
       queue_(device_->make_queue()) {}
 

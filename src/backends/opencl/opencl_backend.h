@@ -10,11 +10,12 @@ namespace staffa {
 class OpenClBackend : public Backend {
  public:
   // An empty `cache_folder` is the user's.
-  OpenClBackend(opencl::Precision precision, const std::filesystem::path& cache_folder);
+  OpenClBackend(opencl::Precision precision, const std::filesystem::path& cache_folder, Priority priority);
 
   std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
   bool works_in_host_memory() const override { return false; }
+  bool has_priorities() const override { return device_->traits().has_priorities; }
   std::vector<std::string> notes() const override;
 
  private:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import onnxruntime
 
@@ -9,15 +10,22 @@ NAME = "StaffaExecutionProvider"
 
 
 class Provider:
-    def __init__(self, build):
+    def __init__(self, build: Path) -> None:
         if not self.devices():
             onnxruntime.register_execution_provider_library(NAME, str(Path(build, "lib/libstaffa_ort.so")))
 
     @staticmethod
-    def devices():
+    def devices() -> list[Any]:
         return [device for device in onnxruntime.get_ep_devices() if device.ep_name == NAME]
 
-    def session(self, model, fallback=False, config=None, profile=False, **provider_options):
+    def session(
+        self,
+        model: str | bytes | Path,
+        fallback: bool = False,
+        config: dict[str, str] | None = None,
+        profile: bool = False,
+        **provider_options: str,
+    ) -> Any:
         """Without `fallback`, it cannot be made unless Staffa takes every node."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
@@ -30,7 +38,7 @@ class Provider:
         return onnxruntime.InferenceSession(model, options, enable_fallback=False)
 
 
-def operators_run(session):
+def operators_run(session: Any) -> list[str]:
     """Those of a profiled session, in order, with "Staffa" for each part of Staffa's."""
     events = json.loads(Path(session.end_profiling()).read_text())
     nodes = [event["args"] for event in events if "provider" in event.get("args", {})]

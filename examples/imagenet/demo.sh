@@ -15,7 +15,7 @@ staffa() {
 }
 
 echo "Downloading timm/resnet18.a1_in1k, and writing it as $work/resnet18.onnx"
-python "$scripts/make_model.py" resnet18.onnx
+python "$scripts/make_model.py" resnet18 resnet18.onnx
 python "$scripts/make_samples.py" .
 
 staffa quantize resnet18.onnx --calibration calibration -o resnet18.stf \

@@ -1,0 +1,180 @@
+#include "backends/hexagon/loaded_program.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backends/hexagon/rules.h"
+#include "backends/hexagon/user_buffer.h"
+#include "backends/hexagon/user_library.h"
+#include "base/arithmetic.h"
+#include "base/stopwatch.h"
+
+namespace staffa::hexagon {
+namespace {
+
+using dsp::Region;
+
+// The input regions or the output regions. Each is an argument of the call: a part of our own buffer, or the
+// caller's memory where a port's region can lie there.
+class Edge {
+ public:
+  Edge(const Connection& connection, const Program& program, Region first)
+      : rpc_(connection.rpc()),
+        first_(first),
+        slots_(first == Region::kInput ? program.inputs : program.outputs),
+        sizes_(std::span(program.region_bytes).subspan(dsp::index_of(first), dsp::kEdgeRegions)),
+        count_(std::ranges::find(sizes_, 0U) - sizes_.begin()),
+        own_(connection, narrow(start_of(count_)), SharedBuffer::Use::kArgument) {
+    for (size_t i = 0; i < count_; ++i) arguments_[i] = {own_.data() + start_of(i), sizes_[i]};
+  }
+
+  std::span<const RemoteBuffer> arguments() const { return std::span(arguments_).first(count_); }
+
+  void choose_memory(Addresses addresses) {
+    for (const Program::Slot& slot : slots_) {
+      const size_t i = argument_of(slot);
+      if (i == 0) continue;
+      arguments_[i].data = addresses[slot.value];
+      if (!UserBuffer::offer(rpc_, arguments_[i])) arguments_[i].data = own_.data() + start_of(i);
+    }
+  }
+
+  // Into the input regions, or out of the output regions.
+  void copy(Addresses addresses, Cost& cost) const {
+    for (const Program::Slot& slot : slots_) {
+      std::byte* tensor = addresses[slot.value];
+      if (arguments_[argument_of(slot)].data == tensor) continue;
+      std::byte* shared = own_.data() + start_of(argument_of(slot)) + slot.place.offset;
+      first_ == Region::kInput ? std::copy_n(tensor, slot.bytes, shared)
+                               : std::copy_n(shared, slot.bytes, tensor);
+      cost.dsp_copied_bytes += slot.bytes;
+    }
+  }
+
+ private:
+  size_t argument_of(const Program::Slot& slot) const {
+    return dsp::index_of(slot.place.region) - dsp::index_of(first_);
+  }
+  int64_t start_of(size_t argument) const {
+    int64_t start = 0;
+    for (const uint32_t size : sizes_.first(argument)) start += round_up(size, kVector);
+    return start;
+  }
+
+  const FastRpc& rpc_;
+  Region first_;
+  std::span<const Program::Slot> slots_;
+  std::span<const uint32_t> sizes_;
+  size_t count_;
+  SharedBuffer own_;
+  std::array<RemoteBuffer, dsp::kEdgeRegions> arguments_{};
+};
+
+// The DSP's threads start at 192, where 1 is the most urgent.
+int32_t thread_priority_change(Priority priority) {
+  constexpr int32_t kStep = 32;
+  return kStep * (static_cast<int32_t>(Priority::kNormal) - static_cast<int32_t>(priority));
+}
+
+class LoadedProgram : public Executable {
+ public:
+  LoadedProgram(Connection& connection, const Subgraph& subgraph, Program program, RunSettings settings)
+      : connection_(connection),
+        graph_(subgraph.graph),
+        nodes_(subgraph.nodes),
+        settings_(settings),
+        program_(std::move(program)),
+        constants_(connection, program_.region_bytes[dsp::index_of(Region::kConstants)],
+                   SharedBuffer::Use::kMapped),
+        arena_(connection, dsp::arena_buffer_bytes(program_.region_bytes), SharedBuffer::Use::kMapped),
+        inputs_(connection, program_, Region::kInput),
+        outputs_(connection, program_, Region::kOutput) {
+    std::ranges::copy(std::vector(std::move(program_.constants)), constants_.data());
+    dsp::LoadRequest request{.constants_fd = constants_.fd(), .arena_fd = arena_.fd()};
+    std::ranges::copy(program_.region_bytes, request.region_bytes);
+    const auto commands = std::as_bytes(std::span(program_.commands));
+    const dsp::Reply reply = connection.call(
+        dsp::Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size()}});
+    check(reply);
+    number_ = reply.value;
+  }
+
+  ~LoadedProgram() override {
+    try {
+      const dsp::UnloadRequest request{number_};
+      connection_.call(dsp::Method::kUnload, {{&request, sizeof(request)}});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a DSP that has crashed holds nothing.
+    }
+  }
+  LoadedProgram(const LoadedProgram&) = delete;
+  LoadedProgram& operator=(const LoadedProgram&) = delete;
+
+  void run(Addresses addresses, Cost& cost) override {
+    inputs_.choose_memory(addresses);
+    outputs_.choose_memory(addresses);
+    inputs_.copy(addresses, cost);
+    run_commands(0, program_.node_ends.back(), cost);
+    outputs_.copy(addresses, cost);
+  }
+
+  // A call may not preserve what earlier ones left in the output region, so a whole run gives the results.
+  void profile(Addresses addresses, std::span<Cost> node_costs) override {
+    Cost whole;
+    run(addresses, whole);
+    uint32_t first = 0;
+    for (size_t i = 0; i < node_costs.size(); first = program_.node_ends[i++]) {
+      if (first == program_.node_ends[i]) continue;
+      node_costs[i].milliseconds +=
+          milliseconds_of([&] { run_commands(first, program_.node_ends[i], node_costs[i]); });
+    }
+  }
+
+  int64_t memory_bytes() const override {
+    return std::accumulate(std::begin(program_.region_bytes), std::end(program_.region_bytes), int64_t{0});
+  }
+
+ private:
+  void run_commands(uint32_t first, uint32_t end, Cost& cost) {
+    const dsp::RunRequest request{number_, first, end - first, settings_.vote,
+                                  thread_priority_change(settings_.priority)};
+    check(connection_.run(request, inputs_.arguments(), outputs_.arguments(), settings_.priority, cost));
+  }
+
+  void check(const dsp::Reply& reply) const {
+    const size_t culprit =
+        std::ranges::upper_bound(program_.node_ends, reply.value) - program_.node_ends.begin();
+    if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
+      const Node& node = nodes_[culprit];
+      const size_t axis = axis_of(graph_, node);
+      with_context([&] { return describe(node); },
+                   [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
+    }
+    if (reply.status == dsp::Status::kUserFault && culprit < nodes_.size() &&
+        nodes_[culprit].call != nullptr) {
+      const Node& node = nodes_[culprit];
+      with_context([&] { return describe(node) + ": " + node.call->label(); },
+                   [&] { fail_for(reply.user_fault, *node.call); });
+    }
+    require_ok(reply);
+  }
+
+  Connection& connection_;
+  const Graph& graph_;
+  std::span<const Node> nodes_;
+  RunSettings settings_;
+  Program program_;
+  SharedBuffer constants_;
+  SharedBuffer arena_;
+  Edge inputs_;
+  Edge outputs_;
+  uint32_t number_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
+                                         RunSettings settings) {
+  return std::make_unique<LoadedProgram>(connection, subgraph, std::move(program), settings);
+}
+
+}  // namespace staffa::hexagon

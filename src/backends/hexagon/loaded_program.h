@@ -1,0 +1,18 @@
+// A program on the DSP, and the memory that each run passes to it.
+#pragma once
+
+#include "backends/hexagon/connection.h"
+#include "backends/hexagon/program.h"
+
+namespace staffa::hexagon {
+
+struct RunSettings {
+  dsp::ClockVote vote;
+  Priority priority;
+};
+
+// The connection outlives the result.
+std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
+                                         RunSettings settings);
+
+}  // namespace staffa::hexagon

@@ -1,0 +1,22 @@
+// What a caller chooses for a session.
+#pragma once
+
+#include <string>
+
+#include "base/priority.h"
+#include "graph/buffer_type.h"
+
+namespace staffa {
+
+struct SessionOptions {
+  static constexpr int kMaxThreads = 1024;
+
+  std::string runtimes = "cpu";  // An order of preference, such as "dsp,cpu".
+  int threads = 0;               // 0 is every usable core.
+  std::string performance_profile = "balanced";
+  std::string cache_folder;  // Empty for the user's.
+  Priority priority = Priority::kNormal;
+  BufferType buffer_type = BufferType::kFloat;
+};
+
+}  // namespace staffa
