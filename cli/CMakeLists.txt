@@ -9,13 +9,18 @@ find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
 embed_texts(${CMAKE_CURRENT_BINARY_DIR}/generated/udo_project.inc ${CMAKE_CURRENT_SOURCE_DIR}/udo_project *)
 file(GLOB sources CONFIGURE_DEPENDS *.cc commands/*.cc files/*.cc)
-add_executable(staffa_cli ${sources})
-unite_by_folder(staffa_cli)
-set_target_properties(staffa_cli PROPERTIES OUTPUT_NAME staffa)
-target_include_directories(staffa_cli PRIVATE .)
-target_include_directories(staffa_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated ${CLI11_INCLUDE_DIR} ${FMT_INCLUDE_DIR} ${JSON_INCLUDE_DIR}
-                                                     ${PROTOZERO_INCLUDE_DIR})
-target_compile_definitions(staffa_cli PRIVATE FMT_HEADER_ONLY)
+list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
+# All but the grammar. The snpe-* tools use it too.
+add_library(staffa_commands STATIC ${sources})
+unite_by_folder(staffa_commands)
+target_include_directories(staffa_commands PUBLIC .)
+target_include_directories(staffa_commands SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR}/generated ${CLI11_INCLUDE_DIR} ${FMT_INCLUDE_DIR}
+                                                         ${JSON_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_compile_definitions(staffa_commands PUBLIC FMT_HEADER_ONLY)
 # Nothing here is hot, and these headers are slow to optimise.
-target_compile_options(staffa_cli PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(staffa_cli PRIVATE staffa JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} ${MINIZIP_LIBRARY} ZLIB::ZLIB)
+target_compile_options(staffa_commands PUBLIC $<$<CONFIG:Release>:-O1>)
+target_link_libraries(staffa_commands PUBLIC staffa PRIVATE JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} ${MINIZIP_LIBRARY} ZLIB::ZLIB)
+
+add_executable(staffa_cli main.cc)
+set_target_properties(staffa_cli PROPERTIES OUTPUT_NAME staffa)
+target_link_libraries(staffa_cli PRIVATE staffa_commands)

@@ -5,6 +5,7 @@
 
 #include "console.h"
 #include "files/file.h"
+#include "input_list.h"
 
 namespace staffa::cli {
 namespace {
@@ -38,66 +39,11 @@ std::vector<Sample> samples_in_folder(const fs::path& folder) {
   return samples;
 }
 
-// Blanks part the items, except inside double quotes.
-std::vector<std::string> split_items(std::string_view line) {
-  std::vector<std::string> items(1);
-  bool in_quoted_part = false;
-  for (const char c : line) {
-    if (c == '"') {
-      in_quoted_part = !in_quoted_part;
-    } else if (in_quoted_part || (c != ' ' && c != '\t')) {
-      items.back() += c;
-    } else if (!items.back().empty()) {
-      items.emplace_back();
-    }
-  }
-  return items;
-}
-
-// A relative path starts at the working folder, as in SNPE; failing that, at the list's.
-fs::path locate(const fs::path& path, const fs::path& list) {
-  std::error_code ignored;
-  const fs::path beside_list = list.parent_path() / path;
-  return !fs::exists(path, ignored) && fs::exists(beside_list, ignored) ? beside_list : path;
-}
-
-std::vector<SampleFile> parse_line(const std::string& line, const fs::path& list, Ports inputs) {
-  // One file may have blanks in its name, and may be an .npz for several inputs.
-  std::error_code ignored;
-  if (fs::exists(locate(line, list), ignored)) return {{locate(line, list), std::nullopt}};
-
-  const std::vector<std::string> items = split_items(line);
-  if (items.size() != inputs.size()) {
-    fail("{} is no file, and as a list it has {} where the model has {}", in_quotes(line),
-         count_of(items.size(), "item"), count_of(inputs.size(), "input"));
-  }
-  std::vector<SampleFile> files;
-  for (const std::string& item : items) {
-    const size_t mark = item.find(":=");
-    const bool named = mark != std::string::npos;
-    const size_t input = named ? index_of_input(inputs, item.substr(0, mark)) : files.size();
-    if (std::ranges::count(files, input, &SampleFile::input) > 0) {
-      fail("input {} is given twice", in_quotes(inputs[input]->name));
-    }
-    files.push_back({locate(named ? item.substr(mark + 2) : item, list), input});
-  }
-  return files;
-}
-
-std::vector<Sample> samples_in_list(const fs::path& list, Ports inputs) {
-  const auto lines = with_context("input list " + in_quotes(list.native()), [&] { return read_lines(list); });
-  std::vector<Sample> samples;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    const std::string& line = lines[i];
-    const std::string place = fmt::format("{}, line {}", printable(list.native()), i + 1);
-    if (line.empty()) continue;
-    if (line[0] == '#' || line[0] == '%') {
-      tell("warning", place + " is passed over. In SNPE such a line chooses outputs; here --outputs does");
-      continue;
-    }
-    samples.push_back({place, with_context(place, [&] { return parse_line(line, list, inputs); })});
-  }
-  return samples;
+std::vector<Sample> samples_in_list(const fs::path& path, Ports inputs) {
+  const InputList list(path);
+  for (const std::string& place : list.output_lines)
+    tell("warning", place + " is passed over. In SNPE such a line chooses outputs; here --outputs does");
+  return list.samples(inputs);
 }
 
 }  // namespace

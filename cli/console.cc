@@ -11,6 +11,13 @@ namespace {
 volatile std::sig_atomic_t interrupted = 0;
 bool progress_on_screen = false;
 
+void defer_interrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
 }  // namespace
 
 std::string printable(std::string_view text) {
@@ -27,15 +34,31 @@ void tell(std::string_view kind, std::string_view message) {
   std::fputs(fmt::format("staffa: {}: {}\n", kind, message).c_str(), stderr);
 }
 
-void defer_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
-}
-
 void stop_if_interrupted() {
   if (interrupted != 0) fail("interrupted; nothing was written");
+}
+
+int exit_status_of(const std::function<void()>&
+                       command) noexcept {  // NOLINT(bugprone-exception-escape): only telling can throw.
+  constexpr int kFailure = 1;
+  constexpr int kWrongUsage = 2;
+  defer_interrupts();
+  // A closed pipe or a size limit is then an error like any other, and unfinished files are removed.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    command();
+    if (std::fflush(stdout) != 0) fail("cannot write to standard output");
+    return 0;
+  } catch (const UsageError& error) {
+    tell("error", error.what());
+    return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    tell("error", "out of memory");
+  } catch (const std::exception& error) {
+    tell("error", error.what());
+  }
+  return kFailure;
 }
 
 Progress::Progress(std::string activity, size_t total) : activity_(std::move(activity)), total_(total) {

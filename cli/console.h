@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -44,8 +45,10 @@ void tell(std::string_view kind, std::string_view message);
 
 // After the first Ctrl-C or SIGTERM, `stop_if_interrupted` fails, so that unfinished files are removed.
 // A second one ends the process at once.
-void defer_interrupts();
 void stop_if_interrupted();
+
+// Runs a whole command, and tells of any error. Gives 0, 1 for a failure or 2 for wrong usage.
+int exit_status_of(const std::function<void()>& command) noexcept;
 
 // A counter on a terminal; silent elsewhere. It wipes its line when it ends.
 class Progress {

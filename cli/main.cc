@@ -1,6 +1,5 @@
-// The staffa command: its grammar and its exit statuses.
+// The staffa command: its grammar.
 #include <CLI/CLI.hpp>
-#include <csignal>
 
 #include "console.h"
 #include "options.h"
@@ -8,9 +7,6 @@
 
 namespace staffa::cli {
 namespace {
-
-constexpr int kFailure = 1;
-constexpr int kWrongUsage = 2;
 
 std::string not_empty(const std::string& value) { return value.empty() ? "it is empty" : ""; }
 
@@ -48,7 +44,7 @@ void add_preparation_flags(CLI::App& command, PreparationFlags& flags) {
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help, Options& options,
                       void (*action)(const Options&)) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("MODEL", options.model, "An ONNX or .stf file")->required()->type_name("");
+  command.add_option("MODEL", options.model, "An ONNX, DLC, MNN or .stf file")->required()->type_name("");
   add_repeatable(command, "--outputs", options.outputs, "A,B",
                  "Tensors to give in place of the model's outputs")
       ->delimiter(',');
@@ -210,7 +206,7 @@ void add_commands(CLI::App& app, Options& options) {
   add_udo_commands(app, options);
 }
 
-int execute(int argument_count, char** arguments) {
+void execute(int argument_count, char** arguments) {
   Options options;
   CLI::App app("Runs neural networks on a Snapdragon's CPU, Adreno GPU and Hexagon DSP.", "staffa");
   app.set_version_flag("--version", std::string("staffa ") + staffa_version());
@@ -220,36 +216,19 @@ int execute(int argument_count, char** arguments) {
   try {
     app.parse(argument_count, arguments);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    app.exit(request);
+    return;
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
     fail<UsageError>("{}\nSee `staffa {}--help`", error.what(),
                      chosen.empty() ? "" : chosen[0]->get_name() + " ");
   }
   if (app.get_subcommands().empty()) fail<UsageError>("name a command\n{}", app.help());
-  if (std::fflush(stdout) != 0) fail("cannot write to standard output");
-  return 0;
 }
 
 }  // namespace
 }  // namespace staffa::cli
 
-int main(int argument_count,
-         char** arguments) {  // NOLINT(bugprone-exception-escape): only telling can throw.
-  using namespace staffa::cli;
-  defer_interrupts();
-  // A closed pipe or a size limit is then an error like any other, and unfinished files are removed.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    return execute(argument_count, arguments);
-  } catch (const UsageError& error) {
-    tell("error", error.what());
-    return kWrongUsage;
-  } catch (const std::bad_alloc&) {
-    tell("error", "out of memory");
-  } catch (const std::exception& error) {
-    tell("error", error.what());
-  }
-  return kFailure;
+int main(int argument_count, char** arguments) {
+  return staffa::cli::exit_status_of([&] { staffa::cli::execute(argument_count, arguments); });
 }

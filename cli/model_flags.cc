@@ -168,12 +168,10 @@ std::vector<std::string> as_paths(const std::vector<std::string>& flags) {
 }  // namespace
 
 std::string read_udo_config(const std::string& path) {
-  return with_context("UDO config " + in_quotes(path), [&] {
-    std::string text = fmt::format("{}\n", fmt::join(read_lines(path), "\n"));
-    // Checked here, where the file's name is known.
-    Builder(0).udo_config(text);
-    return text;
-  });
+  std::string text = read_text("UDO config", path);
+  // Checked here, where the file's name is known.
+  with_context("UDO config " + in_quotes(path), [&] { Builder(0).udo_config(text); });
+  return text;
 }
 
 Model open_model(const Options& options) {

@@ -81,14 +81,33 @@ set_up_python() {
   export PATH=$venv/bin:$PATH
 }
 
+# install_conda VARIABLE NAME WHAT PACKAGE...: names a prefix with these packages in VARIABLE, unless that is set.
+install_conda() {
+  local variable=$1 prefix=$cache/$2 what=$3
+  shift 3
+  [[ -z ${!variable:-} ]] || return 0
+  export "$variable=$prefix"
+  [[ ! -e $prefix/.complete ]] || return 0
+  command -v micromamba >/dev/null || die "these tests need micromamba, or in $variable the prefix of $what"
+  say "Installing $what into $prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  touch "$prefix/.complete"
+}
+
 # PoCL has no half arithmetic, and Intel's OpenCL for CPUs has. It is proprietary, and serves only the tests.
 set_up_half_opencl() {
-  [[ -z ${STAFFA_TEST_HALF_OPENCL:-} ]] || return 0
-  local prefix=$cache/intel-opencl
-  export STAFFA_TEST_HALF_OPENCL=$prefix
-  [[ ! -d $prefix/etc/OpenCL/vendors ]] || return 0
-  command -v micromamba >/dev/null ||
-    die "the tests of gpu-fp16 need micromamba, or in STAFFA_TEST_HALF_OPENCL the prefix of a driver with cl_khr_fp16"
-  say "Installing Intel's OpenCL into $prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge intel-opencl-rt >&2
+  install_conda STAFFA_TEST_HALF_OPENCL intel-opencl "an OpenCL driver with cl_khr_fp16" intel-opencl-rt
+}
+
+# Later versions no longer run every operator that MNN's first quantiser wrote.
+set_up_old_mnn() {
+  export STAFFA_TEST_OLD_MNN=$cache/mnn-3.0.0
+  [[ -e $STAFFA_TEST_OLD_MNN/MNN ]] ||
+    pip install --quiet --disable-pip-version-check --no-deps --target "$STAFFA_TEST_OLD_MNN" MNN==3.0.0 >&2
+}
+
+# Later builds of PyTorch lack Caffe2's operators.
+set_up_caffe2() {
+  install_conda STAFFA_TEST_CAFFE2 caffe2 "a Python with Caffe2" \
+    'pytorch=1.10.2=cpu*' python=3.9 'numpy<1.24' 'protobuf<3.21' future six mkl-include
 }

@@ -1,4 +1,5 @@
 find_package(hwy CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 find_program(FLATC flatc REQUIRED)
 find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
@@ -36,7 +37,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Its early scheduler loads so far ahead on AArch64 that the tile of sums spills.
   set_source_files_properties(backends/cpu/simd/products.cc PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
-target_link_libraries(staffa_core PUBLIC hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(staffa_core PUBLIC hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(staffa SHARED ${api_sources})
 add_library(staffa::staffa ALIAS staffa)

@@ -38,5 +38,8 @@ if(STAFFA_HAVE_HEXAGON)
   add_dependencies(staffa_hexagon_code probe_skel)
 endif()
 
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(snpe_apps)
+endif()
 add_subdirectory(plain_package)
 add_dependencies(api_tests UdoPlainReg UdoPlainImplCpu)

@@ -1,3 +1,5 @@
+#include "commands/quantize.h"
+
 #include <algorithm>
 
 #include "calibration_set.h"
@@ -36,11 +38,7 @@ QuantizeOptions settings_from(const Options& options) {
                            .equalization = !flags.no_equalization,
                            .compensation = !flags.no_compensation,
                            .bias_correction = !flags.no_bias_correction};
-  if (!flags.encodings.empty()) {
-    const auto lines =
-        with_context("encodings " + in_quotes(flags.encodings), [&] { return read_lines(flags.encodings); });
-    settings.encodings = fmt::format("{}", fmt::join(lines, "\n"));
-  }
+  if (!flags.encodings.empty()) settings.encodings = read_text("encodings", flags.encodings);
   return settings;
 }
 
@@ -100,9 +98,14 @@ void quantize(const Options& options) {
   if (options.raw_layout.empty()) warn_of_raw_layout(samples[0], model.inputs());
 
   SampleBinder binder(options.raw_layout == "nhwc");
+  settings.bind_sample = [&](size_t index, SessionRef session) { binder.bind(samples[index], session); };
+  quantize_and_save(model, samples, std::move(settings), options);
+}
+
+void quantize_and_save(const Model& model, const std::vector<Sample>& samples, QuantizeOptions settings,
+                       const Options& options) {
   const Progress progress("Quantising", 100);
   settings.sample_count = samples.size();
-  settings.bind_sample = [&](size_t index, SessionRef session) { binder.bind(samples[index], session); };
   settings.on_progress = [&](size_t done, size_t total) {
     stop_if_interrupted();
     progress.show(100 * done / total);

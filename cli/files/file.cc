@@ -66,6 +66,11 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
   return lines;
 }
 
+std::string read_text(const std::string& kind, const std::filesystem::path& path) {
+  return with_context(kind + " " + in_quotes(path.native()),
+                      [&] { return fmt::format("{}", fmt::join(read_lines(path), "\n")); });
+}
+
 std::string lower_case_extension(const std::filesystem::path& path) {
   std::string extension = path.extension();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));

@@ -14,6 +14,9 @@ std::string read_file(const std::filesystem::path& path);
 // the end are dropped.
 std::vector<std::string> read_lines(const std::filesystem::path& path);
 
+// Those lines again as one text, in UTF-8. An error names the file, as one of this `kind`.
+std::string read_text(const std::string& kind, const std::filesystem::path& path);
+
 std::string lower_case_extension(const std::filesystem::path& path);
 
 }  // namespace staffa::cli

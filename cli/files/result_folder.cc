@@ -43,12 +43,22 @@ void ResultFolder::remove_new_folders() const {
 fs::path ResultFolder::stage(const fs::path& name) {
   std::error_code ignored;
   if (fs::is_directory(folder_ / name, ignored)) fail("it is a folder");
+  fs::create_directories((staging_ / name).parent_path());
   names_.push_back(name);
   return staging_ / name;
 }
 
 void ResultFolder::commit() {
+  for (const fs::path& name : names_) fs::create_directories((folder_ / name).parent_path());
   for (const fs::path& name : names_) fs::rename(staging_ / name, folder_ / name);
+}
+
+void ResultFolder::write(const fs::path& name, std::string_view bytes) {
+  std::ofstream file(
+      with_context("cannot write " + in_quotes((folder_ / name).native()), [&] { return stage(name); }));
+  file << bytes;
+  file.close();
+  if (!file) fail("cannot write {}: {}", in_quotes((folder_ / name).native()), std::strerror(errno));
 }
 
 void check_result_path(std::string_view flag, const std::string& path,
@@ -62,10 +72,7 @@ void check_result_path(std::string_view flag, const std::string& path,
 
 void write_result(const std::filesystem::path& path, std::string_view text) {
   ResultFolder folder(path.has_parent_path() ? path.parent_path() : ".");
-  std::ofstream file(folder.stage(path.filename()));
-  file << text;
-  file.close();
-  if (!file) fail("cannot write {}: {}", in_quotes(path.native()), std::strerror(errno));
+  folder.write(path.filename(), text);
   folder.commit();
 }
 

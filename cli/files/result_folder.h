@@ -17,6 +17,7 @@ class ResultFolder {
 
   // Where to write the file that is to be called `name`.
   std::filesystem::path stage(const std::filesystem::path& name);
+  void write(const std::filesystem::path& name, std::string_view bytes);
   void commit();
 
  private:

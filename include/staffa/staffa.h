@@ -157,8 +157,8 @@ typedef struct staffa_open_options {
   size_t udo_config_count;
 } staffa_open_options;
 
-/* The format, ONNX or .stf, is told by content. A file is mapped: replace it by renaming, never in place.
- * ONNX's external weights must lie in the folder of `path`, so they cannot be opened from bytes.
+/* The format, ONNX, DLC, MNN or .stf, is told by content. A file is mapped: replace it by renaming, never in
+ * place. ONNX's external weights must lie in the folder of `path`, so they cannot be opened from bytes.
  * `options` may be null, here and everywhere. */
 STAFFA_API staffa_status staffa_model_open_file(const char* path, const staffa_open_options* options,
                                                 staffa_model** model);
@@ -206,17 +206,29 @@ typedef struct staffa_model_info {
 /* Valid until the model is changed or released. */
 STAFFA_API const staffa_model_info* staffa_model_get_info(const staffa_model* model);
 
+/* The name of a tensor that a layer of the source model writes; null when `index` is past the last. It is
+ * valid as the info is. */
+STAFFA_API staffa_status staffa_model_get_layer_output(const staffa_model* model, const char* layer,
+                                                       size_t index, const char** tensor);
+
 typedef struct staffa_input_shape {
   const char* input;
   size_t rank;
   const int64_t* shape; /* -1 leaves a size open. */
 } staffa_input_shape;
 
-/* These two change the model, so no other thread may use it meanwhile. Its sessions are not affected. */
+/* These change the model, so no other thread may use it meanwhile. Its sessions are not affected. */
 STAFFA_API staffa_status staffa_model_set_input_shapes(staffa_model* model, const staffa_input_shape* shapes,
                                                        size_t count);
 STAFFA_API staffa_status staffa_model_set_preparation(staffa_model* model, const char* input,
                                                       const staffa_preparation* preparation);
+STAFFA_API staffa_status staffa_model_set_metadata(staffa_model* model, const char* key, const void* value,
+                                                   size_t size);
+/* As SNPE's converters do: inputs of rank 4 and 5 go from NCHW to NHWC, and so does each output of those
+ * ranks that was not reshaped or transposed after it was an image. The inputs and outputs in `kept` stay as
+ * they are. */
+STAFFA_API staffa_status staffa_model_put_channels_last(staffa_model* model, const char* const* kept,
+                                                        size_t count);
 
 /* ---- Building a model in ONNX's vocabulary ---- */
 

@@ -213,6 +213,20 @@ class Model {
   const staffa_model_info& info() const { return *staffa_model_get_info(get()); }
   Ports inputs() const { return {info().inputs, info().input_count}; }
   Ports outputs() const { return {info().outputs, info().output_count}; }
+  std::optional<std::string> metadata(std::string_view key) const {
+    for (const staffa_metadata* entry : std::span(info().metadata, info().metadata_count)) {
+      if (entry->key == key) return std::string(entry->value, entry->value_size);
+    }
+    return std::nullopt;
+  }
+  std::vector<std::string> layer_outputs(const std::string& layer) const {
+    std::vector<std::string> names;
+    while (const char* name = detail::create<const char>(staffa_model_get_layer_output, get(), layer.c_str(),
+                                                         names.size())) {
+      names.emplace_back(name);
+    }
+    return names;
+  }
 
   void set_input_shapes(const std::map<std::string, std::vector<int64_t>>& shapes) {
     std::vector<staffa_input_shape> list;
@@ -222,6 +236,12 @@ class Model {
   }
   void set_preparation(const std::string& input, const staffa_preparation& preparation) {
     check(staffa_model_set_preparation(get(), input.c_str(), &preparation));
+  }
+  void set_metadata(const std::string& key, std::string_view value) {
+    check(staffa_model_set_metadata(get(), key.c_str(), value.data(), value.size()));
+  }
+  void put_channels_last(const std::vector<std::string>& kept = {}) {
+    check(staffa_model_put_channels_last(get(), detail::c_strings(kept).data(), kept.size()));
   }
 
   // An exception from a callback comes out of this call.

@@ -1,4 +1,4 @@
-"""The `staffa` command, which is a native program inside the package."""
+"""The `staffa` command and the `snpe-*` tools, which are native programs inside the package."""
 
 import os
 import signal
@@ -9,7 +9,15 @@ from staffa import _native
 
 
 def main() -> None:
+    _execute("staffa")
+
+
+def snpe_tool() -> None:
+    _execute("staffa-snpe")
+
+
+def _execute(program: str) -> None:
     # Python ignores these two, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
-    os.execv(Path(_native.__file__).parent / "bin" / "staffa", ["staffa", *sys.argv[1:]])
+    os.execv(Path(_native.__file__).parent / "bin" / program, sys.argv)

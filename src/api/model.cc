@@ -114,3 +114,29 @@ staffa_status staffa_model_set_preparation(staffa_model* model, const char* inpu
     model->describe();
   });
 }
+
+staffa_status staffa_model_put_channels_last(staffa_model* model, const char* const* kept, size_t count) {
+  return guarded([&] {
+    required(model, "model").model.put_channels_last(texts(kept, count, "kept"));
+    model->describe();
+  });
+}
+
+staffa_status staffa_model_set_metadata(staffa_model* model, const char* key, const void* value,
+                                        size_t size) {
+  return guarded([&] {
+    const std::span<const char> bytes = array(static_cast<const char*>(value), size, "value");
+    required(model, "model").model.set_metadata(text(key, "key"), {bytes.begin(), bytes.end()});
+    model->describe();
+  });
+}
+
+staffa_status staffa_model_get_layer_output(const staffa_model* model, const char* layer, size_t index,
+                                            const char** tensor) {
+  return guarded([&] {
+    const char*& found = result(tensor, "tensor");
+    const std::vector<const std::string*> names =
+        required(model, "model").model.outputs_of_layer(text(layer, "layer"));
+    if (index < names.size()) found = names[index]->c_str();
+  });
+}

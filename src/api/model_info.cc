@@ -5,7 +5,7 @@
 namespace staffa::c_api {
 
 ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) : buffer_type_(buffer_type) {
-  const auto& [graph, metadata, preparations] = model.contents();
+  const auto& [graph, metadata, preparations, stated_shapes] = model.contents();
   for (const Port& port : graph.inputs) {
     const auto stored = preparations.find(port.name);
     inputs_.add(describe_port(port, graph.values[port.value],

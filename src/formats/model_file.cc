@@ -1,8 +1,11 @@
 #include "formats/model_file.h"
 
+#include "formats/dlc/dlc.h"
+#include "formats/mnn/mnn.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/reader.h"
 #include "formats/stf/stf.h"
+#include "formats/zip.h"
 
 namespace staffa {
 
@@ -11,13 +14,18 @@ ModelFile read_model(const SharedBytes& bytes, const ReadOptions& options) {
   require(!text.empty(), "it is empty");
   require(!text.starts_with("version https://git-lfs"),
           "it is a Git LFS pointer; fetch the model with `git lfs pull`");
-  require(!text.starts_with("PK\3\4"),
-          "it is a ZIP archive, such as a PyTorch checkpoint; export the model to ONNX");
+  if (is_zip(bytes)) {
+    std::optional<ModelFile> file = dlc::read(bytes, options);
+    require(file.has_value(),
+            "it is a ZIP archive, such as a PyTorch checkpoint, and no DLC; export the model to ONNX");
+    return std::move(*file);
+  }
   if (stf::recognizes(bytes.bytes)) {
     ModelFile file = stf::read(bytes, options.verify_checksum);
     options.user_operators.bind(file.graph);
     return file;
   }
+  if (mnn::recognizes(bytes)) return mnn::read(bytes, options);
   // ONNX has no signature, so it takes whatever is left.
   return onnx::import_model(onnx::read(bytes, options.path), options.outputs, options.user_operators);
 }

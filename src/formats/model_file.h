@@ -18,6 +18,8 @@ struct ModelFile {
   Graph graph;
   Metadata metadata;
   std::map<std::string, Preparation> preparations;  // By input name.
+  std::map<std::string, Shape>
+      stated_shapes;  // By tensor name, where the file has them to be checked against.
 };
 
 struct ReadOptions {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ops/binary.h"
+#include "ops/emitter.h"
 #include "ops/families.h"
 
 namespace staffa {
@@ -169,6 +170,11 @@ std::vector<Operator> indexing_operators() {
   return {gather<Slices>("Gather", LayoutRule::kAlongAxis),
           gather<Elements>("GatherElements"),
           gather<Tuples>("GatherND"),
+          // Its axis is its third input.
+          {.name = "GatherAlong",
+           .expand = [](Emitter& e) { return Values{e.gather(e.input(0), e.input(1), e.size(2))}; },
+           .size_inputs = inputs_at(2),
+           .only_selects = true},
           {.name = "ScatterElements",
            .infer = infer_scatter<Elements>,
            .prepare = prepare_scatter<Elements>,

@@ -30,9 +30,17 @@ void prune(Graph& graph);
 
 void optimize(Graph& graph);
 
+// A node has the name of the first of the layers that were fused into it. This attribute has that of the
+// last.
+constexpr const char* kLastLayer = "last_layer";
+
 // Makes the named tensors the graph's outputs.
 void select_outputs(Graph& graph, const std::vector<std::string>& names);
 bool has_tensor(const Graph& graph, const std::string& name);
+
+// Turns the inputs of rank 4 and 5 to channels last, and the outputs of those ranks that are still images,
+// but for the `kept` ones. Gives the inputs that it turned.
+std::set<std::string> put_channels_last(Graph& graph, const std::vector<std::string>& kept);
 
 // Passes for one set of input shapes, in the order in which a session runs them.
 

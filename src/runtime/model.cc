@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "formats/stf/stf.h"
+#include "ops/clamp.h"
 #include "ops/control_flow.h"
 #include "passes/passes.h"
 #include "udo/signature.h"
@@ -23,6 +24,30 @@ void check_operators(const Graph& graph) {
   }
 }
 
+void name_last_layers(const Graph& source, Graph& graph) {
+  std::map<std::string_view, const std::string*> writers;
+  for (const Node& node : source.nodes) writers[source.output(node).name] = &node.name;
+  for (Node& node : graph.nodes) {
+    const std::string& output = graph.output(node).name;
+    const auto writer = output.empty() ? writers.end() : writers.find(output);
+    if (writer != writers.end() && *writer->second != node.name)
+      node.attributes.set(kLastLayer, *writer->second);
+  }
+}
+
+// A layer whose meaning was misjudged most likely gives another shape.
+void check_stated_shapes(const Graph& sized, const std::map<std::string, Shape>& stated) {
+  for (const Node& node : sized.nodes) {
+    for (const ValueId id : node.outputs) {
+      const Value& value = sized.values[id];
+      const auto due = stated.find(value.name);
+      if (due == stated.end() || due->second == value.shape || udo::is_user_defined(node)) continue;
+      fail(Status::kUnsupported, describe(node), ": the file gives ", quote(value.name), " the shape ",
+           due->second, ", but its settings, as Staffa reads them, give ", value.shape);
+    }
+  }
+}
+
 }  // namespace
 
 Model::Model(ModelFile file, const std::vector<std::string>& outputs) : contents_(std::move(file)) {
@@ -32,7 +57,9 @@ Model::Model(ModelFile file, const std::vector<std::string>& outputs) : contents
   source_ = graph;
   if (!outputs.empty()) select_outputs(graph, outputs);
   optimize(graph);
+  name_last_layers(source_, graph);
   check();
+  contents_.stated_shapes.clear();
 }
 
 Model Model::open(const SharedBytes& bytes, const ReadOptions& options) {
@@ -57,6 +84,7 @@ void Model::check() {
   Graph sized = graph;
   for (const Port& port : sized.inputs) sized.values[port.value].shape = port.sizes();
   specialize(sized);
+  check_stated_shapes(sized, contents_.stated_shapes);
   const std::vector<bool> unsized = find_unsized(sized);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const ValueId id = sized.outputs[i].value;
@@ -76,6 +104,47 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
   select_outputs(model.contents_.graph, names);
   model.check();
   return model;
+}
+
+std::vector<const std::string*> Model::outputs_of_layer(const std::string& layer) const {
+  std::vector<const std::string*> names;
+  for (const Node& node : source_.nodes) {
+    const std::string last = node.attributes.get<std::string>(kLastLayer, node.name);
+    // As in other runtimes, a layer keeps its name when a scale is folded into it.
+    if (node.name == layer && last != layer && Clamp::is_on(node)) {
+      fail(Status::kInvalidArgument, "the layer ", quote(layer), " was fused with ", quote(last),
+           "; convert the source model again with its tensor among the outputs");
+    }
+    if (node.name != layer && last != layer) continue;
+    for (const ValueId id : node.outputs) {
+      if (!source_.values[id].name.empty()) names.push_back(&source_.values[id].name);
+    }
+  }
+  for (const Port& port : source_.inputs) {
+    if (names.empty() && port.name == layer) names.push_back(&port.name);
+  }
+  if (names.empty()) fail(Status::kInvalidArgument, "the model has no layer ", quote(layer));
+  return names;
+}
+
+void Model::put_channels_last(const std::vector<std::string>& kept) {
+  Model changed = *this;
+  // Only the optimised graph knows its outputs' shapes, so it becomes the source too.
+  for (const std::string& input : staffa::put_channels_last(changed.contents_.graph, kept)) {
+    const auto stored = changed.contents_.preparations.find(input);
+    if (stored == changed.contents_.preparations.end()) continue;
+    if (stored->second.layout == ImageLayout::kChannelsLast)
+      fail(Status::kInvalidArgument, "input ", quote(input), " already has its channels last");
+    stored->second.layout = ImageLayout::kChannelsLast;
+  }
+  changed.source_ = changed.contents_.graph;
+  changed.check();
+  *this = std::move(changed);
+}
+
+void Model::set_metadata(const std::string& key, std::string value) {
+  if (!is_plain_utf8(key)) fail(Status::kInvalidArgument, "the key ", quote(key), " is not UTF-8");
+  contents_.metadata[key] = std::move(value);
 }
 
 void Model::set_input_shapes(const std::map<std::string, Shape>& shapes) {

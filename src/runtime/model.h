@@ -24,10 +24,15 @@ class Model {
   // Any tensor of the source will do, even one that `graph()` has fused away.
   Model with_outputs(const std::vector<std::string>& names) const;
 
-  // These two change nothing when they fail. A negative size stays open.
+  // The named tensors that a layer of the source model writes. Fails when there is no such layer.
+  std::vector<const std::string*> outputs_of_layer(const std::string& layer) const;
+
+  // These change nothing when they fail. A negative size stays open.
   void set_input_shapes(const std::map<std::string, Shape>& shapes);
   // With `find_layout`, the layout is the one that the input's shape allows.
   void set_preparation(const std::string& input, Preparation preparation, bool find_layout);
+  void put_channels_last(const std::vector<std::string>& kept);
+  void set_metadata(const std::string& key, std::string value);
 
   void save(const std::filesystem::path& path) const;
 

@@ -24,7 +24,7 @@ class Staffa:
             timeout=600,
             **options,
         )
-        assert result.returncode == status, f"status {result.returncode}: {result.stderr}"
+        assert result.returncode in np.atleast_1d(status), f"status {result.returncode}: {result.stderr}"
         # A sanitizer also ends a process with status 1.
         assert "Sanitizer" not in result.stderr, result.stderr
         assert "runtime error" not in result.stderr, result.stderr

@@ -127,7 +127,7 @@ class Scope {
 
   void define(const std::string& name, ValueId id, bool is_new) {
     if (!is_new || !graph().values[id].name.empty()) {
-      const ValueId copy = graph().add_value({.type = graph().values[id].type});
+      const ValueId copy = graph().add_value({.type = graph().values[id].real_type()});
       graph().nodes.push_back({.name = name, .op = "Identity", .inputs = {id}, .outputs = {copy}});
       if (const auto wide = target_.wide_forms.find(id); wide != target_.wide_forms.end()) {
         target_.wide_forms.emplace(copy, ValueId{wide->second});
@@ -153,6 +153,11 @@ class Scope {
   }
 
   Values lower(const SourceNode& node) {
+    if (node.rule) {
+      const Node origin = origin_of(node, inputs_of(node));
+      NodeLowering lowering(graph(), origin, {place_.opset, node.outputs.size()});
+      return node.rule(lowering);
+    }
     const udo::Definition* definition = import_.user_operators.find(node.op_type);
     return definition != nullptr ? call_user_operator(node, *definition) : lower_own(node);
   }
@@ -351,8 +356,8 @@ ModelFile import_model(const SourceModel& model, const std::vector<std::string>&
   scope.add_nodes(order);
   if (const size_t count = import.refusals.size(); count > 0) {
     fail(Status::kUnsupported, count, count == 1 ? " node is" : " nodes are", " not supported:\n  ",
-         join(import.refusals, "\n  "),
-         "\ndocs/operators.md lists what is. To run the part before them, name its last tensors with "
+         join(import.refusals, "\n  "), "\n", model.manual,
+         " lists what is. To run the part before them, name its last tensors with "
          "--outputs. To supply an operator yourself, see docs/udo.md and --udo");
   }
   for (const std::string& name : names) {

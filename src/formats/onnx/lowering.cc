@@ -26,6 +26,23 @@ Values NodeLowering::split_evenly(ValueId x, int64_t axis, size_t count) {
                    std::vector(count, type(x)));
 }
 
+ValueId NodeLowering::as_onnx(const std::string& op, Values inputs, Attributes attributes) {
+  const Node origin{.name = node().name,
+                    .op = op,
+                    .inputs = std::move(inputs),
+                    .attributes = std::move(attributes),
+                    .source_op = node().shown_op()};
+  NodeLowering inner(graph_, origin, {opset(), 1});
+  return find_rule(op)->lower(inner)[0];
+}
+
+Values NodeLowering::with_inputs(Values inputs, const std::function<Values(NodeLowering&)>& rule) {
+  Node origin = node();
+  origin.inputs = std::move(inputs);
+  NodeLowering inner(graph_, origin, context_);
+  return rule(inner);
+}
+
 const Rule* find_rule(const std::string& qualified_name) {
   static const auto kRules = [] {
     std::map<std::string, Rule> rules;

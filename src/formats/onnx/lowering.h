@@ -42,6 +42,10 @@ class NodeLowering : public Emitter {
   // Equal parts along an axis.
   Values split_evenly(ValueId x, int64_t axis, size_t count);
 
+  // For the rules of other formats: writes one of ONNX's operators, or runs a rule on other inputs.
+  ValueId as_onnx(const std::string& op, Values inputs, Attributes attributes = {});
+  Values with_inputs(Values inputs, const std::function<Values(NodeLowering&)>& rule);
+
   void mark_last_as_conversion() { graph_.nodes.back().is_conversion = true; }
 
   // For a result that is float32 even when the node's inputs are float16.

@@ -1,6 +1,7 @@
 // A model in ONNX's vocabulary. The file reader and the public graph builder both make one.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -16,6 +17,7 @@ struct OrRefusal {
   std::string refusal;
 };
 
+class NodeLowering;
 struct SourceGraph;
 
 struct SourceNode {
@@ -30,6 +32,8 @@ struct SourceNode {
   std::map<std::string, std::string>
       references;       // In a function: the call's attribute that gives each of these.
   std::string refusal;  // Set when an attribute could not be read.
+  // A layer of another format brings its own, and `op_type` then only names it.
+  std::function<std::vector<ValueId>(NodeLowering&)> rule;
 };
 
 struct SourcePort {
@@ -57,6 +61,7 @@ struct SourceModel {
   SourceGraph graph;
   std::map<std::pair<std::string, std::string>, SourceFunction> functions;  // By qualified name and overload.
   Metadata metadata;
+  std::string_view manual = "docs/operators.md";  // It lists what is supported.
 };
 
 inline bool is_default_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }

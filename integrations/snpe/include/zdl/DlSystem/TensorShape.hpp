@@ -1,0 +1,42 @@
+// The sizes of a tensor, or the byte strides of a buffer.
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <utility>
+#include <vector>
+
+namespace zdl {
+namespace DlSystem {
+
+using Dimension = size_t;
+
+class TensorShape {
+ public:
+  TensorShape() = default;
+  TensorShape(std::initializer_list<Dimension> sizes) : sizes_(sizes) {}
+  TensorShape(std::vector<Dimension> sizes) : sizes_(std::move(sizes)) {}
+  TensorShape(const Dimension* sizes, size_t rank) : sizes_(sizes, sizes + rank) {}
+
+  size_t rank() const { return sizes_.size(); }
+  const Dimension* getDimensions() const { return sizes_.data(); }
+  Dimension& operator[](size_t axis) { return sizes_[axis]; }
+  const Dimension& operator[](size_t axis) const { return sizes_[axis]; }
+  void concatenate(Dimension size) { sizes_.push_back(size); }
+
+ private:
+  std::vector<Dimension> sizes_;
+};
+
+}  // namespace DlSystem
+
+namespace detail {
+
+inline size_t element_count(const DlSystem::TensorShape& shape) {
+  size_t count = 1;
+  for (size_t axis = 0; axis < shape.rank(); ++axis) count *= shape[axis];
+  return count;
+}
+
+}  // namespace detail
+}  // namespace zdl

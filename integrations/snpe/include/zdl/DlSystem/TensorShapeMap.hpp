@@ -1,0 +1,17 @@
+// Shapes by input name.
+#pragma once
+
+#include "DlSystem/TensorShape.hpp"
+#include "staffa-zdl/named.hpp"
+
+namespace zdl {
+namespace DlSystem {
+
+class TensorShapeMap : public detail::Named<TensorShape> {
+ public:
+  TensorShape getTensorShape(const char* name) const { return find(name); }
+  StringList getTensorShapeNames() const { return names(); }
+};
+
+}  // namespace DlSystem
+}  // namespace zdl

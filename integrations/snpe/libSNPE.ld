@@ -1,0 +1,2 @@
+/* As libSNPE.so, this lets an application's -lSNPE link Staffa. */
+INPUT(-lstaffa)

@@ -1,0 +1,71 @@
+// Reads the FlatBuffers of other projects by slot number. Every access is checked, and may lie at any
+// alignment.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+
+namespace staffa {
+
+// One that is absent has no fields, so each of them reads as its default.
+class FlatTable {
+ public:
+  FlatTable() = default;
+  static FlatTable root(const SharedBytes& buffer);
+
+  bool has(int slot) const { return field(slot) != 0; }
+  // Whether a later version of the schema has put something after the first `count` slots.
+  bool has_beyond(int count) const;
+
+  template <typename T>
+  T number(int slot, T fallback = {}) const {
+    return has(slot) ? read<T>(field(slot)) : fallback;
+  }
+  bool flag(int slot, bool fallback = false) const { return number<uint8_t>(slot, fallback ? 1 : 0) != 0; }
+
+  // A vector of `Stored`, converted.
+  template <typename Stored, typename T = Stored>
+  std::vector<T> numbers(int slot) const {
+    const std::span<const std::byte> stored = vector(slot, sizeof(Stored));
+    std::vector<Stored> items(stored.size() / sizeof(Stored));
+    if (!items.empty()) std::memcpy(items.data(), stored.data(), stored.size());
+    return {items.begin(), items.end()};
+  }
+  SharedBytes bytes(int slot, size_t element_size = 1) const {
+    return buffer_.slice(vector(slot, element_size));
+  }
+  // A vector of bytes whose offset and length have 64 bits.
+  SharedBytes far_bytes(int slot) const;
+  std::string text(int slot) const { return std::string(bytes(slot).text()); }
+  std::vector<std::string> texts(int slot) const;
+  FlatTable table(int slot) const {
+    return has(slot) ? FlatTable(buffer_, follow(field(slot))) : FlatTable();
+  }
+  std::vector<FlatTable> tables(int slot) const;
+
+ private:
+  FlatTable(SharedBytes buffer, uint64_t start);
+
+  std::span<const std::byte> range(uint64_t start, uint64_t size) const;
+  template <typename T>
+  T read(uint64_t start) const {
+    T value;
+    std::memcpy(&value, range(start, sizeof(T)).data(), sizeof(T));
+    return value;
+  }
+  uint64_t field(int slot) const;
+  uint64_t follow(uint64_t offset_at) const { return offset_at + read<uint32_t>(offset_at); }
+  std::span<const std::byte> vector_at(uint64_t start, size_t element_size) const;
+  std::span<const std::byte> vector(int slot, size_t element_size) const;
+  std::vector<uint64_t> items(int slot) const;
+
+  SharedBytes buffer_;
+  uint64_t start_ = 0;
+  uint64_t slots_start_ = 0;
+  int slot_count_ = 0;
+};
+
+}  // namespace staffa

@@ -1,0 +1,212 @@
+// Constants, shapes, and the operators that only move elements.
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "base/convert.h"
+#include "formats/mnn/rules.h"
+
+namespace staffa::mnn {
+namespace {
+
+ValueId constant(NodeLowering& n, const Op& op, ValueId) {
+  enum Slot : uint8_t {
+    kShape = 0,
+    kType = 2,
+    kBytes = 3,
+    kSignedBytes = 4,
+    kIntegers = 5,
+    kReals = 7,
+    kExternal = 9
+  };
+  if (op.settings().has(kExternal))
+    n.refuse("its values are in another file; convert it without --saveExternalData");
+  const Type type = element_type(op.integer(kType, 1));
+  const bool has_words = type == Type::kFloat32 || type == Type::kInt32;
+  const int slot =
+      has_words ? (type == Type::kInt32 ? kIntegers : kReals) : (type == Type::kInt8 ? kSignedBytes : kBytes);
+  const Tensor stored(type, op.integers(kShape), op.settings().bytes(slot, has_words ? 4 : 1));
+  if (type == Type::kFloat16) return n.constant(convert(stored, Type::kFloat32));
+  return n.constant(type == Type::kInt32 ? convert(stored, Type::kInt64) : stored);
+}
+
+Ints constant_integers(NodeLowering& n, size_t input) {
+  if (!n.value(n.input(input)).constant) n.refuse("its input ", input, " must be a constant");
+  return n.sizes(input);
+}
+
+ValueId convert_layout(NodeLowering& n, const Op& op, ValueId x) {
+  const bool had_channels_last = op.layout == Layout::kChannelsLast;
+  if (had_channels_last == (op.settings().number<Layout>(1) == Layout::kChannelsLast)) return x;
+  return had_channels_last ? n.move_axis(x, -1, 1) : n.move_axis(x, 1, -1);
+}
+
+// A model from TensorFlow counts a packed tensor's axes with channels last.
+ValueId shape(NodeLowering& n, const Op& op, ValueId x) {
+  const bool turns = op.layout == Layout::kPacked && op.default_layout() == Layout::kChannelsLast;
+  return n.shape_of(turns ? n.move_axis(x, 1, -1) : x);
+}
+
+ValueId reshape(NodeLowering& n, const Op& op, ValueId x) {
+  const ValueId sizes = n.has_input(1) ? n.input(1) : n.ints(op.integers(0));
+  if (op.layout != Layout::kPacked || op.settings().number<Layout>(1) != Layout::kChannelsLast)
+    return n.emit("Reshape", {x, sizes});
+  if (!n.has_input(1)) n.refuse("sizes with channels last for a packed tensor must be an input");
+  return n.move_axis(n.emit("Reshape", {n.move_axis(x, 1, -1), sizes}), -1, 1);
+}
+
+ValueId flatten(NodeLowering& n, const Op& op, ValueId x) {
+  if (op.integer(1) != 0) n.refuse("'endAxis' is not supported");
+  return n.emit("Flatten", {x}, {{"axis", op.integer(0)}});
+}
+
+ValueId squeeze(NodeLowering& n, const Op& op, ValueId x) {
+  const bool expands = n.op() == "ExpandDims";
+  const Ints listed = expands ? Ints{op.integer(2)} : op.integers(0);
+  const ValueId stated = listed.empty() ? kNoValue : n.ints(listed);
+  const bool takes_input = n.has_input(1) && (expands || listed.empty());
+  return n.as_onnx(expands ? "Unsqueeze" : n.op(), {x, takes_input ? n.reshape(n.input(1), {-1}) : stated});
+}
+
+ValueId gather(NodeLowering& n, const Op& op, ValueId x) {
+  constexpr uint8_t kAxisSettings = 4;
+  if (op.table.number<uint8_t>(Op::kKindOfSettings) == kAxisSettings)
+    return n.gather(x, n.input(1), op.integer(0));
+  return n.has_input(2) ? n.emit("GatherAlong", {x, n.input(1), n.reshape(n.input(2), {1})})
+                        : n.gather(x, n.input(1));
+}
+
+ValueId strided_slice(NodeLowering& n, const Op& op, ValueId x) {
+  enum Slot : uint8_t {
+    kBeginMask = 2,
+    kEndMask = 3,
+    kEllipsisMask = 4,
+    kNewAxisMask = 5,
+    kShrinkMask = 6,
+    kIsOnnxs = 7
+  };
+  const auto list = [&](size_t input) {
+    return n.has_input(input) ? n.reshape(n.input(input), {-1}) : kNoValue;
+  };
+  if (op.integer(kIsOnnxs) == 1) return n.emit("Slice", {x, list(1), list(2), list(3), list(4)});
+  if (op.integer(kEllipsisMask) != 0 || op.integer(kNewAxisMask) != 0 || n.has_input(4))
+    n.refuse("an ellipsis, a new axis and writing into a slice are not supported");
+  const auto mask = [&](int slot) { return static_cast<uint32_t>(op.integer(slot)); };
+  const SliceMasks masks{mask(kBeginMask), mask(kEndMask), mask(kShrinkMask)};
+  if ((masks.begin | masks.end | masks.shrink) == 0)
+    return n.emit("Slice", {x, list(1), list(2), kNoValue, list(3)});
+  const Ints begin = constant_integers(n, 1);
+  return masked_slice(n, x, begin, constant_integers(n, 2),
+                      n.has_input(3) ? constant_integers(n, 3) : Ints(begin.size(), 1), masks);
+}
+
+// A size of -1 takes the rest.
+ValueId sized_slice(NodeLowering& n, const Op&, ValueId x) {
+  const ValueId takes_rest = n.less(n.input(2), n.integer(0));
+  const ValueId ends = n.add(n.input(1), n.input(2));
+  return n.emit("Slice", {x, n.input(1), n.where(takes_rest, n.integer(INT64_MAX), ends)});
+}
+
+// From Caffe it lists where to cut. From other sources it lists the parts' sizes, which may be an input, or
+// only says how many there are. From TorchScript, one size serves all parts.
+Values cut(NodeLowering& n, const Op& op) {
+  constexpr int64_t kCaffe = 0;
+  constexpr int64_t kTorch = 4;
+  const size_t count = n.context().output_count;
+  if (n.has_input(1)) {
+    Values parts;
+    ValueId start = n.ints({0});
+    for (int64_t i = 0; std::cmp_less(i, count); ++i) {
+      const ValueId end = n.add(start, n.slice(n.input(1), 0, i, i + 1));
+      parts.push_back(n.emit("Slice", {n.input(0), std::exchange(start, end), end, n.ints({op.integer(0)})}));
+    }
+    return parts;
+  }
+  Ints sizes = op.integers(1);
+  if (op.choice(2) == kTorch && sizes.size() == 1) sizes.assign(count, int64_t{sizes[0]});
+  if (sizes.empty() || (op.choice(2) != kCaffe && sizes.size() == 1))
+    return n.split_evenly(n.input(0), op.integer(0), count);
+  if (op.choice(2) == kCaffe) {
+    std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
+    sizes.push_back(-1);
+  }
+  require(sizes.size() == count, "it has ", count, " outputs for ", sizes.size(), " parts");
+  const size_t open = std::ranges::find(sizes, -1) - sizes.begin();
+  Values parts;
+  int64_t start = 0;
+  for (size_t i = 0; i < count; ++i) {
+    // From the open part on, places are counted from the end.
+    const int64_t end =
+        i < open ? start + sizes[i] : -std::reduce(sizes.begin() + static_cast<int64_t>(i) + 1, sizes.end());
+    parts.push_back(n.slice(n.input(0), op.integer(0), start, i >= open && end == 0 ? INT64_MAX : end));
+    start = end;
+  }
+  return parts;
+}
+
+Values unpack(NodeLowering& n, const Op& op) {
+  Values parts = n.split_evenly(n.input(0), op.integer(0), n.context().output_count);
+  for (ValueId& part : parts) part = n.squeeze(part, {op.integer(0)});
+  return parts;
+}
+
+ValueId pack(NodeLowering& n, const Op& op, ValueId) {
+  Values parts;
+  for (size_t i = 0; i < n.inputs().size(); ++i) parts.push_back(n.unsqueeze(n.input(i), {op.integer(1)}));
+  return n.concat(parts, op.integer(1));
+}
+
+ValueId padding(NodeLowering& n, const Op& op, ValueId x) {
+  const auto mode =
+      meaning_of<std::string>("mode", op.choice(0), {{0, "constant"}, {1, "reflect"}, {3, "edge"}});
+  const ValueId pads = n.reshape(n.transpose(n.reshape(n.input(1), {-1, 2}), {1, 0}), {-1});
+  return n.as_onnx("Pad", {x, pads, n.optional_input(2)}, {{"mode", mode}});
+}
+
+ValueId shuffle(NodeLowering& n, const Op& op, ValueId x) {
+  Attributes attributes = {{"blocksize", op.integer(0)}};
+  if (n.op() == "DepthToSpace")
+    attributes.set("mode", meaning_of<std::string>("mode", op.choice(1), {{0, "DCR"}, {1, "CRD"}}));
+  return n.emit(n.op(), {x}, attributes);
+}
+
+ValueId range(NodeLowering& n, const Op&, ValueId x) {
+  return n.emit("Range", {n.reshape(x, {}), n.reshape(n.input(1), {}), n.reshape(n.input(2), {})});
+}
+
+}  // namespace
+
+std::vector<Rule> movement_rules() {
+  using N = NodeLowering&;
+  return {
+      {"Const TrainableParam", constant},
+      {"Dropout", [](N, const Op&, ValueId x) { return x; }},
+      {"ConvertTensor", convert_layout},
+      {"Shape", shape},
+      {"Rank", [](N n, const Op&, ValueId x) { return n.size_of_axis(n.shape_of(x), 0); }},
+      {"Size", [](N n, const Op&, ValueId x) { return n.as_onnx("Size", {x}); }},
+      {"Reshape", reshape},
+      {"Flatten", flatten},
+      {"Squeeze Unsqueeze ExpandDims", squeeze},
+      {"Permute",
+       [](N n, const Op& op, ValueId x) {
+         return n.transpose(x, n.has_input(1) ? constant_integers(n, 1) : op.integers(0));
+       }},
+      {"Transpose", [](N n, const Op&, ValueId x) { return n.transpose(x, constant_integers(n, 1)); }},
+      {"Concat", [](N n, const Op& op, ValueId) { return n.concat(n.inputs(), op.integer(0)); }},
+      {"Gather GatherV2", gather},
+      {"StridedSlice", strided_slice},
+      {"SliceTf", sized_slice},
+      {.operators = "Slice", .lower_to_many = cut},
+      {.operators = "Unpack", .lower_to_many = unpack},
+      {"Pack", pack},
+      {"Padding", padding},
+      {"DepthToSpace SpaceToDepth", shuffle, true},
+      {"Tile", [](N n, const Op&, ValueId x) { return n.emit("Tile", {x, n.input(1)}); }},
+      {"BroadcastTo", [](N n, const Op&, ValueId x) { return n.emit("Expand", {x, n.input(1)}); }},
+      {"Fill", [](N n, const Op&, ValueId x) { return n.emit("Expand", {n.reshape(n.input(1), {}), x}); }},
+      {"Range", range},
+  };
+}
+
+}  // namespace staffa::mnn
