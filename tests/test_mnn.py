@@ -33,11 +33,10 @@ def test_the_samples_match_mnn_and_their_twin(staffa, outside_data):
     assert agreement(staffa, folder / "RFB-320.mnn", feeds, layout="NC4HW4") > 80
     coded = folder / "RFB-320-quant-KL-5792.mnn"
     twin = oracle(folder / "version-RFB-320_simplified.onnx", feeds)
-    theirs, ours = (
-        mnn.run_with_old_version(coded, feeds, list(twin), "NC4HW4"),
-        staffa.same_bytes_everywhere(coded, feeds, dsp="dsp,cpu"),
-    )
+    theirs = mnn.run_with_old_version(coded, feeds, list(twin), "NC4HW4")
+    ours, on_dsp = (staffa.outputs(coded, feeds, "--runtime", order) for order in ("cpu", "dsp,cpu"))
     for name, due in twin.items():
+        np.testing.assert_array_equal(on_dsp[name], ours[name])
         print(
             name, decibels(ours[name], theirs[name]), decibels(ours[name], due), decibels(theirs[name], due)
         )
@@ -71,9 +70,12 @@ def test_a_converted_network_matches_mnn_and_then_runs_on_the_dsp(staffa, outsid
 
 def small_network(kept=1.0):
     graph = Graph(x=[1, 16, 9, 8])
-    sparse = normal(rng, 32, 64, 3, 3) * (rng.random((32, 64, 3, 3)) < kept)
+    # MNN would compute a square window by Winograd's method, which costs it 50 dB.
+    sparse = normal(rng, 32, 64, 3, 2) * (rng.random((32, 64, 3, 2)) < kept)
     x = graph.node("Relu", graph.node("Conv", "x", normal(rng, 64, 16, 1, 1), normal(rng, 64)))
-    x = graph.node("Conv", graph.node("Conv", x, normal(rng, 64, 1, 3, 3), group=64), sparse, pads=[1] * 4)
+    x = graph.node(
+        "Conv", graph.node("Conv", x, normal(rng, 64, 1, 3, 3), group=64), sparse, pads=[1, 0, 1, 1]
+    )
     graph.node(
         "Mul",
         graph.node("ConvTranspose", x, normal(rng, 32, 8, 2, 2), strides=[2, 2]),
@@ -101,7 +103,7 @@ def test_compressed_weights_are_widened_and_can_be_quantised(staffa, flags, kept
     source, feeds = small_network(kept)
     model = mnn.convert(source, *flags.split())
     assert Path(model).stat().st_size < 0.6 * Path(source).stat().st_size
-    assert agreement(staffa, model, feeds) > 80
+    assert agreement(staffa, model, feeds) > 100
     fixed = staffa.same_bytes_everywhere(staffa.quantize(model, feeds), feeds)
     assert decibels(fixed["y"], staffa.output(model, feeds)) > 20
 
@@ -112,12 +114,7 @@ def test_a_network_from_mnns_quantiser_runs_in_fixed_point(staffa):
     x = graph.node(
         "Add", x, graph.node("Conv", x, normal(rng, 16, 1, 3, 3, deviation=0.3), group=16, pads=[1] * 4)
     )
-    graph.node(
-        "Conv",
-        graph.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2]),
-        normal(rng, 8, 16, 1, 1),
-        name="y",
-    )
+    graph.node("Conv", x, normal(rng, 8, 16, 2, 2), strides=[2, 2], name="y")
     Path("photos").mkdir()
     pixels = rng.integers(0, 256, (8, 16, 16, 3), np.uint8)
     for index, picture in enumerate(pixels):
@@ -145,7 +142,7 @@ def test_a_network_from_mnns_quantiser_runs_in_fixed_point(staffa):
 
 
 def test_operators_that_the_converter_writes_for_onnx(staffa):
-    graph = Graph(17, x=["n", 4, 9, 8])
+    graph = Graph(17, x=[2, 4, "height", 8])
     node, x = graph.node, "x"
     image, positive = node("Conv", x, normal(rng, 4, 4, 1, 1)), node("Add", node("Abs", x), np.float32(0.5))
     rows = node("Reshape", x, np.int64([0, 36, 8]))
@@ -195,7 +192,7 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
         ),
         node("ConvTranspose", x, normal(rng, 4, 1, 4, 4), group=4, strides=[2, 2], pads=[1] * 4),
         node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], ceil_mode=1),
-        node("MaxPool", x, kernel_shape=[2, 3], pads=[0, 1, 1, 1]),
+        node("MaxPool", x, kernel_shape=[2, 3], strides=[1, 1], pads=[0, 1, 1, 1]),
         *(
             node(
                 "AveragePool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, count_include_pad=counts
@@ -215,7 +212,6 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
             for mode in ("half_pixel", "align_corners", "asymmetric")
         ),
         node("Resize", image, "", "", sizes, mode="nearest"),
-        node("Resize", image, "", "", sizes, mode="cubic"),
         *(node(f"Reduce{kind}", image, axes=[1, 3], keepdims=0) for kind in ("Mean", "Max", "Min", "L1")),
         node("ArgMax", x, axis=1),
         *node("Split", image, np.int64([1, 3]), axis=1, outputs=2),
@@ -227,6 +223,7 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
             for mode in ("constant", "reflect", "edge")
         ),
         *(node("DepthToSpace", image, blocksize=2, mode=mode) for mode in ("DCR", "CRD")),
+        node("Shape", x, start=1, end=-1),
         node("Tile", rows, np.int64([1, 1, 2])),
         node(
             "Expand",
@@ -244,6 +241,14 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
     assert {
         name: decibels(got[name], due[name]) for name in outputs if not decibels(got[name], due[name]) > 60
     } == {}
+
+
+def test_cubic_resizing_gives_what_its_source_does(staffa):
+    # MNN's own kernel crashes on some of these inputs.
+    graph = Graph(x=[2, 4, 9, 8])
+    graph.node("Resize", "x", "", "", np.int64([2, 4, 5, 11]), mode="cubic", name="y")
+    source, feeds = graph.save(), {"x": normal(rng, 2, 4, 9, 8)}
+    assert decibels(staffa.output(mnn.convert(source), feeds), oracle(source, feeds)["y"]) > 100
 
 
 def conversion(source, destination):

@@ -43,8 +43,11 @@ ValueId convert_layout(NodeLowering& n, const Op& op, ValueId x) {
 
 // A model from TensorFlow counts a packed tensor's axes with channels last.
 ValueId shape(NodeLowering& n, const Op& op, ValueId x) {
+  enum Slot : uint8_t { kHasStart = 0, kStart = 1, kHasEnd = 2, kEnd = 3 };
   const bool turns = op.layout == Layout::kPacked && op.default_layout() == Layout::kChannelsLast;
-  return n.shape_of(turns ? n.move_axis(x, 1, -1) : x);
+  return n.slice(n.shape_of(turns ? n.move_axis(x, 1, -1) : x), 0,
+                 op.settings().flag(kHasStart) ? op.integer(kStart) : 0,
+                 op.settings().flag(kHasEnd) ? op.integer(kEnd) : INT64_MAX);
 }
 
 ValueId reshape(NodeLowering& n, const Op& op, ValueId x) {

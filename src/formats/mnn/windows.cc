@@ -139,7 +139,8 @@ ValueId pooling(NodeLowering& n, const Op& op, ValueId x) {
                                             {{0, "NOTSET"}, {1, "VALID"}, {2, "SAME_UPPER"}});
   const bool is_caffes = mode == "NOTSET";
   const bool counts_padding =
-      meaning_of<bool>("countType", op.choice(kCounting), {{0, is_caffes}, {1, true}, {2, false}});
+      meaning_of<bool>("countType", op.choice(kCounting),
+                       {{0, is_caffes && !op.settings().has(kPads)}, {1, true}, {2, false}});
   Attributes window = {{"kernel_shape", pair(kKernel)},
                        {"strides", pair(kStrides)},
                        {"auto_pad", mode},
