@@ -13,7 +13,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
-from support import models, node_tests, udo
+from support import dlc, models, node_tests, udo
 from support.models import Graph, decibels, normal, oracle
 
 from bench import networks
@@ -210,6 +210,14 @@ def test_an_snpe_node_runs_with_the_shapes_that_it_declares(provider, staffa, cl
         None, {"x": classifier[0]}
     )
     np.testing.assert_array_equal(got, staffa.output("model.stf", "x.npy")[0], strict=True)
+
+
+def test_an_snpe_node_runs_a_dlc(provider):
+    x = normal(rng, 1, 2, 3, 4)
+    due = np.maximum(x, 0)
+    stored = Path(dlc.format3(x, [("Neuron", ["x"], "scores", due, {"type": 1})])).read_bytes()
+    session = provider.session(save_embedded("Snpe", (x.shape, x.shape), DLC=stored), runtime="CPU")
+    np.testing.assert_array_equal(session.run(None, {"x": x})[0], due, strict=True)
 
 
 @pytest.mark.parametrize("embeds", ["0", "1"])
