@@ -62,8 +62,8 @@ def main(staffa: Staffa) -> None:
                 "Network": name,
                 "`staffa bench`": f"{alone:.3f}",
                 "Provider": f"{plugged:.3f}",
-                "Added": f"{np.median(added):+.1%}",
-                "95% interval": f"{low:+.1%} to {high:+.1%}",
+                "Added": f"{np.median(added):+.1%}" if name in MODELS else "",
+                "95% interval": f"{low:+.1%} to {high:+.1%}" if name in MODELS else "",
             }
         )
     print_table("Milliseconds on one thread: medians over the turns", rows)

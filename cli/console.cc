@@ -38,8 +38,8 @@ void stop_if_interrupted() {
   if (interrupted != 0) fail("interrupted; nothing was written");
 }
 
-int exit_status_of(const std::function<void()>&
-                       command) noexcept {  // NOLINT(bugprone-exception-escape): only telling can throw.
+// NOLINTNEXTLINE(bugprone-exception-escape): only telling can throw.
+int exit_status_of(const std::function<void()>& command) noexcept {
   constexpr int kFailure = 1;
   constexpr int kWrongUsage = 2;
   defer_interrupts();

@@ -79,9 +79,10 @@ nb::list describe_ports(Ports ports) {
       sizes.append(port->shape[d] >= 0 ? nb::cast(port->shape[d]) : (name.empty() ? nb::none() : text(name)));
     }
     nb::object codes = nb::none();
-    if (const staffa_encoding* encoding = port->encoding; encoding != nullptr && encoding->count == 1)
+    if (const staffa_encoding* encoding = port->encoding; encoding != nullptr && encoding->count == 1) {
       codes = nb::make_tuple(encoding->bits, encoding->is_signed != 0, encoding->scales[0],
                              encoding->zero_points[0]);
+    }
     described.append(nb::make_tuple(port->name, staffa_type_name(port->type),
                                     port->rank >= 0 ? nb::object(sizes) : nb::none(), codes));
   }

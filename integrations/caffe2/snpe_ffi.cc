@@ -48,9 +48,10 @@ class Context {
     output = {};
     const size_t due =
         std::reduce(input_dimensions.begin(), input_dimensions.end(), size_t{1}, std::multiplies());
-    if (count != due)
+    if (count != due) {
       throw std::runtime_error("the input has " + std::to_string(count) + " floats, and the model takes " +
                                std::to_string(due));
+    }
     session_.bind_input(0, staffa::tensor(STAFFA_FLOAT32, shape_, input, count * sizeof(float)));
     session_.run();
     const staffa_tensor result = session_.output(0);

@@ -76,9 +76,10 @@ bool Options::lists_cpu() const {
 std::string Options::buffer_type_for(const std::string& written) const {
   const std::string chosen = upper_case(buffer_type);
   const bool is_real = chosen == "FLOAT" || chosen == "ITENSOR";
-  if (!written.empty() && !is_real && chosen != upper_case(written))
+  if (!written.empty() && !is_real && chosen != upper_case(written)) {
     fail(STAFFA_INVALID_ARGUMENT, "the model was wrapped with the buffer type ", written,
          ", and the option is ", buffer_type);
+  }
   return written.empty() ? buffer_type : written;
 }
 

@@ -86,13 +86,15 @@ void Provider::compile(std::span<const OrtGraph*> graphs, const OrtNode** fused,
     const Model model = model_for(graphs[i]);
     const Ort::ConstNode node(fused[i]);
     SessionOptions session = options_.session;
-    if (passes_codes(model, node))
+    if (passes_codes(model, node)) {
       session.buffer_type =
           options_.buffer_type_for(written_buffer_type(Ort::ConstGraph(graphs[i]).GetNodes()[0]));
+    }
     made.push_back(std::make_unique<Kernel>(model, node, session));
-    if (options_.writes_context)
+    if (options_.writes_context) {
       contexts.push_back(make_context_node(model, node, Ort::ConstGraph(graphs[i]).GetModelPath(), options_,
                                            session.buffer_type));
+    }
   }
   for (size_t i = 0; i < made.size(); ++i) kernels[i] = made[i].release();
   for (size_t i = 0; i < contexts.size(); ++i) context_nodes[i] = contexts[i].release();

@@ -26,6 +26,7 @@ std::string canonical_name(std::string name) {
   if (const auto alias = kSnpeNames.find(name); alias != kSnpeNames.end()) return std::string(alias->second);
   if (std::ranges::count(kNames, name) == 0) {
     std::vector<std::string> aliases;
+    aliases.reserve(kSnpeNames.size());
     for (const auto& entry : kSnpeNames) aliases.emplace_back(entry.first);
     fail(Status::kInvalidArgument, "there is no runtime ", quote(name), "; the runtimes are ",
          join(kNames, ", "), ", and SNPE's ", join(aliases, ", "));
@@ -38,9 +39,10 @@ Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote,
   using enum opencl::Precision;
   using udo::Core;
   if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>()};
-  if (name == "dsp")
+  if (name == "dsp") {
     return {name, Core::kDsp, false,
             std::make_unique<HexagonBackend>(hexagon::RunSettings{vote, options.priority})};
+  }
   if (name.starts_with("cpu"))
     return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(threads)};
   return {

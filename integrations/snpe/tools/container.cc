@@ -66,9 +66,10 @@ Model open_container(const Options& options, const std::map<std::string, std::ve
 
 void require_fixed_shapes(const Model& model, std::string_view flag) {
   for (const staffa_port* input : model.inputs()) {
-    if (!has_fixed_shape(*input))
+    if (!has_fixed_shape(*input)) {
       fail("input {} has the open shape {}; fix it with {}", in_quotes(input->name), shape_text(*input),
            flag);
+    }
   }
 }
 

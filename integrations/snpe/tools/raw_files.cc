@@ -91,9 +91,10 @@ size_t RawInputs::bind(std::span<const Sample>& samples) {
   size_t items = 0;
   for (; items < batch_ && !samples.empty(); samples = samples.subspan(1)) {
     const Sample& sample = samples[0];
-    if (sample.files.size() != arrays_.size())
+    if (sample.files.size() != arrays_.size()) {
       fail("{}: it has {} where the model has {}", sample.name, count_of(sample.files.size(), "file"),
            count_of(arrays_.size(), "input"));
+    }
     size_t added = 0;
     for (const SampleFile& file : sample.files) {
       const size_t held = with_context(sample.name + ": " + in_quotes(file.path.native()),
@@ -152,9 +153,10 @@ std::vector<fs::path> raw_paths(Ports outputs) {
     const bool is_plain = std::ranges::count(given, "..") == 0 && std::ranges::none_of(paths, clashes);
     if (!is_plain) path = escaped(output->name) + ".raw";
     while (std::ranges::any_of(paths, clashes)) path = "%" + path.native();
-    if (!is_plain)
+    if (!is_plain) {
       tell("note",
            fmt::format("output {} is written as {}", in_quotes(output->name), in_quotes(path.native())));
+    }
     paths.push_back(path);
   }
   return paths;

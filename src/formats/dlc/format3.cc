@@ -303,9 +303,10 @@ void add_layer3(const FlatTable& node, const std::map<std::string, FlatTable>& w
   if (!inputs.empty() && model.shapes.contains(inputs[0])) layer.input = model.shapes[inputs[0]];
 
   if (type == "Input") return model.source.graph.inputs.push_back(input_layer(outputs[0], layer));
-  if (type != "UDO")
+  if (type != "UDO") {
     return model.add_layer(name, type, inputs, outputs,
                            [layer](NodeLowering& n) { return lower_layer3(n, layer); });
+  }
   const std::optional<Attributes> parameters = layer.settings.map("param_list").plain_values();
   add_user_layer(model, {.name = name,
                          .op_type = layer.settings.text("udo_type"),

@@ -45,9 +45,10 @@ class SNPE {
   }
 
   bool execute(const DlSystem::ITensor* input, DlSystem::TensorMap& outputs) {
-    if (inputs_.size() != 1)
+    if (inputs_.size() != 1) {
       return detail::fail("the network has " + std::to_string(inputs_.size()) +
                           " inputs; pass them in a TensorMap");
+    }
     return inputs_[0].bind_input(input) && run_into(outputs);
   }
 
@@ -107,9 +108,10 @@ class SNPE {
       if (result == nullptr) return false;
       if (given == nullptr) outputs.add(port.name(), result);
       if (given == nullptr || given == result) continue;
-      if (given->getSize() != result->getSize())
+      if (given->getSize() != result->getSize()) {
         return port.refuse("it has " + std::to_string(result->getSize()) + " elements, not " +
                            std::to_string(given->getSize()));
+      }
       std::copy(result->cbegin(), result->cend(), given->begin());
     }
     return true;

@@ -73,10 +73,11 @@ class SNPEBuilder {
     DlSystem::RuntimeList order = order_.empty() ? DlSystem::RuntimeList(runtime_) : order_;
     if (order.empty() || (order_.empty() && falls_back_)) order.add(DlSystem::Runtime_t::CPU);
     std::string names;
-    for (size_t i = 0; i < order.size(); ++i)
+    for (size_t i = 0; i < order.size(); ++i) {
       names += (i > 0 ? "," : "") + (order[i] == DlSystem::Runtime_t::CPU && cpu_is_fixed_point_
                                          ? "cpu"
                                          : detail::runtime_name(order[i]));
+    }
     return names;
   }
 

@@ -37,9 +37,10 @@ class Port {
   // As in SNPE, only the number of elements has to agree.
   bool bind_input(const DlSystem::ITensor* given) {
     if (given == nullptr) return refuse("no tensor was given for it");
-    if (given->getSize() != element_count(shape))
+    if (given->getSize() != element_count(shape)) {
       return refuse("it has " + std::to_string(element_count(shape)) + " elements, not " +
                     std::to_string(given->getSize()));
+    }
     return bind(staffa_session_bind_input, STAFFA_FLOAT32, given->cbegin().dataPointer(),
                 given->getSize() * sizeof(float));
   }
@@ -69,9 +70,10 @@ class Port {
       take_own_steps(static_cast<Steps&>(buffer->getEncoding()));
     const staffa_type type = buffer != nullptr ? type_in_place(buffer->getEncoding()) : 0;
     is_in_place_ = type != 0 && port_.rank >= 0 && std::count(sizes_.begin(), sizes_.end(), -1) == 0;
-    if (is_in_place_)
+    if (is_in_place_) {
       return take_strides(*buffer) &&
              bind(staffa_session_bind_output, type, buffer->address_, buffer->bytes_, strides_.data());
+    }
     staffa_tensor unbound = defaults<staffa_tensor>();
     unbound.type = type != 0 ? type : port_.type;
     return succeeds(staffa_session_bind_output(session_, index_, &unbound));
@@ -85,12 +87,14 @@ class Port {
     if (is_in_place_) return true;
     if (!take_strides(buffer)) return false;
     const auto* bytes = static_cast<const unsigned char*>(result.data);
-    if (type_in_place(buffer.getEncoding()) != 0)
+    if (type_in_place(buffer.getEncoding()) != 0) {
       return for_each_element(
           buffer, [&](unsigned char* place) { std::memcpy(place, (bytes += size) - size, size); });
-    if (result.type != STAFFA_FLOAT32)
+    }
+    if (result.type != STAFFA_FLOAT32) {
       return refuse(std::string("it is ") + staffa_type_name(result.type) +
                     ", which this user buffer cannot hold");
+    }
 
     const auto* next = static_cast<const float*>(result.data);
     if (is_coded(buffer.getEncoding()) && port_.encoding == nullptr)
