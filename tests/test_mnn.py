@@ -33,7 +33,7 @@ def test_the_samples_match_mnn_and_their_twin(staffa, outside_data):
     assert agreement(staffa, folder / "RFB-320.mnn", feeds, layout="NC4HW4") > 80
     coded = folder / "RFB-320-quant-KL-5792.mnn"
     twin = oracle(folder / "version-RFB-320_simplified.onnx", feeds)
-    theirs = mnn.run_with_old_version(coded, feeds, list(twin), "NC4HW4")
+    theirs = mnn.run(coded, feeds, twin, "NC4HW4", is_old=True)
     ours, on_dsp = (staffa.outputs(coded, feeds, "--runtime", order) for order in ("cpu", "dsp,cpu"))
     for name, due in twin.items():
         np.testing.assert_array_equal(on_dsp[name], ours[name])
@@ -216,7 +216,7 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
         node("ArgMax", x, axis=1),
         *node("Split", image, np.int64([1, 3]), axis=1, outputs=2),
         *node("Split", x, axis=2, outputs=3),
-        node("Slice", x, np.int64([1, -1]), np.int64([8, 0]), np.int64([2, 3]), np.int64([3, -2])),
+        node("Slice", x, np.int64([1, -6]), np.int64([8, 99]), np.int64([2, 3]), np.int64([3, 2])),
         node("Gather", x, np.int64([3, 0]), axis=1),
         *(
             node("Pad", x, np.int64([0, 0, 1, 2, 0, 0, 0, 3]), mode=mode)
@@ -243,16 +243,72 @@ def test_operators_that_the_converter_writes_for_onnx(staffa):
     } == {}
 
 
-def test_cubic_resizing_gives_what_its_source_does(staffa):
-    # MNN's own kernel crashes on some of these inputs.
+def test_operators_of_detection_heads(staffa):
+    graph = Graph(17, x=[2, 4, 9, 8], boxes=[1, 30, 4], scores=[1, 1, 30])
+    node, x = graph.node, "x"
+    grid = np.float32(rng.uniform(-1.2, 1.2, (2, 3, 5, 2)))
+    places = np.argsort(rng.random((2, 4, 9, 8)), 2)[:, :, :3]
+    outputs = [
+        *node("TopK", x, np.int64([3]), axis=1, outputs=2),
+        *node("TopK", x, np.int64([2]), largest=0, outputs=2),
+        node("NonMaxSuppression", "boxes", "scores", np.int64([25]), np.float32([0.3]), np.float32([0.2])),
+        node("GridSample", x, grid, align_corners=1),
+        node("GridSample", x, grid, mode="nearest", padding_mode="border"),
+        node(
+            "RoiAlign",
+            x,
+            np.float32([[0, 1, 5, 7], [2.5, 2, 6, 4]]),
+            np.int64([1, 0]),
+            output_height=2,
+            output_width=3,
+            sampling_ratio=2,
+        ),
+        node("GatherND", x, np.int64([[1, 2], [0, 3]])),
+        node("GatherElements", x, places, axis=2),
+        node("ScatterElements", x, places, normal(rng, *places.shape), axis=2),
+        node("ScatterND", x, np.int64([[1, 2], [0, 3]]), normal(rng, 2, 9, 8)),
+        *(node(op, x) for op in ("Round", "Sinh", "Cosh", "Asinh", "Identity")),
+    ]
+    feeds = {"x": normal(rng, 2, 4, 9, 8), "boxes": rng.random((1, 30, 4), np.float32)}
+    feeds["scores"] = rng.random((1, 1, 30), np.float32)
+    source = graph.save(outputs=outputs)
+    got = staffa.outputs(mnn.convert(source), feeds)
+    for name, due in oracle(source, feeds).items():
+        assert got[name].shape == due.shape, name
+        np.testing.assert_allclose(got[name], due, rtol=1e-5, atol=1e-5, err_msg=name)
+
+
+def test_where_mnns_kernels_fail_the_source_model_decides(staffa):
+    # Its cubic resizing is wrong near the edges, and this slice corrupts its heap.
     graph = Graph(x=[2, 4, 9, 8])
-    graph.node("Resize", "x", "", "", np.int64([2, 4, 5, 11]), mode="cubic", name="y")
-    source, feeds = graph.save(), {"x": normal(rng, 2, 4, 9, 8)}
-    assert decibels(staffa.output(mnn.convert(source), feeds), oracle(source, feeds)["y"]) > 100
+    outputs = [
+        graph.node("Resize", "x", "", "", np.int64([2, 4, 5, 11]), mode="cubic"),
+        graph.node("Slice", "x", *np.int64([[1, -1], [8, 0], [2, 3], [3, -2]])),
+    ]
+    source, feeds = graph.save(outputs=outputs), {"x": normal(rng, 2, 4, 9, 8)}
+    got = staffa.outputs(mnn.convert(source), feeds)
+    assert min(decibels(got[name], due) for name, due in oracle(source, feeds).items()) > 100
+
+
+def test_blocks_with_uneven_edges_follow_tensorflows_definition(staffa):
+    # MNN's runtime shifts these when the top and the left differ.
+    x = normal(rng, 2, 5, 8, 3)
+    split = np.pad(x, [(0, 0), (0, 1), (3, 1), (0, 0)]).reshape(2, 3, 2, 4, 3, 3)
+    due = split.transpose(2, 4, 0, 1, 3, 5).reshape(12, 3, 4, 3)
+    for kind, given, wanted in (("SpaceToBatchND", x, due), ("BatchToSpaceND", due, x)):
+        model = mnn.chain(given.shape, "NHWC", (kind, "SpaceBatch", blocks([2, 3], [[0, 1], [3, 1]])))
+        np.testing.assert_array_equal(staffa.output(model, {"x": given}), wanted, strict=True)
 
 
 def conversion(source, destination):
     return ("ConvertTensor", "TensorConvertInfo", {"source": source, "dest": destination})
+
+
+def blocks(sizes, edges):
+    return {
+        key: {"dims": np.shape(numbers), "dataType": "DT_INT32", "int32s": np.ravel(numbers).tolist()}
+        for key, numbers in (("blockShape", sizes), ("padding", edges))
+    }
 
 
 CONV = {
@@ -291,6 +347,17 @@ POOL = {"kernelX": 3, "kernelY": 2, "strideX": 2, "strideY": 2, "type": "AVEPOOL
             [*PACKED_CONV, ("Interp", "Interp", {"resizeType": 2, "halfPixelCenters": True}, [7, 9]), UNPACK],
         ),
         ("NHWC", [*PACKED_CONV, ("Shape", None, None)]),
+        (
+            "NHWC",
+            [
+                conversion("NHWC", "NC4HW4"),
+                ("SpaceToBatchND", "SpaceBatch", blocks([2, 2], [[2, 4], [2, 2]])),
+                ("Convolution", "Convolution2D", CONV),
+                ("BatchToSpaceND", "SpaceBatch", blocks([2, 2], [[0, 1], [0, 2]])),
+                UNPACK,
+            ],
+        ),
+        ("NHWC", [("SpaceToBatchND", "SpaceBatch", blocks([3, 2], [[0, 0], [0, 0]]))]),
         (
             "NHWC",
             [

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import MNN
 import numpy as np
 
 
@@ -77,8 +76,10 @@ def chain(shape, layout, *operators):
     return convert("model.json", source="JSON")
 
 
-def run(path, feeds, outputs, layout="NCHW"):
+def _run(path, feeds, outputs, layout):
     """A packed result is given as NCHW."""
+    import MNN
+
     runtime = MNN.nn.create_runtime_manager(({"precision": "high", "backend": 0, "numThread": 1},))
     module = MNN.nn.load_module_from_file(str(path), list(feeds), list(outputs), runtime_manager=runtime)
     arrays = [np.ascontiguousarray(array) for array in feeds.values()]
@@ -95,11 +96,13 @@ def run(path, feeds, outputs, layout="NCHW"):
     return {name: np.array(result.read()) for name, result in zip(outputs, results, strict=True)}
 
 
-def run_with_old_version(*arguments):
-    Path("call.pickle").write_bytes(pickle.dumps(arguments))
-    subprocess.check_call([sys.executable, __file__], env={"PYTHONPATH": os.environ["STAFFA_TEST_OLD_MNN"]})
+def run(path, feeds, outputs, layout="NCHW", is_old=False):
+    """In a process of its own, since some of MNN's kernels write out of bounds."""
+    Path("call.pickle").write_bytes(pickle.dumps((path, feeds, list(outputs), layout)))
+    environment = {"PYTHONPATH": os.environ["STAFFA_TEST_OLD_MNN"]} if is_old else {}
+    subprocess.check_call([sys.executable, __file__], env=environment, stdout=subprocess.DEVNULL)
     return dict(np.load("results.npz"))
 
 
 if __name__ == "__main__":
-    np.savez("results.npz", **run(*pickle.loads(Path("call.pickle").read_bytes())))
+    np.savez("results.npz", **_run(*pickle.loads(Path("call.pickle").read_bytes())))

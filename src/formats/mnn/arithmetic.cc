@@ -7,12 +7,16 @@ namespace {
 ValueId unary(NodeLowering& n, const Op& op, ValueId x) {
   const auto name = meaning_of<std::string>(
       "opType", op.integer(0),
-      {{0, "Abs"},         {1, "Neg"},        {2, "Floor"},     {3, "Ceil"},  {4, "Square"},
-       {5, "Sqrt"},        {6, "Rsqrt"},      {7, "Exp"},       {8, "Log"},   {9, "Sin"},
-       {10, "Cos"},        {11, "Tan"},       {12, "Asin"},     {13, "Acos"}, {14, "Atan"},
-       {15, "Reciprocal"}, {17, "Softplus"},  {22, "Sign"},     {25, "Erf"},  {29, "Sigmoid"},
-       {30, "Tanh"},       {31, "HardSwish"}, {32, "TanhGelu"}, {33, "Gelu"}, {34, "Swish"}});
+      {{0, "Abs"},   {1, "Neg"},      {2, "Floor"},  {3, "Ceil"},        {4, "Square"},    {5, "Sqrt"},
+       {6, "Rsqrt"}, {7, "Exp"},      {8, "Log"},    {9, "Sin"},         {10, "Cos"},      {11, "Tan"},
+       {12, "Asin"}, {13, "Acos"},    {14, "Atan"},  {15, "Reciprocal"}, {17, "Softplus"}, {18, "Acosh"},
+       {19, "Sinh"}, {20, "Asinh"},   {21, "Atanh"}, {22, "Sign"},       {23, "Round"},    {24, "Cosh"},
+       {25, "Erf"},  {29, "Sigmoid"}, {30, "Tanh"},  {31, "HardSwish"},  {32, "TanhGelu"}, {33, "Gelu"},
+       {34, "Swish"}});
   if (name == "Square") return n.mul(x, x);
+  // MNN rounds a half away from zero, and ONNX to even.
+  if (name == "Round")
+    return n.mul(n.as_onnx("Sign", {x}), n.as_onnx("Floor", {n.add(n.as_onnx("Abs", {x}), n.number(0.5))}));
   if (name == "Rsqrt") return n.as_onnx("Reciprocal", {n.as_onnx("Sqrt", {x})});
   return name == "TanhGelu" ? n.as_onnx("Gelu", {x}, {{"approximate", "tanh"}}) : n.as_onnx(name, {x});
 }

@@ -30,11 +30,6 @@ ValueId constant(NodeLowering& n, const Op& op, ValueId) {
   return n.constant(type == Type::kInt32 ? convert(stored, Type::kInt64) : stored);
 }
 
-Ints constant_integers(NodeLowering& n, size_t input) {
-  if (!n.value(n.input(input)).constant) n.refuse("its input ", input, " must be a constant");
-  return n.sizes(input);
-}
-
 ValueId convert_layout(NodeLowering& n, const Op& op, ValueId x) {
   const bool had_channels_last = op.layout == Layout::kChannelsLast;
   if (had_channels_last == (op.settings().number<Layout>(1) == Layout::kChannelsLast)) return x;
@@ -69,14 +64,6 @@ ValueId squeeze(NodeLowering& n, const Op& op, ValueId x) {
   const ValueId stated = listed.empty() ? kNoValue : n.ints(listed);
   const bool takes_input = n.has_input(1) && (expands || listed.empty());
   return n.as_onnx(expands ? "Unsqueeze" : n.op(), {x, takes_input ? n.reshape(n.input(1), {-1}) : stated});
-}
-
-ValueId gather(NodeLowering& n, const Op& op, ValueId x) {
-  constexpr uint8_t kAxisSettings = 4;
-  if (op.table.number<uint8_t>(Op::kKindOfSettings) == kAxisSettings)
-    return n.gather(x, n.input(1), op.integer(0));
-  return n.has_input(2) ? n.emit("GatherAlong", {x, n.input(1), n.reshape(n.input(2), {1})})
-                        : n.gather(x, n.input(1));
 }
 
 ValueId strided_slice(NodeLowering& n, const Op& op, ValueId x) {
@@ -173,17 +160,54 @@ ValueId shuffle(NodeLowering& n, const Op& op, ValueId x) {
   return n.emit(n.op(), {x}, attributes);
 }
 
+// TensorFlow puts these around a convolution to dilate it. In the batch, a block's place comes first.
+ValueId shuffle_batch(NodeLowering& n, const Op& op, ValueId x) {
+  constexpr int kIntegers = 5;
+  const auto list = [&](int slot) {
+    return n.has_input(1) ? constant_integers(n, 1 + slot)
+                          : op.settings().table(slot).numbers<int32_t, int64_t>(kIntegers);
+  };
+  const Ints block = list(0);
+  const Ints edges = list(1);
+  if (block.size() != 2 || edges.size() != 4) n.refuse("only blocks of two axes are supported");
+  const bool packs = n.op() == "SpaceToBatchND";
+  if (packs) x = n.pad(n.pad(x, 2, edges[0], edges[1]), 3, edges[2], edges[3]);
+  const auto size = [&](int64_t axis) { return n.slice(n.shape_of(x), 0, axis, axis + 1); };
+  const ValueId down = n.ints({block[0]});
+  const ValueId across = n.ints({block[1]});
+  const ValueId rest = n.ints({-1});
+  const auto shaped = [&](ValueId id, const Values& sizes) {
+    return n.emit("Reshape", {id, n.concat(sizes, 0)});
+  };
+  if (packs) {
+    const ValueId height = n.div(size(2), down);
+    const ValueId width = n.div(size(3), across);
+    const ValueId blocks = shaped(x, {size(0), size(1), height, down, width, across});
+    return shaped(n.transpose(blocks, {3, 5, 0, 1, 2, 4}), {rest, size(1), height, width});
+  }
+  const ValueId blocks = shaped(x, {down, across, rest, size(1), size(2), size(3)});
+  const ValueId whole = shaped(n.transpose(blocks, {2, 3, 4, 0, 5, 1}),
+                               {rest, size(1), n.mul(size(2), down), n.mul(size(3), across)});
+  const auto end = [](int64_t cropped) { return cropped > 0 ? -cropped : INT64_MAX; };
+  return n.slice(n.slice(whole, 2, edges[0], end(edges[1])), 3, edges[2], end(edges[3]));
+}
+
 ValueId range(NodeLowering& n, const Op&, ValueId x) {
   return n.emit("Range", {n.reshape(x, {}), n.reshape(n.input(1), {}), n.reshape(n.input(2), {})});
 }
 
 }  // namespace
 
+Ints constant_integers(NodeLowering& n, size_t input) {
+  if (!n.value(n.input(input)).constant) n.refuse("its input ", input, " must be a constant");
+  return n.sizes(input);
+}
+
 std::vector<Rule> movement_rules() {
   using N = NodeLowering&;
   return {
       {"Const TrainableParam", constant},
-      {"Dropout", [](N, const Op&, ValueId x) { return x; }},
+      {"Dropout Identity", [](N, const Op&, ValueId x) { return x; }},
       {"ConvertTensor", convert_layout},
       {"Shape", shape},
       {"Rank", [](N n, const Op&, ValueId x) { return n.size_of_axis(n.shape_of(x), 0); }},
@@ -197,7 +221,6 @@ std::vector<Rule> movement_rules() {
        }},
       {"Transpose", [](N n, const Op&, ValueId x) { return n.transpose(x, constant_integers(n, 1)); }},
       {"Concat", [](N n, const Op& op, ValueId) { return n.concat(n.inputs(), op.integer(0)); }},
-      {"Gather GatherV2", gather},
       {"StridedSlice", strided_slice},
       {"SliceTf", sized_slice},
       {.operators = "Slice", .lower_to_many = cut},
@@ -205,6 +228,9 @@ std::vector<Rule> movement_rules() {
       {"Pack", pack},
       {"Padding", padding},
       {"DepthToSpace SpaceToDepth", shuffle, true},
+      {"SpaceToBatchND BatchToSpaceND", shuffle_batch, true},
+      {"ZerosLike",
+       [](N n, const Op&, ValueId x) { return n.emit("Expand", {n.number_like(0, x), n.shape_of(x)}); }},
       {"Tile", [](N n, const Op&, ValueId x) { return n.emit("Tile", {x, n.input(1)}); }},
       {"BroadcastTo", [](N n, const Op&, ValueId x) { return n.emit("Expand", {x, n.input(1)}); }},
       {"Fill", [](N n, const Op&, ValueId x) { return n.emit("Expand", {n.reshape(n.input(1), {}), x}); }},

@@ -15,30 +15,24 @@ std::string type_name(int32_t number) {
     const std::map<int32_t, std::string_view> lists = {
         {0,
          "AbsVal QuantizedAdd ArgMax AsString InstanceNorm BatchToSpaceND Copy BinaryOp Bnll Cast Concat "
-         "Const "
-         "Convolution ConvolutionDepthwise Crop CropAndResize ImageProcess Deconvolution "
-         "DeconvolutionDepthwise "
-         "Dequantize DetectionOutput Dropout Eltwise ELU Unique Exp ExpandDims Fill Flatten Im2Col Gather "
-         "GatherV2 "
-         "Im2Seq InnerProduct Input Interp Log LRN LSTM MatMul MVN NonMaxSuppression NonMaxSuppressionV2 "
-         "Normalize "
-         "Pack Padding Permute Pooling Power PReLU PriorBox Proposal QuantizedAvgPool QuantizedBiasAdd "
-         "QuantizedConcat QuantizedDepthwiseConv2D QuantizedLogistic QuantizedMatMul QuantizedMaxPool "
-         "QuantizedRelu "
-         "QuantizedRelu6 QuantizedReshape QuantizedSoftmax QuantizeMaxMin QuantizeV2 Range Rank ReduceJoin "
-         "Reduction "
-         "ReLU ReLU6 RequantizationRange Requantize Reshape Resize RNN ROIPooling Scale Selu Seq2Out Shape "
-         "Sigmoid "
+         "Const Convolution ConvolutionDepthwise Crop CropAndResize ImageProcess Deconvolution "
+         "DeconvolutionDepthwise Dequantize DetectionOutput Dropout Eltwise ELU Unique Exp ExpandDims Fill "
+         "Flatten Im2Col Gather GatherV2 Im2Seq InnerProduct Input Interp Log LRN LSTM MatMul MVN "
+         "NonMaxSuppression NonMaxSuppressionV2 Normalize Pack Padding Permute Pooling Power PReLU "
+         "PriorBox Proposal QuantizedAvgPool QuantizedBiasAdd QuantizedConcat QuantizedDepthwiseConv2D "
+         "QuantizedLogistic QuantizedMatMul QuantizedMaxPool QuantizedRelu QuantizedRelu6 QuantizedReshape "
+         "QuantizedSoftmax QuantizeMaxMin QuantizeV2 Range Rank ReduceJoin Reduction ReLU ReLU6 "
+         "RequantizationRange Requantize Reshape Resize RNN ROIPooling Scale Selu Seq2Out Shape Sigmoid "
          "Size Slice SliceTf Softmax SpaceToBatchND SpatialProduct Col2Im Segment Squeeze StridedSlice "
-         "CastLike "
-         "StringSplit StringToNumber TanH TfQuantizedConv2D Threshold Tile TopKV2 Transpose UnaryOp Unpack "
-         "Where "
-         "Moments RNNSequenceGRU BatchMatMul Unsqueeze CosineSimilarity DepthToSpace SpaceToDepth "
-         "ReverseSequence "
-         "Pooling3D Convolution3D MatrixBandPart GatherND DetectionPostProcess UnravelIndex ScatterNd OneHot "
-         "BroadcastTo Dilation2D"},
+         "CastLike StringSplit StringToNumber TanH TfQuantizedConv2D Threshold Tile TopKV2 Transpose "
+         "UnaryOp Unpack Where Moments RNNSequenceGRU BatchMatMul Unsqueeze CosineSimilarity DepthToSpace "
+         "SpaceToDepth ReverseSequence Pooling3D Convolution3D MatrixBandPart GatherND "
+         "DetectionPostProcess UnravelIndex ScatterNd OneHot BroadcastTo Dilation2D"},
         {128, "Raster ConvertTensor ArgMin LinSpace RandomUniform"},
+        {142, "Reverse ROIAlign"},
+        {148, "CumSum Det CumProd ScatterElements GatherElements"},
         {256, "Plugin Select ZerosLike"},
+        {262, "Identity"},
         {266, "TrainableParam BatchNorm"},
         {512, "Extra ConvInt8 Int8ToFloat DepthwiseConvInt8 PoolInt8 FloatToInt8 EltwiseInt8"},
         {600, "While If"},
@@ -56,7 +50,7 @@ std::string type_name(int32_t number) {
 Values apply_rule(NodeLowering& n, const Op& op) {
   static const auto kRules = [] {
     std::map<std::string, Rule> rules;
-    for (const auto list : {window_rules, arithmetic_rules, movement_rules}) {
+    for (const auto list : {window_rules, arithmetic_rules, movement_rules, indexing_rules}) {
       for (const Rule& rule : list()) {
         for (const std::string& name : split(rule.operators, ' ')) rules.emplace(name, rule);
       }

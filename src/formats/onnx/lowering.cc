@@ -27,13 +27,18 @@ Values NodeLowering::split_evenly(ValueId x, int64_t axis, size_t count) {
 }
 
 ValueId NodeLowering::as_onnx(const std::string& op, Values inputs, Attributes attributes) {
+  return as_onnx_many(op, std::move(inputs), std::move(attributes), 1)[0];
+}
+
+Values NodeLowering::as_onnx_many(const std::string& op, Values inputs, Attributes attributes,
+                                  size_t output_count) {
   const Node origin{.name = node().name,
                     .op = op,
                     .inputs = std::move(inputs),
                     .attributes = std::move(attributes),
                     .source_op = node().shown_op()};
-  NodeLowering inner(graph_, origin, {opset(), 1});
-  return find_rule(op)->lower(inner)[0];
+  NodeLowering inner(graph_, origin, {opset(), output_count});
+  return find_rule(op)->lower(inner);
 }
 
 Values NodeLowering::with_inputs(Values inputs, const std::function<Values(NodeLowering&)>& rule) {

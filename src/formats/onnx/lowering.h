@@ -44,6 +44,7 @@ class NodeLowering : public Emitter {
 
   // For the rules of other formats: writes one of ONNX's operators, or runs a rule on other inputs.
   ValueId as_onnx(const std::string& op, Values inputs, Attributes attributes = {});
+  Values as_onnx_many(const std::string& op, Values inputs, Attributes attributes, size_t output_count);
   Values with_inputs(Values inputs, const std::function<Values(NodeLowering&)>& rule);
 
   void mark_last_as_conversion() { graph_.nodes.back().is_conversion = true; }

@@ -1,0 +1,105 @@
+// Operators whose indices or places are data.
+#include "formats/mnn/rules.h"
+
+namespace staffa::mnn {
+namespace {
+
+int64_t axis_input(NodeLowering& n, size_t input, int64_t fallback) {
+  if (!n.has_input(input)) return fallback;
+  const Ints axes = constant_integers(n, input);
+  require(axes.size() == 1, "its axis is ", axes);
+  return axes[0];
+}
+
+ValueId gather(NodeLowering& n, const Op& op, ValueId x) {
+  constexpr uint8_t kAxisSettings = 4;
+  if (op.table.number<uint8_t>(Op::kKindOfSettings) == kAxisSettings)
+    return n.gather(x, n.input(1), op.integer(0));
+  return n.has_input(2) ? n.emit("GatherAlong", {x, n.input(1), n.reshape(n.input(2), {1})})
+                        : n.gather(x, n.input(1));
+}
+
+ValueId scatter_elements(NodeLowering& n, const Op& op, ValueId x) {
+  const auto reduction = meaning_of<std::string>(
+      "opType", op.integer(0), {{-1, "none"}, {0, "add"}, {2, "mul"}, {8, "min"}, {9, "max"}});
+  return n.as_onnx("ScatterElements", {x, n.input(1), n.input(2)},
+                   {{"axis", axis_input(n, 3, 0)}, {"reduction", reduction}});
+}
+
+ValueId scatter_slices(NodeLowering& n, const Op& op, ValueId indices) {
+  if (!n.has_input(3) || op.table.has(Op::kSettings))
+    n.refuse("only the form that replaces parts of a tensor is supported");
+  return n.as_onnx("ScatterND", {n.input(3), indices, n.input(1)});
+}
+
+Values top_k(NodeLowering& n, const Op& op) {
+  constexpr int kLargest = 2;
+  return n.as_onnx_many(
+      "TopK", {n.input(0), n.reshape(n.input(1), {1})},
+      {{"axis", axis_input(n, 2, -1)}, {"largest", int64_t{op.settings().flag(kLargest, true)}}}, 2);
+}
+
+// It takes one class of one image, and gives the numbers of the boxes that it keeps.
+ValueId suppression(NodeLowering& n, const Op&, ValueId boxes) {
+  const ValueId kept =
+      n.as_onnx("NonMaxSuppression", {n.reshape(boxes, {1, -1, 4}), n.reshape(n.input(1), {1, 1, -1}),
+                                      n.input(2), n.input(3), n.optional_input(4)});
+  return n.gather(kept, n.integer(2), 1);
+}
+
+ValueId grid_sample(NodeLowering& n, const Op& op, ValueId x) {
+  enum Slot : uint8_t { kMode = 0, kPadding = 1, kAlignsCorners = 2, kIsGradient = 3 };
+  if (op.settings().flag(kIsGradient)) n.refuse("its gradient is not supported");
+  return n.as_onnx(
+      "GridSample", {x, n.input(1)},
+      {{"mode", meaning_of<std::string>("mode", op.choice(kMode), {{0, "linear"}, {1, "nearest"}})},
+       {"padding_mode", meaning_of<std::string>("paddingMode", op.choice(kPadding),
+                                                {{0, "zeros"}, {1, "border"}, {2, "reflection"}})},
+       {"align_corners", int64_t{op.settings().flag(kAlignsCorners)}}});
+}
+
+ValueId roi_align(NodeLowering& n, const Op& op, ValueId x) {
+  enum Slot : uint8_t {
+    kWidth = 0,
+    kHeight = 1,
+    kScale = 2,
+    kSamples = 3,
+    kIsAligned = 4,
+    kType = 5,
+    kIsGradient = 6
+  };
+  if (!n.has_input(2) || op.settings().number<uint8_t>(kType, 1) != 1 || op.settings().flag(kIsGradient))
+    n.refuse("only its averaging form, with a list of images, is supported");
+  return n.as_onnx("RoiAlign", {x, n.input(1), n.input(2)},
+                   {{"output_width", op.integer(kWidth)},
+                    {"output_height", op.integer(kHeight)},
+                    {"spatial_scale", op.real(kScale)},
+                    {"sampling_ratio", std::max<int64_t>(op.integer(kSamples, -1), 0)},
+                    {"coordinate_transformation_mode",
+                     op.settings().flag(kIsAligned) ? "half_pixel" : "output_half_pixel"}});
+}
+
+}  // namespace
+
+std::vector<Rule> indexing_rules() {
+  using N = NodeLowering&;
+  return {
+      {"Gather GatherV2", gather},
+      {"GatherND",
+       [](N n, const Op& op, ValueId x) {
+         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", op.integer(0)}});
+       }},
+      {"GatherElements",
+       [](N n, const Op&, ValueId x) {
+         return n.as_onnx("GatherElements", {x, n.input(1)}, {{"axis", axis_input(n, 2, 0)}});
+       }},
+      {"ScatterElements", scatter_elements},
+      {"ScatterNd", scatter_slices},
+      {.operators = "TopKV2", .lower_to_many = top_k},
+      {"NonMaxSuppressionV2", suppression},
+      {"GridSample", grid_sample, true},
+      {"ROIAlign", roi_align, true},
+  };
+}
+
+}  // namespace staffa::mnn
