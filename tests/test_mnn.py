@@ -1,6 +1,7 @@
 """MNN files, against MNN's own runtime."""
 
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ def photo(outside_data, width, height):
     return np.asarray(image, np.float32).transpose(2, 0, 1)[np.newaxis].copy()
 
 
+@pytest.mark.skipif("STAFFA_TEST_OLD_MNN" not in os.environ, reason="./dev test installs MNN 3.0.0")
 def test_the_samples_match_mnn_and_their_twin(staffa, outside_data):
     folder = outside_data / "mnn"
     feeds = {"input": (photo(outside_data, 320, 240) - 127) / 128}

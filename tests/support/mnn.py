@@ -99,7 +99,7 @@ def _run(path, feeds, outputs, layout):
 def run(path, feeds, outputs, layout="NCHW", is_old=False):
     """In a process of its own, since some of MNN's kernels write out of bounds."""
     Path("call.pickle").write_bytes(pickle.dumps((path, feeds, list(outputs), layout)))
-    environment = {"PYTHONPATH": os.environ["STAFFA_TEST_OLD_MNN"]} if is_old else {}
+    environment = os.environ | ({"PYTHONPATH": os.environ["STAFFA_TEST_OLD_MNN"]} if is_old else {})
     subprocess.check_call([sys.executable, __file__], env=environment, stdout=subprocess.DEVNULL)
     return dict(np.load("results.npz"))
 
