@@ -58,6 +58,10 @@ void run(const WideLookup& lookup, const Worker& worker);
 void run(const WideSoftmax& softmax, const Worker& worker);
 void run(const LayerNorm& norm, const Worker& worker);
 void run(const Floats& command, const Worker& worker);
+void run(const FloatPairs& pairs, const Worker& worker);
+void run(const RmsNorm& norm, const Worker& worker);
+void run(const MakeBlocks& command, const Worker& worker);
+void run(const BlockProduct& product, const Worker& worker);
 
 // `run` passes these on when the input or the output is wide.
 void run_wide(const Conv& conv, const Worker& worker);

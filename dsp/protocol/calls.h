@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 5;
+constexpr uint32_t kProtocolVersion = 6;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -15,10 +15,12 @@ enum class Method : uint32_t {
   kHello = 2,         // HelloRequest. Every release keeps this call as it is.
   kLoad = 3,          // LoadRequest and the commands.
   kRun = 4,           // RunRequest and the input regions; the output regions follow the Reply.
-  kUnload = 5,        // UnloadRequest.
+  kUnload = 5,        // ReleaseRequest.
   kOpenLibrary = 6,   // OpenLibraryRequest and the file's name; a LibraryLog follows the Reply.
-  kCloseLibrary = 7,  // CloseLibraryRequest.
-  kQuery = 8,  // QueryRequest and an operator's description; a UserWish for each tensor follows the Reply.
+  kCloseLibrary = 7,  // ReleaseRequest.
+  kQuery = 8,   // QueryRequest and an operator's description; a UserWish for each tensor follows the Reply.
+  kPin = 9,     // PinRequest.
+  kUnpin = 10,  // ReleaseRequest.
 };
 
 constexpr uint32_t pack_scalars(Method method, uint32_t inputs, uint32_t outputs) {
@@ -39,8 +41,8 @@ enum class Status : uint32_t {
   kUserFault,
 };
 
-// `value` is the skel's protocol version after kHello, the program's or library's number after kLoad or
-// kOpenLibrary, and the index of the command with kBadCommand, kBadIndex and kUserFault.
+// `value` is the skel's protocol version after kHello, the new number after kLoad, kOpenLibrary
+// or kPin, and the index of the command with kBadCommand, kBadIndex and kUserFault.
 struct Reply {
   Status status;
   uint32_t value;
@@ -87,11 +89,21 @@ struct RunRequest {
   uint32_t first_command;
   uint32_t command_count;
   ClockVote vote;
-  int32_t priority_change;  // Added to the priority of the calling thread. Less is more urgent.
+  uint16_t
+      pinned[kEdgeRegions + 1];  // Where not 0, the buffer that stands in for an input region's argument.
+  int32_t priority_change;       // Added to the priority of the calling thread. Less is more urgent.
 };
 
-struct UnloadRequest {
-  uint32_t program;
+constexpr uint32_t kMaxPinned = 2048;
+
+struct PinRequest {
+  int32_t fd;
+  uint32_t bytes;
+};
+
+// Of a program, a library or a pinned buffer.
+struct ReleaseRequest {
+  uint32_t number;
 };
 
 }  // namespace staffa::dsp

@@ -67,6 +67,36 @@ class Checker {
     floats.encodes != 0 ? writes(floats.codes, codes, alignment) : writes(floats.reals, reals, sizeof(float));
   }
 
+  void check(const FloatPairs& pairs) {
+    const Size row = Size(pairs.length) * sizeof(float);
+    expect(pairs.function <= FloatPairs::Function::kGate);
+    reads(pairs.a, row * pairs.rows);
+    reads(pairs.b, pairs.b_is_row != 0 ? row : kVectorBytes);
+    writes(pairs.output, row * pairs.rows);
+  }
+
+  void check(const RmsNorm& norm) {
+    const Size bytes = Size(norm.rows) * norm.length * sizeof(float);
+    expect(norm.length <= RmsNorm::kLongest);
+    reads(norm.input, bytes);
+    writes(norm.output, bytes);
+  }
+
+  void check(const MakeBlocks& command) {
+    reads(command.input, Size(command.rows.count) * command.rows.depth * sizeof(float));
+    works_in(command.rows.place, check_blocks(command.rows));
+  }
+
+  void check(const BlockProduct& product) {
+    const Size columns = product.columns;
+    expect(product.has_offsets <= 1 &&
+           (product.bits == 4 || product.bits == 8 ||
+            (product.bits == 16 && product.rows.is_wide != 0 && product.has_offsets == 0)));
+    reads(product.rows.place, check_blocks(product.rows), kVectorBytes);
+    reads(product.weights, chunks_of(columns) * product.tile_vectors() * kVectorBytes, kVectorBytes);
+    writes(product.output, columns * product.rows.count * sizeof(float));
+  }
+
   void check(const Pad& pad) {
     const auto fits = [](const Pad::Axis& axis) {
       return axis.copied <= axis.in && uint64_t{axis.before} + axis.copied <= axis.out;
@@ -245,6 +275,12 @@ class Checker {
     expect(output.region == Region::kArena || (epilogue.looks_up == 0 && epilogue.adds == 0));
     if (epilogue.looks_up != 0) reads(epilogue.table, 256, kVectorBytes);
     if (epilogue.adds != 0) reads(epilogue.residual, bytes);
+  }
+
+  // Returns their size.
+  Size check_blocks(const BlockRows& rows) {
+    expect(rows.depth <= BlockRows::kDeepest);
+    return Size(rows.count) * rows.row_bytes();
   }
 
   // Returns their number.

@@ -3,6 +3,7 @@
 // `src/ops/`; the host supplies every constant.
 #pragma once
 
+#include "protocol/float_commands.h"
 #include "protocol/user_calls.h"
 #include "protocol/wide_commands.h"
 
@@ -237,7 +238,11 @@ enum class Opcode : uint32_t {
   kWideSoftmax,
   kLayerNorm,
   kUserCall,
-  kFloats
+  kFloats,
+  kFloatPairs,
+  kRmsNorm,
+  kMakeBlocks,
+  kBlockProduct
 };
 
 struct Command {
@@ -266,6 +271,10 @@ struct Command {
     LayerNorm layer_norm;
     UserCall user_call;
     Floats floats;
+    FloatPairs float_pairs;
+    RmsNorm rms_norm;
+    MakeBlocks make_blocks;
+    BlockProduct block_product;
   };
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
@@ -320,6 +329,14 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.user_call);
     case Opcode::kFloats:
       return visitor(command.floats);
+    case Opcode::kFloatPairs:
+      return visitor(command.float_pairs);
+    case Opcode::kRmsNorm:
+      return visitor(command.rms_norm);
+    case Opcode::kMakeBlocks:
+      return visitor(command.make_blocks);
+    case Opcode::kBlockProduct:
+      return visitor(command.block_product);
   }
   return false;
 }

@@ -99,10 +99,6 @@ struct OpenLibraryRequest {
   uint32_t api_minor;  // The one to offer it first.
 };
 
-struct CloseLibraryRequest {
-  uint32_t library;
-};
-
 struct QueryRequest {
   uint32_t description_bytes;
 };

@@ -48,10 +48,13 @@ class Connection : public OnHeap {
     return reply;
   }
 
-  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs) {
+  Reply run(const RunRequest& request, Buffers& inputs, const Buffers& outputs) {
     Program* program = link_to(request.program);
     if (program == nullptr) return {Status::kBadRequest};
     const uint64_t start = core_cycles();
+    for (uint32_t i = 0; i < kEdgeRegions; ++i) {
+      if (request.pinned[i] != 0) inputs.items[i] = pinned.find(request.pinned[i]);
+    }
     const bool holds_vote = clocks_.vote(request.vote);
     const CallerPriority caller(request.priority_change);
     pool_.follow_caller();
@@ -62,8 +65,8 @@ class Connection : public OnHeap {
     return reply;
   }
 
-  Reply unload(const UnloadRequest& request) {
-    Program*& link = link_to(request.program);
+  Reply unload(const ReleaseRequest& request) {
+    Program*& link = link_to(request.number);
     if (link == nullptr) return {Status::kBadRequest};
     remove(link);
     return {Status::kOk};
@@ -76,8 +79,8 @@ class Connection : public OnHeap {
     return libraries_.open(text, request.api_minor, *static_cast<LibraryLog*>(log.data) = {});
   }
 
-  Reply close_library(const CloseLibraryRequest& request) {
-    UserLibrary* library = libraries_.find(request.library);
+  Reply close_library(const ReleaseRequest& request) {
+    UserLibrary* library = libraries_.find(request.number);
     if (library == nullptr || library->opens == 0) return {Status::kBadRequest};
     --library->opens;
     libraries_.drop_if_unused(*library);
@@ -95,6 +98,8 @@ class Connection : public OnHeap {
     if (wishes.bytes != description.tensor_count() * sizeof(UserWish)) return {Status::kBadRequest};
     return libraries_.query(description, static_cast<uint8_t*>(wishes.data));
   }
+
+  PinnedBuffers pinned;
 
  private:
   Program*& link_to(uint32_t number) {
@@ -165,18 +170,25 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
       return answer<LoadRequest>(buffer(0), buffer(2),
                                  [&](const auto& request) { return connection->load(request, buffer(1)); });
     case pack_scalars(Method::kUnload, 1, 1):
-      return answer<UnloadRequest>(buffer(0), buffer(1),
-                                   [&](const auto& request) { return connection->unload(request); });
+      return answer<ReleaseRequest>(buffer(0), buffer(1),
+                                    [&](const auto& request) { return connection->unload(request); });
     case pack_scalars(Method::kOpenLibrary, 2, 2):
       return answer<OpenLibraryRequest>(buffer(0), buffer(2), [&](const auto& request) {
         return connection->open_library(request, buffer(1), buffer(3));
       });
     case pack_scalars(Method::kCloseLibrary, 1, 1):
-      return answer<CloseLibraryRequest>(
-          buffer(0), buffer(1), [&](const auto& request) { return connection->close_library(request); });
+      return answer<ReleaseRequest>(buffer(0), buffer(1),
+                                    [&](const auto& request) { return connection->close_library(request); });
     case pack_scalars(Method::kQuery, 2, 2):
       return answer<QueryRequest>(buffer(0), buffer(2), [&](const auto& request) {
         return connection->query(request, buffer(1), buffer(3));
+      });
+    case pack_scalars(Method::kPin, 1, 1):
+      return answer<PinRequest>(buffer(0), buffer(1),
+                                [&](const auto& request) { return connection->pinned.pin(request); });
+    case pack_scalars(Method::kUnpin, 1, 1):
+      return answer<ReleaseRequest>(buffer(0), buffer(1), [&](const auto& request) {
+        return connection->pinned.unpin(request.number);
       });
     default:
       return answer_run(connection, scalars & kWithoutAttributes, arguments);

@@ -29,6 +29,17 @@ void run_command(const void* argument, uint32_t index, uint32_t count) {
   });
 }
 
+// One token's rows are too little work to wake every worker for.
+uint32_t useful_workers(const Command& command) {
+  constexpr uint32_t kNumbersEach = 2048;
+  if (command.opcode == Opcode::kMakeBlocks) return command.make_blocks.rows.count;
+  if (command.opcode == Opcode::kRmsNorm) return command.rms_norm.rows;
+  if (command.opcode == Opcode::kBlockProduct)
+    return command.block_product.rows.count * command.block_product.tiles();
+  if (command.opcode != Opcode::kFloatPairs) return kMaxWorkers;
+  return (command.float_pairs.rows * command.float_pairs.length + kNumbersEach - 1) / kNumbersEach;
+}
+
 }  // namespace
 
 Program::~Program() {
@@ -38,29 +49,8 @@ Program::~Program() {
   if (commands_ != nullptr) __wrap_free(commands_);
 }
 
-// The driver keeps caches right only for a call's arguments. Mapped memory is ours to look after: stale
-// lines must not hide what the host wrote, and dirty ones must not land in pages that were given back.
-void Program::drop_cached_lines(Region region) {
-  qurt_mem_cache_clean(reinterpret_cast<uintptr_t>(base(region)), mapped_bytes(region),
-                       kCacheFlushAndInvalidate, kDataCache);
-}
-
 uint32_t Program::mapped_bytes(Region region) const {
   return region == Region::kArena ? arena_buffer_bytes(request_.region_bytes) : bytes(region);
-}
-
-bool Program::map(Region region, int fd) {
-  void* address = nullptr;
-  if (HAP_mmap_get(fd, &address, nullptr) != 0) return false;
-  base(region) = static_cast<uint8_t*>(address);
-  drop_cached_lines(region);
-  return true;
-}
-
-void Program::unmap(Region region, int fd) {
-  if (base(region) == nullptr) return;
-  drop_cached_lines(region);
-  HAP_mmap_put(fd);
 }
 
 bool Program::bind(Region first, const Buffers& buffers) {
@@ -112,7 +102,7 @@ Reply Program::run_kernel(const Command& command, WorkerPool& pool) {
   const Step step{&command, regions_, faults};
   const bool prepares = command.opcode == Opcode::kConv || command.opcode == Opcode::kMatMul;
   Status status = prepares ? pool.run(prepare_command, &step) : Status::kOk;
-  if (status == Status::kOk) status = pool.run(run_command, &step);
+  if (status == Status::kOk) status = pool.run(run_command, &step, useful_workers(command));
   for (uint32_t w = 0; w < reporters; ++w) {
     if (faults[w].has_bad_index) return {.status = Status::kBadIndex, .bad_index = faults[w].bad_index};
   }

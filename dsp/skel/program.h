@@ -1,14 +1,10 @@
 // A loaded program: a private, checked copy of its commands, and its mapped constants and arena.
 #pragma once
 
+#include "skel/pinned_buffers.h"
 #include "skel/user_operation.h"
 
 namespace staffa::dsp {
-
-struct Buffer {
-  void* data;
-  uint32_t bytes;
-};
 
 // The arguments of a run that are its input regions, or its output regions.
 struct Buffers {
@@ -34,9 +30,8 @@ class Program : public OnHeap {
   uint8_t*& base(Region region) { return regions_[index_of(region)]; }
   uint32_t bytes(Region region) const { return request_.region_bytes[index_of(region)]; }
   uint32_t mapped_bytes(Region region) const;
-  bool map(Region region, int fd);
-  void unmap(Region region, int fd);
-  void drop_cached_lines(Region region);
+  bool map(Region region, int fd) { return (base(region) = map_buffer(fd, mapped_bytes(region))) != nullptr; }
+  void unmap(Region region, int fd) { unmap_buffer(fd, {base(region), mapped_bytes(region)}); }
   bool bind(Region first, const Buffers& buffers);
   Reply create_operations(UserLibraries& libraries, WorkerPool& pool);
   Reply run_kernel(const Command& command, WorkerPool& pool);

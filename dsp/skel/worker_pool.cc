@@ -53,12 +53,12 @@ void WorkerPool::follow_caller() {
   for (uint32_t i = 0; i < count_; ++i) qurt_thread_set_priority(threads_[i].id, wanted);
 }
 
-Status WorkerPool::run(Job job, const void* argument) {
+Status WorkerPool::run(Job job, const void* argument, uint32_t most) {
   job_ = job;
   argument_ = argument;
-  unfinished_ = count_;
+  unfinished_ = woken_ = count_ < most ? count_ : most;
   hvx_refused_ = false;
-  for (uint32_t i = 0; i < count_; ++i) qurt_sem_add(&threads_[i].wake, 1);
+  for (uint32_t i = 0; i < woken_; ++i) qurt_sem_add(&threads_[i].wake, 1);
   qurt_sem_down(&all_done_);
   return hvx_refused_ ? Status::kNoHvx : Status::kOk;
 }
@@ -71,7 +71,7 @@ void WorkerPool::serve(void* thread) {
     if (pool.job_ == nullptr) break;
     // A unit is held only while working, so two processes can never wait for each other's.
     if (qurt_hvx_lock(kHvx128Bytes) == 0) {
-      pool.job_(pool.argument_, &self - pool.threads_, pool.count_);
+      pool.job_(pool.argument_, &self - pool.threads_, pool.woken_);
       qurt_hvx_unlock();
     } else {
       pool.hvx_refused_ = true;

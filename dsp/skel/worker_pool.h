@@ -23,8 +23,8 @@ class WorkerPool {
   void follow_caller();
   uint16_t priority() const { return static_cast<uint16_t>(qurt_thread_get_priority(threads_[0].id)); }
 
-  // Every worker calls `job` while it holds an HVX unit. Returns when all have.
-  Status run(Job job, const void* argument);
+  // Each of up to `most` workers calls `job` while it holds an HVX unit. Returns when all have.
+  Status run(Job job, const void* argument, uint32_t most = kMaxWorkers);
 
  private:
   struct Thread {
@@ -42,6 +42,7 @@ class WorkerPool {
   uint32_t count_ = 0;
   Job job_ = nullptr;  // Null tells the workers to end.
   const void* argument_ = nullptr;
+  uint32_t woken_ = 0;
   uint32_t unfinished_ = 0;
   bool hvx_refused_ = false;
 };

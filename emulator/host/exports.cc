@@ -49,10 +49,19 @@ int32_t* fields_of(void* data, uint32_t size, uint32_t count) {
 }
 
 uint32_t capability(const Device& device, int32_t attribute) {
-  enum : uint8_t { kUnsignedProcess = 1, kHvxUnits = 3, kArchitecture = 6, kLast = 8 };
+  enum : uint8_t {
+    kUnsignedProcess = 1,
+    kHvxUnits = 3,
+    kVtcmPage = 4,
+    kVtcmPages = 5,
+    kArchitecture = 6,
+    kLast = 8
+  };
   expect(attribute >= 0 && attribute <= kLast, "there is no such capability");
   if (attribute == kUnsignedProcess) return 1;
   if (attribute == kHvxUnits) return device.hvx_units;
+  if (attribute == kVtcmPage) return device.vtcm_bytes;
+  if (attribute == kVtcmPages) return device.vtcm_bytes > 0 ? 1 : 0;
   // The low byte has the two decimal digits. A device sets higher bits too.
   if (attribute == kArchitecture) return 0x8C00 | device.architecture / 10 << 4 | device.architecture % 10;
   return 0;

@@ -401,6 +401,61 @@ STAFFA_API staffa_status staffa_buffer_import(int fd, size_t size, staffa_buffer
 STAFFA_API void* staffa_buffer_get_data(const staffa_buffer* buffer);
 STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);
 
+/* Holding it keeps the DSP open between sessions. */
+typedef struct staffa_dsp staffa_dsp;
+
+typedef struct staffa_dsp_info {
+  int32_t architecture; /* 73 for a Hexagon v73. */
+  int32_t hvx_units;
+  uint64_t vtcm_bytes;     /* 0 when it has none, or does not tell. */
+  uint64_t mappable_bytes; /* About how much shared memory fits its address space. */
+  int32_t is_emulated;
+  const char* skel; /* The file name of the DSP's library. */
+} staffa_dsp_info;
+
+STAFFA_API staffa_status staffa_dsp_open(staffa_dsp** dsp);
+STAFFA_API const staffa_dsp_info* staffa_dsp_get_info(const staffa_dsp* dsp);
+STAFFA_API void staffa_dsp_release(staffa_dsp* dsp);
+
+/* ---- Packed weights ---- */
+
+/* A matrix that is packed once into memory which the DSP keeps mapped. Any session may bind its tensor, as
+ * the second input of this node in the builder's domain "staffa":
+ *
+ *   PackedMatMul(x, weights)   float32 [..., depth] to [..., N], by the transpose of the matrix. The
+ * attributes "N", "bits" and "has_offsets" repeat its source's. x is rounded to "activation_bits" in blocks
+ * of 32: 16, the default, or 8.
+ *
+ * That domain also has View(x), with the attributes "shape", "strides" and "offset", which count elements of
+ * x. */
+typedef struct staffa_weights staffa_weights;
+
+/* A row is cut into blocks of 32, the last of which may be short. A weight is scale * code + offset. */
+typedef struct staffa_weights_row {
+  int8_t* codes;  /* For each weight: -8 to 7 for 4 bits. */
+  float* scales;  /* For each block. */
+  float* offsets; /* For each block, with `has_offsets`. */
+  float* reals;   /* For 16 bits, in place of those three: each weight, which is rounded. */
+} staffa_weights_row;
+
+typedef struct staffa_weights_source {
+  size_t struct_size;
+  int64_t rows;
+  int64_t depth; /* Up to 65,536. */
+  int32_t bits;  /* 4, 8 or 16. */
+  int32_t has_offsets;
+  /* Fills in the arrays of one row. Any answer but STAFFA_OK ends the packing, with that status. */
+  staffa_status (*read_row)(void* user, int64_t index, const staffa_weights_row* row);
+  void* user;
+} staffa_weights_source;
+
+/* The bytes that packing would take. It reads no row. */
+STAFFA_API staffa_status staffa_weights_measure(const staffa_weights_source* source, size_t* size);
+STAFFA_API staffa_status staffa_weights_pack(const staffa_weights_source* source, staffa_weights** weights);
+/* Bytes in a layout of this release's own. Do not write or store them. */
+STAFFA_API const staffa_tensor* staffa_weights_get_tensor(const staffa_weights* weights);
+STAFFA_API void staffa_weights_release(staffa_weights* weights);
+
 /* ---- Quantising ---- */
 
 typedef int32_t staffa_range_rule;

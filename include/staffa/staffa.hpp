@@ -449,4 +449,23 @@ class Buffer {
   size_t size_;
 };
 
+class Dsp {
+ public:
+  const staffa_dsp_info& info() const { return *staffa_dsp_get_info(dsp_.get()); }
+
+ private:
+  std::unique_ptr<staffa_dsp, detail::Releaser<staffa_dsp_release>> dsp_{
+      detail::create<staffa_dsp>(staffa_dsp_open)};
+};
+
+class Weights {
+ public:
+  explicit Weights(const staffa_weights_source& source)
+      : weights_(detail::create<staffa_weights>(staffa_weights_pack, &source)) {}
+  const staffa_tensor& tensor() const { return *staffa_weights_get_tensor(weights_.get()); }
+
+ private:
+  std::unique_ptr<staffa_weights, detail::Releaser<staffa_weights_release>> weights_;
+};
+
 }  // namespace staffa::inline api

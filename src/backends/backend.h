@@ -19,6 +19,9 @@ struct Subgraph {
   std::vector<ValueId> outputs;  // Written here and read elsewhere.
 };
 
+// Set on the nodes that the DSP is to take even in float32, which it computes slowly.
+constexpr const char* kFloatsOnDsp = "floats_on_dsp";
+
 struct Cost {
   double milliseconds = 0;
   int64_t dsp_calls = 0;

@@ -7,6 +7,7 @@ namespace staffa {
 
 std::vector<Operator> attention_operators();
 std::vector<Operator> binary_operators();
+std::vector<Operator> block_product_operators();
 std::vector<Operator> cast_operators();
 std::vector<Operator> control_flow_operators();
 std::vector<Operator> conv_operators();
@@ -21,6 +22,7 @@ std::vector<Operator> linear_quantization_operators();
 std::vector<Operator> matmul_operators();
 std::vector<Operator> movement_operators();
 std::vector<Operator> normalization_operators();
+std::vector<Operator> packed_product_operators();
 std::vector<Operator> pad_operators();
 std::vector<Operator> pool_operators();
 std::vector<Operator> position_operators();

@@ -1,5 +1,6 @@
 // Composite operators that become strided copies, as in ONNX: Slice(x, starts, ends, axes?, steps?),
-// Split(x, sizes?), Expand(x, shape), Tile(x, repeats), DepthToSpace and SpaceToDepth.
+// Split(x, sizes?), Expand(x, shape), Tile(x, repeats), DepthToSpace and SpaceToDepth. View(x) has the
+// "shape", and reads the elements of x from "offset" on, by "strides".
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -84,6 +85,20 @@ Values expand_tile(Emitter& e) {
   return {copy.emit(e, e.input(0))};
 }
 
+Values expand_view(Emitter& e) {
+  const Ints& shape = e.attributes().get<Ints>("shape");
+  const Ints& strides = e.attributes().get<Ints>("strides");
+  require(!shape.empty() && strides.size() == shape.size(), "it has the shape ", shape, " and the strides ",
+          strides);
+  Shape flat(shape.size(), 1);
+  flat.back() = element_count(e.shape(e.input(0)));
+  Rearrangement copy = Rearrangement::whole(flat);
+  copy.starts.back() = e.int_attribute("offset", 0);
+  for (int64_t d = 0; d < std::ssize(shape); ++d)
+    copy.factors[d] = {d, shape[d], std::ssize(shape) - 1, strides[d]};
+  return {copy.emit(e, e.reshape(e.input(0), flat))};
+}
+
 int64_t block_size(const Emitter& e) {
   const auto block = e.attributes().get<int64_t>("blocksize");
   require(block > 0, "'blocksize' is ", block);
@@ -124,6 +139,7 @@ std::vector<Operator> slice_operators() {
       {.name = "Split", .expand = expand_split, .size_inputs = inputs_at(1), .only_selects = true},
       {.name = "Expand", .expand = expand_expand, .size_inputs = inputs_at(1), .only_selects = true},
       {.name = "Tile", .expand = expand_tile, .size_inputs = inputs_at(1), .only_selects = true},
+      {.name = "View", .expand = expand_view, .only_selects = true},
       {.name = "DepthToSpace", .expand = expand_depth_to_space, .only_selects = true},
       {.name = "SpaceToDepth", .expand = expand_space_to_depth, .only_selects = true}};
 }

@@ -42,6 +42,10 @@ bool has_tensor(const Graph& graph, const std::string& name);
 // but for the `kept` ones. Gives the inputs that it turned.
 std::set<std::string> put_channels_last(Graph& graph, const std::vector<std::string>& kept);
 
+// Turns each BlockMatMul into a PackedMatMul, or else into a Conv on float32. A session does it once, for all
+// of its plans. Says whether there was any.
+bool settle_block_weights(Graph& graph, bool packs);
+
 // Passes for one set of input shapes, in the order in which a session runs them.
 
 // From the shapes of the inputs, it checks and sizes every node that it can, expands composite operators, and

@@ -81,8 +81,10 @@ void measure_distributions(const ModelFile& file, Histograms& histograms, LayerI
 Model quantize(const Model& model, const Calibration& calibration, const QuantizeSettings& settings,
                QuantizeReport& report) {
   check_settings(model, calibration, settings);
-  Workshop workshop(calibration, settings.threads);
   ModelFile file = model.contents();
+  if (settle_block_weights(file.graph, false))
+    return quantize(Model(std::move(file)), calibration, settings, report);
+  Workshop workshop(calibration, settings.threads);
   Graph& graph = file.graph;
   std::set<std::string> kept_in_float;
   if (settings.encodings) graph = apply_encodings(model, *settings.encodings, kept_in_float, report.warnings);

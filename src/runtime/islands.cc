@@ -60,8 +60,11 @@ void move_islands_to_host(PlacedGraph& placed, std::span<const Runtime> runtimes
   for (size_t s = 1; s + 1 < stretches.size(); ++s) {
     const auto [runtime, first, end] = stretches[s];
     const auto nodes = std::span(placed.graph.nodes).subspan(first, end - first);
-    // Nothing is known of what a user's operator costs, nor whether the host has it.
-    if (std::ranges::any_of(nodes, [](const Node& node) { return node.call != nullptr; })) continue;
+    // Nothing is known of what a user's operator costs, nor whether the host has it. For packed weights the
+    // host has only the plain kernel.
+    if (std::ranges::any_of(
+            nodes, [](const Node& node) { return node.call != nullptr || node.op == "PackedMatMul"; }))
+      continue;
     if (runtime == nullptr || is_host(*runtime) || saving_of(placed.graph, nodes, uses) > 0) continue;
     for (Placement& placement : std::span(placed.placements).subspan(first, end - first)) {
       if (placement.runtime == nullptr) continue;

@@ -98,9 +98,16 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
   if (runtimes[0].float_only) {
     for (const Node& node : model.nodes) choices.float_nodes.insert(node.outputs[0]);
   }
+  const bool has_packed_weights = std::ranges::count(model.nodes, "PackedMatMul", &Node::op) > 0;
   const bool needs_quantizing =
-      runtimes.size() == 1 && runtimes[0].name == "dsp" &&
+      runtimes.size() == 1 && runtimes[0].name == "dsp" && !has_packed_weights &&
       std::ranges::none_of(model.values, [](const Value& value) { return value.encoding.has_value(); });
+  // Float32 is worth the DSP's time between its products, and where nothing else may run it.
+  for (Node& node : model.nodes) {
+    if ((has_packed_weights || needs_quantizing) && !udo::is_user_defined(node) &&
+        !node.attributes.flag("serves_udo"))
+      node.attributes.set(kFloatsOnDsp, int64_t{1});
+  }
   // A fixed-point node that lands on a float-only runtime is lowered again, as float32. It keeps the reason
   // why it landed there.
   std::map<ValueId, Placement> widened;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/movement.h"
+#include "passes/passes.h"
 
 namespace staffa {
 namespace {
@@ -17,6 +18,11 @@ Report with_own_tensors(const Graph& graph, Report report) {
     std::erase_if(node.inputs, is_foreign);
   }
   return report;
+}
+
+Graph settled_for(const RuntimeList& list, Graph graph) {
+  settle_block_weights(graph, list.runtimes[0].core == udo::Core::kDsp);
+  return graph;
 }
 
 const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_view kind) {
@@ -66,8 +72,8 @@ Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
       runtimes_(RuntimeList::open(options)),
       buffer_type_(options.buffer_type),
-      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes,
-               buffer_type_),
+      program_(settled_for(runtimes_, model_.graph()), std::vector<bool>(model_.graph().inputs.size()),
+               runtimes_.runtimes, buffer_type_),
       input_codes_(code_types(model_.graph(), model_.graph().inputs, buffer_type_)),
       output_codes_(code_types(model_.graph(), model_.graph().outputs, buffer_type_)) {
   const Graph& graph = model_.graph();

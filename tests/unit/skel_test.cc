@@ -97,6 +97,13 @@ std::vector<Command> sound_commands() {
       {.opcode = Opcode::kLayerNorm, .layer_norm = {a, end, 5, 70, 1, 1, 0, kConstants, 1, wide}},
       {.opcode = Opcode::kFloats, .floats = {kInput, end, 170, 1, 0, 1, 1, 0}},
       {.opcode = Opcode::kFloats, .floats = {end, kInput, 700, 0, 1, 1, 1, 0}},
+      {.opcode = Opcode::kFloatPairs,
+       .float_pairs = {kInput, kConstants, end, 5, 35, 1, dsp::FloatPairs::Function::kGate}},
+      {.opcode = Opcode::kRmsNorm, .rms_norm = {kInput, end, 5, 35, 1, 1}},
+      {.opcode = Opcode::kMakeBlocks, .make_blocks = {kInput, {end, 1, 130, 1}}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0}},
       transposing,
   };
 }
@@ -152,6 +159,28 @@ TEST_F(Skel, RunsOnlyWhatIsLoaded) {
   EXPECT_EQ(unload(program), dsp::Status::kBadRequest);
 }
 
+TEST_F(Skel, ReadsAPinnedBufferInPlaceOfAnArgument) {
+  const SharedBuffer weights{connection, kRegionBytes, SharedBuffer::Use::kMapped};
+  weights.data()[99] = std::byte{7};
+  const auto pin = [&](const dsp::PinRequest& request) {
+    return connection.call(Method::kPin, {{&request, sizeof(request)}});
+  };
+  dsp::RunRequest request{load({copy(kInput, kOutput, 100)}).value, 0, 1};
+  const auto run_with = [&](uint32_t number) {
+    request.pinned[0] = number;
+    return run(request);
+  };
+  EXPECT_EQ(pin({-1, kRegionBytes}).status, dsp::Status::kNotMapped);
+  const uint32_t whole = pin({weights.fd(), kRegionBytes}).value;
+  const uint32_t too_short = pin({weights.fd(), kRegionBytes - 1}).value;
+  EXPECT_EQ(run_with(whole), dsp::Status::kOk);
+  EXPECT_EQ(output.data()[99], std::byte{7});
+  connection.give_back(Method::kUnpin, whole);
+  for (const uint32_t number : {whole, too_short, dsp::kMaxPinned + 1})
+    EXPECT_EQ(run_with(number), dsp::Status::kBadRequest);
+  connection.give_back(Method::kUnpin, too_short);
+}
+
 TEST_F(Skel, VotesForClocksUntilAskedNotTo) {
   const uint32_t program = load({copy(kInput, kArena, 100)}).value;
   EXPECT_FALSE(reply_to({program, 0, 1}).holds_vote);
@@ -164,7 +193,7 @@ TEST_F(Skel, GivesItsWorkersEachRunsPriority) {
   const uint32_t program = load({copy(kInput, kArena, 100)}).value;
   for (const auto& [change, due] :
        {std::pair{32, 224}, {32, 224}, {0, 192}, {-64, 128}, {INT32_MAX, 254}, {INT32_MIN, 1}}) {
-    EXPECT_EQ(reply_to({program, 0, 1, {}, change}).priority, due);
+    EXPECT_EQ(reply_to({program, 0, 1, {}, {}, change}).priority, due);
   }
 }
 

@@ -8,6 +8,7 @@ namespace {
 
 // The levels that skels can be built for, newest first.
 constexpr std::array kSkelLevels = {81, 79, 75, 73, 69, 68, 66};
+constexpr uint32_t kCapability = 2;
 constexpr int kCannotLoad = static_cast<int>(0x80000406);
 
 std::string skel_name(int level) { return concat("libstaffa_skel_v", level, ".so"); }
@@ -62,12 +63,23 @@ Connection::Connection() : rpc_(FastRpc::open()), architecture_(query_architectu
 Connection::~Connection() { rpc_.close_handle(handle_); }
 
 int Connection::query_architecture() const {
-  enum : uint8_t { kCapability = 2, kArchitecture = 6 };
+  constexpr int32_t kArchitecture = 6;
   std::array<int32_t, 3> capability{FastRpc::kComputeDomain, kArchitecture, 0};
   if (const int result = control_request(rpc_.domain_control, kCapability, capability); result != 0) {
     fail(Status::kUnavailable, "the DSP does not tell its architecture: ", rpc_.explain(result));
   }
   return (capability[2] >> 4 & 0xF) * 10 + (capability[2] & 0xF);
+}
+
+uint64_t Connection::vtcm_bytes() const {
+  enum Attribute : uint8_t { kPageBytes = 4, kPages = 5 };
+  const auto ask = [&](Attribute attribute) -> uint64_t {
+    std::array<int32_t, 3> capability{FastRpc::kComputeDomain, attribute, 0};
+    return control_request(rpc_.domain_control, kCapability, capability) == 0
+               ? static_cast<uint32_t>(capability[2])
+               : 0;
+  };
+  return ask(kPageBytes) * ask(kPages);
 }
 
 void Connection::open_skel() {
@@ -127,6 +139,14 @@ dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuff
   return invoke(method, *inputs.begin(), std::span(inputs).subspan(1), outputs, Priority::kNormal);
 }
 
+void Connection::give_back(dsp::Method method, uint32_t number) noexcept {
+  try {
+    const dsp::ReleaseRequest request{number};
+    call(method, {{&request, sizeof(request)}});
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
                            std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost) {
   const dsp::Reply reply = invoke(dsp::Method::kRun, {&request, sizeof(request)}, inputs, outputs, priority);
@@ -158,21 +178,16 @@ void require_ok(const dsp::Reply& reply) {
   }
 }
 
-SharedBuffer::SharedBuffer(const Connection& connection, uint32_t bytes, Use use)
-    : rpc_(connection.rpc()), data_(rpc_.allocate_shared(bytes)), bytes_(bytes) {
+Mapping::Mapping(const FastRpc& rpc, std::byte* data, uint32_t bytes)
+    : rpc_(rpc), data_(data), bytes_(bytes), fd_(rpc.fd_of(data)) {
   constexpr int kMapByFd = 2;
-  if (use == Use::kArgument) return;
-  fd_ = rpc_.fd_of(data_);
-  if (const int result = rpc_.map(FastRpc::kComputeDomain, fd_, data_, 0, bytes, kMapByFd); result != 0) {
-    const std::string cause = rpc_.explain(result);
-    rpc_.release(data_);
-    fail(Status::kDevice, "the DSP cannot map ", bytes, " bytes: ", cause);
-  }
+  if (const int result = rpc.map(FastRpc::kComputeDomain, fd_, data, 0, bytes, kMapByFd); result != 0)
+    fail(Status::kDevice, "the DSP cannot map ", bytes, " bytes: ", rpc.explain(result));
 }
 
-SharedBuffer::~SharedBuffer() {
-  if (fd_ >= 0) rpc_.unmap(FastRpc::kComputeDomain, fd_, data_, bytes_);
-  rpc_.release(data_);
+SharedBuffer::SharedBuffer(const Connection& connection, uint32_t bytes, Use use)
+    : data_(connection.rpc().allocate_shared(bytes), connection.rpc().release), bytes_(bytes) {
+  if (use == Use::kMapped) mapping_.emplace(connection.rpc(), data(), bytes);
 }
 
 }  // namespace staffa::hexagon

@@ -13,7 +13,7 @@
 namespace staffa::hexagon {
 
 // Safe to use from several threads; their calls take turns, by priority.
-class Connection {
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
   // Opens the DSP unless it is open. It closes when its last holder lets go.
   static std::shared_ptr<Connection> acquire();
@@ -27,10 +27,15 @@ class Connection {
   const std::string& skel() const { return skel_; }
   int architecture() const { return architecture_; }
   uint32_t workers() const { return workers_; }
+  uint64_t vtcm_bytes() const;  // 0 when the DSP does not tell.
+  // How much of its 32-bit address space is taken to be free. Other projects report these figures.
+  uint64_t mappable_bytes() const { return uint64_t{architecture_ >= 75 ? 3200U : 3000U} << 20; }
 
   // `inputs` begin with the request. Fails on the transport's errors; the skel's own are in the reply.
   dsp::Reply call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
                   std::initializer_list<RemoteBuffer> outputs = {});
+  // The same for a ReleaseRequest. It never fails: a DSP that has crashed holds nothing.
+  void give_back(dsp::Method method, uint32_t number) noexcept;
   // The same for Method::kRun, with the regions.
   dsp::Reply run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
                  std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost);
@@ -53,6 +58,23 @@ class Connection {
 // Fails with a sentence for any status but kOk.
 void require_ok(const dsp::Reply& reply);
 
+// While it lives, the skel can find shared memory by its fd.
+class Mapping {
+ public:
+  Mapping(const FastRpc& rpc, std::byte* data, uint32_t bytes);
+  ~Mapping() { rpc_.unmap(FastRpc::kComputeDomain, fd_, data_, bytes_); }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  int fd() const { return fd_; }
+
+ private:
+  const FastRpc& rpc_;
+  std::byte* data_;
+  uint32_t bytes_;
+  int fd_;
+};
+
 class SharedBuffer {
  public:
   enum class Use : uint8_t {
@@ -62,20 +84,16 @@ class SharedBuffer {
 
   // The connection outlives it.
   SharedBuffer(const Connection& connection, uint32_t bytes, Use use);
-  ~SharedBuffer();
-  SharedBuffer(const SharedBuffer&) = delete;
-  SharedBuffer& operator=(const SharedBuffer&) = delete;
 
-  std::byte* data() const { return data_; }
+  std::byte* data() const { return data_.get(); }
   uint32_t bytes() const { return bytes_; }
-  int fd() const { return fd_; }
-  RemoteBuffer argument() const { return {data_, bytes_}; }
+  int fd() const { return mapping_ ? mapping_->fd() : -1; }
+  RemoteBuffer argument() const { return {data(), bytes_}; }
 
  private:
-  const FastRpc& rpc_;
-  std::byte* data_;
+  std::unique_ptr<std::byte, void (*)(void*)> data_;
   uint32_t bytes_;
-  int fd_ = -1;
+  std::optional<Mapping> mapping_;
 };
 
 }  // namespace staffa::hexagon

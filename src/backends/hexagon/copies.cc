@@ -105,14 +105,16 @@ void ProgramBuilder::copy_codes(Type type, dsp::Ref from, Shape from_strides, ds
   std::vector<Axis> axes(walk.axes().begin(), walk.axes().end());
   int64_t extent = 1;
   for (const Axis& axis : axes) extent += (axis.size - 1) * axis.strides[0];
+  const int64_t size = size_of(type);
   const auto add_axis = [&](size_t place, int64_t from_stride, int64_t to_stride) {
     const auto at = static_cast<int64_t>(place);
-    shape.insert(shape.begin() + at, 2);
+    shape.insert(shape.begin() + at, size);
     from_strides.insert(from_strides.begin() + at, from_stride);
     to_strides.insert(to_strides.begin() + at, to_stride);
   };
   // Only single bytes transpose in tiles, so such a copy goes through planes.
-  if (axes.back().strides != StridedWalk<2>::Offsets{1, 1} && extent <= 8 * count && order_axes(axes, 1)) {
+  if (size == 2 && axes.back().strides != StridedWalk<2>::Offsets{1, 1} && extent <= 8 * count &&
+      order_axes(axes, 1)) {
     const dsp::Ref before = scratch(2 * extent);
     const dsp::Ref after = scratch(2 * count);
     emit_planes(from, before, extent, false);
@@ -120,8 +122,8 @@ void ProgramBuilder::copy_codes(Type type, dsp::Ref from, Shape from_strides, ds
     emit_copy(before, from_strides, after, to_strides, shape);
     return emit_planes(after, to, count, true);
   }
-  for (int64_t& stride : from_strides) stride *= 2;
-  for (int64_t& stride : to_strides) stride *= 2;
+  for (int64_t& stride : from_strides) stride *= size;
+  for (int64_t& stride : to_strides) stride *= size;
   add_axis(shape.size(), 1, 1);
   emit_copy(from, from_strides, to, to_strides, shape);
 }

@@ -2,11 +2,22 @@
 
 #include <algorithm>
 
-#include "backends/hexagon/rules.h"
+#include "backends/hexagon/float_rules.h"
 #include "backends/hexagon/user_rule.h"
 #include "base/choices.h"
 
 namespace staffa {
+namespace {
+
+bool is_float_work(const Graph& graph, const Node& node) {
+  return node.attributes.flag(kFloatsOnDsp) && graph.output(node).type == Type::kFloat32;
+}
+
+hexagon::Rule rule_for(const Graph& graph, const Node& node) {
+  return is_float_work(graph, node) ? hexagon::find_float_rule(graph, node) : hexagon::find_rule(node);
+}
+
+}  // namespace
 
 std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
   const Value& output = graph.output(node);
@@ -21,10 +32,10 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
       input.shape[axis_of(graph, node)] > dsp::ArgMax::kLongest) {
     return concat("its axis is longer than ", dsp::ArgMax::kLongest);
   }
-  if (!output.holds_codes() && !finds_one && !passes_places_on) {
+  if (!output.holds_codes() && !finds_one && !passes_places_on && !is_float_work(graph, node)) {
     return concat("it computes in ", output.type, ", and the DSP runs fixed point only");
   }
-  if (hexagon::find_rule(node) == nullptr) return "the DSP has no kernel for it";
+  if (rule_for(graph, node) == nullptr) return "the DSP has no kernel for it";
   if (const auto source = operator_of(node).source;
       source != nullptr &&
       std::ranges::any_of(source(graph, node).strides, [](int64_t stride) { return stride < 0; })) {
@@ -46,7 +57,7 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
                    } else if (subgraph.graph.output(node).bytes() == 0) {
                      builder.place_output(node);
                    } else if (!builder.is_fused()) {
-                     hexagon::find_rule(node)(builder, node);
+                     rule_for(subgraph.graph, node)(builder, node);
                    }
                    builder.end_node(node);
                  });

@@ -1,8 +1,9 @@
 #include "backends/hexagon/loaded_program.h"
 
 #include <algorithm>
-#include <numeric>
+#include <utility>
 
+#include "backends/hexagon/resident_buffer.h"
 #include "backends/hexagon/rules.h"
 #include "backends/hexagon/user_buffer.h"
 #include "backends/hexagon/user_library.h"
@@ -14,60 +15,85 @@ namespace {
 
 using dsp::Region;
 
-// The input regions or the output regions. Each is an argument of the call: a part of our own buffer, or the
-// caller's memory where a port's region can lie there.
+// The input regions or the output regions. Each is an argument of the call, unless it is resident: memory of
+// our own, or the caller's where a port's region can lie there.
 class Edge {
  public:
-  Edge(const Connection& connection, const Program& program, Region first)
-      : rpc_(connection.rpc()),
+  Edge(Connection& connection, const Program& program, Region first)
+      : connection_(connection),
         first_(first),
         slots_(first == Region::kInput ? program.inputs : program.outputs),
         sizes_(std::span(program.region_bytes).subspan(dsp::index_of(first), dsp::kEdgeRegions)),
-        count_(std::ranges::find(sizes_, 0U) - sizes_.begin()),
-        own_(connection, narrow(start_of(count_)), SharedBuffer::Use::kArgument) {
-    for (size_t i = 0; i < count_; ++i) arguments_[i] = {own_.data() + start_of(i), sizes_[i]};
+        count_(std::ranges::find(sizes_, 0U) - sizes_.begin()) {
+    // Weights are most likely resident, so room for them waits until one is not.
+    for (const Program::Slot& slot : slots_) is_weights_[argument_of(slot)] = slot.is_weights;
+    make_room(0);
   }
 
   std::span<const RemoteBuffer> arguments() const { return std::span(arguments_).first(count_); }
+  std::span<const uint16_t> pinned() const { return pinned_; }
 
   void choose_memory(Addresses addresses) {
+    is_foreign_ = {};
     for (const Program::Slot& slot : slots_) {
       const size_t i = argument_of(slot);
       if (i == 0) continue;
-      arguments_[i].data = addresses[slot.value];
-      if (!UserBuffer::offer(rpc_, arguments_[i])) arguments_[i].data = own_.data() + start_of(i);
+      const RemoteBuffer given{addresses[slot.value], sizes_[i]};
+      pinned_[i] = first_ == Region::kInput ? ResidentBuffer::number_of(connection_, given) : 0;
+      is_foreign_[i] = pinned_[i] != 0 || UserBuffer::offer(connection_.rpc(), given);
+      arguments_[i] = pinned_[i] != 0 ? RemoteBuffer{} : given;
+      if (!is_foreign_[i] && is_weights_[i]) make_room(i);
+    }
+    for (size_t i = 0; i < count_; ++i) {
+      if (!is_foreign_[i]) arguments_[i] = {own_->data() + starts_[i], sizes_[i]};
     }
   }
 
   // Into the input regions, or out of the output regions.
   void copy(Addresses addresses, Cost& cost) const {
     for (const Program::Slot& slot : slots_) {
+      if (is_foreign_[argument_of(slot)]) continue;
       std::byte* tensor = addresses[slot.value];
-      if (arguments_[argument_of(slot)].data == tensor) continue;
-      std::byte* shared = own_.data() + start_of(argument_of(slot)) + slot.place.offset;
+      std::byte* shared = own_->data() + starts_[argument_of(slot)] + slot.place.offset;
       first_ == Region::kInput ? std::copy_n(tensor, slot.bytes, shared)
                                : std::copy_n(shared, slot.bytes, tensor);
       cost.dsp_copied_bytes += slot.bytes;
     }
   }
 
+  int64_t memory_bytes() const { return own_->bytes(); }
+
  private:
+  template <typename T>
+  using ForEachRegion = std::array<T, dsp::kEdgeRegions>;
+
   size_t argument_of(const Program::Slot& slot) const {
     return dsp::index_of(slot.place.region) - dsp::index_of(first_);
   }
-  int64_t start_of(size_t argument) const {
-    int64_t start = 0;
-    for (const uint32_t size : sizes_.first(argument)) start += round_up(size, kVector);
-    return start;
+
+  // For this region, and for all that are no weights. A failure changes nothing.
+  void make_room(size_t region) {
+    ForEachRegion<int64_t> starts{};
+    int64_t end = 0;
+    for (size_t i = 0; i < count_; ++i) {
+      if (i == region || !is_weights_[i]) starts[i] = std::exchange(end, end + round_up(sizes_[i], kVector));
+    }
+    own_ = std::make_unique<SharedBuffer>(connection_, narrow(end), SharedBuffer::Use::kArgument);
+    starts_ = starts;
+    is_weights_[region] = false;
   }
 
-  const FastRpc& rpc_;
+  Connection& connection_;
   Region first_;
   std::span<const Program::Slot> slots_;
   std::span<const uint32_t> sizes_;
   size_t count_;
-  SharedBuffer own_;
-  std::array<RemoteBuffer, dsp::kEdgeRegions> arguments_{};
+  std::unique_ptr<SharedBuffer> own_;
+  ForEachRegion<int64_t> starts_{};  // In `own_`.
+  ForEachRegion<bool> is_weights_{};
+  ForEachRegion<bool> is_foreign_{};
+  ForEachRegion<uint16_t> pinned_{};
+  ForEachRegion<RemoteBuffer> arguments_{};
 };
 
 // The DSP's threads start at 192, where 1 is the most urgent.
@@ -99,13 +125,7 @@ class LoadedProgram : public Executable {
     number_ = reply.value;
   }
 
-  ~LoadedProgram() override {
-    try {
-      const dsp::UnloadRequest request{number_};
-      connection_.call(dsp::Method::kUnload, {{&request, sizeof(request)}});
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a DSP that has crashed holds nothing.
-    }
-  }
+  ~LoadedProgram() override { connection_.give_back(dsp::Method::kUnload, number_); }
   LoadedProgram(const LoadedProgram&) = delete;
   LoadedProgram& operator=(const LoadedProgram&) = delete;
 
@@ -130,13 +150,14 @@ class LoadedProgram : public Executable {
   }
 
   int64_t memory_bytes() const override {
-    return std::accumulate(std::begin(program_.region_bytes), std::end(program_.region_bytes), int64_t{0});
+    return int64_t{constants_.bytes()} + arena_.bytes() + inputs_.memory_bytes() + outputs_.memory_bytes();
   }
 
  private:
   void run_commands(uint32_t first, uint32_t end, Cost& cost) {
-    const dsp::RunRequest request{number_, first, end - first, settings_.vote,
-                                  thread_priority_change(settings_.priority)};
+    dsp::RunRequest request{number_,        first, end - first,
+                            settings_.vote, {},    thread_priority_change(settings_.priority)};
+    std::ranges::copy(inputs_.pinned(), request.pinned);
     check(connection_.run(request, inputs_.arguments(), outputs_.arguments(), settings_.priority, cost));
   }
 

@@ -54,16 +54,21 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers)
   for (const Program::Slot& slot : program_.inputs) places_[slot.value] = slot.place;
 }
 
-std::vector<Program::Slot> ProgramBuilder::lay_out(const std::vector<ValueId>& values,
+std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
                                                    const std::vector<Port>& ports, Region first) {
   std::vector<Program::Slot> slots;
   int64_t end = 0;
   uint32_t regions = 1;
+  const auto is_weights = [&](ValueId id) {
+    return readers_[id] >= 0 && nodes_[readers_[id]].op == "PackedMatMul" &&
+           nodes_[readers_[id]].inputs[1] == id;
+  };
+  std::ranges::stable_partition(values, is_weights);
   for (const ValueId id : values) {
     const uint32_t bytes = narrow(graph_.values[id].bytes());
     if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
       const auto own = static_cast<Region>(dsp::index_of(first) + regions++);
-      slots.push_back({id, {own, 0}, bytes});
+      slots.push_back({id, {own, 0}, bytes, is_weights(id)});
       size_region(own, bytes);
     } else {
       slots.push_back({id, {first, narrow(end)}, bytes});
@@ -84,6 +89,12 @@ dsp::Ref ProgramBuilder::place_of(ValueId id) {
   if (!place && value.constant) place = add_constant(value.constant->bytes());
   if (!place) fail(Status::kInternal, "tensor ", quote(value.name), " has no place on the DSP");
   return *place;
+}
+
+std::pair<dsp::Ref, bool> ProgramBuilder::place_derived(ValueId id, int64_t bytes) {
+  const auto [entry, is_new] = derived_.try_emplace({id, bytes});
+  if (is_new) entry->second = in_arena(bytes, std::max(last_uses_[id], step()));
+  return {entry->second, is_new};
 }
 
 const Node* ProgramBuilder::sole_reader(ValueId id) const {
@@ -110,6 +121,13 @@ PitchedRef ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   if (!in_concat_[id]) place.start = in_arena(graph_.values[id].bytes(), last_uses_[id]);
   places_[id] = place.start;
   return placed_rows_[id] = place;
+}
+
+dsp::Ref ProgramBuilder::place_result(const Node& node) {
+  const ValueId id = node.outputs[0];
+  const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
+  return slot == program_.outputs.end() || readers_[id] >= 0 ? place_output(node)
+                                                             : *(places_[id] = slot->place);
 }
 
 Fusion ProgramBuilder::fuse_readers(const Node& node) {
@@ -170,7 +188,8 @@ dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
 void ProgramBuilder::end_node(const Node& node) {
   for (const ValueId id : node.outputs) {
     const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-    if (slot != program_.outputs.end()) emit_copy(place_of(id), {1}, slot->place, {1}, {slot->bytes});
+    if (slot != program_.outputs.end() && place_of(id) != slot->place)
+      emit_copy(place_of(id), {1}, slot->place, {1}, {slot->bytes});
   }
   program_.node_ends.push_back(narrow(std::ssize(program_.commands)));
 }

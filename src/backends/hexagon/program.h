@@ -14,6 +14,7 @@ struct Program {
     ValueId value;
     dsp::Ref place;
     uint32_t bytes;
+    bool is_weights = false;  // Packed ones, which get a region of their own first.
   };
 
   std::vector<dsp::Command> commands;
@@ -49,10 +50,14 @@ class ProgramBuilder {
   dsp::Ref place_output(const Node& node) { return place_rows(node, graph_.output(node).bytes()).start; }
   // The same, for a kernel that can write rows of `row_bytes` at any pitch.
   PitchedRef place_rows(const Node& node, int64_t row_bytes);
+  // As `place_output`, but a result that no later command reads goes straight to the output region.
+  dsp::Ref place_result(const Node& node);
   // Makes room for any of the node's outputs, in a block of its own.
   dsp::Ref place_apart(ValueId id) {
     return *(places_[id] = in_arena(graph_.values[id].bytes(), last_uses_[id]));
   }
+  // Room for another form of a value, which its readers share. Says whether it is new, and so still empty.
+  std::pair<dsp::Ref, bool> place_derived(ValueId id, int64_t bytes);
   bool lies_in_its_concat(ValueId id) const { return in_concat_[id]; }
   void alias_output(const Node& node, int64_t offset = 0) {
     places_[node.outputs[0]] = place_of(node.inputs[0]) + static_cast<uint32_t>(offset);
@@ -78,7 +83,7 @@ class ProgramBuilder {
   void emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Ref to, const Shape& to_strides,
                  const Shape& shape);
 
-  // The same for codes of either width, with strides that count them. It fills a dense tensor.
+  // The same for elements of any width, with strides that count them. It fills a dense tensor.
   void copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides, Shape shape);
   void emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool joins);
 
@@ -90,7 +95,7 @@ class ProgramBuilder {
   int64_t step() const { return std::ssize(program_.node_ends); }
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   dsp::Ref grow_constants(int64_t bytes);
-  std::vector<Program::Slot> lay_out(const std::vector<ValueId>& values, const std::vector<Port>& ports,
+  std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
                                      dsp::Region first);
   void size_region(dsp::Region region, int64_t bytes);
 
@@ -105,6 +110,7 @@ class ProgramBuilder {
   std::vector<int64_t> last_uses_;
   std::vector<std::optional<dsp::Ref>> places_;
   std::map<ValueId, PitchedRef> placed_rows_;
+  std::map<std::pair<ValueId, int64_t>, dsp::Ref> derived_;  // By the value and the size.
   ArenaLayout arena_;
   Program program_;
 };

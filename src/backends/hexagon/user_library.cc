@@ -110,13 +110,9 @@ UserLibrary::UserLibrary(Connection& connection, const udo::Package& package)
 }
 
 UserLibrary::~UserLibrary() {
-  try {
-    const std::scoped_lock lock(open_names().mutex);
-    --open_names().entries[name_].holders;
-    const dsp::CloseLibraryRequest request{number_};
-    connection_.call(dsp::Method::kCloseLibrary, {{&request, sizeof(request)}});
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a DSP that has crashed holds nothing.
-  }
+  const std::scoped_lock lock(open_names().mutex);
+  --open_names().entries.find(name_)->second.holders;
+  connection_.give_back(dsp::Method::kCloseLibrary, number_);
 }
 
 std::vector<udo::Wish> UserLibrary::wishes_of(const udo::Call& call) {

@@ -52,7 +52,7 @@ const Rule* find_rule(const std::string& qualified_name) {
   static const auto kRules = [] {
     std::map<std::string, Rule> rules;
     for (const auto list :
-         {control_rules, elementwise_rules, layer_rules, microsoft_rules, normalization_rules,
+         {control_rules, elementwise_rules, layer_rules, microsoft_rules, normalization_rules, own_rules,
           quantized_rules, recurrent_rules, reduction_rules, selection_rules, tensor_rules}) {
       for (const Rule& rule : list()) {
         for (const std::string& name : split(rule.operators, ' ')) rules.emplace(name, rule);

@@ -1,6 +1,7 @@
 // Quantised operators, ONNX's and ONNX Runtime's. Each QLinear one is written as its float32 layer between
 // DequantizeLinear and QuantizeLinear, which `adopt_encodings` turns into fixed point.
 #include "formats/onnx/rules/rules.h"
+#include "ops/block_product.h"
 #include "ops/movement.h"
 
 namespace staffa::onnx {
@@ -175,7 +176,7 @@ ValueId unpack(NodeLowering& n, ValueId bytes, int64_t bits, int64_t rows) {
                    {rows, -1, 1});
 }
 
-// Its weights are widened to float32: their scales may be negative, which no encoding holds.
+// Its scales may be negative, which no encoding holds. Weights that cannot be packed are widened to float32.
 Values lower_matmul_bits(NodeLowering& n) {
   const int64_t bits = n.int_attribute("bits", 4);
   const auto block = n.attributes().get<int64_t>("block_size");
@@ -184,6 +185,16 @@ Values lower_matmul_bits(NodeLowering& n) {
   if (bits != 2 && bits != 4 && bits != 8) n.refuse("weights of ", bits, " bits are not supported");
   if (n.has_input(4)) n.refuse("reordered blocks ('g_idx') are not supported");
   require(block > 0 && depth > 0, "it has a depth of ", depth, " in blocks of ", block);
+  const auto is_constant = [&](size_t index) {
+    return !n.has_input(index) || n.value(n.input(index)).constant;
+  };
+  if (BlockWeights::suits(depth, block) && is_constant(1) && is_constant(2) && is_constant(3)) {
+    Attributes attributes = n.attributes();
+    attributes.set("bits", bits);
+    return {n.emit("BlockMatMul",
+                   {n.input(0), n.input(1), n.input(2), n.optional_input(3), n.optional_input(5)},
+                   attributes)};
+  }
   ValueId zero_points = n.number(1 << (bits - 1));
   if (n.has_input(3)) {
     const ValueId given = is_float(n.type(n.input(3))) ? n.reshape(n.input(3), {rows, -1, 1})

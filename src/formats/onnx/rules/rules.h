@@ -10,6 +10,7 @@ std::vector<Rule> elementwise_rules();
 std::vector<Rule> layer_rules();
 std::vector<Rule> microsoft_rules();
 std::vector<Rule> normalization_rules();
+std::vector<Rule> own_rules();
 std::vector<Rule> quantized_rules();
 std::vector<Rule> recurrent_rules();
 std::vector<Rule> reduction_rules();

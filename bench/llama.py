@@ -1,0 +1,120 @@
+"""The programs of an unmodified llama.cpp, with or without the backend."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench import smollm
+
+QUESTION = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
+
+
+@dataclass
+class Outcome:
+    output: str
+    log: str
+    counters: Counter[str]  # The backend's own. They are empty if it ran nothing.
+
+
+class Llama:
+    """`./dev` builds llama.cpp, and names its build folder in STAFFA_TEST_LLAMA."""
+
+    def __init__(self, backend: Path | None) -> None:
+        self.backend = backend
+        self.build = Path(os.environ["STAFFA_TEST_LLAMA"])
+        settings = (self.build / "CMakeCache.txt").read_text()
+        self.source = Path(re.findall(r"^CMAKE_HOME_DIRECTORY:INTERNAL=(.*)", settings, re.MULTILINE)[0])
+
+    def __call__(
+        self, program: str, *arguments: str | int | Path, check: bool = True, **variables: str
+    ) -> Outcome:
+        with tempfile.NamedTemporaryFile("r") as statistics:
+            environment = os.environ | variables | {"GGML_STAFFA_STATS": statistics.name}
+            environment.pop("GGML_BACKEND_PATH", None)
+            if self.backend:
+                environment["GGML_BACKEND_PATH"] = str(self.backend)
+            command = [str(item) for item in (self.build / "bin" / program, *arguments)]
+            result = subprocess.run(
+                command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+            )
+            if check and result.returncode != 0:
+                raise RuntimeError(
+                    f"{program} ended with status {result.returncode}:\n{result.stderr[-3000:]}"
+                )
+            counters = sum((Counter(json.loads(line)) for line in statistics), Counter[str]())
+        return Outcome(result.stdout, result.stderr, counters)
+
+    def test_operators(self, *flags: str) -> tuple[dict[str, list[str]], Outcome]:
+        """The cases that the backend claims, under "OK" and "FAIL"."""
+        outcome = self("test-backend-ops", "-b", "Staffa", *flags, check=False)
+        text = re.sub(r"\x1b\[[0-9;]*m", "", outcome.output)
+        if not re.search(r"\d+/\d+ tests passed", text):
+            raise RuntimeError(f"test-backend-ops did not finish:\n{text[-1000:]}\n{outcome.log[-2000:]}")
+        return {
+            verdict: re.findall(rf"  (\w+\(.*\)): {verdict}$", text, re.MULTILINE)
+            for verdict in ("OK", "FAIL")
+        }, outcome
+
+    def smollm(self, kind: str) -> Path:
+        """The model in one of llama.cpp's formats. It is made once, and kept with the build."""
+        path = self.build / f"SmolLM2-135M-Instruct-{kind}.gguf"
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            if kind == "F16":
+                smollm.write_gguf(self.source, partial)
+            else:
+                self("llama-quantize", self.smollm("F16"), partial, kind)
+            partial.rename(path)
+        return path
+
+    def weight_count(self, model: Path) -> int:
+        """The weight MACs of one token. The embeddings count, as they are the output's matrix too."""
+        tensors = smollm.import_gguf(self.source).GGUFReader(model).tensors
+        return sum(int(tensor.n_elements) for tensor in tensors if len(tensor.shape) == 2)
+
+    def answer(self, model: Path, *flags: str, **variables: str) -> Outcome:
+        return self(
+            "llama-completion",
+            "-m",
+            model,
+            "-p",
+            QUESTION,
+            "-n",
+            16,
+            "-c",
+            256,
+            "--temp",
+            0,
+            "-no-cnv",
+            "--no-display-prompt",
+            *flags,
+            **variables,
+        )
+
+    def perplexity(self, model: Path) -> tuple[float, Outcome]:
+        """On 2,048 tokens of prose that comes with the pinned source."""
+        outcome = self(
+            "llama-perplexity",
+            "-m",
+            model,
+            "-f",
+            self.source / "CONTRIBUTING.md",
+            "-c",
+            512,
+            "-b",
+            512,
+            "--chunks",
+            4,
+        )
+        return float(re.findall(r"Final estimate: PPL = ([0-9.]+)", outcome.log + outcome.output)[0]), outcome
+
+    def count(self, model: Path, prompt: int = 0, tokens: int = 0, **variables: str) -> Counter[str]:
+        """The counters after a prompt of this length, or after this many single tokens."""
+        return self(
+            "llama-bench", "-m", model, "-p", prompt, "-n", tokens, "-r", 1, "--no-warmup", **variables
+        ).counters

@@ -1,0 +1,42 @@
+// Buffers that stay mapped between runs, and that nobody writes. Any program may read one as an input.
+#pragma once
+
+#include "protocol/calls.h"
+
+namespace staffa::dsp {
+
+struct Buffer {
+  void* data;
+  uint32_t bytes;
+};
+
+// The driver keeps caches right only for a call's arguments. Mapped memory is ours to look after: stale
+// lines must not hide what the host wrote, and dirty ones must not land in pages that were given back.
+// The first gives null on failure.
+uint8_t* map_buffer(int fd, uint32_t bytes);
+void unmap_buffer(int fd, const Buffer& buffer);
+
+class PinnedBuffers {
+ public:
+  PinnedBuffers() = default;
+  ~PinnedBuffers();
+  PinnedBuffers(const PinnedBuffers&) = delete;
+  PinnedBuffers& operator=(const PinnedBuffers&) = delete;
+
+  Reply pin(const PinRequest& request);
+  Reply unpin(uint32_t number);
+  // Empty for a number that is not pinned.
+  Buffer find(uint32_t number) const {
+    return number - 1 < kMaxPinned ? entries_[number - 1].buffer : Buffer{};
+  }
+
+ private:
+  struct Entry {
+    Buffer buffer;
+    int fd;
+  };
+
+  Entry entries_[kMaxPinned]{};
+};
+
+}  // namespace staffa::dsp

@@ -1,0 +1,140 @@
+#include "backends/hexagon/float_rules.h"
+
+#include <algorithm>
+#include <numbers>
+
+#include "ops/clamp.h"
+#include "ops/normalization.h"
+#include "ops/packed_product.h"
+#include "ops/unary.h"
+
+namespace staffa::hexagon {
+namespace {
+
+using Function = dsp::FloatPairs::Function;
+
+// Writes commands whose operands and results have `count` numbers.
+class FloatChain {
+ public:
+  FloatChain(ProgramBuilder& builder, int64_t count) : builder_(builder), count_(narrow(count)) {}
+
+  dsp::Ref temporary() { return builder_.scratch(count_ * int64_t{sizeof(float)}); }
+  // `b` is repeated for each run of `period`.
+  dsp::Ref pairs(Function function, dsp::Ref a, dsp::Ref b, dsp::Ref output, int64_t period = 0) {
+    const uint32_t length = period > 0 ? narrow(period) : count_;
+    return emit({a, b, output, count_ / length, length, 1, function});
+  }
+  dsp::Ref with_number(Function function, dsp::Ref a, float b, dsp::Ref output) {
+    dsp::Ref place{};
+    std::ranges::fill(builder_.add_constant<float>(kLanes, place), b);
+    return emit({a, place, output, 1, count_, 0, function});
+  }
+
+ private:
+  dsp::Ref emit(const dsp::FloatPairs& command) {
+    builder_.emit({.opcode = dsp::Opcode::kFloatPairs, .float_pairs = command});
+    return command.output;
+  }
+
+  ProgramBuilder& builder_;
+  uint32_t count_;
+};
+
+// Whether an operand of `shape` is one run that the output repeats. A short one would leave lanes empty.
+bool is_repeated_run(const Shape& shape, const Shape& output) {
+  const auto first = std::ranges::find_if(shape, [](int64_t size) { return size != 1; });
+  return element_count(shape) >= kLanes &&
+         std::equal(first, shape.end(), output.end() - (shape.end() - first));
+}
+
+void compile_float_pairs(ProgramBuilder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  const Shape& shape = graph.output(node).shape;
+  const Function function =
+      node.op == "Add" ? Function::kAdd : (node.op == "Sub" ? Function::kSubtract : Function::kMultiply);
+  const bool swaps =
+      function != Function::kSubtract && graph.input(node, 0).bytes() < graph.input(node, 1).bytes();
+  const size_t second = swaps ? 0 : 1;
+  const Value& b = graph.input(node, second);
+  const dsp::Ref a = operand_like_output(builder, node, 1 - second);
+  FloatChain chain(builder, element_count(shape));
+  if (b.constant && b.constant->count() == 1) {
+    chain.with_number(function, a, b.constant->elements<float>()[0], builder.place_result(node));
+    return;
+  }
+  const bool repeats = is_repeated_run(b.shape, shape);
+  const dsp::Ref place =
+      repeats ? builder.place_of(node.inputs[second]) : operand_like_output(builder, node, second);
+  chain.pairs(function, a, place, builder.place_result(node), repeats ? element_count(b.shape) : 0);
+}
+
+// Each is x * sigmoid(a polynomial of x).
+void compile_gate(ProgramBuilder& builder, const Node& node) {
+  using enum Function;
+  FloatChain chain(builder, element_count(builder.graph().output(node).shape));
+  const dsp::Ref x = builder.place_of(node.inputs[0]);
+  dsp::Ref gate = x;
+  if (node.op == "TanhGelu") {
+    constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+    gate = chain.pairs(kMultiply, x, x, chain.temporary());
+    gate = chain.with_number(kMultiply, gate, 0.044715F * kSlope, chain.temporary());
+    gate = chain.with_number(kAdd, gate, kSlope, chain.temporary());
+    gate = chain.pairs(kMultiply, gate, x, chain.temporary());
+  } else if (const float alpha = BoundUnary::of(node).alpha; alpha != 1) {
+    gate = chain.with_number(kMultiply, x, alpha, chain.temporary());
+  }
+  chain.pairs(kGate, x, gate, builder.place_result(node));
+}
+
+float epsilon_of(const Node& node) { return node.attributes.get<float>("epsilon", kDefaultEpsilon); }
+
+void compile_rms_norm(ProgramBuilder& builder, const Node& node) {
+  const AxisSplit split = layer_norm_split(builder.graph(), node);
+  const Tensor* constant = builder.graph().constant_input(node, 1);
+  const bool scales =
+      node.has_input(1) &&
+      (constant == nullptr || std::ranges::count(constant->elements<float>(), 1) != constant->count());
+  FloatChain chain(builder, split.outer * split.length);
+  const dsp::Ref normal = scales ? chain.temporary() : builder.place_result(node);
+  builder.emit({.opcode = dsp::Opcode::kRmsNorm,
+                .rms_norm = {builder.place_of(node.inputs[0]), normal, narrow(split.outer),
+                             narrow(split.length), 1 / static_cast<float>(split.length), epsilon_of(node)}});
+  if (!scales) return;
+  const dsp::Ref scale = builder.place_of(node.inputs[1]);
+  chain.pairs(Function::kMultiply, normal, scale, builder.place_result(node), split.length);
+}
+
+bool is_rms_norm(const Graph& graph, const Node& node) {
+  if (node.op != "LayerNorm" || !node.attributes.flag("uncentered") || node.has_input(2)) return false;
+  const AxisSplit split = layer_norm_split(graph, node);
+  return split.inner == 1 && split.length <= dsp::RmsNorm::kLongest && epsilon_of(node) >= 0 &&
+         epsilon_of(node) < 0x1p100F;
+}
+
+void compile_packed_product(ProgramBuilder& builder, const Node& node) {
+  static_assert(PackedLayout::kDeepest == dsp::BlockRows::kDeepest &&
+                PackedLayout::kBlock == dsp::kBlockLength);
+  const auto [layout, count, is_wide] = PackedProduct::of(builder.graph(), node);
+  dsp::BlockRows rows{.count = narrow(count), .depth = narrow(layout.depth), .is_wide = is_wide};
+  const auto [place, is_new] = builder.place_derived(node.inputs[0], count * rows.row_bytes());
+  rows.place = place;
+  if (is_new)
+    builder.emit(
+        {.opcode = dsp::Opcode::kMakeBlocks, .make_blocks = {builder.place_of(node.inputs[0]), rows}});
+  builder.emit({.opcode = dsp::Opcode::kBlockProduct,
+                .block_product = {rows, builder.place_of(node.inputs[1]), builder.place_result(node),
+                                  narrow(layout.rows), narrow(layout.bits), layout.has_offsets}});
+}
+
+}  // namespace
+
+Rule find_float_rule(const Graph& graph, const Node& node) {
+  if (Clamp::is_on(node)) return nullptr;
+  if (operator_of(node).is_alias || operator_of(node).source != nullptr) return find_rule(node);
+  if (node.op == "PackedMatMul") return compile_packed_product;
+  if (node.op == "Add" || node.op == "Sub" || node.op == "Mul") return compile_float_pairs;
+  if (node.op == "Swish" || node.op == "TanhGelu") return compile_gate;
+  return is_rms_norm(graph, node) ? compile_rms_norm : nullptr;
+}
+
+}  // namespace staffa::hexagon

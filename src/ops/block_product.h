@@ -1,0 +1,40 @@
+// BlockMatMul(x, codes, scales, zero_points, bias?) multiplies float32 rows by the transpose of a matrix of
+// "N" rows of "K" weights, which are quantised in blocks as ONNX Runtime's MatMulNBits has them. A weight is
+// scale * (code - zero point). "accuracy_level" 4 allows x to be rounded to 8 bits.
+//
+// It is how a model keeps such weights small. A session turns it into a Conv or a PackedMatMul.
+#pragma once
+
+#include "ops/operator.h"
+#include "ops/packed_matrix.h"
+
+namespace staffa {
+
+class BlockWeights {
+ public:
+  // Fails unless they are constants whose sizes fit together.
+  BlockWeights(const Graph& graph, const Node& node);
+
+  // Whether weights of these sizes can be packed.
+  static bool suits(int64_t depth, int64_t block_size);
+
+  Tensor widened() const;
+  PackedLayout layout() const;
+  Tensor packed() const;
+
+ private:
+  int32_t code(int64_t row, int64_t index) const;
+  float scale(int64_t row, int64_t index) const { return scales_[row * blocks_ + index / block_size_]; }
+  float zero_point(int64_t row, int64_t index) const;
+
+  int64_t rows_;
+  int64_t depth_;
+  int64_t bits_;
+  int64_t block_size_;
+  int64_t blocks_ = 0;
+  std::span<const uint8_t> codes_;
+  std::span<const float> scales_;
+  const Tensor* zero_points_;  // Floats, or packed like the codes. Null: half the codes' range.
+};
+
+}  // namespace staffa
