@@ -96,8 +96,8 @@ class Llama:
             **variables,
         )
 
-    def perplexity(self, model: Path) -> tuple[float, Outcome]:
-        """On 2,048 tokens of prose that comes with the pinned source."""
+    def perplexity(self, model: Path, chunks: int = 4) -> tuple[float, Outcome]:
+        """On chunks of 512 tokens, of prose that comes with the pinned source."""
         outcome = self(
             "llama-perplexity",
             "-m",
@@ -109,7 +109,7 @@ class Llama:
             "-b",
             512,
             "--chunks",
-            4,
+            chunks,
         )
         return float(re.findall(r"Final estimate: PPL = ([0-9.]+)", outcome.log + outcome.output)[0]), outcome
 

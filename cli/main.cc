@@ -75,6 +75,9 @@ void add_runtime_flag(CLI::App& command, Options& options) {
       ->type_name("NAME");
   command.add_option("--priority", options.priority, "On the DSP or an Adreno (default normal)")
       ->type_name("low|normal|normal_high|high");
+  command.add_option("--timeout", options.timeout_ms, "Of each inference, in milliseconds")
+      ->check(CLI::Range(1, 1'000'000'000).description(""))
+      ->type_name("MS");
 }
 
 void add_buffer_type_flag(CLI::App& command, Options& options) {
@@ -148,6 +151,16 @@ void add_udo_commands(CLI::App& app, Options& options) {
   command.callback([&options] { new_udo_project(options); });
 }
 
+void add_doctor(CLI::App& app, Options& options) {
+  CLI::App& command =
+      *app.add_subcommand("doctor", "Checks each runtime, and says what keeps one from working");
+  command.add_option("--runtime", options.runtime, "Only these, which must all work")
+      ->check(not_empty)
+      ->type_name("LIST");
+  command.add_flag("--json", options.json, "Prints one JSON object, for a bug report");
+  command.callback([&options] { doctor(options); });
+}
+
 void add_commands(CLI::App& app, Options& options) {
   const CLI::Validator positive = CLI::Range(1, 1'000'000'000).description("");
   const auto add_model_destination = [&](CLI::App& command) {
@@ -203,6 +216,7 @@ void add_commands(CLI::App& app, Options& options) {
       add_command(app, "info", "Shows inputs, outputs and memory; with --runtime, where each node goes",
                   options, info),
       options);
+  add_doctor(app, options);
   add_udo_commands(app, options);
 }
 

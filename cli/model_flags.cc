@@ -190,7 +190,8 @@ Session open_session(const Model& model, const Options& options) {
                             .threads = options.threads,
                             .performance_profile = options.profile,
                             .priority = options.priority,
-                            .buffer_type = options.buffer_type});
+                            .buffer_type = options.buffer_type,
+                            .timeout_ms = options.timeout_ms});
     std::istringstream notes(session.notes());
     for (std::string line; std::getline(notes, line);) tell("note", line);
     return session;

@@ -46,6 +46,7 @@ struct Options {
   std::string runtime;  // Empty when it was not given.
   std::string profile = "balanced";
   std::string priority = "normal";
+  uint32_t timeout_ms = 0;
   std::string trace;
   std::string destination;
   std::vector<std::string> samples;
@@ -69,6 +70,7 @@ void run(const Options& options);
 void bench(const Options& options);
 void info(const Options& options);
 void compare(const Options& options);
+void doctor(const Options& options);
 void new_udo_project(const Options& options);
 
 }  // namespace staffa::cli

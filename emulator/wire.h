@@ -18,8 +18,10 @@ constexpr uint32_t kBadState = 0x0D;
 constexpr uint32_t kBadArgument = 0x0E;
 constexpr uint32_t kUnsupported = 0x14;
 constexpr uint32_t kNoSuchService = 0x27;
+constexpr uint32_t kInterrupted = 0x2E;
 constexpr uint32_t kNoSuchSymbol = 0x42;
 constexpr uint32_t kNotMapped = 0x48;
+constexpr uint32_t kConnectionReset = 0x68;
 
 // Not a result: the reply's log names a library, which the loader wants in a kLoad before it goes on. That
 // has no descriptor if there is no such file.
@@ -40,12 +42,16 @@ struct Device {
   uint32_t stack_bytes;  // Of the thread that calls the skel.
   uint32_t priority;
   uint32_t vtcm_bytes;
+  uint32_t refuses_votes;
+  uint32_t is_incoherent;
 };
+
+enum class Trouble : uint32_t { kNone, kCrash, kHang, kStall };
 
 enum class Action : uint32_t {
   kMap,         // `bytes` of the descriptor sent along. Replies with the address.
   kUnmap,       // `bytes` at `address`.
-  kPublishFd,   // Lets HAP_mmap_get find `address` by the host's `fd`.
+  kPublishFd,   // Lets HAP_mmap_get find `bytes` at `address` by the host's `fd`.
   kWithdrawFd,  //
   kLoad,    // The library of `bytes` whose descriptor is sent along. Replies with the address of `symbol`.
   kInvoke,  // The entry point at `address`.
@@ -63,7 +69,7 @@ struct Request {
   uint32_t bytes;
   int32_t fd;
   uint32_t scalars;
-  uint32_t unused;
+  Trouble trouble;
   Buffer buffers[kMaxBuffers];
   char symbol[kMaxText];
 };

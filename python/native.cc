@@ -244,9 +244,9 @@ void define_session(nb::module_& module) {
           "__init__",
           [](Session* self, const Model& model, const std::string& runtimes, int threads,
              const Names& outputs, const std::string& profile, const std::string& cache_folder,
-             const std::string& priority, const std::string& buffer_type) {
-            new (self)
-                Session(model, {runtimes, threads, outputs, profile, cache_folder, priority, buffer_type});
+             const std::string& priority, const std::string& buffer_type, uint32_t timeout_ms) {
+            new (self) Session(model, {runtimes, threads, outputs, profile, cache_folder, priority,
+                                       buffer_type, timeout_ms});
           },
           WithoutGil())
       .def("inputs", [](const Session& session) { return describe_ports(session.inputs()); })

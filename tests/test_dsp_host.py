@@ -164,3 +164,17 @@ def test_a_build_without_a_hexagon_compiler_runs_and_says_what_dsp_lacks(staffa,
     assert not list(build.rglob("libstaffa_skel_*"))
     assert staffa.json("run", "model.stf", "x.npy", "--runtime", "dsp,cpu")["runtime"] == "cpu"
     assert "built with no Hexagon compiler: install clang-22 and lld-22" in staffa.error(*ON_DSP)
+
+
+def test_a_time_out_ends_a_hang(staffa, classifier):
+    staffa.environment["STAFFA_EMULATOR_FAULT"] = "invoke.4=hang"
+    assert "the time-out of 250 ms has passed" in staffa.error(*ON_DSP, "--timeout", 250, "-o", "out")
+    assert not Path("out").exists()
+
+
+def test_bench_gives_the_99th_percentile(staffa, classifier):
+    """A stall lasts a second. The first run is not measured."""
+    staffa.environment["STAFFA_EMULATOR_FAULT"] = "invoke.4@7=stall,invoke.4@40=stall"
+    report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 100)
+    assert report["p99_ms"] >= 1000
+    assert report["p99_ms"] > report["median_ms"]

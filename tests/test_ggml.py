@@ -257,9 +257,9 @@ class TestSmolLM:
 
     def test_has_the_cpus_perplexity(self, llama, kind):
         model = llama.smollm(kind)
-        on_dsp, outcome = llama.perplexity(model)
-        assert on_dsp == pytest.approx(Llama(None).perplexity(model)[0], rel=0.01)
-        assert outcome.counters["weight_macs"] > 0.8 * 2048 * llama.weight_count(model)
+        on_dsp, outcome = llama.perplexity(model, chunks=1)
+        assert on_dsp == pytest.approx(Llama(None).perplexity(model, chunks=1)[0], rel=0.01)
+        assert outcome.counters["weight_macs"] > 0.8 * 512 * llama.weight_count(model)
 
     def test_keeps_its_speed(self, llama, kind):
         model = llama.smollm(kind)

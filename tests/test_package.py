@@ -152,6 +152,18 @@ def test_a_run_releases_the_gil(package):
     assert not session.run(None, {"stop": stop})[0]
 
 
+def test_a_session_outlives_its_time_out(package, monkeypatch):
+    samples = normal(rng, 2, 1, 3, 8, 6)
+    model = package.quantize(models.classifier().save(), samples)
+    with pytest.warns(UserWarning, match="under QEMU"):
+        session = package.Session(model, "dsp", timeout_ms=2000)
+    feeds = {session.get_inputs()[0].name: samples[0]}
+    monkeypatch.setenv("STAFFA_EMULATOR_FAULT", "invoke.4@1=hang")
+    with pytest.raises(package.TimedOutError, match="2000 ms"):
+        session.run(None, feeds)
+    np.testing.assert_equal(session.run(None, feeds), package.Session(model).run(None, feeds))
+
+
 def test_threads_share_a_session(package):
     session = package.Session(single("Neg", ["N"]))
     with ThreadPoolExecutor(4) as pool:

@@ -282,3 +282,11 @@ def test_the_validator_tests_each_runtime(snpe, monkeypatch):
 def test_another_programs_log_is_refused(snpe):
     Path("SNPEDiag_0.log").write_bytes(b"\x10\0\0\0DIAG")
     assert "did not write it" in snpe("diagview --input_log SNPEDiag_0.log", 1)
+
+
+def test_a_time_out_is_in_microseconds(snpe, images, monkeypatch):
+    snpe("onnx-to-dlc --input_network model.onnx -d x 1,3,8,6 --output float.dlc")
+    snpe("dlc-quantize --input_dlc float.dlc --input_list list.txt --output_dlc model.dlc")
+    monkeypatch.setenv("STAFFA_EMULATOR_FAULT", "invoke.4=hang")
+    message = snpe("net-run --container model.dlc --input_list list.txt --use_dsp --timeout 200500", status=1)
+    assert "the time-out of 201 ms has passed" in message

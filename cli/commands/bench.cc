@@ -20,7 +20,8 @@ double milliseconds_since(Clock::time_point start) {
   return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
 }
 
-double median_of_runs(Session& session, size_t runs) {
+// In rising order.
+std::vector<double> time_runs(Session& session, size_t runs) {
   const Progress progress("Measuring", runs);
   std::vector<double> times;
   while (times.size() < runs) {
@@ -31,7 +32,7 @@ double median_of_runs(Session& session, size_t runs) {
     progress.show(times.size());
   }
   std::ranges::sort(times);
-  return (times[(runs - 1) / 2] + times[runs / 2]) / 2;
+  return times;
 }
 
 double ratio(int64_t macs, int64_t packets) {
@@ -73,6 +74,7 @@ void print_figures(const Json& result, const staffa_report& report) {
                   {"median", fmt::format("{:.3f} ms of {}{}", result["median_ms"].get<double>(),
                                          count_of(result["runs"], "run"),
                                          emulated ? ", under QEMU: not a device's time" : "")},
+                  {"99th percentile", fmt::format("{:.3f} ms", result["p99_ms"].get<double>())},
                   {"MACs", std::to_string(report.macs)}};
   if (report.dsp_calls > 0) totals.push_back({"DSP calls", std::to_string(report.dsp_calls)});
   if (report.dsp_packets > 0) {
@@ -148,7 +150,7 @@ void bench(const Options& options) {
   const auto starting = Clock::now();
   session.run();
   const double first_run_ms = milliseconds_since(starting);
-  const double median_ms = median_of_runs(session, runs);
+  const std::vector<double> times = time_runs(session, runs);
   const staffa_report& report = session.profile();
   if (!options.trace.empty()) write_trace(report, options.trace);
 
@@ -156,7 +158,8 @@ void bench(const Options& options) {
                  {"emulated", report.is_emulated != 0},
                  {"load_ms", load_ms},
                  {"first_run_ms", first_run_ms},
-                 {"median_ms", median_ms},
+                 {"median_ms", (times[(runs - 1) / 2] + times[runs / 2]) / 2},
+                 {"p99_ms", times[runs - 1 - runs / 100]},
                  {"runs", runs},
                  {"macs", report.macs},
                  {"dsp", dsp_figures(report)}};

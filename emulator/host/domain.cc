@@ -29,8 +29,23 @@ uint32_t setting(const std::string& name, uint32_t fallback, uint32_t low, uint3
 
 Device Domain::device() const {
   if (running_) return running_->device;
-  return {setting("STAFFA_EMULATOR_ARCH", 73, 60, 99), setting("STAFFA_EMULATOR_HVX_UNITS", 4, 1, 8),
-          stack_bytes_, priority_, 1024 * setting("STAFFA_EMULATOR_VTCM_KIB", 8192, 0, 65536)};
+  return {setting("STAFFA_EMULATOR_ARCH", 73, 60, 99),
+          setting("STAFFA_EMULATOR_HVX_UNITS", 4, 1, 8),
+          stack_bytes_,
+          priority_,
+          1024 * setting("STAFFA_EMULATOR_VTCM_KIB", 8192, 0, 65536),
+          0,
+          setting("STAFFA_EMULATOR_INCOHERENT", 0, 0, 1)};
+}
+
+Trouble Domain::inject(std::string_view function, uint32_t method) {
+  const auto [result, trouble] = faults_.next(function, method);
+  if (result == 0) return trouble;
+  // After these a device's process is gone, and stays so until every handle is closed.
+  if (result == kOnDsp + kBadState || result == kConnectionReset || result == kNoSuchService ||
+      result == kInterrupted)
+    Process::kill_running();
+  throw Failure(result, "injected");
 }
 
 void Domain::allow_unsigned(bool allowed) {
@@ -51,6 +66,7 @@ void Domain::configure_thread(int32_t priority, int32_t stack_bytes) {
 }
 
 void* Domain::allocate(size_t bytes) {
+  inject("alloc");
   auto memory = std::make_unique<SharedMemory>(bytes);
   std::byte* base = memory->data();
   memory_[base] = std::move(memory);
@@ -73,11 +89,15 @@ int Domain::fd_of(void* base) const {
 }
 
 void Domain::map_fd(int fd, void* base, size_t bytes) {
+  inject("map");
   const SharedMemory* memory = holder_of({base, bytes});
   if (memory == nullptr || fd_of(base) != fd) {
     throw Failure(kBadArgument, "the fd and the range are no rpcmem buffer");
   }
-  running().process.ask({.action = Action::kPublishFd, .address = address_of(*memory), .fd = fd});
+  running().process.ask({.action = Action::kPublishFd,
+                         .address = address_of(*memory),
+                         .bytes = static_cast<uint32_t>(bytes),
+                         .fd = fd});
 }
 
 void Domain::unmap_fd(int fd) { running().process.ask({.action = Action::kWithdrawFd, .fd = fd}); }
@@ -92,7 +112,11 @@ uint32_t Domain::load(const std::string& uri) {
   if (!unsigned_allowed_) {
     throw Failure(kOnDsp + kCannotLoad, "a signed process does not load an unsigned library");
   }
-  if (!running_) running_.emplace(device());
+  if (!running_) {
+    Device settings = device();
+    settings.refuses_votes = faults_.next("vote").result;
+    running_.emplace(settings);
+  }
   uint32_t& entry = running_->entries[module.path + '?' + module.symbol];
   if (entry != 0) return entry;
 
@@ -106,6 +130,7 @@ uint32_t Domain::load(const std::string& uri) {
 
 uint64_t Domain::open(const std::string& uri) {
   try {
+    inject("open");
     Handle handle{.entry = load(uri)};
     auto length = static_cast<uint32_t>(uri.size() + 1);
     const std::array<Argument, 2> arguments{
@@ -140,12 +165,12 @@ Reply Domain::invoke(uint64_t handle, uint32_t scalars, const Argument* argument
   if (method < 2 || (scalars & 0xFF) != 0 || input_buffers(scalars) + output_buffers(scalars) > kMaxBuffers) {
     throw Failure(kUnsupported, "the emulator passes up to 32 buffers and no handles, to methods 2 and up");
   }
-  return call(handles_.at(handle), scalars, arguments);
+  return call(handles_.at(handle), scalars, arguments, inject("invoke", method));
 }
 
 // Shared memory is passed where it lies. Other memory is copied, at no better than 8-byte alignment, and an
 // output's earlier contents do not reach the DSP.
-Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* arguments) {
+Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* arguments, Trouble trouble) {
   const uint32_t inputs = input_buffers(scalars);
   const uint32_t count = inputs + output_buffers(scalars);
   std::array<size_t, kMaxBuffers> staged_at{};
@@ -157,8 +182,11 @@ Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* argum
   }
 
   const SharedMemory& copies = staging(staged_bytes);
-  Request request{
-      .handle = handle.context, .action = Action::kInvoke, .address = handle.entry, .scalars = scalars};
+  Request request{.handle = handle.context,
+                  .action = Action::kInvoke,
+                  .address = handle.entry,
+                  .scalars = scalars,
+                  .trouble = trouble};
   for (uint32_t i = 0; i < count; ++i) {
     const auto [data, bytes] = arguments[i];
     if (bytes == 0) continue;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "host/faults.h"
 #include "host/process.h"
 #include "host/shared_memory.h"
 
@@ -18,7 +19,7 @@ struct Argument {
 
 class Domain {
  public:
-  // From STAFFA_EMULATOR_ARCH and STAFFA_EMULATOR_HVX_UNITS, unless the DSP is running.
+  // From the STAFFA_EMULATOR_ variables, unless the DSP is running.
   Device device() const;
 
   void allow_unsigned(bool allowed);
@@ -57,7 +58,10 @@ class Domain {
 
   Running& running();
   uint32_t load(const std::string& uri);
-  Reply call(const Handle& handle, uint32_t scalars, const Argument* arguments);
+  Reply call(const Handle& handle, uint32_t scalars, const Argument* arguments,
+             Trouble trouble = Trouble::kNone);
+  // Throws if a result is to be injected.
+  Trouble inject(std::string_view function, uint32_t method = 0);
   const SharedMemory* holder_of(const Argument& argument) const;
   uint32_t address_of(const SharedMemory& memory);
   void forget(const SharedMemory& memory);
@@ -70,6 +74,7 @@ class Domain {
   std::map<uint64_t, Handle> handles_;
   uint64_t last_handle_ = 0;
   std::optional<Running> running_;
+  Faults faults_;
 };
 
 }  // namespace fastrpc_emulator

@@ -85,7 +85,13 @@ int remote_handle64_close(uint64_t handle) {
 }
 
 int remote_session_control(uint32_t request, void* data, uint32_t size) {
-  enum : uint8_t { kThread = 1, kUnsignedProcess = 2 };
+  enum : uint8_t { kThread = 1, kUnsignedProcess = 2, kKill = 6 };
+  // It does not wait for a call that is under way.
+  if (request == kKill && size == sizeof(int32_t) && data != nullptr &&
+      *static_cast<int32_t*>(data) == kComputeDomain) {
+    Process::kill_running();
+    return 0;
+  }
   return guarded([&](Domain& domain) {
     if (request == kUnsignedProcess) return domain.allow_unsigned(fields_of(data, size, 2)[1] != 0);
     if (request != kThread) throw Failure(kUnsupported, "the request is not emulated");

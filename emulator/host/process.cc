@@ -8,13 +8,23 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <mutex>
 
 #include "host/uri.h"
 
 namespace fastrpc_emulator {
 namespace {
+
+std::mutex running_mutex;
+pid_t running_pid = 0;
+
+void set_running(pid_t pid) {
+  const std::scoped_lock lock(running_mutex);
+  running_pid = pid;
+}
 
 std::string loader_path() {
   static const char kMarker = 0;
@@ -77,10 +87,17 @@ Process::Process(const Device& device) {
   const Descriptor far_channel = connect(channel_);
   const Descriptor far_lifeline = connect(lifeline_);
   pid_ = spawn_qemu(loader_path(), far_channel, far_lifeline);
+  set_running(pid_);
   send(&device, sizeof(device), -1);
 }
 
+void Process::kill_running() {
+  const std::scoped_lock lock(running_mutex);
+  if (running_pid != 0) kill(running_pid, SIGKILL);
+}
+
 Process::~Process() {
+  set_running(0);
   shutdown(lifeline_.get(), SHUT_RDWR);
   while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
   }

@@ -18,6 +18,9 @@ class Process {
   // Sends `fd` along unless it is negative. Throws when the result is not 0, or the process has ended.
   Reply ask(const Request& request, int fd = -1);
 
+  // Ends the one that is running, if any is. Any thread may call it, also during an `ask`.
+  static void kill_running();
+
  private:
   bool send(const void* message, size_t bytes, int fd) const;
   Reply exchange(const Request& request, int fd) const;

@@ -1,7 +1,9 @@
 #include "loader/imports.h"
 
 #include "loader/dynamic_loading.h"
+#include "loader/mapped_fds.h"
 #include "loader/threads.h"
+#include "loader/trouble.h"
 #include "support/include/string.h"
 
 namespace fastrpc_emulator {
@@ -59,42 +61,15 @@ int sem_add(uint32_t* semaphore, uint32_t amount) {
 void sem_destroy(uint32_t* semaphore) { count_of(semaphore)[1] = 0; }
 
 int hvx_units() { return static_cast<int>(device.hvx_units << 8); }
-int hvx_lock(int mode) { return mode == 1 && lock_hvx() ? 0 : kFailed; }
-int hvx_unlock() { return unlock_hvx() ? 0 : kFailed; }
 
-// QEMU has no caches, so only the arguments can be wrong.
-int cache_clean(uint32_t, uint32_t, int operation, int kind) {
-  return operation >= 0 && operation <= 4 && (kind == 0 || kind == 1) ? 0 : kFailed;
+int hvx_lock(int mode) {
+  if (due_trouble != Trouble::kNone) make_trouble(false);
+  return mode == 1 && lock_hvx() ? 0 : kFailed;
 }
 
-struct PublishedFd {
-  int fd;
-  uint32_t address;  // 0 in a free entry.
-  uint32_t references;
-};
-PublishedFd published[4096];
-
-PublishedFd* find_published(int fd) {
-  for (PublishedFd& entry : published) {
-    if (entry.address != 0 && entry.fd == fd) return &entry;
-  }
-  return nullptr;
-}
-
-int mmap_get(int fd, uint32_t* address, uint64_t* physical) {
-  PublishedFd* entry = find_published(fd);
-  if (entry == nullptr) return static_cast<int>(kOnDsp + kNotMapped);
-  ++entry->references;
-  *address = entry->address;
-  if (physical != nullptr) *physical = entry->address;
-  return 0;
-}
-
-int mmap_put(int fd) {
-  PublishedFd* entry = find_published(fd);
-  if (entry == nullptr || entry->references == 0) return static_cast<int>(kOnDsp + kNotMapped);
-  --entry->references;
-  return 0;
+int hvx_unlock() {
+  if (due_trouble != Trouble::kNone) make_trouble(true);
+  return unlock_hvx() ? 0 : kFailed;
 }
 
 struct Allocation {
@@ -105,7 +80,8 @@ struct Allocation {
 // Nothing here has a clock, so only the request can be wrong.
 int power_set(const void* client, const uint8_t* request) {
   enum : uint8_t { kHvx = 2, kClientClass = 3, kClocks = 7, kTarget = 20, kLeast = 21, kMost = 22 };
-  if (client == nullptr || reinterpret_cast<uintptr_t>(request) % 8 != 0) return kFailed;
+  if (device.refuses_votes != 0 || client == nullptr || reinterpret_cast<uintptr_t>(request) % 8 != 0)
+    return kFailed;
   if (request[0] == kHvx || request[0] == kClientClass) return request[8] <= 4 ? 0 : kFailed;
   return request[0] == kClocks && request[kLeast] <= request[kTarget] && request[kTarget] <= request[kMost]
              ? 0
@@ -200,22 +176,6 @@ uint32_t address_of_import(const char* name) {
   exports.offer("compute_resource_attr_get_vtcm_ptr", resource_vtcm);
   exports.offer("compute_resource_release", resource_release);
   return exports.address;
-}
-
-bool publish_fd(int fd, uint32_t address) {
-  for (PublishedFd& entry : published) {
-    if (entry.address != 0) continue;
-    entry = {fd, address, 0};
-    return true;
-  }
-  return false;
-}
-
-bool withdraw_fd(int fd) {
-  PublishedFd* entry = find_published(fd);
-  if (entry == nullptr || entry->references > 0) return false;
-  entry->address = 0;
-  return true;
 }
 
 }  // namespace fastrpc_emulator

@@ -18,7 +18,7 @@ enum Call : uint16_t {
   kMprotect = 226,
   kPrlimit = 261,
 };
-constexpr int32_t kInterrupted = -4;
+constexpr int32_t kTryAgain = -4;
 
 int32_t call(Call number, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32_t d = 0, uint32_t e = 0) {
   register uint32_t r0 asm("r0") = a;
@@ -81,8 +81,8 @@ bool receive(void* message, uint32_t bytes, int& fd) {
   } control{};
   const uint32_t part[] = {word(message), bytes};
   uint32_t header[] = {0, 0, word(part), 1, word(&control), sizeof(control), 0};
-  int32_t received = kInterrupted;
-  while (received == kInterrupted) received = call(kRecvmsg, kChannelFd, word(header));
+  int32_t received = kTryAgain;
+  while (received == kTryAgain) received = call(kRecvmsg, kChannelFd, word(header));
   fd = control.length == sizeof(control) ? control.fd : -1;
   return received >= 0 && static_cast<uint32_t>(received) == bytes;
 }
@@ -91,16 +91,16 @@ void send(const Reply& reply) { call(kWrite, kChannelFd, word(&reply), sizeof(re
 
 void wait_for_close(int fd) {
   char byte = 0;
-  while (call(kRead, fd, word(&byte), 1) == kInterrupted) {
+  while (call(kRead, fd, word(&byte), 1) == kTryAgain) {
   }
 }
 
 void futex_wait(const uint32_t* address, uint32_t expected) { call(kFutex, word(address), 0, expected); }
 void futex_wake(const uint32_t* address, uint32_t count) { call(kFutex, word(address), 1, count); }
 
-void sleep_briefly() {
-  const uint32_t seconds_and_nanoseconds[] = {0, 20'000};
-  call(kNanosleep, word(seconds_and_nanoseconds));
+void sleep_for(uint32_t seconds, uint32_t nanoseconds) {
+  const uint32_t length[] = {seconds, nanoseconds};
+  call(kNanosleep, word(length));
 }
 
 void forbid_core_dumps() {

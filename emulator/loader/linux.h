@@ -31,7 +31,7 @@ void wait_for_close(int fd);
 
 void futex_wait(const uint32_t* word, uint32_t expected);
 void futex_wake(const uint32_t* word, uint32_t count);
-void sleep_briefly();
+void sleep_for(uint32_t seconds, uint32_t nanoseconds);
 void forbid_core_dumps();
 
 // Runs `entry(argument)` on the stack that ends at `stack_top`. `alive` is cleared and woken when it ends.

@@ -1,7 +1,9 @@
 // The program that runs under qemu-hexagon, in place of the DSP's process for one host process.
 #include "loader/imports.h"
 #include "loader/library.h"
+#include "loader/mapped_fds.h"
 #include "loader/threads.h"
+#include "loader/trouble.h"
 
 namespace fastrpc_emulator {
 namespace {
@@ -20,10 +22,13 @@ Reply invoke(const Request& request) {
   const bool closes = request.scalars == kCloseScalars;
   arguments[buffers].handle = closes ? request.handle : 0;
 
+  due_trouble = request.trouble;
   take_packets();
   const int result =
       reinterpret_cast<Entry*>(request.address)(closes ? 0 : request.handle, request.scalars, arguments);
   const PacketCounts packets = take_packets();
+  make_trouble(false);
+  make_trouble(true);
   return {.handle = arguments[buffers].handle,
           .packets = packets.total,
           .busiest_thread_packets = packets.busiest,
@@ -52,7 +57,7 @@ Reply answer(const Request& request, int fd) {
       unmap(reinterpret_cast<void*>(request.address), request.bytes);
       return {};
     case Action::kPublishFd:
-      return {.result = publish_fd(request.fd, request.address) ? 0 : kOnDsp + kNoMemory};
+      return {.result = publish_fd(request.fd, request.address, request.bytes) ? 0 : kOnDsp + kNoMemory};
     case Action::kWithdrawFd:
       return {.result = withdraw_fd(request.fd) ? 0 : kOnDsp + kBadArgument};
     case Action::kLoad:

@@ -181,7 +181,7 @@ PacketCounts take_packets() {
   for (Thread& thread : threads) {
     for (uint32_t naps = 0; naps < kPatience && thread.in_use && &thread != &caller; ++naps) {
       if (__atomic_load_n(&thread.asleep, __ATOMIC_SEQ_CST)) break;
-      sleep_briefly();
+      sleep_for(0, 20'000);
     }
     counts.total += thread.packets;
     if (thread.packets > counts.busiest) counts.busiest = thread.packets;

@@ -30,11 +30,12 @@ enum {
   STAFFA_INVALID_MODEL = 2, /* Damaged, or its shapes do not fit together. */
   STAFFA_UNSUPPORTED = 3,   /* Valid, but beyond this release or the chosen runtimes. */
   STAFFA_IO_ERROR = 4,
-  STAFFA_UNAVAILABLE = 5, /* No chosen runtime exists on this machine. */
-  STAFFA_DEVICE_ERROR = 6,
+  STAFFA_UNAVAILABLE = 5,  /* No chosen runtime exists on this machine. */
+  STAFFA_DEVICE_ERROR = 6, /* The session stays usable: its next run opens the DSP again. */
   STAFFA_OUT_OF_MEMORY = 7,
   STAFFA_CANCELLED = 8,
-  STAFFA_INTERNAL_ERROR = 9
+  STAFFA_INTERNAL_ERROR = 9,
+  STAFFA_TIMED_OUT = 10
 };
 
 /* The message of this thread's last failure; valid until its next. */
@@ -297,7 +298,10 @@ typedef struct staffa_session_options {
   const char* performance_profile;
   /* "low", "normal", "normal_high" or "high": who goes first on the DSP or an Adreno. Null: "normal". */
   const char* priority;
-  uint32_t timeout_ms; /* This release answers STAFFA_UNSUPPORTED unless it is zero. */
+  /* Of each run, without the compiling that comes first. The DSP is stopped at once, the CPU before its next
+   * node, and the GPU after its part of the model. 0: none, but a call to a real DSP is given up after a
+   * minute. */
+  uint32_t timeout_ms;
   /* Where the GPU's compiled kernels are kept. Null: STAFFA_CACHE, or else ~/.cache/staffa. */
   const char* cache_folder;
   /* The form of the model's float32 inputs and outputs. "FLOAT", "ITENSOR" or null: as they are. "TF8",
@@ -336,7 +340,8 @@ STAFFA_API staffa_status staffa_session_set_frame(staffa_session* session, size_
 STAFFA_API staffa_status staffa_session_prepare(staffa_session* session);
 STAFFA_API staffa_status staffa_session_warm_up(staffa_session* session);
 
-/* Allocates nothing once these shapes have run, along with any sizes that depend on the data. */
+/* Allocates nothing once these shapes have run, along with any sizes that depend on the data. After a failure
+ * there are no outputs, bound ones may be partly written, and nothing writes them later. */
 STAFFA_API staffa_status staffa_session_run(staffa_session* session);
 
 /* Fills in `tensor`, whose `struct_size` you set. It is dense, and valid until the next run or warm-up. */
@@ -404,16 +409,23 @@ STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);
 /* Holding it keeps the DSP open between sessions. */
 typedef struct staffa_dsp staffa_dsp;
 
+/* What is not known is 0, or "". */
 typedef struct staffa_dsp_info {
+  const char* problem;  /* Null when the DSP is open. Else the cause, and what to do. */
   int32_t architecture; /* 73 for a Hexagon v73. */
   int32_t hvx_units;
-  uint64_t vtcm_bytes;     /* 0 when it has none, or does not tell. */
+  uint64_t vtcm_bytes;
   uint64_t mappable_bytes; /* About how much shared memory fits its address space. */
   int32_t is_emulated;
-  const char* skel; /* The file name of the DSP's library. */
+  const char* fastrpc; /* The paths of FastRPC's library, and of the DSP's. */
+  const char* skel;
+  size_t tried_count; /* Where the second was looked for, in order. */
+  const char* const* tried;
 } staffa_dsp_info;
 
 STAFFA_API staffa_status staffa_dsp_open(staffa_dsp** dsp);
+/* The same, but it gives a handle even when the DSP does not open. */
+STAFFA_API staffa_status staffa_dsp_examine(staffa_dsp** dsp);
 STAFFA_API const staffa_dsp_info* staffa_dsp_get_info(const staffa_dsp* dsp);
 STAFFA_API void staffa_dsp_release(staffa_dsp* dsp);
 

@@ -322,6 +322,7 @@ struct SessionOptions {
   std::string cache_folder{};
   std::string priority = "normal";
   std::string buffer_type = "FLOAT";
+  uint32_t timeout_ms = 0;
 };
 
 class Session : public SessionRef {
@@ -342,6 +343,7 @@ class Session : public SessionRef {
     raw.cache_folder = options.cache_folder.c_str();
     raw.priority = options.priority.c_str();
     raw.buffer_type = options.buffer_type.c_str();
+    raw.timeout_ms = options.timeout_ms;
     raw.threads = options.threads;
     raw.outputs = outputs.data();
     raw.output_count = outputs.size();
@@ -451,11 +453,15 @@ class Buffer {
 
 class Dsp {
  public:
+  Dsp() : Dsp(detail::create<staffa_dsp>(staffa_dsp_open)) {}
+  static Dsp examine() { return Dsp(detail::create<staffa_dsp>(staffa_dsp_examine)); }
+
   const staffa_dsp_info& info() const { return *staffa_dsp_get_info(dsp_.get()); }
 
  private:
-  std::unique_ptr<staffa_dsp, detail::Releaser<staffa_dsp_release>> dsp_{
-      detail::create<staffa_dsp>(staffa_dsp_open)};
+  explicit Dsp(staffa_dsp* owned) : dsp_(owned) {}
+
+  std::unique_ptr<staffa_dsp, detail::Releaser<staffa_dsp_release>> dsp_;
 };
 
 class Weights {

@@ -35,6 +35,8 @@ void set_option(Options& options, const std::string& key, const std::string& val
       fail(STAFFA_INVALID_ARGUMENT, "the option '", key, "' is 0 or 1, not '", value, "'");
   } else if (key == "threads") {
     options.session.threads = count_in(key, value);
+  } else if (key == "timeout_ms") {
+    options.session.timeout_ms = count_in(key, value);
   } else if (key == "performance_profile") {
     options.session.performance_profile = value;
   } else if (key == "cache_folder") {
@@ -45,7 +47,7 @@ void set_option(Options& options, const std::string& key, const std::string& val
   } else {
     fail(STAFFA_INVALID_ARGUMENT, kProviderName, " has no option '", key,
          "'; its options are runtime, buffer_type, priority, enable_init_cache, threads, "
-         "performance_profile, cache_folder and udo");
+         "performance_profile, cache_folder, timeout_ms and udo");
   }
 }
 

@@ -3,7 +3,7 @@
 from staffa import _native
 from staffa._arrays import Encoding, NodeArg
 from staffa._buffers import import_array, shared_array
-from staffa._errors import Error, InvalidArgumentError, InvalidModelError, UnsupportedError
+from staffa._errors import Error, InvalidArgumentError, InvalidModelError, TimedOutError, UnsupportedError
 from staffa._model import Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
 from staffa._session import ModelMetadata, NodePlacement, Session
@@ -22,6 +22,7 @@ __all__ = [
     "Preparation",
     "QuantizeReport",
     "Session",
+    "TimedOutError",
     "UnsupportedError",
     "convert",
     "import_array",

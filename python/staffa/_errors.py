@@ -17,5 +17,11 @@ class UnsupportedError(Error):
     """The model is valid, but beyond this release or the chosen runtimes."""
 
 
+class TimedOutError(Error):
+    """A run passed its session's time-out. The session stays usable."""
+
+
 def error_for(status: int, message: str) -> Error:
-    return {1: InvalidArgumentError, 2: InvalidModelError, 3: UnsupportedError}.get(status, Error)(message)
+    return {1: InvalidArgumentError, 2: InvalidModelError, 3: UnsupportedError, 10: TimedOutError}.get(
+        status, Error
+    )(message)

@@ -69,6 +69,7 @@ class Session:
         cache_folder: str,
         priority: str,
         buffer_type: str,
+        timeout_ms: int,
         /,
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...

@@ -41,6 +41,7 @@ class Session:
     The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache. `udo` and
     `udo_config` are `convert`'s. `priority` is "low", "normal", "normal_high" or "high". With a `buffer_type`
     of "TF8", "TF16" or "UINT8", float32 inputs and outputs become unsigned integers in each one's `encoding`.
+    A run that takes longer than `timeout_ms`, unless that is 0, raises TimedOutError.
     """
 
     def __init__(
@@ -54,9 +55,12 @@ class Session:
         cache_folder: str | os.PathLike[str] = "",
         priority: str = "normal",
         buffer_type: str = "FLOAT",
+        timeout_ms: int = 0,
         udo: FilePaths = (),
         udo_config: FilePaths = (),
     ) -> None:
+        if not 0 <= timeout_ms < 2**32:
+            raise InvalidArgumentError(f"timeout_ms is 0 to {2**32 - 1}, not {timeout_ms}")
         if not isinstance(model, Model):
             model = convert(model, outputs=outputs, udo=udo, udo_config=udo_config)
         elif udo or udo_config:
@@ -71,6 +75,7 @@ class Session:
             os.fspath(cache_folder),
             priority,
             buffer_type,
+            timeout_ms,
         )
         self._inputs = node_args(self._native.inputs())
         self._outputs = node_args(self._native.outputs())

@@ -7,7 +7,7 @@ namespace staffa::c_api {
 namespace {
 
 static_assert(static_cast<int>(Status::kInvalidArgument) == STAFFA_INVALID_ARGUMENT &&
-              static_cast<int>(Status::kInternal) == STAFFA_INTERNAL_ERROR);
+              static_cast<int>(Status::kTimedOut) == STAFFA_TIMED_OUT);
 
 constexpr const char* kOutOfMemory = "out of memory";
 

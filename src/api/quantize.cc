@@ -17,7 +17,7 @@ Calibration to_calibration(const staffa_quantize_options& options) {
     clear_last_error();
     const staffa_status status = callback();
     if (status == STAFFA_OK) return;
-    const bool known = status > 0 && status <= STAFFA_INTERNAL_ERROR;
+    const bool known = status > 0 && status <= STAFFA_TIMED_OUT;
     const std::string error = staffa_last_error();
     fail(known ? static_cast<Status>(status) : Status::kCancelled,
          error.empty() ? "stopped by the caller" : error);

@@ -76,8 +76,7 @@ staffa_status staffa_session_create(const staffa_model* model, const staffa_sess
     staffa_session*& made = result(session, "session");
     const Model& source = required(model, "model").model;
     const staffa_session_options given = read_struct(options);
-    if (given.timeout_ms != 0) fail(Status::kUnsupported, "this release sets no time-out; leave it at zero");
-    SessionOptions own{.threads = given.threads};
+    SessionOptions own{.threads = given.threads, .timeout = std::chrono::milliseconds(given.timeout_ms)};
     if (given.performance_profile != nullptr) own.performance_profile = given.performance_profile;
     if (given.priority != nullptr) own.priority = priority_named(given.priority);
     if (given.buffer_type != nullptr) own.buffer_type = buffer_type_named(given.buffer_type);

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "base/deadline.h"
 #include "ops/operator.h"
 #include "udo/call.h"
 
@@ -42,6 +43,8 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
+  // Called before each run. It compiles anew if its device was lost.
+  virtual void restore() {}
   // Allocates nothing. Adds what it counts to `cost`.
   virtual void run(Addresses addresses, Cost& cost) = 0;
   // Runs a node at a time, and adds to each one's cost.
@@ -73,6 +76,9 @@ class Backend {
   virtual bool is_emulated() const { return false; }
   // What the user should know of it, such as that it is emulated.
   virtual std::vector<std::string> notes() const { return {}; }
+
+  // Of the run that is under way. What the backend compiles stops at it, as soon as it can.
+  Deadline deadline;
 };
 
 }  // namespace staffa

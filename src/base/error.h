@@ -19,6 +19,7 @@ enum class Status {
   kOutOfMemory = 7,
   kCancelled = 8,
   kInternal = 9,
+  kTimedOut = 10,
 };
 
 class Error : public std::runtime_error {

@@ -1,5 +1,7 @@
 #include "base/priority.h"
 
+#include <utility>
+
 #include "base/choices.h"
 
 namespace staffa {
@@ -10,16 +12,24 @@ Priority priority_named(std::string_view name) {
       "priority", name, {{"low", kLow}, {"normal", kNormal}, {"normal_high", kNormalHigh}, {"high", kHigh}});
 }
 
-PriorityLock::Turn::Turn(PriorityLock& lock, Priority priority) : lock_(lock) {
+PriorityLock::Turn::Turn(PriorityLock& lock, Priority priority, const Deadline& deadline)
+    : lock_(lock), priority_(priority) {
   std::unique_lock guard(lock.mutex_);
-  Queue* own = &lock.queues_[static_cast<size_t>(priority)];
-  const uint64_t ticket = own->arrived++;
-  const auto is_empty = [](const Queue& queue) { return queue.served == queue.arrived; };
-  lock.freed_.wait(guard, [&] {
-    return !lock.is_held_ && own->served == ticket &&
-           std::all_of(own + 1, &lock.queues_.back() + 1, is_empty);
-  });
-  ++own->served;
+  const auto link_to_first = [&](const auto& is_it) -> Turn*& {
+    Turn** link = &lock.first_waiter_;
+    while (*link != nullptr && !is_it(**link)) link = &(*link)->next_;
+    return *link;
+  };
+  next_ = std::exchange(link_to_first([&](const Turn& other) { return other.priority_ < priority; }), this);
+  const auto is_due = [&] { return !lock.is_held_ && lock.first_waiter_ == this; };
+  if (deadline.is_set()) {
+    lock.freed_.wait_until(guard, deadline.moment(), is_due);
+  } else {
+    lock.freed_.wait(guard, is_due);
+  }
+  const bool is_served = is_due();
+  link_to_first([&](const Turn& other) { return &other == this; }) = next_;
+  if (!is_served) deadline.expire(", while other sessions had the DSP");
   lock.is_held_ = true;
 }
 
@@ -32,7 +42,7 @@ PriorityLock::Turn::~Turn() {
 uint64_t PriorityLock::waiters() {
   const std::scoped_lock guard(mutex_);
   uint64_t count = 0;
-  for (const Queue& queue : queues_) count += queue.arrived - queue.served;
+  for (const Turn* turn = first_waiter_; turn != nullptr; turn = turn->next_) ++count;
   return count;
 }
 

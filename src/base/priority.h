@@ -1,11 +1,10 @@
 // Who goes first on a device that several sessions, or several programs, share.
 #pragma once
 
-#include <array>
-#include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <string_view>
+
+#include "base/deadline.h"
 
 namespace staffa {
 
@@ -19,27 +18,27 @@ class PriorityLock {
  public:
   class Turn {
    public:
-    Turn(PriorityLock& lock, Priority priority);
+    // Fails if the deadline passes first.
+    Turn(PriorityLock& lock, Priority priority, const Deadline& deadline = {});
     ~Turn();
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
 
    private:
+    friend PriorityLock;
+
     PriorityLock& lock_;
+    Priority priority_;
+    Turn* next_ = nullptr;
   };
 
   uint64_t waiters();
 
  private:
-  struct Queue {
-    uint64_t arrived = 0;
-    uint64_t served = 0;
-  };
-
   std::mutex mutex_;
   std::condition_variable freed_;
   bool is_held_ = false;
-  std::array<Queue, static_cast<size_t>(Priority::kHigh) + 1> queues_;
+  Turn* first_waiter_ = nullptr;  // They are linked in the order in which they will be served.
 };
 
 }  // namespace staffa

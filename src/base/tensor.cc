@@ -17,7 +17,14 @@ int64_t element_count(std::span<const int64_t> shape) {
   return empty ? 0 : count;
 }
 
-int64_t byte_count(Type type, const Shape& shape) { return checked_mul(element_count(shape), size_of(type)); }
+int64_t byte_count(Type type, const Shape& shape) {
+  const int64_t bytes = checked_mul(element_count(shape), size_of(type));
+  if (bytes > kMaxTensorBytes) {
+    fail(Status::kUnsupported, "a ", type, " tensor of shape ", shape, " has ", bytes,
+         " bytes; the limit is ", kMaxTensorBytes >> 30, " GiB");
+  }
+  return bytes;
+}
 
 Shape dense_strides(const Shape& shape) {
   Shape strides(shape.size(), 1);

@@ -7,15 +7,15 @@
 
 #include "base/bytes.h"
 #include "base/element_type.h"
+#include "base/limits.h"
 
 namespace staffa {
 
 using Shape = std::vector<int64_t>;
 
-constexpr size_t kMaxRank = 12;
-
 // Fails on a negative size, too many dimensions, or a product that overflows.
 int64_t element_count(std::span<const int64_t> shape);
+// Fails beyond kMaxTensorBytes too.
 int64_t byte_count(Type type, const Shape& shape);
 
 // In elements, with the last dimension fastest.

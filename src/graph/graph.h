@@ -110,8 +110,8 @@ struct Graph {
   std::vector<int64_t> find_producers() const;
 };
 
-// How deep subgraphs may lie within each other.
-constexpr int kMaxNesting = 24;
+// Fails beyond kMaxNodes.
+void check_node_count(int64_t count);
 
 // "node 'conv1' (Conv)", for messages.
 std::string describe(const Node& node);

@@ -31,7 +31,12 @@ void verify_ports(const std::vector<Port>& ports, std::string_view kind) {
 
 }  // namespace
 
+void check_node_count(int64_t count) {
+  require(count <= kMaxNodes, "it has more nodes than the limit of ", kMaxNodes);
+}
+
 void verify_structure(const Graph& graph) {
+  check_node_count(std::ssize(graph.nodes));
   std::vector<bool> defined;
   for (const Value& value : graph.values) {
     with_context([&] { return "tensor " + quote(value.name); }, [&] { verify_value(value); });

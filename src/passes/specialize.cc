@@ -91,6 +91,7 @@ class Specializer {
   }
 
   void keep(Node node) {
+    check_node_count(++kept_);
     if (must_wait(node)) {
       for (const ValueId id : node.outputs) unsized_[id] = true;
     } else {
@@ -152,6 +153,7 @@ class Specializer {
 
   Graph& graph_;
   bool knows_input_shapes_;
+  int64_t kept_ = 0;
   Values replacements_;
   std::vector<bool> unsized_;
 };

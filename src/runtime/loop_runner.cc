@@ -57,6 +57,8 @@ void LoopRunner::iterate(Views inputs, Run& run) {
   body_inputs_[0] = counter(0, Type::kInt64, &turn);
   body_inputs_[1] = counter(1, Type::kBool, &goes_on);
   for (; turn < trips && goes_on != 0; ++turn) {
+    if (++run.loop_turns > kMaxLoopTurns)
+      fail(Status::kUnsupported, "the run's loops have passed the limit of ", kMaxLoopTurns, " turns");
     for (size_t i = 0; i < carried_; ++i) body_inputs_[i + 2] = results_[i].view();
     const Views outputs = body_.stage_for(body_inputs_, no_codes_)->run(body_inputs_, run);
     goes_on = only_element<uint8_t>(outputs[0], "condition");
@@ -76,6 +78,7 @@ void LoopRunner::stack(size_t index, const TensorView& slice, int64_t turn) {
          Shape(slice.shape.begin(), slice.shape.end()), " in turn ", turn, ", so it cannot be stacked");
   }
   ++result.shape[0];
+  byte_count(result.type, result.shape);
   result.bytes.insert(result.bytes.end(), slice.bytes().begin(), slice.bytes().end());
 }
 

@@ -16,6 +16,7 @@ struct SessionOptions {
   std::string performance_profile = "balanced";
   std::string cache_folder;  // Empty for the user's.
   Priority priority = Priority::kNormal;
+  std::chrono::milliseconds timeout{};  // Of a run. 0 is none.
   BufferType buffer_type = BufferType::kFloat;
 };
 

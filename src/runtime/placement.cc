@@ -69,6 +69,18 @@ void leave_codes_to_the_dsp(Graph& graph, std::span<const Runtime> runtimes) {
   }
 }
 
+void allow_floats_on_dsp(Node& node) {
+  if (!udo::is_user_defined(node) && !node.attributes.flag("serves_udo"))
+    node.attributes.set(kFloatsOnDsp, int64_t{1});
+}
+
+bool takes_every_float(const Graph& graph, const Runtime& dsp) {
+  return std::ranges::all_of(graph.nodes, [&](Node node) {
+    allow_floats_on_dsp(node);
+    return node.is_conversion || (node.attributes.flag(kFloatsOnDsp) && !dsp.backend->refusal(graph, node));
+  });
+}
+
 void split_large_images(PlacedGraph& placed, std::span<const Runtime> runtimes) {
   std::vector<int64_t> limits;
   limits.reserve(placed.placements.size());
@@ -102,11 +114,9 @@ PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<co
   const bool needs_quantizing =
       runtimes.size() == 1 && runtimes[0].name == "dsp" && !has_packed_weights &&
       std::ranges::none_of(model.values, [](const Value& value) { return value.encoding.has_value(); });
-  // Float32 is worth the DSP's time between its products, and where nothing else may run it.
-  for (Node& node : model.nodes) {
-    if ((has_packed_weights || needs_quantizing) && !udo::is_user_defined(node) &&
-        !node.attributes.flag("serves_udo"))
-      node.attributes.set(kFloatsOnDsp, int64_t{1});
+  // Float32 is worth the DSP's time between its products, and where it alone is to run a whole model.
+  if (has_packed_weights || (needs_quantizing && takes_every_float(model, runtimes[0]))) {
+    for (Node& node : model.nodes) allow_floats_on_dsp(node);
   }
   // A fixed-point node that lands on a float-only runtime is lowered again, as float32. It keeps the reason
   // why it landed there.

@@ -9,6 +9,7 @@
 namespace staffa {
 
 void Plan::compile() {
+  for (const Step& step : steps_) step.executable->restore();
   if (compiled_) return;
   placed_.require_complete();
   std::vector<Step> steps = split_into_steps();
@@ -120,7 +121,10 @@ void Plan::bind_output(size_t index, std::byte* data) {
 }
 
 void Plan::run(Cost& cost) {
-  for (const Step& step : steps_) step.executable->run(addresses_, cost);
+  for (const Step& step : steps_) {
+    step.backend->deadline.check();
+    step.executable->run(addresses_, cost);
+  }
 }
 
 void Plan::profile(std::span<Cost> costs) {

@@ -36,7 +36,7 @@ class Plan {
   const PlacedGraph& placed() const { return placed_; }
   const Value& output(size_t index) const { return placed_.graph.values[placed_.graph.outputs[index].value]; }
 
-  // Does nothing the second time. Everything below needs it first.
+  // The second time, it only restores what a lost device held. Everything below needs it first.
   void compile();
 
   int64_t memory_bytes() const;

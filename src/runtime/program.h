@@ -17,6 +17,7 @@ using Views = std::span<const TensorView>;
 // What one run shares with all of its stages.
 struct Run {
   Cost cost;
+  int64_t loop_turns = 0;
   uint64_t profile = 0;  // When not 0, nodes are timed, and their costs kept under this number.
 };
 

@@ -25,6 +25,25 @@ Graph settled_for(const RuntimeList& list, Graph graph) {
   return graph;
 }
 
+// Gives the backends a deadline for as long as it lives.
+class TimedRun {
+ public:
+  TimedRun(const RuntimeList& list, std::chrono::milliseconds timeout) : list_(list) {
+    set(Deadline(timeout));
+  }
+  ~TimedRun() { set({}); }
+  TimedRun(const TimedRun&) = delete;
+  TimedRun& operator=(const TimedRun&) = delete;
+
+ private:
+  void set(const Deadline& deadline) const {
+    for (const Runtime& runtime : list_.runtimes)
+      runtime.backend->deadline = runtime.host().deadline = deadline;
+  }
+
+  const RuntimeList& list_;
+};
+
 const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_view kind) {
   if (index >= ports.size()) {
     fail(Status::kInvalidArgument, "there is no ", kind, " ", index, "; the model has ", ports.size());
@@ -72,6 +91,7 @@ Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
       runtimes_(RuntimeList::open(options)),
       buffer_type_(options.buffer_type),
+      timeout_(options.timeout),
       program_(settled_for(runtimes_, model_.graph()), std::vector<bool>(model_.graph().inputs.size()),
                runtimes_.runtimes, buffer_type_),
       input_codes_(code_types(model_.graph(), model_.graph().inputs, buffer_type_)),
@@ -170,6 +190,7 @@ void Session::warm_up() {
   for (size_t i = 0; i < graph.outputs.size(); ++i) current.bind_output(i, nullptr);
   results_ = {};
   try {
+    const TimedRun timed(runtimes_, timeout_);
     Cost unused;
     current.run(unused);
   } catch (const Error& error) {
@@ -198,6 +219,7 @@ void Session::check_output(size_t index, std::span<const int64_t> shape) const {
 }
 
 void Session::execute(Run& run) {
+  results_ = {};
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (!inputs_[i].has_memory()) {
       fail(Status::kInvalidArgument, "input ", quote(model_.graph().inputs[i].name), " has no data");
@@ -211,7 +233,7 @@ void Session::execute(Run& run) {
     first.bind_output(i, outputs_[i].direct());
   }
   read_inputs(*current);
-  results_ = {};
+  const TimedRun timed(runtimes_, timeout_);
   Views results = current->run(input_views_, run);
   if (!current->is_last()) {
     for (size_t i = 0; i < results.size(); ++i) check_output(i, results[i].shape);

@@ -48,6 +48,7 @@ class Session {
   Model model_;
   RuntimeList runtimes_;
   BufferType buffer_type_;
+  std::chrono::milliseconds timeout_;
   Program program_;
   // The types of the ports' codes, where they can have any.
   std::vector<std::optional<Type>> input_codes_;

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "api/models.h"
+#include "support/environment.h"
 #include "support/failure.h"
 #include "support/random.h"
 
@@ -223,6 +224,20 @@ TEST(PackedWeights, AreSwappedBetweenRunsAndMayBeCopies) {
               product_of(plain, x, 64, weights.tensor()));
     EXPECT_EQ(fast.describe().dsp_copied_bytes, 4 * (64 + 70) + (is_copied ? shape[0] : 0));
   }
+}
+
+TEST(PackedWeights, OutliveACrashOfTheDsp) {
+  Random random(7);
+  Matrix source(random, 70, 64, 4, false);
+  const Weights weights(source.source());
+  const Floats x = random.reals(64);
+  Session session = source.session(8, "dsp");
+  const Floats due = product_of(session, x, 64, weights.tensor());
+  const ScopedVariable fault("STAFFA_EMULATOR_FAULT", "invoke.4@1=crash,invoke.9@1=0x80000448");
+  EXPECT_THAT(failure_of([&] { session.run(); }), HasSubstr("has crashed"));
+  EXPECT_THAT(failure_of([&] { session.run(); }), HasSubstr("is not mapped"));
+  EXPECT_EQ(product_of(session, x, 64, weights.tensor()), due);
+  EXPECT_EQ(session.describe().dsp_copied_bytes, 4 * (64 + 70));
 }
 
 TEST(PackedWeights, RefuseWhatTheyCannotHold) {

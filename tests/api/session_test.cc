@@ -214,13 +214,5 @@ TEST(Session, SaysWhyEachNodeIsNotOnTheDsp) {
   EXPECT_THAT(failure_of([&] { session.prepare(); }), HasSubstr("staffa quantize MODEL --calibration"));
 }
 
-TEST(Session, RefusesSettingsThatItWouldOnlyPretendToFollow) {
-  auto options = defaults<staffa_session_options>();
-  options.timeout_ms = 5;
-  staffa_session* session = nullptr;
-  EXPECT_EQ(staffa_session_create(small_network().get(), &options, &session), STAFFA_UNSUPPORTED);
-  EXPECT_EQ(session, nullptr);
-}
-
 }  // namespace
 }  // namespace staffa::testing

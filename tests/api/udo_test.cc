@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/models.h"
+#include "support/environment.h"
 
 namespace staffa::testing {
 namespace {
@@ -39,6 +40,16 @@ TEST(UserDefined, ThreadsLoadAndUnloadOnePackage) {
       }
     });
   }
+}
+
+TEST(UserDefined, IsLoadedAgainAfterACrashOfTheDsp) {
+  const Floats input = {1, 2, 3};
+  Session session(copying_model(), {.runtimes = "dsp"});
+  session.bind_input(0, tensor(input, Shape{3}));
+  const ScopedVariable fault("STAFFA_EMULATOR_FAULT", "invoke.4@1=crash");
+  EXPECT_EQ(staffa_session_run(session.get()), STAFFA_DEVICE_ERROR);
+  session.run();
+  EXPECT_EQ(output_of(session), input);
 }
 
 TEST(UserDefined, BadArgumentsAreErrors) {

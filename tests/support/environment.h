@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdlib>
+#include <optional>
+#include <sstream>
 #include <string>
-
-#include "base/text.h"
 
 namespace staffa::testing {
 
@@ -11,14 +11,18 @@ namespace staffa::testing {
 class ScopedVariable {
  public:
   ScopedVariable(const char* name, const auto& value) : name_(name) {
-    setenv(name, concat(value).c_str(), 1);
+    if (const char* held = std::getenv(name)) before_ = held;
+    std::ostringstream text;
+    text << value;
+    setenv(name, text.str().c_str(), 1);
   }
-  ~ScopedVariable() { unsetenv(name_); }
+  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
   ScopedVariable(const ScopedVariable&) = delete;
   ScopedVariable& operator=(const ScopedVariable&) = delete;
 
  private:
   const char* name_;
+  std::optional<std::string> before_;
 };
 
 }  // namespace staffa::testing

@@ -41,6 +41,19 @@ int use_vectors(bool locked) {
   return locked ? qurt_hvx_unlock() : 0;
 }
 
+int increment(int fd, bool cleans) {
+  void* address = nullptr;
+  if (HAP_mmap_get(fd, &address, nullptr) != 0) return -1;
+  const auto clean = [&] {
+    if (cleans)
+      qurt_mem_cache_clean(reinterpret_cast<uintptr_t>(address), 4, kCacheFlushAndInvalidate, kDataCache);
+  };
+  clean();
+  ++*static_cast<uint32_t*>(address);
+  clean();
+  return HAP_mmap_put(fd);
+}
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] int probe_invoke(uint64_t, uint32_t scalars, Argument* arguments) {
@@ -60,6 +73,9 @@ extern "C" [[gnu::visibility("default")]] int probe_invoke(uint64_t, uint32_t sc
     case probe::kWriteToHeap:
       static_cast<volatile char*>(__wrap_malloc(64))[*arguments[0].number] = 0;
       return 0;
+    case probe::kIncrement:
+    case probe::kIncrementAndClean:
+      return increment(static_cast<int>(*arguments[0].number), scalars >> 24 == probe::kIncrementAndClean);
     default:
       return 0;
   }

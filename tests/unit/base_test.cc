@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/arena_layout.h"
+#include "base/error.h"
 #include "base/priority.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
@@ -31,6 +32,16 @@ TEST(PriorityLock, ServesTheMostUrgentFirstAndEqualsInOrder) {
   }
   threads.clear();
   EXPECT_EQ(served, (std::vector<size_t>{2, 5, 4, 1, 3, 0}));
+}
+
+TEST(PriorityLock, ForgetsAWaiterWhoseDeadlinePasses) {
+  PriorityLock lock;
+  {
+    const PriorityLock::Turn held(lock, Priority::kLow);
+    EXPECT_THROW(PriorityLock::Turn(lock, Priority::kHigh, Deadline(std::chrono::milliseconds(5))), Error);
+    EXPECT_EQ(lock.waiters(), 0U);
+  }
+  const PriorityLock::Turn next(lock, Priority::kLow);
 }
 
 TEST(ArenaLayout, KeepsLiveBlocksApart) {

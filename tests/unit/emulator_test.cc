@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "backends/hexagon/fastrpc.h"
+#include "backends/hexagon/connection.h"
 #include "base/system.h"
 #include "support/environment.h"
 #include "support/probe.h"
@@ -72,6 +72,20 @@ TEST_F(Emulator, GuardsTheHeap) {
   ASSERT_EQ(open(), 0);
   EXPECT_EQ(call(probe::kWriteToHeap, 63), "ok");
   EXPECT_THAT(call(probe::kWriteToHeap, 64), HasSubstr("the DSP's process has crashed"));
+}
+
+TEST_F(Emulator, CanKeepMappedBuffersIncoherentUntilACacheOperation) {
+  for (const int is_incoherent : {0, 1}) {
+    const ScopedVariable caches("STAFFA_EMULATOR_INCOHERENT", is_incoherent);
+    ASSERT_EQ(open(), 0);
+    const std::unique_ptr<std::byte, void (*)(void*)> memory(rpc.allocate_shared(4), rpc.release);
+    const hexagon::Mapping mapping(rpc, memory.get(), 4);
+    *memory = std::byte{5};
+    EXPECT_EQ(call(probe::kIncrementAndClean, mapping.fd()), "ok");
+    EXPECT_EQ(*memory, std::byte{6});
+    EXPECT_EQ(call(probe::kIncrement, mapping.fd()), "ok");
+    EXPECT_EQ(static_cast<int>(*memory), is_incoherent != 0 ? 6 : 7);
+  }
 }
 
 TEST_F(Emulator, DemandsTheHvxLockOnOlderChips) {

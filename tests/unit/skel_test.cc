@@ -189,6 +189,17 @@ TEST_F(Skel, VotesForClocksUntilAskedNotTo) {
   EXPECT_FALSE(reply_to({program, 0, 1, clock_vote_for("system_settings")}).holds_vote);
 }
 
+struct RefusedVotes {
+  ScopedVariable fault{"STAFFA_EMULATOR_FAULT", "vote=0x1"};
+};
+class SkelWithoutVotes : public RefusedVotes, public Skel {};
+
+TEST_F(SkelWithoutVotes, RunsAllTheSame) {
+  const dsp::Reply reply = reply_to({load({copy(kInput, kArena, 100)}).value, 0, 1, clock_vote_for("burst")});
+  EXPECT_EQ(reply.status, dsp::Status::kOk);
+  EXPECT_FALSE(reply.holds_vote);
+}
+
 TEST_F(Skel, GivesItsWorkersEachRunsPriority) {
   const uint32_t program = load({copy(kInput, kArena, 100)}).value;
   for (const auto& [change, due] :
@@ -216,6 +227,7 @@ TEST_P(SkelWithVtcm, WorksThereWhenItIsGrantedAndElseInTheArena) {
   const uint32_t program = load({sound_commands().back()}).value;
   const bool is_granted = GetParam() * 1024 >= int{kFastBytes};
   for (int run = 0; run < 2; ++run) EXPECT_EQ(reply_to({program, 0, 1}).used_vtcm, is_granted);
+  unload(program);  // Only that flushes the arena.
   EXPECT_EQ(arena.data()[kNearTheEnd + 699], std::byte{1});
   EXPECT_EQ(arena.data()[kRegionBytes] == std::byte{0}, is_granted);
 }

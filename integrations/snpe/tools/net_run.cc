@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "container.h"
 #include "diagnostics.h"
@@ -147,6 +148,10 @@ void run_network(const Arguments& arguments) {
       arguments.choice("profiling_level", {"detailed", "off", "basic", "moderate", "linting"});
   const std::chrono::duration<double> duration(
       arguments.has("duration") ? positive_number("duration", arguments.text("duration")) : 0);
+  if (arguments.has("timeout")) {
+    const double milliseconds = std::ceil(positive_number("timeout", arguments.text("timeout")) / 1000);
+    options.timeout_ms = static_cast<uint32_t>(std::min<double>(milliseconds, UINT32_MAX));
+  }
   const InputList list(arguments.required("input_list"));
   options.outputs = chosen_outputs(arguments, list, options);
 
@@ -211,7 +216,7 @@ Tool net_run() {
           {"tensor_mode", 1, 1, kNone, "tensors and user buffers give the same results"},
           {"resizable_dim", 1, 1, kNone, "sizes that depend on data need no bound"},
           {"inferences_per_duration", 1, 1, kNone, "runs are not paced"},
-          {"timeout", 1, 1, kNone, "a run is never cut short"},
+          {"timeout", 1, 1, kFollowed, "Of each inference, in microseconds"},
           {"data_type_map", 1, 1, kRefused, "give one type for all, as --userbuffer_tf8 does"},
           {"encoding_type", 1, 1, kRefused, "pass NV21 frames through staffa_session_set_frame"},
       }),

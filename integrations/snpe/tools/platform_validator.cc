@@ -1,65 +1,11 @@
-#include <algorithm>
-#include <cmath>
-
-#include "staffa/staffa.hpp"
+#include "probe.h"
 #include "tools.h"
 
 namespace staffa::snpe {
 namespace {
 
-// A small quantised convolution, on inputs and weights that halves hold exactly.
-class Probe {
- public:
-  Probe() : input_(ramp(4 * 6 * 6)), model_(quantized()) {}
-
-  const Model& model() const { return model_; }
-
-  std::vector<float> result_on(const std::string& runtime) const {
-    Session session(model_, {.runtimes = runtime});
-    session.bind_input(0, tensor(input_, shape_));
-    session.run();
-    const std::span<const float> output = elements<float>(session.output(0));
-    return {output.begin(), output.end()};
-  }
-
- private:
-  static std::vector<float> ramp(size_t count) {
-    std::vector<float> values(count);
-    for (size_t i = 0; i < count; ++i) values[i] = static_cast<float>(i * 7 % 17) / 8 - 1;
-    return values;
-  }
-
-  Model quantized() const {
-    const std::vector<float> weights = ramp(4 * 4 * 3 * 3);
-    return Builder(17)
-        .input("x", STAFFA_FLOAT32, shape_)
-        .constant("w", tensor(weights, std::vector<int64_t>{4, 4, 3, 3}))
-        .node("Conv", {"x", "w"}, {"y"})
-        .output("y")
-        .finish()
-        .quantize({.sample_count = 1,
-                   .bind_sample = [&](size_t,
-                                      SessionRef session) { session.bind_input(0, tensor(input_, shape_)); },
-                   .activation_bits = 8});
-  }
-
-  std::vector<int64_t> shape_ = {1, 4, 6, 6};
-  std::vector<float> input_;
-  Model model_;
-};
-
-// The DSP must give the reference's bytes. The GPU rounds its inputs, weights and results to halves.
-void test_runtime(const Probe& probe, const std::string& runtime) {
-  const bool is_gpu = runtime == "gpu";
-  const std::vector<float> due = probe.result_on(is_gpu ? "cpu-fp32" : "reference");
-  const float allowed =
-      is_gpu ? 0x1p-8F * std::abs(std::ranges::max(due, {}, [](float y) { return std::abs(y); })) : 0;
-  if (!std::ranges::equal(probe.result_on(runtime), due,
-                          [&](float a, float b) { return std::abs(a - b) <= allowed; }))
-    fail("its results are wrong");
-}
-
-bool validate_runtime(const Probe& probe, const std::string& title, const std::string& runtime, bool tests) {
+bool validate_runtime(const cli::Probe& probe, const std::string& title, const std::string& runtime,
+                      bool tests) {
   std::string stage = "Runtime " + title + " Prerequisites";
   try {
     const Session session(probe.model(), {.runtimes = runtime});
@@ -67,7 +13,7 @@ bool validate_runtime(const Probe& probe, const std::string& title, const std::s
     for (const std::string& note : split_at(session.notes(), '\n')) fmt::print("  {}\n", note);
     if (!tests) return true;
     stage = "Unit Test on the runtime " + title;
-    test_runtime(probe, runtime);
+    probe.check(runtime);
     fmt::print("{}: Passed.\n", stage);
     return true;
   } catch (const std::runtime_error& error) {
@@ -80,7 +26,7 @@ void validate_platform(const Arguments& arguments) {
   arguments.required("runtime");
   const std::string wanted = arguments.choice("runtime", {"all", "gpu", "dsp", "aip"});
   if (arguments.has("libVersion")) fmt::print("Library Version: Staffa {}\n", staffa_version());
-  const Probe probe;
+  const cli::Probe probe;
   std::vector<std::string> failed;
   for (const auto& [name, title, runtime] :
        {std::array{"gpu", "GPU", "gpu"}, {"dsp", "DSP", "dsp"}, {"aip", "AIP", "AIP_FIXED8_TF"}}) {

@@ -3,43 +3,36 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/hexagon/skel_search.h"
+
 namespace staffa::hexagon {
 namespace {
 
-// The levels that skels can be built for, newest first.
-constexpr std::array kSkelLevels = {81, 79, 75, 73, 69, 68, 66};
-constexpr uint32_t kCapability = 2;
 constexpr int kCannotLoad = static_cast<int>(0x80000406);
-
-std::string skel_name(int level) { return concat("libstaffa_skel_v", level, ".so"); }
 
 template <size_t N, typename Control>
 int control_request(const Control& control, uint32_t number, std::array<int32_t, N>& fields) {
   return control(number, fields.data(), static_cast<uint32_t>(sizeof(fields)));
 }
 
-std::string remedy_for_missing_skel() {
-  std::error_code ignored;
-  const bool was_built = std::filesystem::exists(support_folder() / skel_name(kSkelLevels.back()), ignored);
-  return concat(
-      "Put this release's library in one of those, which ADSP_LIBRARY_PATH lists with ';' between them.",
-      was_built ? ""
-                : "\n  This installation has none, as when it was built with no Hexagon compiler: "
-                  "install clang-22 and lld-22, and build again.");
+// Held while a connection opens or closes. A new one must not find the process of the one before it.
+std::recursive_mutex& opening_mutex() {
+  static auto* const kMutex = new std::recursive_mutex;
+  return *kMutex;
 }
 
 }  // namespace
 
 std::shared_ptr<Connection> Connection::acquire() {
-  static std::mutex mutex;
   static std::weak_ptr<Connection> shared;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(opening_mutex());
   std::shared_ptr<Connection> connection = shared.lock();
-  if (connection == nullptr) shared = connection = std::make_shared<Connection>();
+  if (connection == nullptr || connection->is_lost()) shared = connection = std::make_shared<Connection>();
   return connection;
 }
 
-Connection::Connection() : rpc_(FastRpc::open()), architecture_(query_architecture()) {
+Connection::Connection()
+    : rpc_(FastRpc::open()), architecture_(rpc_.architecture()), watchdog_([this] { rpc_.kill_process(); }) {
   enum : uint8_t { kThreadSettings = 1, kUnsignedProcess = 2, kLatency = 1 };
   constexpr int32_t kStackBytes = 64 * 1024;
   // Both are refused when other code in this process has opened the DSP. If that matters, the open says so.
@@ -55,62 +48,53 @@ Connection::Connection() : rpc_(FastRpc::open()), architecture_(query_architectu
     rpc_.handle_control(handle_, kLatency, latency.data(), sizeof(latency));
     shake_hands();
   } catch (...) {
-    rpc_.close_handle(handle_);
+    close();
     throw;
   }
 }
 
-Connection::~Connection() { rpc_.close_handle(handle_); }
+Connection::~Connection() { close(); }
 
-int Connection::query_architecture() const {
-  constexpr int32_t kArchitecture = 6;
-  std::array<int32_t, 3> capability{FastRpc::kComputeDomain, kArchitecture, 0};
-  if (const int result = control_request(rpc_.domain_control, kCapability, capability); result != 0) {
-    fail(Status::kUnavailable, "the DSP does not tell its architecture: ", rpc_.explain(result));
-  }
-  return (capability[2] >> 4 & 0xF) * 10 + (capability[2] & 0xF);
+void Connection::close() {
+  const std::scoped_lock lock(opening_mutex());
+  if (!is_lost_.exchange(true)) rpc_.close_handle(handle_);
 }
 
-uint64_t Connection::vtcm_bytes() const {
-  enum Attribute : uint8_t { kPageBytes = 4, kPages = 5 };
-  const auto ask = [&](Attribute attribute) -> uint64_t {
-    std::array<int32_t, 3> capability{FastRpc::kComputeDomain, attribute, 0};
-    return control_request(rpc_.domain_control, kCapability, capability) == 0
-               ? static_cast<uint32_t>(capability[2])
-               : 0;
-  };
-  return ask(kPageBytes) * ask(kPages);
-}
+// For a call that has no time-out of its caller's.
+Deadline Connection::patience() const { return Deadline(std::chrono::minutes(rpc_.is_emulated() ? 60 : 1)); }
 
 void Connection::open_skel() {
   std::vector<std::string> attempts;
-  for (const int level : kSkelLevels) {
-    if (level > architecture_) continue;
-    skel_ = skel_name(level);
+  for (const std::string& name : skel_names(architecture_)) {
+    skel_ = name;
     const std::string uri = concat("file:///", skel_, "?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp");
+    watchdog_.arm(patience());
     const int result = rpc_.open_handle(uri.c_str(), &handle_);
+    watchdog_.disarm();
     if (result == 0) return;
     if (result != kCannotLoad) {
       fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", rpc_.explain(result));
     }
-    attempts.push_back(skel_ + ": " + rpc_.explain(result));
+    const std::string path = SkelSearch::of({name}).found;
+    attempts.push_back(concat(path.empty() ? name : quote(path), ": ", rpc_.explain(result, !path.empty())));
   }
   if (attempts.empty()) {
     fail(Status::kUnavailable, "the DSP is a Hexagon v", architecture_, ", and Staffa needs v",
-         kSkelLevels.back(), " or later");
+         kOldestSkelLevel, " or later");
   }
-  fail(Status::kUnavailable, "the DSP loads none of Staffa's libraries.\n  ", join(attempts, "\n  "),
-       "\n  Searched: ", quote(search_path()), " and FastRPC's default folders.\n  ",
-       remedy_for_missing_skel());
+  fail(Status::kUnavailable, "the DSP loads none of Staffa's libraries.\n  ", join(attempts, "\n  "), "\n  ",
+       advice_on_missing_skel());
 }
 
 void Connection::shake_hands() {
   const dsp::HelloRequest hello{dsp::kProtocolVersion};
   const dsp::Reply reply = call(dsp::Method::kHello, {{&hello, sizeof(hello)}});
   if (reply.status == dsp::Status::kWrongVersion) {
+    const std::string path = SkelSearch::of({skel_}).found;
     fail(Status::kUnavailable, skel_, " is from another release of Staffa: it speaks protocol ", reply.value,
-         " and this library ", dsp::kProtocolVersion, ". Replace it; it was found on ", quote(search_path()),
-         " or in FastRPC's default folders");
+         " and this library ", dsp::kProtocolVersion, ". Replace it; it was found ",
+         path.empty() ? "in one of FastRPC's default folders" : "at " + quote(path), ", by the search path ",
+         quote(search_path()));
   }
   require_ok(reply);
   workers_ = reply.workers;
@@ -118,28 +102,37 @@ void Connection::shake_hands() {
 
 dsp::Reply Connection::invoke(dsp::Method method, const RemoteBuffer& request,
                               std::span<const RemoteBuffer> inputs, std::span<const RemoteBuffer> outputs,
-                              Priority priority) {
+                              Priority priority, const Deadline& deadline) {
   dsp::Reply reply{dsp::Status::kUnanswered};
   std::array<RemoteBuffer, size_t{2} * (1 + dsp::kEdgeRegions)> arguments{request};
   auto* next = std::ranges::copy(inputs, arguments.begin() + 1).out;
   *next++ = {&reply, sizeof(reply)};
   std::ranges::copy(outputs, next);
 
-  const PriorityLock::Turn turn(lock_, priority);
-  const uint32_t scalars = dsp::pack_scalars(method, inputs.size() + 1, outputs.size() + 1);
-  if (const int result = rpc_.invoke(handle_, scalars, arguments.data()); result != 0) {
-    fail(Status::kDevice, "a call to the DSP failed: ", rpc_.explain(result),
-         ". Release every session on it and start again");
-  }
-  return reply;
+  const PriorityLock::Turn turn(lock_, priority, deadline);
+  if (is_lost_)
+    fail(Status::kDevice, "the DSP was closed after a fault in another call. The next run opens it again");
+  // Starting too late would cost every other session its program.
+  deadline.check();
+  const Deadline limit = deadline.is_set() ? deadline : patience();
+  watchdog_.arm(limit);
+  const int result = rpc_.invoke(handle_, dsp::pack_scalars(method, inputs.size() + 1, outputs.size() + 1),
+                                 arguments.data());
+  const bool was_cut_short = watchdog_.disarm();
+  if (result == 0 && !was_cut_short) return reply;
+  const std::string explanation = rpc_.explain(result);
+  close();
+  if (was_cut_short) limit.expire(", so the DSP was stopped. The next run opens it again");
+  fail(Status::kDevice, "a call to the DSP failed: ", explanation, ". The next run opens the DSP again");
 }
 
 dsp::Reply Connection::call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
-                            std::initializer_list<RemoteBuffer> outputs) {
-  return invoke(method, *inputs.begin(), std::span(inputs).subspan(1), outputs, Priority::kNormal);
+                            std::initializer_list<RemoteBuffer> outputs, const Deadline& deadline) {
+  return invoke(method, *inputs.begin(), std::span(inputs).subspan(1), outputs, Priority::kNormal, deadline);
 }
 
 void Connection::give_back(dsp::Method method, uint32_t number) noexcept {
+  if (is_lost_) return;
   try {
     const dsp::ReleaseRequest request{number};
     call(method, {{&request, sizeof(request)}});
@@ -148,8 +141,10 @@ void Connection::give_back(dsp::Method method, uint32_t number) noexcept {
 }
 
 dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
-                           std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost) {
-  const dsp::Reply reply = invoke(dsp::Method::kRun, {&request, sizeof(request)}, inputs, outputs, priority);
+                           std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline,
+                           Cost& cost) {
+  const dsp::Reply reply =
+      invoke(dsp::Method::kRun, {&request, sizeof(request)}, inputs, outputs, priority, deadline);
   ++cost.dsp_calls;
   cost.dsp_cycles += static_cast<int64_t>(reply.cycles);
   if (rpc_.is_emulated()) {

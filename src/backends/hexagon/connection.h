@@ -1,6 +1,7 @@
 // This process's link to the skel, which all sessions share, and memory that both sides see.
 #pragma once
 
+#include <atomic>
 #include <initializer_list>
 #include <memory>
 #include <span>
@@ -13,6 +14,10 @@
 namespace staffa::hexagon {
 
 // Safe to use from several threads; their calls take turns, by priority.
+//
+// A call that fails or is cut short leaves the skel in a state that nobody knows. The connection then closes,
+// which ends the DSP's process, and is lost for good. Its users acquire another, and load their programs
+// again.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   // Opens the DSP unless it is open. It closes when its last holder lets go.
@@ -27,23 +32,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::string& skel() const { return skel_; }
   int architecture() const { return architecture_; }
   uint32_t workers() const { return workers_; }
-  uint64_t vtcm_bytes() const;  // 0 when the DSP does not tell.
-  // How much of its 32-bit address space is taken to be free. Other projects report these figures.
-  uint64_t mappable_bytes() const { return uint64_t{architecture_ >= 75 ? 3200U : 3000U} << 20; }
+  bool is_lost() const { return is_lost_; }
 
   // `inputs` begin with the request. Fails on the transport's errors; the skel's own are in the reply.
   dsp::Reply call(dsp::Method method, std::initializer_list<RemoteBuffer> inputs,
-                  std::initializer_list<RemoteBuffer> outputs = {});
+                  std::initializer_list<RemoteBuffer> outputs = {}, const Deadline& deadline = {});
   // The same for a ReleaseRequest. It never fails: a DSP that has crashed holds nothing.
   void give_back(dsp::Method method, uint32_t number) noexcept;
   // The same for Method::kRun, with the regions.
   dsp::Reply run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
-                 std::span<const RemoteBuffer> outputs, Priority priority, Cost& cost);
+                 std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline,
+                 Cost& cost);
 
  private:
   dsp::Reply invoke(dsp::Method method, const RemoteBuffer& request, std::span<const RemoteBuffer> inputs,
-                    std::span<const RemoteBuffer> outputs, Priority priority);
-  int query_architecture() const;
+                    std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline);
+  Deadline patience() const;
+  void close();
   void open_skel();
   void shake_hands();
 
@@ -53,6 +58,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   uint64_t handle_ = 0;
   uint32_t workers_ = 0;
   PriorityLock lock_;
+  std::atomic<bool> is_lost_ = false;
+  Watchdog watchdog_;
 };
 
 // Fails with a sentence for any status but kOk.

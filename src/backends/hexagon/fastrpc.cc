@@ -58,6 +58,20 @@ SharedLibrary open_library() {
   fail(Status::kUnavailable, "this machine has no FastRPC, and Staffa's emulator does not load: ", why_not);
 }
 
+int ask_capability(const FastRpc& rpc, int32_t attribute, uint32_t& value) {
+  constexpr uint32_t kCapability = 2;
+  std::array<int32_t, 3> fields{FastRpc::kComputeDomain, attribute, 0};
+  const int result = rpc.domain_control(kCapability, fields.data(), sizeof(fields));
+  value = result == 0 ? fields[2] : 0;
+  return result;
+}
+
+uint32_t capability_or_zero(const FastRpc& rpc, int32_t attribute) {
+  uint32_t value = 0;
+  ask_capability(rpc, attribute, value);
+  return value;
+}
+
 }  // namespace
 
 fs::path support_folder() {
@@ -92,6 +106,7 @@ FastRpc FastRpc::open() {
   };
   FastRpc rpc{};
   bind(rpc.open_handle, "remote_handle64_open");
+  rpc.library = library.path_of("remote_handle64_open");
   bind(rpc.invoke, "remote_handle64_invoke");
   bind(rpc.close_handle, "remote_handle64_close");
   bind(rpc.session_control, "remote_session_control");
@@ -117,26 +132,66 @@ std::byte* FastRpc::allocate_shared(size_t bytes) const {
   return static_cast<std::byte*>(base);
 }
 
-std::string FastRpc::explain(int result) const {
+int FastRpc::architecture() const {
+  constexpr int32_t kArchitecture = 6;
+  uint32_t digits = 0;
+  if (const int result = ask_capability(*this, kArchitecture, digits); result != 0)
+    fail(Status::kUnavailable, "the DSP does not tell its architecture: ", explain(result));
+  return static_cast<int>((digits >> 4 & 0xF) * 10 + (digits & 0xF));
+}
+
+int FastRpc::hvx_units() const {
+  constexpr int32_t kUnitsOf128Bytes = 3;
+  return static_cast<int>(capability_or_zero(*this, kUnitsOf128Bytes));
+}
+
+uint64_t FastRpc::vtcm_bytes() const {
+  enum Attribute : uint8_t { kPageBytes = 4, kPages = 5 };
+  return uint64_t{capability_or_zero(*this, kPageBytes)} * capability_or_zero(*this, kPages);
+}
+
+void FastRpc::kill_process() const {
+  constexpr uint32_t kKill = 6;
+  int32_t domain = kComputeDomain;
+  session_control(kKill, &domain, sizeof(domain));
+}
+
+std::string FastRpc::explain(int result, bool with_remedy) const {
+  struct Meaning {
+    std::string_view cause;
+    std::string_view remedy;
+  };
   constexpr uint32_t kRaisedOnDsp = 0x80000400;
-  static const std::map<uint32_t, std::string_view> kMeanings = {
-      {0x02, "out of memory"},
-      {0x06, "the library cannot be loaded"},
-      {0x0D, "the DSP's process has crashed"},
-      {0x0E, "bad argument"},
-      {0x14, "not supported by this firmware"},
-      {0x27, "no such service"},
-      {0x42, "the library lacks its entry point"},
-      {0x48, "a buffer is not mapped"},
-      {0x4E, "permission denied; check access to /dev/fastrpc-cdsp and /dev/dma_heap/system"},
-      {0x68, "the DSP has restarted"},
-      {0x6C, "not supported by this firmware"},
-      {0x72, "the connection was refused; check that the DSP's firmware is running"},
+  constexpr std::string_view kReport = "report it with the output of `staffa doctor --json`";
+  constexpr Meaning kTooOld = {"not supported by this firmware",
+                               "update the DSP's firmware and the FastRPC library"};
+  static const std::map<uint32_t, Meaning> kMeanings = {
+      {0x02, {"out of memory", "release other sessions, or use a smaller model or input"}},
+      {0x05,
+       {"the DSP's process is already running with other settings",
+        "open Staffa before other users of the DSP in this program"}},
+      {0x06,
+       {"the library cannot be loaded",
+        "put it on ADSP_LIBRARY_PATH; if it is there, the device's log says why it was refused"}},
+      {0x0D,
+       {"the DSP's process has crashed",
+        "if it happens again, leave out any user-defined operators, or report it"}},
+      {0x0E, {"bad argument", "check that the device has a compute DSP, and a skel of this release"}},
+      {0x14, kTooOld},
+      {0x27, {"no such service", "check that the DSP's firmware is running"}},
+      {0x2E, {"the wait was interrupted, as after a crash of the DSP", "run again"}},
+      {0x42, {"the library lacks its entry point", "replace it with the skel of this release"}},
+      {0x48, {"a buffer is not mapped", "check that the program does not close Staffa's descriptors"}},
+      {0x4E, {"permission denied", "check access to /dev/fastrpc-cdsp and /dev/dma_heap/system"}},
+      {0x68, {"the DSP has restarted", "run again; if it keeps restarting, the kernel's log says why"}},
+      {0x6C, kTooOld},
+      {0x72, {"the connection was refused", "check that the DSP's firmware is running"}},
   };
   const auto code = static_cast<uint32_t>(result);
-  const auto meaning = kMeanings.find(code >= kRaisedOnDsp ? code - kRaisedOnDsp : code);
+  const auto known = kMeanings.find(code >= kRaisedOnDsp ? code - kRaisedOnDsp : code);
+  const Meaning meaning = known != kMeanings.end() ? known->second : Meaning{"an unknown error", kReport};
   const std::string log = last_log != nullptr ? last_log() : "";
-  return concat(log.empty() ? "" : log + ": ", meaning != kMeanings.end() ? meaning->second : "failed",
+  return concat(log.empty() ? "" : log + ": ", meaning.cause, with_remedy ? concat("; ", meaning.remedy) : "",
                 " (FastRPC 0x", std::hex, code, ")");
 }
 

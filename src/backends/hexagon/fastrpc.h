@@ -20,12 +20,20 @@ struct FastRpc {
   // Puts `support_folder()` on the DSP's search path first, as the library reads that when it loads.
   static FastRpc open();
 
+  // These give 0 where the DSP does not tell; the first fails then. The DSP need not be open.
+  int architecture() const;
+  int hvx_units() const;
+  uint64_t vtcm_bytes() const;
+  // Ends this program's process on the DSP, so that a call which is under way returns.
+  void kill_process() const;
+
   bool is_emulated() const { return last_packets != nullptr; }
-  // A result of the last call as a phrase: what it means, its number, and the emulator's log.
-  std::string explain(int result) const;
+  // A result of the last call as a phrase: its cause and remedy, its number, and the emulator's log.
+  std::string explain(int result, bool with_remedy = true) const;
   // Under 2 GiB, to be given to `release`. The DSP need not be open.
   std::byte* allocate_shared(size_t bytes) const;
 
+  std::filesystem::path library;
   int (*open_handle)(const char* uri, uint64_t* handle);
   int (*invoke)(uint64_t handle, uint32_t scalars, const RemoteBuffer* arguments);
   int (*close_handle)(uint64_t handle);

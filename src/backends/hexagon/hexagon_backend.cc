@@ -47,7 +47,48 @@ std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Nod
   return std::nullopt;
 }
 
+// A loaded program, and what it takes to load it again after the DSP was lost.
+class HexagonBackend::Reloadable : public Executable {
+ public:
+  Reloadable(HexagonBackend& backend, Subgraph subgraph) : backend_(backend), subgraph_(std::move(subgraph)) {
+    reload();
+  }
+
+  void restore() override {
+    if (loaded_ == nullptr || connection_->is_lost()) reload();
+  }
+  void run(Addresses addresses, Cost& cost) override { loaded_->run(addresses, cost); }
+  void profile(Addresses addresses, std::span<Cost> node_costs) override {
+    loaded_->profile(addresses, node_costs);
+  }
+  int64_t memory_bytes() const override { return loaded_ != nullptr ? loaded_->memory_bytes() : 0; }
+
+ private:
+  void reload() {
+    loaded_ = nullptr;
+    connection_ = backend_.live_connection();
+    loaded_ = backend_.load(subgraph_);
+  }
+
+  HexagonBackend& backend_;
+  Subgraph subgraph_;
+  std::shared_ptr<hexagon::Connection> connection_;
+  std::unique_ptr<Executable> loaded_;
+};
+
+const std::shared_ptr<hexagon::Connection>& HexagonBackend::live_connection() {
+  if (connection_->is_lost()) {
+    libraries_.clear();
+    connection_ = hexagon::Connection::acquire();
+  }
+  return connection_;
+}
+
 std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
+  return std::make_unique<Reloadable>(*this, subgraph);
+}
+
+std::unique_ptr<Executable> HexagonBackend::load(const Subgraph& subgraph) {
   hexagon::ProgramBuilder builder(subgraph, connection_->workers());
   for (const Node& node : subgraph.nodes) {
     with_context([&] { return describe(node); },
@@ -62,7 +103,7 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
                    builder.end_node(node);
                  });
   }
-  return hexagon::load_program(*connection_, subgraph, std::move(builder).finish(), settings_);
+  return hexagon::load_program(*connection_, subgraph, std::move(builder).finish(), settings_, deadline);
 }
 
 hexagon::UserLibrary& HexagonBackend::library_of(const udo::Call& call) {

@@ -17,6 +17,7 @@ class HexagonBackend : public Backend {
   bool works_in_host_memory() const override { return false; }
   int64_t band_bytes() const override { return int64_t{32} << 20; }
   std::vector<udo::Wish> wishes_of(const udo::Call& outline) override {
+    live_connection();
     return library_of(outline).wishes_of(outline);
   }
   bool has_priorities() const override { return true; }
@@ -24,6 +25,10 @@ class HexagonBackend : public Backend {
   std::vector<std::string> notes() const override;
 
  private:
+  class Reloadable;
+
+  const std::shared_ptr<hexagon::Connection>& live_connection();
+  std::unique_ptr<Executable> load(const Subgraph& subgraph);
   hexagon::UserLibrary& library_of(const udo::Call& call);
 
   std::shared_ptr<hexagon::Connection> connection_;

@@ -33,13 +33,13 @@ class Edge {
   std::span<const RemoteBuffer> arguments() const { return std::span(arguments_).first(count_); }
   std::span<const uint16_t> pinned() const { return pinned_; }
 
-  void choose_memory(Addresses addresses) {
+  void choose_memory(Addresses addresses, const Deadline& deadline) {
     is_foreign_ = {};
     for (const Program::Slot& slot : slots_) {
       const size_t i = argument_of(slot);
       if (i == 0) continue;
       const RemoteBuffer given{addresses[slot.value], sizes_[i]};
-      pinned_[i] = first_ == Region::kInput ? ResidentBuffer::number_of(connection_, given) : 0;
+      pinned_[i] = first_ == Region::kInput ? ResidentBuffer::number_of(connection_, given, deadline) : 0;
       is_foreign_[i] = pinned_[i] != 0 || UserBuffer::offer(connection_.rpc(), given);
       arguments_[i] = pinned_[i] != 0 ? RemoteBuffer{} : given;
       if (!is_foreign_[i] && is_weights_[i]) make_room(i);
@@ -104,11 +104,13 @@ int32_t thread_priority_change(Priority priority) {
 
 class LoadedProgram : public Executable {
  public:
-  LoadedProgram(Connection& connection, const Subgraph& subgraph, Program program, RunSettings settings)
+  LoadedProgram(Connection& connection, const Subgraph& subgraph, Program program, RunSettings settings,
+                const Deadline& deadline)
       : connection_(connection),
         graph_(subgraph.graph),
         nodes_(subgraph.nodes),
         settings_(settings),
+        deadline_(deadline),
         program_(std::move(program)),
         constants_(connection, program_.region_bytes[dsp::index_of(Region::kConstants)],
                    SharedBuffer::Use::kMapped),
@@ -130,8 +132,8 @@ class LoadedProgram : public Executable {
   LoadedProgram& operator=(const LoadedProgram&) = delete;
 
   void run(Addresses addresses, Cost& cost) override {
-    inputs_.choose_memory(addresses);
-    outputs_.choose_memory(addresses);
+    inputs_.choose_memory(addresses, deadline_);
+    outputs_.choose_memory(addresses, deadline_);
     inputs_.copy(addresses, cost);
     run_commands(0, program_.node_ends.back(), cost);
     outputs_.copy(addresses, cost);
@@ -158,7 +160,8 @@ class LoadedProgram : public Executable {
     dsp::RunRequest request{number_,        first, end - first,
                             settings_.vote, {},    thread_priority_change(settings_.priority)};
     std::ranges::copy(inputs_.pinned(), request.pinned);
-    check(connection_.run(request, inputs_.arguments(), outputs_.arguments(), settings_.priority, cost));
+    check(connection_.run(request, inputs_.arguments(), outputs_.arguments(), settings_.priority, deadline_,
+                          cost));
   }
 
   void check(const dsp::Reply& reply) const {
@@ -183,6 +186,7 @@ class LoadedProgram : public Executable {
   const Graph& graph_;
   std::span<const Node> nodes_;
   RunSettings settings_;
+  const Deadline& deadline_;
   Program program_;
   SharedBuffer constants_;
   SharedBuffer arena_;
@@ -194,8 +198,8 @@ class LoadedProgram : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
-                                         RunSettings settings) {
-  return std::make_unique<LoadedProgram>(connection, subgraph, std::move(program), settings);
+                                         RunSettings settings, const Deadline& deadline) {
+  return std::make_unique<LoadedProgram>(connection, subgraph, std::move(program), settings, deadline);
 }
 
 }  // namespace staffa::hexagon

@@ -11,8 +11,8 @@ struct RunSettings {
   Priority priority;
 };
 
-// The connection outlives the result.
+// The connection and the deadline, which each run reads, outlive the result.
 std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
-                                         RunSettings settings);
+                                         RunSettings settings, const Deadline& deadline);
 
 }  // namespace staffa::hexagon

@@ -37,19 +37,24 @@ ResidentBuffer::~ResidentBuffer() {
   rpc_.release(data_);
 }
 
-uint32_t ResidentBuffer::number_of(Connection& connection, const RemoteBuffer& region) {
+uint32_t ResidentBuffer::number_of(Connection& connection, const RemoteBuffer& region,
+                                   const Deadline& deadline) {
   const std::scoped_lock lock(residents().mutex);
   const auto found = residents().by_start.find(region.data);
   if (found == residents().by_start.end() || found->second->bytes_ < region.bytes) return 0;
-  if (found->second->number_ == 0) found->second->pin(connection);
-  return found->second->number_;
+  ResidentBuffer& buffer = *found->second;
+  // A lost connection must not take the buffer from the live one. Its call fails anyway.
+  if (!connection.is_lost() && (buffer.number_ == 0 || buffer.connection_.get() != &connection))
+    buffer.pin(connection, deadline);
+  return buffer.number_;
 }
 
-void ResidentBuffer::pin(Connection& connection) {
+void ResidentBuffer::pin(Connection& connection, const Deadline& deadline) {
+  number_ = 0;
   mapping_.reset();
   connection_ = connection.shared_from_this();
   const dsp::PinRequest request{mapping_.emplace(rpc_, data_, bytes_).fd(), bytes_};
-  const dsp::Reply reply = connection.call(dsp::Method::kPin, {{&request, sizeof(request)}});
+  const dsp::Reply reply = connection.call(dsp::Method::kPin, {{&request, sizeof(request)}}, {}, deadline);
   if (reply.status == dsp::Status::kNoMemory)
     fail(Status::kOutOfMemory, "the DSP holds at most ", dsp::kMaxPinned, " packed matrices");
   require_ok(reply);

@@ -17,10 +17,10 @@ class ResidentBuffer {
   std::byte* data() const { return data_; }
 
   // The skel's number for the buffer that `region` is the start of; 0 when there is none.
-  static uint32_t number_of(Connection& connection, const RemoteBuffer& region);
+  static uint32_t number_of(Connection& connection, const RemoteBuffer& region, const Deadline& deadline);
 
  private:
-  void pin(Connection& connection);
+  void pin(Connection& connection, const Deadline& deadline);
 
   FastRpc rpc_;
   uint32_t bytes_;

@@ -9,8 +9,8 @@ namespace {
 
 class KernelSequence : public Executable {
  public:
-  KernelSequence(std::span<const Node> nodes, std::vector<HostKernel> kernels)
-      : nodes_(nodes), kernels_(std::move(kernels)) {
+  KernelSequence(std::span<const Node> nodes, std::vector<HostKernel> kernels, const Deadline& deadline)
+      : nodes_(nodes), kernels_(std::move(kernels)), deadline_(deadline) {
     for (size_t i = 0; i < kernels_.size(); ++i) {
       if (kernels_[i].run) order_.push_back(i);
     }
@@ -37,12 +37,14 @@ class KernelSequence : public Executable {
 
  private:
   void run_node(size_t index, Addresses addresses) const {
+    deadline_.check();
     with_context([&] { return describe(nodes_[index]); },
                  [&] { kernels_[index].run(Operands(nodes_[index], addresses)); });
   }
 
   std::span<const Node> nodes_;
   std::vector<HostKernel> kernels_;
+  const Deadline& deadline_;
   std::vector<size_t> order_;
 };
 
@@ -57,7 +59,7 @@ std::unique_ptr<Executable> ReferenceBackend::compile(const Subgraph& subgraph) 
                                [&] { return operator_of(node).prepare(subgraph.graph, node); }),
                   "plain"};
   }
-  return std::make_unique<KernelSequence>(subgraph.nodes, std::move(kernels));
+  return std::make_unique<KernelSequence>(subgraph.nodes, std::move(kernels), deadline);
 }
 
 }  // namespace staffa

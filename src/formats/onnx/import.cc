@@ -12,9 +12,6 @@
 namespace staffa::onnx {
 namespace {
 
-// Functions that call functions could otherwise multiply without end.
-constexpr int64_t kMostNodes = 1 << 22;
-
 // What one whole import shares.
 struct Import {
   const SourceModel& model;
@@ -101,7 +98,8 @@ class Scope {
   Graph& graph() { return target_.graph; }
 
   void add_node(const SourceNode& node, const NodeOrder& order) {
-    require(++import_.nodes <= kMostNodes, "it has more than ", kMostNodes, " nodes");
+    // Functions that call functions could otherwise multiply without end.
+    check_node_count(++import_.nodes);
     const auto first_new = static_cast<ValueId>(graph().values.size());
     try {
       const Values results = node.references.empty() ? lower(node) : lower(with_referenced_attributes(node));
@@ -120,7 +118,7 @@ class Scope {
       if (error.status() == Status::kUnsupported) import_.refusals.push_back(message);
       // Stand-ins let the nodes after it be judged too. Their types are guesses, so other errors then mean
       // nothing.
-      if (import_.refusals.empty() || import_.nodes > kMostNodes) fail(error.status(), message);
+      if (import_.refusals.empty() || import_.nodes > kMaxNodes) fail(error.status(), message);
       for (const std::string& name : node.outputs) values_[name] = graph().add_value({});
     }
   }
@@ -333,6 +331,7 @@ ModelFile import_model(const SourceModel& model, const std::vector<std::string>&
                        const udo::Catalog& user_operators) {
   check_opset(model.opset);
   const SourceGraph& source = model.graph;
+  check_node_count(std::ssize(source.nodes));
   std::vector<std::string> names = outputs;
   std::map<std::string, const SourcePort*> declared;
   for (const SourcePort& output : source.outputs) {

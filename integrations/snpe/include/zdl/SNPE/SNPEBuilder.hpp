@@ -27,6 +27,10 @@ class SNPEBuilder {
   SNPEBuilder& setExecutionPriorityHint(DlSystem::ExecutionPriorityHint_t priority) {
     return set(priority_, priority);
   }
+  SNPEBuilder& setTimeOut(uint64_t microseconds) {
+    const uint64_t milliseconds = microseconds / 1000 + (microseconds % 1000 != 0 ? 1 : 0);
+    return set(timeout_ms_, static_cast<uint32_t>(milliseconds < UINT32_MAX ? milliseconds : UINT32_MAX));
+  }
   SNPEBuilder& setOutputLayers(const DlSystem::StringList& layers) { return set(layers_, layers); }
   SNPEBuilder& setOutputTensors(const DlSystem::StringList& tensors) { return set(tensors_, tensors); }
   SNPEBuilder& setUnconsumedTensorsAsOutputs(bool keeps_them) { return set(keeps_own_outputs_, keeps_them); }
@@ -49,6 +53,7 @@ class SNPEBuilder {
     staffa_session_options options = detail::defaults<staffa_session_options>();
     options.runtimes = runtimes.c_str();
     options.performance_profile = name_of(profile_, kProfiles);
+    options.timeout_ms = timeout_ms_;
     options.priority = name_of(priority_, kPriorities);
     detail::Owned<staffa_session> session = detail::open_session(model.get(), options);
     if (session == nullptr || !detail::succeeds(staffa_session_prepare(session.get()))) return nullptr;
@@ -138,6 +143,7 @@ class SNPEBuilder {
   bool cpu_is_fixed_point_ = false;
   DlSystem::PerformanceProfile_t profile_ = DlSystem::PerformanceProfile_t::DEFAULT;
   DlSystem::ExecutionPriorityHint_t priority_ = DlSystem::ExecutionPriorityHint_t::NORMAL;
+  uint32_t timeout_ms_ = 0;
   DlSystem::StringList layers_;
   DlSystem::StringList tensors_;
   bool keeps_own_outputs_ = false;

@@ -1,0 +1,25 @@
+// Where FastRPC looks for the skel. It does the looking itself, and tells nothing, so this retraces its steps
+// for messages.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace staffa::hexagon {
+
+constexpr int kOldestSkelLevel = 66;
+
+// The names of those that a chip can run, newest first.
+std::vector<std::string> skel_names(int architecture);
+
+struct SkelSearch {
+  static SkelSearch of(const std::vector<std::string>& names);
+
+  std::vector<std::string> tried;  // Up to the one that was found.
+  std::string found;
+};
+
+// Says where it looked, and what to do.
+std::string advice_on_missing_skel();
+
+}  // namespace staffa::hexagon
