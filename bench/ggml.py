@@ -57,7 +57,7 @@ def main(backend: Path, as_json: bool) -> None:
         print(json.dumps(figures | {"models": models}, indent=2))
         return
     print_table(
-        f"llama.cpp, emulated: {figures['ops_passed']} of ggml's cases pass, and {figures['ops_failed']} fail",
+        f"llama.cpp, emulated: {figures['ops_passed']} cases pass, and {figures['ops_failed']} fail",
         [
             {"": key}
             | {kind: f"{row[key]:.5g}" if key != "answer" else row[key] for kind, row in models.items()}

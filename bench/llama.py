@@ -16,6 +16,7 @@ QUESTION = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_sta
 
 @dataclass
 class Outcome:
+    status: int
     output: str
     log: str
     counters: Counter[str]  # The backend's own. They are empty if it ran nothing.
@@ -30,9 +31,13 @@ class Llama:
         settings = (self.build / "CMakeCache.txt").read_text()
         self.source = Path(re.findall(r"^CMAKE_HOME_DIRECTORY:INTERNAL=(.*)", settings, re.MULTILINE)[0])
 
-    def __call__(
-        self, program: str, *arguments: str | int | Path, check: bool = True, **variables: str
-    ) -> Outcome:
+    def __call__(self, program: str, *arguments: str | int | Path, **variables: str) -> Outcome:
+        outcome = self.attempt(program, *arguments, **variables)
+        if outcome.status != 0:
+            raise RuntimeError(f"{program} ended with status {outcome.status}:\n{outcome.log[-3000:]}")
+        return outcome
+
+    def attempt(self, program: str, *arguments: str | int | Path, **variables: str) -> Outcome:
         with tempfile.NamedTemporaryFile("r") as statistics:
             environment = os.environ | variables | {"GGML_STAFFA_STATS": statistics.name}
             environment.pop("GGML_BACKEND_PATH", None)
@@ -42,23 +47,23 @@ class Llama:
             result = subprocess.run(
                 command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
             )
-            if check and result.returncode != 0:
-                raise RuntimeError(
-                    f"{program} ended with status {result.returncode}:\n{result.stderr[-3000:]}"
-                )
             counters = sum((Counter(json.loads(line)) for line in statistics), Counter[str]())
-        return Outcome(result.stdout, result.stderr, counters)
+        return Outcome(result.returncode, result.stdout, result.stderr, counters)
 
     def test_operators(self, *flags: str) -> tuple[dict[str, list[str]], Outcome]:
         """The cases that the backend claims, under "OK" and "FAIL"."""
-        outcome = self("test-backend-ops", "-b", "Staffa", *flags, check=False)
+        outcome = self.attempt("test-backend-ops", "-b", "Staffa", *flags)
         text = re.sub(r"\x1b\[[0-9;]*m", "", outcome.output)
-        if not re.search(r"\d+/\d+ tests passed", text):
-            raise RuntimeError(f"test-backend-ops did not finish:\n{text[-1000:]}\n{outcome.log[-2000:]}")
-        return {
+        cases = {
             verdict: re.findall(rf"  (\w+\(.*\)): {verdict}$", text, re.MULTILINE)
             for verdict in ("OK", "FAIL")
-        }, outcome
+        }
+        total = f" {len(cases['OK'])}/{len(cases['OK']) + len(cases['FAIL'])} tests passed"
+        if total not in text:
+            raise RuntimeError(
+                f"test-backend-ops did not end with{total}:\n{text[-1000:]}\n{outcome.log[-2000:]}"
+            )
+        return cases, outcome
 
     def smollm(self, kind: str) -> Path:
         """The model in one of llama.cpp's formats. It is made once, and kept with the build."""

@@ -35,7 +35,8 @@ def fetch(name: str) -> bytes:
 def read_weights() -> dict[str, npt.NDArray[np.float32]]:
     """By llama.cpp's names. The file has bfloat16, which is the high half of a float32."""
     weights = {}
-    for name, stored in sorted(deserialize(fetch("model.safetensors"))):
+    tensors = deserialize(fetch("model.safetensors"))  # type: ignore[no-untyped-call]
+    for name, stored in sorted(tensors):
         layer, part = re.findall(r"model\.(?:layers\.(\d+)\.)?(.+)\.weight", name)[0]
         bits = np.frombuffer(stored["data"], np.uint16).astype(np.uint32) << 16
         prefix = f"blk.{layer}." if layer else ""

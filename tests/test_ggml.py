@@ -36,7 +36,7 @@ def ggml(backend):
 
 @pytest.fixture
 def compare(ggml, tmp_path, monkeypatch):
-    """`work(net)` gives arrays. They must be the CPU's to `least` dB, and the backend's counters are returned."""
+    """`work(net)` gives arrays. They must be the CPU's to `least` dB. Gives the backend's counters."""
     statistics = tmp_path / "statistics"
     monkeypatch.setenv("GGML_STAFFA_STATS", str(statistics))
 
@@ -109,7 +109,7 @@ def test_every_case_that_the_backend_claims_passes(llama):
     assert outcome.counters["calls"] >= len(cases["OK"]) > 500
 
 
-# Both sides round the inputs of quantised weights to 8 bits, each in its own way. ggml rounds those of F16 to halves.
+# Each side has its own way to round the inputs of quantised weights. ggml rounds those of F16 to halves.
 @pytest.mark.parametrize(("kind", "least"), [(Q4_0, 30), (Q8_0, 30), (Q4_K, 30), (F16, 55), (F32, 70)])
 def test_a_feed_forward_block_is_one_call(compare, kind, least):
     counters = compare(layers(1, kind), least)

@@ -95,9 +95,10 @@ template <uint32_t kRows, uint32_t kTiles>
 #pragma unroll
   for (uint32_t i = 0; i < 2 * kRows * kTiles; ++i) {
     const uint32_t start = i % (2 * kTiles) * kVectorBytes;
-    if (start < bytes)
+    if (start < bytes) {
       store_first(output + i / (2 * kTiles) * pitch + start,
                   i % 2 == 0 ? sums[i / 2].first : sums[i / 2].second, bytes - start);
+    }
   }
 }
 

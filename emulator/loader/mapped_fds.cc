@@ -29,7 +29,7 @@ PublishedFd* find_published(int fd) {
 void clean_line(const PublishedFd& entry, uint32_t line, bool flushes, bool invalidates) {
   uint64_t* memory = entry.memory + line * kLineWords;
   uint64_t* cached = entry.cached + line * kLineWords;
-  uint64_t* clean = cached + entry.bytes / sizeof(uint64_t);
+  uint64_t* clean = cached + entry.bytes / kLineBytes * kLineWords;
   uint64_t changes = 0;
   for (uint32_t i = 0; i < kLineWords; ++i) changes |= cached[i] ^ clean[i];
   for (uint32_t i = 0; flushes && changes != 0 && i < kLineWords; ++i) memory[i] = clean[i] = cached[i];

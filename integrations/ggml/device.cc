@@ -107,9 +107,10 @@ ggml_backend_reg_t open_registry() {
   check_release();
   // Never destroyed: a program may free its buffers while it exits.
   static auto* const kDevice = new Device;
-  if (kDevice->dsp.info().is_emulated != 0)
+  if (kDevice->dsp.info().is_emulated != 0) {
     log(GGML_LOG_LEVEL_WARN,
         "this machine has no DSP, so it is emulated under QEMU; its times are not a device's");
+  }
   return &kDevice->registry;
 }
 

@@ -35,9 +35,10 @@ staffa_status staffa_weights_pack(const staffa_weights_source* source, staffa_we
     const auto read_row = [&](int64_t index, const SourceRow& row) {
       const staffa_weights_row target{row.codes.data(), row.scales.data(), row.offsets.data(),
                                       row.reals.data()};
-      if (const staffa_status status = given.read_row(given.user, index, &target); status != STAFFA_OK)
+      if (const staffa_status status = given.read_row(given.user, index, &target); status != STAFFA_OK) {
         fail(status > 0 && status <= STAFFA_TIMED_OUT ? static_cast<Status>(status) : Status::kCancelled,
              "the caller did not give row ", index, " of the weights");
+      }
     };
     auto packed = std::make_unique<staffa_weights>(layout_of(given).bytes());
     pack_matrix(layout_of(given), read_row, packed->memory.data());

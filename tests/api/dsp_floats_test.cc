@@ -24,26 +24,26 @@ int64_t count_of(const Shape& shape) {
   return count;
 }
 
-const Floats kEdges = {0,
-                       -0.0F,
-                       1,
-                       -1,
-                       FLT_MIN,
-                       -FLT_MIN,
-                       FLT_TRUE_MIN,
-                       -3 * FLT_TRUE_MIN,
-                       FLT_MIN - FLT_TRUE_MIN,
-                       FLT_MAX,
-                       -FLT_MAX,
-                       0x1p103F,
-                       0x1p-24F,
-                       1 + FLT_EPSILON,
-                       1 - FLT_EPSILON / 2,
-                       0.5F,
-                       0x1p-64F,
-                       INFINITY,
-                       -INFINITY,
-                       NAN};
+constexpr std::array<float, 20> kEdges = {0,
+                                          -0.0F,
+                                          1,
+                                          -1,
+                                          FLT_MIN,
+                                          -FLT_MIN,
+                                          FLT_TRUE_MIN,
+                                          -3 * FLT_TRUE_MIN,
+                                          FLT_MIN - FLT_TRUE_MIN,
+                                          FLT_MAX,
+                                          -FLT_MAX,
+                                          0x1p103F,
+                                          0x1p-24F,
+                                          1 + FLT_EPSILON,
+                                          1 - FLT_EPSILON / 2,
+                                          0.5F,
+                                          0x1p-64F,
+                                          INFINITY,
+                                          -INFINITY,
+                                          NAN};
 
 class DspFloats : public ::testing::Test {
  protected:
@@ -127,7 +127,7 @@ TEST_F(DspFloats, GatesAreNearExact) {
     // The plain kernel's 1 + tanh cancels.
     expect_like_plain("Gelu", {x}, {{"approximate", "tanh"}}, 6, reach);
   }
-  expect_like_plain("Swish", {{{std::ssize(kEdges)}, kEdges}}, {}, 6, FLT_MIN);
+  expect_like_plain("Swish", {{{std::ssize(kEdges)}, Floats(kEdges.begin(), kEdges.end())}}, {}, 6, FLT_MIN);
 }
 
 TEST_F(DspFloats, RmsNormIsNearExactAtAnySize) {

@@ -16,7 +16,7 @@ class Settings(ctypes.Structure):
 
 
 class Ggml:
-    """`ggml.add(a, b)` calls ggml_add. Results are pointers, and plain numbers are 64-bit integers and floats."""
+    """`ggml.add(a, b)` calls ggml_add. Results are pointers, and numbers are int64_t or float."""
 
     def __init__(self, backend):
         folder = Path(os.environ["STAFFA_TEST_LLAMA"], "bin")

@@ -118,9 +118,10 @@ void compile_packed_product(ProgramBuilder& builder, const Node& node) {
   dsp::BlockRows rows{.count = narrow(count), .depth = narrow(layout.depth), .is_wide = is_wide};
   const auto [place, is_new] = builder.place_derived(node.inputs[0], count * rows.row_bytes());
   rows.place = place;
-  if (is_new)
+  if (is_new) {
     builder.emit(
         {.opcode = dsp::Opcode::kMakeBlocks, .make_blocks = {builder.place_of(node.inputs[0]), rows}});
+  }
   builder.emit({.opcode = dsp::Opcode::kBlockProduct,
                 .block_product = {rows, builder.place_of(node.inputs[1]), builder.place_result(node),
                                   narrow(layout.rows), narrow(layout.bits), layout.has_offsets}});
