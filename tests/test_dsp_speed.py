@@ -14,7 +14,7 @@ LAYERS = {
     "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 73_547),
     "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 227_348),
     "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 152_951),
-    "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 57_658),
+    "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 50_900),
     "softmax": ("Softmax", [200, 1000], None, {}, 165_161),
     "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 58_573),
     "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 153_424),

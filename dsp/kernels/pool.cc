@@ -19,13 +19,16 @@ void for_each_tap(const Windows& windows, const uint8_t* window, const Visit& vi
 template <bool kWide>
 void take_largest(Vector* __restrict largest, uint32_t vectors, const uint8_t* row, uint32_t count,
                   uint32_t stride) {
-  for (uint32_t v = 0; v < vectors; ++v) largest[v] = load(row + v * kVectorBytes);
-  for (uint32_t i = 1; i < count; ++i) {
+  const auto larger = [](Vector a, Vector b) {
+    return kWide ? Q6_Vuh_vmax_VuhVuh(a, b) : Q6_Vub_vmax_VubVub(a, b);
+  };
+  const uint8_t* first = row;
+  if (count > 1) row += stride;
+  for (uint32_t v = 0; v < vectors; ++v)
+    largest[v] = larger(load(first + v * kVectorBytes), load(row + v * kVectorBytes));
+  for (uint32_t i = 2; i < count; ++i) {
     row += stride;
-    for (uint32_t v = 0; v < vectors; ++v) {
-      const Vector codes = load(row + v * kVectorBytes);
-      largest[v] = kWide ? Q6_Vuh_vmax_VuhVuh(largest[v], codes) : Q6_Vub_vmax_VubVub(largest[v], codes);
-    }
+    for (uint32_t v = 0; v < vectors; ++v) largest[v] = larger(largest[v], load(row + v * kVectorBytes));
   }
 }
 

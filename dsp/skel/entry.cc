@@ -52,7 +52,10 @@ class Connection : public OnHeap {
     Program* program = link_to(request.program);
     if (program == nullptr) return {Status::kBadRequest};
     const uint64_t start = core_cycles();
-    for (uint32_t i = 0; i < kEdgeRegions; ++i) {
+    uint32_t any_pinned = 0;
+#pragma unroll
+    for (const uint16_t number : request.pinned) any_pinned |= number;
+    for (uint32_t i = 0; any_pinned != 0 && i < kEdgeRegions; ++i) {
       if (request.pinned[i] != 0) inputs.items[i] = pinned.find(request.pinned[i]);
     }
     const bool holds_vote = clocks_.vote(request.vote);
