@@ -1,4 +1,4 @@
-// Many threads, and many runs. `./dev test --threads` runs these under ThreadSanitizer.
+// Many threads, and many runs.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
