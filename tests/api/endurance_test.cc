@@ -73,6 +73,34 @@ TEST(EightThreads, GetErrorsOrRightResultsThroughCrashes) {
   EXPECT_LE(failures, 3 * kThreads);
 }
 
+// Each call stalls for a second. The latecomer starts when the first has ended, with one under way and one
+// waiting.
+TEST(SessionsOnThreads, GetTheDspByPriority) {
+  const Model model = quantized_small_network();
+  const Floats input = small_input(1);
+  const Floats due = run_once(model, input, small_input_shape());
+  std::vector<Session> sessions;
+  for (const char* priority : {"low", "low", "low", "high"}) {
+    Session& session = sessions.emplace_back(model, SessionOptions{.runtimes = "dsp", .priority = priority});
+    session.bind_input(0, tensor(input, small_input_shape()));
+    session.warm_up();
+  }
+  const ScopedVariable fault("STAFFA_EMULATOR_FAULT", "invoke.4=stall");
+  std::atomic<int> finished = 0;
+  const auto place_of = [&](Session& session) {
+    session.run();
+    const int place = ++finished;
+    finished.notify_all();
+    EXPECT_EQ(output_of(session), due);
+    return place;
+  };
+  std::vector<std::jthread> threads;
+  threads.reserve(3);
+  for (int i = 0; i < 3; ++i) threads.emplace_back(place_of, std::ref(sessions[i]));
+  finished.wait(0);
+  EXPECT_LE(place_of(sessions[3]), 3);
+}
+
 // Of this process and of the emulator, which is its child.
 int64_t resident_kibibytes() {
   int64_t total = 0;

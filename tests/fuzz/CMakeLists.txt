@@ -1,0 +1,27 @@
+add_library(fuzz_harness OBJECT harness.cc)
+target_include_directories(fuzz_harness PUBLIC ..)
+target_link_libraries(fuzz_harness PUBLIC staffa_commands)
+target_link_options(fuzz_harness PUBLIC -fsanitize=fuzzer)
+
+# fuzzer(NAME SOURCE...)
+function(fuzzer name)
+  add_executable(fuzz_${name} ${ARGN})
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_harness)
+  add_dependencies(fuzzers fuzz_${name})
+endfunction()
+add_custom_target(fuzzers)
+
+fuzzer(onnx model.cc protobuf_mutator.cc)
+# Formats are told apart by content, so these differ in their seeds alone.
+foreach(format stf dlc mnn)
+  fuzzer(${format} model.cc)
+endforeach()
+fuzzer(numpy numpy.cc)
+fuzzer(input_list input_list.cc)
+fuzzer(encodings encodings.cc json_mutator.cc)
+fuzzer(program program.cc ${PROJECT_SOURCE_DIR}/dsp/protocol/check.cc)
+target_include_directories(fuzz_program PRIVATE ${PROJECT_SOURCE_DIR}/dsp)
+
+add_executable(write_program_seeds write_program_seeds.cc)
+target_include_directories(write_program_seeds PRIVATE .. ${PROJECT_SOURCE_DIR}/dsp)
+add_dependencies(fuzzers write_program_seeds)

@@ -1,0 +1,108 @@
+// Commands that the skel accepts, for tests and fuzzers to alter.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "protocol/commands.h"
+
+namespace staffa::testing {
+
+using dsp::Command;
+using dsp::Opcode;
+using dsp::Region;
+
+// A page of QEMU's, so that the first byte past a region is not mapped with it.
+constexpr uint32_t kRegionBytes = 1 << 16;
+constexpr dsp::Ref kConstants{Region::kConstants, 0};
+constexpr dsp::Ref kArena{Region::kArena, 0};
+constexpr dsp::Ref kInput{Region::kInput, 0};
+constexpr dsp::Ref kOutput{Region::kOutput, 0};
+constexpr dsp::Ref kFast{Region::kFast, 0};
+constexpr uint32_t kNearTheEnd = kRegionBytes - dsp::kSlackBytes - 768;
+constexpr uint32_t kFastBytes = 3 * kRegionBytes;
+
+inline Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
+  Command command{.opcode = Opcode::kCopy, .copy = {.input = from, .output = to, .run = bytes}};
+  std::ranges::fill(command.copy.axes, dsp::Copy::Axis{.size = 1});
+  return command;
+}
+
+// One of each kind. What they write ends near the end of the arena.
+inline std::vector<Command> sound_commands() {
+  const dsp::Windows windows{kInput, 1, 8, {6, 4, 3, 1, 1}, {6, 4, 3, 1, 1}};
+  const dsp::Ref end = kArena + kNearTheEnd;
+  const dsp::Ref table = kConstants + 32768;
+  const dsp::OutputCodes codes{0, 0, 255};
+  const dsp::Epilogue epilogue{1, table, 1, kInput, {1, 1, 0, 1, codes}};
+  const dsp::Lines lines{kInput, 2, 30, 3};
+  const dsp::Windows planes{kInput, 2, 8, windows.rows, windows.columns};
+  const dsp::OutputCodes wide{0, 0, 65535, 1};
+  const dsp::Operand a{kInput, 1, 300};
+  const dsp::Operand b{kConstants, 0, 3};
+  Command transposing = copy(kInput, end, 1);
+  transposing.copy.axes[4] = {5, 1, 140};
+  transposing.copy.axes[5] = {140, 5, 1};
+  transposing.copy.transposes = 1;
+  transposing.copy.tiles = kFast;
+  return {
+      copy(kInput, end, 700),
+      {.opcode = Opcode::kPad, .pad = {kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0}},
+      {.opcode = Opcode::kConv,
+       .conv = {windows, kConstants, table, end, 40, 40, codes, 1, 0, 0, 4, 16, epilogue, kArena,
+                kArena + 1024, kArena + 1536, kArena + 2048}},
+      {.opcode = Opcode::kConv,
+       .conv = {planes,
+                kConstants,
+                table,
+                end,
+                20,
+                40,
+                wide,
+                2,
+                1,
+                0,
+                2,
+                16,
+                {},
+                kArena,
+                kArena + 1024,
+                kArena + 1536,
+                kArena + 2048}},
+      {.opcode = Opcode::kDepthwise,
+       .depthwise = {windows, 1, 1, table, kConstants, table, end, codes, 2, 1, 0, epilogue, kFast, 1152, 2}},
+      {.opcode = Opcode::kMaxPool, .max_pool = {windows, end, kFast}},
+      {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, codes}},
+      {.opcode = Opcode::kAdd, .add = {kInput, kConstants, end, 700, epilogue.sum}},
+      {.opcode = Opcode::kMultiply,
+       .multiply = {kInput, kConstants, end, 700, 1, 2, {1, 0}, 1, {1, 1}, codes}},
+      {.opcode = Opcode::kLookup, .lookup = {kInput, table, end, 700}},
+      {.opcode = Opcode::kMatMul,
+       .matmul = {a, b, end, 2, 3, 5, 60, 1, {1, 0}, wide, kArena, kArena + 2048, kArena + 4096}},
+      {.opcode = Opcode::kSoftmax, .softmax = {lines, table, end, 0, 255, codes}},
+      {.opcode = Opcode::kArgMax, .arg_max = {lines, end, 0, 1}},
+      {.opcode = Opcode::kGather, .gather = {lines, table, 100, end}},
+      {.opcode = Opcode::kResample, .resample = {lines, table, 100, 2, end, 0, {1, 0}, codes}},
+      {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, wide, 1, 1}},
+      {.opcode = Opcode::kResample, .resample = {lines, table, 50, 2, end, 0, {1, 0}, wide, 1}},
+      {.opcode = Opcode::kPlanes, .planes = {kInput, end, 350, 0}},
+      {.opcode = Opcode::kWideDepthwise, .wide_depthwise = {windows, 1, kConstants, end, 2, 1, 1, wide}},
+      {.opcode = Opcode::kWideAdd, .wide_add = {a, b, end, 350, 1, 1, 2, wide}},
+      {.opcode = Opcode::kWideMultiply, .wide_multiply = {a, b, end, 350, {1, 0}, 1, {1, 1}, wide}},
+      {.opcode = Opcode::kWideLookup, .wide_lookup = {a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide}},
+      {.opcode = Opcode::kWideSoftmax, .wide_softmax = {a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast}},
+      {.opcode = Opcode::kLayerNorm, .layer_norm = {a, end, 5, 70, 1, 1, 0, kConstants, 1, wide}},
+      {.opcode = Opcode::kFloats, .floats = {kInput, end, 170, 1, 0, 1, 1, 0}},
+      {.opcode = Opcode::kFloats, .floats = {end, kInput, 700, 0, 1, 1, 1, 0}},
+      {.opcode = Opcode::kFloatPairs,
+       .float_pairs = {kInput, kConstants, end, 5, 35, 1, dsp::FloatPairs::Function::kGate}},
+      {.opcode = Opcode::kRmsNorm, .rms_norm = {kInput, end, 5, 35, 1, 1}},
+      {.opcode = Opcode::kMakeBlocks, .make_blocks = {kInput, {end, 1, 130, 1}}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0}},
+      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0}},
+      transposing,
+  };
+}
+
+}  // namespace staffa::testing
