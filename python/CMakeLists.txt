@@ -7,6 +7,7 @@ find_package(nanobind CONFIG REQUIRED)
 # The project's warnings are not for nanobind's own sources.
 get_directory_property(options COMPILE_OPTIONS)
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+set(CMAKE_UNITY_BUILD OFF)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cc)
 target_compile_options(_native PRIVATE ${options})
 target_link_libraries(_native PRIVATE staffa::staffa)

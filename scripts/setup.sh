@@ -45,14 +45,14 @@ install_packages() {
   apt_get install -y --no-install-recommends "${missing[@]}"
 }
 
-# install_llvm_tools NAME...: in the newest version that the distribution has. Figures are measured with 22.
+# install_llvm_tools NAME...: with the distribution's newest version in place of each @. Figures are measured with 22.
 install_llvm_tools() {
   has_apt || return 0
   local version
   for version in 22 21 20 19; do
     is_installed "clang-$version" || update_package_lists
     if is_installed "clang-$version" || apt-cache show "clang-$version" >/dev/null 2>&1; then
-      install_packages "${@/%/-$version}"
+      install_packages "${@/@/$version}"
       return
     fi
   done
@@ -64,7 +64,7 @@ set_up_build() {
     flatbuffers-compiler libflatbuffers-dev libhwy-dev libprotozero-dev libxxhash-dev libgtest-dev \
     libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev \
     libstb-dev opencl-c-headers ocl-icd-libopencl1
-  install_llvm_tools clang lld
+  install_llvm_tools clang-@ lld-@
 }
 
 # set_up_python NAME: installs requirements/NAME.txt into an environment outside the checkout.

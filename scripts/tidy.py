@@ -38,22 +38,25 @@ def parsing_flags(arguments: list[str], source: str) -> list[str]:
 
 
 def find_units(builds: list[Path]) -> list[Unit]:
-    """A file that is built several times, as for each Hexagon level, is checked as it is built first."""
-    entries = []
-    for build in builds:
-        entries += json.loads((build / "compile_commands.json").read_text())
-        entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
+    """A file that is built several times, as for each Hexagon level, is checked as it is built first.
+
+    A folder that is compiled as one file is checked as one.
+    """
     units: dict[str, Unit] = {}
-    for entry in entries:
-        arguments = entry.get("arguments") or shlex.split(entry["command"])
-        if Path(entry["file"]).exists() and "site-packages" not in entry["file"]:
-            units.setdefault(entry["file"], Unit(entry["file"], parsing_flags(arguments, entry["file"])))
+    for build in builds:
+        entries = json.loads((build / "compile_commands.json").read_text())
+        entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
+        for entry in entries:
+            source, arguments = entry["file"], entry.get("arguments") or shlex.split(entry["command"])
+            if Path(source).exists() and "site-packages" not in source:
+                name = source.removeprefix(f"{build.resolve()}/")
+                units.setdefault(name, Unit(source, parsing_flags(arguments, source)))
     return list(units.values())
 
 
 @functools.cache
 def file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    return hashlib.sha256(path.read_bytes().replace(bytes(ROOT), b"")).hexdigest()
 
 
 @functools.cache
@@ -88,7 +91,7 @@ def main(cache: Path, builds: list[Path]) -> int:
     cache.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(lambda unit: passes(unit, cache), find_units(builds)))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files pass")
+    print(f"clang-tidy: {sum(results)} of {len(results)} units pass")
     return 0 if results and all(results) else 1
 
 

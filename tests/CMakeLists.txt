@@ -40,6 +40,7 @@ endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(snpe_apps)
+  add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 endif()
 add_subdirectory(plain_package)
 add_dependencies(api_tests UdoPlainReg UdoPlainImplCpu)

@@ -17,10 +17,8 @@ Calibration to_calibration(const staffa_quantize_options& options) {
     clear_last_error();
     const staffa_status status = callback();
     if (status == STAFFA_OK) return;
-    const bool known = status > 0 && status <= STAFFA_TIMED_OUT;
     const std::string error = staffa_last_error();
-    fail(known ? static_cast<Status>(status) : Status::kCancelled,
-         error.empty() ? "stopped by the caller" : error);
+    fail(static_cast<Status>(status), error.empty() ? "stopped by the caller" : error);
   };
   return {.sample_count = options.sample_count,
           .bind_sample =

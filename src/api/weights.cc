@@ -36,8 +36,7 @@ staffa_status staffa_weights_pack(const staffa_weights_source* source, staffa_we
       const staffa_weights_row target{row.codes.data(), row.scales.data(), row.offsets.data(),
                                       row.reals.data()};
       if (const staffa_status status = given.read_row(given.user, index, &target); status != STAFFA_OK) {
-        fail(status > 0 && status <= STAFFA_TIMED_OUT ? static_cast<Status>(status) : Status::kCancelled,
-             "the caller did not give row ", index, " of the weights");
+        fail(static_cast<Status>(status), "the caller did not give row ", index, " of the weights");
       }
     };
     auto packed = std::make_unique<staffa_weights>(layout_of(given).bytes());

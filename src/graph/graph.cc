@@ -88,7 +88,8 @@ std::vector<int64_t> Graph::find_producers() const {
 }
 
 std::string describe(const Node& node) {
-  return concat("node ", quote(node.name), " (", node.shown_op(), ")");
+  const std::string op = quote(node.shown_op());
+  return concat("node ", quote(node.name), " (", op.substr(1, op.size() - 2), ")");
 }
 
 }  // namespace staffa

@@ -97,6 +97,13 @@ TEST(Stf, FromALaterReleaseSaysSo) {
   EXPECT_THAT(failure_of([&] { Model::open(bytes); }), HasSubstr("format 99"));
 }
 
+TEST(Stf, NamesAnUnknownOperatorInPlainText) {
+  std::string bytes = small_network().bytes();
+  for (size_t at = 0; (at = bytes.find("MaxPool")) != std::string::npos;) bytes.replace(at, 7, "Max\x1b[2J");
+  const auto open = [&] { Model::open(std::as_bytes(std::span(bytes)), {.skip_checksum = true}); };
+  EXPECT_THAT(failure_of(open), HasSubstr("(Max\\x1b[2J): this release has no operator 'Max\\x1b[2J'"));
+}
+
 // Under the sanitizers this also shows that nothing is read or written out of bounds.
 TEST(Stf, AlteredAndUncheckedEitherRunsOrIsRefused) {
   const Bytes original = saved(quantized_small_network());

@@ -1,7 +1,15 @@
+set(CMAKE_UNITY_BUILD OFF)
 add_library(fuzz_harness OBJECT harness.cc)
 target_include_directories(fuzz_harness PUBLIC ..)
 target_link_libraries(fuzz_harness PUBLIC staffa_commands)
-target_link_options(fuzz_harness PUBLIC -fsanitize=fuzzer)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  target_link_options(fuzz_harness PUBLIC -fsanitize=fuzzer)
+elseif(STAFFA_HEXAGON_CLANG)
+  # GCC cannot tell libFuzzer of coverage, but it still mutates the seeds.
+  execute_process(COMMAND ${STAFFA_HEXAGON_CLANG} -print-file-name=libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a
+                  OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_link_libraries(fuzz_harness PUBLIC ${libfuzzer})
+endif()
 
 # fuzzer(NAME SOURCE...)
 function(fuzzer name)
@@ -11,10 +19,12 @@ function(fuzzer name)
 endfunction()
 add_custom_target(fuzzers)
 
-fuzzer(onnx model.cc protobuf_mutator.cc)
-# Formats are told apart by content, so these differ in their seeds alone.
+# Formats are told apart by content, so these differ in their seeds and mutators alone.
+add_library(fuzz_model OBJECT model.cc)
+target_link_libraries(fuzz_model PRIVATE fuzz_harness)
+fuzzer(onnx $<TARGET_OBJECTS:fuzz_model> protobuf_mutator.cc)
 foreach(format stf dlc mnn)
-  fuzzer(${format} model.cc)
+  fuzzer(${format} $<TARGET_OBJECTS:fuzz_model> word_mutator.cc)
 endforeach()
 fuzzer(numpy numpy.cc)
 fuzzer(input_list input_list.cc)

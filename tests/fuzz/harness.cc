@@ -1,5 +1,6 @@
 #include "fuzz/harness.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,6 +9,11 @@
 #include <iostream>
 
 namespace staffa::fuzzing {
+namespace {
+
+thread_local size_t largest_allocation = SIZE_MAX;
+
+}  // namespace
 
 void expect(bool condition, std::string_view complaint) {
   if (condition) return;
@@ -39,23 +45,28 @@ std::filesystem::path as_file(std::span<const std::byte> bytes) {
 
 }  // namespace staffa::fuzzing
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  staffa::fuzzing::succeeds([&] { staffa::fuzzing::fuzz(std::as_bytes(std::span(data, size))); });
+  using namespace staffa::fuzzing;
+  // A model may rightly ask for gigabytes. Here that fails at once, which also tests the paths of failure.
+  largest_allocation = 4 << 20;
+  succeeds([&] { fuzz(std::as_bytes(std::span(data, size))); });
+  largest_allocation = SIZE_MAX;
   return 0;
 }
 
-// A model may rightly ask for gigabytes. Here that fails at once, which also tests the paths of failure.
-extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
-  return "allocator_may_return_null=1:max_allocation_size_mb=8:quarantine_size_mb=32:malloc_context_size=8";
+extern "C" [[gnu::visibility("default")]] int posix_memalign(void** memory, size_t alignment,
+                                                             size_t size) noexcept {
+  *memory = size <= staffa::fuzzing::largest_allocation ? memalign(alignment, size) : nullptr;
+  return *memory != nullptr ? 0 : ENOMEM;
 }
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
-// AddressSanitizer's own would abort where these throw.
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return size <= staffa::fuzzing::largest_allocation ? std::malloc(size) : nullptr;
+}
 void* operator new(size_t size) {
-  void* const memory = std::malloc(size);
+  void* const memory = operator new(size, std::nothrow);
   return memory != nullptr ? memory : throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept { return std::malloc(size); }

@@ -1,4 +1,5 @@
-// A model that opens must also be stored and opened again, and run or be refused, without a fault.
+// A model that opens must also be stored and opened again, and be run and quantised or else refused, without
+// a fault.
 #include <algorithm>
 
 #include "files/npy.h"
@@ -27,12 +28,37 @@ cli::Array sample_for(const staffa_port& input) {
   return array;
 }
 
-void run(const Model& model, const std::string& runtime) {
-  Session session(model, {.runtimes = runtime, .threads = 1, .timeout_ms = 200});
-  std::vector<cli::Array> arrays;
-  for (const staffa_port* input : session.inputs()) arrays.push_back(sample_for(*input));
-  for (size_t i = 0; i < arrays.size(); ++i) session.bind_input(i, arrays[i].view());
-  if (session.describe().macs <= kMostMacs) session.run();
+class Sample {
+ public:
+  explicit Sample(const Model& model) {
+    for (const staffa_port* input : model.inputs()) arrays_.push_back(sample_for(*input));
+  }
+
+  void bind(SessionRef session) const {
+    for (size_t i = 0; i < arrays_.size(); ++i) session.bind_input(i, arrays_[i].view());
+  }
+
+  bool runs(const Model& model, const std::string& runtime) const {
+    return succeeds([&] {
+      Session session(model, {.runtimes = runtime, .threads = 1, .timeout_ms = 200});
+      bind(session);
+      if (session.describe().macs > kMostMacs) throw std::runtime_error("it is too large to be quick");
+      session.run();
+    });
+  }
+
+ private:
+  std::vector<cli::Array> arrays_;
+};
+
+Model stored_and_opened(const Model& model) {
+  const std::string stored = model.bytes();
+  try {
+    return Model::open(std::as_bytes(std::span(stored)));
+  } catch (const Exception& error) {
+    expect(error.status() == STAFFA_OUT_OF_MEMORY, std::string("once stored: ") + error.what());
+    throw;
+  }
 }
 
 }  // namespace
@@ -40,13 +66,19 @@ void run(const Model& model, const std::string& runtime) {
 void fuzz(std::span<const std::byte> input) {
   // Borrowed bytes end where the sanitizer's guard starts.
   const Model model = Model::open(input, {.skip_checksum = true, .borrow_bytes = true});
-  const std::string stored = model.bytes();
-  try {
-    Model::open(std::as_bytes(std::span(stored)));
-  } catch (const Exception& error) {
-    expect(error.status() == STAFFA_OUT_OF_MEMORY, std::string("once stored: ") + error.what());
-  }
-  for (const char* runtime : {"reference", "cpu"}) succeeds([&] { run(model, runtime); });
+  stored_and_opened(model);
+  const Sample sample(model);
+  const bool runs_plainly = sample.runs(model, "reference");
+  // Quantising is slow, so only a share of the inputs gets it.
+  const size_t hash =
+      std::hash<std::string_view>()({reinterpret_cast<const char*>(input.data()), input.size()});
+  if (!sample.runs(model, "cpu") || !runs_plainly || hash % 4 != 0) return;
+  const Model quantized =
+      model.quantize({.sample_count = 1,
+                      .bind_sample = [&](size_t, SessionRef session) { sample.bind(session); },
+                      .activation_bits = hash % 8 == 0 ? 8 : 16,
+                      .threads = 1});
+  sample.runs(stored_and_opened(quantized), "cpu");
 }
 
 }  // namespace staffa::fuzzing

@@ -1,4 +1,5 @@
 // Changes one field of a protobuf message, at any depth, and keeps the lengths around it right.
+#include <algorithm>
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
@@ -47,6 +48,13 @@ std::string message_of(const std::vector<Field>& fields) {
   return bytes;
 }
 
+// A changed name is soon refused. Larger fields hold more that can go wrong.
+size_t weight_of(const Field& field) {
+  const bool is_name =
+      !field.bytes.empty() && std::ranges::all_of(field.bytes, [](char c) { return c >= ' ' && c <= '~'; });
+  return is_name ? 1 : 8 + std::min<size_t>(field.bytes.size(), 96);
+}
+
 class Mutator {
  public:
   explicit Mutator(unsigned seed) : random_(seed) {}
@@ -54,10 +62,9 @@ class Mutator {
   void change(std::string& bytes) {
     std::vector<Field> fields = fields_of(bytes);
     if (fields.empty()) return change_plain(bytes);
-    // Larger fields hold more that can go wrong.
     std::vector<size_t> weights;
     weights.reserve(fields.size());
-    for (const Field& field : fields) weights.push_back(4 + std::min<size_t>(field.bytes.size(), 96));
+    for (const Field& field : fields) weights.push_back(weight_of(field));
     const auto chosen = fields.begin() + std::discrete_distribution(weights.begin(), weights.end())(random_);
     if (one_in(24)) {
       fields.erase(chosen);

@@ -112,9 +112,9 @@ class Scope {
         define(name, results[i], results[i] >= first_new);
       }
     } catch (const Error& error) {
-      const std::string op = quote(qualified_name(node.domain, node.op_type));
-      const std::string message = concat("node ", quote(place_.prefix + layer_name(node)), " (",
-                                         op.substr(1, op.size() - 2), "): ", error.what());
+      const Node label{.name = place_.prefix + layer_name(node),
+                       .op = qualified_name(node.domain, node.op_type)};
+      const std::string message = concat(describe(label), ": ", error.what());
       if (error.status() == Status::kUnsupported) import_.refusals.push_back(message);
       // Stand-ins let the nodes after it be judged too. Their types are guesses, so other errors then mean
       // nothing.

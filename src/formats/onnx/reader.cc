@@ -322,7 +322,7 @@ SourceModel read_model_proto(const Message& proto, Reading reading) {
     }
     return true;
   });
-  require(has_graph, "it is neither an ONNX nor an .stf file: it holds no graph");
+  require(has_graph, "it is no ONNX, DLC, MNN or .stf file: it holds no graph");
   // A model that uses only other domains need not name ONNX's own.
   const auto is_standard = [](const SourceNode& node) { return is_default_domain(node.domain); };
   if (model.opset == 0 && has_opset && std::ranges::none_of(model.graph.nodes, is_standard)) {
@@ -338,7 +338,7 @@ SourceModel read(const SharedBytes& bytes, const std::filesystem::path& path) {
     ExternalData external(path);
     return read_model_proto(Message(bytes), {external});
   } catch (const protozero::exception&) {
-    fail(Status::kInvalidModel, "it is neither an ONNX nor an .stf file, or it is cut short or damaged");
+    fail(Status::kInvalidModel, "it is no ONNX, DLC, MNN or .stf file, or it is cut short or damaged");
   }
 }
 
