@@ -1,4 +1,4 @@
-"""Seeded graphs in which any operator may read any earlier tensor, so that passes and kernels meet in new ways."""
+"""Seeded graphs in which any operator may read any recent tensor, so that layers meet in new ways."""
 
 import numpy as np
 
