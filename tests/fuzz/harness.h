@@ -8,6 +8,7 @@
 
 #include "staffa/staffa.hpp"
 
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 namespace staffa::fuzzing {

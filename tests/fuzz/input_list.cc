@@ -15,9 +15,10 @@ void fuzz(std::span<const std::byte> input) {
     succeeds([&] {
       for (const cli::Sample& sample : list.samples(inputs)) {
         if (sample.files.size() == 1 && !sample.files[0].input) continue;
-        for (size_t i = 0; i < inputs.size(); ++i)
+        for (size_t i = 0; i < inputs.size(); ++i) {
           expect(std::ranges::count(sample.files, i, &cli::SampleFile::input) == 1,
                  "an input has no one file");
+        }
       }
     });
   }
