@@ -102,8 +102,11 @@ set_up_half_opencl() {
 # Later versions no longer run every operator that MNN's first quantiser wrote.
 set_up_old_mnn() {
   export STAFFA_TEST_OLD_MNN=$cache/mnn-3.0.0
-  [[ -e $STAFFA_TEST_OLD_MNN/MNN ]] ||
-    pip install --quiet --disable-pip-version-check --no-deps --target "$STAFFA_TEST_OLD_MNN" MNN==3.0.0 >&2
+  (
+    flock 9
+    [[ -e $STAFFA_TEST_OLD_MNN/MNN ]] ||
+      pip install --quiet --disable-pip-version-check --no-deps --target "$STAFFA_TEST_OLD_MNN" MNN==3.0.0 >&2
+  ) 9>"$STAFFA_TEST_OLD_MNN.lock"
 }
 
 # Later builds of PyTorch lack Caffe2's operators.
