@@ -57,8 +57,6 @@ if(NOT STAFFA_BUILD_DSP OR NOT STAFFA_HAVE_HEXAGON)
   set(STAFFA_HAVE_HEXAGON OFF)
   message(STATUS "Building without the DSP libraries, which need clang-22 and lld-22: dsp will not be available")
 endif()
-# The skels, the emulator's loader, and the DSP libraries of the examples and tests.
-add_custom_target(staffa_hexagon_code)
 
 add_subdirectory(src)
 add_subdirectory(dsp)

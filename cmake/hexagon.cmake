@@ -34,11 +34,15 @@ function(hexagon_compile list_name)
       set(language -std=c11)
     endif()
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${arg_FOLDER}/${stem}.o)
-    # The .json file is this command's entry for a compilation database, which a linter reads.
+    set(command ${STAFFA_HEXAGON_CLANG} ${language} ${STAFFA_HEXAGON_FLAGS} ${arg_FLAGS} -c ${source})
+    if(CMAKE_EXPORT_COMPILE_COMMANDS)
+      # For the linter, an argument to a line. Clang's -MJ would keep ccache from serving the object.
+      list(JOIN command "\n" lines)
+      file(WRITE ${object}.command "${lines}\n")
+    endif()
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${STAFFA_HEXAGON_CLANG} ${language} ${STAFFA_HEXAGON_FLAGS} ${arg_FLAGS} -MD -MF ${object}.d
-              -MJ ${object}.json -c ${source} -o ${object}
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${command} -MD -MF ${object}.d -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d
       COMMENT "Building Hexagon object ${arg_FOLDER}/${stem}.o"

@@ -25,4 +25,3 @@ add_custom_command(
   VERBATIM)
 add_custom_target(emulator_loader ALL DEPENDS ${STAFFA_SUPPORT_DIR}/fastrpc_loader)
 add_dependencies(staffa emulator_loader)
-add_dependencies(staffa_hexagon_code emulator_loader)

@@ -10,6 +10,7 @@ import os
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,11 +31,20 @@ def parsing_flags(arguments: list[str], source: str) -> list[str]:
     flags: list[str] = []
     rest = iter(arguments[1:])
     for argument in rest:
-        if argument in ("-o", "-MF", "-MJ", "-MT"):
+        if argument in ("-o", "-MF", "-MT"):
             next(rest)
         elif argument not in ("-c", "-MD", "-Werror", source):
             flags.append(argument)
     return [*flags, "-Wno-unknown-warning-option"]
+
+
+def compile_commands(build: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each source and its command: CMake's own, then those that cmake/hexagon.cmake records."""
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        yield entry["file"], shlex.split(entry["command"])
+    for path in sorted(build.rglob("*.o.command")):
+        arguments = path.read_text().splitlines()
+        yield arguments[-1], arguments
 
 
 def find_units(builds: list[Path]) -> list[Unit]:
@@ -44,10 +54,7 @@ def find_units(builds: list[Path]) -> list[Unit]:
     """
     units: dict[str, Unit] = {}
     for build in builds:
-        entries = json.loads((build / "compile_commands.json").read_text())
-        entries += [json.loads(path.read_text().rstrip(",\n")) for path in sorted(build.rglob("*.o.json"))]
-        for entry in entries:
-            source, arguments = entry["file"], entry.get("arguments") or shlex.split(entry["command"])
+        for source, arguments in compile_commands(build):
             if Path(source).exists() and "site-packages" not in source:
                 name = source.removeprefix(f"{build.resolve()}/")
                 units.setdefault(name, Unit(source, parsing_flags(arguments, source)))

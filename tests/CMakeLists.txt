@@ -35,7 +35,6 @@ if(STAFFA_HAVE_HEXAGON)
   hexagon_link_library(${CMAKE_CURRENT_BINARY_DIR}/libprobe_skel.so "${objects}")
   add_custom_target(probe_skel DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/libprobe_skel.so)
   add_dependencies(unit_tests probe_skel)
-  add_dependencies(staffa_hexagon_code probe_skel)
 endif()
 
 if(NOT CMAKE_CROSSCOMPILING)
