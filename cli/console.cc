@@ -67,9 +67,9 @@ Progress::Progress(std::string activity, size_t total) : activity_(std::move(act
 
 void Progress::show(size_t done) const {
   if (isatty(STDERR_FILENO) == 0) return;
-  constexpr size_t kWidth = 30;
-  const size_t filled = total_ > 0 ? done * kWidth / total_ : 0;
-  fmt::print(stderr, "\r{} [{:<{}}] {}/{}", activity_, std::string(filled, '#'), kWidth, done, total_);
+  constexpr size_t kBarWidth = 30;
+  const size_t filled = total_ > 0 ? done * kBarWidth / total_ : 0;
+  fmt::print(stderr, "\r{} [{:<{}}] {}/{}", activity_, std::string(filled, '#'), kBarWidth, done, total_);
   progress_on_screen = true;
 }
 
