@@ -109,9 +109,11 @@ void add_quantization_flags(CLI::App& command, QuantizationFlags& flags) {
                   "Their bits; auto (default) widens what the target needs")
       ->check(CLI::IsMember({"8", "16", "auto"}).description(""))
       ->type_name("8|16|auto");
-  command.add_option("--target-sqnr", flags.target_sqnr, "For the worst output (default 23)")
-      ->check(number_between(1, 200))
-      ->type_name("DB");
+  add_repeatable(command, "--precision", flags.precisions, "TENSOR=8|16|float",
+                 "Give tensors a precision; * and ? in TENSOR match any text and any one character");
+  add_repeatable(
+      command, "--target-sqnr", flags.targets, "DB or OUTPUT=DB",
+      "The SQNR that every output, or one output, must reach on samples that were held out (default 23)");
   command.add_option("--ranges", flags.ranges, "least-error (default), min-max, percentile, or SNPE's tf")
       ->check(CLI::IsMember(std::vector<std::string>(kRangeRules.begin(), kRangeRules.end())).description(""))
       ->type_name("RULE");

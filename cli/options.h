@@ -24,9 +24,10 @@ constexpr std::array<std::string_view, 4> kRangeRules = {"least-error", "min-max
 struct QuantizationFlags {
   std::string calibration;
   std::string activations = "auto";
-  double target_sqnr = 0;  // This and the percentile are 0 when they were not given.
+  std::vector<std::string> precisions;  // Each is "TENSOR=8", "TENSOR=16" or "TENSOR=float".
+  std::vector<std::string> targets;     // Each is "DB" for every output, or "OUTPUT=DB" for one.
   std::string ranges{kRangeRules[0]};
-  double percentile = 0;
+  double percentile = 0;  // 0 when it was not given.
   bool no_equalization = false;
   bool no_compensation = false;
   bool no_bias_correction = false;

@@ -32,7 +32,7 @@ QuantizeOptions settings_from(const Options& options) {
     fail<UsageError>("--percentile needs --ranges percentile");
   QuantizeOptions settings{.activation_bits = flags.activations == "auto" ? 0 : std::stoi(flags.activations),
                            .threads = options.threads,
-                           .target_sqnr = flags.target_sqnr,
+                           .target_sqnr = flags.targets.empty() ? 0 : std::atof(flags.targets.back().c_str()),
                            .ranges = static_cast<staffa_range_rule>(
                                std::ranges::find(kRangeRules, flags.ranges) - kRangeRules.begin()),
                            .percentile = flags.percentile,
