@@ -17,7 +17,7 @@ void check_destination(const Options& options) {
   }
 }
 
-void save_model(const Model& model, const Options& options, const Json& details) {
+void save_model(const Model& model, const Options& options, const Json& details, std::string_view headline) {
   stop_if_interrupted();
   check_destination(options);
   model.save(options.destination);
@@ -27,6 +27,7 @@ void save_model(const Model& model, const Options& options, const Json& details)
     result.update(details);
     return print_json(result);
   }
+  if (!headline.empty()) fmt::print("{}\n", headline);
   fmt::print("Wrote {}: {}, {}\n", printable(options.destination), count_of(model.info().node_count, "node"),
              bytes_text(bytes));
 }

@@ -12,6 +12,7 @@ namespace staffa::cli {
 void check_destination(const Options& options);
 
 // Says what it wrote; with --json, along with `details`.
-void save_model(const Model& model, const Options& options, const Json& details);
+void save_model(const Model& model, const Options& options, const Json& details,
+                std::string_view headline = {});
 
 }  // namespace staffa::cli

@@ -1,6 +1,7 @@
 #include "commands/quantize.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "calibration_set.h"
 #include "console.h"
@@ -8,6 +9,7 @@
 #include "files/inputs.h"
 #include "model_flags.h"
 #include "model_output.h"
+#include "quantize_report.h"
 
 namespace staffa::cli {
 namespace {
@@ -26,13 +28,39 @@ void warn_of_raw_layout(const Sample& sample, Ports inputs) {
   }
 }
 
+// A name may hold '=' itself, so the last one parts it from the setting.
+std::pair<std::optional<std::string>, std::string> split_setting(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) return {std::nullopt, text};
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+void add_target(const std::string& text, QuantizeOptions& settings) {
+  const auto [output, figure] = split_setting(text);
+  double sqnr = 0;
+  const char* end = figure.data() + figure.size();
+  if (std::from_chars(figure.data(), end, sqnr).ptr != end || !(sqnr > 0 && sqnr <= 200))
+    fail<UsageError>("--target-sqnr takes DB or OUTPUT=DB, above 0 and up to 200, not {}", in_quotes(text));
+  if (output) {
+    settings.targets.emplace_back(*output, sqnr);
+  } else {
+    settings.target_sqnr = sqnr;
+  }
+}
+
+void add_precision(const std::string& text, QuantizeOptions& settings) {
+  const auto [tensor, bits] = split_setting(text);
+  if (!tensor || (bits != "8" && bits != "16" && bits != "float"))
+    fail<UsageError>("--precision takes TENSOR=8, TENSOR=16 or TENSOR=float, not {}", in_quotes(text));
+  settings.precisions.emplace_back(*tensor, bits == "float" ? 32 : std::stoi(bits));
+}
+
 QuantizeOptions settings_from(const Options& options) {
   const QuantizationFlags& flags = options.quantization;
   if (flags.percentile != 0 && flags.ranges != "percentile")
     fail<UsageError>("--percentile needs --ranges percentile");
   QuantizeOptions settings{.activation_bits = flags.activations == "auto" ? 0 : std::stoi(flags.activations),
                            .threads = options.threads,
-                           .target_sqnr = flags.targets.empty() ? 0 : std::atof(flags.targets.back().c_str()),
                            .ranges = static_cast<staffa_range_rule>(
                                std::ranges::find(kRangeRules, flags.ranges) - kRangeRules.begin()),
                            .percentile = flags.percentile,
@@ -40,52 +68,9 @@ QuantizeOptions settings_from(const Options& options) {
                            .compensation = !flags.no_compensation,
                            .bias_correction = !flags.no_bias_correction};
   if (!flags.encodings.empty()) settings.encodings = read_text("encodings", flags.encodings);
+  for (const std::string& text : flags.targets) add_target(text, settings);
+  for (const std::string& text : flags.precisions) add_precision(text, settings);
   return settings;
-}
-
-Json to_json(const staffa_quantize_report& report, size_t samples) {
-  const bool is_wide = report.widened_count == report.activation_count;
-  Json details = {
-      {"samples", samples},
-      {"activation_bits", report.widened_count == 0 ? Json(8) : (is_wide ? Json(16) : Json("mixed"))},
-      {"activations", report.activation_count},
-      {"relative_cost", report.relative_cost},
-      {"judged_samples", report.judged_samples},
-      {"results", Json::array()},
-      {"widened", Json::array()},
-      {"warnings", std::vector<std::string>(report.warnings, report.warnings + report.warning_count)}};
-  for (const auto* result : std::span(report.results, report.result_count)) {
-    details["results"].push_back(
-        {{"output", result->output}, {"tensor", result->tensor}, {"sqnr_db", result->sqnr}});
-  }
-  for (const auto* widened : std::span(report.widened, report.widened_count)) {
-    details["widened"].push_back({{"tensor", widened->tensor}, {"cost", widened->cost}});
-  }
-  return details;
-}
-
-void print_report(const staffa_quantize_report& report, size_t samples) {
-  fmt::print("8-bit weights from {}. ", count_of(samples, "sample"));
-  if (report.widened_count == 0) {
-    fmt::print("No activation was widened to 16 bits.\n");
-  } else {
-    fmt::print("Widened {} of {} to 16 bits, for about {:.2f} times the DSP's work.\n", report.widened_count,
-               count_of(report.activation_count, "activation"), report.relative_cost);
-  }
-  if (report.widened_count > 0 && report.widened_count < report.activation_count) {
-    Table widened = {{"widened", "added work"}};
-    for (const auto* tensor : std::span(report.widened, report.widened_count))
-      widened.push_back({tensor->tensor, fmt::format("{:.1f}%", 100 * tensor->cost)});
-    fmt::print("\n");
-    print_table(widened, 1);
-  }
-  if (report.result_count == 0) return;
-  Table results = {{"output", "at tensor", "SQNR on " + count_of(report.judged_samples, "sample")}};
-  for (const auto* result : std::span(report.results, report.result_count)) {
-    results.push_back({result->output, result->tensor, fmt::format("{:.1f} dB", result->sqnr)});
-  }
-  fmt::print("\n");
-  print_table(results, 2);
 }
 
 }  // namespace
@@ -119,7 +104,7 @@ void quantize_and_save(const Model& model, const std::vector<Sample>& samples, Q
   const Model quantized = model.quantize(settings);
   Progress::wipe();
   const staffa_quantize_report& report = *quantized.quantize_report();
-  save_model(quantized, options, to_json(report, samples.size()));
+  save_model(quantized, options, to_json(report, samples.size()), report.verdict);
   if (!options.json) print_report(report, samples.size());
   std::fflush(stdout);
   for (const char* warning : std::span(report.warnings, report.warning_count)) tell("warning", warning);

@@ -507,6 +507,17 @@ enum {
   STAFFA_RANGES_TF = 3 /* SNPE's TF8 and TF16 rule. */
 };
 
+/* A pattern is a name, or has `*`, `?` and `[...]` as a shell does. Of several that match, the last holds. */
+typedef struct staffa_output_target {
+  const char* pattern; /* Of outputs, or of the tensors that the report names as their branches. */
+  double sqnr;
+} staffa_output_target;
+
+typedef struct staffa_tensor_precision {
+  const char* pattern; /* Of activations; or, if it matches none, of layers' weights. */
+  int32_t bits;        /* 8, 16, or 32 for float32. */
+} staffa_tensor_precision;
+
 /* Callbacks run on the calling thread. One that returns anything but STAFFA_OK ends the work with that. */
 typedef struct staffa_quantize_options {
   size_t struct_size;
@@ -526,23 +537,47 @@ typedef struct staffa_quantize_options {
   int32_t no_compensation; /* Round each weight to its nearest code. */
   int32_t no_bias_correction;
   const char* encodings; /* The text of an AIMET encodings file. May be null. */
+  size_t target_count;
+  const staffa_output_target* targets; /* They replace `target_sqnr` for some outputs. */
+  size_t precision_count;
+  const staffa_tensor_precision* precisions;
 } staffa_quantize_options;
 
+/* With `activation_bits` 0 and no `encodings`, it fails with STAFFA_UNSUPPORTED if it cannot meet the target.
+ */
 STAFFA_API staffa_status staffa_model_quantize(const staffa_model* model,
                                                const staffa_quantize_options* options,
                                                staffa_model** quantized);
 
-/* The accuracy of an output, or of one branch of the Concat that makes it. */
+/* What was measured of an output. */
+typedef int32_t staffa_output_part;
+enum {
+  STAFFA_PART_WHOLE = 0,
+  STAFFA_PART_BRANCH = 1, /* One input of the Concat that makes it. */
+  STAFFA_PART_LOGITS = 2, /* The input of its Softmax. */
+  STAFFA_PART_SCORES = 3  /* What its indices, decisions or selected rows are made from. */
+};
+
 typedef struct staffa_quantize_result {
   const char* output;
-  const char* tensor;
-  double sqnr; /* In decibels, up to 200. */
+  const char* tensor; /* No two results have the same. */
+  double sqnr;        /* In decibels, up to 200. */
+  double target_sqnr;
+  staffa_output_part part;
 } staffa_quantize_result;
 
 typedef struct staffa_widened_tensor {
   const char* tensor;
   double cost; /* Its part of `relative_cost`. */
 } staffa_widened_tensor;
+
+/* Nodes that were left in float32, and so do not run on the DSP. */
+typedef struct staffa_float_stretch {
+  const char* first_node;
+  const char* last_node;
+  size_t node_count;
+  const char* reason;
+} staffa_float_stretch;
 
 typedef struct staffa_quantize_report {
   size_t result_count;
@@ -554,6 +589,13 @@ typedef struct staffa_quantize_report {
   double relative_cost; /* An estimate of the DSP's work, over that with 8 bits throughout. */
   size_t warning_count; /* Show these to the user. */
   const char* const* warnings;
+  const char* verdict; /* One sentence for the user. */
+  int32_t meets_target;
+  size_t held_out_samples; /* Of `judged_samples`, those that set no range and no weight. */
+  size_t widened_weights_count;
+  const staffa_widened_tensor* const* widened_weights;
+  size_t float_stretch_count;
+  const staffa_float_stretch* const* float_stretches;
 } staffa_quantize_report;
 
 /* Null unless staffa_model_quantize made this model. Valid as long as the model. */

@@ -183,6 +183,9 @@ struct QuantizeOptions {
   bool compensation = true;
   bool bias_correction = true;
   std::optional<std::string> encodings{};
+  // Each has a pattern of names, and then decibels, or 8, 16 or 32 bits.
+  std::vector<std::pair<std::string, double>> targets{};
+  std::vector<std::pair<std::string, int>> precisions{};
 };
 
 class Model {
@@ -272,6 +275,16 @@ class Model {
     raw.no_compensation = options.compensation ? 0 : 1;
     raw.no_bias_correction = options.bias_correction ? 0 : 1;
     raw.encodings = options.encodings ? options.encodings->c_str() : nullptr;
+    std::vector<staffa_output_target> targets;
+    targets.reserve(options.targets.size());
+    for (const auto& [pattern, sqnr] : options.targets) targets.push_back({pattern.c_str(), sqnr});
+    raw.target_count = targets.size();
+    raw.targets = targets.data();
+    std::vector<staffa_tensor_precision> precisions;
+    precisions.reserve(options.precisions.size());
+    for (const auto& [pattern, bits] : options.precisions) precisions.push_back({pattern.c_str(), bits});
+    raw.precision_count = precisions.size();
+    raw.precisions = precisions.data();
     staffa_model* quantized = nullptr;
     const staffa_status status = staffa_model_quantize(get(), &raw, &quantized);
     if (callbacks.thrown) std::rethrow_exception(callbacks.thrown);

@@ -19,6 +19,8 @@ class QuantizeInfo {
   QuantizeReport source_;
   PointerList<staffa_quantize_result> results_;
   PointerList<staffa_widened_tensor> widened_;
+  PointerList<staffa_widened_tensor> widened_weights_;
+  PointerList<staffa_float_stretch> float_stretches_;
   std::vector<const char*> warnings_;
   staffa_quantize_report report_{};
 };

@@ -48,14 +48,27 @@ QuantizeSettings to_settings(const staffa_quantize_options& options) {
   if (options.target_sqnr != 0) settings.target_sqnr = options.target_sqnr;
   if (options.percentile != 0) settings.percentile = options.percentile;
   if (options.encodings != nullptr) settings.encodings = options.encodings;
+  for (const staffa_output_target& target : array(options.targets, options.target_count, "targets"))
+    settings.targets.emplace_back(text(target.pattern, "pattern"), target.sqnr);
+  for (const staffa_tensor_precision& precision :
+       array(options.precisions, options.precision_count, "precisions"))
+    settings.precisions.emplace_back(text(precision.pattern, "pattern"), precision.bits);
   return settings;
 }
 
 }  // namespace
 
 QuantizeInfo::QuantizeInfo(QuantizeReport report) : source_(std::move(report)) {
-  for (const auto& result : source_.results)
-    results_.add({result.output.c_str(), result.tensor.c_str(), result.sqnr});
+  for (const auto& result : source_.results) {
+    results_.add({result.output.c_str(), result.tensor.c_str(), result.sqnr, result.target,
+                  static_cast<staffa_output_part>(result.part)});
+  }
+  for (const auto& widened : source_.widened_weights)
+    widened_weights_.add({widened.tensor.c_str(), widened.cost});
+  for (const auto& stretch : source_.float_stretches) {
+    float_stretches_.add(
+        {stretch.first_node.c_str(), stretch.last_node.c_str(), stretch.nodes, stretch.reason.c_str()});
+  }
   for (const auto& widened : source_.widened) widened_.add({widened.tensor.c_str(), widened.cost});
   for (const std::string& warning : source_.warnings) warnings_.push_back(warning.c_str());
   report_ = {.result_count = results_.size(),
@@ -66,7 +79,14 @@ QuantizeInfo::QuantizeInfo(QuantizeReport report) : source_(std::move(report)) {
              .widened = widened_.data(),
              .relative_cost = source_.relative_cost,
              .warning_count = warnings_.size(),
-             .warnings = warnings_.data()};
+             .warnings = warnings_.data(),
+             .verdict = source_.verdict.c_str(),
+             .meets_target = source_.meets_target ? 1 : 0,
+             .held_out_samples = source_.held_out_samples,
+             .widened_weights_count = widened_weights_.size(),
+             .widened_weights = widened_weights_.data(),
+             .float_stretch_count = float_stretches_.size(),
+             .float_stretches = float_stretches_.data()};
 }
 
 staffa_status staffa_model_quantize(const staffa_model* model, const staffa_quantize_options* options,

@@ -35,16 +35,9 @@ std::map<ValueId, Importance> find_importance(const Graph& graph) {
     const ValueId input = node->inputs[0];
     const ValueId output = node->outputs[0];
     Importance own;
-    if (const std::optional<Tensor> weights =
-            node->op == "Conv" ? graph.real_constant(*node, 1) : std::nullopt) {
+    if (node->op == "Conv" && graph.real_constant(*node, 1)) {
       own.channel_axis = node->attributes.flag("channels_last") ? -1 : 1;
-
-      own.channels.resize(weights->shape()[1] * node->attributes.get<int64_t>("group", 1));
-      for_each_input_run(*node, weights->shape(), weights->elements<float>(),
-                         [&](int64_t, int64_t channel, std::span<const float> run) {
-                           for (const double weight : run) own.channels[channel] += weight * weight;
-                         });
-
+      add_squares(graph, *node, own.channels);
     } else if (find_unary(node->op) != nullptr && other_uses[output] == 0 && found.contains(output)) {
       own = found[output];
     }
@@ -71,6 +64,8 @@ Range limits_of(const Node& node, const Range& seen) {
     BoundUnary::of(node)(results.data(), results.data(), std::ssize(results));
     limits = Range::of(results);
   }
+  // Only a layer is taken to change a sign that calibration never saw change.
+  if (!is_layer(node) && seen.low >= 0) limits.low = 0;
   limits.include(seen.with_zero());
   return limits;
 }
@@ -138,6 +133,9 @@ void Activations::settle_special_ranges() {
     if (table && Range::of(table->elements<float>()).is_finite)
       fix(node.outputs[0], Range::of(table->elements<float>()));
   }
+  for (const ValueId id : roles_.fills) {
+    if (has(id) && leaders_[id] == id) groups_[id].is_fixed = true;
+  }
   for (const Port& port : graph_.outputs) {
     if (has(port.value)) groups_[leaders_[port.value]].may_clip = false;
   }
@@ -149,21 +147,12 @@ void Activations::settle_special_ranges() {
 }
 
 void Activations::settle_masks(const Extents& extents) {
-  // A mask need only push its scores this far below the others, where the sum's codes end.
-  constexpr float kVanishing = 12;
-  std::map<ValueId, Range> masks;
-  for (const Masking& masking : roles_.maskings) {
-    Range sum = extents.at(masking.sum).range.with_zero();
-    sum.low -= kVanishing;
-    if (leaders_[masking.sum] != masking.sum) continue;
-    groups_[masking.sum] = {sum, {2 * sum.low, 2 * sum.high}, true};
-    masks[masking.mask].include({2 * (sum.low - extents.at(masking.scores).range.with_zero().high), 0});
-  }
-  for (auto& [id, range] : masks) {
-    const std::optional<Tensor>& constant = graph_.values[id].constant;
-    if (!constant && !has(id)) continue;
-    range.include(constant ? Range::of(constant->elements<float>(), true) : extents.at(id).range);
-    groups_[id] = {range, range, true};
+  for (const auto& [id, range] : masked_ranges(graph_, roles_.masks, extents)) {
+    if (!graph_.values[id].constant && !has(id)) continue;
+    Group& group = groups_[has(id) ? leaders_[id] : id];
+    group.narrow.include(range);
+    group.wide.include({2 * range.low, 2 * range.high});
+    group.is_fixed = true;
   }
 }
 
@@ -181,6 +170,29 @@ Histograms Activations::empty_histograms(RangeRule rule) const {
   return histograms;
 }
 
+void Activations::choose_range(ValueId leader, const Histogram* histogram, const RealFunction& reader) {
+  constexpr float kHeadroom = 4;
+  // An input's own range is more often known, and its smallest values more often matter.
+  constexpr float kInputHeadroom = 2;
+  Group& group = groups_.at(leader);
+  const Range seen = group.narrow;
+  if (group.is_fixed || !(seen.with_zero().width() > 0)) return;
+  if (producers_[leader] < 0 || graph_.nodes[producers_[leader]].op == "Cast") {
+    group.wide = {kInputHeadroom * seen.low, kInputHeadroom * seen.high};
+    if (!std::isfinite(group.wide.width())) group.wide = seen;
+    return;
+  }
+  const Node& producer = graph_.nodes[producers_[leader]];
+  const RangeSearch search{limits_of(producer, seen), reader};
+  group.narrow = least_error_range(*histogram, search);
+  group.wide = generous_range(seen, kHeadroom, search);
+  // A score that was always small may yet be near one.
+  if (producer.op == "Sigmoid") group.wide = {0, std::min(256 * seen.high, 1.0F)};
+  if (group.may_clip) return;
+  group.narrow.include(seen);
+  group.wide.include(seen);
+}
+
 void Activations::choose_ranges(const Histograms& histograms, const QuantizeSettings& settings,
                                 Workshop& workshop) {
   follows_tf_rule_ = settings.ranges == RangeRule::kTf;
@@ -188,25 +200,12 @@ void Activations::choose_ranges(const Histograms& histograms, const QuantizeSett
   const Values leaders = open_leaders();
   workshop.in_parallel(std::ssize(leaders), [&](int64_t i) {
     const ValueId id = leaders[i];
-    Group& group = groups_.at(id);
-    const auto histogram = histograms.find(id);
-    if (histogram == histograms.end()) return;
-    if (settings.ranges == RangeRule::kPercentile) {
-      group.narrow = group.wide = percentile_range(histogram->second, 1 - settings.percentile / 100);
-      return;
-    }
-    const Node& producer = graph_.nodes[producers_[id]];
-    const Range seen = group.narrow;
-    RangeSearch search{8, limits_of(producer, seen), readers.contains(id) ? readers.at(id) : std::identity()};
-    group.narrow = least_error_range(histogram->second, search);
-    search.bits = 16;
-
-    group.wide = least_error_range(histogram->second, search);
-    // A score that was always small may yet be near one.
-    if (producer.op == "Sigmoid") group.wide = {0, std::min(64 * seen.high, 1.0F)};
-    if (group.may_clip) return;
-    group.narrow.include(seen);
-    group.wide.include(seen);
+    const Histogram* histogram = histograms.contains(id) ? &histograms.at(id) : nullptr;
+    if (settings.ranges == RangeRule::kLeastError)
+      choose_range(id, histogram, readers.contains(id) ? readers.at(id) : std::identity());
+    if (settings.ranges == RangeRule::kPercentile && histogram != nullptr)
+      groups_.at(id).narrow = groups_.at(id).wide =
+          percentile_range(*histogram, 1 - settings.percentile / 100);
   });
 }
 
@@ -248,7 +247,8 @@ void Activations::encode_constants(Graph& graph, Node& node, int bits) const {
   for (ValueId& id : std::span(node.inputs).first(data_inputs(node).size())) {
     const Value value = graph.values[id];
     if (!value.constant || value.type != Type::kFloat32) continue;
-    const Range range = Range::of(value.constant->elements<float>(), groups_.contains(id));
+    const Range range = Range::of(value.constant->elements<float>(),
+                                  groups_.contains(id) ? std::optional(kMaskedLevel) : std::nullopt);
     if (!range.is_finite) continue;
     const Encoding own = selects || groups_.contains(id) ? encoding(selects ? node.outputs[0] : id, bits)
                                                          : encoding_for(range, bits);
@@ -256,20 +256,26 @@ void Activations::encode_constants(Graph& graph, Node& node, int bits) const {
   }
 }
 
-void Activations::assign(Graph& graph, const std::set<ValueId>& wide) const {
-  const auto bits_of = [&](ValueId id) {
-    return std::max(groups_.at(leaders_[id]).demanded_bits, wide.contains(leaders_[id]) ? 16 : 8);
-  };
+int Activations::bits(ValueId id, const Precisions& precisions) const {
+  if (!has(id)) return 0;
+  if (const std::optional<Encoding>& stated = graph_.values[leaders_[id]].encoding) return stated->bits;
+  const Precision precision = precisions[Part::group(leaders_[id])];
+  if (precision == Precision::kFloat) return 0;
+  return std::max(groups_.at(leaders_[id]).demanded_bits, precision == Precision::k8 ? 8 : 16);
+}
+
+void Activations::assign(Graph& graph, const Precisions& precisions) const {
+  const auto bits_of = [&](ValueId id) { return bits(id, precisions); };
   for (const Port& port : graph.inputs) {
-    if (has(port.value)) graph.values[port.value].encoding = encoding(port.value, bits_of(port.value));
+    if (bits_of(port.value) > 0)
+      graph.values[port.value].encoding = encoding(port.value, bits_of(port.value));
   }
   for (Node& node : graph.nodes) {
-    const auto first = std::ranges::find_if(node.outputs, [&](ValueId id) { return has(id); });
-    if (first == node.outputs.end()) continue;
-    if (has(node.outputs[0]) && !node.is_conversion) encode_constants(graph, node, bits_of(*first));
-    if (node.op == "Conv") encode_bias(graph, node);
+    if (bits_of(node.outputs[0]) > 0 && !node.is_conversion)
+      encode_constants(graph, node, bits_of(node.outputs[0]));
+    if (node.op == "Conv" && bits_of(node.outputs[0]) > 0) encode_bias(graph, node);
     for (const ValueId id : node.outputs) {
-      if (!has(id)) continue;
+      if (bits_of(id) == 0) continue;
       const bool follows_input = only_moves(node) && data_inputs(node).size() == 1 && has(node.inputs[0]) &&
                                  leaders_[node.inputs[0]] == leaders_[id];
       graph.values[id].encoding =

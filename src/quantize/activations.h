@@ -1,7 +1,9 @@
 // The activations' encodings, in 8 bits and in 16, by group.
 #pragma once
 
+#include "passes/fixed_point_rules.h"
 #include "quantize/groups.h"
+#include "quantize/precisions.h"
 #include "quantize/workshop.h"
 
 namespace staffa {
@@ -15,6 +17,7 @@ class Activations {
   Histograms empty_histograms(RangeRule rule) const;
   void choose_ranges(const Histograms& histograms, const QuantizeSettings& settings, Workshop& workshop);
 
+  const Roles& roles() const { return roles_; }
   bool has(ValueId id) const {
     return id != kNoValue && id < std::ssize(leaders_) && leaders_[id] != kNoValue;
   }
@@ -25,9 +28,11 @@ class Activations {
   Values widenable_leaders() const;
   Encoding encoding(ValueId id, int bits, double least_scale = 0) const;
 
-  // Gives a copy of the graph its encodings, with 16 bits for the groups of the leaders in `wide`. Constant
-  // operands and biases become codes.
-  void assign(Graph& graph, const std::set<ValueId>& wide) const;
+  // 8 or 16, or 0 for a tensor that stays float32.
+  int bits(ValueId id, const Precisions& precisions) const;
+
+  // Gives a copy of the graph its encodings. Constant operands and biases become codes.
+  void assign(Graph& graph, const Precisions& precisions) const;
 
  private:
   struct Group {
@@ -40,6 +45,7 @@ class Activations {
 
   void settle_special_ranges();
   void settle_masks(const Extents& extents);
+  void choose_range(ValueId leader, const Histogram* histogram, const RealFunction& reader);
   void encode_constants(Graph& graph, Node& node, int bits) const;
 
   const Graph& graph_;

@@ -27,9 +27,9 @@ bool can_write(const Graph& graph, const Node& node) {
 
 // For each input channel, the largest share that one of its weights takes of an output's range. It is empty
 // when each output reads one channel, since that output's own scale then absorbs any factor.
-Floats weight_shares(const Graph& graph, const Chain& chain, int64_t channels) {
+Floats weight_shares(const Graph& graph, const std::vector<size_t>& readers, int64_t channels) {
   Floats shares;
-  for (const size_t reader : chain.readers) {
+  for (const size_t reader : readers) {
     const Node& node = graph.nodes[reader];
     const Tensor& weights = *graph.constant_input(node, 1);
     if (weights.shape()[1] == 1) continue;
@@ -115,14 +115,17 @@ std::vector<Chain> find_chains(const Graph& graph, const Roles& roles) {
   return chains;
 }
 
-void equalize(Graph& graph, const Chain& chain, Extents& extents) {
+Floats equalizing_factors(const Graph& graph, const std::vector<size_t>& readers, const Extent& extent) {
   // With fewer values than this, a channel's range is not known.
   constexpr int64_t kLeastPositions = 256;
-  const Extent& extent = extents.at(chain.tensors[0]);
   const int64_t channels = std::ssize(extent.channels);
-  if (channels < 2 || extent.elements < kLeastPositions * channels || !(extent.range.width() > 0)) return;
-  const Floats factors = choose_factors(extent, weight_shares(graph, chain, channels));
+  if (channels < 2 || extent.elements < kLeastPositions * channels || !(extent.range.width() > 0)) return {};
+  return choose_factors(extent, weight_shares(graph, readers, channels));
+}
 
+void equalize(Graph& graph, const Chain& chain, Extents& extents) {
+  const Floats factors = equalizing_factors(graph, chain.readers, extents.at(chain.tensors[0]));
+  if (factors.empty()) return;
   for (const size_t input : {1, 2}) {
     replace_constant(graph, graph.nodes[chain.writers[0]], input, [&](const Shape&, std::span<float> values) {
       const size_t depth = values.size() / factors.size();

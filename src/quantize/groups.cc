@@ -27,7 +27,7 @@ std::map<ValueId, ValueId> find_joins(const Graph& graph, const Roles& roles, co
     const bool joins =
         operator_of(*node).only_selects && (data_inputs(*node).size() > 1 || graph.values[output].encoding);
     const bool has_own_range =
-        node->op == "Softmax" || (only_moves(*node) && !joins) || roles.may_hold_masked(output);
+        node->op == "Softmax" || (only_moves(*node) && !joins) || roles.masks.may_hold_masked(output);
     ValueId target = goes_into[output];
     if (target != kNoValue && leaders[output] == output && !has_own_range) new_leaders[output] = target;
     if (target == kNoValue && joins) target = leaders[output];

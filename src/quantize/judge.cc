@@ -11,71 +11,172 @@ struct Energies {
   double signal = 0;
 };
 
-Energies compare(std::span<const float> got, std::span<const float> due) {
-  Energies energies;
-  // Sizes that depend on the data may differ.
-  for (size_t k = 0; k < due.size() && got.size() == due.size(); ++k) {
-    energies.noise += (double{got[k]} - due[k]) * (double{got[k]} - due[k]);
-    energies.signal += double{due[k]} * due[k];
+double energy_of(std::span<const float> values) {
+  double energy = 0;
+  for (const double value : values) energy += std::isfinite(value) ? value * value : 0;
+  return energy;
+}
+
+// Where the reference is not finite, nothing is due.
+double distance(std::span<const float> got, std::span<const float> due) {
+  double sum = 0;
+  for (size_t k = 0; k < due.size(); ++k)
+    sum += std::isfinite(due[k]) ? (double{got[k]} - due[k]) * (double{got[k]} - due[k]) : 0;
+  return sum;
+}
+
+Energies compare_sizes(const TensorView& got, const TensorView& due) {
+  const auto wanted = static_cast<double>(element_count(due.shape));
+  return {std::pow(static_cast<double>(element_count(got.shape)) - wanted, 2), wanted * wanted};
+}
+
+Energies compare_elements(const TensorView& got, const TensorView& due) {
+  const double signal = energy_of(floats_of(due));
+  // A result of another size is wholly wrong.
+  if (!std::ranges::equal(got.shape, due.shape)) return {signal + energy_of(floats_of(got)), signal};
+  return {distance(floats_of(got), floats_of(due)), signal};
+}
+
+// The error in the number of rows counts as that share of each value.
+Energies compare_rows(const TensorView& got_view, const TensorView& due_view) {
+  constexpr size_t kMostWork = 1 << 24;
+  const std::span<const float> got = floats_of(got_view);
+  const std::span<const float> due = floats_of(due_view);
+  if (got.empty() || due.empty()) return {energy_of(got) + energy_of(due), energy_of(due)};
+  const bool has_rows = due_view.shape.size() > 1 && got_view.shape.size() > 1 &&
+                        got_view.shape.back() == due_view.shape.back();
+  const size_t length = has_rows ? due_view.shape.back() : 1;
+  const size_t rows = due.size() / length;
+  const size_t tried = std::min(rows, std::max<size_t>(kMostWork / got.size(), 8));
+  double noise = 0;
+  for (size_t i = 0; i < tried; ++i) {
+    double nearest = std::numeric_limits<double>::infinity();
+    for (size_t at = 0; at < got.size(); at += length)
+      nearest = std::min(nearest,
+                         distance(got.subspan(at, length), due.subspan(i * rows / tried * length, length)));
+    noise += nearest * static_cast<double>(rows) / static_cast<double>(tried);
   }
+  const Energies sizes = compare_sizes(got_view, due_view);
+  const double signal = energy_of(due);
+  return {noise + signal * sizes.noise / sizes.signal, signal};
+}
+
+Energies compare(Comparison comparison, const TensorView& got, const TensorView& due) {
+  if (comparison == Comparison::kSize) return compare_sizes(got, due);
+  Energies energies = comparison == Comparison::kRows ? compare_rows(got, due) : compare_elements(got, due);
   // What has become NaN is lost.
-  if (!std::isfinite(energies.noise)) energies.noise = energies.signal;
+  if (!std::isfinite(energies.noise)) energies.noise = std::max(energies.signal, 1.0);
   return energies;
 }
 
-// The bound lies two standard errors above the noise. What is all zeros cannot be judged.
-void add_to(Verdict& verdict, const std::vector<Energies>& by_sample) {
+struct Estimate {
+  double noise = 0;
+  double bound = 0;
+  double signal = 0;
+};
+
+// The bound lies two standard errors above the noise, and at least half a decibel.
+Estimate estimate_from(const std::vector<Energies>& by_sample) {
   Energies all;
   for (const Energies& one : by_sample) all = {all.noise + one.noise, all.signal + one.signal};
-  const double noise = all.signal > 0 ? all.noise / all.signal : 0;
+  // Anything at all is wrong where only zeros are due.
+  if (all.signal == 0) return all.noise > 0 ? Estimate{1, 1, all.noise} : Estimate{0, 0, 1};
+  const double noise = all.noise / all.signal;
   double scatter = 0;
   for (const Energies& one : by_sample) scatter += std::pow(one.noise - noise * one.signal, 2);
-  verdict.noises.push_back(noise);
-  verdict.bounds.push_back(noise > 0 ? noise + 2 * std::sqrt(scatter) / all.signal : 0);
+  return {noise, noise + std::max(2 * std::sqrt(scatter) / all.signal, 0.12 * noise), all.signal};
+}
+
+// With their bits reversed, any first few of the numbers are spread evenly.
+Samples spread(const Samples& samples, size_t count) {
+  count = std::min(count, samples.size());
+  Samples chosen;
+  const int bits = std::bit_width(count);
+  for (size_t number = 0; number < size_t{1} << bits; ++number) {
+    size_t place = 0;
+    for (int bit = 0; bit < bits; ++bit) place = 2 * place + (number >> bit & 1);
+    if (place < count) chosen.push_back(samples[place * samples.size() / count]);
+  }
+  return chosen;
 }
 
 }  // namespace
 
-Judge::Judge(const ModelFile& exact, Values tensors, size_t samples, Workshop& workshop)
-    : tensors_(std::move(tensors)), threads_(workshop.threads()) {
+double decibels(double noise) { return -10 * std::log10(std::max(noise, 1e-20)); }
+
+Values tensors_of(const std::vector<Judged>& judged) {
+  Values tensors(judged.size());
+  std::ranges::transform(judged, tensors.begin(), &Judged::tensor);
+  return tensors;
+}
+
+Samples samples_to_judge(const Workshop& workshop, size_t fitting) {
+  Samples samples = spread(workshop.held_out(), SIZE_MAX);
+  std::ranges::copy(spread(workshop.fitting(), fitting), std::back_inserter(samples));
+  return samples;
+}
+
+Judge::Judge(const ModelFile& reference, const Values& reference_tensors, std::vector<Judged> judged,
+             const Samples& samples, Workshop& workshop)
+    : judged_(std::move(judged)), workshop_(workshop) {
   constexpr size_t kMostBytes = 128 << 20;
-  Values observed = tensors_;
-  for (const Port& port : exact.graph.inputs) observed.push_back(port.value);
-  Observer observer(exact, observed, workshop);
-  samples = std::min(samples, workshop.sample_count());
+  constexpr size_t kLeastSamples = 4;
+  Values observed = reference_tensors;
+  for (const Port& port : reference.graph.inputs) observed.push_back(port.value);
+  Observer observer(reference, observed, workshop);
   size_t bytes = 0;
   const auto keep = [&](std::vector<OwnedTensor>& kept, ValueId id) {
     kept.emplace_back().assign(observer.view(id));
     bytes += kept.back().bytes.size();
   };
-  // With their bits reversed, any first few of the numbers are spread evenly.
-  const int bits = std::bit_width(samples - 1);
-  for (size_t number = 0; number < size_t{1} << bits && bytes < kMostBytes; ++number) {
-    size_t place = 0;
-    for (int bit = 0; bit < bits; ++bit) place = 2 * place + (number >> bit & 1);
-    if (place >= samples) continue;
-    observer.run(place * workshop.sample_count() / samples);
-    Probe& probe = probes_.emplace_back();
-    for (const Port& port : exact.graph.inputs) keep(probe.inputs, port.value);
-    for (const ValueId id : tensors_) keep(probe.results, id);
+  for (const size_t sample : samples) {
+    if (bytes >= kMostBytes && probes_.size() >= kLeastSamples) break;
+    observer.run(sample);
+    Probe& probe =
+        probes_.emplace_back(Probe{sample, std::ranges::binary_search(workshop.held_out(), sample), {}, {}});
+    for (const Port& port : reference.graph.inputs) keep(probe.inputs, port.value);
+    for (const ValueId id : reference_tensors) keep(probe.results, id);
     workshop.advance(0);
   }
 }
 
-Verdict Judge::measure(ModelFile file, size_t samples) {
-  auto session = std::make_unique<Session>(showing(std::move(file), tensors_),
-                                           SessionOptions{.threads = threads_, .checks_inputs = false});
-  std::vector<std::vector<Energies>> energies(tensors_.size());
-  for (Probe& probe : std::span(probes_).first(std::min(samples, probes_.size()))) {
+size_t Judge::held_out_samples() const { return std::ranges::count(probes_, true, &Probe::is_held_out); }
+
+bool Judge::is_silent(size_t index) const {
+  return std::ranges::all_of(probes_, [&](const Probe& probe) {
+    const std::vector<std::byte>& bytes = probe.results[index].bytes;
+    return judged_[index].comparison == Comparison::kSize
+               ? bytes.empty()
+               : std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+  });
+}
+
+Measurement Judge::measure(ModelFile file) {
+  auto session =
+      std::make_unique<Session>(showing(std::move(file), tensors_of(judged_)),
+                                SessionOptions{.threads = workshop_.threads(), .checks_inputs = false});
+  std::vector<std::vector<Energies>> all(judged_.size());
+  std::vector<std::vector<Energies>> held_out(judged_.size());
+  for (Probe& probe : probes_) {
+    workshop_.advance(0);
     for (size_t i = 0; i < probe.inputs.size(); ++i) session->bind_input(i, probe.inputs[i].view());
     session->run();
-    for (size_t i = 0; i < tensors_.size(); ++i)
-      energies[i].push_back(compare(floats_of(session->output(i)), floats_of(probe.results[i].view())));
+    for (size_t i = 0; i < judged_.size(); ++i) {
+      all[i].push_back(compare(judged_[i].comparison, session->output(i), probe.results[i].view()));
+      if (probe.is_held_out) held_out[i].push_back(all[i].back());
+    }
   }
   last_ = std::move(session);
-  Verdict verdict;
-  for (const std::vector<Energies>& by_sample : energies) add_to(verdict, by_sample);
-  return verdict;
+  Measurement measured;
+  for (size_t i = 0; i < judged_.size(); ++i) {
+    const Estimate whole = estimate_from(all[i]);
+    const Estimate unseen = estimate_from(held_out[i]);
+    measured.noises.push_back(std::max(whole.noise, unseen.noise));
+    measured.bounds.push_back(std::max(whole.bound, unseen.bound));
+    for (size_t k = 0; k < probes_.size(); ++k)
+      measured.by_sample[probes_[k].sample].push_back(all[i][k].noise / whole.signal);
+  }
+  return measured;
 }
 
 }  // namespace staffa

@@ -1,6 +1,7 @@
-// Measures a model's noise against the float32 one, on a few of the samples.
+// Measures a model's noise against a reference, on some of the samples.
 #pragma once
 
+#include "quantize/judged.h"
 #include "quantize/workshop.h"
 
 namespace staffa {
@@ -8,31 +9,49 @@ namespace staffa {
 // For each judged tensor, the energy of its error over that of its values.
 using Noises = std::vector<double>;
 
-struct Verdict {
+// Up to 200.
+double decibels(double noise);
+
+struct Measurement {
+  // On the held-out samples or on all, whichever is worse.
   Noises noises;
   // With a margin for other data, which is wider the more the samples disagree.
   Noises bounds;
+  // Each sample's part of the noise on all.
+  std::map<size_t, Noises> by_sample;
 };
+
+// The held-out samples and up to `fitting` others, in an order of which any first few are spread evenly.
+Samples samples_to_judge(const Workshop& workshop, size_t fitting);
 
 class Judge {
  public:
-  // It keeps up to `samples`, evenly spread, as far as a fixed amount of memory goes.
-  Judge(const ModelFile& exact, Values tensors, size_t samples, Workshop& workshop);
+  // `reference_tensors` are the judged ones, as `reference` numbers them. It keeps as many of `samples` as
+  // fit a fixed amount of memory.
+  Judge(const ModelFile& reference, const Values& reference_tensors, std::vector<Judged> judged,
+        const Samples& samples, Workshop& workshop);
 
   size_t samples() const { return probes_.size(); }
-  // `file` numbers its values as the exact one does.
-  Verdict measure(ModelFile file, size_t samples = SIZE_MAX);
+  size_t held_out_samples() const;
+  // Whether the reference gave only zeros, or nothing, for that judged tensor.
+  bool is_silent(size_t index) const;
+
+  Measurement measure(ModelFile file);
 
  private:
   struct Probe {
+    size_t sample;
+    bool is_held_out;
     std::vector<OwnedTensor> inputs;
     std::vector<OwnedTensor> results;
   };
 
-  Values tensors_;
-  int threads_;
+  std::vector<Judged> judged_;
+  Workshop& workshop_;
   std::vector<Probe> probes_;
   std::unique_ptr<Session> last_;  // It keeps its packed weights for the next to share.
 };
+
+Values tensors_of(const std::vector<Judged>& judged);
 
 }  // namespace staffa

@@ -1,85 +1,104 @@
 #include "quantize/packet_estimate.h"
 
+#include <utility>
+
 #include "base/arithmetic.h"
 
 namespace staffa {
 
-PacketEstimate::PacketEstimate(const Graph& graph, const Activations& activations, const Extents& extents)
-    : graph_(graph), activations_(activations), extents_(extents) {
-  for (const Node& node : graph.nodes) {
-    for (const Values* ids : {&node.inputs, &node.outputs}) {
+PacketEstimate::PacketEstimate(const Graph& graph, const Activations& activations, const ScaledCopies& copies,
+                               const Extents& extents)
+    : graph_(graph), activations_(activations), copies_(copies), extents_(extents) {
+  const Precisions narrow(graph);
+  for (const Port& port : graph.inputs) {
+    if (activations.has(port.value)) neighbours_[activations.leader(port.value)];
+  }
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    narrow_packets_ += packets(index, narrow);
+    for (const Values* ids : {&graph.nodes[index].inputs, &graph.nodes[index].outputs}) {
       for (const ValueId id : *ids) {
-        if (activations.has(id)) neighbours_[activations.leader(id)].insert(&node);
+        if (activations.has(id) && graph.nodes[index].op != "Shape")
+          neighbours_[activations.leader(id)].insert(index);
       }
     }
   }
 }
 
 double PacketEstimate::elements(ValueId id) const {
-  return extents_.contains(id) ? static_cast<double>(extents_.at(id).elements) : 0;
+  const auto found = extents_.find(id);
+  return found == extents_.end() ? 0 : static_cast<double>(found->second.elements) / found->second.samples;
 }
 
 double PacketEstimate::depth(const Node& node) const {
-  if (node.op == "MatMul" && extents_.contains(node.inputs[0]))
-    return static_cast<double>(extents_.at(node.inputs[0]).last_size);
+  if (node.op == "MatMul" && extents_.contains(node.inputs[0]) && !extents_.at(node.inputs[0]).shape.empty())
+    return static_cast<double>(extents_.at(node.inputs[0]).shape.back());
   const Tensor* weights =
       node.op == "Conv" || node.op == "ConvTranspose" ? graph_.constant_input(node, 1) : nullptr;
-  return weights != nullptr ? static_cast<double>(weights->count()) / static_cast<double>(weights->shape()[0])
-                            : 0;
+  return weights != nullptr && weights->count() > 0
+             ? static_cast<double>(weights->count()) / static_cast<double>(weights->shape()[0])
+             : 0;
 }
 
-double PacketEstimate::packets(const Node& node, const std::function<bool(ValueId)>& is_wide) const {
-  if (node.is_conversion || operator_of(node).is_alias || !activations_.has(node.outputs[0])) return 0;
-  const auto planes = [&](ValueId id) {
-    return activations_.has(id) && is_wide(activations_.leader(id)) ? 2.0 : 1.0;
-  };
-  const bool any_wide = planes(node.outputs[0]) > 1 ||
+double PacketEstimate::work(const Node& node) const {
+  return operator_of(node).is_alias ? 0 : elements(node.outputs[0]) * std::max(depth(node), 1.0);
+}
+
+double PacketEstimate::layer_packets(size_t index, const Precisions& precisions) const {
+  const Node& node = graph_.nodes[index];
+  const ValueId input = node.inputs[0];
+  const bool reads_copy = activations_.has(input) && copies_.contains(input) &&
+                          precisions[Part::group(activations_.leader(input))] == Precision::kScaled &&
+                          precisions[Part::weights(index)] == Precision::k8;
+  const double planes = activations_.bits(input, precisions) > 8 && !reads_copy ? 2 : 1;
+  const double weight_planes = precisions[Part::weights(index)] == Precision::k8 ? 1 : 2;
+  const bool any_wide = planes * weight_planes > 1 || activations_.bits(node.outputs[0], precisions) > 8;
+  const double outputs = elements(node.outputs[0]);
+  const Shape& weights = graph_.input(node, 1).shape;
+  const auto groups = node.attributes.get<int64_t>("group", 1);
+  if (groups > 1 && weights[1] == 1)
+    return outputs * (any_wide ? 0.2 + 0.04 * depth(node) : 0.1 + 0.022 * depth(node)) * weight_planes;
+  const int64_t channels = ceil_div(weights[0], groups);
+  const double lanes = outputs * static_cast<double>(round_up(channels, 32)) / static_cast<double>(channels);
+  return (lanes * (depth(node) / 250 + (any_wide ? 0.13 : 0.1)) +
+          elements(input) * (planes > 1 ? 0.08 : 0.05)) *
+         planes * weight_planes;
+}
+
+double PacketEstimate::packets(size_t index, const Precisions& precisions) const {
+  const Node& node = graph_.nodes[index];
+  const ValueId output = node.outputs[0];
+  if (!activations_.has(output)) return 0;
+  const double outputs = elements(output);
+  const bool is_copied =
+      copies_.contains(output) && precisions[Part::group(activations_.leader(output))] == Precision::kScaled;
+  const double copy = is_copied ? 0.1 * outputs : 0;
+  if (node.is_conversion || operator_of(node).is_alias) return copy;
+  const auto planes = [&](ValueId id) { return activations_.bits(id, precisions) > 8 ? 2.0 : 1.0; };
+  const bool any_wide = planes(output) > 1 ||
                         std::ranges::any_of(data_inputs(node), [&](ValueId id) { return planes(id) > 1; });
   const double inputs = elements(node.inputs[0]);
-  const double outputs = elements(node.outputs[0]);
-  const double first_planes = planes(node.inputs[0]);
-  if (node.op == "MatMul") return outputs * (depth(node) / 160 + 0.1) * first_planes * planes(node.inputs[1]);
-  if (depth(node) > 0) {
-    const Shape& weights = graph_.input(node, 1).shape;
-    const auto groups = node.attributes.get<int64_t>("group", 1);
-    if (groups > 1 && weights[1] == 1)
-      return outputs * (any_wide ? 0.2 + 0.04 * depth(node) : 0.1 + 0.022 * depth(node));
-    const int64_t channels = ceil_div(weights[0], groups);
-    const double lanes =
-        outputs * static_cast<double>(round_up(channels, 32)) / static_cast<double>(channels);
-    return (lanes * (depth(node) / 250 + (any_wide ? 0.13 : 0.1)) +
-            inputs * (first_planes > 1 ? 0.08 : 0.05)) *
-           first_planes;
-  }
+  if (node.op == "MatMul")
+    return copy + outputs * (depth(node) / 160 + 0.1) * planes(node.inputs[0]) * planes(node.inputs[1]);
+  if (depth(node) > 0) return copy + layer_packets(index, precisions);
   if (operator_of(node).only_selects)
-    return std::max(inputs * (node.op == "MaxPool" ? 1 : 0), outputs) * 0.06 * planes(node.outputs[0]);
-  if (node.op == "LayerNorm") return outputs;
-  if (node.op == "Softmax") return outputs * (any_wide ? 2.5 : 1.2);
+    return copy + std::max(inputs * (node.op == "MaxPool" ? 1 : 0), outputs) * 0.06 * planes(output);
+  if (node.op == "LayerNorm") return copy + outputs;
+  if (node.op == "Softmax") return copy + outputs * (any_wide ? 2.5 : 1.2);
   const bool looks_up = data_inputs(node).size() == 1 && outputs == inputs;
-  return std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.6 : 0.25) : 0.08);
+  return copy + std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.3 : 0.25) : 0.08);
 }
 
-double PacketEstimate::macs() const {
-  double total = 0;
-  for (const Node& node : graph_.nodes) total += elements(node.outputs[0]) * std::max(depth(node), 1.0);
-  return total;
-}
-
-double PacketEstimate::narrow_packets() const {
-  double total = 1;
-  for (const Node& node : graph_.nodes) total += packets(node, [](ValueId) { return false; });
-  return total;
-}
-
-double PacketEstimate::added_packets(ValueId leader, const std::set<ValueId>& wide) const {
-  double added = 0;
-  const auto found = neighbours_.find(leader);
-  if (found == neighbours_.end()) return 0;
-  for (const Node* node : found->second) {
-    added += packets(*node, [&](ValueId id) { return id == leader || wide.contains(id); }) -
-             packets(*node, [&](ValueId id) { return wide.contains(id); });
-  }
-  return added;
+double PacketEstimate::added_packets(const Setting& setting, Precisions& precisions) const {
+  const auto total = [&] {
+    if (setting.part.is_weights) return packets(setting.part.index, precisions);
+    double sum = 0;
+    for (const size_t index : neighbours(setting.part.index)) sum += packets(index, precisions);
+    return sum;
+  };
+  const Precision before = std::exchange(precisions[setting.part], setting.precision);
+  const double after = total();
+  precisions[setting.part] = before;
+  return after - total();
 }
 
 }  // namespace staffa

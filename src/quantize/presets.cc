@@ -8,7 +8,7 @@
 #include "ops/clamp.h"
 #include "ops/linear_quantization.h"
 #include "ops/operator.h"
-#include "quantize/roles.h"
+#include "quantize/uses.h"
 
 namespace staffa {
 namespace {

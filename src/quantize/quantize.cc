@@ -1,17 +1,21 @@
 #include "quantize/quantize.h"
 
-#include <cmath>
+#include <cfloat>
 
 #include "passes/passes.h"
-#include "quantize/activations.h"
+#include "quantize/choice.h"
 #include "quantize/equalize.h"
 #include "quantize/presets.h"
+#include "quantize/ranges.h"
 #include "quantize/sample_checks.h"
-#include "quantize/weights.h"
-#include "quantize/widen.h"
 
 namespace staffa {
 namespace {
+
+void check_target(double target) {
+  if (!(target > 0 && target <= 200))
+    fail(Status::kInvalidArgument, "the target SQNR is above 0 and up to 200 dB, not ", target);
+}
 
 void check_settings(const Model& model, const Calibration& calibration, const QuantizeSettings& settings) {
   if (model.is_quantized()) {
@@ -21,59 +25,121 @@ void check_settings(const Model& model, const Calibration& calibration, const Qu
   if (settings.activation_bits != 0 && settings.activation_bits != 8 && settings.activation_bits != 16) {
     fail(Status::kInvalidArgument, "activations have 8 or 16 bits, not ", settings.activation_bits);
   }
-  if (!(settings.target_sqnr > 0 && settings.target_sqnr <= 200)) {
-    fail(Status::kInvalidArgument, "the target SQNR is above 0 and up to 200 dB, not ", settings.target_sqnr);
+  check_target(settings.target_sqnr);
+  for (const auto& [pattern, target] : settings.targets) check_target(target);
+  for (const auto& [pattern, bits] : settings.precisions) {
+    if (bits != 8 && bits != 16 && bits != 32)
+      fail(Status::kInvalidArgument, "the precision for ", quote(pattern), " is 8, 16 or 32 bits, not ",
+           bits);
   }
   if (!(settings.percentile > 50 && settings.percentile <= 100)) {
     fail(Status::kInvalidArgument, "the percentile is above 50 and up to 100, not ", settings.percentile);
   }
 }
 
-// The first pass over the samples.
-Extents measure_extents(const ModelFile& file, const Roles& roles, const std::vector<Chain>& chains,
+// The first pass over the samples. `channel_axes` has the tensors whose channels are measured apart.
+Extents measure_extents(const ModelFile& file, const Roles& roles, const std::map<ValueId, int>& channel_axes,
                         Workshop& workshop, QuantizeReport& report) {
   Extents extents;
   Values observed;
   for (ValueId id = 0; id < std::ssize(roles.is_encoded); ++id) {
     if (!roles.is_encoded[id]) continue;
     observed.push_back(id);
-    extents[id].skips_masked = roles.may_hold_masked(id);
+    Extent& extent = extents[id];
+    if (roles.masks.may_hold_masked(id)) extent.masked_level = roles.masks.levels.at(id);
+    if (channel_axes.contains(id)) extent.channel_axis = channel_axes.at(id);
   }
   if (observed.empty()) {
     fail(Status::kInvalidArgument, "the model computes nothing in float32, so there is nothing to quantise");
   }
-  for (const Chain& chain : chains) {
-    for (const ValueId id : chain.tensors) extents[id].channel_axis = chain.channels_last ? -1 : 1;
-  }
   Observer observer(file, observed, workshop);
   SampleChecks checks(file);
   std::vector<Range> seen(observed.size());
-  observer.for_each_sample([&](const std::string& sample) {
+  for (size_t sample = 0; sample < workshop.sample_count(); ++sample) {
+    observer.run(sample);
+    const bool is_held_out = std::ranges::binary_search(workshop.held_out(), sample);
     workshop.in_parallel(std::ssize(observed), [&](int64_t i) {
-      seen[i] = extents.at(observed[i]).include(observer.view(observed[i]));
+      seen[i] = extents.at(observed[i]).include(observer.view(observed[i]), is_held_out);
+      // A filled tensor that is not finite stays float32.
+      if (std::ranges::binary_search(roles.fills, observed[i])) seen[i] = {};
     });
-    checks.check(sample, observed, seen);
-  });
+    checks.check(workshop.calibration().name_sample(sample), observed, seen);
+    workshop.advance(1);
+  }
   std::ranges::copy(checks.warnings(), std::back_inserter(report.warnings));
   return extents;
 }
 
 // The second.
-void measure_distributions(const ModelFile& file, Histograms& histograms, LayerInputs& inputs,
-                           Workshop& workshop) {
+void measure_distributions(const ModelFile& file, Histograms& histograms, ScaledCopies& copies,
+                           LayerInputs& inputs, Workshop& workshop) {
+  workshop.advance(workshop.held_out().size());
+  std::vector<std::pair<ValueId, Histogram*>> tasks;
+  for (auto& [id, histogram] : histograms) tasks.emplace_back(id, &histogram);
+  for (auto& [id, copy] : copies) tasks.emplace_back(id, &copy.histogram);
   std::set<ValueId> observed;
-  std::vector<Histograms::value_type*> tasks;
-  for (auto& entry : histograms) observed.insert(tasks.emplace_back(&entry)->first);
+  for (const auto& [id, histogram] : tasks) observed.insert(id);
   for (const auto& [node, moments] : inputs) observed.insert(file.graph.nodes[node].inputs[0]);
-  if (observed.empty()) return workshop.advance(workshop.sample_count());
+  if (observed.empty()) return workshop.advance(workshop.fitting().size());
   Observer observer(file, {observed.begin(), observed.end()}, workshop);
   Session products = InputMoments::open_products(workshop.threads());
-  observer.for_each_sample([&](const std::string&) {
+  for (const size_t sample : workshop.fitting()) {
+    observer.run(sample);
     workshop.in_parallel(std::ssize(tasks),
-                         [&](int64_t i) { tasks[i]->second.add(observer.view(tasks[i]->first)); });
+                         [&](int64_t i) { tasks[i].second->add(observer.view(tasks[i].first)); });
     for (auto& [node, moments] : inputs)
       moments.add(observer.view(file.graph.nodes[node].inputs[0]), products);
+    workshop.advance(1);
+  }
+}
+
+// Stated encodings are part of the graph by now, so results are measured against the model as it came, where
+// the tensors are found by name. It drops those that have none.
+Model find_in_source(const Model& model, const Graph& graph, std::vector<Judged>& judged) {
+  std::vector<std::string> names;
+  std::erase_if(judged, [&](const Judged& one) {
+    const bool is_port = std::ranges::count(graph.outputs, one.tensor, &Port::value) > 0;
+    const std::string& name = is_port ? one.output : graph.values[one.tensor].name;
+    if (!has_tensor(model.source(), name) || std::ranges::count(names, name) > 0) return true;
+    names.push_back(name);
+    return false;
   });
+  return names.empty() ? model : model.with_outputs(names);
+}
+
+// What is done to the graph before ranges are chosen.
+struct Groundwork {
+  Roles roles;
+  Extents extents;
+  std::vector<Judged> judged;
+  ScaledCopies copies;
+};
+
+Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
+                   const QuantizeSettings& settings, Workshop& workshop, QuantizeReport& report) {
+  Graph& graph = file.graph;
+  Groundwork work{.roles = find_roles(graph, kept_in_float)};
+  const std::vector<Chain> chains =
+      settings.equalizes ? find_chains(graph, work.roles) : std::vector<Chain>();
+  std::map<ValueId, std::vector<size_t>> copy_readers;
+  if (settings.equalizes && settings.activation_bits == 0)
+    copy_readers = find_copy_readers(graph, work.roles);
+  std::map<ValueId, int> channel_axes;
+  for (const Chain& chain : chains) {
+    for (const ValueId id : chain.tensors) {
+      channel_axes[id] = chain.channels_last ? -1 : 1;
+      copy_readers.erase(id);
+    }
+  }
+  for (const auto& [id, readers] : copy_readers)
+    channel_axes[id] = graph.nodes[readers[0]].attributes.flag("channels_last") ? -1 : 1;
+  work.extents = measure_extents(file, work.roles, channel_axes, workshop, report);
+  release_single_numbers(work.roles, work.extents);
+  work.judged = find_judged(graph, work.roles);
+  separate_branches(graph, work.roles, work.extents);
+  for (const Chain& chain : chains) equalize(graph, chain, work.extents);
+  work.copies = plan_copies(graph, copy_readers, work.extents);
+  return work;
 }
 
 }  // namespace
@@ -84,30 +150,36 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
   ModelFile file = model.contents();
   if (settle_block_weights(file.graph, false))
     return quantize(Model(std::move(file)), calibration, settings, report);
-  Workshop workshop(calibration, settings.threads);
-  Graph& graph = file.graph;
+  Workshop workshop(calibration, settings.threads, settings.activation_bits == 0);
   std::set<std::string> kept_in_float;
-  if (settings.encodings) graph = apply_encodings(model, *settings.encodings, kept_in_float, report.warnings);
+  if (settings.encodings)
+    file.graph = apply_encodings(model, *settings.encodings, kept_in_float, report.warnings);
+  Groundwork work = prepare(file, kept_in_float, settings, workshop, report);
+  // Equalising has added constants.
+  work.roles.is_encoded.resize(file.graph.values.size());
 
-  Roles roles = find_roles(graph, kept_in_float);
-  const std::vector<Chain> chains = settings.equalizes ? find_chains(graph, roles) : std::vector<Chain>();
-  Extents extents = measure_extents(file, roles, chains, workshop, report);
-  for (const Chain& chain : chains) equalize(graph, chain, extents);
-  const std::vector<Judged> judged = find_judged(graph, roles);
-  separate_branches(graph, roles, extents);
-
-  Activations activations(graph, roles, extents);
-  ModelFile coded = file;
-  {
-    Histograms histograms = activations.empty_histograms(settings.ranges);
-    LayerInputs inputs = empty_moments(graph, extents, workshop.sample_count(), settings);
-    measure_distributions(file, histograms, inputs, workshop);
-    activations.choose_ranges(histograms, settings, workshop);
-    encode_weights(coded.graph, activations, std::move(inputs), settings, workshop);
+  Activations activations(file.graph, work.roles, work.extents);
+  Histograms histograms = activations.empty_histograms(settings.ranges);
+  LayerInputs inputs = empty_moments(file.graph, work.extents, workshop.fitting().size(), settings);
+  measure_distributions(file, histograms, work.copies, inputs, workshop);
+  activations.choose_ranges(histograms, settings, workshop);
+  for (auto& [id, copy] : work.copies) {
+    const RangeSearch search{{-FLT_MAX, FLT_MAX}, std::identity()};
+    copy.encoding = encoding_for(least_error_range(copy.histogram, search), 8);
   }
-  const std::set<ValueId> wide =
-      choose_widths({file, coded, activations, extents, judged}, settings, workshop, report);
-  activations.assign(coded.graph, wide);
+
+  std::optional<Model> source;
+  Values source_tensors;
+  if (settings.encodings) {
+    source = find_in_source(model, file.graph, work.judged);
+    for (const Port& port : source->graph().outputs) source_tensors.push_back(port.value);
+  }
+  const Reference reference =
+      source ? Reference{source->contents(), source_tensors} : Reference{file, tensors_of(work.judged)};
+  Candidate candidate(file, activations, work.copies, work.extents, std::move(inputs), settings.corrects_bias,
+                      workshop);
+  ModelFile coded =
+      candidate.build(choose_precisions(candidate, work.judged, reference, settings, workshop, report));
   prune(coded.graph);
   workshop.finish();
   return Model(std::move(coded));

@@ -1,5 +1,6 @@
 #include "quantize/ranges.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "base/arithmetic.h"
@@ -9,6 +10,8 @@ namespace {
 
 constexpr int64_t kBins = Histogram::kBins;
 constexpr double kStretch = 1.3;
+// Clipping errs always to one side, and hits the strongest features.
+constexpr double kClippingWeight = 2;
 
 // The squared error of a range that runs from the start of one bin to the start of another.
 class ErrorModel {
@@ -16,9 +19,6 @@ class ErrorModel {
   ErrorModel(const Histogram& seen, const RangeSearch& search)
       : low_(std::max<double>(seen.range().low * kStretch, search.limits.low)),
         width_(std::min<double>(seen.range().high * kStretch, search.limits.high) - low_),
-        codes_(power_of_two(search.bits) - 1),
-        // Clipping errs always to one side and hits the strongest features, which fine codes spare anyway.
-        clipping_weight_(search.bits > 8 ? 1 : 2),
         at_edges_(kBins + 1),
         sums_(kBins + 1) {
     for (int64_t edge = 0; edge <= kBins; ++edge) at_edges_[edge] = search.reader(value_at(edge));
@@ -34,9 +34,9 @@ class ErrorModel {
   }
 
   double operator()(int64_t first, int64_t end) const {
-    const double step = static_cast<double>(end - first) / codes_;
+    const double step = static_cast<double>(end - first) / UINT8_MAX;
     return step * step / 12 * (sums_[end].rises - sums_[first].rises) +
-           clipping_weight_ * (clipped(0, first, first) + clipped(end, kBins, end));
+           kClippingWeight * (clipped(0, first, first) + clipped(end, kBins, end));
   }
 
   float value_at(int64_t edge) const {
@@ -75,8 +75,6 @@ class ErrorModel {
 
   double low_;
   double width_;
-  double codes_;
-  double clipping_weight_;
   std::vector<double> at_edges_;
   std::vector<Sums> sums_;  // Of the bins before each.
 };
@@ -105,6 +103,29 @@ Range least_error_range(const Histogram& histogram, const RangeSearch& search) {
     for (int64_t bin = kBins; bin > error.bin_of(0); --bin) attempt(first, bin);
   }
   return {error.value_at(first), error.value_at(end)};
+}
+
+Range generous_range(const Range& seen, float headroom, const RangeSearch& search) {
+  const Range held = seen.with_zero();
+  // A score that was always below zero may yet be well above it.
+  const Range roomy{std::max({std::min(held.low * headroom, -held.high), search.limits.low, -FLT_MAX}),
+                    std::min({std::max(held.high * headroom, -held.low), search.limits.high, FLT_MAX})};
+  const auto at = [&](int64_t step) {
+    return static_cast<float>(roomy.low + roomy.width() * static_cast<double>(step) / kBins);
+  };
+  Range results;
+  for (const float x : {seen.low, seen.low / 2 + seen.high / 2, seen.high})
+    results.include({search.reader(x), search.reader(x)});
+  const double unnoticed = std::isfinite(results.width()) ? results.width() / power_of_two(18) : 0;
+  const auto is_like = [&](int64_t step, int64_t end) {
+    const float result = search.reader(at(step));
+    return std::isnan(result) || std::abs(result - search.reader(at(end))) <= unnoticed;
+  };
+  int64_t first = 0;
+  int64_t last = kBins;
+  while (at(first + 1) <= 0 && first < kBins && is_like(first + 1, 0)) ++first;
+  while (at(last - 1) >= 0 && last > first + 1 && is_like(last - 1, kBins)) --last;
+  return {at(first), at(last)};
 }
 
 Range percentile_range(const Histogram& histogram, double share) {

@@ -6,15 +6,17 @@
 
 namespace staffa {
 
-// Other data reaches further than calibration's, so some share of the values is taken to be larger, within
-// `limits`. Gives the range whose codes then least disturb `reader` of the values.
 struct RangeSearch {
-  int bits;
-
-  Range limits;
-  RealFunction reader;
+  Range limits;         // What the tensor can hold on any data.
+  RealFunction reader;  // The function that alone reads it, or else the identity.
 };
+
+// For 8 bits. Other data reaches further than calibration's, so some share of the values is taken to be
+// larger. Gives the range whose codes then least disturb the reader's results.
 Range least_error_range(const Histogram& histogram, const RangeSearch& search);
+// For 16 bits, which have steps to spare: `headroom` times what was `seen`, less any end where the reader is
+// flat.
+Range generous_range(const Range& seen, float headroom, const RangeSearch& search);
 // Leaves out that share of the values at each end.
 Range percentile_range(const Histogram& histogram, double share);
 

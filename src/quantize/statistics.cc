@@ -20,11 +20,11 @@ void for_each_run(const TensorView& view, int channel_axis, const auto& visit) {
 
 }  // namespace
 
-Range Range::of(std::span<const float> values, bool skips_masked) {
+Range Range::of(std::span<const float> values, std::optional<float> masked_level) {
   Range range;
   bool has_nan = false;
   for (const float value : values) {
-    if (skips_masked && value <= kMaskedLevel) continue;
+    if (masked_level && value <= *masked_level) continue;
     range.low = std::min(range.low, value);
     range.high = std::max(range.high, value);
     has_nan |= value != value;
@@ -39,11 +39,18 @@ void Range::include(const Range& other) {
   is_finite = is_finite && other.is_finite;
 }
 
-Range Extent::include(const TensorView& view) {
+Range Extent::include(const TensorView& view, bool is_held_out) {
   const std::span<const float> values = floats_of(view);
+  const Range seen = Range::of(values, masked_level);
+  range_of_all.include(seen);
+  if (is_held_out) return seen;
+  ++samples;
   elements += std::ssize(values);
-  if (!view.shape.empty()) last_size = view.shape.back();
-  const Range seen = Range::of(values, skips_masked);
+  shape.assign(view.shape.begin(), view.shape.end());
+  // A rough figure will do.
+  constexpr size_t kStride = 7;
+  for (size_t i = 0; i < values.size() && !masked_level; i += kStride)
+    squares += kStride * double{values[i]} * values[i];
   range.include(seen);
   if (channel_axis == 0) return seen;
   channels.resize(view.shape[normalize_axis(channel_axis, view.shape.size())]);
@@ -57,16 +64,17 @@ Range Extent::include(const TensorView& view) {
 void Histogram::add(const TensorView& view) {
   total_ += std::ssize(floats_of(view));
   const auto count = [&, low = double{range_.low}, bins_in_one = kBins / range_.width()](
-                         std::span<const float> values, double weight) {
+                         std::span<const float> values, double weight, float gain) {
     for (const float value : values) {
       // A random operator may leave the range that it had before, and NaN fails both comparisons.
-      const double bin = (value - low) * bins_in_one;
+      const double bin = (value * gain - low) * bins_in_one;
       if (value != 0) counts_[bin > 0 ? (bin < kBins ? static_cast<int64_t>(bin) : kBins - 1) : 0] += weight;
     }
   };
-  if (importance_.channels.empty()) return count(floats_of(view), 1);
-  for_each_run(view, importance_.channel_axis,
-               [&](int64_t c, std::span<const float> run) { count(run, importance_.channels[c]); });
+  if (importance_.channels.empty()) return count(floats_of(view), 1, 1);
+  for_each_run(view, importance_.channel_axis, [&](int64_t c, std::span<const float> run) {
+    count(run, importance_.channels[c], gains_.empty() ? 1 : gains_[c]);
+  });
 }
 
 }  // namespace staffa

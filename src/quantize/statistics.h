@@ -11,7 +11,8 @@
 namespace staffa {
 
 struct Range {
-  static Range of(std::span<const float> values, bool skips_masked = false);
+  // It leaves out the values at or below `masked_level`.
+  static Range of(std::span<const float> values, std::optional<float> masked_level = {});
 
   bool is_empty() const { return low > high; }
   void include(const Range& other);
@@ -30,15 +31,18 @@ struct ChannelExtent {
 };
 
 struct Extent {
-  // Gives the range of this sample alone.
-  Range include(const TensorView& view);
+  // Gives the range of this sample alone. One that `is_held_out` counts only in `range_of_all`.
+  Range include(const TensorView& view, bool is_held_out);
 
-  bool skips_masked = false;
+  std::optional<float> masked_level;
   int channel_axis = 0;  // 1 or -1 to keep each channel's range too.
   Range range;
+  Range range_of_all;
   std::vector<ChannelExtent> channels;
-  int64_t elements = 0;  // Over all samples.
-  int64_t last_size = 1;
+  double samples = 0;
+  int64_t elements = 0;  // Over all of them.
+  double squares = 0;
+  Shape shape;  // In the last.
 };
 using Extents = std::map<ValueId, Extent>;
 
@@ -53,8 +57,12 @@ class Histogram {
  public:
   static constexpr int64_t kBins = 2048;
 
-  Histogram(const Range& range, Importance importance)
-      : range_(range.with_zero()), importance_(std::move(importance)), counts_(kBins) {}
+  // With `gains`, it counts each channel's values times its gain.
+  Histogram(const Range& range, Importance importance, Floats gains = {})
+      : range_(range.with_zero()),
+        importance_(std::move(importance)),
+        gains_(std::move(gains)),
+        counts_(kBins) {}
 
   void add(const TensorView& view);
 
@@ -67,6 +75,7 @@ class Histogram {
  private:
   Range range_;
   Importance importance_;
+  Floats gains_;
   std::vector<double> counts_;
   int64_t total_ = 0;  // With the zeros.
 };

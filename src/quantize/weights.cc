@@ -9,6 +9,8 @@ namespace staffa {
 namespace {
 
 constexpr int kWeightLimit = 127;
+// A step of 8 bits holds this many of 16, so that a code is still two signed bytes.
+constexpr int kFineSteps = 257;
 
 int8_t nearest_code(double steps) {
   return static_cast<int8_t>(std::clamp<int64_t>(round_to_int(steps), -kWeightLimit, kWeightLimit));
@@ -36,14 +38,18 @@ float weight_scale(std::span<const float> weights, double bias, double input_sca
 // holds how much of each error to pass on.
 class Compensator {
  public:
-  Compensator(const InputMoments& moments, int64_t group, int64_t block, int64_t size)
-      : size_(size), order_(size), shares_(size * size), pivots_(size) {
-    const auto covariance = [&](int64_t i, int64_t j) { return moments.covariance(group, block, i, j); };
+  // The block's inputs are `gains` times those that the moments saw.
+  Compensator(const InputMoments& moments, int64_t group, int64_t block, std::span<const float> gains)
+      : size_(std::ssize(gains)), order_(size_), shares_(size_ * size_), pivots_(size_) {
+    const int64_t size = size_;
+    const auto covariance = [&](int64_t i, int64_t j) {
+      return moments.covariance(group, block, i, j) * gains[i] * gains[j];
+    };
     std::iota(order_.begin(), order_.end(), 0);
     double power = 0;
     double variance = 0;
     for (int64_t i = 0; i < size; ++i) {
-      const double mean = moments.mean(group, block * moments.block_size() + i);
+      const double mean = moments.mean(group, block * moments.block_size() + i) * gains[i];
       variance += covariance(i, i) / static_cast<double>(size);
       power += mean * mean / static_cast<double>(size);
     }
@@ -99,9 +105,9 @@ class Compensator {
 
 class ConvRounder {
  public:
-  ConvRounder(const Graph& graph, const Node& node, double input_scale, Workshop& workshop)
+  ConvRounder(const Graph& graph, const Node& node, const WeightRounding& rounding, Workshop& workshop)
       : workshop_(workshop),
-        weights_(*graph.constant_input(node, 1)),
+        weights_(divided(node, *graph.constant_input(node, 1), rounding.input_gains)),
         outputs_(weights_.shape()[0]),
         group_outputs_(outputs_ / node.attributes.get<int64_t>("group", 1)),
         depth_(weights_.count() / outputs_),
@@ -110,9 +116,13 @@ class ConvRounder {
                   .axis = 0,
                   .scales = Floats(outputs_),
                   .zero_points = std::vector<int32_t>(outputs_)},
-        codes_(weights_.count()) {
+        codes_(weights_.count()),
+        gains_(outputs_ / group_outputs_ * depth_, 1) {
+    const int64_t taps = depth_ / weights_.shape()[1];
+    for (int64_t k = 0; k < std::ssize(gains_) && !rounding.input_gains.empty(); ++k)
+      gains_[k] = rounding.input_gains[k / taps];
     workshop.in_parallel(outputs_, [&](int64_t c) {
-      const double scale = encoding_.scales[c] = weight_scale(row(c), bias_[c], input_scale);
+      const double scale = encoding_.scales[c] = weight_scale(row(c), bias_[c], rounding.input_scale);
       std::ranges::transform(row(c), &codes_[c * depth_],
                              [&](float weight) { return nearest_code(weight / scale); });
     });
@@ -122,8 +132,9 @@ class ConvRounder {
     workshop_.in_parallel(outputs_ / group_outputs_ * moments.blocks(), [&](int64_t task) {
       const int64_t group = task / moments.blocks();
       const int64_t first = task % moments.blocks() * moments.block_size();
-      const Compensator compensator(moments, group, task % moments.blocks(),
-                                    std::min(moments.block_size(), depth_ - first));
+      const Compensator compensator(
+          moments, group, task % moments.blocks(),
+          std::span(gains_).subspan(group * depth_ + first, std::min(moments.block_size(), depth_ - first)));
       for (int64_t c = group * group_outputs_; c < (group + 1) * group_outputs_; ++c) {
         if (moments.blocks() == 1) encoding_.scales[c] = luckiest_scale(compensator, c);
         compensator.round(&row(c)[first], encoding_.scales[c], &codes_[c * depth_ + first]);
@@ -137,21 +148,28 @@ class ConvRounder {
       double shift = 0;
       for (int64_t k = 0; k < depth_; ++k) {
         shift += (double{encoding_.scales[c]} * codes_[c * depth_ + k] - row(c)[k]) *
-                 moments.mean(c / group_outputs_, k);
+                 moments.mean(c / group_outputs_, k) * gains_[c / group_outputs_ * depth_ + k];
       }
       bias_[c] -= static_cast<float>(shift);
     });
   }
 
-  void store(Graph& graph, Node& node) && {
-    node.inputs.resize(3, kNoValue);
-    node.inputs[1] = graph.add_constant(
-        graph.input(node, 1).name, Tensor::from(Type::kInt8, weights_.shape(), std::move(codes_)), encoding_);
-    node.inputs[2] = graph.add_constant(node.has_input(2) ? graph.input(node, 2).name : "",
-                                        Tensor::from(Type::kFloat32, {outputs_}, std::move(bias_)));
+  RoundedWeights take() && {
+    return {Tensor::from(Type::kInt8, weights_.shape(), std::move(codes_)), std::move(encoding_),
+            Tensor::from(Type::kFloat32, {outputs_}, std::move(bias_))};
   }
 
  private:
+  static Tensor divided(const Node& node, const Tensor& weights, std::span<const float> gains) {
+    if (gains.empty()) return weights;
+    Floats values = weights.converted<float>();
+    for_each_input_run(node, weights.shape(), std::span(values),
+                       [&](int64_t, int64_t channel, std::span<float> run) {
+                         for (float& weight : run) weight /= gains[channel];
+                       });
+    return Tensor::from(Type::kFloat32, weights.shape(), std::move(values));
+  }
+
   // With few weights, some slightly larger steps happen to fit them much better.
   float luckiest_scale(const Compensator& compensator, int64_t output) {
     constexpr int64_t kBudget = 4096;
@@ -179,10 +197,11 @@ class ConvRounder {
   Floats bias_;
   Encoding encoding_;
   std::vector<int8_t> codes_;
+  Floats gains_;  // For each weight of each group's outputs, that of its input.
 };
 
 // Its output channels lie along axis 1, and groups share their scales.
-void encode_transposed_weights(Graph& graph, Node& node, double input_scale) {
+RoundedWeights round_transposed(const Graph& graph, const Node& node, double input_scale) {
   const Tensor stored = *graph.constant_input(node, 1);
   const std::optional<Tensor> bias = graph.real_constant(node, 2);
   const AxisSplit split = AxisSplit::around(stored.shape(), 1);
@@ -201,8 +220,35 @@ void encode_transposed_weights(Graph& graph, Node& node, double input_scale) {
   std::vector<int8_t> codes(weights.size());
   for (int64_t i = 0; i < std::ssize(codes); ++i)
     codes[i] = nearest_code(weights[i] / double{encoding.scales[i / split.inner % split.length]});
-  node.inputs[1] = graph.add_constant(graph.input(node, 1).name,
-                                      Tensor::from(Type::kInt8, stored.shape(), std::move(codes)), encoding);
+  return {Tensor::from(Type::kInt8, stored.shape(), std::move(codes)), encoding, {}};
+}
+
+// Steps so fine need no more than the nearest.
+RoundedWeights refined(const Tensor& weights, RoundedWeights rounded) {
+  Encoding& encoding = rounded.encoding;
+  encoding.bits = 16;
+  for (float& scale : encoding.scales) scale /= kFineSteps;
+  const ScaleGroups groups(weights.shape(), encoding.axis, 0);
+  const std::span<const float> reals = weights.elements<float>();
+  constexpr int64_t kLimit = int64_t{kWeightLimit} * kFineSteps;
+  std::vector<int16_t> codes(reals.size());
+  for (int64_t i = 0; i < std::ssize(codes); ++i) {
+    codes[i] = static_cast<int16_t>(
+        std::clamp(round_to_int(reals[i] / double{encoding.scales[groups.of(i)]}), -kLimit, kLimit));
+  }
+  rounded.codes = Tensor::from(Type::kInt16, weights.shape(), std::move(codes));
+  return rounded;
+}
+
+RoundedWeights round_narrow(const Graph& graph, const Node& node, const WeightRounding& rounding,
+                            Workshop& workshop) {
+  if (node.op == "ConvTranspose") return round_transposed(graph, node, rounding.input_scale);
+  ConvRounder rounder(graph, node, rounding, workshop);
+  if (rounding.bits == 8 && rounding.moments != nullptr && rounding.moments->rows() > 0) {
+    rounder.compensate(*rounding.moments);
+    if (rounding.corrects_bias) rounder.correct_bias(*rounding.moments);
+  }
+  return std::move(rounder).take();
 }
 
 }  // namespace
@@ -233,27 +279,31 @@ LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t sam
   return inputs;
 }
 
-void encode_weights(Graph& graph, const Activations& activations, LayerInputs inputs,
-                    const QuantizeSettings& settings, Workshop& workshop) {
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    Node& node = graph.nodes[i];
-    if ((node.op != "Conv" && node.op != "ConvTranspose") || !has_open_weights(graph, node) ||
-        !activations.has(node.inputs[0]) || !activations.has(node.outputs[0])) {
-      continue;
-    }
-    workshop.advance(0);
-    const double input_scale = activations.encoding(node.inputs[0], 8).scale();
-    with_context([&] { return describe(node); },
-                 [&] {
-                   if (node.op == "ConvTranspose") return encode_transposed_weights(graph, node, input_scale);
-                   ConvRounder rounder(graph, node, input_scale, workshop);
-                   if (const auto moments = inputs.extract(i); moments && moments.mapped().rows() > 0) {
-                     rounder.compensate(moments.mapped());
-                     if (settings.corrects_bias) rounder.correct_bias(moments.mapped());
-                   }
-                   std::move(rounder).store(graph, node);
-                 });
-  }
+void add_squares(const Graph& graph, const Node& node, std::vector<double>& channels) {
+  const Tensor weights = graph.real_constant(node, 1).value();
+  channels.resize(weights.shape()[1] * node.attributes.get<int64_t>("group", 1));
+  for_each_input_run(node, weights.shape(), weights.elements<float>(),
+                     [&](int64_t, int64_t channel, std::span<const float> run) {
+                       for (const double weight : run) channels[channel] += weight * weight;
+                     });
+}
+
+void RoundedWeights::give_to(Graph& graph, Node& node) const {
+  node.inputs[1] = graph.add_constant(graph.input(node, 1).name, codes, encoding);
+  if (!bias) return;
+  node.inputs.resize(3, kNoValue);
+  node.inputs[2] = graph.add_constant(node.has_input(2) ? graph.input(node, 2).name : "", *bias);
+}
+
+RoundedWeights round_weights(const Graph& graph, const Node& node, const WeightRounding& rounding,
+                             Workshop& workshop) {
+  workshop.advance(0);
+  return with_context(
+      [&] { return describe(node); },
+      [&] {
+        RoundedWeights narrow = round_narrow(graph, node, rounding, workshop);
+        return rounding.bits == 8 ? narrow : refined(*graph.constant_input(node, 1), std::move(narrow));
+      });
 }
 
 }  // namespace staffa

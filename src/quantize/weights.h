@@ -1,8 +1,9 @@
-// Rounds weights to 8 bits for each output channel, so that the layer's output changes least.
+// Rounds weights, with a scale for each output channel, so that the layer's output changes least.
 #pragma once
 
-#include "quantize/activations.h"
 #include "quantize/input_moments.h"
+#include "quantize/statistics.h"
+#include "quantize/workshop.h"
 
 namespace staffa {
 
@@ -21,11 +22,31 @@ void for_each_input_run(const Node& node, const Shape& shape, std::span<Weight> 
   }
 }
 
+// Adds the squares of a Conv's weights to each input channel's entry.
+void add_squares(const Graph& graph, const Node& node, std::vector<double>& channels);
+
 LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t samples,
                           const QuantizeSettings& settings);
 
-// Biases stay float32 until the activations have their encodings.
-void encode_weights(Graph& graph, const Activations& activations, LayerInputs inputs,
-                    const QuantizeSettings& settings, Workshop& workshop);
+// A bias stays float32 until the activations have their encodings.
+struct RoundedWeights {
+  void give_to(Graph& graph, Node& node) const;
+
+  Tensor codes;
+  Encoding encoding;
+  std::optional<Tensor> bias;
+};
+
+struct WeightRounding {
+  int bits = 8;
+  double input_scale;  // With 8 bits.
+  const InputMoments* moments = nullptr;
+  bool corrects_bias = false;
+  std::span<const float> input_gains{};  // Of a scaled copy, if the layer is to read one.
+};
+
+// For a Conv or ConvTranspose that has open weights.
+RoundedWeights round_weights(const Graph& graph, const Node& node, const WeightRounding& rounding,
+                             Workshop& workshop);
 
 }  // namespace staffa

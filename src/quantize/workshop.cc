@@ -1,8 +1,27 @@
 #include "quantize/workshop.h"
 
+#include <cmath>
 #include <exception>
+#include <numbers>
 
 namespace staffa {
+
+Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out)
+    : calibration_(calibration), pool_(thread_count(threads)) {
+  constexpr size_t kMostHeldOut = 64;
+  const size_t all = sample_count();
+  const size_t count = holds_out && all >= kLeastToHoldOut ? std::min(all / 4, kMostHeldOut) : 0;
+  // One from each stretch, at a place that falls into no pattern with the order of the samples.
+  for (size_t i = 0; i < count; ++i) {
+    const size_t first = all * i / count;
+    const auto length = static_cast<double>(all * (i + 1) / count - first);
+    held_out_.push_back(
+        first + static_cast<size_t>(length * std::fmod(static_cast<double>(i + 1) / std::numbers::phi, 1)));
+  }
+  for (size_t sample = 0; sample < all; ++sample) {
+    if (!std::ranges::binary_search(held_out_, sample)) fitting_.push_back(sample);
+  }
+}
 
 void Workshop::in_parallel(int64_t count, const std::function<void(int64_t)>& task) {
   std::vector<std::exception_ptr> thrown(threads());
@@ -46,14 +65,6 @@ void Observer::run(size_t sample) {
   session_.unbind_inputs();
   workshop_.calibration().bind_sample(sample, session_);
   with_context([&] { return workshop_.calibration().name_sample(sample); }, [&] { session_.run(); });
-}
-
-void Observer::for_each_sample(const std::function<void(const std::string&)>& visit) {
-  for (size_t sample = 0; sample < workshop_.sample_count(); ++sample) {
-    run(sample);
-    visit(workshop_.calibration().name_sample(sample));
-    workshop_.advance(1);
-  }
 }
 
 }  // namespace staffa

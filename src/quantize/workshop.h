@@ -10,13 +10,20 @@ inline std::span<const float> floats_of(const TensorView& view) {
   return {reinterpret_cast<const float*>(view.data), view.capacity / sizeof(float)};
 }
 
+using Samples = std::vector<size_t>;
+
 class Workshop {
  public:
-  Workshop(const Calibration& calibration, int threads)
-      : calibration_(calibration), pool_(thread_count(threads)) {}
+  // With fewer samples than this, none can be spared for judging alone.
+  static constexpr size_t kLeastToHoldOut = 8;
+
+  Workshop(const Calibration& calibration, int threads, bool holds_out);
 
   const Calibration& calibration() const { return calibration_; }
   size_t sample_count() const { return calibration_.sample_count; }
+  // The samples that set the ranges and the weights, and the others, each in order.
+  const Samples& fitting() const { return fitting_; }
+  const Samples& held_out() const { return held_out_; }
   int threads() const { return pool_.threads(); }
 
   // A task may throw.
@@ -34,6 +41,8 @@ class Workshop {
 
   const Calibration& calibration_;
   ThreadPool pool_;
+  Samples fitting_;
+  Samples held_out_;
   size_t done_ = 0;
 };
 
@@ -43,8 +52,6 @@ class Observer {
   Observer(ModelFile file, const Values& tensors, Workshop& workshop);
 
   void run(size_t sample);
-  // Runs each, and then calls `visit` with its name.
-  void for_each_sample(const std::function<void(const std::string&)>& visit);
   TensorView view(ValueId id) const { return session_.output(places_.at(id)); }
 
  private:

@@ -1,0 +1,131 @@
+#include "quantize/choice.h"
+
+#include <cmath>
+
+#include "quantize/constant_inputs.h"
+#include "quantize/first_precisions.h"
+#include "quantize/report.h"
+
+namespace staffa {
+namespace {
+
+Noises find_targets(const Graph& graph, const std::vector<Judged>& judged, const QuantizeSettings& settings) {
+  Noises targets(judged.size(), settings.target_sqnr);
+  for (const auto& [pattern, target] : settings.targets) {
+    bool matches = std::ranges::any_of(graph.outputs,
+                                       [&](const Port& port) { return name_matches(pattern, port.name); });
+    for (size_t i = 0; i < judged.size(); ++i) {
+      if (!name_matches(pattern, judged[i].output) && !name_matches(pattern, judged[i].label)) continue;
+      targets[i] = target;
+      matches = true;
+    }
+    if (!matches) index_of_port(graph.outputs, pattern, "output");
+  }
+  for (double& target : targets) target = std::pow(10, -target / 10);
+  return targets;
+}
+
+size_t affordable_samples(const Candidate& candidate, const Workshop& workshop) {
+  constexpr double kPacketsForEachRun = 4e8;
+  const double all = std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 64.0);
+  return static_cast<size_t>(std::max(all - static_cast<double>(workshop.held_out().size()), 0.0));
+}
+
+class Chooser {
+ public:
+  // `settled` parts keep the precisions that they have in `first`.
+  Chooser(const Search& search, const Precisions& first, const std::set<Part>& settled, Reasons& reasons)
+      : search_(search),
+        first_(first),
+        reasons_(reasons),
+        groups_(search.candidate.groups()),
+        layers_(search.candidate.layers()) {
+    for (std::vector<Part>* parts : {&groups_, &layers_})
+      std::erase_if(*parts, [&](Part part) { return settled.contains(part); });
+  }
+
+  Trial choose(bool promises_target) {
+    Trial narrow = search_.run(first_);
+    if (excess(narrow.measured.bounds, search_.targets) <= 1) return narrow;
+    Trial wide = search_.run(first_.with(all_at(groups_, Precision::k16)));
+    search_.workshop.searched(0.1);
+    // Weights are widened only once they take more than half of the noise that is allowed.
+    if (!promises_target || excess(wide.measured.bounds, search_.targets) <= 0.5)
+      return widen(search_, narrow, wide, still_narrow(groups_), {});
+    if (!layers_.empty()) wide = search_.run(wide.precisions.with(all_at(layers_, Precision::k16)));
+    if (excess(wide.measured.noises, search_.targets) > 1) {
+      wide = leave_some_in_float(wide);
+      narrow = search_.run(first_);
+    }
+    return widen(search_, narrow, wide, still_narrow(groups_), layers_);
+  }
+
+ private:
+  std::vector<Part> still_narrow(std::vector<Part> parts) const {
+    std::erase_if(parts, [&](Part part) { return first_[part] != Precision::k8; });
+    return parts;
+  }
+
+  Trial leave_some_in_float(const Trial& wide) {
+    FloatChoice choice = keep_in_float(search_, wide, groups_);
+    for (const Part group : groups_) {
+      if (choice.trial.precisions[group] != Precision::kFloat) continue;
+      first_[group] = Precision::kFloat;
+      const Noises& noises = choice.without.at(group);
+      const size_t worst = furthest_from_target(noises, search_.targets);
+      reasons_[group] = concat("with 16 bits there, ", describe(search_.judged[worst]), " reaches ",
+                               in_decibels(noises[worst]));
+    }
+    return std::move(choice.trial);
+  }
+
+  const Search& search_;
+  Precisions first_;
+  Reasons& reasons_;
+  std::vector<Part> groups_;
+  std::vector<Part> layers_;
+};
+
+}  // namespace
+
+Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& judged,
+                             const Reference& reference, const QuantizeSettings& settings, Workshop& workshop,
+                             QuantizeReport& report) {
+  Precisions first(candidate.graph());
+  if (settings.activation_bits == 16) first = first.with(all_at(candidate.groups(), Precision::k16));
+  if (settings.activation_bits == 0) first = first.with(all_at(find_tail(candidate), Precision::k16));
+  Reasons reasons;
+  const std::vector<Setting> stated = stated_precisions(candidate, settings.precisions);
+  std::set<Part> settled;
+  for (const Setting& setting : stated) {
+    settled.insert(setting.part);
+    reasons[setting.part] = "--precision asks for it";
+  }
+  for (const auto& [group, reason] :
+       find_unknown_ranges(candidate, settled, settings.promises_target(), report.warnings)) {
+    if (!settled.insert(group).second) continue;
+    first[group] = Precision::kFloat;
+    reasons[group] = reason;
+  }
+  first = first.with(stated);
+
+  // Rounding frees its statistics, before the judge takes its memory.
+  candidate.build(first);
+  const Noises targets = find_targets(candidate.graph(), judged, settings);
+  if (judged.empty()) {
+    report_nothing_judged(report);
+    report_precisions(candidate, first, reasons, report);
+    return first;
+  }
+  Judge judge(reference.file, reference.tensors, judged,
+              samples_to_judge(workshop, affordable_samples(candidate, workshop)), workshop);
+  const Search search{candidate, judged, targets, judge, workshop};
+  const Trial chosen = settings.activation_bits == 0
+                           ? Chooser(search, first, settled, reasons).choose(settings.promises_target())
+                           : search.run(first);
+  report_accuracy(search, chosen, settings, report);
+  report_precisions(candidate, chosen.precisions, reasons, report);
+  return chosen.precisions;
+}
+
+}  // namespace staffa

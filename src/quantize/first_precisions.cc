@@ -1,0 +1,82 @@
+#include "quantize/first_precisions.h"
+
+#include "udo/signature.h"
+
+namespace staffa {
+namespace {
+
+std::vector<Part> parts_matching(const Candidate& candidate, const std::string& pattern) {
+  const Graph& graph = candidate.graph();
+  const Activations& activations = candidate.activations();
+  const std::set<Part> open(candidate.groups().begin(), candidate.groups().end());
+  std::vector<Part> parts;
+  const auto offer = [&](ValueId id, const std::string& name) {
+    if (activations.has(id) && open.contains(Part::group(activations.leader(id))) &&
+        name_matches(pattern, name))
+      parts.push_back(Part::group(activations.leader(id)));
+  };
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) offer(id, candidate.label(Part::group(id)));
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) offer(port.value, port.name);
+  }
+  if (!parts.empty()) return parts;
+  std::ranges::copy_if(candidate.layers(), std::back_inserter(parts),
+                       [&](Part layer) { return name_matches(pattern, candidate.label(layer)); });
+  return parts;
+}
+
+// A batch norm on its own is a Conv too, with one weight for each channel.
+bool is_heavy(const Graph& graph, const Node& node) {
+  const Tensor* weights = node.op == "Conv" ? graph.constant_input(node, 1) : nullptr;
+  if (weights != nullptr) return weights->count() > weights->shape()[0];
+  return is_layer(node) || udo::is_user_defined(node);
+}
+
+}  // namespace
+
+std::vector<Setting> stated_precisions(const Candidate& candidate, const ByPattern<int>& patterns) {
+  std::vector<Setting> settings;
+  for (const auto& [pattern, bits] : patterns) {
+    const std::vector<Part> parts = parts_matching(candidate, pattern);
+    if (parts.empty()) {
+      fail(Status::kInvalidArgument, "the precision for ", quote(pattern),
+           " matches no tensor that the quantiser gives an encoding. A tensor inside a fused layer has none: "
+           "name "
+           "the layer's output, as `staffa info --runtime cpu --json` shows it");
+    }
+    const Precision wide = bits == 16 ? Precision::k16 : Precision::kFloat;
+    std::ranges::copy(all_at(parts, bits == 8 ? Precision::k8 : wide), std::back_inserter(settings));
+  }
+  return settings;
+}
+
+std::vector<Part> find_tail(const Candidate& candidate) {
+  const Graph& graph = candidate.graph();
+  const Activations& activations = candidate.activations();
+  std::vector<bool> reaches_layer(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->op == "Shape" || !(is_heavy(graph, *node) || is_any_marked(node->outputs, reaches_layer)))
+      continue;
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) reaches_layer[id] = true;
+    }
+  }
+  std::set<ValueId> inner;
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (reaches_layer[id] && activations.has(id)) inner.insert(activations.leader(id));
+  }
+  for (const Port& port : graph.outputs) {
+    if (activations.has(port.value)) inner.erase(activations.leader(port.value));
+  }
+  // A user's kernel need not have a 16-bit form.
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      if (udo::is_user_defined(node) && activations.has(id)) inner.insert(activations.leader(id));
+    }
+  }
+  std::vector<Part> tail = candidate.groups();
+  std::erase_if(tail, [&](Part group) { return inner.contains(group.index); });
+  return tail;
+}
+
+}  // namespace staffa

@@ -1,0 +1,15 @@
+// The precisions that are settled before any search.
+#pragma once
+
+#include "quantize/candidate.h"
+
+namespace staffa {
+
+// What the user asked for. Fails on a pattern that matches nothing.
+std::vector<Setting> stated_precisions(const Candidate& candidate, const ByPattern<int>& patterns);
+
+// The groups of the outputs, and of all that comes after the last layers. 16 bits cost little there, and
+// nothing later averages their noise away.
+std::vector<Part> find_tail(const Candidate& candidate);
+
+}  // namespace staffa

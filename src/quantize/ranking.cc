@@ -1,0 +1,62 @@
+#include "quantize/ranking.h"
+
+namespace staffa {
+namespace {
+
+struct Offer {
+  Setting setting;
+  double worth;
+};
+
+// How much of each output's noise is still to be removed. Once the goal seems met, a stricter one ranks the
+// rest.
+Noises find_surplus(const Shares& shares, const Noises& allowed) {
+  Noises left(allowed.size());
+  for (const auto& [part, noises] : shares) std::ranges::transform(left, noises, left.begin(), std::plus());
+  const double strictness = std::min(0.7 * excess(left, allowed), 1.0);
+  for (size_t i = 0; i < left.size(); ++i) left[i] = std::max(left[i] - strictness * allowed[i], 0.0);
+  return left;
+}
+
+}  // namespace
+
+Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowed, Precisions precisions,
+                       const PacketEstimate& estimate) {
+  // A large model takes several steps in each round, so that the number of rounds stays the same.
+  const size_t steps_in_round = 1 + narrow.size() / 512;
+  const double least_cost = estimate.narrow_packets() * 1e-4;
+  const Noises none(allowed.size());
+  Ranking ranking{{}, {0}};
+  while (!narrow.empty()) {
+    const Noises surplus = find_surplus(narrow, allowed);
+    const auto offer = [&](const Setting& setting, const Noises& before, const Noises& after) {
+      double gain = 0;
+      for (size_t i = 0; i < surplus.size(); ++i)
+        gain += std::clamp(before[i] - after[i], 0.0, surplus[i]) / allowed[i];
+      return Offer{setting, gain / (std::max(estimate.added_packets(setting, precisions), 0.0) + least_cost)};
+    };
+    std::vector<Offer> offers;
+    for (const auto& [part, noises] : narrow) {
+      Offer& best = offers.emplace_back(offer({part, Precision::k16}, noises, none));
+      if (precisions[part] != Precision::k8 || !scaled.contains(part)) continue;
+      const Offer other = offer({part, Precision::kScaled}, noises, scaled.at(part));
+      if (other.worth > best.worth) best = other;
+    }
+    std::ranges::stable_sort(offers, std::greater(), &Offer::worth);
+    for (const auto& [setting, worth] : std::span(offers).first(std::min(steps_in_round, offers.size()))) {
+      ranking.costs.push_back(ranking.costs.back() +
+                              std::max(estimate.added_packets(setting, precisions), 0.0) /
+                                  estimate.narrow_packets());
+      ranking.steps.push_back(setting);
+      precisions[setting.part] = setting.precision;
+      if (setting.precision == Precision::kScaled) {
+        narrow[setting.part] = scaled.at(setting.part);
+      } else {
+        narrow.erase(setting.part);
+      }
+    }
+  }
+  return ranking;
+}
+
+}  // namespace staffa

@@ -1,0 +1,18 @@
+// Orders the ways to widen a model by the noise that each removes for the DSP's work that it adds.
+#pragma once
+
+#include "quantize/shares.h"
+
+namespace staffa {
+
+struct Ranking {
+  std::vector<Setting> steps;
+  std::vector<double> costs;  // Of the first so many steps, from none to all, over the 8-bit model's.
+};
+
+// `narrow` has each part's noise with 8 bits, and `scaled` that with scaled copies, where it has any.
+// Together they may add `allowed`. After the last step every part has 16 bits.
+Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowed, Precisions precisions,
+                       const PacketEstimate& estimate);
+
+}  // namespace staffa

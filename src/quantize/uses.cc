@@ -1,0 +1,59 @@
+#include "quantize/uses.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+namespace staffa {
+
+std::vector<int> count_data_uses(const Graph& graph) {
+  std::vector<int> uses = graph.count_uses();
+  for (const Node& node : graph.nodes) {
+    if (node.op == "Shape") --uses[node.inputs[0]];
+  }
+  return uses;
+}
+
+bool is_any_marked(std::span<const ValueId> ids, const std::vector<bool>& marks) {
+  return std::ranges::any_of(ids, [&](ValueId id) { return id != kNoValue && marks[id]; });
+}
+
+bool is_layer(const Node& node) {
+  return node.op == "Conv" || node.op == "ConvTranspose" || node.op == "MatMul" || node.op == "Einsum";
+}
+
+std::vector<bool> find_downstream(const Graph& graph, std::vector<bool> marks) {
+  for (const Node& node : graph.nodes) {
+    if (node.op == "Shape" || !is_any_marked(node.inputs, marks)) continue;
+    for (const ValueId id : node.outputs) marks[id] = true;
+  }
+  return marks;
+}
+
+ValueId insert_node_before(Graph& graph, ValueId id, Node node) {
+  const int64_t producer = graph.find_producers()[id];
+  const ValueId before = graph.add_value({});
+  if (producer >= 0) std::ranges::replace(graph.nodes[producer].outputs, id, before);
+  for (Port& port : graph.inputs) port.value = port.value == id ? before : port.value;
+  node.inputs = {before};
+  node.outputs = {id};
+  graph.nodes.insert(graph.nodes.begin() + producer + 1, std::move(node));
+  return before;
+}
+
+std::string tensor_label(const Graph& graph, const std::vector<int64_t>& producers, ValueId id) {
+  const std::string& name = graph.values[id].name;
+  return name.empty() && producers[id] >= 0 ? graph.nodes[producers[id]].name : name;
+}
+
+std::string weights_label(const Graph& graph, const Node& layer) {
+  const std::string& name = graph.input(layer, 1).name;
+  if (!name.empty()) return name;
+  return (layer.name.empty() ? graph.output(layer).name : layer.name) + ".weight";
+}
+
+bool name_matches(const std::string& pattern, const std::string& name) {
+  return name == pattern || (!name.empty() && fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
+}
+
+}  // namespace staffa
