@@ -53,14 +53,15 @@ template <uint32_t kPixels, uint32_t kVectors, bool kPaired>
 
 // The block that starts with vector `first`.
 inline Block block_at(const Conv& conv, const Worker& worker, uint32_t first, uint32_t steps) {
+  const uint32_t lanes = conv.wide_weights != 0 ? kWordLanes / 2 : kWordLanes;  // Channels for each vector.
   return {.step_offsets = worker.at<uint32_t>(conv.step_offsets),
           .window_starts = worker.at<uint32_t>(conv.window_starts),
           .window_sums = worker.at<uint32_t>(conv.window_sums),
           .weights = worker.at<Vector>(conv.weights) + first * steps,
           .channels = worker.at<ChannelVectors>(conv.channel_vectors) + first,
-          .output = worker.at(conv.output) + first * kWordLanes * code_bytes(conv.codes.is_wide),
+          .output = worker.at(conv.output) + first * lanes * code_bytes(conv.codes.is_wide),
           .steps = steps,
-          .width = least(conv.block_vectors(first) * kWordLanes, conv.channels - first * kWordLanes),
+          .width = least(conv.block_vectors(first) * lanes, conv.channels - first * lanes),
           .output_pitch = conv.output_pitch,
           .codes = conv.codes};
 }

@@ -104,6 +104,12 @@ inline Vector rounded_shift(Vector words, int32_t bits) {
   return Q6_Vw_vasr_VwR(Q6_Vw_vadd_VwVw(words, Q6_V_vsplat_R(1 << (bits & 31) >> 1)), bits);
 }
 
+// (low + 256 * high) >> drop, for a `drop` of up to 16.
+inline Vector join_planes(Vector low, Vector high, int32_t drop) {
+  const int32_t early = drop < 8 ? drop : 8;
+  return Q6_Vw_vasr_VwR(Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low, early), high, 8 - early), drop - early);
+}
+
 // Every lane gets the sum of all.
 inline Vector add_lanes(Vector words) {
 #pragma unroll

@@ -1,5 +1,5 @@
-// Convolution with a wide input or output. A tile has eight windows: those of eight pixels, or the two planes
-// of four.
+// Convolution with a wide input, output or weights. A tile has eight windows: those of eight pixels, or the
+// two planes of four.
 #include "kernels/conv_tile.h"
 #include "kernels/wide.h"
 
@@ -15,10 +15,23 @@ struct HighPlane {
   int32_t drop;
 };
 
+// The sum for one vector of channels, less its dropped bits. `low` has the products of the input's low bytes
+// with each plane of the weights, and `high` those of its high bytes.
+template <bool kWideInput, bool kWideWeights>
+[[gnu::always_inline]] inline Vector join(const Vector* low, const Vector* high, int32_t drop) {
+  if constexpr (kWideInput && kWideWeights) {
+    return Q6_Vw_vaslacc_VwVwR(join_planes(low[0], Q6_Vw_vadd_VwVw(low[1], high[0]), drop), high[1],
+                               16 - drop);
+  }
+  if constexpr (!kWideInput && !kWideWeights) return low[0];
+  return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
+}
+
 // A short tile repeats its last pixel.
-template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
+template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool kWideWeights = false>
 [[gnu::noinline]] void run_tiles(const Block& given, HighPlane high, Share pixels) {
   constexpr uint32_t kPixels = kWindows / kPlanes;
+  constexpr uint32_t kPixelsPerResult = kVectors == 1 || kWideWeights ? 2 : 1;
   const Block block = given;
   const CodeWriter writer(block.output, block.codes);
   const ChannelVectors* __restrict channels = block.channels;
@@ -42,19 +55,16 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
 
     const auto steps = [&](uint32_t i) {
       const ChannelVectors& own = channels[i % kVectors];
-      Vector sum = sums[i];
-      if constexpr (kPlanes == 2) {
-        sum =
-            Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(sum, high.drop), sums[kPixels * kVectors + i], 8 - high.drop);
-      }
+      const Vector sum = join<kPlanes == 2, kWideWeights>(
+          sums + i, sums + (kPlanes - 1) * kPixels * kVectors + i, high.drop);
       return kUniform ? multiply_q31(sum, as_vector(own.multiplier))
                       : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
     };
     Vector results[kPixels];
 #pragma unroll
-    for (uint32_t p = 0; p < kPixels; p += 2 / kVectors) {
-      results[p] = writer.in_order(steps(p * kVectors), steps(p * kVectors + 1));
-      if constexpr (kVectors == 1) {
+    for (uint32_t p = 0; p < kPixels; p += kPixelsPerResult) {
+      results[p] = writer.in_order(steps(p * kVectors), steps(p * kVectors + (kWideWeights ? 2 : 1)));
+      if constexpr (kPixelsPerResult == 2) {
         results[p + 1] =
             Q6_V_vror_VR(results[p], static_cast<int32_t>(kWordLanes * code_bytes(block.codes.is_wide)));
       }
@@ -75,6 +85,7 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired>
 
 template <uint32_t kPlanes, bool kUniform>
 auto kernel_for(const Conv& conv, const Block& block) {
+  if (conv.wide_weights != 0) return run_tiles<kPlanes, 2, kUniform, false, true>;
   if (block.width > kWordLanes) return run_tiles<kPlanes, 2, kUniform, false>;
   return conv.windows.channels % 8 == 0 ? run_tiles<kPlanes, 1, kUniform, true>
                                         : run_tiles<kPlanes, 1, kUniform, false>;

@@ -14,7 +14,7 @@ namespace {
 }
 
 // `kSide` is that of a square window, or 0 for any window.
-template <bool kWide, uint32_t kSide>
+template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
 [[gnu::noinline]] void convolve(const WideDepthwise& given, const Worker& worker) {
   const WideDepthwise layer = given;
   const Windows& windows = layer.windows;
@@ -22,38 +22,50 @@ template <bool kWide, uint32_t kSide>
   const uint32_t columns = kSide > 0 ? kSide : windows.columns.kernel;
   const uint32_t group = layer.group_pixels * windows.channels;
   const uint32_t row_size = windows.columns.out * windows.channels;
+  const uint32_t plane_vectors = WideDepthwise::kChannelVectors + rows * columns;
+  const auto drop = static_cast<int32_t>(layer.drop);
   const CodeWriter writer(worker.at(layer.output), layer.codes);
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
     const Vector* __restrict constants = worker.at<Vector>(layer.constants);
-    for (uint32_t first = 0; first < group;
-         first += kHalfLanes, constants += WideDepthwise::kChannelVectors + rows * columns) {
+    for (uint32_t first = 0; first < group; first += kHalfLanes, constants += kWeightPlanes * plane_vectors) {
       CodesIn window = CodesIn{worker.at(windows.input), kWide} + (offset + first);
       for (uint32_t at = first; at < row_size;
            at += group, window = window + group * windows.columns.stride) {
-        VectorPair sums = Q6_W_vcombine_VV(constants[1], constants[0]);
-        for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
-          const Vector stored = load(codes.bytes);
-          sums = Q6_Ww_vmpyacc_WwVhVuh(sums, constants[WideDepthwise::kChannelVectors + tap],
-                                       kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
-        });
-        const auto steps = [&](Vector sum, const Vector* terms) {
-          sum = Q6_Vw_vasracc_VwVwR(terms[2], sum, static_cast<int32_t>(layer.drop));
+        const auto sums_of = [&](const Vector* plane) {
+          VectorPair sums = Q6_W_vcombine_VV(plane[1], plane[0]);
+          for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
+            const Vector stored = load(codes.bytes);
+            sums = Q6_Ww_vmpyacc_WwVhVuh(sums, plane[WideDepthwise::kChannelVectors + tap],
+                                         kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
+          });
+          return Words::of(sums);
+        };
+        const Words low = sums_of(constants);
+        const Words high = kWeightPlanes == 2 ? sums_of(constants + plane_vectors) : low;
+        const auto steps = [&](Vector sum, Vector high_sum, const Vector* terms) {
+          sum = kWeightPlanes == 2 ? Q6_Vw_vadd_VwVw(terms[2], join_planes(sum, high_sum, drop))
+                                   : Q6_Vw_vasracc_VwVwR(terms[2], sum, drop);
           return layer.has_shifts != 0 ? rescale(sum, terms[4], terms[6]) : multiply_q31(sum, terms[4]);
         };
         writer.write(row * row_size + at,
-                     {steps(Q6_V_lo_W(sums), constants), steps(Q6_V_hi_W(sums), constants + 1)},
+                     {steps(low.even, high.even, constants), steps(low.odd, high.odd, constants + 1)},
                      least(least(group - first, row_size - at), kHalfLanes));
       }
     }
   });
 }
 
+template <bool kWide>
+auto kernel_for(const WideDepthwise& depthwise) {
+  const bool is_common = depthwise.windows.rows.kernel == 3 && depthwise.windows.columns.kernel == 3;
+  if (depthwise.wide_weights != 0) return is_common ? convolve<kWide, 3, 2> : convolve<kWide, 0, 2>;
+  return is_common ? convolve<kWide, 3, 1> : convolve<kWide, 0, 1>;
+}
+
 }  // namespace
 
 void run(const WideDepthwise& depthwise, const Worker& worker) {
-  const bool is_common = depthwise.windows.rows.kernel == 3 && depthwise.windows.columns.kernel == 3;
-  if (depthwise.is_wide != 0) return (is_common ? convolve<true, 3> : convolve<true, 0>)(depthwise, worker);
-  (is_common ? convolve<false, 3> : convolve<false, 0>)(depthwise, worker);
+  (depthwise.is_wide != 0 ? kernel_for<true>(depthwise) : kernel_for<false>(depthwise))(depthwise, worker);
 }
 
 void run_wide(const AveragePool& given, const Worker& worker) {

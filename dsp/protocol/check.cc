@@ -195,7 +195,8 @@ class Checker {
   void check(const WideDepthwise& depthwise) {
     const Windows& windows = depthwise.windows;
     const Size taps = Size(windows.rows.kernel) * windows.columns.kernel;
-    const Size chunks = chunks_of(Size(depthwise.group_pixels) * windows.channels);
+    const Size chunks =
+        bytes_of(chunks_of(Size(depthwise.group_pixels) * windows.channels), depthwise.wide_weights);
     writes(depthwise.output, bytes_of(check_windows(windows, 1, depthwise.is_wide) * windows.channels,
                                       depthwise.codes.is_wide));
     reads(depthwise.constants, chunks * (taps + WideDepthwise::kChannelVectors) * kVectorBytes, kVectorBytes);

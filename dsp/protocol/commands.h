@@ -53,6 +53,7 @@ struct Pad {
 // A step is four input channels of one tap. Weights are unsigned codes, [block][step][vector][lane][4].
 // A wide input comes as two `planes`, the low bytes and then the high, which `windows` counts as a batch of
 // twice the size. Each plane has its own ChannelVectors. A wide layer has blocks of 2 and no epilogue.
+// With `wide_weights`, a block has only 32 channels: a vector for their low bytes, and one for their high.
 struct Conv {
   static constexpr uint32_t kExtraRowVectors = 2;
 
@@ -64,8 +65,10 @@ struct Conv {
   constexpr uint32_t steps() const {
     return windows.rows.kernel * windows.columns.kernel * (windows.channels / 4);
   }
-  constexpr uint32_t vectors() const { return (channels + kWordLanes - 1) / kWordLanes; }
-  constexpr bool is_wide() const { return planes > 1 || codes.is_wide != 0; }
+  constexpr uint32_t vectors() const {
+    return (channels + kWordLanes - 1) / kWordLanes * code_bytes(wide_weights);
+  }
+  constexpr bool is_wide() const { return planes > 1 || codes.is_wide != 0 || wide_weights != 0; }
 
   Windows windows;
   Ref weights;
@@ -87,6 +90,7 @@ struct Conv {
   Ref window_starts;
   Ref window_sums;
   Ref row_sums;
+  uint32_t wide_weights;
 };
 
 // An output row is cut into groups of `group_pixels`, and a group into chunks of 128 bytes, so vectors are

@@ -43,7 +43,8 @@ struct MatMul {
 };
 
 // An output row is cut into groups of `group_pixels`, and a group into chunks. For each chunk, `constants`
-// has kChannelVectors and then the 16-bit weights of each tap.
+// has kChannelVectors and then the weights of each tap, in 16 bits. With `wide_weights` it has all that
+// twice: for the weights' low bytes, and for their high bytes.
 struct WideDepthwise {
   // Two each of: the zero point's term, the bias, the multiplier and the shift.
   static constexpr uint32_t kChannelVectors = 8;
@@ -56,6 +57,7 @@ struct WideDepthwise {
   uint32_t drop;
   uint32_t has_shifts;
   OutputCodes codes;
+  uint32_t wide_weights;
 };
 
 struct WideAdd {

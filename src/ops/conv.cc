@@ -94,12 +94,13 @@ ConvShape ConvShape::of(const Graph& graph, const Node& node) {
 WeightCodes::WeightCodes(const Value& weights)
     : bytes_(weights.constant ? weights.constant->elements<uint8_t>() : std::span<const uint8_t>()),
       zero_points_(encoding_of(weights).zero_points),
-      sign_flip_(weights.type == Type::kInt8 ? 0x80 : 0) {}
+      planes_(encoding_of(weights).is_wide() ? 2 : 1),
+      sign_flip_(encoding_of(weights).is_signed ? 1 << (8 * planes_ - 1) : 0) {}
 
 int64_t WeightCodes::sum_of_steps(int64_t output, int64_t depth) const {
   int64_t sum = 0;
-  for (int64_t k = 0; k < depth; ++k) sum += code(output * depth + k);
-  return sum - depth * zero_point(output);
+  for (int64_t k = 0; k < depth; ++k) sum += steps(output, output * depth + k);
+  return sum;
 }
 
 FixedConv FixedConv::of(const Graph& graph, const Node& node) {

@@ -5,7 +5,8 @@
 // scale for each channel.
 //
 // FixedConv(x, weights) is the same on codes, with the tables "bias" and "rescale" for each output channel.
-// A sum of 16-bit codes loses its "drop" lowest bits, up to 8, and then fits in 32.
+// To fit in 32 bits, a sum loses its "drop" lowest bits: up to 8 if the input or the weights have 16 bits,
+// and up to 16 if both have.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -31,23 +32,42 @@ struct ConvShape {
   int64_t groups = 1;
 };
 
-// 8-bit weights of either sign, read as unsigned codes. It refers to the graph's constant.
+// Weights of up to 16 bits and either sign, read as unsigned codes. It refers to the graph's constant.
+// Kernels multiply bytes, so 16-bit weights have two planes: their low bytes, and their high bytes.
 class WeightCodes {
  public:
   explicit WeightCodes(const Value& weights);
 
+  int64_t planes() const { return planes_; }
+
+  // These two are for weights of one plane.
   uint8_t code(int64_t index) const { return bytes_[index] ^ sign_flip_; }
   int32_t zero_point(int64_t output) const {
     return zero_points_[zero_points_.size() > 1 ? output : 0] + sign_flip_;
   }
-  int32_t steps(int64_t output, int64_t index) const { return code(index) - zero_point(output); }
+
+  uint8_t plane_code(int64_t plane, int64_t index) const {
+    return bytes_[index * planes_ + plane] ^ (sign_flip_ >> (8 * plane));
+  }
+  int32_t plane_zero_point(int64_t plane, int64_t output) const {
+    return zero_point(output) >> (8 * plane) & 0xFF;
+  }
+  int32_t plane_steps(int64_t plane, int64_t output, int64_t index) const {
+    return plane_code(plane, index) - plane_zero_point(plane, output);
+  }
+
+  int32_t steps(int64_t output, int64_t index) const {
+    return planes_ == 1 ? code(index) - zero_point(output)
+                        : plane_steps(0, output, index) + 256 * plane_steps(1, output, index);
+  }
   // Over the weights of one output, of which there are `depth`.
   int64_t sum_of_steps(int64_t output, int64_t depth) const;
 
  private:
   std::span<const uint8_t> bytes_;
   std::span<const int32_t> zero_points_;
-  uint8_t sign_flip_;
+  int32_t planes_;
+  int32_t sign_flip_;
 };
 
 struct FixedConv {

@@ -84,13 +84,16 @@ ValueId gather_weight_codes(Emitter& e, const Value& weights, const Shape& shape
     encoding.scales.push_back(given.scales[group]);
     encoding.zero_points.push_back(given.zero_points[group]);
   }
-  std::vector<uint8_t> codes(sources.size());
   const int64_t depth = std::ssize(sources) / shape[0];
-  for (int64_t i = 0; i < std::ssize(codes); ++i) {
-    codes[i] = sources[i] < 0 ? static_cast<uint8_t>(encoding.zero_points[i / depth])
-                              : weights.constant->elements<uint8_t>()[sources[i]];
-  }
-  return e.constant(Tensor::from(weights.type, shape, std::move(codes)), encoding);
+  const auto gather = [&]<typename Code>(Code) {
+    std::vector<Code> codes(sources.size());
+    for (int64_t i = 0; i < std::ssize(codes); ++i) {
+      codes[i] = sources[i] < 0 ? static_cast<Code>(encoding.zero_points[i / depth])
+                                : weights.constant->elements<Code>()[sources[i]];
+    }
+    return Tensor::from(weights.type, shape, std::move(codes));
+  };
+  return e.constant(given.is_wide() ? gather(uint16_t{}) : gather(uint8_t{}), encoding);
 }
 
 // From [inputs, outputs / groups, kernel...] to [outputs * phases, inputs / groups, taps...].
@@ -115,7 +118,7 @@ ValueId phase_weights(Emitter& e, const std::vector<TransposedAxis>& axes, int64
     }
   }
   const std::optional<Encoding>& encoding = weights.encoding;
-  if (weights.constant && encoding && encoding->bits <= 8 && encoding->block_size == 0 &&
+  if (weights.constant && encoding && encoding->bits <= 16 && encoding->block_size == 0 &&
       (encoding->per_tensor() || encoding->axis == 1)) {
     return gather_weight_codes(e, weights, shape, sources, phases);
   }

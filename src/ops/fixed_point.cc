@@ -31,7 +31,8 @@ bool has_wide_encoding(const Value& value) { return value.encoding && value.enco
 }  // namespace
 
 CodeWidths::CodeWidths(const Graph& graph, const Node& node) : output(has_wide_encoding(graph.output(node))) {
-  for (size_t i = 0; i < std::min(data_inputs(node).size(), inputs.size()); ++i) {
+  const size_t count = node.op == "FixedConv" ? 2 : std::min(data_inputs(node).size(), inputs.size());
+  for (size_t i = 0; i < count; ++i) {
     inputs[i] = node.has_input(i) && has_wide_encoding(graph.input(node, i));
   }
 }

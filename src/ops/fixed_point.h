@@ -66,7 +66,8 @@ struct CodePointer {
 using CodesIn = CodePointer<const uint8_t, const uint16_t>;
 using CodesOut = CodePointer<uint8_t, uint16_t>;
 
-// Which of a node's first two activations, and whether its output, have 16-bit encodings.
+// Which of a node's first two activations, and whether its output, have 16-bit encodings. A FixedConv's
+// weights count as its second.
 struct CodeWidths {
   CodeWidths(const Graph& graph, const Node& node);
 

@@ -78,11 +78,20 @@ ChannelTerms channel_terms(double bias, double factor, int64_t largest_sum, int6
           {static_cast<int32_t>(multiplier), 0}};
 }
 
+// What bytes times both planes of an output's 16-bit weights can add up to, with a carry from lower bytes.
+int64_t largest_sum_of_planes(const WeightCodes& codes, int64_t output, int64_t depth) {
+  int64_t mass = 2;
+  for (int64_t index = output * depth; index < (output + 1) * depth; ++index) {
+    mass += std::abs(codes.plane_steps(0, output, index)) + std::abs(codes.plane_steps(1, output, index));
+  }
+  return mass * 256;
+}
+
 bool lower_conv(const Graph& graph, Node& node) {
   const Value& weights = graph.input(node, 1);
   if (!weights.constant || !weights.encoding) return false;
   const Encoding& weight_encoding = *weights.encoding;
-  if (weight_encoding.bits > 8 || weight_encoding.axis > 0 || weight_encoding.block_size != 0) return false;
+  if (weight_encoding.bits > 16 || weight_encoding.axis > 0 || weight_encoding.block_size != 0) return false;
   const Tensor* stored_bias = graph.constant_input(node, 2);
   if (node.has_input(2) && stored_bias == nullptr) return false;
 
@@ -98,15 +107,17 @@ bool lower_conv(const Graph& graph, Node& node) {
     return double{input.scale()} * weight_encoding.scales[weight_encoding.per_tensor() ? 0 : c];
   };
   std::vector<int64_t> masses(shape.outputs);
+  // Kernels sum the high and the low bytes of each 16-bit operand apart.
+  const int most_drop = (input.is_wide() ? 8 : 0) + (weight_encoding.is_wide() ? 8 : 0);
   int drop = 0;
   for (int64_t c = 0; c < shape.outputs; ++c) {
     for (int64_t k = 0; k < depth; ++k) masses[c] += std::abs(codes.steps(c, c * depth + k));
-    if (!input.is_wide()) continue;
-    // Kernels sum the high and the low bytes apart.
-    require_32_bits((masses[c] + 1) * UINT8_MAX);
+    if (most_drop == 0) continue;
+    if (codes.planes() == 1) require_32_bits((masses[c] + 1) * UINT8_MAX);
+    if (codes.planes() == 2 && largest_sum_of_planes(codes, c, depth) > INT32_MAX) return false;
     drop = std::max(
-        drop,
-        bits_to_drop(masses[c] * reach(input) + std::abs(round_to_int(real_bias[c] / sum_scale(c))), 8));
+        drop, bits_to_drop(masses[c] * reach(input) + std::abs(round_to_int(real_bias[c] / sum_scale(c))),
+                           most_drop));
   }
   std::vector<int32_t> bias;
   std::vector<Rescale> rescale;

@@ -45,6 +45,9 @@ inline std::vector<Command> sound_commands() {
   transposing.copy.axes[5] = {140, 5, 1};
   transposing.copy.transposes = 1;
   transposing.copy.tiles = kFast;
+  dsp::Conv wide_weights{
+      planes, kConstants,    table,         end,           20, 40, wide, 2, 9, 0, 2, 16, {},
+      kArena, kArena + 1024, kArena + 1536, kArena + 2048, 1};
   return {
       copy(kInput, end, 700),
       {.opcode = Opcode::kPad, .pad = {kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0}},
@@ -101,6 +104,8 @@ inline std::vector<Command> sound_commands() {
       {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1}},
       {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0}},
       {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0}},
+      {.opcode = Opcode::kConv, .conv = wide_weights},
+      {.opcode = Opcode::kWideDepthwise, .wide_depthwise = {windows, 1, kConstants, end, 2, 9, 1, wide, 1}},
       transposing,
   };
 }

@@ -197,7 +197,7 @@ TEST(PackedWeights, AreSharedWhileAnyPlanHoldsThem) {
   EXPECT_EQ(*packed(first, 1), std::byte{3});
 }
 
-INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(layer_kinds()),
+INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(fixed_point_kinds()),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

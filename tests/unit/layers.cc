@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/fixed_point.h"
 #include "ops/movement.h"
 
 namespace staffa::testing {
@@ -36,6 +37,10 @@ class LayerMaker {
     return graph().add_constant("", Tensor::from(Type::kInt64, {std::ssize(list)}, list));
   }
 
+  ValueId weights(const Shape& shape, const Encoding& encoding) {
+    return graph().add_constant("", Tensor::from(encoding.storage_type(), shape, codes(shape)), encoding);
+  }
+
   // Signed or unsigned; for the tensor or for each channel; with or without zero points.
   Layer conv(const Shape& input_shape, const Shape& weight_shape, const Attributes& attributes) && {
     const ValueId x = input(input_shape);
@@ -47,9 +52,7 @@ class LayerMaker {
       weights.zero_points.push_back(
           static_cast<int32_t>(weights.lowest() + (symmetric ? 128 : zero_point())));
     }
-    std::vector<ValueId> inputs = {
-        x, graph().add_constant("", Tensor::from(weights.storage_type(), weight_shape, codes(weight_shape)),
-                                weights)};
+    std::vector<ValueId> inputs = {x, this->weights(weight_shape, weights)};
     if (!random_.one_in(4)) {
       Encoding bias{.bits = 32, .is_signed = true, .axis = weights.axis};
       for (const float scale : weights.scales) {
@@ -353,6 +356,43 @@ Layer layer_norm(Random& random) {
   return std::move(maker).finish("LayerNorm", inputs, attributes);
 }
 
+// The same layer with 16-bit weights, over about the same range.
+Layer with_wide_weights(Layer layer, Random& random) {
+  Value& weights = layer.graph.values[layer.graph.nodes[0].inputs[1]];
+  Encoding encoding = encoding_of(weights);
+  encoding.bits = 16;
+  const bool keeps_symmetry = !random.one_in(4);
+  for (float& scale : encoding.scales) scale /= 256;
+  for (int32_t& zero_point : encoding.zero_points)
+    zero_point = zero_point * 256 + static_cast<int32_t>(keeps_symmetry ? 0 : random.between(0, 255));
+  std::vector<uint16_t> codes;
+  for (const int32_t code : weights.constant->converted<int32_t>())
+    codes.push_back(static_cast<uint16_t>(int64_t{code} * 256 + random.between(0, 255)));
+  weights.type = encoding.storage_type();
+  weights.constant = Tensor::from(weights.type, weights.shape, std::move(codes));
+  weights.encoding = encoding;
+  return layer;
+}
+
+template <Layer (*kMake)(Random&)>
+Layer wide_weights(Random& random) {
+  return with_wide_weights(kMake(random), random);
+}
+
+// Its weights have one scale, or one for each output channel.
+Layer transposed_conv(Random& random) {
+  const Shape input = {1, random.between(1, 20), random.between(1, 6), random.between(1, 6)};
+  const Shape weights = {input[1], channels(random), random.between(2, 4), random.between(2, 4)};
+  Encoding encoding{.is_signed = true, .axis = random.one_in(2) ? -1 : 1};
+  encoding.zero_points.resize(encoding.per_tensor() ? 1 : weights[1]);
+  while (encoding.scales.size() < encoding.zero_points.size())
+    encoding.scales.push_back(random.real(0.002F, 0.02F));
+  LayerMaker maker(random);
+  const std::vector<ValueId> inputs = {maker.input(input), maker.weights(weights, encoding),
+                                       maker.reals(weights[1])};
+  return std::move(maker).finish("ConvTranspose", inputs, {{"strides", random.integers<int64_t>(2, 1, 2)}});
+}
+
 Layer volume_conv(Random& random) {
   const Ints kernel = random.integers<int64_t>(3, 1, 3);
   Shape input = {random.between(1, 2), random.between(1, 9)};
@@ -403,6 +443,21 @@ const std::vector<LayerKind>& layer_kinds() {
       {"LayerNorm", layer_norm},
   };
   return kKinds;
+}
+
+std::vector<LayerKind> fixed_point_kinds() {
+  std::vector<LayerKind> kinds = {
+      {"WideWeightsConv", wide_weights<dense_conv>, true},
+      {"WideWeightsGroupedConv", wide_weights<grouped_conv>, true, 20},
+      {"WideWeightsDepthwiseConv", wide_weights<depthwise_conv>, true},
+      {"WideWeightsCommonDepthwiseConv", wide_weights<common_depthwise_conv>, true, 20},
+      {"WideWeightsFullyConnected", wide_weights<fully_connected>, true},
+      {"WideWeightsLargeConv", wide_weights<large_conv>, true, 12},
+      {"WideWeightsConvTranspose", wide_weights<transposed_conv>, false, 12},
+      {"WideWeightsVolumeConv", wide_weights<volume_conv>, false, 12},
+  };
+  kinds.insert(kinds.begin(), layer_kinds().begin(), layer_kinds().end());
+  return kinds;
 }
 
 bool widen(Layer& layer, Random& random) {

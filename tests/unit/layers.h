@@ -26,6 +26,8 @@ struct LayerKind {
 };
 
 const std::vector<LayerKind>& layer_kinds();
+// Those, and the kinds that differ from them only in fixed point.
+std::vector<LayerKind> fixed_point_kinds();
 // Gives some of the activations 16 bits, over about the same range. Says whether any has them.
 bool widen(Layer& layer, Random& random);
 inline void PrintTo(const LayerKind& kind, std::ostream* out) { *out << kind.name; }

@@ -143,9 +143,9 @@ HostKernel dense_conv(const FixedConv& conv, const Value& weights, CodeWidths wi
   const int64_t bytes = checked_mul(product.packed_bytes(), shape.groups);
   const PackedWeights packed = packed_weights(weights, workers, {shape.groups}, bytes, [&](std::byte* to) {
     for (int64_t group = 0; group < shape.groups; ++group) {
-      product.pack(to + group * product.packed_bytes(), [&](int64_t, int64_t k, int64_t column) {
+      product.pack(to + group * product.packed_bytes(), [&](int64_t plane, int64_t k, int64_t column) {
         const int64_t output = group * outputs + column;
-        return conv.weights.steps(output, shape.weight_index(output, k % inputs, k / inputs));
+        return conv.weights.plane_steps(plane, output, shape.weight_index(output, k % inputs, k / inputs));
       });
     }
   });
@@ -170,14 +170,27 @@ HostKernel dense_conv(const FixedConv& conv, const Value& weights, CodeWidths wi
   return {run, "planes", bytes};
 }
 
+// `size` sums for the low bytes of the weights, and then as many for the high bytes.
+WideSums join_two(int32_t* sums, int64_t size, int32_t drop) {
+  if (drop <= 8) return {sums, sums + size, 8 - drop, drop};
+  for (int64_t i = 0; i < size; ++i) sums[i] = (sums[i] >> 8) + sums[size + i];
+  return {sums, nullptr, 0, drop - 8};
+}
+
 HostKernel depthwise_conv(const FixedConv& conv, CodeWidths widths, Workers& workers) {
   const Window& window = conv.shape.window;
   const int64_t channels = window.channels;
   const int64_t taps = window.taps();
-  std::vector<int16_t> weights(taps * channels + kMostLanes);
-  for (int64_t i = 0; i < taps * channels; ++i)
-    weights[i % taps * channels + i / taps] = static_cast<int16_t>(conv.weights.steps(i / taps, i));
-  workers.reserve_scratch((channels + kMostLanes) * 4);
+  const int64_t planes = conv.weights.planes();
+  std::vector<int16_t> weights(planes * taps * channels + kMostLanes);
+  for (int64_t plane = 0; plane < planes; ++plane) {
+    for (int64_t i = 0; i < taps * channels; ++i) {
+      weights[(plane * taps + i % taps) * channels + i / taps] =
+          static_cast<int16_t>(conv.weights.plane_steps(plane, i / taps, i));
+    }
+  }
+  const int64_t pitch = channels + kMostLanes;
+  workers.reserve_scratch(planes * pitch * 4);
   const auto run = [=, &workers,
                     tables = ChannelTables({conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output)](
                        const Operands& operands) {
@@ -185,14 +198,18 @@ HostKernel depthwise_conv(const FixedConv& conv, CodeWidths widths, Workers& wor
     workers.run_ranges(window.output_pixels(), channels, [&](int64_t first, int64_t end, std::byte* scratch) {
       auto* sums = reinterpret_cast<int32_t*>(scratch);
       for (int64_t pixel = first; pixel < end; ++pixel) {
-        std::fill_n(sums, channels + kMostLanes, 0);
+        std::fill_n(sums, planes * pitch, 0);
         for_each_tap(window, pixel, [&](int64_t tap, int64_t place) {
-          kernels.multiply_wide(widths.in(operands) + place, conv.input_zero_point, &weights[tap * channels],
-                                sums, channels);
+          for (int64_t plane = 0; plane < planes; ++plane) {
+            kernels.multiply_wide(widths.in(operands) + place, conv.input_zero_point,
+                                  &weights[(plane * taps + tap) * channels], sums + plane * pitch, channels);
+          }
         });
-        kernels.requantize_wide(
-            {sums, nullptr, 0, conv.drop, 0, channels, widths.out(operands) + pixel * channels},
-            tables.stage());
+        WideSums joined =
+            planes == 1 ? WideSums{sums, nullptr, 0, conv.drop} : join_two(sums, pitch, conv.drop);
+        joined.channels = channels;
+        joined.output = widths.out(operands) + pixel * channels;
+        kernels.requantize_wide(joined, tables.stage());
       }
     });
   };

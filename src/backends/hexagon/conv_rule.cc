@@ -35,25 +35,35 @@ void pack_weights(const FixedConv& conv, int64_t first_output, const dsp::Conv& 
   const int64_t taps = int64_t{command.windows.rows.kernel} * command.windows.columns.kernel;
   // The columns of taps that were laid side by side, as the channels of one.
   const int64_t joined = shape.window.taps() / taps;
-  for (uint32_t first = 0; first < command.vectors();) {
-    const uint32_t vectors = command.block_vectors(first);
-    uint8_t* block = &packed[int64_t{first} * command.steps() * dsp::kVectorBytes];
-    const int64_t step_bytes = int64_t{vectors} * dsp::kVectorBytes;
-    const int64_t lanes = std::min(vectors * kLanes, command.channels - first * kLanes);
-    for (int64_t lane = 0; lane < lanes; ++lane) {
-      const int64_t output = first_output + first * kLanes + lane;
-      const auto neutral = static_cast<uint8_t>(conv.weights.zero_point(output));
+  const int64_t planes = conv.weights.planes();
+  for (uint32_t vector = 0; vector < command.vectors(); ++vector) {
+    const uint32_t first = vector - vector % command.widest_block;
+    uint8_t* start = &packed[(int64_t{first} * command.steps() + vector - first) * dsp::kVectorBytes];
+    const int64_t step_bytes = int64_t{command.block_vectors(first)} * dsp::kVectorBytes;
+    const int64_t plane = vector % planes;
+    const int64_t first_channel = vector / planes * kLanes;
+    for (int64_t lane = 0; lane < std::min(kLanes, command.channels - first_channel); ++lane) {
+      const int64_t output = first_output + first_channel + lane;
+      const auto neutral = static_cast<uint8_t>(conv.weights.plane_zero_point(plane, output));
       for (int64_t tap = 0; tap < taps; ++tap) {
         for (int64_t c = 0; c < pitch; ++c) {
-          block[(tap * pitch + c) / kStepChannels * step_bytes + lane * kStepChannels + c % kStepChannels] =
+          start[(tap * pitch + c) / kStepChannels * step_bytes + lane * kStepChannels + c % kStepChannels] =
               c < joined * inputs
-                  ? conv.weights.code(shape.weight_index(output, c % inputs, tap * joined + c / inputs))
+                  ? conv.weights.plane_code(plane,
+                                            shape.weight_index(output, c % inputs, tap * joined + c / inputs))
                   : neutral;
         }
       }
     }
-    first += vectors;
   }
+}
+
+// The part of a bias that starts the products of one plane of the input and one of the weights. Each byte
+// goes to a product of its own worth, and what is left to the highest.
+int64_t bias_part(int64_t bias, const dsp::Conv& command, int64_t input_plane, int64_t weight_plane) {
+  const int64_t worth = input_plane + weight_plane;
+  if (worth == command.planes - 1 + command.wide_weights) return bias >> (8 * worth);
+  return weight_plane == 0 ? bias >> (8 * worth) & 0xFF : 0;
 }
 
 void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t first_output,
@@ -62,20 +72,23 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
   pack_weights(conv, first_output, command, builder.add_constant<uint8_t>(weight_bytes, command.weights));
   const auto vectors = builder.add_constant<dsp::ChannelVectors>(int64_t{command.vectors()} * command.planes,
                                                                  command.channel_vectors);
+  const int64_t weight_planes = conv.weights.planes();
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
     const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) -
                          conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
-    const std::array plane_biases = {command.planes == 1 ? bias : bias & 0xFF, bias >> 8};
-    for (int64_t plane = 0; plane < command.planes; ++plane) {
-      dsp::ChannelVectors& own = vectors[plane * command.vectors() + c / kLanes];
-      set_lane(own, c % kLanes, plane_biases[plane], conv.rescale[output]);
-      own.weight_zero_point[c % kLanes] = conv.weights.zero_point(output);
-    }
-    if (conv.rescale[output].shift != 0 ||
-        conv.weights.zero_point(output) != conv.weights.zero_point(first_output)) {
-      command.uniform = 0;
+    for (int64_t weight_plane = 0; weight_plane < weight_planes; ++weight_plane) {
+      const int32_t zero_point = conv.weights.plane_zero_point(weight_plane, output);
+      for (int64_t plane = 0; plane < command.planes; ++plane) {
+        dsp::ChannelVectors& own =
+            vectors[plane * command.vectors() + c / kLanes * weight_planes + weight_plane];
+        set_lane(own, c % kLanes, bias_part(bias, command, plane, weight_plane), conv.rescale[output]);
+        own.weight_zero_point[c % kLanes] = zero_point;
+      }
+      if (conv.rescale[output].shift != 0 || zero_point != conv.weights.plane_zero_point(0, first_output)) {
+        command.uniform = 0;
+      }
     }
   }
 }
@@ -153,7 +166,7 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
   const CodeWidths widths(builder.graph(), node);
   if (shape.is_depthwise() && !widths.any()) return compile_depthwise(builder, node, as_depthwise(conv));
   if (shape.is_depthwise() && shape.depth() * UINT8_MAX <= INT16_MAX) {
-    return compile_wide_depthwise(builder, node, as_depthwise(conv), conv.drop);
+    return compile_wide_depthwise(builder, node, conv);
   }
 
   const int64_t input_bytes = dsp::code_bytes(widths.inputs[0]);
@@ -169,7 +182,8 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
                     .codes = to_dsp(conv.output),
                     .planes = narrow(input_bytes),
                     .drop = narrow(conv.drop),
-                    .epilogue = fusion.epilogue};
+                    .epilogue = fusion.epilogue,
+                    .wide_weights = widths.inputs[1]};
   std::optional<dsp::Ref> planes;
   // The groups run one after another, in the same working memory.
   for (int64_t group = 0; group < shape.groups;

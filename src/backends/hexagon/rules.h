@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/hexagon/program.h"
+#include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/window.h"
 
@@ -46,9 +47,8 @@ struct DepthwiseLayer {
 };
 
 void compile_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer);
-// Its sums must fit in 32 bits before they lose `drop`.
-void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer,
-                            int32_t drop);
+// The sums for each plane of its weights must fit in 32 bits.
+void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv);
 
 // Sums wrap in 32 bits on the way, and come out right because the true one fits. So may `bias`.
 inline void set_lane(dsp::ChannelVectors& vectors, int64_t lane, int64_t bias, const Rescale& rescale) {

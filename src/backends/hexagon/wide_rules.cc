@@ -109,34 +109,38 @@ void compile_matmul(ProgramBuilder& builder, const Node& node) {
   builder.emit({.opcode = Opcode::kMatMul, .matmul = command});
 }
 
-void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer,
-                            int32_t drop) {
-  const int64_t channels = layer.window.channels;
-  const int64_t taps = layer.window.taps();
-  dsp::WideDepthwise command{.windows = valid_windows(builder, node, layer.window, layer.input_zero_point),
+void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
+  const Window& window = conv.shape.window;
+  const int64_t taps = window.taps();
+  const int64_t planes = conv.weights.planes();
+  dsp::WideDepthwise command{.windows = valid_windows(builder, node, window, conv.input_zero_point),
                              .is_wide = CodeWidths(builder.graph(), node).inputs[0],
                              .output = builder.place_output(node),
-                             .group_pixels = narrow(wide_group(layer.window)),
-                             .drop = narrow(drop),
-                             .has_shifts = std::ranges::any_of(layer.rescale, &Rescale::shift),
-                             .codes = to_dsp(layer.output)};
-  const int64_t group = command.group_pixels * channels;
-  const int64_t chunk_bytes = (dsp::WideDepthwise::kChannelVectors + taps) * dsp::kVectorBytes;
+                             .group_pixels = narrow(wide_group(window)),
+                             .drop = narrow(conv.drop),
+                             .has_shifts = std::ranges::any_of(conv.rescale, &Rescale::shift),
+                             .codes = to_dsp(conv.output),
+                             .wide_weights = planes > 1};
+  const int64_t group = command.group_pixels * window.channels;
+  const int64_t plane_bytes = (dsp::WideDepthwise::kChannelVectors + taps) * dsp::kVectorBytes;
   const auto constants =
-      builder.add_constant<std::byte>(ceil_div(group, kChunk) * chunk_bytes, command.constants);
+      builder.add_constant<std::byte>(ceil_div(group, kChunk) * planes * plane_bytes, command.constants);
   for (int64_t place = 0; place < group; ++place) {
-    const int64_t c = place % channels;
-    const auto steps = std::span(layer.steps).subspan(c * taps, taps);
-    auto* terms = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
-    auto* weights =
-        reinterpret_cast<int16_t*>(terms + int64_t{dsp::WideDepthwise::kChannelVectors} * dsp::kWordLanes);
-    terms += word_of(place % kChunk);
-    terms[0] = -layer.input_zero_point * std::reduce(steps.begin(), steps.end());
-    terms[kChunk] = layer.bias[c];
-    terms[2 * kChunk] = layer.rescale[c].multiplier;
-    terms[3 * kChunk] = layer.rescale[c].shift;
-    for (int64_t tap = 0; tap < taps; ++tap)
-      weights[tap * kChunk + place % kChunk] = static_cast<int16_t>(steps[tap]);
+    const int64_t c = place % window.channels;
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      auto* terms = reinterpret_cast<int32_t*>(&constants[(place / kChunk * planes + plane) * plane_bytes]);
+      auto* weights =
+          reinterpret_cast<int16_t*>(terms + int64_t{dsp::WideDepthwise::kChannelVectors} * dsp::kWordLanes);
+      terms += word_of(place % kChunk);
+      terms[kChunk] = conv.bias[c];
+      terms[2 * kChunk] = conv.rescale[c].multiplier;
+      terms[3 * kChunk] = conv.rescale[c].shift;
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int32_t steps = conv.weights.plane_steps(plane, c, c * taps + tap);
+        weights[tap * kChunk + place % kChunk] = static_cast<int16_t>(steps);
+        terms[0] -= conv.input_zero_point * steps;
+      }
+    }
   }
   builder.emit({.opcode = Opcode::kWideDepthwise, .wide_depthwise = command});
 }

@@ -5,7 +5,7 @@
 
 #include "formats/stf/stf.h"
 #include "formats/stf/vocabulary.h"
-#include "ops/operator.h"
+#include "ops/fixed_point.h"
 #include "schema_generated.h"
 
 namespace staffa::stf {
@@ -108,6 +108,20 @@ Graph read_graph(const schema::Model& stored, const SharedBytes& weights) {
   return graph;
 }
 
+// In format 1, a layer with 16-bit weights computes in float32.
+void keep_wide_weights_real(Graph& graph) {
+  for (Node& node : graph.nodes) {
+    for (std::shared_ptr<const Graph>& shared : node.subgraphs) {
+      Graph subgraph = *shared;
+      keep_wide_weights_real(subgraph);
+      shared = std::make_shared<const Graph>(std::move(subgraph));
+    }
+    if (!multiplies_wide_weights(graph, node)) continue;
+    const Value& weights = graph.input(node, 1);
+    node.inputs[1] = graph.add_constant(weights.name, dequantize(*weights.constant, encoding_of(weights)));
+  }
+}
+
 Preparation read_preparation(const schema::Preparation& stored) {
   Preparation preparation{.bgr = stored.bgr(),
                           .fit = static_cast<Fit>(stored.fit()),
@@ -168,6 +182,10 @@ ModelFile read(const SharedBytes& bytes, bool verify_checksum) {
   const schema::Model& stored = *schema::GetModel(root);
 
   ModelFile model{.graph = read_graph(stored, weights)};
+  if (header.format_version < earliest_format(model.graph)) {
+    verify_structure(model.graph);
+    keep_wide_weights_real(model.graph);
+  }
   for (const schema::Port* port : *stored.inputs()) {
     if (port->preparation() != nullptr) {
       model.preparations[port->name()->str()] = read_preparation(*port->preparation());

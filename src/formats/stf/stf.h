@@ -8,7 +8,8 @@
 
 namespace staffa::stf {
 
-constexpr uint32_t kFormatVersion = 1;
+// The latest. A file says the earliest format that has all that it uses.
+constexpr uint32_t kFormatVersion = 2;
 // As in PNG, the odd bytes show a transfer that treated the file as text.
 constexpr std::array<char, 8> kMagic = {'\x89', 'S', 'T', 'F', '\r', '\n', '\x1a', '\n'};
 constexpr uint64_t kAlignment = 64;

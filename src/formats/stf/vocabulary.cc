@@ -99,6 +99,27 @@ bool is_known(const std::string& op, const std::string& name) {
 
 }  // namespace
 
+bool multiplies_wide_weights(const Graph& graph, const Node& node) {
+  const auto encoding = [&](const std::vector<ValueId>& ids, size_t index) -> const Encoding* {
+    const bool exists = index < ids.size() && ids[index] >= 0 && ids[index] < std::ssize(graph.values);
+    const std::optional<Encoding>* found = exists ? &graph.values[ids[index]].encoding : nullptr;
+    return found != nullptr && found->has_value() ? &found->value() : nullptr;
+  };
+  if (node.op != "Conv" && node.op != "ConvTranspose") return false;
+  const Encoding* weights = encoding(node.inputs, 1);
+  return weights != nullptr && weights->is_wide() && weights->bits <= 16 && graph.input(node, 1).constant &&
+         encoding(node.outputs, 0) != nullptr;
+}
+
+uint32_t earliest_format(const Graph& graph) {
+  uint32_t format = 1;
+  for (const Node& node : graph.nodes) {
+    if (multiplies_wide_weights(graph, node)) format = 2;
+    for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
+  }
+  return format;
+}
+
 const std::string* find_unknown_attribute(const Node& node) {
   for (const auto& [name, value] : node.attributes.entries()) {
     if (!is_known(node.op, name)) return &name;

@@ -144,7 +144,8 @@ class Describer {
 
 void write(const ModelFile& model, const Sink& sink) {
   const Describer describer(model);
-  Header header{.description_size = checked_cast<uint32_t>(describer.description().size())};
+  Header header{.format_version = earliest_format(model.graph),
+                .description_size = checked_cast<uint32_t>(describer.description().size())};
   header.weights_offset =
       round_up(static_cast<int64_t>(sizeof(Header)) + header.description_size, kAlignment);
   header.file_size = header.weights_offset + describer.weights_size() + sizeof(Checksum);

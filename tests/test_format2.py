@@ -1,0 +1,43 @@
+"""What format 2 adds, and when a file says so. The files in `kept/` may be added to, and never changed."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+KEPT = Path(__file__).parent / "kept"
+INPUTS = KEPT / "format2_inputs.npz"
+
+
+def format_of(path):
+    return int.from_bytes(Path(path).read_bytes()[8:12], "little")
+
+
+def outputs_of(name):
+    with np.load(KEPT / f"{name}_outputs.npz") as arrays:
+        return dict(arrays)
+
+
+@pytest.mark.parametrize("name", ["format2_wide_weights"])
+def test_a_model_of_format_2_gives_the_same_bytes(staffa, name):
+    model = KEPT / f"{name}.stf"
+    assert format_of(model) == 2
+    np.testing.assert_equal(staffa.same_bytes_everywhere(model, INPUTS), outputs_of(name))
+
+
+def test_format_1_still_multiplies_16_bit_weights_in_float32(staffa):
+    got = staffa.outputs(KEPT / "format1_wide_weights.stf", INPUTS, "--runtime", "reference")
+    np.testing.assert_equal(got, outputs_of("format1_wide_weights"))
+    assert not np.array_equal(got["scores"], outputs_of("format2_wide_weights")["scores"])
+
+
+@pytest.mark.parametrize("model", sorted(KEPT.glob("*.stf")), ids=lambda path: path.stem)
+def test_a_file_that_is_written_again_keeps_its_format(staffa, model):
+    staffa("convert", model, "-o", "again.stf")
+    assert format_of("again.stf") == format_of(model)
+
+
+def test_a_later_format_is_refused(staffa):
+    stored = (KEPT / "format2_wide_weights.stf").read_bytes()
+    Path("later.stf").write_bytes(stored[:8] + b"\3" + stored[9:])
+    assert "format 3, and this release reads up to 2; upgrade" in staffa.error("info", "later.stf")
