@@ -25,10 +25,9 @@ Noises find_targets(const Graph& graph, const std::vector<Judged>& judged, const
   return targets;
 }
 
-size_t affordable_samples(const Candidate& candidate, const Workshop& workshop) {
-  constexpr double kPacketsForEachRun = 4e8;
-  const double all = std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 64.0);
-  return static_cast<size_t>(std::max(all - static_cast<double>(workshop.held_out().size()), 0.0));
+size_t affordable_samples(const Candidate& candidate) {
+  constexpr double kPacketsForEachRun = 3e8;
+  return static_cast<size_t>(std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 1024.0));
 }
 
 class Chooser {
@@ -118,7 +117,7 @@ Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& ju
     return first;
   }
   Judge judge(reference.file, reference.tensors, judged,
-              samples_to_judge(workshop, affordable_samples(candidate, workshop)), workshop);
+              samples_to_judge(workshop, affordable_samples(candidate)), workshop);
   const Search search{candidate, judged, targets, judge, workshop};
   const Trial chosen = settings.activation_bits == 0
                            ? Chooser(search, first, settled, reasons).choose(settings.promises_target())

@@ -123,16 +123,14 @@ Floats equalizing_factors(const Graph& graph, const std::vector<size_t>& readers
   return choose_factors(extent, weight_shares(graph, readers, channels));
 }
 
-void equalize(Graph& graph, const Chain& chain, Extents& extents) {
-  const Floats factors = equalizing_factors(graph, chain.readers, extents.at(chain.tensors[0]));
-  if (factors.empty()) return;
+void move_factors(Graph& graph, size_t writer, const std::vector<size_t>& readers, const Floats& factors) {
   for (const size_t input : {1, 2}) {
-    replace_constant(graph, graph.nodes[chain.writers[0]], input, [&](const Shape&, std::span<float> values) {
+    replace_constant(graph, graph.nodes[writer], input, [&](const Shape&, std::span<float> values) {
       const size_t depth = values.size() / factors.size();
       for (size_t i = 0; i < values.size(); ++i) values[i] /= factors[i / depth];
     });
   }
-  for (const size_t reader : chain.readers) {
+  for (const size_t reader : readers) {
     Node& node = graph.nodes[reader];
     replace_constant(graph, node, 1, [&](const Shape& shape, std::span<float> weights) {
       for_each_input_run(node, shape, weights, [&](int64_t, int64_t channel, std::span<float> run) {
@@ -140,6 +138,12 @@ void equalize(Graph& graph, const Chain& chain, Extents& extents) {
       });
     });
   }
+}
+
+void equalize(Graph& graph, const Chain& chain, Extents& extents) {
+  const Floats factors = equalizing_factors(graph, chain.readers, extents.at(chain.tensors[0]));
+  if (factors.empty()) return;
+  move_factors(graph, chain.writers[0], chain.readers, factors);
   for (size_t i = 0; i < chain.writers.size(); ++i) {
     graph.nodes[chain.writers[i]].attributes.set("channel_factors", factors);
     Extent& scaled = extents.at(chain.tensors[i]);

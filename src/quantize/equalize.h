@@ -19,6 +19,9 @@ std::vector<Chain> find_chains(const Graph& graph, const Roles& roles);
 // What to divide each channel by, where those Convs read it. Empty when calibration saw too little to tell.
 Floats equalizing_factors(const Graph& graph, const std::vector<size_t>& readers, const Extent& extent);
 
+// Divides the channels that one layer writes by `factors`, and multiplies the weights of its readers by them.
+void move_factors(Graph& graph, size_t writer, const std::vector<size_t>& readers, const Floats& factors);
+
 // The writers keep the factors as "channel_factors", and the extents follow.
 void equalize(Graph& graph, const Chain& chain, Extents& extents);
 

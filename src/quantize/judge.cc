@@ -75,8 +75,8 @@ struct Estimate {
   double signal = 0;
 };
 
-// The bound lies two standard errors above the noise, and at least half a decibel.
-Estimate estimate_from(const std::vector<Energies>& by_sample) {
+// The bound lies that many standard errors above the noise, and at least half a decibel.
+Estimate estimate_from(const std::vector<Energies>& by_sample, double errors) {
   Energies all;
   for (const Energies& one : by_sample) all = {all.noise + one.noise, all.signal + one.signal};
   // Anything at all is wrong where only zeros are due.
@@ -84,7 +84,7 @@ Estimate estimate_from(const std::vector<Energies>& by_sample) {
   const double noise = all.noise / all.signal;
   double scatter = 0;
   for (const Energies& one : by_sample) scatter += std::pow(one.noise - noise * one.signal, 2);
-  return {noise, noise + std::max(2 * std::sqrt(scatter) / all.signal, 0.12 * noise), all.signal};
+  return {noise, noise + std::max(errors * std::sqrt(scatter) / all.signal, 0.12 * noise), all.signal};
 }
 
 // With their bits reversed, any first few of the numbers are spread evenly.
@@ -110,9 +110,10 @@ Values tensors_of(const std::vector<Judged>& judged) {
   return tensors;
 }
 
-Samples samples_to_judge(const Workshop& workshop, size_t fitting) {
-  Samples samples = spread(workshop.held_out(), SIZE_MAX);
-  std::ranges::copy(spread(workshop.fitting(), fitting), std::back_inserter(samples));
+Samples samples_to_judge(const Workshop& workshop, size_t affordable) {
+  constexpr size_t kHeldOutAtAnyCost = 16;
+  Samples samples = spread(workshop.held_out(), std::max(affordable, kHeldOutAtAnyCost));
+  std::ranges::copy(spread(workshop.fitting(), affordable - std::min(affordable, samples.size())), std::back_inserter(samples));
   return samples;
 }
 
@@ -169,8 +170,8 @@ Measurement Judge::measure(ModelFile file) {
   last_ = std::move(session);
   Measurement measured;
   for (size_t i = 0; i < judged_.size(); ++i) {
-    const Estimate whole = estimate_from(all[i]);
-    const Estimate unseen = estimate_from(held_out[i]);
+    const Estimate whole = estimate_from(all[i], 2);
+    const Estimate unseen = estimate_from(held_out[i], 1);
     measured.noises.push_back(std::max(whole.noise, unseen.noise));
     measured.bounds.push_back(std::max(whole.bound, unseen.bound));
     for (size_t k = 0; k < probes_.size(); ++k)

@@ -5,6 +5,7 @@
 #include "passes/passes.h"
 #include "quantize/choice.h"
 #include "quantize/equalize.h"
+#include "quantize/gates.h"
 #include "quantize/presets.h"
 #include "quantize/ranges.h"
 #include "quantize/sample_checks.h"
@@ -39,7 +40,7 @@ void check_settings(const Model& model, const Calibration& calibration, const Qu
 
 // The first pass over the samples. `channel_axes` has the tensors whose channels are measured apart.
 Extents measure_extents(const ModelFile& file, const Roles& roles, const std::map<ValueId, int>& channel_axes,
-                        Workshop& workshop, QuantizeReport& report) {
+                        Workshop& workshop, std::vector<std::string>& warnings) {
   Extents extents;
   Values observed;
   for (ValueId id = 0; id < std::ssize(roles.is_encoded); ++id) {
@@ -66,7 +67,7 @@ Extents measure_extents(const ModelFile& file, const Roles& roles, const std::ma
     checks.check(workshop.calibration().name_sample(sample), observed, seen);
     workshop.advance(1);
   }
-  std::ranges::copy(checks.warnings(), std::back_inserter(report.warnings));
+  warnings = checks.warnings();
   return extents;
 }
 
@@ -133,7 +134,15 @@ Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
   }
   for (const auto& [id, readers] : copy_readers)
     channel_axes[id] = graph.nodes[readers[0]].attributes.flag("channels_last") ? -1 : 1;
-  work.extents = measure_extents(file, work.roles, channel_axes, workshop, report);
+  const std::vector<Gate> gates = settings.equalizes ? find_gates(graph, work.roles) : std::vector<Gate>();
+  for (const Gate& gate : gates) {
+    const Node& activation = graph.nodes[gate.activation];
+    channel_axes[activation.inputs[0]] = channel_axes[activation.outputs[0]] = 1;
+  }
+  std::vector<std::string> warnings;
+  work.extents = measure_extents(file, work.roles, channel_axes, workshop, warnings);
+  if (equalize_through_gates(graph, gates, work.extents)) return prepare(file, kept_in_float, settings, workshop, report);
+  std::ranges::copy(warnings, std::back_inserter(report.warnings));
   release_single_numbers(work.roles, work.extents);
   work.judged = find_judged(graph, work.roles);
   separate_branches(graph, work.roles, work.extents);
@@ -155,8 +164,6 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
   if (settings.encodings)
     file.graph = apply_encodings(model, *settings.encodings, kept_in_float, report.warnings);
   Groundwork work = prepare(file, kept_in_float, settings, workshop, report);
-  // Equalising has added constants.
-  work.roles.is_encoded.resize(file.graph.values.size());
 
   Activations activations(file.graph, work.roles, work.extents);
   Histograms histograms = activations.empty_histograms(settings.ranges);

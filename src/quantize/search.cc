@@ -33,7 +33,7 @@ size_t least_that_suffices(size_t enough, const std::function<bool(size_t)>& suf
 
 Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::vector<Part> groups,
             std::vector<Part> layers) {
-  constexpr size_t kMostRuns = 96;
+  const size_t kMostRuns = getenv("QRUNS") ? atoi(getenv("QRUNS")) : 96;
   const Noises& floor = wide.measured.bounds;
   Noises goal(floor.size());
   Noises allowed(floor.size());
@@ -55,11 +55,14 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::v
   search.workshop.searched(0.5);
   std::erase_if(groups, [&](Part group) { return !search.candidate.has_copies(group); });
   Shares scaled = meter.measure(groups, Precision::kScaled, kMostRuns / 2);
+  if (getenv("QDUMP")) { for (auto& [part, n] : shares) fprintf(stderr, "share %s %s %.1f scaled %.1f\n", part.is_weights ? "W" : "A", search.candidate.label(part).c_str(), -decibels(excess(n, goal)), scaled.contains(part) ? -decibels(excess(scaled.at(part), goal)) : 99.); }
+  if (getenv("QDEBUG")) fprintf(stderr, "floor %.1f narrow %.1f\n", decibels(excess(floor, goal)), decibels(excess(narrow.measured.bounds, goal)));
   scale_to(shares, scaled, narrow.measured.bounds, floor);
   search.workshop.searched(0.7);
 
   const Ranking ranking =
       rank_widenings(std::move(shares), scaled, allowed, narrow.precisions, search.candidate.estimate());
+  if (getenv("QDUMP")) { for (size_t i = 0; i < ranking.steps.size(); ++i) fprintf(stderr, "step %zu %s %s %d %.3f\n", i + 1, ranking.steps[i].part.is_weights ? "W" : "A", search.candidate.label(ranking.steps[i].part).c_str(), int(ranking.steps[i].precision), ranking.costs[i + 1]); }
   Trial best = wide;
   least_that_suffices(
       ranking.steps.size(),

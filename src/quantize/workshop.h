@@ -31,7 +31,7 @@ class Workshop {
 
   // Each of the two passes over the samples takes a step for each, and the search as many again. The caller
   // may cancel at any of these calls.
-  void advance(size_t steps) { report(done_ + steps); }
+  void advance(size_t steps) { report(std::min(done_ + steps, total() - 1)); }
   void searched(double share);
   void finish() { report(total()); }
 
