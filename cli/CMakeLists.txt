@@ -8,7 +8,7 @@ find_path(FMT_INCLUDE_DIR fmt/format.h REQUIRED)
 find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 
 embed_texts(${CMAKE_CURRENT_BINARY_DIR}/generated/udo_project.inc ${CMAKE_CURRENT_SOURCE_DIR}/udo_project *)
-file(GLOB sources CONFIGURE_DEPENDS *.cc checkup/*.cc commands/*.cc files/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc checkup/*.cc commands/*.cc comparison/*.cc files/*.cc)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.cc)
 # All but the grammar. The snpe-* tools use it too.
 add_library(staffa_commands STATIC ${sources})

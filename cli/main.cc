@@ -129,7 +129,8 @@ void add_quantization_flags(CLI::App& command, QuantizationFlags& flags) {
 }
 
 void add_comparison(CLI::App& app, Options& options) {
-  CLI::App& command = add_command(app, "compare", "Compares B with MODEL, layer by layer", options, compare);
+  CLI::App& command = add_command(
+      app, "compare", "Compares B with MODEL, and finds the layers that cost most", options, compare);
   command.add_option("B", options.second_model, "Another model, or the same one")->required()->type_name("");
   command.add_option("SAMPLE", options.samples, "As for run, or a folder of them")->required()->type_name("");
   add_runtime_flag(command, options);
@@ -140,6 +141,19 @@ void add_comparison(CLI::App& app, Options& options) {
   command.add_option("--html", options.page, "Writes one page, with plots")
       ->check(not_empty)
       ->type_name("FILE");
+  add_repeatable(
+      command, "--output-kind", options.comparison.output_kinds, "KIND or OUTPUT=KIND",
+      fmt::format("What an output holds: {} (default: judged by its form)", fmt::join(kOutputKinds, ", ")));
+  command
+      .add_option("--score-threshold", options.comparison.score_threshold,
+                  "The least score of a detector's box (default 0.25)")
+      ->check(number_between(0, 1))
+      ->type_name("SCORE");
+  command
+      .add_option("--attribution-samples", options.comparison.attribution_samples,
+                  "How many of the worst samples the layers' costs are measured on (default 8; 0 for none)")
+      ->check(CLI::Range(0, 1'000'000).description(""))
+      ->type_name("N");
   add_raw_layout_flag(command, options);
 }
 

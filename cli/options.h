@@ -34,6 +34,16 @@ struct QuantizationFlags {
   std::string encodings;
 };
 
+// In the order of OutputKind.
+constexpr std::array<std::string_view, 6> kOutputKinds = {"values", "classes", "mask",
+                                                          "yolov5", "yolov8",  "yolox"};
+
+struct ComparisonFlags {
+  std::vector<std::string> output_kinds;  // Each is "KIND" for every output, or "OUTPUT=KIND" for one.
+  double score_threshold = 0.25;
+  size_t attribution_samples = 8;
+};
+
 struct Options {
   std::string model;
   std::vector<std::string> outputs;
@@ -65,6 +75,7 @@ struct Options {
   std::string second_model;
   std::string first_runtime;
   std::string page;
+  ComparisonFlags comparison;
 };
 
 void convert(const Options& options);
