@@ -1,4 +1,6 @@
 // Class scores, judged by top-1 agreement.
+#include <cmath>
+
 #include "comparison/reading.h"
 #include "console.h"
 
@@ -26,7 +28,9 @@ class ClassReading : public Reading {
 
   std::string verdict() const override {
     if (predictions_ == 0) return "";
-    return fmt::format("Top-1 agreement is {:.1f}%: {:.0f} of {}.", 100 * agreed_ / predictions_, agreed_,
+    // Rounded down, so that only full agreement reads as 100%.
+    return fmt::format("Top-1 agreement is {:.1f}%: {:.0f} of {}.",
+                       std::floor(1000 * agreed_ / predictions_) / 10, agreed_,
                        count_of(static_cast<size_t>(predictions_), "prediction"));
   }
 

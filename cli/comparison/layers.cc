@@ -75,7 +75,7 @@ std::vector<ComparedLayer> find_shared_layers(Subjects& subjects, Comparison& co
       layer.sides[0] = {.runtime = "host"};
     } else if (twin != in_first.end()) {
       layer.sides[0] = twin->second.sides[0];
-      // A node that the quantiser has put after a layer finishes that layer's work.
+      // The quantiser may have put a node of its own before or after a layer.
       if (layer.name.empty()) std::tie(layer.name, layer.op) = std::tie(twin->second.name, twin->second.op);
       if (layer.inputs.empty()) layer.inputs = twin->second.inputs;
       if (layer.name.empty()) layer.name = layer.tensor;

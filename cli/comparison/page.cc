@@ -20,7 +20,7 @@ constexpr std::string_view kHead = R"(<!doctype html>
   --mark: #4a4020; --grey: #647184; --blue: #63a4e8; --red: #f07878; --green: #5cc08c; --amber: #e0a94a } }
 body { font: 14px/1.45 system-ui, sans-serif; color: var(--ink); background: var(--paper); max-width: 1200px; margin: 24px auto; padding: 0 16px }
 h1 { font-size: 24px; margin-bottom: 8px } h2 { font-size: 17px; margin: 28px 0 2px } h3 { font-size: 14px; margin: 0; overflow-wrap: anywhere }
-p { margin: 2px 0; overflow-wrap: anywhere } h2 + p, small, th { color: var(--faint) } small { display: block } a { color: var(--blue) }
+p { margin: 2px 0; overflow-wrap: anywhere } h2 + p, small, th { color: var(--faint) } small { display: block } code { white-space: nowrap } a { color: var(--blue) }
 .lead { font-size: 16px; margin-top: 10px } .note { border-left: 3px solid var(--amber); padding: 2px 10px; margin: 10px 0 }
 .cards { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(340px, 100%), 1fr)); gap: 10px; margin-top: 8px }
 .cards section { background: var(--card); border-radius: 8px; padding: 12px 14px } .verdict { font-size: 16px; margin: 6px 0 2px }
@@ -59,6 +59,16 @@ struct Bar {
   double right = 1;
 };
 
+// Up to five multiples of a round step.
+std::vector<double> round_ticks(double low, double high) {
+  const double unit = std::pow(10, std::floor(std::log10((high - low) / 5)));
+  double step = 10 * unit;
+  for (const double factor : {5, 2}) step = (high - low) / (factor * unit) < 5 ? factor * unit : step;
+  std::vector<double> ticks;
+  for (auto i = static_cast<int>(std::ceil(low / step)); i * step <= high; ++i) ticks.push_back(i * step);
+  return ticks;
+}
+
 struct Plot {
   std::string_view id;
   std::string heading;
@@ -66,7 +76,8 @@ struct Plot {
   double height;
   std::function<std::vector<Bar>(const ComparedLayer&)> bars;
   std::function<std::string(const ComparedLayer&)> tip;
-  std::function<std::string(double)> label;  // For a height; without it there is no axis.
+  std::function<std::string(double)> label;  // For a height.
+  std::function<std::vector<double>(double low, double high)> ticks = round_ticks;
 };
 
 std::string draw(const Plot& plot, const Comparison& comparison) {
@@ -84,8 +95,7 @@ std::string draw(const Plot& plot, const Comparison& comparison) {
       "<h2>{}</h2><p>{}</p>\n<div class=\"wide\"><svg id=\"{}\" role=\"img\" aria-label=\"{}\" viewBox=\"0 0 "
       "{} {}\">",
       plot.heading, plot.caption, plot.id, plot.heading, kLeft + kWidth, plot.height + 2 * kMargin);
-  for (int tick = 0; tick <= 4 && plot.label; ++tick) {
-    const double value = low + (high - low) * tick / 4;
+  for (const double value : plot.ticks(low, high)) {
     svg += fmt::format(
         R"(<line x1="{0}" x2="{1}" y1="{2:.1f}" y2="{2:.1f}"/><text x="{3}" y="{4:.1f}" text-anchor="end">{5}</text>)",
         kLeft, kLeft + kWidth, y_of(value), kLeft - 6, y_of(value) + 4, plot.label(value));
@@ -142,7 +152,17 @@ Plot range_plot() {
       [](const ComparedLayer& layer) {
         return range_text(layer.sides[0]) + " and " + range_text(layer.sides[1]);
       },
-      [](double value) { return fmt::format("{:.3g}", std::sinh(value)); }};
+      [](double value) { return fmt::format("{:.3g}", std::sinh(value)); },
+      [](double low, double high) {
+        std::vector<double> ticks = {0};
+        const double stride = std::ceil((high - low) / 20);
+        for (int i = 0; i < 10; ++i) {
+          const double tick = std::asinh(std::pow(10, (i + (stride > 1 ? 1 : 0)) * stride));
+          if (tick <= high) ticks.push_back(tick);
+          if (-tick >= low) ticks.push_back(-tick);
+        }
+        return ticks;
+      }};
 }
 
 Plot time_plot(const Comparison& comparison, size_t side) {
@@ -160,7 +180,7 @@ Plot time_plot(const Comparison& comparison, size_t side) {
           },
           [=](const ComparedLayer& layer) { return cost_text(layer.sides[side]); },
           [=](double value) {
-            return counts_packets ? fmt::format("{:.0f}", value) : fmt::format("{:.3f}", value);
+            return counts_packets ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
           }};
 }
 
@@ -178,7 +198,8 @@ Plot placement_plot() {
         return std::vector<Bar>{{0, static_cast<double>(layer.sides[1].bits), style}};
       },
       [](const ComparedLayer& layer) { return placement_text(layer.sides[1]); },
-      [](double value) { return fmt::format("{:.0f}", value); }};
+      [](double value) { return fmt::format("{:.0f}", value); },
+      [](double, double high) { return std::vector<double>{0, high / 2, high}; }};
 }
 
 // Layers that were measured together each get an even part of their share.
@@ -194,7 +215,7 @@ Plot share_plot(const Comparison& comparison) {
             {0, cause.share / static_cast<double>(cause.size()), cause.size() == 1 ? "poor" : "a"}};
       },
       [&](const ComparedLayer& layer) { return share_text(comparison, layer); },
-      percent_text};
+      [](double share) { return fmt::format("{:.3g}%", 100 * share); }};
 }
 
 // It stands under the layer's name, where the two differ.

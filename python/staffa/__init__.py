@@ -3,6 +3,7 @@
 from staffa import _native
 from staffa._arrays import Encoding, NodeArg
 from staffa._buffers import import_array, shared_array
+from staffa._compare import Cause, CausePart, ComparedLayer, ComparedOutput, Comparison, compare
 from staffa._errors import Error, InvalidArgumentError, InvalidModelError, TimedOutError, UnsupportedError
 from staffa._model import Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
@@ -10,6 +11,11 @@ from staffa._session import ModelMetadata, NodePlacement, Session
 
 __version__ = _native.version()
 __all__ = [
+    "Cause",
+    "CausePart",
+    "ComparedLayer",
+    "ComparedOutput",
+    "Comparison",
     "Encoding",
     "Error",
     "InvalidArgumentError",
@@ -24,6 +30,7 @@ __all__ = [
     "Session",
     "TimedOutError",
     "UnsupportedError",
+    "compare",
     "convert",
     "import_array",
     "quantize",
