@@ -25,9 +25,10 @@ std::map<std::string, OutputKind> stated_kinds(const std::vector<std::string>& f
     const size_t mark = flag.rfind('=');
     const std::string word = mark == std::string::npos ? flag : flag.substr(mark + 1);
     const auto* const found = std::ranges::find(kOutputKinds, word);
-    if (found == kOutputKinds.end())
+    if (found == kOutputKinds.end()) {
       fail<UsageError>("an output's kind is one of {}, not {}", fmt::join(kOutputKinds, ", "),
                        in_quotes(word));
+    }
     const auto kind = static_cast<OutputKind>(found - kOutputKinds.begin());
     if (mark == std::string::npos) {
       for (const std::string& output : outputs) kinds.emplace(output, kind);

@@ -199,9 +199,10 @@ void drop_leading_axes(Graph& graph) {
       const std::optional<Shape>& shape = sizes.shape(node.inputs[0]);
       if (!shape || shape->size() < constant->shape().size()) continue;
       const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis", -1), shape->size());
-      if (axis + 1 == shape->size())
+      if (axis + 1 == shape->size()) {
         lines.emplace_back(&node.inputs[i],
                            Tensor::from(constant->type(), {constant->count()}, constant->converted<float>()));
+      }
     }
   }
   for (auto& [input, line] : lines) *input = graph.add_constant("", std::move(line));
