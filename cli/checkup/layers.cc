@@ -88,6 +88,8 @@ std::vector<CheckedLayer> checked_layers() {
       {"broadcast product",
        [](Trial& t, Size s) { t.node("Mul", {t.input(s.shape()), t.input({1, s.channels, 1, 1})}); }},
       {"activation", [](Trial& t, Size s) { t.node("Sigmoid", {t.input(s.shape())}); }},
+      {"leaky ReLU", [](Trial& t, Size s) { t.node("LeakyRelu", {t.input(s.shape())}); }},
+      {"reciprocal", [](Trial& t, Size s) { t.node("Reciprocal", {t.input(s.shape())}); }},
       {"softmax", [](Trial& t, Size s) { t.node("Softmax", {rows(t, s)}); }},
       {"layer norm",
        [](Trial& t, Size s) { t.node("LayerNormalization", {rows(t, s), t.weights({3 * s.channels})}); }},

@@ -55,6 +55,8 @@ void run(const WideDepthwise& depthwise, const Worker& worker);
 void run(const WideAdd& add, const Worker& worker);
 void run(const WideMultiply& multiply, const Worker& worker);
 void run(const WideLookup& lookup, const Worker& worker);
+void run(const Curve& curve, const Worker& worker);
+void run(const WholeLookup& lookup, const Worker& worker);
 void run(const WideSoftmax& softmax, const Worker& worker);
 void run(const LayerNorm& norm, const Worker& worker);
 void run(const Floats& command, const Worker& worker);

@@ -212,6 +212,21 @@ class Checker {
     writes(lookup.output, bytes_of(lookup.count, lookup.codes.is_wide));
   }
 
+  void check(const Curve& curve) {
+    reads(curve.input, Size(curve.count) * 2);
+    if (curve.bends != 0 || curve.period == 0)
+      reads(curve.segments, Size(Curve::kTables) * kVectorBytes, kVectorBytes);
+    if (curve.period != 0)
+      reads(curve.factors, Size(curve.period) * Curve::kFactorVectors * kVectorBytes, kVectorBytes);
+    writes(curve.output, bytes_of(curve.count, curve.codes.is_wide));
+  }
+
+  void check(const WholeLookup& lookup) {
+    reads(lookup.input, Size(lookup.count) * 2, 2);
+    reads(lookup.table, WholeLookup::kTableBytes, 2);
+    writes(lookup.output, bytes_of(lookup.count, lookup.is_wide), code_bytes(lookup.is_wide));
+  }
+
   void check(const WideSoftmax& softmax) {
     check_wide_lines(softmax);
     works_in(softmax.powers, chunks_of(softmax.length) * (2 * kVectorBytes) * workers_);

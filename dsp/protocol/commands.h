@@ -246,7 +246,9 @@ enum class Opcode : uint32_t {
   kFloatPairs,
   kRmsNorm,
   kMakeBlocks,
-  kBlockProduct
+  kBlockProduct,
+  kCurve,
+  kWholeLookup
 };
 
 struct Command {
@@ -279,6 +281,8 @@ struct Command {
     RmsNorm rms_norm;
     MakeBlocks make_blocks;
     BlockProduct block_product;
+    Curve curve;
+    WholeLookup whole_lookup;
   };
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
@@ -341,6 +345,10 @@ bool visit(const Command& command, const Visitor& visitor) {
       return visitor(command.make_blocks);
     case Opcode::kBlockProduct:
       return visitor(command.block_product);
+    case Opcode::kCurve:
+      return visitor(command.curve);
+    case Opcode::kWholeLookup:
+      return visitor(command.whole_lookup);
   }
   return false;
 }

@@ -97,6 +97,41 @@ struct WideLookup {
   OutputCodes codes;
 };
 
+// Reads wide codes. If it `bends`, they go through a curve. With a `period`, they are then scaled to 8 bits
+// by factors that repeat after that many times 128 codes. A command that does both applies no limits.
+struct Curve {
+  static constexpr uint32_t kTables = 5;
+  // For each 64 codes: two of offsets, one of multipliers, and one of shifts beyond the least.
+  static constexpr uint32_t kFactorVectors = 8;
+
+  Ref input;
+  Ref output;
+  uint32_t count;
+  uint32_t bends;
+  int32_t first;
+  int32_t last;
+  int32_t stretch;
+  Ref segments;  // A vector of the 32 bases and one for each term, in the low halves of words.
+  int32_t fraction_bits;
+  int32_t slope;
+  int32_t slope_bits;
+  uint32_t period;
+  Ref factors;
+  int32_t least_shift;
+  OutputCodes codes;
+};
+
+// Reads wide codes, and has a 16-bit entry for each.
+struct WholeLookup {
+  static constexpr uint32_t kTableBytes = 2 << 16;
+
+  Ref input;
+  Ref table;
+  Ref output;
+  uint32_t count;
+  uint32_t is_wide;  // Of the output.
+};
+
 // These two work on lines that each lie in one piece.
 struct WideSoftmax {
   static constexpr int32_t kFactorBits = 8;

@@ -1,5 +1,6 @@
 #include "base/portable_math.h"
 
+#include <cstdint>
 #include <limits>
 #include <numbers>
 
@@ -33,6 +34,16 @@ double portable_log(double x) {
   double sum = 0;
   for (int odd = 25; odd > 0; odd -= 2) sum = sum * z * z + 1.0 / odd;
   return 2 * z * sum + exponent * std::numbers::ln2;
+}
+
+double portable_pow(double base, double exponent) {
+  if (exponent == 0 || base == 1) return 1;
+  const double size = portable_exp(exponent * portable_log(base < 0 ? -base : base));
+  // From 2^53 on, every double is an even integer.
+  if (!(base < 0) || !(exponent > -0x1p53 && exponent < 0x1p53)) return size;
+  const auto whole = static_cast<int64_t>(exponent);
+  if (static_cast<double>(whole) != exponent) return Limits::quiet_NaN();
+  return whole % 2 == 0 ? size : -size;
 }
 
 double portable_erf(double x) {

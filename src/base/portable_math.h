@@ -7,5 +7,6 @@ namespace staffa {
 double portable_exp(double x);
 double portable_log(double x);
 double portable_erf(double x);
+double portable_pow(double base, double exponent);
 
 }  // namespace staffa

@@ -9,6 +9,15 @@
 
 namespace staffa {
 
+// A layer with this flag comes from a file of format 1, and keeps that format's tables and products for its
+// 16-bit inputs.
+constexpr const char* kFormat1Arithmetic = "format1_arithmetic";
+
+// Gives `made`, which does some of the work of `source`, the same arithmetic.
+inline void inherit_arithmetic(const Node& source, Node& made) {
+  if (source.attributes.flag(kFormat1Arithmetic)) made.attributes.set(kFormat1Arithmetic, int64_t{1});
+}
+
 // These two round half up.
 constexpr int32_t multiply_q31(int32_t a, int32_t b) {
   return static_cast<int32_t>((int64_t{a} * b + (int64_t{1} << 30)) >> 31);

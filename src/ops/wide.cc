@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "ops/curve.h"
 #include "ops/elementwise.h"
 #include "ops/families.h"
 #include "ops/normalization.h"
@@ -22,12 +23,21 @@ Kernel prepare_add(const Graph& graph, const Node& node) {
   return combine_codes(graph, node, WideAdd::of(graph, node));
 }
 
-Kernel prepare_wide_lookup(const Graph& graph, const Node& node) {
-  return [count = element_count(graph.output(node).shape), lookup = WideLookup::of(graph, node),
+template <typename Table>
+Kernel prepare_table(const Graph& graph, const Node& node) {
+  return [count = element_count(graph.output(node).shape), lookup = Table::of(graph, node),
           widths = CodeWidths(graph, node)](const Operands& operands) {
     const CodesIn input = widths.in(operands);
     const CodesOut output = widths.out(operands);
     for (int64_t i = 0; i < count; ++i) output.set(i, lookup(input[i]));
+  };
+}
+
+Kernel prepare_scale_channels(const Graph& graph, const Node& node) {
+  return [count = element_count(graph.output(node).shape),
+          scale = ScaleChannels::of(graph, node)](const Operands& operands) {
+    for (int64_t i = 0; i < count; i += std::ssize(scale.factors))
+      scale(operands.in<uint16_t>(0) + i, operands.out<uint8_t>() + i);
   };
 }
 
@@ -118,7 +128,10 @@ void run_line(const FixedLayerNorm& norm, CodesIn input, CodesOut output) {
 
 std::vector<Operator> wide_operators() {
   return {{.name = "WideAdd", .prepare = prepare_add, .data_inputs = 2},
-          {.name = "WideLookup", .prepare = prepare_wide_lookup},
+          {.name = "WideLookup", .prepare = prepare_table<WideLookup>},
+          {.name = "Curve", .prepare = prepare_table<Curve>},
+          {.name = "WholeLookup", .prepare = prepare_table<WholeLookup>},
+          {.name = "ScaleChannels", .prepare = prepare_scale_channels},
           {.name = "WideSoftmax", .prepare = prepare_lines<WideSoftmax>},
           {.name = "FixedLayerNorm", .prepare = prepare_lines<FixedLayerNorm>}};
 }

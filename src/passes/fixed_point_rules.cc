@@ -212,6 +212,7 @@ bool lower_add(const Graph& graph, Node& node) {
 }
 
 bool lower_mul(const Graph& graph, Node& node) {
+  if (lower_channel_factors(graph, node)) return true;
   const CodeWidths widths(graph, node);
   return lower_product(graph, node, "FixedMul", widths.inputs[0] && widths.inputs[1] ? 1 : 0);
 }
@@ -243,8 +244,9 @@ bool lower_resample(const Graph& graph, Node& node) {
   return true;
 }
 
-bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFunction& function) {
-  make_lookup(node, encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
+bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFunction& function,
+                     decltype(&make_lookup) make = make_lookup) {
+  make(node, encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
   node.inputs = {node.inputs[input]};
   return true;
 }
@@ -260,8 +262,14 @@ bool lower_with_number(const Graph& graph, Node& node) {
     return false;
   }
   const float number = graph.real_constant(node, 1 - side)->elements<float>()[0];
-  // Other powers need libm.
-  if (node.op == "Pow" && (side != 0 || number != 2)) return false;
+  if (node.op == "Pow" && (side != 0 || number != 2)) {
+    const auto power = [=](float x) {
+      return static_cast<float>(side == 0 ? portable_pow(x, number) : portable_pow(number, x));
+    };
+    // Format 1 has no lines for these powers, and rounds each result exactly.
+    return lower_to_lookup(graph, node, side, power,
+                           node.attributes.flag(kFormat1Arithmetic) ? make_whole_lookup : make_lookup);
+  }
   return lower_to_lookup(graph, node, side, [=, combine = binary_row(node.op, Type::kFloat32)](float x) {
     std::array operands = {number, number};
     operands[side] = x;

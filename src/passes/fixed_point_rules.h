@@ -15,15 +15,18 @@ bool is_activation_encoding(const std::optional<Encoding>& encoding);
 // one. Its inputs and outputs are still those of `node`.
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node);
 
-// Makes `node` the Lookup or WideLookup of a function, within the limits that the node has.
+// Makes `node` the table of a function, within the limits that the node has.
 using RealFunction = std::function<float(float)>;
 void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
+// The same, with an entry for each code.
+void make_whole_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
 
 Rescale make_rescale(double factor);
 Tensor rescale_table(std::vector<Rescale> entries);
 
 // These give `node` its integer form, or return false when it has none.
 bool lower_wide_add(const Graph& graph, Node& node);
+bool lower_channel_factors(const Graph& graph, Node& node);
 bool lower_wide_softmax(const Graph& graph, Node& node);
 bool lower_layer_norm(const Graph& graph, Node& node);
 

@@ -1,10 +1,11 @@
 // Turns a function of one activation into a table.
 #include <cstdlib>
+#include <set>
 
 #include "base/arithmetic.h"
 #include "ops/clamp.h"
 #include "ops/wide.h"
-#include "passes/fixed_point_rules.h"
+#include "passes/table_target.h"
 
 namespace staffa {
 namespace {
@@ -14,6 +15,13 @@ constexpr int32_t kKnots = WideLookup::kKnots;
 // One way to lay the knots.
 struct Polyline {
   WideLookup lookup(const OutputCodes& output) const { return {first, last, spacing, knots, slopes, output}; }
+  Attributes attributes() const {
+    return {{"first", int64_t{first}},
+            {"last", int64_t{last}},
+            {"spacing", int64_t{spacing}},
+            {"knots", Tensor::from(Type::kUint16, {kKnots}, knots)},
+            {"slopes", rescale_table(slopes)}};
+  }
 
   int32_t first;
   int32_t last;
@@ -24,26 +32,31 @@ struct Polyline {
 
 class PolylineFitter {
  public:
-  PolylineFitter(const Encoding& from, const Encoding& to, const RealFunction& function)
-      : from_(from),
-        to_(to),
-        function_(function),
-        highest_(static_cast<int32_t>(from.highest())),
-        output_{0, 0, static_cast<int32_t>(to.highest()), to.is_wide()},
-        fineness_(to.is_wide() ? 1 : 256) {}
+  explicit PolylineFitter(const TableTarget& target)
+      : target_(target),
+        from_(target.from()),
+        highest_(target.highest_input()),
+        output_(target.output()),
+        fineness_(target.fineness()) {}
+
+  // Two lines that meet at one knot.
+  Polyline straight() const {
+    Polyline at_zero = through(from_.zero_point(), from_.zero_point(), 0);
+    // A straight line need not be within the output's range at zero.
+    const int32_t anchor = nearest_to_middle();
+    Polyline at_middle = through(anchor, anchor, 0);
+    return largest_error(at_middle) < largest_error(at_zero) ? at_middle : at_zero;
+  }
 
   // The simplest that is as good as rounding allows, or else the one whose largest error is least.
   Polyline best() const {
-    Polyline chosen = through(from_.zero_point(), from_.zero_point(), 0);
+    Polyline chosen = straight();
     double least = largest_error(chosen);
     const auto attempt = [&](Polyline line) {
       const double error = largest_error(line);
       if (error < least) chosen = std::move(line);
       least = std::min(least, error);
     };
-    // A straight line need not be within the output's range at zero.
-    const int32_t anchor = nearest_to_middle();
-    attempt(through(anchor, anchor, 0));
     for (int32_t spacing = 0; least > 1 && kKnots << spacing <= highest_ + 1; ++spacing) {
       // Most functions bend at or around zero, so a knot lies there.
       const int32_t below = from_.zero_point() >> spacing;
@@ -58,14 +71,7 @@ class PolylineFitter {
   }
 
  private:
-  // In the output's codes, not rounded, and limited only to keep it finite.
-  double exact(int32_t code) const {
-    const double steps =
-        function_(static_cast<float>(code - from_.zero_point()) * from_.scale()) / double{to_.scale()};
-    return (steps == steps ? std::clamp(steps, -0x1p40, 0x1p40) : 0) + to_.zero_point();
-  }
-
-  double limited(int32_t code) const { return std::clamp<double>(exact(code), 0, output_.high); }
+  double exact(int32_t code) const { return target_.exact(code); }
 
   int32_t nearest_to_middle() const {
     const auto distance = [&](int32_t code) { return std::abs(2 * exact(code) - output_.high); };
@@ -97,7 +103,7 @@ class PolylineFitter {
 
   double largest_error(const Polyline& line) const {
     const WideLookup lookup = line.lookup(output_);
-    const auto error_at = [&](int32_t code) { return std::abs(lookup(code) - limited(code)); };
+    const auto error_at = [&](int32_t code) { return std::abs(lookup(code) - target_.limited(code)); };
     double largest = error_at(highest_);
     for (int32_t code = 0; code < highest_; code += from_.is_wide() ? 61 : 1) {
       largest = std::max(largest, error_at(code));
@@ -109,36 +115,81 @@ class PolylineFitter {
     return largest;
   }
 
+  const TableTarget& target_;
   const Encoding& from_;
-  const Encoding& to_;
-  const RealFunction& function_;
   int32_t highest_;
   OutputCodes output_;
   double fineness_;
 };
 
-}  // namespace
+struct Table {
+  std::string op;
+  Attributes attributes;
+};
 
-void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
-  const Clamp clamp = Clamp::of(node);
-  if (from.is_wide() || to.is_wide()) {
-    const Polyline line = PolylineFitter(from, to, function).best();
-    node.op = "WideLookup";
-    node.attributes = {{"first", int64_t{line.first}},
-                       {"last", int64_t{line.last}},
-                       {"spacing", int64_t{line.spacing}},
-                       {"knots", Tensor::from(Type::kUint16, {kKnots}, line.knots)},
-                       {"slopes", rescale_table(line.slopes)}};
-    clamp.store(node);
-    return;
+// Format 1 has lines for every function. They are only given up where they are far off, which takes a pole, a
+// jump or a steep rise.
+std::optional<Table> fit_as_format_1(const std::string& op, const TableTarget& target) {
+  static const std::set<std::string_view> kSteep = {"Ceil",   "Div",  "Exp",        "Floor",
+                                                    "Log",    "Pow",  "Reciprocal", "Round",
+                                                    "Shrink", "Sign", "Sqrt",       "ThresholdedRelu"};
+  const Polyline line = PolylineFitter(target).best();
+  const double far_off = target.output().is_wide ? 16 : 2;
+  if (kSteep.contains(op) && !target.is_followed_by(line.lookup(target.output()), far_off))
+    return std::nullopt;
+  return Table{"WideLookup", line.attributes()};
+}
+
+// The cheapest form that is accurate. Nothing when only a whole table is.
+std::optional<Table> fit(const Node& node, const TableTarget& target) {
+  static const std::set<std::string_view> kSmooth = {"Erf",      "Gelu",  "Mish", "Sigmoid",
+                                                     "Softplus", "Swish", "Tanh", "TanhGelu"};
+  const PolylineFitter lines(target);
+  if (!target.from().is_wide()) return Table{"WideLookup", lines.best().attributes()};
+  if (node.attributes.flag(kFormat1Arithmetic)) return fit_as_format_1(node.op, target);
+  const auto if_accurate = [&](const Polyline& line, double steps) {
+    return target.is_followed_by(line.lookup(target.output()), steps)
+               ? std::optional(Table{"WideLookup", line.attributes()})
+               : std::nullopt;
+  };
+  const bool is_smooth = kSmooth.contains(node.op);
+  // A curve's slope has only 16 bits, so lines follow a linear function more closely.
+  if (!is_smooth && target.output().is_wide) {
+    if (auto table = if_accurate(lines.straight(), 1)) return table;
   }
-  std::vector<uint8_t> table(kKnots);
-  for (int code = 0; code < kKnots; ++code) {
-    table[code] = static_cast<uint8_t>(
+  if (auto curve = fit_curve(target, is_smooth)) return Table{"Curve", std::move(*curve)};
+  return if_accurate(lines.best(), target.tolerance());
+}
+
+template <typename Code>
+Tensor whole_table(const Encoding& from, const Encoding& to, const Clamp& clamp,
+                   const RealFunction& function) {
+  std::vector<Code> table(from.highest() + 1);
+  for (int32_t code = 0; code <= from.highest(); ++code) {
+    table[code] = static_cast<Code>(
         to.quantize(clamp(function(static_cast<float>(code - from.zero_point()) * from.scale()))));
   }
-  node.op = "Lookup";
-  node.attributes = {{"table", Tensor::from(Type::kUint8, {kKnots}, std::move(table))}};
+  return Tensor::from(from.storage_type(), {from.highest() + 1}, std::move(table));
+}
+
+}  // namespace
+
+void make_whole_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
+  if (to.is_wide() && !from.is_wide())
+    return make_lookup(node, from, to, function);  // It has a knot at each code.
+  node.op = from.is_wide() ? "WholeLookup" : "Lookup";
+  const auto make_table = from.is_wide() ? whole_table<uint16_t> : whole_table<uint8_t>;
+  node.attributes = {{"table", make_table(from, to, Clamp::of(node), function)}};
+}
+
+void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
+  std::optional<Table> table =
+      from.is_wide() || to.is_wide() ? fit(node, TableTarget(from, to, function)) : std::nullopt;
+  if (!table) return make_whole_lookup(node, from, to, function);
+  const Clamp clamp = Clamp::of(node);
+  node.op = table->op;
+  node.attributes = std::move(table->attributes);
+  clamp.store(node);
 }
 
 }  // namespace staffa

@@ -115,10 +115,11 @@ class Lowering {
     return convert(id, other);
   }
 
-  ValueId requantized(ValueId codes, const Encoding& encoding, const std::string& reader) {
+  ValueId requantized(ValueId codes, const Encoding& encoding, const Node& reader) {
     const Value& value = lowered_.values[codes];
     if (value.encoding == encoding) return codes;
-    Node lookup{.name = reader, .inputs = {codes}};
+    Node lookup{.name = reader.name, .inputs = {codes}};
+    inherit_arithmetic(reader, lookup);
     make_lookup(lookup, encoding_of(value), encoding, std::identity());
     lookup.outputs = {lowered_.add_value(
         {.name = value.name, .type = encoding.storage_type(), .shape = value.shape, .encoding = encoding})};
@@ -193,7 +194,7 @@ class Lowering {
     for (ValueId& id : std::span(node.inputs).first(count)) {
       id = in_form(id, fixed.has_value());
       if (fixed && operator_of(node).only_selects) {
-        id = requantized(id, encoding_of(source_.output(node)), node.name);
+        id = requantized(id, encoding_of(source_.output(node)), node);
       }
     }
     for (const ValueId id : node.outputs) define(id, fixed.has_value());

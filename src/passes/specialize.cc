@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ops/emitter.h"
+#include "ops/fixed_point.h"
 #include "passes/evaluate.h"
 #include "passes/passes.h"
 
@@ -86,7 +87,10 @@ class Specializer {
     if (node.op == "If" && graph_.constant_input(node, 0) != nullptr) return inline_branch(node);
     const auto expand = operator_of(node).expand;
     if (expand == nullptr || must_wait(node)) return {};
-    Emitter emitter(graph_, node, [this](Node written) { return add(std::move(written)); });
+    Emitter emitter(graph_, node, [&](Node written) {
+      inherit_arithmetic(node, written);
+      return add(std::move(written));
+    });
     return expand(emitter);
   }
 
@@ -122,12 +126,14 @@ class Specializer {
       if (!made.encoding && !made.constant) made.encoding = wanted.encoding;
     }
     if (!wanted.encoding || made.encoding == wanted.encoding) return replacements_[output] = result;
-    keep({.name = node.name,
-          .op = "Identity",
-          .inputs = {result},
-          .outputs = {output},
-          .source_op = node.shown_op(),
-          .is_conversion = node.is_conversion});
+    Node identity{.name = node.name,
+                  .op = "Identity",
+                  .inputs = {result},
+                  .outputs = {output},
+                  .source_op = node.shown_op(),
+                  .is_conversion = node.is_conversion};
+    inherit_arithmetic(node, identity);
+    keep(std::move(identity));
     return output;
   }
 

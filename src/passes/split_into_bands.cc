@@ -81,9 +81,10 @@ std::optional<Piece> piece_of(const Graph& graph, const Node& node, Rows wanted)
   if (node.op == "FixedConv") return window_piece(node, ConvShape::of(graph, node).window, wanted);
   if (node.op == "MaxPool") return window_piece(node, pool_window(graph, node), wanted);
   if (node.op == "Rearrange") return rearranging_piece(node, height(graph.output(node)), wanted);
+  static const std::set<std::string_view> kElementwise = {
+      "Curve", "FixedAdd", "FixedMul", "Lookup", "ScaleChannels", "WholeLookup", "WideAdd", "WideLookup"};
   const bool keeps_rows_apart =
-      node.op == "FixedAdd" || node.op == "FixedMul" || node.op == "Lookup" || node.op == "WideAdd" ||
-      node.op == "WideLookup" ||
+      kElementwise.contains(node.op) ||
       ((node.op == "Concat" || node.op == "FixedResample") && axis_of(graph, node) != kRowAxis);
   return keeps_rows_apart ? std::optional(Piece{node, wanted}) : std::nullopt;
 }

@@ -1,8 +1,9 @@
-// The constants of the operators in `ops/wide.h`, tables apart.
+// The constants of the operators in `ops/wide.h` and `ops/curve.h`, tables apart.
 #include <bit>
 #include <cstdlib>
 
 #include "base/arithmetic.h"
+#include "ops/curve.h"
 #include "ops/normalization.h"
 #include "ops/wide.h"
 #include "passes/fixed_point_rules.h"
@@ -24,6 +25,45 @@ bool lower_wide_add(const Graph& graph, Node& node) {
   node.attributes.set("b_multiplier", (node.op == "Sub" ? -1 : 1) * multiplier(1, shift));
   node.attributes.set("shift", int64_t{shift});
   node.op = "WideAdd";
+  return true;
+}
+
+bool lower_channel_factors(const Graph& graph, Node& node) {
+  constexpr double kLargestMultiplier = (1 << 14) - 1;  // Leaves room in 32 bits for the offset.
+  const size_t side = graph.constant_input(node, 1) != nullptr ? 0 : 1;
+  const Value& input = graph.input(node, side);
+  const Value& output = graph.output(node);
+  const std::optional<Tensor> constant = graph.real_constant(node, 1 - side);
+  if (node.op != "Mul" || node.attributes.flag(kFormat1Arithmetic) || !encoding_of(input).is_wide() ||
+      encoding_of(output).is_wide() || !constant || constant->count() < 2 ||
+      constant->shape().back() != constant->count() || input.shape != output.shape) {
+    return false;
+  }
+  const double steps = double{encoding_of(input).scale()} / encoding_of(output).scale();
+  const auto fitting_shift = [&](float real, int most) {
+    while (most >= 0 && std::abs(real * steps) * power_of_two(most) > kLargestMultiplier) --most;
+    return most;
+  };
+  int least_shift = 15;
+  for (const float real : constant->elements<float>()) least_shift = fitting_shift(real, least_shift);
+  if (least_shift < 1) return false;
+  std::vector<ScaleChannels::Factor> factors;
+  for (const float real : constant->elements<float>()) {
+    const int shift = fitting_shift(real, least_shift + ScaleChannels::kShiftSpread);
+    const double exact = real * steps * power_of_two(shift);
+    const int64_t multiplier = round_to_int(exact);
+    // Rounding the multiplier may move a result by under half a step, up to where either range ends.
+    const double reach =
+        std::min<double>(UINT16_MAX, power_of_two(8 + shift) / std::max(std::abs(exact), 1.0));
+    if (std::abs(static_cast<double>(multiplier) - exact) * reach > 0.45 * power_of_two(shift)) return false;
+    const int64_t offset = ((int64_t{2} * encoding_of(output).zero_point() + 1) << (shift - 1)) -
+                           encoding_of(input).zero_point() * multiplier;
+    factors.push_back({static_cast<int32_t>(multiplier), static_cast<int32_t>(offset), shift});
+  }
+  node.op = "ScaleChannels";
+  node.inputs = {node.inputs[side]};
+  node.attributes.set("factors", Tensor::from(Type::kInt32, {constant->count(), 3}, std::move(factors)));
+  node.attributes.set("least_shift", int64_t{least_shift});
   return true;
 }
 

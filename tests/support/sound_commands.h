@@ -106,6 +106,10 @@ inline std::vector<Command> sound_commands() {
       {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0}},
       {.opcode = Opcode::kConv, .conv = wide_weights},
       {.opcode = Opcode::kWideDepthwise, .wide_depthwise = {windows, 1, kConstants, end, 2, 9, 1, wide, 1}},
+      {.opcode = Opcode::kCurve,
+       .curve = {kInput, end, 350, 1, 5, 900, 70, table, 2, 9, 1, 0, table, 0, wide}},
+      {.opcode = Opcode::kCurve,
+       .curve = {kInput, end, 700, 1, 5, 900, 70, table, 2, 9, 1, 3, table, 9, codes}},
       transposing,
   };
 }

@@ -52,20 +52,15 @@ struct Case {
   }
 
   // What a layer may be off by beyond one step, in steps.
-  double approximation(double exact) const {
+  double approximation() const {
     const Node& node = real.graph.nodes[0];
     const Encoding& input = encoding_of(real.graph.input(node, 0));
     // Each of up to four weights has 14 bits.
     if (node.op == "Resize" && encoding.is_wide())
       return 4 * 0x1p-15 * static_cast<double>(input.highest()) * input.scale() / encoding.scale();
-    if (find_unary(node.op) == nullptr || !input.is_wide()) return 0;
-    // A chord of length h misses a curve by h^2 / 8 times its second derivative, here at most 1. Hard swish
-    // also has corners, where its slope changes by a half.
-    const double chord = 256.0 * input.scale();
-    // So has any function where it leaves the output's range, with a slope of up to 1.13.
-    const double rise = 1.13 * chord / encoding.scale();
-    if (exact < rise || exact > static_cast<double>(encoding.highest()) - rise) return rise / 4;
-    return (node.op == "HardSwish" ? chord / 8 : chord * chord / 8) / encoding.scale();
+    // From 16 bits to 16, a function is rounded twice, and a steep one may lag by a step of its input.
+    const bool is_wide_function = find_unary(node.op) != nullptr && input.is_wide() && encoding.is_wide();
+    return is_wide_function ? std::max(1.0, 0.5 * input.scale() / encoding.scale()) : 0;
   }
 
   std::string name;
@@ -127,8 +122,7 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
       const double exact =
           std::clamp(double{test.reals[i]} / test.encoding.scale() + test.encoding.zero_point(), 0.0,
                      static_cast<double>(test.encoding.highest()));
-      ASSERT_LE(std::abs(test.codes[i] - exact), 1 + test.approximation(exact))
-          << test.name << ": element " << i;
+      ASSERT_LE(std::abs(test.codes[i] - exact), 1 + test.approximation()) << test.name << ": element " << i;
       unsaturated += test.codes[i] > 0 && test.codes[i] < test.encoding.highest() ? 1 : 0;
       digest = digest * 0x100000001B3 + test.codes[i];
     }

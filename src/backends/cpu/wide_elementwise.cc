@@ -1,6 +1,7 @@
 // Shares out among the threads the operators on 16-bit codes that do little with each one.
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/walk_pieces.h"
+#include "ops/curve.h"
 #include "ops/wide.h"
 
 namespace staffa::cpu {
@@ -33,8 +34,9 @@ HostKernel pairwise(const Graph& graph, const Node& node, Workers& workers, Comb
 }
 
 // A large tensor gets a table of every code.
+template <typename Table>
 HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
-  const WideLookup lookup = WideLookup::of(graph, node);
+  const Table lookup = Table::of(graph, node);
   const int64_t codes = encoding_of(graph.input(node, 0)).highest() + 1;
   const auto table = make_scratch<uint16_t>(element_count(graph.output(node).shape) >= codes / 4 ? codes : 0);
   for (int32_t code = 0; code < std::ssize(*table); ++code)
@@ -48,6 +50,18 @@ HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
         for (int64_t i = first; i < end; ++i)
           output.set(i, entries != nullptr ? entries[input[i]] : lookup(input[i]));
       });
+}
+
+HostKernel scale_channels(const Graph& graph, const Node& node, Workers& workers) {
+  return {[&workers, scale = ScaleChannels::of(graph, node),
+           count = element_count(graph.output(node).shape)](const Operands& operands) {
+            const int64_t channels = std::ssize(scale.factors);
+            workers.run_ranges(count / channels, channels, [&](int64_t first, int64_t end, std::byte*) {
+              for (int64_t at = first * channels; at < end * channels; at += channels)
+                scale(operands.in<uint16_t>(0) + at, operands.out<uint8_t>() + at);
+            });
+          },
+          "elementwise"};
 }
 
 template <typename Normalization>
@@ -70,7 +84,10 @@ HostKernel lines(const Graph& graph, const Node& node, Workers& workers) {
 std::optional<HostKernel> wide_kernel(const Graph& graph, const Node& node, Workers& workers) {
   if (node.op == "WideAdd") return pairwise(graph, node, workers, WideAdd::of(graph, node));
   if (node.op == "FixedMul") return pairwise(graph, node, workers, FixedMul::of(graph, node));
-  if (node.op == "WideLookup") return look_up(graph, node, workers);
+  if (node.op == "WideLookup") return look_up<WideLookup>(graph, node, workers);
+  if (node.op == "Curve") return look_up<Curve>(graph, node, workers);
+  if (node.op == "WholeLookup") return look_up<WholeLookup>(graph, node, workers);
+  if (node.op == "ScaleChannels") return scale_channels(graph, node, workers);
   if (node.op == "WideSoftmax") return lines<WideSoftmax>(graph, node, workers);
   if (node.op == "FixedLayerNorm") return lines<FixedLayerNorm>(graph, node, workers);
   return std::nullopt;

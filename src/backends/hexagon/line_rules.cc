@@ -118,7 +118,6 @@ void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
 
 void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
   static_assert(FixedLayerNorm::kNormalBits == dsp::LayerNorm::kNormalBits);
-  constexpr int64_t kChunk = dsp::kHalfLanes;
   const FixedLayerNorm norm = FixedLayerNorm::of(builder.graph(), node);
   dsp::LayerNorm command{.lines = narrow(norm.split.lines()),
                          .length = narrow(norm.split.length),

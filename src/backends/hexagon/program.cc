@@ -134,7 +134,7 @@ dsp::Ref ProgramBuilder::place_result(const Node& node) {
 Fusion ProgramBuilder::fuse_readers(const Node& node) {
   Fusion fusion{&node};
   const auto take = [&](const Node* reader) {
-    fused_[reader - nodes_.data()] = true;
+    fuse(*reader);
     fusion.last = reader;
     return sole_reader(reader->outputs[0]);
   };

@@ -64,6 +64,10 @@ class ProgramBuilder {
   }
   // Takes over a table and a sum that alone read the node's output. They then need no rule of their own.
   Fusion fuse_readers(const Node& node);
+  // Null unless one node of the subgraph, and nothing else, reads the value.
+  const Node* sole_reader(ValueId id) const;
+  // Takes over a later node, which then needs no rule of its own.
+  void fuse(const Node& node) { fused_[&node - nodes_.data()] = true; }
   bool is_fused() const { return fused_[step()]; }
   // This much for each worker, within one command.
   dsp::Ref fast_memory(int64_t bytes);
@@ -93,7 +97,6 @@ class ProgramBuilder {
   Program finish() &&;
 
  private:
-  const Node* sole_reader(ValueId id) const;
   int64_t step() const { return std::ssize(program_.node_ends); }
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   dsp::Ref grow_constants(int64_t bytes);

@@ -121,6 +121,7 @@ dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t i
 Rule find_rule(const Node& node) {
   static const std::map<std::string_view, Rule> kRules = {
       {"Concat", compile_concat},
+      {"Curve", compile_curve},
       {"Dequantize", compile_floats},
       {"Quantize", compile_floats},
       {"FixedAdd", compile_add},
@@ -135,6 +136,8 @@ Rule find_rule(const Node& node) {
       {"TopIndices", compile_arg_max},
       {"Lookup", compile_lookup},
       {"MaxPool", compile_max_pool},
+      {"ScaleChannels", compile_scale_channels},
+      {"WholeLookup", compile_whole_lookup},
       {"WideAdd", compile_wide_add},
       {"WideLookup", compile_wide_lookup},
       {"WideSoftmax", compile_wide_softmax},

@@ -10,6 +10,7 @@ namespace staffa::hexagon {
 
 constexpr int64_t kVector = dsp::kVectorBytes;
 constexpr int64_t kLanes = dsp::kWordLanes;
+constexpr int64_t kChunk = dsp::kHalfLanes;
 
 using Rule = void (*)(ProgramBuilder& builder, const Node& node);
 
@@ -25,6 +26,9 @@ void compile_matmul(ProgramBuilder& builder, const Node& node);
 void compile_wide_add(ProgramBuilder& builder, const Node& node);
 void compile_wide_multiply(ProgramBuilder& builder, const Node& node);
 void compile_wide_lookup(ProgramBuilder& builder, const Node& node);
+void compile_curve(ProgramBuilder& builder, const Node& node);
+void compile_scale_channels(ProgramBuilder& builder, const Node& node);
+void compile_whole_lookup(ProgramBuilder& builder, const Node& node);
 void compile_wide_softmax(ProgramBuilder& builder, const Node& node);
 void compile_layer_norm(ProgramBuilder& builder, const Node& node);
 

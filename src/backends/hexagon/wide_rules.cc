@@ -11,8 +11,6 @@ namespace {
 
 using dsp::Opcode;
 
-constexpr int64_t kChunk = dsp::kHalfLanes;
-
 static_assert(WideAdd::kInputShift == dsp::WideAdd::kInputShift);
 
 uint32_t output_codes(const ProgramBuilder& builder, const Node& node) {

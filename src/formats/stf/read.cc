@@ -4,8 +4,9 @@
 #include <cstring>
 
 #include "formats/stf/stf.h"
+#include "formats/stf/versions.h"
 #include "formats/stf/vocabulary.h"
-#include "ops/fixed_point.h"
+#include "ops/operator.h"
 #include "schema_generated.h"
 
 namespace staffa::stf {
@@ -108,20 +109,6 @@ Graph read_graph(const schema::Model& stored, const SharedBytes& weights) {
   return graph;
 }
 
-// In format 1, a layer with 16-bit weights computes in float32.
-void keep_wide_weights_real(Graph& graph) {
-  for (Node& node : graph.nodes) {
-    for (std::shared_ptr<const Graph>& shared : node.subgraphs) {
-      Graph subgraph = *shared;
-      keep_wide_weights_real(subgraph);
-      shared = std::make_shared<const Graph>(std::move(subgraph));
-    }
-    if (!multiplies_wide_weights(graph, node)) continue;
-    const Value& weights = graph.input(node, 1);
-    node.inputs[1] = graph.add_constant(weights.name, dequantize(*weights.constant, encoding_of(weights)));
-  }
-}
-
 Preparation read_preparation(const schema::Preparation& stored) {
   Preparation preparation{.bgr = stored.bgr(),
                           .fit = static_cast<Fit>(stored.fit()),
@@ -182,9 +169,9 @@ ModelFile read(const SharedBytes& bytes, bool verify_checksum) {
   const schema::Model& stored = *schema::GetModel(root);
 
   ModelFile model{.graph = read_graph(stored, weights)};
-  if (header.format_version < earliest_format(model.graph)) {
+  if (header.format_version == 1) {
     verify_structure(model.graph);
-    keep_wide_weights_real(model.graph);
+    keep_format_1_results(model.graph);
   }
   for (const schema::Port* port : *stored.inputs()) {
     if (port->preparation() != nullptr) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "ops/fixed_point.h"
 #include "ops/unary.h"
 
 namespace staffa::stf {
@@ -92,33 +93,12 @@ bool is_known(const std::string& op, const std::string& name) {
     }
     return pairs;
   }();
-  if (name == "last_layer" || name == "channel_factors") return true;
+  if (name == "last_layer" || name == "channel_factors" || name == kFormat1Arithmetic) return true;
   if (find_unary(op) != nullptr) return name == "alpha" || name == "beta" || name == "least_rank";
   return kPairs.contains({op, without_numbers(name)});
 }
 
 }  // namespace
-
-bool multiplies_wide_weights(const Graph& graph, const Node& node) {
-  const auto encoding = [&](const std::vector<ValueId>& ids, size_t index) -> const Encoding* {
-    const bool exists = index < ids.size() && ids[index] >= 0 && ids[index] < std::ssize(graph.values);
-    const std::optional<Encoding>* found = exists ? &graph.values[ids[index]].encoding : nullptr;
-    return found != nullptr && found->has_value() ? &found->value() : nullptr;
-  };
-  if (node.op != "Conv" && node.op != "ConvTranspose") return false;
-  const Encoding* weights = encoding(node.inputs, 1);
-  return weights != nullptr && weights->is_wide() && weights->bits <= 16 && graph.input(node, 1).constant &&
-         encoding(node.outputs, 0) != nullptr;
-}
-
-uint32_t earliest_format(const Graph& graph) {
-  uint32_t format = 1;
-  for (const Node& node : graph.nodes) {
-    if (multiplies_wide_weights(graph, node)) format = 2;
-    for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
-  }
-  return format;
-}
 
 const std::string* find_unknown_attribute(const Node& node) {
   for (const auto& [name, value] : node.attributes.entries()) {

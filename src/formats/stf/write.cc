@@ -2,7 +2,9 @@
 
 #include "base/arithmetic.h"
 #include "formats/stf/stf.h"
+#include "formats/stf/versions.h"
 #include "formats/stf/vocabulary.h"
+#include "ops/fixed_point.h"
 #include "schema_generated.h"
 
 namespace staffa::stf {
@@ -13,7 +15,7 @@ using flatbuffers::Offset;
 // Builds the description, and lists the weights that go after it.
 class Describer {
  public:
-  explicit Describer(const ModelFile& model) : model_(model) {
+  explicit Describer(const ModelFile& model) : model_(model), format_(earliest_format(model.graph)) {
     // So that -0.0 is not dropped as equal to a default of 0.
     builder_.ForceDefaults(true);
     schema::FinishModelBuffer(builder_, add(model.graph, model.metadata));
@@ -23,6 +25,7 @@ class Describer {
     return std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
   }
   const std::vector<std::span<const std::byte>>& weights() const { return weights_; }
+  uint32_t format() const { return format_; }
   uint64_t weights_size() const { return weights_size_; }
 
  private:
@@ -80,7 +83,9 @@ class Describer {
     const auto op = builder_.CreateSharedString(node.op);
     const auto inputs = builder_.CreateVector(node.inputs);
     const auto outputs = builder_.CreateVector(node.outputs);
-    const auto attributes = list(node.attributes.entries());
+    Attributes::Map entries = node.attributes.entries();
+    if (format_ == 1) entries.erase(kFormat1Arithmetic);
+    const auto attributes = list(entries);
     const auto source_op = builder_.CreateSharedString(node.source_op);
     const auto subgraphs = node.subgraphs.empty() ? 0 : list(node.subgraphs);
     return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op, subgraphs,
@@ -133,6 +138,7 @@ class Describer {
   }
 
   const ModelFile& model_;
+  uint32_t format_;
   flatbuffers::FlatBufferBuilder builder_;
   std::vector<std::span<const std::byte>> weights_;
   uint64_t weights_size_ = 0;
@@ -144,7 +150,7 @@ class Describer {
 
 void write(const ModelFile& model, const Sink& sink) {
   const Describer describer(model);
-  Header header{.format_version = earliest_format(model.graph),
+  Header header{.format_version = describer.format(),
                 .description_size = checked_cast<uint32_t>(describer.description().size())};
   header.weights_offset =
       round_up(static_cast<int64_t>(sizeof(Header)) + header.description_size, kAlignment);

@@ -1,0 +1,89 @@
+// Packs the tables of the operators in `ops/curve.h`.
+#include <numeric>
+
+#include "backends/hexagon/rules.h"
+#include "base/arithmetic.h"
+#include "ops/curve.h"
+
+namespace staffa::hexagon {
+namespace {
+
+static_assert(Curve::kSegments == dsp::kWordLanes &&
+              sizeof(Curve::Segment) == sizeof(int16_t) * dsp::Curve::kTables);
+
+bool has_limits(const OutputCodes& codes) {
+  return codes.low > 0 || codes.high < (codes.is_wide ? UINT16_MAX : UINT8_MAX);
+}
+
+// The factors repeat after a whole number of vectors, unless the tensor ends first.
+void add_factors(ProgramBuilder& builder, const ScaleChannels& scale, dsp::Curve& command) {
+  const int64_t channels = std::ssize(scale.factors);
+  command.period = std::min(narrow(std::lcm(channels, kVector) / kVector), dsp::vectors_for(command.count));
+  command.least_shift = scale.least_shift;
+  command.codes = to_dsp(scale.output);
+  const int64_t chunk_bytes = dsp::Curve::kFactorVectors / 2 * kVector;
+  const auto constants = builder.add_constant<std::byte>(2 * chunk_bytes * command.period, command.factors);
+  for (int64_t place = 0; place < command.period * kVector; ++place) {
+    const ScaleChannels::Factor& factor = scale.factors[place % channels];
+    auto* offsets = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
+    auto* halves = reinterpret_cast<int16_t*>(offsets + kChunk) + place % kChunk;
+    offsets[word_of(place % kChunk)] = factor.offset;
+    halves[0] = static_cast<int16_t>(factor.multiplier);
+    halves[kChunk] = static_cast<int16_t>(factor.shift - scale.least_shift);
+  }
+}
+
+dsp::Curve reading(ProgramBuilder& builder, const Node& node) {
+  return {.input = builder.place_of(node.inputs[0]),
+          .count = narrow(element_count(builder.graph().output(node).shape))};
+}
+
+}  // namespace
+
+void compile_curve(ProgramBuilder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  const Curve curve = Curve::of(graph, node);
+  dsp::Curve command = reading(builder, node);
+  command.bends = 1;
+  command.first = curve.first;
+  command.last = curve.last;
+  command.stretch = curve.stretch;
+  command.fraction_bits = curve.fraction_bits;
+  command.slope = curve.slope;
+  command.slope_bits = curve.slope_bits;
+  command.codes = to_dsp(curve.output);
+  const auto tables = builder.add_constant<int32_t>(dsp::Curve::kTables * kLanes, command.segments);
+  for (int64_t i = 0; i < kLanes; ++i) {
+    const Curve::Segment& segment = curve.segments[i];
+    tables[i] = segment.base;
+    for (int64_t power = 0; power < std::ssize(segment.terms); ++power)
+      tables[(power + 1) * kLanes + i] = segment.terms[power];
+  }
+  const Node* reader = builder.sole_reader(node.outputs[0]);
+  const bool scales = reader != nullptr && reader->op == "ScaleChannels" && !has_limits(curve.output) &&
+                      !has_limits(OutputCodes::of(graph, *reader));
+  if (scales) {
+    builder.fuse(*reader);
+    add_factors(builder, ScaleChannels::of(graph, *reader), command);
+  }
+  command.output = builder.place_output(scales ? *reader : node);
+  builder.emit({.opcode = dsp::Opcode::kCurve, .curve = command});
+}
+
+void compile_scale_channels(ProgramBuilder& builder, const Node& node) {
+  dsp::Curve command = reading(builder, node);
+  add_factors(builder, ScaleChannels::of(builder.graph(), node), command);
+  command.output = builder.place_output(node);
+  builder.emit({.opcode = dsp::Opcode::kCurve, .curve = command});
+}
+
+void compile_whole_lookup(ProgramBuilder& builder, const Node& node) {
+  const Value& output = builder.graph().output(node);
+  builder.emit({.opcode = dsp::Opcode::kWholeLookup,
+                .whole_lookup = {builder.place_of(node.inputs[0]),
+                                 builder.add_constant(lowered_table<std::byte>(node, "table")),
+                                 builder.place_output(node), narrow(element_count(output.shape)),
+                                 encoding_of(output).is_wide()}});
+}
+
+}  // namespace staffa::hexagon

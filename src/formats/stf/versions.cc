@@ -1,0 +1,69 @@
+#include "formats/stf/versions.h"
+
+#include <set>
+
+#include "ops/fixed_point.h"
+#include "ops/unary.h"
+
+namespace staffa::stf {
+namespace {
+
+bool is_wide_activation(const Value& value) {
+  return !value.constant && value.encoding && value.encoding->is_wide();
+}
+
+bool multiplies_wide_weights(const Graph& graph, const Node& node) {
+  if ((node.op != "Conv" && node.op != "ConvTranspose") || graph.constant_input(node, 1) == nullptr)
+    return false;
+  const std::optional<Encoding>& weights = graph.input(node, 1).encoding;
+  return weights && weights->is_wide() && weights->bits <= 16 && graph.output(node).encoding;
+}
+
+// Whether a 16-bit input may go through a table, or be multiplied by a factor for each channel.
+bool has_later_arithmetic(const Graph& graph, const Node& node) {
+  static const std::set<std::string_view> kWithConstant = {"Add", "Div",   "Max", "Min",
+                                                           "Mul", "PRelu", "Pow", "Sub"};
+  const std::optional<Encoding>& output = graph.output(node).encoding;
+  if (!output || node.attributes.flag(kFormat1Arithmetic)) return false;
+  const auto is_table_constant = [&](size_t index) {
+    const Tensor* constant = graph.constant_input(node, index);
+    return constant != nullptr && (constant->count() == 1 || (node.op == "Mul" && !output->is_wide()));
+  };
+  const bool computes = find_unary(node.op) != nullptr || node.op == "Clip" ||
+                        (kWithConstant.contains(node.op) && (is_table_constant(0) || is_table_constant(1)));
+  const bool selects = operator_of(node).only_selects || node.op == "RoundToCodes";
+  return std::ranges::any_of(node.inputs, [&](ValueId id) {
+    return id != kNoValue && is_wide_activation(graph.values[id]) &&
+           (computes || (selects && graph.values[id].encoding != output));
+  });
+}
+
+}  // namespace
+
+uint32_t earliest_format(const Graph& graph) {
+  uint32_t format = 1;
+  for (const Node& node : graph.nodes) {
+    if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node)) format = 2;
+    for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
+  }
+  return format;
+}
+
+void keep_format_1_results(Graph& graph) {
+  const bool has_wide_activations = std::ranges::any_of(graph.values, is_wide_activation);
+  for (Node& node : graph.nodes) {
+    for (std::shared_ptr<const Graph>& shared : node.subgraphs) {
+      Graph subgraph = *shared;
+      keep_format_1_results(subgraph);
+      shared = std::make_shared<const Graph>(std::move(subgraph));
+    }
+    if (has_wide_activations) node.attributes.set(kFormat1Arithmetic, int64_t{1});
+    // Such a layer computes in float32.
+    if (multiplies_wide_weights(graph, node)) {
+      const Value& weights = graph.input(node, 1);
+      node.inputs[1] = graph.add_constant(weights.name, dequantize(*weights.constant, encoding_of(weights)));
+    }
+  }
+}
+
+}  // namespace staffa::stf
