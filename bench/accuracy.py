@@ -1,7 +1,9 @@
-"""Accuracy after quantising, beside ONNX Runtime's static per-channel quantiser on the same samples.
+"""Accuracy after quantising, beside ONNX Runtime's quantiser and AIMET on the same samples.
 
 Usage: python -m bench.accuracy STAFFA
 STAFFA_BENCH_ONLY, when set, names the networks to run, with commas between.
+STAFFA_BENCH_DATA=tuning uses the pictures and speech on which constants may be tuned.
+STAFFA_BENCH_PEERS=kept runs no peer, and uses the results that earlier runs kept.
 STAFFA_BENCH_IMAGES may name a folder of labelled pictures; docs/performance.md has its layout.
 """
 
@@ -11,7 +13,7 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,45 +21,28 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 
 from bench import accuracy_models as models
 from bench import networks
+from bench.accuracy_peers import Outcome, Peers, quantize_with_onnx_runtime, score
+from bench.accuracy_samples import (
+    Results,
+    files_in,
+    run_onnx,
+    stacked,
+    worst_decibels,
+    write_network,
+    write_samples,
+)
 from bench.command import Staffa, is_wanted, print_table, run_benchmark
-from bench.cpu_models import Feeds, Samples, image
+from bench.cpu_models import image
 from bench.labelled_pictures import read_labelled_pictures
 
-CALIBRATION_SAMPLES = 64
+CALIBRATION_SENTENCES = 64
 TEST_SENTENCES = 100
 
 PICTURES = Path(os.environ["STAFFA_BENCH_IMAGES"]).resolve() if "STAFFA_BENCH_IMAGES" in os.environ else None
-Results = dict[str, Any]  # Each output, with the samples along a new first axis.
-
-
-def write_samples(folder: str, samples: Iterable[Feeds]) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    Path(folder).mkdir()
-    for index, feeds in enumerate(samples):
-        np.savez(f"{folder}/{index:06}.npz", **feeds)
-
-
-def files_in(folder: str) -> list[Path]:
-    return sorted(Path(folder).iterdir())
-
-
-def stacked(results: list[Feeds]) -> Results:
-    return {name: np.stack([result[name] for result in results]) for name in results[0]}
-
-
-def run_peer(model: str, folder: str = "test") -> Results:
-    """Its optimiser is off, since its fast 8-bit kernels saturate on some machines and lose accuracy."""
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(model, options)
-    names = [output.name for output in session.get_outputs()]
-    return stacked(
-        [dict(zip(names, session.run(None, dict(np.load(path))), strict=True)) for path in files_in(folder)]
-    )
+Row = dict[str, str]
 
 
 def run_staffa(staffa: Staffa, model: str, folder: str = "test") -> Results:
@@ -68,43 +53,8 @@ def run_staffa(staffa: Staffa, model: str, folder: str = "test") -> Results:
     return stacked([dict(np.load(path)) for path in files_in("out")])
 
 
-def quantize_with_peer() -> None:
-    """It wants opset 13 for a scale on each channel, and batch norm folded."""
-    model = onnx.load("model.onnx")
-    constants = {constant.name for constant in model.graph.initializer}
-    if model.opset_import[0].version < 13:
-        model = onnx.version_converter.convert_version(model, 13)
-    inputs = [port for port in model.graph.input if port.name not in constants]
-    model.graph.ClearField("input")
-    model.graph.input.extend(inputs)
-    model.ir_version = max(model.ir_version, 7)
-    folding = onnxruntime.SessionOptions()
-    folding.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    folding.optimized_model_filepath = "folded.onnx"
-    onnxruntime.InferenceSession(model.SerializeToString(), folding)
-    samples = Samples(dict(np.load(path)) for path in files_in("calibration"))
-    quantize_static(
-        "folded.onnx",
-        "peer.onnx",
-        samples,
-        QuantFormat.QDQ,
-        per_channel=True,
-        activation_type=QuantType.QUInt8,
-    )
-
-
-def worst_decibels(got: Results, due: Results, parts: dict[str, slice]) -> float:
-    """Each output's error and signal are summed over all samples."""
-    pairs = [
-        (got[name][..., part], due[name][..., part])
-        for name in due
-        for part in parts.values() or [slice(None)]
-    ]
-    return min(float(20 * np.log10(np.linalg.norm(b) / np.linalg.norm(a - b))) for a, b in pairs)
-
-
 def quantize(staffa: Staffa, model: str, *flags: str) -> Any:
-    """The command's report, with its `seconds` and its peak `mib`."""
+    """The command's report with its `seconds` and peak `mib`, or those with its `failure` and `message`."""
     timed = ["/usr/bin/time", "-f", "%e %M", "-o", "usage", str(staffa.path)]
     command = [
         *timed,
@@ -117,27 +67,34 @@ def quantize(staffa: Staffa, model: str, *flags: str) -> Any:
         "--json",
         *flags,
     ]
-    report = json.loads(subprocess.check_output(command))
-    seconds, kibibytes = Path("usage").read_text().split()
-    return report | {"seconds": float(seconds), "mib": int(kibibytes) / 1024}
+    result = subprocess.run(command, capture_output=True, text=True)
+    sys.stderr.write(result.stderr)
+    seconds, kibibytes = Path("usage").read_text().split()[-2:]
+    usage = {"seconds": float(seconds), "mib": int(kibibytes) / 1024}
+    if result.returncode == 0:
+        return json.loads(result.stdout) | usage
+    failure = "crashed" if result.returncode > 128 else "refused"
+    return usage | {"failure": failure, "message": " ".join(result.stderr.split())}
 
 
-def on_dsp(staffa: Staffa, model: str) -> Any:
-    """With no fallback, and only if it gives the CPU's bytes."""
-    sample = files_in("test")[0]
-    for runtime in ("cpu", "dsp"):
-        staffa("run", model, sample, "--runtime", runtime, "-o", runtime)
-    if Path("cpu", sample.name).read_bytes() != Path("dsp", sample.name).read_bytes():
-        sys.exit(f"{model}: the DSP's bytes are not the CPU's")
-    return staffa("bench", model, sample, "--runtime", "dsp")["dsp"]
+def reported_decibels(report: Any) -> float:
+    """The test measures outputs, so the logits behind one are left out."""
+    return float(min(result["sqnr_db"] for result in report["results"] if result.get("part") != "logits"))
 
 
-def costs(report: Any) -> dict[str, str]:
-    return {
-        "Widened": f"{len(report['widened'])} of {report['activations']}",
-        "Seconds": f"{report['seconds']:.0f}",
-        "MiB": f"{report['mib']:.0f}",
-    }
+def costs(report: Any) -> Row:
+    row = {"Widened": f"{len(report['widened'])} of {report['activations']}"} if "widened" in report else {}
+    for title, key in {"16-bit weights": "widened_weights", "Float stretches": "float_stretches"}.items():
+        if key in report:
+            row[title] = str(len(report[key]))
+    return row | {"Seconds": f"{report['seconds']:.0f}", "MiB": f"{report['mib']:.0f}"}
+
+
+def peer_cell(outcomes: list[Outcome]) -> str:
+    best = max(outcomes, key=score)
+    if best.decibels is not None:
+        return f"{best.decibels:.1f}"
+    return "not run" if any(outcome.reason == "not run" for outcome in outcomes) else "failed"
 
 
 def top_class(results: Results) -> Any:
@@ -146,95 +103,183 @@ def top_class(results: Results) -> Any:
 
 
 class Benchmark:
-    def __init__(self, staffa: Staffa) -> None:
+    def __init__(self, staffa: Staffa, only_kept_peers: bool) -> None:
         self.staffa = staffa
-        self.vision: list[dict[str, str]] = []
-        self.others: list[dict[str, str]] = []
-        self.top_ones: list[dict[str, str]] = []
-        self.ratios: list[float] = []
+        self.only_kept_peers = only_kept_peers
+        self.accuracies: list[Row] = []
+        self.costs: list[Row] = []
+        self.methods: list[Row] = []
+        self.others: list[Row] = []
+        self.top_ones: list[Row] = []
+        self.ratios: dict[str, float | None] = {}
+        self.refusals: list[str] = []
+        self.faults: list[str] = []
 
-    def prepare(self, network: models.Vision, samples: int = CALIBRATION_SAMPLES) -> Results:
-        network.save()
-        write_samples("calibration", islice(network.samples(False), samples))
-        write_samples("test", islice(network.samples(True), network.test_samples))
-        return run_peer("model.onnx")
+    def quantize(self, name: str, model: str, *flags: str) -> Any:
+        report = quantize(self.staffa, model, *flags)
+        if "failure" in report:
+            notes = self.refusals if report["failure"] == "refused" else self.faults
+            notes.append(f"{name}, {model} {report['failure']}: {report['message']}")
+        elif not flags and not report.get("target_met", True):
+            self.faults.append(f"{name}, {model}: written, though its report says that it misses its target")
+        return report
 
-    def measure_top_one(self, name: str, network: models.Vision, has_peer: bool) -> None:
-        if PICTURES is None or not network.knows_imagenet:
+    def on_dsp(self, name: str, model: str, runtimes: str = "dsp") -> Any:
+        """The DSP's counts, or None unless the model runs on these runtimes with the CPU's bytes."""
+        sample = files_in("test")[0]
+        try:
+            self.staffa("run", model, sample, "--runtime", "cpu", "-o", "cpu")
+            self.staffa("run", model, sample, "--runtime", runtimes, "-o", "dsp")
+            counts = self.staffa("bench", model, sample, "--runtime", runtimes).get("dsp")
+        except SystemExit as error:
+            fault = str(error).strip()
+        else:
+            if counts and Path("cpu", sample.name).read_bytes() == Path("dsp", sample.name).read_bytes():
+                return counts
+            fault = "its bytes are not the CPU's" if counts else "the DSP ran none of it"
+        self.faults.append(f"{name}, {model} on {runtimes}: {fault}")
+        return None
+
+    def measure_top_one(self, name: str, network: models.Network, has_peer: bool) -> None:
+        if PICTURES is None or not isinstance(network, models.Vision) or not network.knows_imagenet:
             return
         (port,) = next(network.samples(True))
         labels, pictures = read_labelled_pictures(PICTURES, network.size)
         write_samples("labelled", ({port: network.prepare(picture)} for picture in pictures))
         results = {
-            "float32": run_peer("model.onnx", "labelled"),
+            "float32": run_onnx("model.onnx", "labelled"),
             "Staffa": run_staffa(self.staffa, "default.stf", "labelled"),
         }
-        results |= {"ONNX Runtime": run_peer("peer.onnx", "labelled")} if has_peer else {}
+        if has_peer:
+            quantize_with_onnx_runtime()
+            results["ONNX Runtime"] = run_onnx("peer.onnx", "labelled")
         self.top_ones.append(
             {"Network": name}
             | {title: f"{np.mean(top_class(got) == labels):.2%}" for title, got in results.items()}
         )
 
-    def measure_vision(self, name: str, network: models.Vision) -> None:
-        staffa = self.staffa
-        due = self.prepare(network)
-        report = quantize(staffa, "default.stf")
-        quantize(staffa, "narrow.stf", "--activations", "8")
-        quantize_with_peer()
-        results = {
-            "Default": run_staffa(staffa, "default.stf"),
-            "8 bits": run_staffa(staffa, "narrow.stf"),
-            "ONNX Runtime": run_peer("peer.onnx"),
-        }
-        packets = on_dsp(staffa, "default.stf")["packets"]
-        self.ratios.append(packets / on_dsp(staffa, "narrow.stf")["packets"] if report["widened"] else 1)
-        self.vision.append(
-            {"Network": name}
-            | {title: f"{worst_decibels(got, due, network.parts):.1f}" for title, got in results.items()}
-            | {"Packets over 8 bits": f"{self.ratios[-1]:.2f}", "Estimated": f"{report['relative_cost']:.2f}"}
-            | costs(report)
+    def measure_peers(self, name: str, network: models.Network) -> Row:
+        peers = Peers(network, self.only_kept_peers)
+        runtime, aimet = peers.onnx_runtime(), peers.aimet()
+        best = max(aimet, key=score)
+        self.methods.append(
+            {
+                "Network": name,
+                "AIMET's best": "" if best.reason else str(best).removeprefix("AIMET, "),
+                "Without a figure": "; ".join(
+                    str(outcome) for outcome in (runtime, *aimet) if outcome.reason
+                ),
+            }
         )
-        self.measure_top_one(name, network, has_peer=True)
+        return {"ONNX Runtime": peer_cell([runtime]), "AIMET": peer_cell(aimet)}
 
-    def add_transformer(self, name: str, accuracy: str, report: Any) -> None:
-        speed = on_dsp(self.staffa, "default.stf")["mac_per_packet"]
-        self.others.append(
-            {"Network": name, "Accuracy": accuracy, "MAC per packet": f"{speed:.1f}"} | costs(report)
+    def measure_costs(self, name: str, network: models.Network, default: Any, narrow: Any) -> None:
+        wide_counts, narrow_counts = (
+            None if "failure" in report else self.on_dsp(name, model, network.runtime)
+            for model, report in (("default.stf", default), ("8-bit.stf", narrow))
         )
+        row = {
+            "Network": name,
+            "Runs on": f"`{network.runtime}`" if wide_counts else default.get("failure", "failed"),
+        }
+        # Packets say nothing of the part of a network that the CPU runs.
+        if network.runtime == "dsp":
+            ratio = (
+                wide_counts["packets"] / narrow_counts["packets"] if wide_counts and narrow_counts else None
+            )
+            self.ratios[name] = ratio
+            if ratio:
+                row |= {"Packets over 8 bits": f"{ratio:.2f}", "Estimated": f"{default['relative_cost']:.2f}"}
+        self.costs.append(row | costs(default))
+
+    def measure(self, name: str, network: models.Network) -> None:
+        write_network(network)
+        due = run_onnx("model.onnx")
+
+        def tested(model: str) -> float:
+            return worst_decibels(run_staffa(self.staffa, model), due, network.parts)
+
+        row = {"Network": name}
+        default = self.quantize(name, "default.stf")
+        if "failure" in default:
+            row |= dict.fromkeys(["Reported", "Default", "Difference"], "") | {"Default": default["failure"]}
+        else:
+            said, gave = reported_decibels(default), tested("default.stf")
+            row |= {"Reported": f"{said:.1f}", "Default": f"{gave:.1f}", "Difference": f"{gave - said:+.1f}"}
+            self.measure_top_one(name, network, has_peer=True)
+        narrow = self.quantize(name, "8-bit.stf", "--activations", "8")
+        row["8 bits"] = narrow.get("failure") or f"{tested('8-bit.stf'):.1f}"
+        self.accuracies.append(row | self.measure_peers(name, network))
+        self.measure_costs(name, network, default, narrow)
+        print(self.accuracies[-1] | self.costs[-1], file=sys.stderr)
+
+    def add_transformer(self, name: str, accuracy: Callable[[Results], str]) -> bool:
+        """Whether a file was written."""
+        report = self.quantize(name, "default.stf")
+        row = {
+            "Network": name,
+            "Accuracy": report.get("failure") or accuracy(run_staffa(self.staffa, "default.stf")),
+        }
+        counts = None if "failure" in report else self.on_dsp(name, "default.stf")
+        row["MAC per packet"] = f"{counts['mac_per_packet']:.1f}" if counts else ""
+        self.others.append(row | costs(report))
+        return "failure" not in report
 
     def measure_vit(self, name: str) -> None:
-        due = self.prepare(models.VIT, 32)
-        report = quantize(self.staffa, "default.stf")
-        self.add_transformer(
-            name, f"{worst_decibels(run_staffa(self.staffa, 'default.stf'), due, {}):.1f} dB", report
-        )
-        self.measure_top_one(name, models.VIT, has_peer=False)
+        write_network(models.VIT)
+        if self.add_transformer(
+            name, lambda got: f"{worst_decibels(got, run_onnx('model.onnx'), {}):.1f} dB"
+        ):
+            self.measure_top_one(name, models.VIT, has_peer=False)
 
     def measure_minilm(self, name: str) -> None:
         models.save_minilm()
-        write_samples("calibration", islice(models.minilm_samples(False), CALIBRATION_SAMPLES))
+        write_samples("calibration", islice(models.minilm_samples(False), CALIBRATION_SENTENCES))
         write_samples("test", islice(models.minilm_samples(True), TEST_SENTENCES))
-        report = quantize(self.staffa, "default.stf")
         masks = np.stack([np.load(path)["attention_mask"] for path in files_in("test")])[..., None]
-        got, due = (
-            (results["last_hidden_state"] * masks).sum(axis=(1, 2))
-            for results in (run_staffa(self.staffa, "default.stf"), run_peer("model.onnx"))
-        )
-        cosines = (got * due).sum(axis=1) / np.linalg.norm(got, axis=1) / np.linalg.norm(due, axis=1)
-        self.add_transformer(name, f"least cosine {cosines.min():.4f}", report)
+
+        def least_cosine(quantised: Results) -> str:
+            got, due = (
+                (results["last_hidden_state"] * masks).sum(axis=(1, 2))
+                for results in (quantised, run_onnx("model.onnx"))
+            )
+            cosines = (got * due).sum(axis=1) / np.linalg.norm(got, axis=1) / np.linalg.norm(due, axis=1)
+            return f"least cosine {cosines.min():.4f}"
+
+        self.add_transformer(name, least_cosine)
 
     def measure_vgg(self, name: str) -> None:
         onnx.save(networks.vgg16(), "model.onnx")
         write_samples("calibration", ({"image": sign * image(224)} for sign in (1, -1)))
-        self.others.append({"Network": f"{name}, two samples"} | costs(quantize(self.staffa, "default.stf")))
+        report = self.quantize(name, "default.stf")
+        self.others.append(
+            {"Network": f"{name}, two samples", "Accuracy": report.get("failure", "")} | costs(report)
+        )
+
+    def print_results(self) -> None:
+        print_table(
+            "The worst output in dB: as the default file reported it, and on the test data.", self.accuracies
+        )
+        print_table("What the default file costs.", self.costs)
+        if ratios := [ratio for ratio in self.ratios.values() if ratio]:
+            mean, count = statistics.geometric_mean(ratios), f"{len(ratios)} of {len(self.ratios)}"
+            print(f"\nPackets over 8 bits, geometric mean of {count} networks: {mean:.2f}")
+        print_table("The peers' methods.", self.methods)
+        print_table("With the default settings.", self.others)
+        print_table("Top-1 on the labelled pictures.", self.top_ones)
+        for refusal in self.refusals:
+            print(f"\n{refusal}")
 
 
 def main(staffa: Staffa) -> None:
     onnxruntime.set_default_logger_severity(3)
-    benchmark = Benchmark(staffa)
-    for name, network in models.CONVOLUTIONAL.items():
+    peers = os.environ.get("STAFFA_BENCH_PEERS", "all")
+    if peers not in ("all", "kept"):
+        sys.exit("STAFFA_BENCH_PEERS must be all or kept")
+    benchmark = Benchmark(staffa, only_kept_peers=peers == "kept")
+    for name, network in models.NETWORKS.items():
         if is_wanted(name):
-            benchmark.measure_vision(name, network)
+            benchmark.measure(name, network)
     for name, measure in {
         "ViT-base": benchmark.measure_vit,
         "MiniLM": benchmark.measure_minilm,
@@ -242,11 +287,9 @@ def main(staffa: Staffa) -> None:
     }.items():
         if is_wanted(name):
             measure(name)
-    print_table("The worst output on other data, in dB, and what the default file costs.", benchmark.vision)
-    if benchmark.ratios:
-        print(f"\nPackets over 8 bits, geometric mean: {statistics.geometric_mean(benchmark.ratios):.2f}")
-    print_table("With the default settings.", benchmark.others)
-    print_table("Top-1 on the labelled pictures.", benchmark.top_ones)
+    benchmark.print_results()
+    if benchmark.faults:
+        sys.exit("\n".join(benchmark.faults))
 
 
 if __name__ == "__main__":

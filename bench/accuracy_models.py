@@ -2,7 +2,8 @@
 
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from bench import accuracy_data as data
+from bench.accuracy_speech import detector_steps
 from bench.cpu_models import DATA, Feeds, export_classifier
+from bench.downloads import kept
 from examples.imagenet.make_model import resnet18
 
 Triple = float | tuple[float, float, float]
@@ -21,17 +24,27 @@ IMAGENET: dict[str, Any] = {"mean": (123.675, 116.28, 103.53), "deviation": (58.
 
 
 @dataclass(frozen=True)
-class Vision:
+class Network:
     save: Callable[[], None]
+    _: KW_ONLY
+    calibration_samples: int = 64
+    test_samples: int = 126
+    runtime: str = "dsp"
+    # An output that joins unlike things is judged in these parts of its last axis.
+    parts: dict[str, slice] = field(default_factory=dict)
+
+    def samples(self, is_test: bool) -> Iterator[Feeds]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Vision(Network):
     size: data.Size = (224, 224)
     mean: Triple = 0
     deviation: Triple = 1
     bgr: bool = False
     pictures: Callable[[bool, data.Size], Iterator[Image.Image]] = data.crops
     knows_imagenet: bool = False
-    test_samples: int = 96
-    # An output that joins unlike things is judged in these parts of its last axis.
-    parts: dict[str, slice] = field(default_factory=dict)
 
     def prepare(self, picture: Image.Image) -> Any:
         pixels = np.asarray(picture, np.float32)[..., :: -1 if self.bgr else 1]
@@ -45,10 +58,32 @@ class Vision:
         return ({name: self.prepare(picture)} for picture in self.pictures(is_test, self.size))
 
 
+class Tracker(Vision):
+    def samples(self, is_test: bool) -> Iterator[Feeds]:
+        for template, search in data.tracked_crops(is_test):
+            yield {"template": self.prepare(template), "search": self.prepare(search)}
+
+
+class SpeechDetector(Network):
+    def samples(self, is_test: bool) -> Iterator[Feeds]:
+        return detector_steps("model.onnx", is_test)
+
+
 def save_resnet18() -> None:
     onnx.save(
         resnet18(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))), "model.onnx"
     )
+
+
+def exported(name: str) -> Callable[[], None]:
+    def export(destination: Path) -> None:
+        export_classifier(name)
+        shutil.move("model.onnx", destination)
+
+    def save() -> None:
+        shutil.copyfile(kept(f"exports/{name}.onnx", export), "model.onnx")
+
+    return save
 
 
 def widen_float16(graph: onnx.GraphProto) -> None:
@@ -89,9 +124,9 @@ def minilm_samples(is_test: bool) -> Iterator[Feeds]:
 
 
 YOLOX_PARTS = {"boxes": slice(0, 4), "objectness": slice(4, 5), "classes": slice(5, None)}
-CONVOLUTIONAL = {
+NETWORKS: dict[str, Network] = {
     "ResNet-18": Vision(save_resnet18, knows_imagenet=True, **IMAGENET),
-    "ResNet-50": Vision(lambda: export_classifier("microsoft/resnet-50"), knows_imagenet=True, **IMAGENET),
+    "ResNet-50": Vision(exported("microsoft/resnet-50"), knows_imagenet=True, **IMAGENET),
 } | (
     {
         "SqueezeNet": Vision(outside("squeezenet"), mean=(104, 117, 123), bgr=True, knows_imagenet=True),
@@ -101,14 +136,21 @@ CONVOLUTIONAL = {
         "PP-OCR classifier": Vision(
             outside("ppocr_cls"), (192, 48), 127.5, 127.5, pictures=data.text_lines, test_samples=2000
         ),
+        "UltraFace": Vision(outside("ultraface"), (320, 240), 127, 128, pictures=data.crops_with_faces),
+        "ViTTrack": Tracker(outside("vittrack"), **IMAGENET),
+        # A step is 32 ms, so its calibration is half a minute of sound.
+        "Silero VAD": SpeechDetector(
+            outside("silero_vad"), calibration_samples=1024, test_samples=2000, runtime="dsp,cpu"
+        ),
     }
     if DATA
     else {}
 )
 VIT = Vision(
-    lambda: export_classifier("google/vit-base-patch16-224"),
+    exported("google/vit-base-patch16-224"),
     mean=127.5,
     deviation=127.5,
     knows_imagenet=True,
+    calibration_samples=32,
     test_samples=24,
 )
