@@ -1,5 +1,8 @@
 """AIMET's post-training methods, on one thread, in the order of calls that its documentation gives."""
 
+# The linters run without AIMET, and it has no annotations.
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import copy
 import logging
 import sys
