@@ -83,10 +83,9 @@ def reported_decibels(report: Any) -> float:
 
 
 def costs(report: Any) -> Row:
-    row = {"Widened": f"{len(report['widened'])} of {report['activations']}"} if "widened" in report else {}
+    row = {"Widened": f"{len(report['widened'])} of {report['activations']}" if "widened" in report else ""}
     for title, key in {"16-bit weights": "widened_weights", "Float stretches": "float_stretches"}.items():
-        if key in report:
-            row[title] = str(len(report[key]))
+        row[title] = str(len(report[key])) if key in report else ""
     return row | {"Seconds": f"{report['seconds']:.0f}", "MiB": f"{report['mib']:.0f}"}
 
 
@@ -181,6 +180,8 @@ class Benchmark:
         row = {
             "Network": name,
             "Runs on": f"`{network.runtime}`" if wide_counts else default.get("failure", "failed"),
+            "Packets over 8 bits": "",
+            "Estimated": "",
         }
         # Packets say nothing of the part of a network that the CPU runs.
         if network.runtime == "dsp":
