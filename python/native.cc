@@ -5,6 +5,7 @@
 #include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -117,15 +118,23 @@ nb::object quantize_report(const Model& model) {
   const staffa_quantize_report* report = model.quantize_report();
   if (report == nullptr) return nb::none();
   nb::list results;
-  nb::list widened;
+  nb::list stretches;
   nb::list warnings;
   for (const auto* result : std::span(report->results, report->result_count))
     results.append(nb::make_tuple(text(result->output), text(result->tensor), result->sqnr));
-  for (const auto* tensor : std::span(report->widened, report->widened_count))
-    widened.append(nb::make_tuple(text(tensor->tensor), tensor->cost));
+  const auto widened = [](const staffa_widened_tensor* const* tensors, size_t count) {
+    nb::list list;
+    for (const auto* tensor : std::span(tensors, count)) list.append(nb::make_tuple(text(tensor->tensor), tensor->cost));
+    return list;
+  };
+  for (const auto* stretch : std::span(report->float_stretches, report->float_stretch_count)) {
+    stretches.append(nb::make_tuple(text(stretch->first_node), text(stretch->last_node), stretch->node_count, text(stretch->reason)));
+  }
   for (const char* warning : std::span(report->warnings, report->warning_count))
     warnings.append(text(warning));
-  return nb::make_tuple(results, widened, report->relative_cost, warnings);
+  return nb::make_tuple(results, widened(report->widened, report->widened_count), report->relative_cost, warnings,
+                        text(report->verdict), report->meets_target != 0, report->held_out_samples,
+                        widened(report->widened_weights, report->widened_weights_count), stretches);
 }
 
 Model quantize(const Model& model, size_t count, const std::function<nb::list(size_t)>& sample,
@@ -147,7 +156,9 @@ Model quantize(const Model& model, size_t count, const std::function<nb::list(si
                                 .equalization = nb::cast<bool>(settings["equalization"]),
                                 .compensation = nb::cast<bool>(settings["compensation"]),
                                 .bias_correction = nb::cast<bool>(settings["bias_correction"]),
-                                .encodings = nb::cast<std::optional<std::string>>(settings["encodings"])};
+                                .encodings = nb::cast<std::optional<std::string>>(settings["encodings"]),
+   .targets = nb::cast<decltype(QuantizeOptions::targets)>(settings["targets"]),
+   .precisions = nb::cast<decltype(QuantizeOptions::precisions)>(settings["precisions"])};
   const nb::gil_scoped_release released;
   return model.quantize(options);
 }

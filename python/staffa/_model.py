@@ -49,6 +49,15 @@ class OutputAccuracy(NamedTuple):
     sqnr_db: float
 
 
+class FloatStretch(NamedTuple):
+    """Nodes that were left in float32, and so do not run on the DSP."""
+
+    first_node: str
+    last_node: str
+    nodes: int
+    reason: str
+
+
 @dataclass(frozen=True)
 class QuantizeReport:
     """`relative_cost` estimates the DSP's work over that with 8 bits. `widened` has each tensor's part."""
@@ -57,6 +66,11 @@ class QuantizeReport:
     widened: list[tuple[str, float]]
     relative_cost: float
     warnings: list[str]
+    verdict: str
+    target_met: bool
+    held_out_samples: int
+    widened_weights: list[tuple[str, float]]
+    float_stretches: list[FloatStretch]
 
 
 class Model:
@@ -73,7 +87,11 @@ class Model:
     def report(self) -> QuantizeReport | None:
         """What `quantize` chose and measured, for a model that it has just made."""
         report = self._native.quantize_report()
-        return report and QuantizeReport([OutputAccuracy(*result) for result in report[0]], *report[1:])
+        return report and QuantizeReport(
+            [OutputAccuracy(*result) for result in report[0]],
+            *report[1:-1],
+            [FloatStretch(*stretch) for stretch in report[-1]],
+        )
 
     def get_inputs(self) -> list[NodeArg]:
         return node_args(self._native.inputs())

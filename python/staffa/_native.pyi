@@ -15,6 +15,12 @@ class OpenOptions:
         self, outputs: Sequence[str], udo: Sequence[bytes], udo_configs: Sequence[str], map_files: bool, /
     ) -> None: ...
 
+_Widened = list[tuple[str, float]]
+_Stretches = list[tuple[str, str, int, str]]
+_QuantizeReport = tuple[
+    list[tuple[str, str, float]], _Widened, float, list[str], str, bool, int, _Widened, _Stretches
+]
+
 class Model:
     @staticmethod
     def open_file(path: bytes, options: OpenOptions, /) -> Model: ...
@@ -53,10 +59,10 @@ class Model:
         compensation: bool,
         bias_correction: bool,
         encodings: str | None,
+        targets: Sequence[tuple[str, float]],
+        precisions: Sequence[tuple[str, int]],
     ) -> Model: ...
-    def quantize_report(
-        self,
-    ) -> tuple[list[tuple[str, str, float]], list[tuple[str, float]], float, list[str]] | None: ...
+    def quantize_report(self) -> _QuantizeReport | None: ...
 
 class Session:
     def __init__(

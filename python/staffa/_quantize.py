@@ -71,13 +71,21 @@ def _indexed(
         yield len(starts), read
 
 
+def _bits_of(precision: Mapping[str, object]) -> list[tuple[str, int]]:
+    return [
+        (pattern, (8, 16, 32)[place_among(["8", "16", "float"], f"the precision of {pattern!r}", str(bits))])
+        for pattern, bits in precision.items()
+    ]
+
+
 def quantize(
     model: Source | Model,
     samples: Iterable[Sample],
     destination: FilePath | None = None,
     *,
     activations: Literal[8, 16, "auto"] = "auto",
-    target_sqnr: float = 23,
+    target_sqnr: float | Mapping[str, float] = 23,
+    precision: Mapping[str, Literal[8, 16, "float"]] | None = None,
     ranges: Literal["least-error", "min-max", "percentile", "tf"] = "least-error",
     percentile: float = 99.99,
     equalization: bool = True,
@@ -95,6 +103,8 @@ def quantize(
     """Calibrates a float model on `samples`, and saves the quantised one if given a `destination`.
 
     The settings are those of `staffa quantize`, and the result's `report` says what it chose.
+    `precision` maps patterns of tensors' names to 8, 16 or "float". `target_sqnr` may map patterns of
+    outputs' names to decibels; the others keep 23. A target that is out of reach is an `UnsupportedError`.
     The progress bar shows on a terminal or in a notebook, unless `progress` says otherwise. The last
     five options are `convert`'s; the samples are inputs that are already prepared.
     """
@@ -127,7 +137,9 @@ def quantize(
             lambda done, total: bar.update(100 * done // total - bar.n),
             bits=0 if activations == "auto" else int(activations),
             threads=threads,
-            target_sqnr=float(target_sqnr),
+            target_sqnr=23.0 if isinstance(target_sqnr, Mapping) else float(target_sqnr),
+            targets=list(target_sqnr.items()) if isinstance(target_sqnr, Mapping) else [],
+            precisions=_bits_of(precision or {}),
             ranges=place_among(["least-error", "min-max", "percentile", "tf"], "ranges", ranges),
             percentile=float(percentile),
             equalization=bool(equalization),

@@ -60,6 +60,22 @@ std::string describe_cause(const Search& search, const Trial& wide, const Shares
        ", and --precision TENSOR=float keeps more in float32");
 }
 
+// Once the host has a stretch to run, a node more at its edge costs almost nothing.
+void extend_stretches(const Search& search, std::span<const Setting> steps, Trial& trial) {
+  constexpr size_t kMostTried = 8;
+  const Candidate& candidate = search.candidate;
+  for (const Setting& step : steps.first(std::min(steps.size(), kMostTried))) {
+    std::set<size_t> in_float;
+    for (FloatStretch& stretch : find_stretches(candidate, trial.precisions)) in_float.merge(stretch.nodes);
+    const std::set<size_t>& nodes = candidate.estimate().neighbours(step.part.index);
+    const auto is_in_float = [&](size_t node) { return in_float.contains(node); };
+    const auto is_cheap = [&](size_t node) { return is_in_float(node) || !is_layer(candidate.graph().nodes[node]); };
+    if (std::ranges::none_of(nodes, is_in_float) || !std::ranges::all_of(nodes, is_cheap)) continue;
+    Trial longer = search.run(trial.precisions.with({&step, 1}));
+    if (search.is_clearly_better(longer, trial)) trial = std::move(longer);
+  }
+}
+
 }  // namespace
 
 std::vector<FloatStretch> find_stretches(const Candidate& candidate, const Precisions& precisions) {
@@ -107,7 +123,7 @@ FloatChoice keep_in_float(const Search& search, const Trial& wide, const std::ve
     return excess(trial.measured.bounds, search.targets) <= goal &&
            excess(trial.measured.noises, search.targets) <= 1;
   };
-  least_that_suffices(
+  const size_t taken = least_that_suffices(
       steps.size(),
       [&](size_t count) {
         Trial trial = search.run(wide.precisions.with(std::span(steps).first(count)));
@@ -116,6 +132,7 @@ FloatChoice keep_in_float(const Search& search, const Trial& wide, const std::ve
         return true;
       },
       [](size_t, size_t) { return false; });
+  extend_stretches(search, std::span(steps).subspan(taken), choice.trial);
 
   // Each stretch must earn its place. Where there are many, several are tried at once.
   const std::vector<FloatStretch> stretches = find_stretches(search.candidate, choice.trial.precisions);

@@ -75,7 +75,7 @@ struct Estimate {
   double signal = 0;
 };
 
-// The bound lies that many standard errors above the noise, and at least half a decibel.
+// The bound lies that many standard errors above the noise, and at least a decibel.
 Estimate estimate_from(const std::vector<Energies>& by_sample, double errors) {
   Energies all;
   for (const Energies& one : by_sample) all = {all.noise + one.noise, all.signal + one.signal};
@@ -84,7 +84,7 @@ Estimate estimate_from(const std::vector<Energies>& by_sample, double errors) {
   const double noise = all.noise / all.signal;
   double scatter = 0;
   for (const Energies& one : by_sample) scatter += std::pow(one.noise - noise * one.signal, 2);
-  return {noise, noise + std::max(errors * std::sqrt(scatter) / all.signal, 0.12 * noise), all.signal};
+  return {noise, noise + std::max(errors * std::sqrt(scatter) / all.signal, 0.26 * noise), all.signal};
 }
 
 // With their bits reversed, any first few of the numbers are spread evenly.

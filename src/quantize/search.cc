@@ -15,6 +15,24 @@ void scale_to(Shares& narrow, Shares& scaled, const Noises& before, const Noises
   }
 }
 
+// A margin against rare errors is worth a twentieth more work, if that buys a decibel.
+Trial take_bargains(const Search& search, Trial trial, const Ranking& ranking, size_t taken) {
+  const PacketEstimate& estimate = search.candidate.estimate();
+  double spare = (1 + ranking.costs[taken]) * estimate.narrow_packets() / 20;
+  Precisions more = trial.precisions;
+  bool has_any = false;
+  for (const Setting& step : std::span(ranking.steps).subspan(taken)) {
+    const double added = estimate.added_packets(step, more);
+    if (added > spare) continue;
+    spare -= added;
+    more[step.part] = step.precision;
+    has_any = true;
+  }
+  if (!has_any) return trial;
+  Trial other = search.run(std::move(more));
+  return search.is_clearly_better(other, trial) ? other : trial;
+}
+
 }  // namespace
 
 Trial Search::run(Precisions precisions) const {
@@ -64,7 +82,7 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::v
       rank_widenings(std::move(shares), scaled, allowed, narrow.precisions, search.candidate.estimate());
   if (getenv("QDUMP")) { for (size_t i = 0; i < ranking.steps.size(); ++i) fprintf(stderr, "step %zu %s %s %d %.3f\n", i + 1, ranking.steps[i].part.is_weights ? "W" : "A", search.candidate.label(ranking.steps[i].part).c_str(), int(ranking.steps[i].precision), ranking.costs[i + 1]); }
   Trial best = wide;
-  least_that_suffices(
+  const size_t taken = least_that_suffices(
       ranking.steps.size(),
       [&](size_t count) {
         Trial trial = search.run(narrow.precisions.with(std::span(ranking.steps).first(count)));
@@ -79,7 +97,7 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::v
       [&](size_t too_few, size_t enough) {
         return ranking.steps.size() > 32 && ranking.costs[enough] - ranking.costs[too_few] < 0.01;
       });
-  return best;
+  return take_bargains(search, std::move(best), ranking, taken);
 }
 
 }  // namespace staffa

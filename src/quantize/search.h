@@ -13,6 +13,10 @@ struct Trial {
 
 struct Search {
   Trial run(Precisions precisions) const;
+  // By a decibel, at the output that is furthest from its target.
+  bool is_clearly_better(const Trial& one, const Trial& other) const {
+    return excess(one.measured.noises, targets) < 0.8 * excess(other.measured.noises, targets);
+  }
   ShareMeter meter(const Noises& goal, const Measurement& measured) const {
     return {candidate, judged, goal, measured, workshop};
   }
