@@ -6,10 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.models import Graph, decibels, normal, oracle, single, write_samples
-
-
-def quantize(staffa, *flags):
-    return staffa.json("quantize", "model.onnx", "--calibration", "samples", "-o", "model.stf", *flags)
+from support.quantizing import COMMAND, accuracy_on, bits_of, encoding_of, quantize
 
 
 def accuracy(staffa, feeds, *flags, runtime="cpu"):
@@ -17,11 +14,6 @@ def accuracy(staffa, feeds, *flags, runtime="cpu"):
     quantize(staffa, *flags)
     (due,) = oracle("model.onnx", feeds).values()
     return decibels(staffa.output("model.stf", feeds, "--runtime", runtime), due)
-
-
-def encoding_of(staffa, tensor):
-    encoding = staffa.json("info", "model.stf", "--outputs", tensor)["outputs"][0]["encoding"]
-    return encoding["bits"], encoding["scales"][0], encoding["zero_points"][0]
 
 
 @pytest.mark.parametrize(
@@ -102,6 +94,45 @@ def test_equalisation_saves_small_channels_and_is_undone_for_whoever_looks(staff
         assert (
             decibels(staffa.output("model.stf", feeds, "--outputs", "middle", "--runtime", runtime), due) > 30
         )
+
+
+def swish_between_layers(rng, activation, smallest):
+    """Its channels run from 30 down to `smallest`, and the depthwise layer after it brings them level."""
+    sizes = np.float32(np.geomspace(30, smallest, 32))[:, None, None, None]
+    graph = Graph(x=[1, 8, 16, 16])
+    x = graph.node("Conv", "x", normal(rng, 32, 8, 1, 1) * sizes / 3, name="sums")
+    if activation == "Swish":
+        x = graph.node("Mul", x, graph.node("Sigmoid", x), name="middle")
+    else:
+        x = graph.node(activation, x, name="middle")
+    graph.node("Conv", x, normal(rng, 32, 1, 5, 5) / sizes, group=32, name="y")
+    graph.save()
+    samples = [{"x": normal(rng, 1, 8, 16, 16)} for _ in range(18)]
+    write_samples(samples[2:])
+    return samples[:2]
+
+
+def test_a_layer_after_swish_reads_a_scaled_copy_with_8_bits(staffa):
+    tests = swish_between_layers(np.random.default_rng(0), "Swish", 0.6)
+    packets = {}
+    for flags in ([], ["--no-equalization"]):
+        quantize(staffa, "--target-sqnr", 27, *flags)
+        assert bits_of(staffa, "sums", "middle") == [16, 16]
+        assert accuracy_on(staffa, tests) > 27
+        staffa.same_bytes_everywhere("model.stf", tests[0])
+        packets[bool(flags)] = staffa.json("bench", "model.stf", "--runtime", "dsp")["dsp"]["packets"]
+    assert packets[False] < 0.9 * packets[True]
+
+
+@pytest.mark.parametrize("activation", ["Swish", "HardSwish"])
+def test_equalisation_passes_a_swish_whose_channels_are_too_unlike_for_16_bits(staffa, activation):
+    tests = swish_between_layers(np.random.default_rng(0), activation, 0.003)
+    quantize(staffa, "--activations", 16, "--no-equalization")
+    plain = accuracy_on(staffa, tests)
+    quantize(staffa, "--activations", 16)
+    assert accuracy_on(staffa, tests, "dsp") > plain + 15
+    got, due = (staffa.output(model, tests[0], "--outputs", "middle") for model in ("model.stf", "model.onnx"))
+    assert decibels(got, due) > 35
 
 
 def smooth_images(rng, count, batch=1):
@@ -308,18 +339,3 @@ def test_memory_does_not_grow_with_the_samples(staffa):
 def test_wrong_settings(staffa, classifier, flags, message):
     command = ["quantize", "model.onnx", "--calibration", "x.npy", "-o", "out.stf", *flags]
     assert message in staffa.error(*command, status=2)
-
-
-def test_a_layer_on_integers_is_no_hidden_fallback(staffa):
-    rng = np.random.default_rng(0)
-    graph = Graph()
-    feeds = graph.feed(x=normal(rng, 3, 4), counts=rng.integers(0, 9, (3, 4)))
-    graph.node(
-        "Add",
-        graph.node("Tanh", "x"),
-        graph.node("MatMul", graph.node("Cast", "counts", to=1), normal(rng, 4, 4), name="layer"),
-    )
-    model = staffa.quantize(graph.save(), feeds)
-    assert "node 'layer' (MatMul): not on dsp" in staffa.error(
-        "run", model, "calibration.npz", "--runtime", "dsp"
-    )

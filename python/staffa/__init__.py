@@ -5,7 +5,7 @@ from staffa._arrays import Encoding, NodeArg
 from staffa._buffers import import_array, shared_array
 from staffa._compare import Cause, CausePart, ComparedLayer, ComparedOutput, Comparison, compare
 from staffa._errors import Error, InvalidArgumentError, InvalidModelError, TimedOutError, UnsupportedError
-from staffa._model import Model, OutputAccuracy, Preparation, QuantizeReport, convert
+from staffa._model import FloatStretch, Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
 from staffa._session import ModelMetadata, NodePlacement, Session
 
@@ -18,6 +18,7 @@ __all__ = [
     "Comparison",
     "Encoding",
     "Error",
+    "FloatStretch",
     "InvalidArgumentError",
     "InvalidModelError",
     "Model",

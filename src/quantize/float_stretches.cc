@@ -8,6 +8,8 @@
 namespace staffa {
 namespace {
 
+constexpr size_t kMostRuns = 96;
+
 // The noisiest first, less those that would put more than half of the work in float32.
 std::vector<Setting> affordable(const Search& search, std::vector<Part> groups, const Shares& shares) {
   std::ranges::stable_sort(groups, std::greater(),
@@ -30,19 +32,19 @@ std::vector<Setting> affordable(const Search& search, std::vector<Part> groups, 
   return steps;
 }
 
-// It blames a tensor only for as much as rounding that one alone was seen to cost.
-std::string describe_cause(const Search& search, const Trial& wide, const Shares& shares) {
+// It blames a part only for as much as rounding that one alone was seen to cost.
+std::string describe_cause(const Search& search, const Trial& wide, Shares shares) {
+  std::vector<Part> stated = search.candidate.groups();
+  std::ranges::copy(search.candidate.layers(), std::back_inserter(stated));
+  std::erase_if(stated, [&](Part part) { return wide.precisions[part] != Precision::k8; });
+  shares.merge(search.meter(search.targets, wide.measured).measure(stated, Precision::k8, kMostRuns));
   const size_t worst = furthest_from_target(wide.measured.noises, search.targets);
-  const auto noisiest = std::ranges::max_element(
-      shares, {}, [&](const Shares::value_type& share) { return share.second[worst]; });
+  const auto noisiest = std::ranges::max_element(shares, {}, [&](const Shares::value_type& share) { return share.second[worst]; });
   if (noisiest == shares.end()) return "";
-  const Setting alone{noisiest->first, Precision::k16};
+  const Setting alone{noisiest->first, wide.precisions[noisiest->first]};
   const double noise = search.judge.measure(search.candidate.probe({&alone, 1})).noises[worst];
-  const std::string tensor = quote(search.candidate.label(alone.part));
-  if (noise < wide.measured.noises[worst] / 10)
-    return concat(" No one tensor is the cause: the worst, ", tensor, ", alone leaves ", in_decibels(noise),
-                  ".");
-  return concat(" Giving 16 bits to ", tensor, " alone leaves ", in_decibels(noise), ".");
+  return concat(" Rounding ", quote(search.candidate.label(alone.part)), " alone to ", alone.precision == Precision::k8 ? 8 : 16,
+                " bits leaves ", in_decibels(noise), noise < wide.measured.noises[worst] / 10 ? ", and no other tensor costs more." : ".");
 }
 
 [[noreturn]] void refuse(const Search& search, const Trial& wide, const Shares& shares, bool has_stated) {
@@ -109,7 +111,6 @@ std::vector<FloatStretch> find_stretches(const Candidate& candidate, const Preci
 }
 
 FloatChoice keep_in_float(const Search& search, const Trial& wide, const std::vector<Part>& groups) {
-  constexpr size_t kMostRuns = 96;
   constexpr size_t kMostRetrials = 16;
   const Shares shares =
       search.meter(search.targets, wide.measured).measure(groups, Precision::k16, kMostRuns);
