@@ -37,22 +37,59 @@ struct Sweep {
   uint32_t output_row_step;
   uint32_t groups;
   uint32_t rows;
-  uint32_t bytes;  // Of output in each group.
+  uint32_t codes;  // Of output in each group.
   const Vector* weights;
   const ChannelVectors* channels;
+};
+
+// Turns 128 results into codes in two parts, so that a loop can put other work in between.
+template <bool kWide>
+class Finisher {
+ public:
+  explicit Finisher(const OutputCodes& codes)
+      : packer_(codes),
+        zero_point_(Q6_V_vsplat_R(codes.zero_point)),
+        low_(Q6_Vh_vsplat_R(codes.low)),
+        high_(Q6_Vh_vsplat_R(codes.high)) {}
+
+  CodePacker::Halves to_halves(const Vector (&steps)[4]) const {
+    if constexpr (!kWide) return CodePacker::to_halves(steps);
+    const auto centred = [&](uint32_t j) { return Q6_Vw_vadd_VwVw_sat(steps[j], zero_point_); };
+    return {Q6_Vuh_vpack_VwVw_sat(centred(1), centred(0)), Q6_Vuh_vpack_VwVw_sat(centred(3), centred(2))};
+  }
+
+  // Stores all of them, or the first `count`.
+  template <bool kWhole>
+  void put(uint8_t* to, const CodePacker::Halves& halves, uint32_t count) const {
+    if constexpr (!kWide)
+      return kWhole ? store(to, packer_.finish(halves)) : store_prefix(to, packer_.finish(halves), count);
+    const auto limited = [&](Vector codes) {
+      return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, low_), high_);
+    };
+    if (!kWhole && count <= kHalfLanes) return store_prefix(to, limited(halves.first), 2 * count);
+    store(to, limited(halves.first));
+    kWhole ? store(to + kVectorBytes, limited(halves.second))
+           : store_prefix(to + kVectorBytes, limited(halves.second), 2 * count - kVectorBytes);
+  }
+
+ private:
+  CodePacker packer_;
+  Vector zero_point_;
+  Vector low_;
+  Vector high_;
 };
 
 // One loop over rows and groups together, since a row may have few. `steps_at(quads)` gives a group's
 // results, which are packed and stored during the next group's multiplies.
 template <bool kWhole>
-[[gnu::always_inline]] inline void for_each_group(const Sweep& sweep, const CodePacker& packer,
+[[gnu::always_inline]] inline void for_each_group(const Sweep& sweep, const auto& finisher,
                                                   const auto& steps_at) {
   const uint8_t* quads = sweep.quads;
   uint8_t* output = sweep.output;
   const uint32_t quad_jump = sweep.quad_row_step - (sweep.groups - 1) * sweep.quad_step;
   const uint32_t output_jump = sweep.output_row_step - (sweep.groups - 1) * sweep.output_step;
   const auto put = [&](uint8_t* to, const CodePacker::Halves& halves) {
-    kWhole ? store(to, packer.finish(halves)) : store_prefix(to, packer.finish(halves), sweep.bytes);
+    finisher.template put<kWhole>(to, halves, sweep.codes);
   };
   // A group's address is found a turn ahead, so that its loads need not wait.
   uint32_t left_in_row = sweep.groups;
@@ -76,10 +113,10 @@ template <bool kWhole>
 }
 
 // Three columns of one quad, whose weights stay in registers.
-template <bool kWhole>
+template <bool kWide, bool kWhole>
 [[gnu::noinline]] void sweep_three_columns(const Depthwise& command, const Sweep& given) {
   const Sweep sweep = given;
-  const CodePacker packer(command.codes);
+  const Finisher<kWide> finisher(command.codes);
   Vector weights[12];
 
   Vector multipliers[4];
@@ -89,7 +126,7 @@ template <bool kWhole>
   for (uint32_t j = 0; j < 4; ++j) {
     multipliers[j] = as_vector(sweep.channels[j].multiplier);
   }
-  for_each_group<kWhole>(sweep, packer, [&](const uint8_t* quads) {
+  for_each_group<kWhole>(sweep, finisher, [&](const uint8_t* quads) {
     Vector steps[4];
 #pragma unroll
     for (uint32_t j = 0; j < 4; ++j) {
@@ -99,18 +136,20 @@ template <bool kWhole>
         sum = Q6_Vw_vrmpyacc_VwVubVb(sum, load(quads + sweep.lane_offsets[j] + column * sweep.column_step),
                                      weights[4 * column + j]);
       }
+      if constexpr (kWide) sum = Q6_Vw_vasl_VwVw(sum, as_vector(sweep.channels[j].shift));
       steps[j] = multiply_q31(sum, multipliers[j]);
     }
-    return CodePacker::to_halves(steps);
+    return finisher.to_halves(steps);
   });
 }
 
+template <bool kWide>
 [[gnu::noinline]] void sweep_any_window(const Depthwise& command, const Sweep& given) {
   const Sweep sweep = given;
-  const CodePacker packer(command.codes);
+  const Finisher<kWide> finisher(command.codes);
   const uint32_t columns = command.windows.columns.kernel;
   const uint32_t row_quads = command.row_quads();
-  for_each_group<false>(sweep, packer, [&](const uint8_t* quads) {
+  for_each_group<false>(sweep, finisher, [&](const uint8_t* quads) {
     Vector sums[4];
 #pragma unroll
     for (uint32_t j = 0; j < 4; ++j) sums[j] = as_vector(sweep.channels[j].bias);
@@ -130,10 +169,11 @@ template <bool kWhole>
     for (uint32_t j = 0; j < 4; ++j) {
       sums[j] = rescale(sums[j], as_vector(sweep.channels[j].multiplier), as_vector(sweep.channels[j].shift));
     }
-    return CodePacker::to_halves(sums);
+    return finisher.to_halves(sums);
   });
 }
 
+template <bool kWide>
 class Bands {
  public:
   Bands(const Depthwise& command, const Worker& worker)
@@ -161,13 +201,16 @@ class Bands {
           ++image;
         }
       }
-      uint8_t* output = worker_.at(command_.output) + first * row_bytes;
+      uint8_t* output = worker_.at(command_.output) + first * row_bytes * kCodeBytes;
       multiply(output, rows);
-      run_epilogue(command_.epilogue, worker_, output, first * row_bytes, rows * row_bytes);
+      if constexpr (!kWide)
+        run_epilogue(command_.epilogue, worker_, output, first * row_bytes, rows * row_bytes);
     }
   }
 
  private:
+  static constexpr uint32_t kCodeBytes = kWide ? 2 : 1;  // Of the output.
+
   // The input starts at an aligned place in the line, with the padding on either side.
   void make_line(uint8_t* line, uint32_t image, uint32_t y, uint32_t quad) const {
     const Windows& windows = command_.windows;
@@ -208,19 +251,20 @@ class Bands {
     Sweep sweep{.column_step = columns.dilation * pixel_bytes_,
                 .quad_step = command_.group_pixels * columns.stride * pixel_bytes_,
                 .quad_row_step = row_step_,
-                .output_step = group_bytes,
-                .output_row_step = row_bytes,
+                .output_step = group_bytes * kCodeBytes,
+                .output_row_step = row_bytes * kCodeBytes,
                 .rows = rows,
                 .weights = worker_.at<Vector>(command_.weights),
                 .channels = worker_.at<ChannelVectors>(command_.channel_vectors)};
     const auto run_groups = [&](uint32_t start, uint32_t first, uint32_t count, uint32_t bytes) {
       sweep.quads = lines_ + lead_ - command_.left * pixel_bytes_ + first * sweep.quad_step;
-      sweep.output = output + first * group_bytes + start;
+      sweep.output = output + (first * group_bytes + start) * kCodeBytes;
       sweep.groups = count;
-      sweep.bytes = least(bytes, kVectorBytes);
+      sweep.codes = least(bytes, kVectorBytes);
       if (count == 0) return;
-      if (!is_common) return sweep_any_window(command_, sweep);
-      (bytes >= kVectorBytes ? sweep_three_columns<true> : sweep_three_columns<false>)(command_, sweep);
+      if (!is_common) return sweep_any_window<kWide>(command_, sweep);
+      (bytes >= kVectorBytes ? sweep_three_columns<kWide, true> : sweep_three_columns<kWide, false>)(command_,
+                                                                                                     sweep);
     };
     uint32_t skipped = 0;
     uint32_t pixel_end = windows.channels;
@@ -251,6 +295,8 @@ class Bands {
 
 }  // namespace
 
-void run(const Depthwise& depthwise, const Worker& worker) { Bands(depthwise, worker).run(); }
+void run(const Depthwise& depthwise, const Worker& worker) {
+  depthwise.codes.is_wide != 0 ? Bands<true>(depthwise, worker).run() : Bands<false>(depthwise, worker).run();
+}
 
 }  // namespace staffa::dsp

@@ -55,11 +55,70 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
   });
 }
 
+// The same for wide codes in a window of 3 by 3, with no shifts. A chunk's constants stay in registers, and
+// its codes are stored during the next chunk's multiplies.
+[[gnu::noinline]] void convolve_common(const WideDepthwise& given, const Worker& worker) {
+  constexpr uint32_t kTaps = 9;
+  const WideDepthwise layer = given;
+  const Windows& windows = layer.windows;
+  const uint32_t group = layer.group_pixels * windows.channels;
+  const uint32_t row_size = windows.columns.out * windows.channels;
+  const uint32_t row_step = 2 * windows.rows.dilation * windows.row_bytes();
+  const uint32_t column_step = 2 * windows.columns.dilation * windows.channels;
+  const CodeWriter writer(worker.at(layer.output), layer.codes);
+  for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
+    // The last chunk of a group goes first, since the others then write over what it spills.
+    for (uint32_t chunk = chunks_for(least(group, row_size)); chunk-- > 0;) {
+      const uint32_t first = chunk * kHalfLanes;
+      const Vector* stored =
+          worker.at<Vector>(layer.constants) + chunk * (WideDepthwise::kChannelVectors + kTaps);
+      Vector weights[kTaps];
+#pragma unroll
+      for (uint32_t tap = 0; tap < kTaps; ++tap) weights[tap] = stored[WideDepthwise::kChannelVectors + tap];
+      const Words biases{stored[2], stored[3]};
+      const Words multipliers{stored[4], stored[5]};
+      const uint8_t* window = worker.at(windows.input) + 2 * (offset + first);
+      const auto next_sums = [&] {
+        VectorPair sums = Q6_W_vcombine_VV(stored[1], stored[0]);
+#pragma unroll
+        for (uint32_t tap = 0; tap < kTaps; ++tap)
+          sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights[tap],
+                                       load(window + tap / 3 * row_step + tap % 3 * column_step));
+        window += 2 * group * windows.columns.stride;
+        return Words::of(sums);
+      };
+      const auto steps = [&](const Words& sums) {
+        return biases
+            .zip(sums,
+                 [&](Vector bias, Vector sum) {
+                   return Q6_Vw_vasracc_VwVwR(bias, sum, static_cast<int32_t>(layer.drop));
+                 })
+            .zip(multipliers, multiply_q31);
+      };
+      Words done = next_sums();
+      uint32_t at = first;
+#pragma clang loop pipeline(disable) unroll(disable)
+      for (; layer.codes.is_wide != 0 && at + group + kHalfLanes <= row_size; at += group) {
+        const Words next = next_sums();
+        writer.write(row * row_size + at, steps(done), kVectorBytes);
+        done = next;
+      }
+      while (true) {
+        writer.write(row * row_size + at, steps(done),
+                     least(least(group - first, row_size - at), kHalfLanes));
+        at += group;
+        if (at >= row_size) break;
+        done = next_sums();
+      }
+    }
+  });
+}
+
 template <bool kWide>
 auto kernel_for(const WideDepthwise& depthwise) {
   const bool is_common = depthwise.windows.rows.kernel == 3 && depthwise.windows.columns.kernel == 3;
   if (depthwise.wide_weights != 0) return is_common ? convolve<kWide, 3, 2> : convolve<kWide, 0, 2>;
-  return is_common ? convolve<kWide, 3, 1> : convolve<kWide, 0, 1>;
+  return kWide && is_common && depthwise.has_shifts == 0 ? convolve_common : convolve<kWide, 0, 1>;
 }
 
 }  // namespace

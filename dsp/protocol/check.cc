@@ -140,7 +140,7 @@ class Checker {
     reads(depthwise.fill_row, row, kVectorBytes);
     reads(depthwise.weights, lanes * depthwise.parts * quads * columns.kernel * 4, kVectorBytes);
     reads(depthwise.channel_vectors, lanes * (sizeof(ChannelVectors) / kWordLanes), kVectorBytes);
-    writes(depthwise.output, output);
+    writes(depthwise.output, bytes_of(output, depthwise.codes.is_wide));
     check_epilogue(depthwise.epilogue, depthwise.output, output);
     works_in(depthwise.quads, quads * depthwise.line_bytes * depthwise.band_rows * workers_);
     // The padding on the left, the input or the reach of the last group, and what whole vectors add.

@@ -79,7 +79,8 @@ struct Conv {
   OutputCodes codes;
   uint32_t planes;
   uint32_t drop;
-  // Set when no channel has a shift and all have the first one's weight zero point.
+  // Set when no channel has a shift and all have the first one's weight zero point. In a wide layer, only
+  // those shifts count that need their sums limited first.
   uint32_t uniform;
   uint32_t widest_block;  // 2 or 4.
   uint32_t band_pixels;   // All, or a multiple of 8. Every block goes over a band before the next starts.
@@ -96,7 +97,8 @@ struct Conv {
 // An output row is cut into groups of `group_pixels`, and a group into chunks of 128 bytes, so vectors are
 // full for any number of channels. Four rows of taps at a time are interleaved into words, the quads, which
 // `vrmpy` then multiplies. Weights are signed steps from their zero point, as a sum of `parts`:
-// [chunk][part][quad of rows][column][128][4]. There are four ChannelVectors for each chunk.
+// [chunk][part][quad of rows][column][128][4]. There are four ChannelVectors for each chunk. The output may
+// be wide, and then has no epilogue.
 struct Depthwise {
   static constexpr uint32_t kExtraLineBytes = 6 * kVectorBytes;
 
@@ -113,7 +115,7 @@ struct Depthwise {
   OutputCodes codes;
   uint32_t group_pixels;
   uint32_t parts;
-  uint32_t has_shifts;
+  uint32_t has_shifts;  // With a wide output, only those count that need their sums limited first.
   Epilogue epilogue;
   // Working memory: for each worker, `row_quads()` lines of `line_bytes` for each of `band_rows`.
   Ref quads;

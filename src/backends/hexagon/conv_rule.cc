@@ -73,20 +73,25 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
   const auto vectors = builder.add_constant<dsp::ChannelVectors>(int64_t{command.vectors()} * command.planes,
                                                                  command.channel_vectors);
   const int64_t weight_planes = conv.weights.planes();
+  const int64_t largest_sum = (conv.shape.depth() << (8 * (command.planes + weight_planes))) >> conv.drop;
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
     const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) -
                          conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
+    const Rescale& rescale = conv.rescale[output];
+    const bool shifts = command.is_wide()
+                            ? shift_may_overflow(rescale, std::abs(int64_t{conv.bias[output]}) + largest_sum)
+                            : rescale.shift != 0;
     for (int64_t weight_plane = 0; weight_plane < weight_planes; ++weight_plane) {
       const int32_t zero_point = conv.weights.plane_zero_point(weight_plane, output);
       for (int64_t plane = 0; plane < command.planes; ++plane) {
         dsp::ChannelVectors& own =
             vectors[plane * command.vectors() + c / kLanes * weight_planes + weight_plane];
-        set_lane(own, c % kLanes, bias_part(bias, command, plane, weight_plane), conv.rescale[output]);
+        set_lane(own, c % kLanes, bias_part(bias, command, plane, weight_plane), rescale);
         own.weight_zero_point[c % kLanes] = zero_point;
       }
-      if (conv.rescale[output].shift != 0 || zero_point != conv.weights.plane_zero_point(0, first_output)) {
+      if (shifts || zero_point != conv.weights.plane_zero_point(0, first_output)) {
         command.uniform = 0;
       }
     }
@@ -164,7 +169,8 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
   const FixedConv conv = FixedConv::of(builder.graph(), node);
   const ConvShape& shape = conv.shape;
   const CodeWidths widths(builder.graph(), node);
-  if (shape.is_depthwise() && !widths.any()) return compile_depthwise(builder, node, as_depthwise(conv));
+  if (shape.is_depthwise() && !widths.inputs[0] && !widths.inputs[1])
+    return compile_depthwise(builder, node, as_depthwise(conv));
   if (shape.is_depthwise() && shape.depth() * UINT8_MAX <= INT16_MAX) {
     return compile_wide_depthwise(builder, node, conv);
   }

@@ -62,7 +62,9 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
     set_lane(vectors[byte / kLanes], byte % kLanes,
              layer.bias[c] - layer.input_zero_point * std::reduce(steps.begin(), steps.end(), int64_t{0}),
              layer.rescale[c]);
-    if (layer.rescale[c].shift != 0) command.has_shifts = 1;
+    const int64_t largest = std::abs(int64_t{layer.bias[c]}) + taps * UINT8_MAX * UINT8_MAX;
+    if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], largest) : layer.rescale[c].shift != 0)
+      command.has_shifts = 1;
   }
   std::ranges::fill(builder.add_constant<uint8_t>(command.windows.row_bytes(), command.fill_row),
                     layer.input_zero_point);
@@ -109,17 +111,18 @@ void compile_depthwise(ProgramBuilder& builder, const Node& node, const Depthwis
     return row_cost(columns.out, channels, best_group(columns, channels));
   };
   if (cost(window.columns) <= cost(every_column) + 4 * window.columns.out) {
-    const Fusion fusion = builder.fuse_readers(node);
+    const Fusion fusion = layer.output.is_wide ? Fusion{&node} : builder.fuse_readers(node);
     return emit_command(builder, layer, window.columns, input, builder.place_output(*fusion.last),
                         fusion.epilogue);
   }
   // A strided pixel of few channels would leave most lanes empty, so every column is computed and some are
   // picked.
   const int64_t rows = window.batch * window.rows.out;
-  const dsp::Ref all = builder.scratch(rows * every_column.out * channels);
+  const int64_t pixel_bytes = channels * dsp::code_bytes(layer.output.is_wide);
+  const dsp::Ref all = builder.scratch(rows * every_column.out * pixel_bytes);
   emit_command(builder, layer, every_column, input, all, {});
-  const Shape shape = {rows, window.columns.out, channels};
-  builder.emit_copy(all, {every_column.out * channels, window.columns.stride * channels, 1},
+  const Shape shape = {rows, window.columns.out, pixel_bytes};
+  builder.emit_copy(all, {every_column.out * pixel_bytes, window.columns.stride * pixel_bytes, 1},
                     builder.place_output(node), dense_strides(shape), shape);
 }
 
