@@ -57,7 +57,8 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool
       const ChannelVectors& own = channels[i % kVectors];
       const Vector sum = join<kPlanes == 2, kWideWeights>(
           sums + i, sums + (kPlanes - 1) * kPixels * kVectors + i, high.drop);
-      return kUniform ? multiply_q31(Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)), as_vector(own.multiplier))
+      const Vector shifted = kPlanes == 1 ? Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)) : sum;
+      return kUniform ? multiply_q31(shifted, as_vector(own.multiplier))
                       : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
     };
     Vector results[kPixels];

@@ -19,6 +19,63 @@ namespace {
   for (; at < end; at += kHalfLanes) writer.write(at, steps_at(at), end - at);
 }
 
+// Calls `convert(place, room)` for each 128 of this worker's codes.
+[[gnu::always_inline]] inline void for_each_vector(const Worker& worker, uint32_t count,
+                                                   const auto& convert) {
+  const Share vectors = worker.share(vectors_for(count));
+  const uint32_t end = least(vectors.end * kVectorBytes, count);
+  uint32_t at = vectors.begin * kVectorBytes;
+  for (; at + kVectorBytes <= end; at += kVectorBytes) convert(at, kVectorBytes);
+  if (at < end) convert(at, end - at);
+}
+
+// Stores up to 128 wide codes, given their low and their high bytes.
+[[gnu::always_inline]] inline void store_joined(uint8_t* to, Vector low, Vector high, uint32_t room) {
+  const VectorPair joined = Q6_W_vshuff_VVR(high, low, -1);
+  store_first(to, Q6_V_lo_W(joined), 2 * room);
+  if (room > kHalfLanes) store_first(to + kVectorBytes, Q6_V_hi_W(joined), 2 * room - kVectorBytes);
+}
+
+[[gnu::noinline]] void look_up_bytes(const WideLookup& lookup, const Worker& worker) {
+  const uint8_t* __restrict input = worker.at(lookup.input.codes);
+  uint8_t* __restrict output = worker.at(lookup.output);
+  const ByteTable low_bytes(worker.at<Vector>(lookup.knots));
+  const ByteTable high_bytes(worker.at<Vector>(lookup.knots) + 2);
+  for_each_vector(worker, lookup.count, [&](uint32_t at, uint32_t room) {
+    const Vector codes = load(input + at);
+    store_joined(output + 2 * at, low_bytes(codes), high_bytes(codes), room);
+  });
+}
+
+// Both inputs and the output are wide. The rounding and the zero point are added as one term.
+[[gnu::noinline]] void add_wide(const WideAdd& given, const Worker& worker) {
+  const WideAdd add = given;
+  const uint8_t* __restrict a = worker.at(add.a.codes);
+  const uint8_t* __restrict b = worker.at(add.b.codes);
+  uint8_t* __restrict output = worker.at(add.output);
+  const Vector offset = Q6_V_vsplat_R(((2 * add.codes.zero_point + 1) << (add.shift & 15)) >> 1);
+  const auto terms = [](const uint8_t* codes, int32_t zero_point, int32_t multiplier) {
+    return Words::of(Q6_Ww_vsub_VuhVuh(load(codes), Q6_Vh_vsplat_R(zero_point))).map([&](Vector steps) {
+      return multiply_q31(Q6_Vw_vasl_VwR(steps, WideAdd::kInputShift), Q6_V_vsplat_R(multiplier));
+    });
+  };
+  const auto codes_at = [&](uint32_t byte) {
+    const Words sums = terms(a + byte, add.a.zero_point, add.a_multiplier)
+                           .zip(terms(b + byte, add.b.zero_point, add.b_multiplier), [&](Vector x, Vector y) {
+                             return Q6_Vw_vadd_VwVw_sat(Q6_Vw_vadd_VwVw(x, offset), y);
+                           });
+    const Vector codes = Q6_Vuh_vasr_VwVwR_sat(sums.odd, sums.even, add.shift);
+    return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, Q6_Vh_vsplat_R(add.codes.low)),
+                              Q6_Vh_vsplat_R(add.codes.high));
+  };
+  for_each_vector(worker, add.count, [&](uint32_t at, uint32_t room) {
+    const Vector first = codes_at(2 * at);
+    const Vector second = codes_at(2 * at + kVectorBytes);
+    store_first(output + 2 * at, first, 2 * room);
+    if (room > kHalfLanes) store_first(output + 2 * at + kVectorBytes, second, 2 * room - kVectorBytes);
+  });
+}
+
 }  // namespace
 
 void run(const Planes& planes, const Worker& worker) {
@@ -31,22 +88,13 @@ void run(const Planes& planes, const Worker& worker) {
     store_first(output + count + at, Q6_V_hi_W(dealt), room);
   };
   const auto join = [&](uint32_t at, uint32_t room) {
-    const VectorPair joined = Q6_W_vshuff_VVR(load(input + count + at), load(input + at), -1);
-    store_first(output + 2 * at, Q6_V_lo_W(joined), 2 * room);
-    if (room > kHalfLanes)
-      store_first(output + 2 * at + kVectorBytes, Q6_V_hi_W(joined), 2 * room - kVectorBytes);
+    store_joined(output + 2 * at, load(input + at), load(input + count + at), room);
   };
-  const auto for_each_vector = [&](const auto& convert) {
-    const Share vectors = worker.share(vectors_for(count));
-    const uint32_t end = least(vectors.end * kVectorBytes, count);
-    uint32_t at = vectors.begin * kVectorBytes;
-    for (; at + kVectorBytes <= end; at += kVectorBytes) convert(at, kVectorBytes);
-    if (at < end) convert(at, end - at);
-  };
-  planes.joins != 0 ? for_each_vector(join) : for_each_vector(split);
+  planes.joins != 0 ? for_each_vector(worker, count, join) : for_each_vector(worker, count, split);
 }
 
 void run(const WideAdd& add, const Worker& worker) {
+  if (add.a.is_wide != 0 && add.b.is_wide != 0 && add.codes.is_wide != 0) return add_wide(add, worker);
   const auto terms_of = [&](const Operand& operand, int32_t multiplier) {
     return [codes = CodesIn::of(operand, worker), zero_points = Q6_Vh_vsplat_R(operand.zero_point),
             multipliers = Q6_V_vsplat_R(multiplier)](uint32_t at) {
@@ -88,8 +136,9 @@ void run(const WideMultiply& multiply, const Worker& worker) {
 }
 
 void run(const WideLookup& given, const Worker& worker) {
+  if (given.input.is_wide == 0) return look_up_bytes(given, worker);
   const WideLookup lookup = given;
-  const CodesIn input = CodesIn::of(lookup.input, worker);
+  const uint8_t* input = worker.at(lookup.input.codes);
   const ByteTable low_bytes(worker.at<Vector>(lookup.knots));
   const ByteTable high_bytes(worker.at<Vector>(lookup.knots) + 2);
   const Vector first = Q6_Vh_vsplat_R(lookup.first);
@@ -121,7 +170,7 @@ void run(const WideLookup& given, const Worker& worker) {
     const CodeWriter writer(worker.at(lookup.output),
                             {0, lookup.codes.low, lookup.codes.high, lookup.codes.is_wide});
     for_each_chunk(worker, lookup.count, writer, [&](uint32_t at) {
-      const Vector codes = (input + at).halves();
+      const Vector codes = load(input + 2 * at);
       return function(codes, Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, first), last))
           .map([&](Vector fine) { return rounded_shift(fine, fraction_bits); });
     });

@@ -209,6 +209,7 @@ class Checker {
   void check(const WideLookup& lookup) {
     reads_codes(lookup.input, lookup.count);
     reads(lookup.knots, 512, kVectorBytes);
+    expect(lookup.input.is_wide != 0 || lookup.codes.is_wide != 0);
     writes(lookup.output, bytes_of(lookup.count, lookup.codes.is_wide));
   }
 
@@ -228,8 +229,9 @@ class Checker {
   }
 
   void check(const WideSoftmax& softmax) {
-    check_wide_lines(softmax);
-    works_in(softmax.powers, chunks_of(softmax.length) * (2 * kVectorBytes) * workers_);
+    check_wide_lines(softmax, softmax.across > 0 ? softmax.across : 1);
+    works_in(softmax.powers, (softmax.across > 0 ? softmax.length : chunks_of(softmax.length)) *
+                                 (2 * kVectorBytes) * workers_);
   }
 
   void check(const LayerNorm& norm) {
@@ -281,8 +283,8 @@ class Checker {
     writes(command.output, bytes_of(command.count, command.codes.is_wide));
   }
 
-  void check_wide_lines(const auto& command) {
-    const Size count = Size(command.lines) * command.length;
+  void check_wide_lines(const auto& command, uint32_t across = 1) {
+    const Size count = Size(command.lines) * command.length * across;
     reads_codes(command.input, count);
     writes(command.output, bytes_of(count, command.codes.is_wide));
   }

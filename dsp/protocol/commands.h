@@ -79,8 +79,8 @@ struct Conv {
   OutputCodes codes;
   uint32_t planes;
   uint32_t drop;
-  // Set when no channel has a shift and all have the first one's weight zero point. In a wide layer, only
-  // those shifts count that need their sums limited first.
+  // Set when no channel has a shift and all have the first one's weight zero point. In a wide layer of one
+  // plane, only those shifts count that need their sums limited first.
   uint32_t uniform;
   uint32_t widest_block;  // 2 or 4.
   uint32_t band_pixels;   // All, or a multiple of 8. Every block goes over a band before the next starts.

@@ -87,7 +87,7 @@ struct WideMultiply {
 
 struct WideLookup {
   Operand input;
-  Ref knots;  // 256 low bytes, and 256 high ones.
+  Ref knots;  // 256 low bytes, and 256 high ones. For an 8-bit input they are the results, which are wide.
   Ref output;
   uint32_t count;
   int32_t first;
@@ -132,7 +132,8 @@ struct WholeLookup {
   uint32_t is_wide;  // Of the output.
 };
 
-// These two work on lines that each lie in one piece.
+// These two work on lines that each lie in one piece, unless a softmax has some `across`. Its tensor is then
+// [lines][length][across], and the lanes hold neighbouring lines.
 struct WideSoftmax {
   static constexpr int32_t kFactorBits = 8;
   static constexpr uint32_t kTerms = 5;
@@ -148,7 +149,8 @@ struct WideSoftmax {
   uint32_t numerator_low;
   uint32_t numerator_high;
   OutputCodes codes;
-  Ref powers;  // Working memory: for each worker, two vectors for each chunk of a line.
+  Ref powers;  // Working memory: for each worker, two vectors for each chunk of a line, or each code across.
+  uint32_t across;
 };
 
 struct LayerNorm {

@@ -110,6 +110,7 @@ inline std::vector<Command> sound_commands() {
        .curve = {kInput, end, 350, 1, 5, 900, 70, table, 2, 9, 1, 0, table, 0, wide}},
       {.opcode = Opcode::kCurve,
        .curve = {kInput, end, 700, 1, 5, 900, 70, table, 2, 9, 1, 3, table, 9, codes}},
+      {.opcode = Opcode::kWideSoftmax, .wide_softmax = {a, end, 1, 5, 1, 1, 1, {}, 1, 1, wide, kFast, 70}},
       transposing,
   };
 }

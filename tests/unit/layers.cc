@@ -356,6 +356,15 @@ Layer layer_norm(Random& random) {
   return std::move(maker).finish("LayerNorm", inputs, attributes);
 }
 
+// Many lines, which the DSP lays side by side.
+Layer short_softmax(Random& random) {
+  const Shape shape = {random.among({1, 3, 70}), random.among({2, 3, 16, 64, 65, 127}),
+                       random.among({1, 4, 63, 64, 150})};
+  return unary(random, "Softmax",
+               {shape[0], shape[1], shape[0] > 3 ? std::min<int64_t>(shape[2], 4) : shape[2]},
+               {{"axis", int64_t{1}}});
+}
+
 // The same layer with 16-bit weights, over about the same range.
 Layer with_wide_weights(Layer layer, Random& random) {
   Value& weights = layer.graph.values[layer.graph.nodes[0].inputs[1]];
@@ -447,6 +456,7 @@ const std::vector<LayerKind>& layer_kinds() {
 
 std::vector<LayerKind> fixed_point_kinds() {
   std::vector<LayerKind> kinds = {
+      {"ShortSoftmax", short_softmax, false, 30},
       {"WideWeightsConv", wide_weights<dense_conv>, true},
       {"WideWeightsGroupedConv", wide_weights<grouped_conv>, true, 20},
       {"WideWeightsDepthwiseConv", wide_weights<depthwise_conv>, true},

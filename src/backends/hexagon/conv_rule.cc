@@ -73,14 +73,15 @@ void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t
   const auto vectors = builder.add_constant<dsp::ChannelVectors>(int64_t{command.vectors()} * command.planes,
                                                                  command.channel_vectors);
   const int64_t weight_planes = conv.weights.planes();
-  const int64_t largest_sum = (conv.shape.depth() << (8 * (command.planes + weight_planes))) >> conv.drop;
+  const int64_t largest_sum =
+      (conv.shape.depth() << (8 + 8 * weight_planes)) >> conv.drop;  // Of 8-bit codes.
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
     const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) -
                          conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
     const Rescale& rescale = conv.rescale[output];
-    const bool shifts = command.is_wide()
+    const bool shifts = command.is_wide() && command.planes == 1
                             ? shift_may_overflow(rescale, std::abs(int64_t{conv.bias[output]}) + largest_sum)
                             : rescale.shift != 0;
     for (int64_t weight_plane = 0; weight_plane < weight_planes; ++weight_plane) {

@@ -98,22 +98,39 @@ void compile_softmax(ProgramBuilder& builder, const Node& node) {
 void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
   static_assert(WideSoftmax::kFactorBits == dsp::WideSoftmax::kFactorBits);
   const WideSoftmax softmax = WideSoftmax::of(builder.graph(), node);
-  dsp::WideSoftmax command{
-      .lines = narrow(softmax.split.lines()),
-      .length = narrow(softmax.split.length),
-      .furthest = softmax.furthest,
-      .shift = softmax.shift,
-      .multiplier = softmax.multiplier,
-      .numerator_low = static_cast<uint32_t>(softmax.numerator),
-      .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
-      .codes = to_dsp(softmax.output),
-      .powers = builder.fast_memory(round_up(softmax.split.length, dsp::kHalfLanes) * 4)};
+  const AxisSplit& split = softmax.split;
+  // A line in one piece pays for two sums over the lanes and a scalar division, which a short one feels.
+  const bool goes_across = split.lines() >= kLanes &&
+                           split.length <= (leaves_lanes_empty(split) ? kChunk : dsp::Softmax::kMostAcross);
+  dsp::WideSoftmax command{.lines = narrow(split.lines()),
+                           .length = narrow(split.length),
+                           .furthest = softmax.furthest,
+                           .shift = softmax.shift,
+                           .multiplier = softmax.multiplier,
+                           .numerator_low = static_cast<uint32_t>(softmax.numerator),
+                           .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
+                           .codes = to_dsp(softmax.output),
+                           .powers = builder.fast_memory(
+                               (goes_across ? split.length * kChunk : round_up(split.length, kChunk)) * 4)};
   std::ranges::copy(WideSoftmax::kPolynomial, command.polynomial);
-  along_lines(builder, node, softmax.split, [&](dsp::Operand input, dsp::Ref output) {
+  const auto emit = [&](dsp::Operand input, dsp::Ref output) {
     command.input = input;
     command.output = output;
     builder.emit({.opcode = Opcode::kWideSoftmax, .wide_softmax = command});
-  });
+  };
+  if (!goes_across) return along_lines(builder, node, split, emit);
+
+  const Value& input = builder.graph().input(node, 0);
+  const dsp::Ref from = builder.place_of(node.inputs[0]);
+  const dsp::Ref to = builder.place_output(node);
+  command.lines = narrow(leaves_lanes_empty(split) ? 1 : split.outer);
+  command.across = narrow(split.lines() / command.lines);
+  if (!leaves_lanes_empty(split)) return emit(operand_at(from, input), to);
+  const Regrouping regrouping(split, true);
+  const Type type = builder.graph().output(node).type;
+  const dsp::Ref results = regrouping.room(builder, type);
+  emit(operand_at(regrouping.copy_in(builder, from, input.type).input, input), results);
+  regrouping.copy_back(builder, results, to, type);
 }
 
 void compile_layer_norm(ProgramBuilder& builder, const Node& node) {

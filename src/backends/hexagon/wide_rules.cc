@@ -70,10 +70,12 @@ void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
       .spacing = lookup.spacing,
       .slopes = {to_dsp(lookup.slopes[0]), to_dsp(lookup.slopes[1])},
       .codes = to_dsp(lookup.output)};
-  const size_t knots = lookup.knots.size();
   const auto bytes = builder.add_constant<uint8_t>(2 * std::ssize(lookup.knots), command.knots);
-  for (size_t i = 0; i < bytes.size(); ++i)
-    bytes[i] = static_cast<uint8_t>(lookup.knots[i % knots] >> (i / knots * 8));
+  for (int32_t i = 0; i < WideLookup::kKnots; ++i) {
+    const int32_t entry = command.input.is_wide != 0 ? lookup.knots[i] : lookup(i);
+    bytes[i] = static_cast<uint8_t>(entry);
+    bytes[WideLookup::kKnots + i] = static_cast<uint8_t>(entry >> 8);
+  }
   builder.emit({.opcode = Opcode::kWideLookup, .wide_lookup = command});
 }
 
