@@ -26,11 +26,11 @@ LAYERS = {
 WIDE_LAYERS = {
     "3x3": 973_636,
     "pointwise": 154_934,
-    "depthwise": 349_486,
+    "depthwise": 206_684,
     "softmax": 239_724,
     "transpose": 152_712,
     "LayerNorm": 155_788,
-    "GELU": 105_940,
+    "GELU": 36_458,
 }
 CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
     (name, 16, packets) for name, packets in WIDE_LAYERS.items()

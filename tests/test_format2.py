@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.models import normal, single
 
 KEPT = Path(__file__).parent / "kept"
 INPUTS = KEPT / "format2_inputs.npz"
@@ -18,7 +19,7 @@ def outputs_of(name):
         return dict(arrays)
 
 
-@pytest.mark.parametrize("name", ["format2_wide_weights"])
+@pytest.mark.parametrize("name", ["format2_wide_weights", "format2_tables"])
 def test_a_model_of_format_2_gives_the_same_bytes(staffa, name):
     model = KEPT / f"{name}.stf"
     assert format_of(model) == 2
@@ -35,6 +36,12 @@ def test_format_1_still_multiplies_16_bit_weights_in_float32(staffa):
 def test_a_file_that_is_written_again_keeps_its_format(staffa, model):
     staffa("convert", model, "-o", "again.stf")
     assert format_of("again.stf") == format_of(model)
+
+
+@pytest.mark.parametrize(("op", "bits", "due"), [("Tanh", 8, 1), ("Tanh", 16, 2), ("Softmax", 16, 1)])
+def test_only_a_table_of_16_bit_inputs_needs_format_2(staffa, op, bits, due):
+    model = staffa.quantize(single(op, [4, 9]), {"x": normal(np.random.default_rng(0), 4, 9)}, bits=bits)
+    assert format_of(model) == due
 
 
 def test_a_later_format_is_refused(staffa):

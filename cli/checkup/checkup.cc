@@ -23,6 +23,8 @@ bool has_fixed_point(const std::string& runtime) { return runtime == "cpu" || ru
 std::vector<int> widths_to_check(const CheckedLayer& layer, const std::string& runtime) {
   if (layer.where == CheckedLayer::kInFloatsOnDsp)
     return runtime == "dsp" ? std::vector{32} : std::vector<int>();
+  if (layer.where == CheckedLayer::kAsEncoded)
+    return has_fixed_point(runtime) ? std::vector{16} : std::vector<int>();
   if (has_fixed_point(runtime))
     return layer.where == CheckedLayer::kInFloats ? std::vector<int>() : std::vector{8, 16};
   return layer.where == CheckedLayer::kNotOnGpu && runtime.starts_with("gpu") ? std::vector<int>()

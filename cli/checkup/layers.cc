@@ -55,6 +55,26 @@ void attention(Trial& t, Size s) {
   t.node("MatMul", {t.node("Softmax", {scores}), t.input({2, s.width, s.channels})});
 }
 
+std::string encoded_conv(Trial& t, const std::string& x, const Sizes& weights, int weight_bits,
+                         int64_t groups = 1) {
+  return t.encoded(t.node("Conv", {x, t.encoded(t.weights(weights), weight_bits, 1)}, {{"group", groups}}),
+                   16, 4);
+}
+
+void wide_weights(Trial& t, Size s) {
+  std::string x = t.encoded(t.input(s.shape()), 8, 1);
+  x = encoded_conv(t, x, {s.channels, s.channels, 1, 1}, 16);
+  x = encoded_conv(t, x, {s.channels, 1, 3, 3}, 16, s.channels);
+  encoded_conv(t, x, {s.channels, s.channels, 1, 1}, 16);
+}
+
+// 16 bits go into the activation, and 8 come out of a factor for each channel.
+void scaled_activation(Trial& t, Size s) {
+  std::string x = encoded_conv(t, t.encoded(t.input(s.shape()), 8, 1), {s.channels, 1, 3, 3}, 8, s.channels);
+  x = t.encoded(t.node("HardSwish", {x}), 16, 4);
+  t.encoded(t.node("Mul", {x, t.encoded(t.weights({s.channels, 1, 1}), 16, 2)}), 8, 2);
+}
+
 void sum(Trial& t, Size s) { t.node("Add", {t.input(s.shape()), t.input(s.shape())}); }
 
 }  // namespace
@@ -112,6 +132,12 @@ std::vector<CheckedLayer> checked_layers() {
          t.node("Tanh",
                 {t.node("Concat", {rows(t, s), t.input({s.height, s.width})}, {{"axis", int64_t{1}}})});
        }},
+      {"short softmax",
+       [](Trial& t, Size s) {
+         t.node("Softmax", {t.input({1, s.height, 3 * s.channels})}, {{"axis", int64_t{1}}});
+       }},
+      {"16-bit weights", wide_weights, kAsEncoded},
+      {"scaled activation", scaled_activation, kAsEncoded},
       {"reduction", [](Trial& t, Size s) { t.node("ReduceMax", {t.input(s.shape()), t.integers({1, 3})}); },
        kInFloats},
       {"float gate",

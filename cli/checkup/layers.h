@@ -14,7 +14,7 @@ struct ImageSize {
 };
 
 struct CheckedLayer {
-  enum Where : uint8_t { kEverywhere, kNotOnGpu, kInFloats, kInFloatsOnDsp };
+  enum Where : uint8_t { kEverywhere, kNotOnGpu, kInFloats, kInFloatsOnDsp, kAsEncoded };
 
   std::string_view name;
   void (*build)(Trial& trial, const ImageSize& size);

@@ -47,6 +47,14 @@ std::string Trial::node(const std::string& op, const std::vector<std::string>& i
   return last_;
 }
 
+std::string Trial::encoded(const std::string& x, int bits, float reach) {
+  states_encodings_ = true;
+  const std::string scale = new_name();
+  builder_.constant(scale, tensor(std::vector{std::ldexp(reach, 1 - bits)}, Sizes{}));
+  const int64_t type = bits == 8 ? STAFFA_INT8 : STAFFA_INT16;
+  return node("DequantizeLinear", {node("QuantizeLinear", {x, scale}, {{"output_dtype", type}}), scale});
+}
+
 std::string Trial::packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits) {
   auto source = defaults<staffa_weights_source>();
   source.rows = rows;
@@ -74,7 +82,7 @@ void Trial::bind(SessionRef session) const {
 
 Model Trial::model(int bits) {
   Model network = builder_.output(last_).finish();
-  if (bits == 32) return network;
+  if (bits == 32 || states_encodings_) return network;
   return network.quantize({.sample_count = 1,
                            .bind_sample = [&](size_t, SessionRef session) { bind(session); },
                            .activation_bits = bits,

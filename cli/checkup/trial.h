@@ -20,6 +20,8 @@ class Trial {
   std::string integers(const Sizes& values);
   std::string node(const std::string& op, const std::vector<std::string>& inputs,
                    const Attributes& attributes = {});
+  // States a signed encoding from -`reach` to `reach`. The model is then used as it is, and not quantised.
+  std::string encoded(const std::string& x, int bits, float reach);
   // A product with a matrix that is packed for the DSP.
   std::string packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits);
 
@@ -37,6 +39,7 @@ class Trial {
   Builder builder_{23};
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): reports must compare.
   int names_ = 0;
+  bool states_encodings_ = false;
   std::string last_;
   std::deque<Sizes> shapes_;
   std::deque<std::vector<float>> values_;
