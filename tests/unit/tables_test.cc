@@ -4,10 +4,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "ops/families.h"
 #include "ops/unary.h"
 #include "passes/fixed_point_rules.h"
+#include "support/environment.h"
 #include "unit/run_layer.h"
 
 namespace staffa::testing {
@@ -183,7 +185,11 @@ TEST(ChannelFactors, AreWithinOneStepAndTheSameEverywhere) {
     SCOPED_TRACE(concat("seed ", seed, ", shape ", shape));
     const LayerKind kind{.has_cpu_kernel = true};
     const std::vector<int32_t> codes = run<int32_t>(kind, layer, {.runtimes = "reference"});
-    EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "cpu", .threads = 3}) == codes);
+    for (const cpu::Tier& tier : cpu::available_tiers()) {
+      if (tier.name == "plain") continue;
+      const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
+      EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "cpu", .threads = 3}) == codes) << tier.name;
+    }
     EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "dsp"}) == codes);
     if (seed % 2 == 0) continue;
     Value& output = layer.graph.values[layer.graph.outputs[0].value];

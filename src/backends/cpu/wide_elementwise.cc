@@ -33,6 +33,11 @@ HostKernel pairwise(const Graph& graph, const Node& node, Workers& workers, Comb
           "elementwise"};
 }
 
+template <typename Code>
+void look_up_each(std::span<const uint16_t> codes, const uint16_t* entries, Code* output) {
+  for (size_t i = 0; i < codes.size(); ++i) output[i] = static_cast<Code>(entries[codes[i]]);
+}
+
 // A large tensor gets a table of every code.
 template <typename Table>
 HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
@@ -46,22 +51,35 @@ HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
       [=, widths = CodeWidths(graph, node)](const Operands& operands, int64_t first, int64_t end) {
         const CodesIn input = widths.in(operands);
         const CodesOut output = widths.out(operands);
-        const uint16_t* entries = table->empty() ? nullptr : table->data();
+        if (!table->empty() && input.is_wide) {
+          const std::span wide(operands.in<uint16_t>(0) + first, end - first);
+          return output.is_wide ? look_up_each(wide, table->data(), operands.out<uint16_t>() + first)
+                                : look_up_each(wide, table->data(), output.bytes + first);
+        }
         for (int64_t i = first; i < end; ++i)
-          output.set(i, entries != nullptr ? entries[input[i]] : lookup(input[i]));
+          output.set(i, table->empty() ? lookup(input[i]) : (*table)[input[i]]);
       });
 }
 
 HostKernel scale_channels(const Graph& graph, const Node& node, Workers& workers) {
-  return {[&workers, scale = ScaleChannels::of(graph, node),
-           count = element_count(graph.output(node).shape)](const Operands& operands) {
-            const int64_t channels = std::ssize(scale.factors);
-            workers.run_ranges(count / channels, channels, [&](int64_t first, int64_t end, std::byte*) {
-              for (int64_t at = first * channels; at < end * channels; at += channels)
-                scale(operands.in<uint16_t>(0) + at, operands.out<uint8_t>() + at);
-            });
-          },
-          "elementwise"};
+  const ScaleChannels scale = ScaleChannels::of(graph, node);
+  const int64_t channels = std::ssize(scale.factors);
+  const auto listed = [&](int32_t ScaleChannels::Factor::* member) {
+    std::vector<int32_t> list(channels + kMostLanes);
+    std::ranges::transform(scale.factors, list.begin(), member);
+    return list;
+  };
+  const auto run = [=, &workers, positions = element_count(graph.output(node).shape) / channels,
+                    multipliers = listed(&ScaleChannels::Factor::multiplier),
+                    offsets = listed(&ScaleChannels::Factor::offset),
+                    shifts = listed(&ScaleChannels::Factor::shift)](const Operands& operands) {
+    workers.run_ranges(positions, channels, [&](int64_t first, int64_t end, std::byte*) {
+      workers.kernels().scale_channels({operands.in<uint16_t>(0) + first * channels,
+                                        operands.out<uint8_t>() + first * channels, end - first, channels,
+                                        multipliers.data(), offsets.data(), shifts.data(), scale.output});
+    });
+  };
+  return {run, "elementwise"};
 }
 
 template <typename Normalization>

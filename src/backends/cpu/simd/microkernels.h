@@ -123,6 +123,17 @@ struct WideSums {
   CodesOut output;
 };
 
+struct ChannelScaling {
+  const uint16_t* input;
+  uint8_t* output;
+  int64_t positions;
+  int64_t channels;
+  const int32_t* multipliers;
+  const int32_t* offsets;
+  const int32_t* shifts;
+  OutputCodes codes;
+};
+
 // Which instructions multiply bytes.
 enum class ByteProduct : uint8_t { kNone, kDot, kMatrix };
 
@@ -134,6 +145,8 @@ struct Microkernels {
   Multiplier bytes;  // It has no `multiply` with ByteProduct::kNone.
   void (*requantize)(const Requantization&, const OutputStage&) = nullptr;
   void (*requantize_wide)(const WideSums&, const OutputStage&) = nullptr;
+  // `ScaleChannels` on whole positions. Its three arrays each have kMostLanes to spare.
+  void (*scale_channels)(const ChannelScaling&) = nullptr;
   // Adds each code times its weight to its sum.
   void (*multiply_wide)(CodesIn codes, int32_t zero_point, const int16_t* weights, int32_t* sums,
                         int64_t count) = nullptr;

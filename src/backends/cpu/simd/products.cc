@@ -183,6 +183,21 @@ void multiply_wide(CodesIn codes, int32_t zero_point, const int16_t* weights, in
   });
 }
 
+void scale_channels(const ChannelScaling& given) {
+  const ChannelScaling job = given;
+  const IntTag d;
+  const CodeLimits<IntTag> limits({0, job.codes.low, job.codes.high});
+  for (int64_t at = 0; at < job.positions * job.channels; at += job.channels) {
+    for_each_vector(job.channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
+      const IntVector codes =
+          hn::PromoteTo(d, load_first(hn::Rebind<uint16_t, IntTag>(), job.input + at + c, count));
+      const IntVector sums =
+          hn::Add(hn::Mul(codes, hn::LoadU(d, job.multipliers + c)), hn::LoadU(d, job.offsets + c));
+      store_codes(limits(hn::Shr(sums, hn::LoadU(d, job.shifts + c))), d, job.output + at + c, count);
+    });
+  }
+}
+
 void add_products([[maybe_unused]] ByteProduct product, Microkernels& kernels) {
   kernels.lanes = kLanes;
   kernels.panel_vectors = kPanelVectors;
@@ -190,6 +205,7 @@ void add_products([[maybe_unused]] ByteProduct product, Microkernels& kernels) {
   kernels.words = multiplier<WordProducts>();
   kernels.requantize = requantize;
   kernels.requantize_wide = requantize_wide;
+  kernels.scale_channels = scale_channels;
   kernels.multiply_wide = multiply_wide;
 #if HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
   if (product == ByteProduct::kDot) kernels.bytes = multiplier<DotProducts>();
