@@ -209,7 +209,7 @@ def test_an_interrupted_command_changes_no_file(staffa, classifier):
 
 
 def test_progress_is_shown_on_a_terminal_only(staffa, classifier):
-    Path("list.txt").write_text("x.npy\n" * 3)
+    Path("list.txt").write_text("x.npy\n" * 9)
     arguments = ["quantize", "model.onnx", "--calibration", "list.txt", "-o", "model.stf"]
     assert staffa(*arguments).stderr == ""
     terminal, screen = pty.openpty()

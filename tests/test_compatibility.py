@@ -12,8 +12,8 @@ KEPT = Path(__file__).parent / "kept"
 HEADER = re.sub(
     r"/\*.*?\*/", "", (KEPT.parent.parent / "include" / "staffa" / "staffa.h").read_text(), flags=re.DOTALL
 )
-# Callers make arrays of the first, and room for the second, so these have no size to grow by.
-FIXED_STRUCTS = ("staffa_input_shape", "staffa_transform")
+# Callers make arrays of these, or room for the last, so they have no size to grow by.
+FIXED_STRUCTS = ("staffa_input_shape", "staffa_output_target", "staffa_tensor_precision", "staffa_transform")
 
 
 def stored(name):

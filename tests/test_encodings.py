@@ -113,6 +113,14 @@ def test_every_version(staffa, encodings):
     expect_exact(staffa, rounded(WEIGHTS, SCALES, -128))
 
 
+def test_the_figure_is_against_the_float_model(staffa):
+    write(version_0("0.6.1", x_bits=4))
+    (result,) = staffa.json(*COMMAND)["results"]
+    got, due = (staffa.output(model, COMMAND[3]) for model in ("model.stf", "model.onnx"))
+    assert result["sqnr_db"] == pytest.approx(decibels(got, due), abs=0.01)
+    assert result["sqnr_db"] < 20
+
+
 MULTIPLES = np.array([[16, 9, 3], [7, 16, 16]])  # [block][output channel]
 BY_WEIGHT = MULTIPLES.repeat(4, axis=0) * SCALES
 LPBQ = {"output_dtype": "int4", "axis": 0, "block_size": 4}

@@ -148,7 +148,7 @@ def test_an_input_list_binds_by_name_and_tells_wrong_sizes(staffa):
 def test_a_tensor_too_large_for_the_dsp_fails_at_load_with_its_size(staffa):
     graph = Graph(x=[1, 1, "H", "W"])
     graph.node("Conv", "x", np.ones((64, 1, 3, 3), np.float32), pads=[1] * 4, name="wide")
-    model = staffa.quantize(graph.save(), {"x": image([[1]])})
+    model = staffa.quantize(graph.save(), {"x": image([[1]])}, bits=8)
     message = staffa.error("info", model, "--input-shape", "x=1,1,8192,8192", "--runtime", "dsp")
     assert f"needs a buffer of {64 * 8192 * 8192} bytes" in message
 

@@ -257,7 +257,7 @@ def test_a_context_model_is_written_and_read(provider, classifier, embeds):
 def test_a_bad_container_is_named(provider, classifier):
     stored = Path("model.stf").read_bytes()
     for contents, embeds, message in (
-        (stored[:8] + b"\x07" + stored[9:], 1, "'inner' .* format 7, and this release reads up to 1"),
+        (stored[:8] + b"\x07" + stored[9:], 1, "'inner' .* format 7, and this release reads up to 2"),
         (stored[:-9], 1, "cut short"),
         ("../model.stf", 0, "not within the ONNX model's folder"),
         ("missing.stf", 0, "missing.stf"),

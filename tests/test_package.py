@@ -201,7 +201,8 @@ def test_quantising_reports_its_choices_and_warns(package):
     model = models.classifier().save()
     samples = normal(rng, 3, 1, 3, 8, 6)
     assert package.convert(model).report is None
-    assert package.quantize(model, samples).report.widened == []
+    with pytest.warns(UserWarning, match="too few samples"):
+        assert [tensor for tensor, _ in package.quantize(model, samples).report.widened] == ["scores"]
     Path("encodings").write_text(
         '{"param_encodings": {"w": [{"bitwidth": 8, "min": 0, "max": 1}]}}', "utf-16"
     )
@@ -213,6 +214,23 @@ def test_quantising_reports_its_choices_and_warns(package):
     assert report.relative_cost > 1
     assert report.results[0].output == "scores"
     assert report.results[0].sqnr_db > 47
+
+
+def test_precisions_and_targets_go_by_name(package):
+    model = models.classifier().save()
+    samples = normal(rng, 16, 1, 3, 8, 6)
+    report = package.quantize(
+        model, samples, target_sqnr={"sc*": 45}, precision={"x": "float", "flat": 16}
+    ).report
+    assert report.verdict.startswith("Meets the target on 4 held-out samples")
+    assert "where 45 is asked for" in report.verdict
+    assert (report.target_met, report.held_out_samples) == (True, 4)
+    assert report.float_stretches == [package.FloatStretch("conv", "conv", 1, "--precision asks for it")]
+    with pytest.raises(package.UnsupportedError, match="accepts less"):
+        package.quantize(model, samples, "never.stf", target_sqnr=150)
+    assert not Path("never.stf").exists()
+    with pytest.raises(package.InvalidArgumentError, match="the precision of 'x'"):
+        package.quantize(model, samples, precision={"x": 4})
 
 
 def test_a_stream_of_samples_is_not_kept_in_memory(package):

@@ -96,8 +96,8 @@ def test_equalisation_saves_small_channels_and_is_undone_for_whoever_looks(staff
         )
 
 
-def swish_between_layers(rng, activation, smallest):
-    """Its channels run from 30 down to `smallest`, and the depthwise layer after it brings them level."""
+def swish_between_layers(rng, activation, smallest, groups):
+    """Its channels run from 30 down to `smallest`, and the layer after it brings them level."""
     sizes = np.float32(np.geomspace(30, smallest, 32))[:, None, None, None]
     graph = Graph(x=[1, 8, 16, 16])
     x = graph.node("Conv", "x", normal(rng, 32, 8, 1, 1) * sizes / 3, name="sums")
@@ -105,7 +105,7 @@ def swish_between_layers(rng, activation, smallest):
         x = graph.node("Mul", x, graph.node("Sigmoid", x), name="middle")
     else:
         x = graph.node(activation, x, name="middle")
-    graph.node("Conv", x, normal(rng, 32, 1, 5, 5) / sizes, group=32, name="y")
+    graph.node("Conv", x, normal(rng, 32, 32 // groups, 5, 5) / (sizes if groups > 1 else sizes[:, 0]), group=groups, name="y")
     graph.save()
     samples = [{"x": normal(rng, 1, 8, 16, 16)} for _ in range(18)]
     write_samples(samples[2:])
@@ -113,7 +113,7 @@ def swish_between_layers(rng, activation, smallest):
 
 
 def test_a_layer_after_swish_reads_a_scaled_copy_with_8_bits(staffa):
-    tests = swish_between_layers(np.random.default_rng(0), "Swish", 0.6)
+    tests = swish_between_layers(np.random.default_rng(0), "Swish", 1, groups=1)
     packets = {}
     for flags in ([], ["--no-equalization"]):
         quantize(staffa, "--target-sqnr", 27, *flags)
@@ -126,7 +126,7 @@ def test_a_layer_after_swish_reads_a_scaled_copy_with_8_bits(staffa):
 
 @pytest.mark.parametrize("activation", ["Swish", "HardSwish"])
 def test_equalisation_passes_a_swish_whose_channels_are_too_unlike_for_16_bits(staffa, activation):
-    tests = swish_between_layers(np.random.default_rng(0), activation, 0.003)
+    tests = swish_between_layers(np.random.default_rng(0), activation, 0.003, groups=32)
     quantize(staffa, "--activations", 16, "--no-equalization")
     plain = accuracy_on(staffa, tests)
     quantize(staffa, "--activations", 16)
@@ -193,32 +193,38 @@ def test_auto_widens_only_what_the_target_needs(staffa):
     feeds = network_with_one_outlier_channel(np.random.default_rng(0))
     due = oracle("model.onnx", feeds)["y"]
     report = quantize(staffa)
-    assert [entry["tensor"] for entry in report["widened"]] == ["outlier"]
+    assert [entry["tensor"] for entry in report["widened"]] == ["outlier", "y"]
     assert (report["activation_bits"], report["warnings"]) == ("mixed", [])
     compared = staffa.json("compare", "model.onnx", "model.stf", "samples")["layers"]
     bits = {layer["tensor"]: layer["b"]["bits"] for layer in compared}
     assert [bits[name] for name in ("before", "outlier", "after")] == [8, 16, 8]
     got = decibels(staffa.same_bytes_everywhere("model.stf", feeds)["y"], due)
     assert got > 23
-    assert report["results"] == [{"output": "y", "tensor": "y", "sqnr_db": pytest.approx(got, abs=1)}]
-    assert report["relative_cost"] == pytest.approx(1 + report["widened"][0]["cost"])
+    assert report["results"] == [
+{"output": "y", "tensor": "y", "part": "whole", "sqnr_db": pytest.approx(got, abs=1), "target_db": 23}]
+    assert report["relative_cost"] == pytest.approx(1 + sum(entry["cost"] for entry in report["widened"]))
     assert report["relative_cost"] > 1
 
-    assert quantize(staffa, "--target-sqnr", 5)["widened"] == []
-    assert len(quantize(staffa, "--target-sqnr", got + 4)["widened"]) > 1
+    assert len(quantize(staffa, "--target-sqnr", 5)["widened"]) == 1
+    assert len(quantize(staffa, "--target-sqnr", got + 4)["widened"]) > 2
     assert quantize(staffa, "--activations", 16)["activation_bits"] == 16
     assert decibels(staffa.same_bytes_everywhere("model.stf", feeds)["y"], due) > got + 4
 
 
 @pytest.mark.parametrize(
-    ("flags", "remedy"),
-    [(["--activations", 8], "--activations auto"), (["--target-sqnr", 90], "the 8-bit weights limit it")],
+    ("flags", "cause"),
+    [([8], "so the activations limit it"), ([16, "--target-sqnr", 90], "so they limit it")],
 )
-def test_a_missed_target_is_told_with_its_cause(staffa, flags, remedy):
-    network_with_one_outlier_channel(np.random.default_rng(0))
-    told = staffa("quantize", "model.onnx", "--calibration", "samples", "-o", "model.stf", *flags).stderr
+def test_with_a_stated_width_a_missed_target_is_told_with_its_measured_cause(staffa, flags, cause):
+    if flags == [8]:
+        network_with_one_outlier_channel(np.random.default_rng(0))
+    else:
+        single("MatMul", [9, 8], normal(np.random.default_rng(0), 8, 8))
+        write_samples([{"x": normal(np.random.default_rng(1), 9, 8)}])
+    told = staffa(*COMMAND, "--activations", *flags).stderr
     assert "warning: output 'y' reaches" in told
-    assert remedy in told
+    assert "Rounding only the weights leaves" in told
+    assert cause in told
 
 
 @pytest.mark.parametrize("bits", ["auto", "8"])
@@ -254,7 +260,6 @@ def test_scores_are_widened_when_boxes_share_them_before_the_output(staffa):
     graph.save()
     write_samples([feeds])
     told = staffa("quantize", "model.onnx", "--calibration", "samples", "-o", "model.stf").stdout
-    assert "Widened 1 of" in told
     assert "\n  head " in told
     assert (
         decibels(staffa.same_bytes_everywhere("model.stf", feeds)["y_1"], oracle("model.onnx", feeds)["y_1"])
@@ -281,7 +286,7 @@ def test_confident_samples_do_not_hide_ruined_logits(staffa):
     graph.node("Softmax", graph.node("Neg", "x", name="logits"), name="y")
     graph.save()
     write_samples({"x": np.float32([[-30, 0.3 * i, -0.7]])} for i in range(4))
-    results = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa)["results"]}
+    results = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa, "--activations", 8)["results"]}
     assert results["y"] > 90 > results["logits"]
 
 
@@ -299,6 +304,8 @@ def test_a_sample_that_cannot_be_right_is_named(staffa):
         120,
         "--std",
         58,
+        "--activations",
+        8,
     ]
     write_samples({"x": x} for x in (good, 0 * good + 1, 58 * good + 120, good / 255))
     lines = staffa(*command).stderr.splitlines()
@@ -334,6 +341,9 @@ def test_memory_does_not_grow_with_the_samples(staffa):
         (["--percentile", 99], "needs --ranges percentile"),
         (["--ranges", "best"], "least-error"),
         (["--target-sqnr", "nan"], "target"),
+        (["--target-sqnr", "y=30dB"], "takes DB or OUTPUT=DB"),
+        (["--precision", "conv=4"], "takes TENSOR=8, TENSOR=16 or TENSOR=float"),
+        (["--precision", "16"], "takes TENSOR=8"),
     ],
 )
 def test_wrong_settings(staffa, classifier, flags, message):

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "console.h"
-#include "staffa/cut.h"
 
 namespace staffa::cli {
 

@@ -250,6 +250,11 @@ STAFFA_API staffa_status staffa_model_set_metadata(staffa_model* model, const ch
 STAFFA_API staffa_status staffa_model_put_channels_last(staffa_model* model, const char* const* kept,
                                                         size_t count);
 
+/* Makes a model that takes the named tensors as inputs, of any shape, and does not compute them. It has the
+ * same outputs, and only the layers and the inputs that those still need. It shares the model's weights. */
+STAFFA_API staffa_status staffa_model_cut(const staffa_model* model, const char* const* tensors, size_t count,
+                                          staffa_model** rest);
+
 /* ---- Building a model in ONNX's vocabulary ---- */
 
 typedef struct staffa_builder staffa_builder;

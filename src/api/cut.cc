@@ -1,5 +1,3 @@
-#include "staffa/cut.h"
-
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "passes/cut_at.h"

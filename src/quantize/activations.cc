@@ -172,8 +172,9 @@ Histograms Activations::empty_histograms(RangeRule rule) const {
 
 void Activations::choose_range(ValueId leader, const Histogram* histogram, const RealFunction& reader) {
   constexpr float kHeadroom = 4;
-  // An input's own range is more often known, and its smallest values more often matter.
-  constexpr float kInputHeadroom = 2;
+  // An input's own range is more often known, and its smallest values more often matter. This makes each step
+  // of 8 bits 128 of 16, so pixels stay exact.
+  constexpr float kInputHeadroom = 257.0F / 128;
   Group& group = groups_.at(leader);
   const Range seen = group.narrow;
   if (group.is_fixed || !(seen.with_zero().width() > 0)) return;
@@ -185,7 +186,8 @@ void Activations::choose_range(ValueId leader, const Histogram* histogram, const
   const Node& producer = graph_.nodes[producers_[leader]];
   const RangeSearch search{limits_of(producer, seen), reader};
   group.narrow = least_error_range(*histogram, search);
-  group.wide = generous_range(seen, kHeadroom, search);
+  const bool holds_input = std::ranges::any_of(graph_.inputs, [&](const Port& port) { return has(port.value) && leaders_[port.value] == leader; });
+  group.wide = generous_range(seen, holds_input ? kInputHeadroom : kHeadroom, search);
   // A score that was always small may yet be near one.
   if (producer.op == "Sigmoid") group.wide = {0, std::min(256 * seen.high, 1.0F)};
   if (group.may_clip) return;

@@ -101,7 +101,7 @@ Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& ju
     reasons[setting.part] = "--precision asks for it";
   }
   for (const auto& [group, reason] :
-       find_unknown_ranges(candidate, settled, settings.promises_target(), report.warnings)) {
+       find_unknown_ranges(candidate, settled, settings.promises_target(), !workshop.held_out().empty(), report.warnings)) {
     if (!settled.insert(group).second) continue;
     first[group] = Precision::kFloat;
     reasons[group] = reason;

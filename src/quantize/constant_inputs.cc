@@ -3,7 +3,7 @@
 namespace staffa {
 
 std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, const std::set<Part>& stated,
-                                                bool promises_target, std::vector<std::string>& warnings) {
+                                                bool promises_target, bool has_enough_samples, std::vector<std::string>& warnings) {
   const Graph& graph = candidate.graph();
   const Activations& activations = candidate.activations();
   const std::set<Part> open(candidate.groups().begin(), candidate.groups().end());
@@ -16,7 +16,7 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
                                     " throughout calibration, so its range is not known");
     const std::string remedy =
         ". Give samples in which it has its real values; for a stream's state, those of successive steps";
-    if (!promises_target) {
+    if (!promises_target || (!has_enough_samples && seen.low != 0)) {
       warnings.push_back(fact + remedy);
       continue;
     }
@@ -27,14 +27,13 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
       return follows[node.outputs[0]] &&
              (is_layer(node) || node.op == "Recurrent" || !node.subgraphs.empty());
     };
-    if (std::ranges::any_of(graph.nodes, is_affected_layer)) {
-      fail(Status::kInvalidArgument, fact, remedy,
-           ". If it never has another value, say so with --precision ",
-           quote(candidate.label(Part::group(tensor)) + "=16"));
-    }
     for (ValueId id = 0; id < std::ssize(follows); ++id) {
       if (follows[id] && activations.has(id) && open.contains(Part::group(activations.leader(id))))
         unknown.emplace(Part::group(activations.leader(id)), fact);
+    }
+    if (std::ranges::any_of(graph.nodes, is_affected_layer)) {
+      fail(Status::kInvalidArgument, fact, remedy, ". If it never has another value, say so with --precision ",
+           quote(candidate.label(Part::group(tensor)) + "=16"));
     }
   }
   return unknown;

@@ -68,6 +68,10 @@ std::vector<Part> find_tail(const Candidate& candidate) {
   for (const Port& port : graph.outputs) {
     if (activations.has(port.value)) inner.erase(activations.leader(port.value));
   }
+  // A caller may have an input in bytes.
+  for (const Port& port : graph.inputs) {
+    if (activations.has(port.value)) inner.insert(activations.leader(port.value));
+  }
   // A user's kernel need not have a 16-bit form.
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {

@@ -1,5 +1,3 @@
-#include "staffa/cut.h"
-
 #include <gmock/gmock.h>
 
 #include "api/models.h"
