@@ -44,6 +44,14 @@ def test_only_a_table_of_16_bit_inputs_needs_format_2(staffa, op, bits, due):
     assert format_of(model) == due
 
 
+@pytest.mark.parametrize(("exponent", "due"), [(2, 1), (3, 2)])
+def test_only_a_power_other_than_the_square_needs_format_2(staffa, exponent, due):
+    feeds = {"x": normal(np.random.default_rng(0), 4, 9)}
+    model = staffa.quantize(single("Pow", [4, 9], np.float32(exponent)), feeds, bits=8)
+    assert format_of(model) == due
+    staffa.same_bytes_everywhere(model, feeds)
+
+
 def test_a_later_format_is_refused(staffa):
     stored = (KEPT / "format2_wide_weights.stf").read_bytes()
     Path("later.stf").write_bytes(stored[:8] + b"\3" + stored[9:])

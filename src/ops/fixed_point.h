@@ -9,8 +9,7 @@
 
 namespace staffa {
 
-// A layer with this flag comes from a file of format 1, and keeps that format's tables and products for its
-// 16-bit inputs.
+// A layer with this flag comes from a file of format 1, and keeps that format's tables and products.
 constexpr const char* kFormat1Arithmetic = "format1_arithmetic";
 
 // Gives `made`, which does some of the work of `source`, the same arithmetic.

@@ -244,9 +244,8 @@ bool lower_resample(const Graph& graph, Node& node) {
   return true;
 }
 
-bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFunction& function,
-                     decltype(&make_lookup) make = make_lookup) {
-  make(node, encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
+bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFunction& function) {
+  make_lookup(node, encoding_of(graph.input(node, input)), encoding_of(graph.output(node)), function);
   node.inputs = {node.inputs[input]};
   return true;
 }
@@ -263,12 +262,10 @@ bool lower_with_number(const Graph& graph, Node& node) {
   }
   const float number = graph.real_constant(node, 1 - side)->elements<float>()[0];
   if (node.op == "Pow" && (side != 0 || number != 2)) {
-    const auto power = [=](float x) {
+    // Format 1 computes these powers in float32.
+    return !node.attributes.flag(kFormat1Arithmetic) && lower_to_lookup(graph, node, side, [=](float x) {
       return static_cast<float>(side == 0 ? portable_pow(x, number) : portable_pow(number, x));
-    };
-    // Format 1 has no lines for these powers, and rounds each result exactly.
-    return lower_to_lookup(graph, node, side, power,
-                           node.attributes.flag(kFormat1Arithmetic) ? make_whole_lookup : make_lookup);
+    });
   }
   return lower_to_lookup(graph, node, side, [=, combine = binary_row(node.op, Type::kFloat32)](float x) {
     std::array operands = {number, number};

@@ -18,8 +18,6 @@ std::optional<Node> fixed_point_form(const Graph& graph, const Node& node);
 // Makes `node` the table of a function, within the limits that the node has.
 using RealFunction = std::function<float(float)>;
 void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
-// The same, with an entry for each code.
-void make_whole_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
 
 Rescale make_rescale(double factor);
 Tensor rescale_table(std::vector<Rescale> entries);

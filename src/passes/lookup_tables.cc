@@ -174,22 +174,19 @@ Tensor whole_table(const Encoding& from, const Encoding& to, const Clamp& clamp,
 
 }  // namespace
 
-void make_whole_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
-  if (to.is_wide() && !from.is_wide())
-    return make_lookup(node, from, to, function);  // It has a knot at each code.
-  node.op = from.is_wide() ? "WholeLookup" : "Lookup";
-  const auto make_table = from.is_wide() ? whole_table<uint16_t> : whole_table<uint8_t>;
-  node.attributes = {{"table", make_table(from, to, Clamp::of(node), function)}};
-}
-
 void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
-  std::optional<Table> table =
-      from.is_wide() || to.is_wide() ? fit(node, TableTarget(from, to, function)) : std::nullopt;
-  if (!table) return make_whole_lookup(node, from, to, function);
   const Clamp clamp = Clamp::of(node);
-  node.op = table->op;
-  node.attributes = std::move(table->attributes);
-  clamp.store(node);
+  if (!from.is_wide() && !to.is_wide()) {
+    node.op = "Lookup";
+    node.attributes = {{"table", whole_table<uint8_t>(from, to, clamp, function)}};
+  } else if (std::optional<Table> table = fit(node, TableTarget(from, to, function))) {
+    node.op = table->op;
+    node.attributes = std::move(table->attributes);
+    clamp.store(node);
+  } else {
+    node.op = "WholeLookup";
+    node.attributes = {{"table", whole_table<uint16_t>(from, to, clamp, function)}};
+  }
 }
 
 }  // namespace staffa

@@ -19,12 +19,23 @@ bool multiplies_wide_weights(const Graph& graph, const Node& node) {
   return weights && weights->is_wide() && weights->bits <= 16 && graph.output(node).encoding;
 }
 
-// Whether a 16-bit input may go through a table, or be multiplied by a factor for each channel.
+// Of the powers, format 1 has a table only for the square.
+bool is_tabled_power(const Graph& graph, const Node& node) {
+  if (node.op != "Pow" || !graph.output(node).encoding) return false;
+  const Tensor* exponent = graph.constant_input(node, 1);
+  if (exponent == nullptr) return graph.constant_input(node, 0) != nullptr;
+  const std::optional<Tensor> real = graph.real_constant(node, 1);
+  return real && real->count() == 1 && real->elements<float>()[0] != 2;
+}
+
+// Whether a 16-bit input may go through a table, or be multiplied by a factor for each channel; or any input
+// through the table of a power.
 bool has_later_arithmetic(const Graph& graph, const Node& node) {
   static const std::set<std::string_view> kWithConstant = {"Add", "Div",   "Max", "Min",
                                                            "Mul", "PRelu", "Pow", "Sub"};
   const std::optional<Encoding>& output = graph.output(node).encoding;
   if (!output || node.attributes.flag(kFormat1Arithmetic)) return false;
+  if (is_tabled_power(graph, node)) return true;
   const auto is_table_constant = [&](size_t index) {
     const Tensor* constant = graph.constant_input(node, index);
     return constant != nullptr && (constant->count() == 1 || (node.op == "Mul" && !output->is_wide()));
@@ -57,7 +68,8 @@ void keep_format_1_results(Graph& graph) {
       keep_format_1_results(subgraph);
       shared = std::make_shared<const Graph>(std::move(subgraph));
     }
-    if (has_wide_activations) node.attributes.set(kFormat1Arithmetic, int64_t{1});
+    if (has_wide_activations || is_tabled_power(graph, node))
+      node.attributes.set(kFormat1Arithmetic, int64_t{1});
     // Such a layer computes in float32.
     if (multiplies_wide_weights(graph, node)) {
       const Value& weights = graph.input(node, 1);
