@@ -27,6 +27,13 @@ template <bool kWideInput, bool kWideWeights>
   return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
 }
 
+template <uint32_t kPlanes, bool kUniform>
+[[gnu::always_inline]] inline Vector to_steps(Vector sum, const ChannelVectors& own) {
+  if constexpr (!kUniform) return rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+  return multiply_q31(kPlanes == 1 ? Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)) : sum,
+                      as_vector(own.multiplier));
+}
+
 // A short tile repeats its last pixel.
 template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool kWideWeights = false>
 [[gnu::noinline]] void run_tiles(const Block& given, HighPlane high, Share pixels) {
@@ -54,12 +61,9 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool
     multiply<kWindows, kVectors, kPaired>(block.weights, block.step_offsets, block.steps, windows, sums);
 
     const auto steps = [&](uint32_t i) {
-      const ChannelVectors& own = channels[i % kVectors];
       const Vector sum = join<kPlanes == 2, kWideWeights>(
           sums + i, sums + (kPlanes - 1) * kPixels * kVectors + i, high.drop);
-      const Vector shifted = kPlanes == 1 ? Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)) : sum;
-      return kUniform ? multiply_q31(shifted, as_vector(own.multiplier))
-                      : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+      return to_steps<kPlanes, kUniform>(sum, channels[i % kVectors]);
     };
     Vector results[kPixels];
 #pragma unroll

@@ -81,9 +81,10 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
       const auto next_sums = [&] {
         VectorPair sums = Q6_W_vcombine_VV(stored[1], stored[0]);
 #pragma unroll
-        for (uint32_t tap = 0; tap < kTaps; ++tap)
+        for (uint32_t tap = 0; tap < kTaps; ++tap) {
           sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights[tap],
                                        load(window + tap / 3 * row_step + tap % 3 * column_step));
+        }
         window += 2 * group * windows.columns.stride;
         return Words::of(sums);
       };
