@@ -124,41 +124,44 @@ nb::object quantize_report(const Model& model) {
     results.append(nb::make_tuple(text(result->output), text(result->tensor), result->sqnr));
   const auto widened = [](const staffa_widened_tensor* const* tensors, size_t count) {
     nb::list list;
-    for (const auto* tensor : std::span(tensors, count)) list.append(nb::make_tuple(text(tensor->tensor), tensor->cost));
+    for (const auto* tensor : std::span(tensors, count))
+      list.append(nb::make_tuple(text(tensor->tensor), tensor->cost));
     return list;
   };
   for (const auto* stretch : std::span(report->float_stretches, report->float_stretch_count)) {
-    stretches.append(nb::make_tuple(text(stretch->first_node), text(stretch->last_node), stretch->node_count, text(stretch->reason)));
+    stretches.append(nb::make_tuple(text(stretch->first_node), text(stretch->last_node), stretch->node_count,
+                                    text(stretch->reason)));
   }
   for (const char* warning : std::span(report->warnings, report->warning_count))
     warnings.append(text(warning));
-  return nb::make_tuple(results, widened(report->widened, report->widened_count), report->relative_cost, warnings,
-                        text(report->verdict), report->meets_target != 0, report->held_out_samples,
+  return nb::make_tuple(results, widened(report->widened, report->widened_count), report->relative_cost,
+                        warnings, text(report->verdict), report->meets_target != 0, report->held_out_samples,
                         widened(report->widened_weights, report->widened_weights_count), stretches);
 }
 
 Model quantize(const Model& model, size_t count, const std::function<nb::list(size_t)>& sample,
                const std::function<void(size_t, size_t)>& on_progress, const nb::kwargs& settings) {
   std::deque<BorrowedArray> borrowed;
-  const QuantizeOptions options{.sample_count = count,
-                                .bind_sample =
-                                    [&](size_t index, SessionRef session) {
-                                      const nb::gil_scoped_acquire gil;
-                                      borrowed.clear();
-                                      bind_inputs(session, sample(index), borrowed);
-                                    },
-                                .on_progress = std::cref(on_progress),
-                                .activation_bits = nb::cast<int>(settings["bits"]),
-                                .threads = nb::cast<int>(settings["threads"]),
-                                .target_sqnr = nb::cast<double>(settings["target_sqnr"]),
-                                .ranges = nb::cast<staffa_range_rule>(settings["ranges"]),
-                                .percentile = nb::cast<double>(settings["percentile"]),
-                                .equalization = nb::cast<bool>(settings["equalization"]),
-                                .compensation = nb::cast<bool>(settings["compensation"]),
-                                .bias_correction = nb::cast<bool>(settings["bias_correction"]),
-                                .encodings = nb::cast<std::optional<std::string>>(settings["encodings"]),
-   .targets = nb::cast<decltype(QuantizeOptions::targets)>(settings["targets"]),
-   .precisions = nb::cast<decltype(QuantizeOptions::precisions)>(settings["precisions"])};
+  const QuantizeOptions options{
+      .sample_count = count,
+      .bind_sample =
+          [&](size_t index, SessionRef session) {
+            const nb::gil_scoped_acquire gil;
+            borrowed.clear();
+            bind_inputs(session, sample(index), borrowed);
+          },
+      .on_progress = std::cref(on_progress),
+      .activation_bits = nb::cast<int>(settings["bits"]),
+      .threads = nb::cast<int>(settings["threads"]),
+      .target_sqnr = nb::cast<double>(settings["target_sqnr"]),
+      .ranges = nb::cast<staffa_range_rule>(settings["ranges"]),
+      .percentile = nb::cast<double>(settings["percentile"]),
+      .equalization = nb::cast<bool>(settings["equalization"]),
+      .compensation = nb::cast<bool>(settings["compensation"]),
+      .bias_correction = nb::cast<bool>(settings["bias_correction"]),
+      .encodings = nb::cast<std::optional<std::string>>(settings["encodings"]),
+      .targets = nb::cast<decltype(QuantizeOptions::targets)>(settings["targets"]),
+      .precisions = nb::cast<decltype(QuantizeOptions::precisions)>(settings["precisions"])};
   const nb::gil_scoped_release released;
   return model.quantize(options);
 }

@@ -230,7 +230,18 @@ def test_models_that_share_no_output_or_disagree_on_a_shape(staffa):
 def test_the_ranking_on_yolox(staffa, outside_data):
     """ONNX Runtime confirms that the first layer costs far more than the one with the least SQNR."""
     source, photo = outside_data / "models/yolox_nano/yolox_nano.onnx", outside_data / "photos/astronaut.png"
-    staffa("quantize", source, "--calibration", photo, "--bgr", "--activations", 8, "--no-equalization", "-o", "model.stf")
+    staffa(
+        "quantize",
+        source,
+        "--calibration",
+        photo,
+        "--bgr",
+        "--activations",
+        8,
+        "--no-equalization",
+        "-o",
+        "model.stf",
+    )
     result = staffa.json("compare", source, "model.stf", photo)
     (output,) = result["outputs"]
     assert (output["kind"], output["meaning"]) == ("yolox", "a YOLOX head with 80 classes")

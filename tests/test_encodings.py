@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.models import Graph, layers, normal
+from support.models import Graph, decibels, layers, normal
 
 RNG = np.random.default_rng(0)
 X = normal(RNG, 5, 8)

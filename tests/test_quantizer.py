@@ -105,7 +105,13 @@ def swish_between_layers(rng, activation, smallest, groups):
         x = graph.node("Mul", x, graph.node("Sigmoid", x), name="middle")
     else:
         x = graph.node(activation, x, name="middle")
-    graph.node("Conv", x, normal(rng, 32, 32 // groups, 5, 5) / (sizes if groups > 1 else sizes[:, 0]), group=groups, name="y")
+    graph.node(
+        "Conv",
+        x,
+        normal(rng, 32, 32 // groups, 5, 5) / (sizes if groups > 1 else sizes[:, 0]),
+        group=groups,
+        name="y",
+    )
     graph.save()
     samples = [{"x": normal(rng, 1, 8, 16, 16)} for _ in range(18)]
     write_samples(samples[2:])
@@ -131,7 +137,9 @@ def test_equalisation_passes_a_swish_whose_channels_are_too_unlike_for_16_bits(s
     plain = accuracy_on(staffa, tests)
     quantize(staffa, "--activations", 16)
     assert accuracy_on(staffa, tests, "dsp") > plain + 15
-    got, due = (staffa.output(model, tests[0], "--outputs", "middle") for model in ("model.stf", "model.onnx"))
+    got, due = (
+        staffa.output(model, tests[0], "--outputs", "middle") for model in ("model.stf", "model.onnx")
+    )
     assert decibels(got, due) > 35
 
 
@@ -201,7 +209,8 @@ def test_auto_widens_only_what_the_target_needs(staffa):
     got = decibels(staffa.same_bytes_everywhere("model.stf", feeds)["y"], due)
     assert got > 23
     assert report["results"] == [
-{"output": "y", "tensor": "y", "part": "whole", "sqnr_db": pytest.approx(got, abs=1), "target_db": 23}]
+        {"output": "y", "tensor": "y", "part": "whole", "sqnr_db": pytest.approx(got, abs=1), "target_db": 23}
+    ]
     assert report["relative_cost"] == pytest.approx(1 + sum(entry["cost"] for entry in report["widened"]))
     assert report["relative_cost"] > 1
 
@@ -286,7 +295,9 @@ def test_confident_samples_do_not_hide_ruined_logits(staffa):
     graph.node("Softmax", graph.node("Neg", "x", name="logits"), name="y")
     graph.save()
     write_samples({"x": np.float32([[-30, 0.3 * i, -0.7]])} for i in range(4))
-    results = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa, "--activations", 8)["results"]}
+    results = {
+        result["tensor"]: result["sqnr_db"] for result in quantize(staffa, "--activations", 8)["results"]
+    }
     assert results["y"] > 90 > results["logits"]
 
 

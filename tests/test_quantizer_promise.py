@@ -45,7 +45,9 @@ def test_the_report_opens_with_the_verdict(staffa):
     told = staffa(*COMMAND)
     assert re.match(r"Meets the target on 8 held-out samples: output 'y' reaches \d\d", told.stdout)
     assert told.stderr == ""
-    assert staffa(*COMMAND, "--activations", 8, "--target-sqnr", 80).stdout.startswith("Misses the target on 32 of")
+    assert staffa(*COMMAND, "--activations", 8, "--target-sqnr", 80).stdout.startswith(
+        "Misses the target on 32 of"
+    )
 
 
 def test_too_few_samples_are_said_to_be(staffa):
@@ -69,7 +71,11 @@ def test_a_score_that_was_always_negative_may_turn_positive(staffa):
     graph = Graph(x=[1, 2])
     graph.node("Sigmoid", graph.node("MatMul", "x", np.float32([[4], [4]])), name="y")
     graph.save()
-    write_samples({"x": np.float32([[sign * size, -sign * size - 0.5]])} for sign in (1, -1) for size in np.linspace(0, 1, 8))
+    write_samples(
+        {"x": np.float32([[sign * size, -sign * size - 0.5]])}
+        for sign in (1, -1)
+        for size in np.linspace(0, 1, 8)
+    )
     quantize(staffa, "--precision", "x=16")
     assert staffa.output("model.stf", {"x": np.float32([[0.2, 0.2]])}) == pytest.approx(0.832, abs=0.01)
 
@@ -109,7 +115,9 @@ def test_a_stretch_that_16_bits_cannot_hold_stays_in_float32(staffa):
     assert accuracy_on(staffa, samples[16:], "dsp,cpu") > 23
     nodes = staffa.json("info", "model.stf", "--runtime", "dsp,cpu")["nodes"]
     assert [node["name"] for node in nodes if not node["fixed_point"]] == ["power", "level"]
-    assert "2 nodes from 'power' to 'level': with 16 bits there, output 'y' reaches" in staffa(*COMMAND).stdout
+    assert (
+        "2 nodes from 'power' to 'level': with 16 bits there, output 'y' reaches" in staffa(*COMMAND).stdout
+    )
     # The reason is a measurement.
     stated = float(re.search(r"reaches (\S+) dB", stretch["reason"])[1])
     quantize(staffa, "--activations", 16)
@@ -140,7 +148,12 @@ def test_precisions_go_by_pattern_and_the_last_holds(staffa):
     report = quantize(staffa, "--activations", 16, "--precision", "*=8", "--precision", "block/f?rst=float")
     assert bits_of(staffa, *names) == [8, 32, 8, 8, 8, 8]
     assert report["float_stretches"] == [
-        {"first_node": "block/first", "last_node": "block/tanh", "nodes": 2, "reason": "--precision asks for it"}
+        {
+            "first_node": "block/first",
+            "last_node": "block/tanh",
+            "nodes": 2,
+            "reason": "--precision asks for it",
+        }
     ]
     report = quantize(staffa, "--precision", "second.weight=16")
     assert [entry["tensor"] for entry in report["widened_weights"]] == ["second.weight"]
@@ -168,7 +181,9 @@ def test_each_branch_of_an_output_has_its_own_result(staffa):
     graph.save()
     write_samples({"x": normal(rng, 1, 4, 6, 6)} for _ in range(8))
     results = quantize(staffa)["results"]
-    assert [(result["tensor"], result["part"]) for result in results] == [(name, "branch") for name in branches]
+    assert [(result["tensor"], result["part"]) for result in results] == [
+        (name, "branch") for name in branches
+    ]
 
 
 def selection_by_score(rng, op):
@@ -186,7 +201,9 @@ def selection_by_score(rng, op):
 def test_an_output_of_another_size_counts_as_an_error(staffa, op):
     feeds = selection_by_score(np.random.default_rng(0), op)
     due = oracle("model.onnx", feeds)["y"].size
-    narrow = {result["tensor"]: result["sqnr_db"] for result in quantize(staffa, "--activations", 8)["results"]}
+    narrow = {
+        result["tensor"]: result["sqnr_db"] for result in quantize(staffa, "--activations", 8)["results"]
+    }
     assert staffa.output("model.stf", feeds).size < 0.8 * due
     assert max(narrow["y"], narrow["scores"]) < 12
     assert quantize(staffa)["target_met"]

@@ -9,7 +9,9 @@ LOWEST = np.finfo(np.float32).min
 
 
 def hidden(graph, level):
-    return graph.node("Mul", graph.node("Sub", np.float32(1), graph.node("Cast", "mask", to=1)), np.float32(level))
+    return graph.node(
+        "Mul", graph.node("Sub", np.float32(1), graph.node("Cast", "mask", to=1)), np.float32(level)
+    )
 
 
 def added(graph, scores, level=LOWEST):
@@ -93,7 +95,9 @@ def test_a_layer_on_positions_is_no_hidden_fallback(staffa):
     angles = graph.node("MatMul", graph.node("Cast", "positions", to=1), normal(rng, 4, 4), name="layer")
     graph.node("Add", graph.node("Tanh", "x"), graph.node("Cos", angles))
     model = staffa.quantize(graph.save(), feeds)
-    assert "node 'layer' (MatMul): not on dsp" in staffa.error("run", model, "calibration.npz", "--runtime", "dsp")
+    assert "node 'layer' (MatMul): not on dsp" in staffa.error(
+        "run", model, "calibration.npz", "--runtime", "dsp"
+    )
 
 
 @pytest.mark.parametrize("rows", [5, None])

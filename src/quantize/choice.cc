@@ -27,7 +27,8 @@ Noises find_targets(const Graph& graph, const std::vector<Judged>& judged, const
 
 size_t affordable_samples(const Candidate& candidate) {
   constexpr double kPacketsForEachRun = 3e8;
-  return static_cast<size_t>(std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 1024.0));
+  return static_cast<size_t>(
+      std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 1024.0));
 }
 
 class Chooser {
@@ -100,8 +101,8 @@ Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& ju
     settled.insert(setting.part);
     reasons[setting.part] = "--precision asks for it";
   }
-  for (const auto& [group, reason] :
-       find_unknown_ranges(candidate, settled, settings.promises_target(), !workshop.held_out().empty(), report.warnings)) {
+  for (const auto& [group, reason] : find_unknown_ranges(candidate, settled, settings.promises_target(),
+                                                         !workshop.held_out().empty(), report.warnings)) {
     if (!settled.insert(group).second) continue;
     first[group] = Precision::kFloat;
     reasons[group] = reason;

@@ -3,7 +3,8 @@
 namespace staffa {
 
 std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, const std::set<Part>& stated,
-                                                bool promises_target, bool has_enough_samples, std::vector<std::string>& warnings) {
+                                                bool promises_target, bool has_enough_samples,
+                                                std::vector<std::string>& warnings) {
   const Graph& graph = candidate.graph();
   const Activations& activations = candidate.activations();
   const std::set<Part> open(candidate.groups().begin(), candidate.groups().end());
@@ -32,7 +33,8 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
         unknown.emplace(Part::group(activations.leader(id)), fact);
     }
     if (std::ranges::any_of(graph.nodes, is_affected_layer)) {
-      fail(Status::kInvalidArgument, fact, remedy, ". If it never has another value, say so with --precision ",
+      fail(Status::kInvalidArgument, fact, remedy,
+           ". If it never has another value, say so with --precision ",
            quote(candidate.label(Part::group(tensor)) + "=16"));
     }
   }

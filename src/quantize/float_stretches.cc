@@ -39,12 +39,14 @@ std::string describe_cause(const Search& search, const Trial& wide, Shares share
   std::erase_if(stated, [&](Part part) { return wide.precisions[part] != Precision::k8; });
   shares.merge(search.meter(search.targets, wide.measured).measure(stated, Precision::k8, kMostRuns));
   const size_t worst = furthest_from_target(wide.measured.noises, search.targets);
-  const auto noisiest = std::ranges::max_element(shares, {}, [&](const Shares::value_type& share) { return share.second[worst]; });
+  const auto noisiest = std::ranges::max_element(
+      shares, {}, [&](const Shares::value_type& share) { return share.second[worst]; });
   if (noisiest == shares.end()) return "";
   const Setting alone{noisiest->first, wide.precisions[noisiest->first]};
   const double noise = search.judge.measure(search.candidate.probe({&alone, 1})).noises[worst];
-  return concat(" Rounding ", quote(search.candidate.label(alone.part)), " alone to ", alone.precision == Precision::k8 ? 8 : 16,
-                " bits leaves ", in_decibels(noise), noise < wide.measured.noises[worst] / 10 ? ", and no other tensor costs more." : ".");
+  return concat(" Rounding ", quote(search.candidate.label(alone.part)), " alone to ",
+                alone.precision == Precision::k8 ? 8 : 16, " bits leaves ", in_decibels(noise),
+                noise < wide.measured.noises[worst] / 10 ? ", and no other tensor costs more." : ".");
 }
 
 [[noreturn]] void refuse(const Search& search, const Trial& wide, const Shares& shares, bool has_stated) {
@@ -71,7 +73,9 @@ void extend_stretches(const Search& search, std::span<const Setting> steps, Tria
     for (FloatStretch& stretch : find_stretches(candidate, trial.precisions)) in_float.merge(stretch.nodes);
     const std::set<size_t>& nodes = candidate.estimate().neighbours(step.part.index);
     const auto is_in_float = [&](size_t node) { return in_float.contains(node); };
-    const auto is_cheap = [&](size_t node) { return is_in_float(node) || !is_layer(candidate.graph().nodes[node]); };
+    const auto is_cheap = [&](size_t node) {
+      return is_in_float(node) || !is_layer(candidate.graph().nodes[node]);
+    };
     if (std::ranges::none_of(nodes, is_in_float) || !std::ranges::all_of(nodes, is_cheap)) continue;
     Trial longer = search.run(trial.precisions.with({&step, 1}));
     if (search.is_clearly_better(longer, trial)) trial = std::move(longer);

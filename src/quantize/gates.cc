@@ -43,7 +43,12 @@ std::vector<Node> take_apart(Graph& graph, const Gate& gate, const Floats& facto
   activation.op = "Mul";
   activation.inputs = {lifted, share.outputs[0]};
   activation.attributes = {{"channel_factors", factors}};
-  return {{.name = activation.name, .op = "Mul", .inputs = {lifted, constant}, .outputs = {plain}, .source_op = share.source_op}, share};
+  return {{.name = activation.name,
+           .op = "Mul",
+           .inputs = {lifted, constant},
+           .outputs = {plain},
+           .source_op = share.source_op},
+          share};
 }
 
 }  // namespace
@@ -54,7 +59,8 @@ std::vector<Gate> find_gates(const Graph& graph, const Roles& roles) {
   std::vector<Gate> gates;
   for (const auto& [id, readers] : find_copy_readers(graph, roles)) {
     const Node& activation = graph.nodes[producers[id]];
-    const bool is_gated = activation.op == "HardSwish" || (activation.op == "Swish" && activation.attributes.get<float>("alpha", 1) == 1);
+    const bool is_gated = activation.op == "HardSwish" ||
+                          (activation.op == "Swish" && activation.attributes.get<float>("alpha", 1) == 1);
     const ValueId input = activation.inputs[0];
     if (!is_gated || uses[id] != std::ssize(readers) || uses[input] != 1 || producers[input] < 0 ||
         !roles.is_encoded[input] || graph.values[input].encoding) {
@@ -62,7 +68,8 @@ std::vector<Gate> find_gates(const Graph& graph, const Roles& roles) {
     }
     const Node& writer = graph.nodes[producers[input]];
     if (writer.op == "Conv" && has_open_weights(graph, writer) && !Clamp::is_on(writer) &&
-        !writer.attributes.flag("channels_last") && !graph.nodes[readers[0]].attributes.flag("channels_last")) {
+        !writer.attributes.flag("channels_last") &&
+        !graph.nodes[readers[0]].attributes.flag("channels_last")) {
       gates.push_back({static_cast<size_t>(producers[input]), static_cast<size_t>(producers[id]), readers});
     }
   }
@@ -76,7 +83,6 @@ bool equalize_through_gates(Graph& graph, const std::vector<Gate>& gates, const 
     const Node& activation = graph.nodes[gate.activation];
     const Extent& before = extents.at(activation.inputs[0]);
     const double spread = channel_spread(graph, gate, extents.at(activation.outputs[0]));
-    if (getenv("QDEBUG") && spread > 6) fprintf(stderr, "spread %s %.1f\n", activation.name.c_str(), spread);
     if (!(spread >= kLeastSpread)) continue;
     const Floats factors = equalizing_factors(graph, gate.readers, before);
     if (!factors.empty()) added[gate.activation] = take_apart(graph, gate, factors, before.shape.size());

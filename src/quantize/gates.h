@@ -1,5 +1,6 @@
-// Where a Swish's channels differ so much that even 16 bits lose the small ones, it is taken apart again, so that
-// equalisation can pass it: x * sigmoid(x) becomes u * sigmoid(u / g), where u is x times a gain g for each channel.
+// Where a Swish's channels differ so much that even 16 bits lose the small ones, it is taken apart again, so
+// that equalisation can pass it: x * sigmoid(x) becomes u * sigmoid(u / g), where u is x times a gain g for
+// each channel.
 #pragma once
 
 #include "quantize/roles.h"

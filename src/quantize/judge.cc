@@ -113,7 +113,8 @@ Values tensors_of(const std::vector<Judged>& judged) {
 Samples samples_to_judge(const Workshop& workshop, size_t affordable) {
   constexpr size_t kHeldOutAtAnyCost = 16;
   Samples samples = spread(workshop.held_out(), std::max(affordable, kHeldOutAtAnyCost));
-  std::ranges::copy(spread(workshop.fitting(), affordable - std::min(affordable, samples.size())), std::back_inserter(samples));
+  std::ranges::copy(spread(workshop.fitting(), affordable - std::min(affordable, samples.size())),
+                    std::back_inserter(samples));
   return samples;
 }
 
@@ -170,8 +171,8 @@ Measurement Judge::measure(ModelFile file) {
   last_ = std::move(session);
   Measurement measured;
   for (size_t i = 0; i < judged_.size(); ++i) {
-    const Estimate whole = estimate_from(all[i], 2);
-    const Estimate unseen = estimate_from(held_out[i], 1);
+    const Estimate whole = estimate_from(all[i], 3);
+    const Estimate unseen = estimate_from(held_out[i], 1.5);
     measured.noises.push_back(std::max(whole.noise, unseen.noise));
     measured.bounds.push_back(std::max(whole.bound, unseen.bound));
     for (size_t k = 0; k < probes_.size(); ++k)

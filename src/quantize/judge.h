@@ -21,7 +21,8 @@ struct Measurement {
   std::map<size_t, Noises> by_sample;
 };
 
-// The held-out samples, and then as many others as are `affordable`. Any first few of either are spread evenly.
+// The held-out samples, and then as many others as are `affordable`. Any first few of either are spread
+// evenly.
 Samples samples_to_judge(const Workshop& workshop, size_t affordable);
 
 class Judge {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "ops/unary.h"
 
 namespace staffa {
 
@@ -51,17 +52,21 @@ double PacketEstimate::layer_packets(size_t index, const Precisions& precisions)
                           precisions[Part::weights(index)] == Precision::k8;
   const double planes = activations_.bits(input, precisions) > 8 && !reads_copy ? 2 : 1;
   const double weight_planes = precisions[Part::weights(index)] == Precision::k8 ? 1 : 2;
-  const bool any_wide = planes * weight_planes > 1 || activations_.bits(node.outputs[0], precisions) > 8;
+  const bool writes_wide = activations_.bits(node.outputs[0], precisions) > 8;
   const double outputs = elements(node.outputs[0]);
   const Shape& weights = graph_.input(node, 1).shape;
   const auto groups = node.attributes.get<int64_t>("group", 1);
-  if (groups > 1 && weights[1] == 1)
-    return outputs * (any_wide ? 0.2 + 0.04 * depth(node) : 0.1 + 0.022 * depth(node)) * weight_planes;
+  if (groups > 1 && weights[1] == 1) {
+    const double for_wide_input = writes_wide ? 1.35 : 2;
+    const double for_narrow_input = writes_wide ? 1.2 : 1;
+    const double for_codes = planes > 1 ? for_wide_input : for_narrow_input;
+    return outputs * (0.13 + 0.022 * depth(node)) * (weight_planes > 1 ? 3 : for_codes);
+  }
   const int64_t channels = ceil_div(weights[0], groups);
   const double lanes = outputs * static_cast<double>(round_up(channels, 32)) / static_cast<double>(channels);
-  return (lanes * (depth(node) / 250 + (any_wide ? 0.13 : 0.1)) +
-          elements(input) * (planes > 1 ? 0.08 : 0.05)) *
-         planes * weight_planes;
+  const double rescaling = writes_wide || planes * weight_planes > 1 ? 0.12 : 0;
+  return (lanes * (depth(node) / 250 + 0.15) + elements(input) * 0.05) * planes * weight_planes +
+         lanes * rescaling;
 }
 
 double PacketEstimate::packets(size_t index, const Precisions& precisions) const {
@@ -71,7 +76,8 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   const double outputs = elements(output);
   const bool is_copied =
       copies_.contains(output) && precisions[Part::group(activations_.leader(output))] == Precision::kScaled;
-  const double copy = is_copied ? 0.1 * outputs : 0;
+  // A table and the copy after it run as one.
+  const double copy = is_copied ? (find_unary(node.op) != nullptr ? 0.04 : 0.15) * outputs : 0;
   if (node.is_conversion || operator_of(node).is_alias) return copy;
   const auto planes = [&](ValueId id) { return activations_.bits(id, precisions) > 8 ? 2.0 : 1.0; };
   const bool any_wide = planes(output) > 1 ||
@@ -83,9 +89,9 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   if (operator_of(node).only_selects)
     return copy + std::max(inputs * (node.op == "MaxPool" ? 1 : 0), outputs) * 0.06 * planes(output);
   if (node.op == "LayerNorm") return copy + outputs;
-  if (node.op == "Softmax") return copy + outputs * (any_wide ? 2.5 : 1.2);
+  if (node.op == "Softmax") return copy + outputs * (any_wide ? 3 : 1.2);
   const bool looks_up = data_inputs(node).size() == 1 && outputs == inputs;
-  return copy + std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.3 : 0.25) : 0.08);
+  return copy + std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.21 : 0.33) : 0.04);
 }
 
 double PacketEstimate::added_packets(const Setting& setting, Precisions& precisions) const {

@@ -141,7 +141,8 @@ Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
   }
   std::vector<std::string> warnings;
   work.extents = measure_extents(file, work.roles, channel_axes, workshop, warnings);
-  if (equalize_through_gates(graph, gates, work.extents)) return prepare(file, kept_in_float, settings, workshop, report);
+  if (equalize_through_gates(graph, gates, work.extents))
+    return prepare(file, kept_in_float, settings, workshop, report);
   std::ranges::copy(warnings, std::back_inserter(report.warnings));
   release_single_numbers(work.roles, work.extents);
   work.judged = find_judged(graph, work.roles);

@@ -51,7 +51,7 @@ size_t least_that_suffices(size_t enough, const std::function<bool(size_t)>& suf
 
 Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::vector<Part> groups,
             std::vector<Part> layers) {
-  const size_t kMostRuns = getenv("QRUNS") ? atoi(getenv("QRUNS")) : 96;
+  constexpr size_t kMostRuns = 160;
   const Noises& floor = wide.measured.bounds;
   Noises goal(floor.size());
   Noises allowed(floor.size());
@@ -73,23 +73,16 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::v
   search.workshop.searched(0.5);
   std::erase_if(groups, [&](Part group) { return !search.candidate.has_copies(group); });
   Shares scaled = meter.measure(groups, Precision::kScaled, kMostRuns / 2);
-  if (getenv("QDUMP")) { for (auto& [part, n] : shares) fprintf(stderr, "share %s %s %.1f scaled %.1f\n", part.is_weights ? "W" : "A", search.candidate.label(part).c_str(), -decibels(excess(n, goal)), scaled.contains(part) ? -decibels(excess(scaled.at(part), goal)) : 99.); }
-  if (getenv("QDEBUG")) fprintf(stderr, "floor %.1f narrow %.1f\n", decibels(excess(floor, goal)), decibels(excess(narrow.measured.bounds, goal)));
   scale_to(shares, scaled, narrow.measured.bounds, floor);
   search.workshop.searched(0.7);
 
   const Ranking ranking =
       rank_widenings(std::move(shares), scaled, allowed, narrow.precisions, search.candidate.estimate());
-  if (getenv("QDUMP")) { for (size_t i = 0; i < ranking.steps.size(); ++i) fprintf(stderr, "step %zu %s %s %d %.3f\n", i + 1, ranking.steps[i].part.is_weights ? "W" : "A", search.candidate.label(ranking.steps[i].part).c_str(), int(ranking.steps[i].precision), ranking.costs[i + 1]); }
   Trial best = wide;
   const size_t taken = least_that_suffices(
       ranking.steps.size(),
       [&](size_t count) {
         Trial trial = search.run(narrow.precisions.with(std::span(ranking.steps).first(count)));
-        if (getenv("QDEBUG"))
-          fprintf(stderr, "count %zu/%zu cost %.3f bound %.1f noise %.1f\n", count, ranking.steps.size(),
-                  ranking.costs[count], decibels(excess(trial.measured.bounds, goal)),
-                  decibels(excess(trial.measured.noises, most)));
         if (!meets_goal(trial)) return false;
         best = std::move(trial);
         return true;

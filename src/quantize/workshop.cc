@@ -12,13 +12,15 @@ Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out)
   constexpr size_t kRuns = 4;
   const size_t all = sample_count();
   const size_t count = holds_out && all >= kLeastToHoldOut ? std::min(all / 4, kMostHeldOut) : 0;
-  // Neighbours are often alike, as frames of one film are, so they are held out in a few unbroken runs. The places of
-  // those fall into no pattern with the order of the samples.
+  // Neighbours are often alike, as frames of one film are, so they are held out in a few unbroken runs. The
+  // places of those fall into no pattern with the order of the samples.
   const size_t runs = std::min(count, kRuns);
   for (size_t run = 0; run < runs; ++run) {
     const size_t length = count * (run + 1) / runs - count * run / runs;
     const auto room = static_cast<double>(all * (run + 1) / runs - all * run / runs - length + 1);
-    const size_t first = all * run / runs + static_cast<size_t>(room * std::fmod(static_cast<double>(run + 1) / std::numbers::phi, 1));
+    const size_t first =
+        all * run / runs +
+        static_cast<size_t>(room * std::fmod(static_cast<double>(run + 1) / std::numbers::phi, 1));
     for (size_t i = 0; i < length; ++i) held_out_.push_back(first + i);
   }
   for (size_t sample = 0; sample < all; ++sample) {

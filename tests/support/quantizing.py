@@ -28,4 +28,6 @@ def bits_of(staffa, *tensors):
 
 
 def dense(graph, rng, x, inputs, outputs, **attributes):
-    return graph.node("MatMul", x, rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32), **attributes)
+    return graph.node(
+        "MatMul", x, rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32), **attributes
+    )
