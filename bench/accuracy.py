@@ -77,9 +77,9 @@ def quantize(staffa: Staffa, model: str, *flags: str) -> Any:
     return usage | {"failure": failure, "message": " ".join(result.stderr.split())}
 
 
-def reported_decibels(report: Any) -> float:
-    """The test measures outputs, so the logits behind one are left out."""
-    return float(min(result["sqnr_db"] for result in report["results"] if result.get("part") != "logits"))
+def reported_decibels(report: Any, with_logits: bool = False) -> float:
+    """The test measures outputs, while the verdict also counts the logits behind them."""
+    return float(min(one["sqnr_db"] for one in report["results"] if with_logits or one["part"] != "logits"))
 
 
 def costs(report: Any) -> Row:
@@ -203,9 +203,12 @@ class Benchmark:
         row = {"Network": name}
         default = self.quantize(name, "default.stf")
         if "failure" in default:
-            row |= dict.fromkeys(["Reported", "Default", "Difference"], "") | {"Default": default["failure"]}
+            row |= dict.fromkeys(["Verdict", "Reported", "Default", "Difference"], "") | {
+                "Default": default["failure"]
+            }
         else:
             said, gave = reported_decibels(default), tested("default.stf")
+            row["Verdict"] = f"{reported_decibels(default, with_logits=True):.1f}"
             row |= {"Reported": f"{said:.1f}", "Default": f"{gave:.1f}", "Difference": f"{gave - said:+.1f}"}
             self.measure_top_one(name, network, has_peer=True)
         narrow = self.quantize(name, "8-bit.stf", "--activations", "8")

@@ -5,6 +5,7 @@
 #include "quantize/constant_inputs.h"
 #include "quantize/first_precisions.h"
 #include "quantize/report.h"
+#include "quantize/widen.h"
 
 namespace staffa {
 namespace {
@@ -46,18 +47,22 @@ class Chooser {
 
   Trial choose(bool promises_target) {
     Trial narrow = search_.run(first_);
-    if (excess(narrow.measured.bounds, search_.targets) <= 1) return narrow;
+    if (needs_no_search(search_, narrow)) return narrow;
     Trial wide = search_.run(first_.with(all_at(groups_, Precision::k16)));
     search_.workshop.searched(0.1);
     // Weights are widened only once they take more than half of the noise that is allowed.
-    if (!promises_target || excess(wide.measured.bounds, search_.targets) <= 0.5)
-      return widen(search_, narrow, wide, still_narrow(groups_), {});
+    if (!promises_target || excess(wide.measured.bounds, search_.targets) <= 0.5 ||
+        excess(narrow.measured.bounds, search_.targets) <= 1) {
+      return widen(search_, narrow, wide, still_narrow(groups_));
+    }
     if (!layers_.empty()) wide = search_.run(wide.precisions.with(all_at(layers_, Precision::k16)));
     if (excess(wide.measured.noises, search_.targets) > 1) {
       wide = leave_some_in_float(wide);
       narrow = search_.run(first_);
     }
-    return widen(search_, narrow, wide, still_narrow(groups_), layers_);
+    std::vector<Part> parts = still_narrow(groups_);
+    parts.insert(parts.end(), layers_.begin(), layers_.end());
+    return widen(search_, narrow, wide, parts);
   }
 
  private:

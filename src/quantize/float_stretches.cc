@@ -129,7 +129,7 @@ FloatChoice keep_in_float(const Search& search, const Trial& wide, const std::ve
            excess(trial.measured.noises, search.targets) <= 1;
   };
   const size_t taken = least_that_suffices(
-      steps.size(),
+      0, steps.size(),
       [&](size_t count) {
         Trial trial = search.run(wide.precisions.with(std::span(steps).first(count)));
         if (!suffices(trial)) return false;

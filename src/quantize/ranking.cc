@@ -8,11 +8,15 @@ struct Offer {
   double worth;
 };
 
+Noises total_of(const Shares& shares, size_t outputs) {
+  Noises total(outputs);
+  for (const auto& [part, noises] : shares) std::ranges::transform(total, noises, total.begin(), std::plus());
+  return total;
+}
+
 // How much of each output's noise is still to be removed. Once the goal seems met, a stricter one ranks the
 // rest.
-Noises find_surplus(const Shares& shares, const Noises& allowed) {
-  Noises left(allowed.size());
-  for (const auto& [part, noises] : shares) std::ranges::transform(left, noises, left.begin(), std::plus());
+Noises find_surplus(Noises left, const Noises& allowed) {
   const double strictness = std::min(0.7 * excess(left, allowed), 1.0);
   for (size_t i = 0; i < left.size(); ++i) left[i] = std::max(left[i] - strictness * allowed[i], 0.0);
   return left;
@@ -26,9 +30,10 @@ Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowe
   const size_t steps_in_round = 1 + narrow.size() / 512;
   const double least_cost = estimate.narrow_packets() * 1e-4;
   const Noises none(allowed.size());
-  Ranking ranking{{}, {0}};
+  Ranking ranking{{}, {0}, {}};
   while (!narrow.empty()) {
-    const Noises surplus = find_surplus(narrow, allowed);
+    const Noises left = total_of(narrow, allowed.size());
+    const Noises surplus = find_surplus(left, allowed);
     const auto offer = [&](const Setting& setting, const Noises& before, const Noises& after) {
       double gain = 0;
       for (size_t i = 0; i < surplus.size(); ++i)
@@ -48,6 +53,7 @@ Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowe
                               std::max(estimate.added_packets(setting, precisions), 0.0) /
                                   estimate.narrow_packets());
       ranking.steps.push_back(setting);
+      ranking.excesses.push_back(excess(left, allowed));
       precisions[setting.part] = setting.precision;
       if (setting.precision == Precision::kScaled) {
         narrow[setting.part] = scaled.at(setting.part);
@@ -56,6 +62,7 @@ Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowe
       }
     }
   }
+  ranking.excesses.push_back(0);
   return ranking;
 }
 

@@ -7,11 +7,13 @@ namespace staffa {
 
 struct Ranking {
   std::vector<Setting> steps;
-  std::vector<double> costs;  // Of the first so many steps, from none to all, over the 8-bit model's.
+  // These two are for the first so many steps, from none to all.
+  std::vector<double> costs;     // Added, over the 8-bit model's.
+  std::vector<double> excesses;  // The noise that the shares say is left, over what is allowed.
 };
 
-// `narrow` has each part's noise with 8 bits, and `scaled` that with scaled copies, where it has any.
-// Together they may add `allowed`. After the last step every part has 16 bits.
+// `narrow` has each part's noise as it is in `precisions`, and `scaled` that with scaled copies, where it has
+// any. Together they may add `allowed`. After the last step every part has 16 bits.
 Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowed, Precisions precisions,
                        const PacketEstimate& estimate);
 

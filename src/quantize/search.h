@@ -1,7 +1,7 @@
-// Finds the cheapest precisions that meet the targets.
+// What the searches for precisions share.
 #pragma once
 
-#include "quantize/ranking.h"
+#include "quantize/shares.h"
 
 namespace staffa {
 
@@ -28,14 +28,9 @@ struct Search {
   Workshop& workshop;
 };
 
-// Gives some of the `groups` and `layers`, which have 8 bits in `narrow`, 16. `wide` has them all so. What
-// that leaves short of a target is brought within half a decibel of it.
-Trial widen(const Search& search, const Trial& narrow, const Trial& wide, std::vector<Part> groups,
-            std::vector<Part> layers);
-
-// The least count up to `enough` that `suffices`, which `enough` is taken to do and none not. It stops once
+// The least count above `too_few` that `suffices`, which `enough` is taken to do. It stops once
 // `is_close` holds for a count that is too few and one that is enough.
-size_t least_that_suffices(size_t enough, const std::function<bool(size_t)>& suffices,
+size_t least_that_suffices(size_t too_few, size_t enough, const std::function<bool(size_t)>& suffices,
                            const std::function<bool(size_t, size_t)>& is_close);
 
 }  // namespace staffa

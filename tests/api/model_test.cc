@@ -169,6 +169,28 @@ TEST(Quantize, StaysCloseToFloatAndCanBeWidenedAgain) {
   EXPECT_NE(widened, fixed);
 }
 
+TEST(Quantize, TakesTargetsAndPrecisionsByName) {
+  std::vector<Floats> samples;
+  samples.reserve(8);
+  for (int seed = 0; seed < 8; ++seed) samples.push_back(small_input(seed));
+  const Model model = small_network();
+  QuantizeOptions options{.sample_count = samples.size(),
+                          .bind_sample =
+                              [&](size_t index, SessionRef session) {
+                                session.bind_input(0, tensor(samples[index], small_input_shape()));
+                              },
+                          .targets = {{"*", 30}},
+                          .precisions = {{model.inputs()[0]->name, 16}}};
+  const Model quantized = model.quantize(options);
+  EXPECT_EQ(quantized.inputs()[0]->encoding->bits, 16);
+  const staffa_quantize_report& report = *quantized.quantize_report();
+  EXPECT_THAT(report.verdict, HasSubstr("Meets the target on 2 held-out samples"));
+  EXPECT_DOUBLE_EQ(report.results[0]->target_sqnr, 30);
+
+  options.precisions[0].second = 4;
+  EXPECT_THAT(failure_of([&] { model.quantize(options); }), HasSubstr("8, 16 or 32 bits, not 4"));
+}
+
 TEST(Quantize, ReportsProgressAndStopsWhenACallbackThrows) {
   const Floats input = small_input(1);
   std::vector<size_t> seen;

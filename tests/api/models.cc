@@ -39,9 +39,10 @@ Model copying_model() {
 
 Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape) {
   return model.quantize(
-      {.sample_count = samples.size(), .bind_sample = [&](size_t index, SessionRef session) {
-         session.bind_input(0, tensor(samples[index], shape));
-       }});
+      {.sample_count = samples.size(),
+       .bind_sample = [&](size_t index,
+                          SessionRef session) { session.bind_input(0, tensor(samples[index], shape)); },
+       .activation_bits = 8});
 }
 
 Model quantized_small_network(int64_t batch) {

@@ -76,7 +76,7 @@ void fuzz(std::span<const std::byte> input) {
   const Model quantized =
       model.quantize({.sample_count = 1,
                       .bind_sample = [&](size_t, SessionRef session) { sample.bind(session); },
-                      .activation_bits = hash % 8 == 0 ? 8 : 16,
+                      .activation_bits = static_cast<int>(hash / 4 % 3) * 8,
                       .threads = 1});
   sample.runs(stored_and_opened(quantized), "cpu");
 }

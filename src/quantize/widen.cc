@@ -1,0 +1,159 @@
+#include "quantize/widen.h"
+
+#include "quantize/ranking.h"
+
+namespace staffa {
+namespace {
+
+// Two more decibels of margin are taken where the model's work stays under this many times the 8-bit one's.
+constexpr double kComfort = 0.63;
+constexpr double kComfortableCost = 1.4;
+
+// So that they add up to the noise that widening them all removes.
+void scale_to(Shares& narrow, Shares& scaled, const Noises& before, const Noises& after) {
+  for (size_t i = 0; i < before.size(); ++i) {
+    double total = std::numeric_limits<double>::min();
+    for (const auto& [part, noises] : narrow) total += noises[i];
+    for (Shares* shares : {&narrow, &scaled}) {
+      for (auto& [part, noises] : *shares)
+        noises[i] = noises[i] / total * std::max(before[i] - after[i], 0.0);
+    }
+  }
+}
+
+class Widener {
+ public:
+  Widener(const Search& search, const Trial& wide, const std::vector<Part>& parts)
+      : search_(search), wide_(wide), parts_(parts) {
+    for (size_t i = 0; i < search.targets.size(); ++i) {
+      const double floor = wide.measured.bounds[i];
+      const double target = search.targets[i];
+      goal_.push_back(floor <= target ? target : floor * 1.12);
+      allowed_.push_back(std::max(goal_[i] - floor, goal_[i] / 100));
+      most_.push_back(wide.measured.noises[i] <= target ? target : goal_[i]);
+    }
+  }
+
+  // While the worst tensors have 8 bits, they hide which samples the others clip. So it first comes near the
+  // goal, and then measures again.
+  Trial from(const Trial& narrow) {
+    constexpr double kNear = 2.5;
+    const Ranking first = rank(narrow);
+    search_.workshop.searched(0.45);
+    const size_t count = std::ranges::find_if(first.excesses, [](double left) { return left <= kNear; }) -
+                         first.excesses.begin();
+    if (count == 0 || count == first.steps.size()) return settle(narrow, first);
+    const Trial near = after(narrow, first, count);
+    if (meets(near, 1)) return settle(narrow, first);
+    spent_ = first.costs[count];
+    const Ranking second = rank(near);
+    search_.workshop.searched(0.8);
+    return settle(near, second);
+  }
+
+ private:
+  bool meets(const Trial& trial, double strictness) const {
+    return excess(trial.measured.bounds, goal_) <= strictness && excess(trial.measured.noises, most_) <= 1;
+  }
+
+  Trial after(const Trial& start, const Ranking& ranking, size_t count) const {
+    return count == 0 ? start : search_.run(start.precisions.with(std::span(ranking.steps).first(count)));
+  }
+
+  Ranking rank(const Trial& start) const {
+    constexpr size_t kMostRuns = 96;
+    std::vector<Part> groups;
+    std::vector<Part> layers;
+    std::vector<Part> copied;
+    for (const Part part : parts_) {
+      if (start.precisions[part] == Precision::k16) continue;
+      if (start.precisions[part] == Precision::k8) (part.is_weights ? layers : groups).push_back(part);
+      if (!part.is_weights && search_.candidate.has_copies(part)) copied.push_back(part);
+    }
+    ShareMeter meter = search_.meter(goal_, start.measured);
+    Shares shares = meter.measure(groups, Precision::k8, kMostRuns);
+    shares.merge(meter.measure(layers, Precision::k8, kMostRuns / 4));
+    Shares scaled = meter.measure(copied, Precision::kScaled, kMostRuns / 2);
+    // This adds those that already read their copies.
+    shares.insert(scaled.begin(), scaled.end());
+    scale_to(shares, scaled, start.measured.bounds, wide_.measured.bounds);
+    return rank_widenings(std::move(shares), scaled, allowed_, start.precisions,
+                          search_.candidate.estimate());
+  }
+
+  Trial settle(const Trial& start, const Ranking& ranking) const {
+    const size_t beyond =
+        std::ranges::upper_bound(ranking.costs, kComfortableCost - 1 - spent_) - ranking.costs.begin();
+    const size_t cheap = std::max<size_t>(beyond, 1) - 1;
+    Trial best = after(start, ranking, cheap);
+    size_t taken = cheap;
+    if (meets(start, 1) && !search_.is_clearly_better(best, start)) return start;
+    if (meets(best, kComfort)) {
+      taken = bisect(start, ranking, {0, cheap}, kComfort, best);
+    } else if (!meets(best, 1)) {
+      best = wide_;
+      taken = bisect(start, ranking, {cheap, ranking.steps.size()}, 1, best);
+    }
+    return take_bargains(std::move(best), ranking, taken);
+  }
+
+  size_t bisect(const Trial& start, const Ranking& ranking, std::pair<size_t, size_t> counts,
+                double strictness, Trial& best) const {
+    return least_that_suffices(
+        counts.first, counts.second,
+        [&](size_t count) {
+          Trial trial = after(start, ranking, count);
+          if (!meets(trial, strictness)) return false;
+          best = std::move(trial);
+          return true;
+        },
+        [&](size_t too_few, size_t enough) {
+          return ranking.steps.size() > 32 && ranking.costs[enough] - ranking.costs[too_few] < 0.01;
+        });
+  }
+
+  // A margin against rare errors is worth a twentieth more work, if that buys a decibel.
+  Trial take_bargains(Trial trial, const Ranking& ranking, size_t taken) const {
+    const PacketEstimate& estimate = search_.candidate.estimate();
+    double spare = (1 + spent_ + ranking.costs[taken]) * estimate.narrow_packets() / 20;
+    Precisions more = trial.precisions;
+    bool has_any = false;
+    for (const Setting& step : std::span(ranking.steps).subspan(taken)) {
+      const double added = estimate.added_packets(step, more);
+      if (added > spare) continue;
+      spare -= added;
+      more[step.part] = step.precision;
+      has_any = true;
+    }
+    if (!has_any) return trial;
+    Trial other = search_.run(std::move(more));
+    return search_.is_clearly_better(other, trial) ? other : trial;
+  }
+
+  const Search& search_;
+  const Trial& wide_;
+  const std::vector<Part>& parts_;
+  Noises goal_;     // For the bounds.
+  Noises most_;     // For the noises.
+  Noises allowed_;  // What the parts may add to the wide model's bounds.
+  double spent_ = 0;
+};
+
+}  // namespace
+
+bool needs_no_search(const Search& search, const Trial& trial) {
+  // A model larger than this takes minutes to search, so it is not searched for the wider margin alone.
+  constexpr double kMostPackets = 1e7;
+  const bool is_quick = search.candidate.estimate().narrow_packets() < kMostPackets;
+  return excess(trial.measured.bounds, search.targets) <= (is_quick ? kComfort : 1);
+}
+
+Trial widen(const Search& search, const Trial& narrow, const Trial& wide, const std::vector<Part>& parts) {
+  // Where the error comes from elsewhere, as from stated encodings, widening is of no use.
+  const bool is_futile = excess(narrow.measured.bounds, wide.measured.bounds) <= 1.12 &&
+                         excess(wide.measured.noises, search.targets) > 1;
+  if (parts.empty() || is_futile || needs_no_search(search, narrow)) return narrow;
+  return Widener(search, wide, parts).from(narrow);
+}
+
+}  // namespace staffa
