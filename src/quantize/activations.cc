@@ -186,8 +186,10 @@ void Activations::choose_range(ValueId leader, const Histogram* histogram, const
   const Node& producer = graph_.nodes[producers_[leader]];
   const RangeSearch search{limits_of(producer, seen), reader};
   group.narrow = least_error_range(*histogram, search);
-  const bool holds_input = std::ranges::any_of(
-      graph_.inputs, [&](const Port& port) { return has(port.value) && leaders_[port.value] == leader; });
+  const bool holds_input =
+      only_moves(producer) && std::ranges::any_of(data_inputs(producer), [&](ValueId id) {
+        return has(id) && producers_[leaders_[id]] < 0;
+      });
   group.wide = generous_range(seen, holds_input ? kInputHeadroom : kHeadroom, search);
   // A score that was always small may yet be near one.
   if (producer.op == "Sigmoid") group.wide = {0, std::min(256 * seen.high, 1.0F)};

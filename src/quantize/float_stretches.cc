@@ -8,7 +8,7 @@
 namespace staffa {
 namespace {
 
-constexpr size_t kMostRuns = 96;
+constexpr size_t kMostFloatRuns = 96;
 
 // The noisiest first, less those that would put more than half of the work in float32.
 std::vector<Setting> affordable(const Search& search, std::vector<Part> groups, const Shares& shares) {
@@ -37,7 +37,7 @@ std::string describe_cause(const Search& search, const Trial& wide, Shares share
   std::vector<Part> stated = search.candidate.groups();
   std::ranges::copy(search.candidate.layers(), std::back_inserter(stated));
   std::erase_if(stated, [&](Part part) { return wide.precisions[part] != Precision::k8; });
-  shares.merge(search.meter(search.targets, wide.measured).measure(stated, Precision::k8, kMostRuns));
+  shares.merge(search.meter(search.targets, wide.measured).measure(stated, Precision::k8, kMostFloatRuns));
   const size_t worst = furthest_from_target(wide.measured.noises, search.targets);
   const auto noisiest = std::ranges::max_element(
       shares, {}, [&](const Shares::value_type& share) { return share.second[worst]; });
@@ -117,7 +117,7 @@ std::vector<FloatStretch> find_stretches(const Candidate& candidate, const Preci
 FloatChoice keep_in_float(const Search& search, const Trial& wide, const std::vector<Part>& groups) {
   constexpr size_t kMostRetrials = 16;
   const Shares shares =
-      search.meter(search.targets, wide.measured).measure(groups, Precision::k16, kMostRuns);
+      search.meter(search.targets, wide.measured).measure(groups, Precision::k16, kMostFloatRuns);
   const std::vector<Setting> steps = affordable(search, groups, shares);
   FloatChoice choice{search.run(wide.precisions.with(steps)), {}};
   if (excess(choice.trial.measured.noises, search.targets) > 1)
