@@ -36,7 +36,7 @@ def staffa(build, tmp_path, monkeypatch):
 
 @pytest.fixture
 def classifier(staffa):
-    """Writes `model.onnx`, `model.stf` quantised from it to 8 bits, and an input `x.npy`, which it returns."""
+    """Writes `model.onnx`, its 8-bit form `model.stf`, and an input `x.npy`, which it returns."""
     models.classifier().save("model.onnx")
     x = np.random.default_rng(1).uniform(-1, 1, (1, 3, 8, 6)).astype(np.float32)
     np.save("x.npy", x)

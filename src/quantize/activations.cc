@@ -208,9 +208,10 @@ void Activations::choose_ranges(const Histograms& histograms, const QuantizeSett
     const Histogram* histogram = histograms.contains(id) ? &histograms.at(id) : nullptr;
     if (settings.ranges == RangeRule::kLeastError)
       choose_range(id, histogram, readers.contains(id) ? readers.at(id) : std::identity());
-    if (settings.ranges == RangeRule::kPercentile && histogram != nullptr)
+    if (settings.ranges == RangeRule::kPercentile && histogram != nullptr) {
       groups_.at(id).narrow = groups_.at(id).wide =
           percentile_range(*histogram, 1 - settings.percentile / 100);
+    }
   });
 }
 

@@ -110,6 +110,7 @@ std::vector<FloatStretch> find_stretches(const Candidate& candidate, const Preci
     stretch.groups.push_back(part);
   }
   std::vector<FloatStretch> stretches;
+  stretches.reserve(by_root.size());
   for (auto& [root, stretch] : by_root) stretches.push_back(std::move(stretch));
   return stretches;
 }

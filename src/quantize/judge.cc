@@ -51,9 +51,10 @@ Energies compare_rows(const TensorView& got_view, const TensorView& due_view) {
   double noise = 0;
   for (size_t i = 0; i < tried; ++i) {
     double nearest = std::numeric_limits<double>::infinity();
-    for (size_t at = 0; at < got.size(); at += length)
+    for (size_t at = 0; at < got.size(); at += length) {
       nearest = std::min(nearest,
                          distance(got.subspan(at, length), due.subspan(i * rows / tried * length, length)));
+    }
     noise += nearest * static_cast<double>(rows) / static_cast<double>(tried);
   }
   const Energies sizes = compare_sizes(got_view, due_view);

@@ -29,9 +29,10 @@ void check_settings(const Model& model, const Calibration& calibration, const Qu
   check_target(settings.target_sqnr);
   for (const auto& [pattern, target] : settings.targets) check_target(target);
   for (const auto& [pattern, bits] : settings.precisions) {
-    if (bits != 8 && bits != 16 && bits != 32)
+    if (bits != 8 && bits != 16 && bits != 32) {
       fail(Status::kInvalidArgument, "the precision for ", quote(pattern), " is 8, 16 or 32 bits, not ",
            bits);
+    }
   }
   if (!(settings.percentile > 50 && settings.percentile <= 100)) {
     fail(Status::kInvalidArgument, "the percentile is above 50 and up to 100, not ", settings.percentile);

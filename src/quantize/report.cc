@@ -31,9 +31,10 @@ void warn_of_unjudged(const Search& search, const QuantizeSettings& settings, Qu
                               "its accuracy. Add samples that give it a result");
   }
   if (std::ranges::any_of(search.candidate.graph().nodes,
-                          [](const Node& node) { return operator_of(node).is_random; }))
+                          [](const Node& node) { return operator_of(node).is_random; })) {
     report.warnings.emplace_back(
         "the model draws random numbers, so it is judged only up to where they come in");
+  }
   if (settings.promises_target() && search.workshop.held_out().empty()) {
     report.warnings.push_back(
         concat("too few samples to hold any out, so the figures are from those that set the ranges, and "

@@ -17,10 +17,10 @@ Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out)
   const size_t runs = std::min(count, kRuns);
   for (size_t run = 0; run < runs; ++run) {
     const size_t length = count * (run + 1) / runs - count * run / runs;
-    const auto room = static_cast<double>(all * (run + 1) / runs - all * run / runs - length + 1);
-    const size_t first =
-        all * run / runs +
-        static_cast<size_t>(room * std::fmod(static_cast<double>(run + 1) / std::numbers::phi, 1));
+    const size_t room = all * (run + 1) / runs - all * run / runs - length + 1;
+    const size_t first = all * run / runs +
+                         static_cast<size_t>(static_cast<double>(room) *
+                                             std::fmod(static_cast<double>(run + 1) / std::numbers::phi, 1));
     for (size_t i = 0; i < length; ++i) held_out_.push_back(first + i);
   }
   for (size_t sample = 0; sample < all; ++sample) {
