@@ -153,7 +153,10 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, const 
   const bool is_futile = excess(narrow.measured.bounds, wide.measured.bounds) <= 1.12 &&
                          excess(wide.measured.noises, search.targets) > 1;
   if (parts.empty() || is_futile || needs_no_search(search, narrow)) return narrow;
-  return Widener(search, wide, parts).from(narrow);
+  Trial found = Widener(search, wide, parts).from(narrow);
+  // A search for more margin must not lose the target.
+  const auto misses = [&](const Trial& trial) { return excess(trial.measured.noises, search.targets) > 1; };
+  return misses(found) && !misses(narrow) ? narrow : found;
 }
 
 }  // namespace staffa
