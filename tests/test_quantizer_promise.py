@@ -67,6 +67,24 @@ def test_what_follows_the_last_layer_has_16_bits_and_room_to_spare(staffa):
     assert accuracy_on(staffa, [{"x": np.float32(1.5 * np.sign(normal(rng, 20, 16)) * 2)}]) > 40
 
 
+@pytest.mark.parametrize(("spare", "is_clipped"), [(4.5, False), (12, True)])
+def test_with_little_accuracy_to_spare_an_8_bit_tensor_has_headroom(staffa, spare, is_clipped):
+    graph = Graph(x=[200, 2])
+    total = graph.node("Abs", graph.node("MatMul", "x", np.ones((2, 2), np.float32)), name="total")
+    graph.node("MatMul", total, np.float32([[0.5], [0.5]]), name="y")
+    graph.save()
+    rng = np.random.default_rng(0)
+    # Either feature is seldom large, and the two never show together.
+    sizes = rng.normal(0, 0.2, (32, 200, 1))
+    sizes[::8, 0] = 1
+    write_samples({"x": np.float32(size * np.eye(2)[index // 8 % 2])} for index, size in enumerate(sizes))
+    narrow = quantize(staffa, "--precision", "x=16")["results"][0]["sqnr_db"]
+    quantize(staffa, "--precision", "x=16", "--target-sqnr", narrow - spare - 1)
+    assert bits_of(staffa, "total") == [8]
+    both = staffa.output("model.stf", {"x": np.full((200, 2), 0.59, np.float32)})[0, 0]
+    assert (both != pytest.approx(1.18, abs=0.01)) == is_clipped
+
+
 def test_a_score_that_was_always_negative_may_turn_positive(staffa):
     graph = Graph(x=[1, 2])
     graph.node("Sigmoid", graph.node("MatMul", "x", np.float32([[4], [4]])), name="y")

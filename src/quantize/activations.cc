@@ -193,9 +193,15 @@ void Activations::choose_range(ValueId leader, const Histogram* histogram, const
   group.wide = generous_range(seen, holds_input ? kInputHeadroom : kHeadroom, search);
   // A score that was always small may yet be near one.
   if (producer.op == "Sigmoid") group.wide = {0, std::min(256 * seen.high, 1.0F)};
-  if (group.may_clip) return;
-  group.narrow.include(seen);
-  group.wide.include(seen);
+  if (!group.may_clip) {
+    group.narrow.include(seen);
+    group.wide.include(seen);
+  }
+  group.roomy = roomy_range(seen, group.narrow, group.wide);
+}
+
+void Activations::give_headroom(const std::vector<Part>& groups) {
+  with_headroom_ = {groups.begin(), groups.end()};
 }
 
 void Activations::choose_ranges(const Histograms& histograms, const QuantizeSettings& settings,
@@ -233,7 +239,9 @@ Encoding Activations::encoding(ValueId id, int bits, double least_scale) const {
   const ValueId leader = has(id) ? leaders_[id] : id;
   if (const std::optional<Encoding>& stated = graph_.values[leader].encoding) return *stated;
   const Group& group = groups_.at(leader);
-  const Range& range = bits > 8 ? group.wide : group.narrow;
+  const Range narrow =
+      with_headroom_.contains(Part::group(leader)) ? group.roomy.value_or(group.narrow) : group.narrow;
+  const Range& range = bits > 8 ? group.wide : narrow;
   if (!follows_tf_rule_) return encoding_for(range, bits, least_scale);
   const Encoding encoding = tf_encoding_for(range, bits);
   return encoding.scale() >= least_scale ? encoding : encoding_for(range, bits, least_scale);

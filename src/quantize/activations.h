@@ -16,6 +16,8 @@ class Activations {
   // For the leaders whose range is open to a search.
   Histograms empty_histograms(RangeRule rule) const;
   void choose_ranges(const Histograms& histograms, const QuantizeSettings& settings, Workshop& workshop);
+  // With 8 bits, these groups then have room above what calibration saw, and the others the least error.
+  void give_headroom(const std::vector<Part>& groups);
 
   const Roles& roles() const { return roles_; }
   bool has(ValueId id) const {
@@ -38,9 +40,10 @@ class Activations {
   struct Group {
     Range narrow;
     Range wide;
-    bool is_fixed = false;  // Its ranges follow from what it is.
-    bool may_clip = true;   // An output keeps all that calibration saw.
-    int demanded_bits = 0;  // 8 or 16, where a user-defined operator takes its codes.
+    bool is_fixed = false;       // Its ranges follow from what it is.
+    bool may_clip = true;        // An output keeps all that calibration saw.
+    int demanded_bits = 0;       // 8 or 16, where a user-defined operator takes its codes.
+    std::optional<Range> roomy;  // It stands for `narrow` in a group with headroom.
   };
 
   void settle_special_ranges();
@@ -53,6 +56,7 @@ class Activations {
   std::vector<int64_t> producers_;
   Values leaders_;
   std::map<ValueId, Group> groups_;
+  std::set<Part> with_headroom_;
   bool follows_tf_rule_ = false;
 };
 

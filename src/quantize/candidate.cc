@@ -15,7 +15,7 @@ void add_rounding(Graph& graph, ValueId from, ValueId to, const Encoding& encodi
 
 }  // namespace
 
-Candidate::Candidate(const ModelFile& exact, const Activations& activations, const ScaledCopies& copies,
+Candidate::Candidate(const ModelFile& exact, Activations& activations, const ScaledCopies& copies,
                      const Extents& extents, LayerInputs inputs, bool corrects_bias, Workshop& workshop)
     : exact_(exact),
       activations_(activations),

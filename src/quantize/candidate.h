@@ -9,12 +9,13 @@ namespace staffa {
 class Candidate {
  public:
   // It refers to its arguments. Weights are rounded when they are first needed.
-  Candidate(const ModelFile& exact, const Activations& activations, const ScaledCopies& copies,
+  Candidate(const ModelFile& exact, Activations& activations, const ScaledCopies& copies,
             const Extents& extents, LayerInputs inputs, bool corrects_bias, Workshop& workshop);
 
   const ModelFile& exact() const { return exact_; }
   const Graph& graph() const { return exact_.graph; }
   const Activations& activations() const { return activations_; }
+  Activations& activations() { return activations_; }
   const Extents& extents() const { return extents_; }
   const PacketEstimate& estimate() const { return estimate_; }
 
@@ -35,7 +36,7 @@ class Candidate {
   ValueId add_rounded_copy(Graph& graph, ValueId id) const;
 
   const ModelFile& exact_;
-  const Activations& activations_;
+  Activations& activations_;
   const ScaledCopies& copies_;
   const Extents& extents_;
   LayerInputs inputs_;

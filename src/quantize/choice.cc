@@ -45,7 +45,23 @@ class Chooser {
       std::erase_if(*parts, [&](Part part) { return settled.contains(part); });
   }
 
+  // The judge sees all of the rounding, but little of what other data would lose by clipping. So a model with
+  // little to spare gets headroom, and the search makes up for the coarser steps.
   Trial choose(bool promises_target) {
+    Trial tight = search_.run(first_);
+    if (can_bear_clipping(search_, tight)) return tight;
+    search_.candidate.activations().give_headroom(groups_);
+    Trial found = reach_targets(promises_target);
+    // A search for more margin must not lose the target.
+    if (!misses(found) || misses(tight)) return found;
+    search_.candidate.activations().give_headroom({});
+    return tight;
+  }
+
+ private:
+  bool misses(const Trial& trial) const { return excess(trial.measured.noises, search_.targets) > 1; }
+
+  Trial reach_targets(bool promises_target) {
     Trial narrow = search_.run(first_);
     if (needs_no_search(search_, narrow)) return narrow;
     Trial wide = search_.run(first_.with(all_at(groups_, Precision::k16)));
@@ -56,7 +72,7 @@ class Chooser {
       return widen(search_, narrow, wide, still_narrow(groups_));
     }
     if (!layers_.empty()) wide = search_.run(wide.precisions.with(all_at(layers_, Precision::k16)));
-    if (excess(wide.measured.noises, search_.targets) > 1) {
+    if (misses(wide)) {
       wide = leave_some_in_float(wide);
       narrow = search_.run(first_);
     }
@@ -65,7 +81,6 @@ class Chooser {
     return widen(search_, narrow, wide, parts);
   }
 
- private:
   std::vector<Part> still_narrow(std::vector<Part> parts) const {
     std::erase_if(parts, [&](Part part) { return first_[part] != Precision::k8; });
     return parts;

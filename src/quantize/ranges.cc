@@ -128,6 +128,14 @@ Range generous_range(const Range& seen, float headroom, const RangeSearch& searc
   return {at(first), at(last)};
 }
 
+Range roomy_range(const Range& seen, const Range& least_error, const Range& generous) {
+  constexpr float kHeadroom = 1.2F;
+  Range roomy{std::max({kHeadroom * seen.low, 2 * least_error.low, generous.low}),
+              std::min({kHeadroom * seen.high, 2 * least_error.high, generous.high})};
+  roomy.include(least_error);
+  return roomy;
+}
+
 Range percentile_range(const Histogram& histogram, double share) {
   int64_t first = 0;
   int64_t end = kBins;

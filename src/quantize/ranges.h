@@ -17,6 +17,9 @@ Range least_error_range(const Histogram& histogram, const RangeSearch& search);
 // For 16 bits, which have steps to spare: `headroom` times what was `seen`, less any end where the reader is
 // flat.
 Range generous_range(const Range& seen, float headroom, const RangeSearch& search);
+// For 8 bits, where clipping is to be rare: a fifth more than was `seen`. It holds `least_error`, is at most
+// twice that, and keeps within `generous`.
+Range roomy_range(const Range& seen, const Range& least_error, const Range& generous);
 // Leaves out that share of the values at each end.
 Range percentile_range(const Histogram& histogram, double share);
 

@@ -139,13 +139,20 @@ class Widener {
   double spent_ = 0;
 };
 
-}  // namespace
-
-bool needs_no_search(const Search& search, const Trial& trial) {
-  // A model larger than this takes minutes to search, so it is not searched for the wider margin alone.
+bool has_margin(const Search& search, const Trial& trial, double margin) {
+  // A model larger than this takes minutes to search, so it is not searched for a wider margin alone.
   constexpr double kMostPackets = 1e7;
   const bool is_quick = search.candidate.estimate().narrow_packets() < kMostPackets;
-  return excess(trial.measured.bounds, search.targets) <= (is_quick ? kComfort : 1);
+  return excess(trial.measured.bounds, search.targets) <= (is_quick ? margin : 1);
+}
+
+}  // namespace
+
+bool needs_no_search(const Search& search, const Trial& trial) { return has_margin(search, trial, kComfort); }
+
+bool can_bear_clipping(const Search& search, const Trial& trial) {
+  constexpr double kFiveDecibels = 0.32;
+  return has_margin(search, trial, kFiveDecibels);
 }
 
 Trial widen(const Search& search, const Trial& narrow, const Trial& wide, const std::vector<Part>& parts) {
@@ -153,10 +160,7 @@ Trial widen(const Search& search, const Trial& narrow, const Trial& wide, const 
   const bool is_futile = excess(narrow.measured.bounds, wide.measured.bounds) <= 1.12 &&
                          excess(wide.measured.noises, search.targets) > 1;
   if (parts.empty() || is_futile || needs_no_search(search, narrow)) return narrow;
-  Trial found = Widener(search, wide, parts).from(narrow);
-  // A search for more margin must not lose the target.
-  const auto misses = [&](const Trial& trial) { return excess(trial.measured.noises, search.targets) > 1; };
-  return misses(found) && !misses(narrow) ? narrow : found;
+  return Widener(search, wide, parts).from(narrow);
 }
 
 }  // namespace staffa
