@@ -130,6 +130,22 @@ def test_a_layer_after_swish_reads_a_scaled_copy_with_8_bits(staffa):
     assert packets[False] < 0.9 * packets[True]
 
 
+def test_a_channel_that_calibration_saw_at_rest_after_a_swish_may_wake(staffa):
+    rng = np.random.default_rng(0)
+    sizes = np.float32(np.geomspace(30, 1, 32))[:, None, None, None]
+    weights, bias = normal(rng, 32, 8, 1, 1) * sizes / 3, np.zeros(32, np.float32)
+    # The last channel wakes only where all inputs are high together.
+    weights[-1], bias[-1] = 3, -40
+    graph = Graph(x=[1, 8, 16, 16])
+    x = graph.node("Conv", "x", weights, bias)
+    x = graph.node("Mul", x, graph.node("Sigmoid", x))
+    graph.node("Conv", x, normal(rng, 32, 32, 5, 5) / sizes[:, 0], name="y")
+    graph.save()
+    write_samples({"x": normal(rng, 1, 8, 16, 16)} for _ in range(16))
+    quantize(staffa, "--target-sqnr", 27)
+    assert accuracy_on(staffa, [{"x": np.full((1, 8, 16, 16), 3, np.float32)}]) > 27
+
+
 @pytest.mark.parametrize("activation", ["Swish", "HardSwish"])
 def test_equalisation_passes_a_swish_whose_channels_are_too_unlike_for_16_bits(staffa, activation):
     tests = swish_between_layers(np.random.default_rng(0), activation, 0.003, groups=32)

@@ -55,13 +55,15 @@ Floats choose_factors(const Extent& extent, const Floats& weight_shares) {
   const double largest = std::max(-extent.range.low, extent.range.high);
   const double below = std::max<double>(-extent.range.low, largest / 4);
   const double above = std::max<double>(extent.range.high, largest / 4);
+  // After a Gelu or a Swish, a channel at rest is a little below zero.
+  const bool is_rectified = extent.range.high > -8 * extent.range.low;
   Floats factors;
   for (size_t c = 0; c < extent.channels.size(); ++c) {
     const double share =
         std::max({-extent.channels[c].range.low / below, extent.channels[c].range.high / above, kLeastShare});
-    const double activity = static_cast<double>(extent.channels[c].non_zeros) *
-                            static_cast<double>(extent.channels.size()) /
-                            static_cast<double>(extent.elements);
+    const double activity =
+        static_cast<double>(is_rectified ? extent.channels[c].positives : extent.channels[c].non_zeros) *
+        static_cast<double>(extent.channels.size()) / static_cast<double>(extent.elements);
     // No channel is lifted to the top of the range, and one that calibration barely stirred may do much more
     // later.
     double lift = std::min(0.8 * std::pow(share, -0.85), 1 + 256 * activity * activity);

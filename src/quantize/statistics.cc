@@ -57,6 +57,7 @@ Range Extent::include(const TensorView& view, bool is_held_out) {
   for_each_run(view, channel_axis, [&](int64_t c, std::span<const float> run) {
     channels[c].range.include(run.size() == 1 ? Range{run[0], run[0]} : Range::of(run));
     channels[c].non_zeros += std::ssize(run) - std::ranges::count(run, 0.0F);
+    channels[c].positives += std::ranges::count_if(run, [](float value) { return value > 0; });
   });
   return seen;
 }

@@ -28,6 +28,7 @@ struct Range {
 struct ChannelExtent {
   Range range;
   int64_t non_zeros = 0;
+  int64_t positives = 0;
 };
 
 struct Extent {
