@@ -1,5 +1,7 @@
 #include "quantize/ranking.h"
 
+#include <numeric>
+
 namespace staffa {
 namespace {
 
@@ -23,6 +25,17 @@ Noises find_surplus(Noises left, const Noises& allowed) {
 }
 
 }  // namespace
+
+void Ranking::bring_forward(size_t first, size_t end, size_t to) {
+  const auto rotate = [&](auto begin) {
+    std::rotate(std::next(begin, static_cast<int64_t>(to)), std::next(begin, static_cast<int64_t>(first)),
+                std::next(begin, static_cast<int64_t>(end)));
+  };
+  rotate(steps.begin());
+  std::adjacent_difference(costs.begin(), costs.end(), costs.begin());
+  rotate(costs.begin() + 1);
+  std::partial_sum(costs.begin(), costs.end(), costs.begin());
+}
 
 Ranking rank_widenings(Shares narrow, const Shares& scaled, const Noises& allowed, Precisions precisions,
                        const PacketEstimate& estimate) {

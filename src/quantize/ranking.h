@@ -6,6 +6,10 @@
 namespace staffa {
 
 struct Ranking {
+  // Moves the steps from `first` up to `end`, so that they start at the earlier place `to`. It keeps `costs`
+  // in step.
+  void bring_forward(size_t first, size_t end, size_t to);
+
   std::vector<Setting> steps;
   // These two are for the first so many steps, from none to all.
   std::vector<double> costs;     // Added, over the 8-bit model's.

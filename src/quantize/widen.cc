@@ -57,7 +57,12 @@ class Widener {
   }
 
   Trial after(const Trial& start, const Ranking& ranking, size_t count) const {
-    return count == 0 ? start : search_.run(start.precisions.with(std::span(ranking.steps).first(count)));
+    if (count == 0) return start;
+    Precisions precisions = start.precisions;
+    // A part may have two steps, in either order.
+    for (const auto [part, precision] : std::span(ranking.steps).first(count))
+      precisions[part] = std::max(precisions[part], precision);
+    return search_.run(std::move(precisions));
   }
 
   Ranking rank(const Trial& start) const {
@@ -81,7 +86,7 @@ class Widener {
                           search_.candidate.estimate());
   }
 
-  Trial settle(const Trial& start, const Ranking& ranking) const {
+  Trial settle(const Trial& start, Ranking ranking) const {
     const size_t beyond =
         std::ranges::upper_bound(ranking.costs, kComfortableCost - 1 - spent_) - ranking.costs.begin();
     const size_t cheap = std::max<size_t>(beyond, 1) - 1;
@@ -97,22 +102,43 @@ class Widener {
     return take_bargains(std::move(best), ranking, taken);
   }
 
-  size_t bisect(const Trial& start, const Ranking& ranking, std::pair<size_t, size_t> counts,
-                double strictness, Trial& best) const {
-    return least_that_suffices(
-        counts.first, counts.second,
-        [&](size_t count) {
-          Trial trial = after(start, ranking, count);
-          if (!meets(trial, strictness)) return false;
-          best = std::move(trial);
-          return true;
-        },
-        [&](size_t too_few, size_t enough) {
-          return ranking.steps.size() > 32 && ranking.costs[enough] - ranking.costs[too_few] < 0.01;
-        });
+  // The probes see few samples, so a tensor that clips another one may rank far too low. It shows as a jump
+  // at the last steps. Those then go first, and the steps that they overtake may not be needed.
+  size_t bisect(const Trial& start, Ranking& ranking, std::pair<size_t, size_t> counts, double strictness,
+                Trial& best) const {
+    constexpr int kRounds = 3;
+    constexpr double kJump = 1.6;
+    constexpr double kWorthARound = 0.05;
+    auto [least, enough] = counts;
+    for (int round = 0; round < kRounds; ++round) {
+      size_t missed = least;
+      double missed_by = 0;
+      enough = least_that_suffices(
+          least, enough,
+          [&](size_t count) {
+            Trial trial = after(start, ranking, count);
+            if (meets(trial, strictness)) {
+              best = std::move(trial);
+              return true;
+            }
+            missed = count;
+            missed_by = excess(trial.measured.bounds, goal_);
+            return false;
+          },
+          [&](size_t too_few, size_t more) {
+            return ranking.steps.size() > 32 && ranking.costs[more] - ranking.costs[too_few] < 0.01;
+          });
+      if (missed_by < kJump * excess(best.measured.bounds, goal_) ||
+          ranking.costs[missed] - ranking.costs[least] < kWorthARound)
+        break;
+      ranking.bring_forward(missed, enough, least);
+      least += enough - missed - 1;
+    }
+    return enough;
   }
 
-  // A margin against rare errors is worth a twentieth more work, if that buys a decibel.
+  // A margin against rare errors is worth a twentieth more work, if it buys more than the measurement's own
+  // margin.
   Trial take_bargains(Trial trial, const Ranking& ranking, size_t taken) const {
     const PacketEstimate& estimate = search_.candidate.estimate();
     double spare = (1 + spent_ + ranking.costs[taken]) * estimate.narrow_packets() / 20;
@@ -120,14 +146,16 @@ class Widener {
     bool has_any = false;
     for (const Setting& step : std::span(ranking.steps).subspan(taken)) {
       const double added = estimate.added_packets(step, more);
-      if (added > spare) continue;
+      if (added > spare || step.precision < more[step.part]) continue;
       spare -= added;
       more[step.part] = step.precision;
       has_any = true;
     }
     if (!has_any) return trial;
     Trial other = search_.run(std::move(more));
-    return search_.is_clearly_better(other, trial) ? other : trial;
+    const bool gains =
+        excess(other.measured.bounds, search_.targets) < excess(trial.measured.noises, search_.targets);
+    return gains ? other : trial;
   }
 
   const Search& search_;
