@@ -143,7 +143,9 @@ def test_a_channel_that_calibration_saw_at_rest_after_a_swish_may_wake(staffa):
     graph.save()
     write_samples({"x": normal(rng, 1, 8, 16, 16)} for _ in range(16))
     quantize(staffa, "--target-sqnr", 27)
-    assert accuracy_on(staffa, [{"x": np.full((1, 8, 16, 16), 3, np.float32)}]) > 27
+    waking = normal(rng, 1, 8, 16, 16)
+    waking[..., 8, 8] = 2.5
+    assert accuracy_on(staffa, [{"x": waking}]) > 27
 
 
 @pytest.mark.parametrize("activation", ["Swish", "HardSwish"])
