@@ -138,7 +138,10 @@ def test_clipping_that_an_activation_makes_harmless_is_not_blamed(staffa):
         graph.save(path)
     write_samples([{"x": normal(np.random.default_rng(0), 1, 500, deviation=60)}])
     layers = staffa.json("compare", "a.onnx", "b.onnx", "samples")["layers"]
-    assert max(layers, key=lambda layer: layer["max_error"])["name"] == "clipped"
+    (clipped,) = (layer for layer in layers if layer["name"] == "clipped")
+    assert clipped["a"]["min"] < -200 < clipped["b"]["min"]
+    # What it loses is in the flat end of the Swish.
+    assert clipped["max_error"] == 0
     assert (layers[0]["name"], layers[0]["share"]) == ("y", pytest.approx(1, abs=1e-3))
 
 

@@ -102,8 +102,8 @@ std::map<std::string, Relevance> find_relevance(const std::vector<ComparedLayer>
   std::map<std::string, Relevance> by_tensor;
   for (const ComparedLayer& layer : layers) {
     for (const std::string& input : layer.inputs) {
-      by_tensor[input] =
-          !by_tensor.contains(input) && kByReader.contains(layer.op) ? kByReader.at(layer.op) : Relevance();
+      const bool is_first = !by_tensor.contains(input);
+      by_tensor[input] = is_first && kByReader.contains(layer.op) ? kByReader.at(layer.op) : Relevance();
     }
   }
   return by_tensor;
