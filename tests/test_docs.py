@@ -1,0 +1,107 @@
+"""The README's figures follow from the pages that they summarise, and every link leads somewhere."""
+
+import re
+from pathlib import Path
+from statistics import geometric_mean, median
+
+ROOT = Path(__file__).resolve().parent.parent
+README = (ROOT / "README.md").read_text()
+PERFORMANCE = (ROOT / "docs" / "performance.md").read_text()
+# Not the digits in a name, such as ResNet-18 or Q4_0.
+FIGURE = r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w.])"
+
+
+def rows_under(page, header):
+    """The rows of the one table whose header starts so, each by its columns' titles."""
+    (table,) = re.findall(rf"^{re.escape(header)}.*\n(?:\|.*\n)+", page, re.MULTILINE)
+    titles, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
+    return [dict(zip(titles, row, strict=True)) for row in rows]
+
+
+def column(header, title):
+    """A column of a table in performance.md, by each row's first cell."""
+    return {next(iter(row.values())): float(row[title]) for row in rows_under(PERFORMANCE, header)}
+
+
+def dsp_figures():
+    rates = column("| Network | MACs |", "MAC per packet")
+    low, high = map(int, re.search(r"light networks reach (\d+) to (\d+)", PERFORMANCE).groups())
+    light = ["ShuffleNet V2", "YOLOX-nano", "YuNet, 320x320", "UltraFace", "PP-OCR classifier"]
+    assert sum(low <= rates[name] <= high for name in light) > len(light) / 2
+    assert max(rates, key=rates.get) == "VGG16"
+    prompt, token = (float(row["Q4_0"]) for row in rows_under(PERFORMANCE, "| | Q4_0 |")[:2])
+    return [[low, high, rates["ResNet-18"], rates["VGG16"]], [token, prompt]]
+
+
+def cpu_figures():
+    rows = rows_under(PERFORMANCE, "| Network | Threads |")
+    rows = [row for row in rows if row["Threads"] == "1"]
+    engines = list(rows[0])[list(rows[0]).index("Staffa") + 1 : list(rows[0]).index("Of the peak")]
+    over_ort, over_best = (
+        [min(float(row[name]) for name in names if row[name]) / float(row["Staffa"]) for row in rows]
+        for names in (["ONNX Runtime"], engines)
+    )
+    float_speeds = [geometric_mean(over_ort), median(over_ort), max(over_ort)]
+    best_speeds = [geometric_mean(over_best), median(over_best), max(over_best)]
+    summary = {row.pop("Over all seven networks"): row for row in rows_under(PERFORMANCE, "| Over all seven")}
+    for name, speeds in {"ONNX Runtime": float_speeds, "the fastest peer of each row": best_speeds}.items():
+        assert list(summary[f"Speed over {name}, one thread"].values()) == [f"{x:.2f}" for x in speeds]
+    fixed = column("| Network | Speed | Staffa |", "Speed").values()
+    return [
+        [len(rows), *float_speeds],
+        [len(engines), best_speeds[0], best_speeds[2]],
+        [8, len(fixed), geometric_mean(fixed), max(fixed)],
+    ]
+
+
+def accuracy_figures():
+    tested = column("| Network | Reported |", "Tested").values()
+    figures = [[len(tested), median(tested), min(tested), max(tested)]]
+    header = "| Network | Staffa | ONNX Runtime | AIMET |"
+    for peer in ("AIMET", "ONNX Runtime"):
+        gains = [ours - column(header, peer)[name] for name, ours in column(header, "Staffa").items()]
+        figures.append([8, median(gains), max(gains)])
+    return figures
+
+
+def test_the_readmes_figures_are_those_of_the_performance_page():
+    due = [*dsp_figures(), *cpu_figures(), *accuracy_figures()]
+    for row, figures in zip(rows_under(README, "| Measure |"), due, strict=True):
+        stated = re.findall(FIGURE, " ".join(row.values()))
+        decimals = [len(text.partition(".")[2]) for text in stated]
+        assert stated == [f"{x:.{places}f}" for x, places in zip(figures, decimals, strict=True)], row
+
+
+def test_the_readmes_count_of_node_tests_is_that_of_the_operators_page():
+    total, passed = re.search(r"Of ONNX's ([\d,]+) .* ([\d,]+) pass", README).groups()
+    assert f"**{passed} of {total} pass**" in (ROOT / "docs" / "operators.md").read_text()
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    return re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+
+
+def test_every_relative_link_resolves():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")]
+    broken = []
+    for page in pages:
+        for link in links(page):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {link}")
+    assert not broken, "\n".join(broken)
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
