@@ -23,13 +23,13 @@ std::span<const std::byte> FlatTable::range(uint64_t start, uint64_t size) const
   return buffer_.bytes.subspan(start, size);
 }
 
-uint64_t FlatTable::field(int slot) const {
-  const uint16_t offset = slot < slot_count_ ? read<uint16_t>(slots_start_ + 2 * slot) : 0;
+uint64_t FlatTable::field(FlatSlot slot) const {
+  const uint16_t offset = slot.number < slot_count_ ? read<uint16_t>(slots_start_ + 2 * slot.number) : 0;
   return offset != 0 ? start_ + offset : 0;
 }
 
-bool FlatTable::has_beyond(int count) const {
-  for (int slot = count; slot < slot_count_; ++slot) {
+bool FlatTable::has_beyond(FlatSlot first) const {
+  for (int slot = first.number; slot < slot_count_; ++slot) {
     if (has(slot)) return true;
   }
   return false;
@@ -39,18 +39,18 @@ std::span<const std::byte> FlatTable::vector_at(uint64_t start, size_t element_s
   return range(start + sizeof(uint32_t), uint64_t{read<uint32_t>(start)} * element_size);
 }
 
-std::span<const std::byte> FlatTable::vector(int slot, size_t element_size) const {
+std::span<const std::byte> FlatTable::vector(FlatSlot slot, size_t element_size) const {
   return has(slot) ? vector_at(follow(field(slot)), element_size) : std::span<const std::byte>();
 }
 
-SharedBytes FlatTable::far_bytes(int slot) const {
+SharedBytes FlatTable::far_bytes(FlatSlot slot) const {
   if (!has(slot)) return {};
   const uint64_t start = field(slot) + read<uint64_t>(field(slot));
   const auto size = read<uint64_t>(start);
   return buffer_.slice(range(start + sizeof(uint64_t), size));
 }
 
-std::vector<uint64_t> FlatTable::items(int slot) const {
+std::vector<uint64_t> FlatTable::items(FlatSlot slot) const {
   const std::span<const std::byte> offsets = vector(slot, sizeof(uint32_t));
   std::vector<uint64_t> starts;
   for (size_t at = 0; at < offsets.size(); at += sizeof(uint32_t))
@@ -58,7 +58,7 @@ std::vector<uint64_t> FlatTable::items(int slot) const {
   return starts;
 }
 
-std::vector<std::string> FlatTable::texts(int slot) const {
+std::vector<std::string> FlatTable::texts(FlatSlot slot) const {
   std::vector<std::string> all;
   size_t total = 0;
   for (const uint64_t start : items(slot)) {
@@ -69,7 +69,7 @@ std::vector<std::string> FlatTable::texts(int slot) const {
   return all;
 }
 
-std::vector<FlatTable> FlatTable::tables(int slot) const {
+std::vector<FlatTable> FlatTable::tables(FlatSlot slot) const {
   std::vector<FlatTable> all;
   for (const uint64_t start : items(slot)) all.push_back({buffer_, start});
   return all;

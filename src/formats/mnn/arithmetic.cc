@@ -6,7 +6,7 @@ namespace {
 
 ValueId unary(NodeLowering& n, const Op& op, ValueId x) {
   const auto name = meaning_of<std::string>(
-      "opType", op.integer(0),
+      "opType", op.integer(UnaryOpField::kOpType),
       {{0, "Abs"},   {1, "Neg"},      {2, "Floor"},  {3, "Ceil"},        {4, "Square"},    {5, "Sqrt"},
        {6, "Rsqrt"}, {7, "Exp"},      {8, "Log"},    {9, "Sin"},         {10, "Cos"},      {11, "Tan"},
        {12, "Asin"}, {13, "Acos"},    {14, "Atan"},  {15, "Reciprocal"}, {17, "Softplus"}, {18, "Acosh"},
@@ -35,7 +35,8 @@ ValueId combined(NodeLowering& n, const std::string& name, ValueId a, ValueId b)
 }
 
 ValueId binary(NodeLowering& n, const Op& op, ValueId x) {
-  const auto name = meaning_of<std::string>("opType", op.integer(0),
+  using enum BinaryOpField;
+  const auto name = meaning_of<std::string>("opType", op.integer(kOpType),
                                             {{0, "Add"},
                                              {1, "Sub"},
                                              {2, "Mul"},
@@ -54,14 +55,16 @@ ValueId binary(NodeLowering& n, const Op& op, ValueId x) {
                                              {19, "Mod"},
                                              {22, "NotEqual"}});
   const ValueId result = combined(n, name, x, n.input(1));
-  return meaning_of<bool>("activationType", op.integer(2), {{0, false}, {1, true}}) ? clip_to(n, result, 0)
-                                                                                    : result;
+  return meaning_of<bool>("activationType", op.integer(kActivationType), {{0, false}, {1, true}})
+             ? clip_to(n, result, 0)
+             : result;
 }
 
 ValueId eltwise(NodeLowering& n, const Op& op, ValueId) {
+  using enum EltwiseField;
   const auto name =
-      meaning_of<std::string>("type", op.choice(0), {{0, "Mul"}, {1, "Add"}, {2, "Max"}, {3, "Sub"}});
-  Floats factors = op.settings().numbers<float>(1);
+      meaning_of<std::string>("type", op.choice(kType), {{0, "Mul"}, {1, "Add"}, {2, "Max"}, {3, "Sub"}});
+  Floats factors = op.settings().numbers<float>(kCoeff);
   factors.resize(n.inputs().size(), 1);
   ValueId result = n.times(n.input(0), factors[0]);
   for (size_t i = 1; i < factors.size(); ++i)
@@ -71,9 +74,8 @@ ValueId eltwise(NodeLowering& n, const Op& op, ValueId) {
 
 // Multiplies each channel by a QuantizedFloatParam's factor for it.
 ValueId rescaled(NodeLowering& n, const FlatTable& steps, ValueId x) {
-  enum Slot : uint8_t { kFactors = 3, kZeroPoint = 6 };
-  if (steps.flag(kZeroPoint)) n.refuse("only its symmetric form is supported");
-  const Floats factors = steps.numbers<float>(kFactors);
+  if (steps.flag(QuantizedFloatField::kZeroPoint)) n.refuse("only its symmetric form is supported");
+  const Floats factors = steps.numbers<float>(QuantizedFloatField::kTensorScale);
   const bool is_uniform = !factors.empty() && factors == Floats(factors.size(), factors[0]);
   return n.mul(x, is_uniform ? n.number(factors[0]) : reals_as(n, factors, {-1, 1, 1}));
 }
@@ -85,9 +87,10 @@ ValueId to_steps(NodeLowering& n, const Op& op, ValueId x) {
 
 // MNN adds, whatever the type says; early files leave it at its default, the product.
 ValueId sum_of_steps(NodeLowering& n, const Op& op, ValueId x) {
-  const ValueId a = rescaled(n, op.settings().table(1), x);
-  const ValueId sum = n.add(a, rescaled(n, op.settings().table(2), n.input(1)));
-  return clip_to(n, rescaled(n, op.settings().table(3), sum), INT8_MIN, INT8_MAX);
+  using enum EltwiseInt8Field;
+  const ValueId a = rescaled(n, op.settings().table(kInputQuan0), x);
+  const ValueId sum = n.add(a, rescaled(n, op.settings().table(kInputQuan1), n.input(1)));
+  return clip_to(n, rescaled(n, op.settings().table(kOutputQuan), sum), INT8_MIN, INT8_MAX);
 }
 
 ValueId leaky(NodeLowering& n, ValueId x, float slope) {
@@ -95,7 +98,7 @@ ValueId leaky(NodeLowering& n, ValueId x, float slope) {
 }
 
 ValueId parametric_relu(NodeLowering& n, const Op& op, ValueId x) {
-  const Floats slopes = op.settings().numbers<float>(1);
+  const Floats slopes = op.settings().numbers<float>(PReluField::kSlope);
   if (slopes.size() == 1) return leaky(n, x, slopes[0]);
   const ValueId pixels = n.move_axis(x, 1, -1);
   return n.move_axis(n.emit("PRelu", {pixels, reals_as(n, slopes)}), -1, 1);
@@ -110,67 +113,76 @@ ValueId scale_and_shift(NodeLowering& n, ValueId x, const Floats& factors, Float
 }
 
 ValueId scale(NodeLowering& n, const Op& op, ValueId x) {
-  if (op.settings().has_beyond(3))
+  using enum ScaleField;
+  if (op.settings().has_beyond(kExternal))
     n.refuse("its weights are in another file; convert it without --saveExternalData");
-  return scale_and_shift(n, x, op.settings().numbers<float>(1), op.settings().numbers<float>(2));
+  return scale_and_shift(n, x, op.settings().numbers<float>(kScaleData),
+                         op.settings().numbers<float>(kBiasData));
 }
 
 ValueId normalize(NodeLowering& n, const Op& op, ValueId x) {
-  const ValueId squares = n.reduce("Sum", n.mul(x, x), op.integer(0) != 0 ? Ints{1, 2, 3} : Ints{1});
-  const ValueId unit = n.div(x, n.emit("Sqrt", {n.add(squares, n.number(op.real(2)))}));
-  return n.mul(unit, reals_as(n, op.settings().numbers<float>(3), {-1, 1, 1}));
+  using enum NormalizeField;
+  const ValueId squares =
+      n.reduce("Sum", n.mul(x, x), op.integer(kAcrossSpatial) != 0 ? Ints{1, 2, 3} : Ints{1});
+  const ValueId unit = n.div(x, n.emit("Sqrt", {n.add(squares, n.number(op.real(kEps)))}));
+  return n.mul(unit, reals_as(n, op.settings().numbers<float>(kScale), {-1, 1, 1}));
 }
 
 ValueId local_response(NodeLowering& n, const Op& op, ValueId x) {
-  meaning_of<bool>("regionType", op.integer(0), {{0, true}});
-  return n.as_onnx(
-      "LRN", {x},
-      {{"size", op.integer(1)}, {"alpha", op.real(2)}, {"beta", op.real(3)}, {"bias", op.real(4, 1)}});
+  using enum LrnField;
+  meaning_of<bool>("regionType", op.integer(kRegionType), {{0, true}});
+  return n.as_onnx("LRN", {x},
+                   {{"size", op.integer(kLocalSize)},
+                    {"alpha", op.real(kAlpha)},
+                    {"beta", op.real(kBeta)},
+                    {"bias", op.real(kBias, 1)}});
 }
 
 // It works on as many last axes as it lists.
 ValueId layer_norm(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t { kGroups = 4, kExternal = 5, kSkipsMean = 6, kKnownSlots = 7 };
-  const int64_t axes = std::ssize(op.integers(0));
-  const bool has_weights = op.settings().has(2);
-  if (op.integer(kGroups, 1) != 1 || op.settings().has(kExternal) || op.settings().flag(kSkipsMean) ||
-      op.settings().has_beyond(kKnownSlots) || axes == 0 || (has_weights && axes > 1)) {
+  using enum LayerNormField;
+  const int64_t axes = std::ssize(op.integers(kAxis));
+  const bool has_weights = op.settings().has(kGamma);
+  if (op.integer(kGroup, 1) != 1 || op.settings().has(kExternal) || op.settings().flag(kUseRmsNorm) ||
+      op.settings().has_beyond(kNewer) || axes == 0 || (has_weights && axes > 1)) {
     n.refuse("only its plain form is supported");
   }
-  const auto weights = [&](int slot) {
+  const auto weights = [&](FlatSlot slot) {
     return op.settings().has(slot) ? reals_as(n, op.settings().numbers<float>(slot)) : kNoValue;
   };
-  return n.as_onnx("LayerNormalization", {x, has_weights ? weights(2) : n.number(1), weights(3)},
-                   {{"axis", -axes}, {"epsilon", op.real(1)}});
+  return n.as_onnx("LayerNormalization", {x, has_weights ? weights(kGamma) : n.number(1), weights(kBeta)},
+                   {{"axis", -axes}, {"epsilon", op.real(kEpsilon)}});
 }
 
 ValueId reduction(NodeLowering& n, const Op& op, ValueId x) {
+  using enum ReductionField;
   const auto name = meaning_of<std::string>(
-      "operation", op.choice(0),
+      "operation", op.choice(kOperation),
       {{0, "Sum"}, {1, "L1"}, {2, "SumSquare"}, {3, "Mean"}, {4, "Max"}, {5, "Min"}, {6, "Prod"}});
-  const ValueId axes = n.has_input(1) ? n.reshape(n.input(1), {-1}) : n.ints(op.integers(1));
-  return n.as_onnx("Reduce" + name, {x, axes}, {{"keepdims", int64_t{op.settings().flag(3)}}});
+  const ValueId axes = n.has_input(1) ? n.reshape(n.input(1), {-1}) : n.ints(op.integers(kDim));
+  return n.as_onnx("Reduce" + name, {x, axes}, {{"keepdims", int64_t{op.settings().flag(kKeepDims)}}});
 }
 
 ValueId arg_extreme(NodeLowering& n, const Op& op, ValueId x) {
-  if (op.layout == Layout::kPacked || op.integer(0) != 0 || op.integer(1) > 1)
+  using enum ArgMaxField;
+  if (op.layout == Layout::kPacked || op.integer(kOutMaxVal) != 0 || op.integer(kTopK) > 1)
     n.refuse("Caffe's form of it is not supported");
-  return n.as_onnx(n.op(), {x}, {{"axis", op.integer(2)}, {"keepdims", int64_t{0}}});
+  return n.as_onnx(n.op(), {x}, {{"axis", op.integer(kAxis)}, {"keepdims", int64_t{0}}});
 }
 
 ValueId matrix_product(NodeLowering& n, const Op& op, ValueId x) {
-  const int first = n.op() == "MatMul" ? 1 : 0;
-  const auto operand = [&](ValueId id, int slot) {
-    return op.settings().flag(slot) ? n.move_axis(id, -1, -2) : id;
+  const auto operand = [&](ValueId id, MatMulField plain, BatchMatMulField batched) {
+    return op.settings().flag(n.op() == "MatMul" ? FlatSlot(plain) : batched) ? n.move_axis(id, -1, -2) : id;
   };
-  const ValueId a = operand(x, first);
-  return n.plus(n.matmul(a, operand(n.input(1), first + 1)), n.optional_input(2));
+  const ValueId a = operand(x, MatMulField::kTransposeA, BatchMatMulField::kAdjX);
+  const ValueId b = operand(n.input(1), MatMulField::kTransposeB, BatchMatMulField::kAdjY);
+  return n.plus(n.matmul(a, b), n.optional_input(2));
 }
 
 ValueId cast(NodeLowering& n, const Op& op, ValueId x) {
   constexpr int64_t kToBool = 10;
-  if (op.integer(1) == kToBool) return n.cast(x, Type::kBool);
-  const Type type = element_type(op.integer(1));
+  if (op.integer(CastField::kDstT) == kToBool) return n.cast(x, Type::kBool);
+  const Type type = element_type(op.integer(CastField::kDstT));
   return n.cast(x, type == Type::kInt32 ? Type::kInt64 : (is_float(type) ? Type::kFloat32 : type));
 }
 
@@ -185,17 +197,22 @@ std::vector<Rule> arithmetic_rules() {
       {"Int8ToFloat", from_steps, true},
       {"FloatToInt8", to_steps, true},
       {"EltwiseInt8", sum_of_steps, true},
-      {"ReLU", [](N n, const Op& op, ValueId x) { return leaky(n, x, op.real(0)); }},
-      {"ReLU6", [](N n, const Op& op, ValueId x) { return clip_to(n, x, op.real(0), op.real(1, 6)); }},
+      {"ReLU", [](N n, const Op& op, ValueId x) { return leaky(n, x, op.real(ReluField::kSlope)); }},
+      {"ReLU6",
+       [](N n, const Op& op, ValueId x) {
+         return clip_to(n, x, op.real(Relu6Field::kMinValue), op.real(Relu6Field::kMaxValue, 6));
+       }},
       {"PReLU", parametric_relu, true},
-      {"ELU", [](N n, const Op& op, ValueId x) { return n.as_onnx("Elu", {x}, {{"alpha", op.real(0)}}); }},
+      {"ELU", [](N n, const Op& op,
+                 ValueId x) { return n.as_onnx("Elu", {x}, {{"alpha", op.real(EluField::kAlpha)}}); }},
       {"Selu",
        [](N n, const Op& op, ValueId x) {
-         return n.as_onnx("Selu", {x}, {{"gamma", op.real(0)}, {"alpha", op.real(1)}});
+         return n.as_onnx("Selu", {x},
+                          {{"gamma", op.real(SeluField::kScale)}, {"alpha", op.real(SeluField::kAlpha)}});
        }},
       {"Sigmoid", [](N n, const Op&, ValueId x) { return n.as_onnx("Sigmoid", {x}); }},
       {"TanH", [](N n, const Op&, ValueId x) { return n.as_onnx("Tanh", {x}); }},
-      {"Softmax", [](N n, const Op& op, ValueId x) { return n.softmax(x, op.integer(0)); }},
+      {"Softmax", [](N n, const Op& op, ValueId x) { return n.softmax(x, op.integer(AxisField::kAxis)); }},
       {"Scale", scale, true},
       {"Normalize", normalize, true},
       {"LRN", local_response, true},

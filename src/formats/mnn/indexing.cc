@@ -13,30 +13,31 @@ int64_t axis_input(NodeLowering& n, size_t input, int64_t fallback) {
 
 ValueId gather(NodeLowering& n, const Op& op, ValueId x) {
   constexpr uint8_t kAxisSettings = 4;
-  if (op.table.number<uint8_t>(Op::kKindOfSettings) == kAxisSettings)
-    return n.gather(x, n.input(1), op.integer(0));
+  if (op.table.number<uint8_t>(OpField::kMainType) == kAxisSettings)
+    return n.gather(x, n.input(1), op.integer(AxisField::kAxis));
   return n.has_input(2) ? n.emit("GatherAlong", {x, n.input(1), n.reshape(n.input(2), {1})})
                         : n.gather(x, n.input(1));
 }
 
 ValueId scatter_elements(NodeLowering& n, const Op& op, ValueId x) {
-  const auto reduction = meaning_of<std::string>(
-      "opType", op.integer(0), {{-1, "none"}, {0, "add"}, {2, "mul"}, {8, "min"}, {9, "max"}});
+  const auto reduction =
+      meaning_of<std::string>("opType", op.integer(BinaryOpField::kOpType),
+                              {{-1, "none"}, {0, "add"}, {2, "mul"}, {8, "min"}, {9, "max"}});
   return n.as_onnx("ScatterElements", {x, n.input(1), n.input(2)},
                    {{"axis", axis_input(n, 3, 0)}, {"reduction", reduction}});
 }
 
 ValueId scatter_slices(NodeLowering& n, const Op& op, ValueId indices) {
-  if (!n.has_input(3) || op.table.has(Op::kSettings))
+  if (!n.has_input(3) || op.table.has(OpField::kMain))
     n.refuse("only the form that replaces parts of a tensor is supported");
   return n.as_onnx("ScatterND", {n.input(3), indices, n.input(1)});
 }
 
 Values top_k(NodeLowering& n, const Op& op) {
-  constexpr int kLargest = 2;
   return n.as_onnx_many(
       "TopK", {n.input(0), n.reshape(n.input(1), {1})},
-      {{"axis", axis_input(n, 2, -1)}, {"largest", int64_t{op.settings().flag(kLargest, true)}}}, 2);
+      {{"axis", axis_input(n, 2, -1)}, {"largest", int64_t{op.settings().flag(TopKV2Field::kLargest, true)}}},
+      2);
 }
 
 // It takes one class of one image, and gives the numbers of the boxes that it keeps.
@@ -48,35 +49,27 @@ ValueId suppression(NodeLowering& n, const Op&, ValueId boxes) {
 }
 
 ValueId grid_sample(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t { kMode = 0, kPadding = 1, kAlignsCorners = 2, kIsGradient = 3 };
-  if (op.settings().flag(kIsGradient)) n.refuse("its gradient is not supported");
+  using enum GridSampleField;
+  if (op.settings().flag(kBackward)) n.refuse("its gradient is not supported");
   return n.as_onnx(
       "GridSample", {x, n.input(1)},
       {{"mode", meaning_of<std::string>("mode", op.choice(kMode), {{0, "linear"}, {1, "nearest"}})},
-       {"padding_mode", meaning_of<std::string>("paddingMode", op.choice(kPadding),
+       {"padding_mode", meaning_of<std::string>("paddingMode", op.choice(kPaddingMode),
                                                 {{0, "zeros"}, {1, "border"}, {2, "reflection"}})},
-       {"align_corners", int64_t{op.settings().flag(kAlignsCorners)}}});
+       {"align_corners", int64_t{op.settings().flag(kAlignCorners)}}});
 }
 
 ValueId roi_align(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t {
-    kWidth = 0,
-    kHeight = 1,
-    kScale = 2,
-    kSamples = 3,
-    kIsAligned = 4,
-    kType = 5,
-    kIsGradient = 6
-  };
-  if (!n.has_input(2) || op.settings().number<uint8_t>(kType, 1) != 1 || op.settings().flag(kIsGradient))
+  using enum RoiField;
+  if (!n.has_input(2) || op.settings().number<uint8_t>(kPoolType, 1) != 1 || op.settings().flag(kOutputGrad))
     n.refuse("only its averaging form, with a list of images, is supported");
   return n.as_onnx("RoiAlign", {x, n.input(1), n.input(2)},
-                   {{"output_width", op.integer(kWidth)},
-                    {"output_height", op.integer(kHeight)},
-                    {"spatial_scale", op.real(kScale)},
-                    {"sampling_ratio", std::max<int64_t>(op.integer(kSamples, -1), 0)},
+                   {{"output_width", op.integer(kPooledWidth)},
+                    {"output_height", op.integer(kPooledHeight)},
+                    {"spatial_scale", op.real(kSpatialScale)},
+                    {"sampling_ratio", std::max<int64_t>(op.integer(kSamplingRatio, -1), 0)},
                     {"coordinate_transformation_mode",
-                     op.settings().flag(kIsAligned) ? "half_pixel" : "output_half_pixel"}});
+                     op.settings().flag(kAligned) ? "half_pixel" : "output_half_pixel"}});
 }
 
 }  // namespace
@@ -87,7 +80,7 @@ std::vector<Rule> indexing_rules() {
       {"Gather GatherV2", gather},
       {"GatherND",
        [](N n, const Op& op, ValueId x) {
-         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", op.integer(0)}});
+         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", op.integer(AxisField::kAxis)}});
        }},
       {"GatherElements",
        [](N n, const Op&, ValueId x) {

@@ -10,35 +10,29 @@ namespace staffa::mnn {
 namespace {
 
 ValueId constant(NodeLowering& n, const Op& op, ValueId) {
-  enum Slot : uint8_t {
-    kShape = 0,
-    kType = 2,
-    kBytes = 3,
-    kSignedBytes = 4,
-    kIntegers = 5,
-    kReals = 7,
-    kExternal = 9
-  };
+  using enum BlobField;
   if (op.settings().has(kExternal))
     n.refuse("its values are in another file; convert it without --saveExternalData");
-  const Type type = element_type(op.integer(kType, 1));
+  const Type type = element_type(op.integer(kDataType, 1));
   const bool has_words = type == Type::kFloat32 || type == Type::kInt32;
-  const int slot =
-      has_words ? (type == Type::kInt32 ? kIntegers : kReals) : (type == Type::kInt8 ? kSignedBytes : kBytes);
-  const Tensor stored(type, op.integers(kShape), op.settings().bytes(slot, has_words ? 4 : 1));
+  const BlobField slot =
+      has_words ? (type == Type::kInt32 ? kInt32s : kFloat32s) : (type == Type::kInt8 ? kInt8s : kUint8s);
+  const Tensor stored(type, op.integers(kDims), op.settings().bytes(slot, has_words ? 4 : 1));
   if (type == Type::kFloat16) return n.constant(convert(stored, Type::kFloat32));
   return n.constant(type == Type::kInt32 ? convert(stored, Type::kInt64) : stored);
 }
 
 ValueId convert_layout(NodeLowering& n, const Op& op, ValueId x) {
   const bool had_channels_last = op.layout == Layout::kChannelsLast;
-  if (had_channels_last == (op.settings().number<Layout>(1) == Layout::kChannelsLast)) return x;
+  if (had_channels_last ==
+      (op.settings().number<Layout>(TensorConvertInfoField::kDest) == Layout::kChannelsLast))
+    return x;
   return had_channels_last ? n.move_axis(x, -1, 1) : n.move_axis(x, 1, -1);
 }
 
 // A model from TensorFlow counts a packed tensor's axes with channels last.
 ValueId shape(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t { kHasStart = 0, kStart = 1, kHasEnd = 2, kEnd = 3 };
+  using enum ShapeField;
   const bool turns = op.layout == Layout::kPacked && op.default_layout() == Layout::kChannelsLast;
   return n.slice(n.shape_of(turns ? n.move_axis(x, 1, -1) : x), 0,
                  op.settings().flag(kHasStart) ? op.integer(kStart) : 0,
@@ -46,43 +40,38 @@ ValueId shape(NodeLowering& n, const Op& op, ValueId x) {
 }
 
 ValueId reshape(NodeLowering& n, const Op& op, ValueId x) {
-  const ValueId sizes = n.has_input(1) ? n.input(1) : n.ints(op.integers(0));
-  if (op.layout != Layout::kPacked || op.settings().number<Layout>(1) != Layout::kChannelsLast)
+  using enum ReshapeField;
+  const ValueId sizes = n.has_input(1) ? n.input(1) : n.ints(op.integers(kDims));
+  if (op.layout != Layout::kPacked || op.settings().number<Layout>(kDimType) != Layout::kChannelsLast)
     return n.emit("Reshape", {x, sizes});
   if (!n.has_input(1)) n.refuse("sizes with channels last for a packed tensor must be an input");
   return n.move_axis(n.emit("Reshape", {n.move_axis(x, 1, -1), sizes}), -1, 1);
 }
 
 ValueId flatten(NodeLowering& n, const Op& op, ValueId x) {
-  if (op.integer(1) != 0) n.refuse("'endAxis' is not supported");
-  return n.emit("Flatten", {x}, {{"axis", op.integer(0)}});
+  if (op.integer(FlattenField::kEndAxis) != 0) n.refuse("'endAxis' is not supported");
+  return n.emit("Flatten", {x}, {{"axis", op.integer(FlattenField::kAxis)}});
 }
 
 ValueId squeeze(NodeLowering& n, const Op& op, ValueId x) {
   const bool expands = n.op() == "ExpandDims";
-  const Ints listed = expands ? Ints{op.integer(2)} : op.integers(0);
+  const Ints listed =
+      expands ? Ints{op.integer(ExpandDimsField::kAxis)} : op.integers(SqueezeField::kSqueezeDims);
   const ValueId stated = listed.empty() ? kNoValue : n.ints(listed);
   const bool takes_input = n.has_input(1) && (expands || listed.empty());
   return n.as_onnx(expands ? "Unsqueeze" : n.op(), {x, takes_input ? n.reshape(n.input(1), {-1}) : stated});
 }
 
 ValueId strided_slice(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t {
-    kBeginMask = 2,
-    kEndMask = 3,
-    kEllipsisMask = 4,
-    kNewAxisMask = 5,
-    kShrinkMask = 6,
-    kIsOnnxs = 7
-  };
+  using enum StridedSliceField;
   const auto list = [&](size_t input) {
     return n.has_input(input) ? n.reshape(n.input(input), {-1}) : kNoValue;
   };
-  if (op.integer(kIsOnnxs) == 1) return n.emit("Slice", {x, list(1), list(2), list(3), list(4)});
+  if (op.integer(kFromType) == 1) return n.emit("Slice", {x, list(1), list(2), list(3), list(4)});
   if (op.integer(kEllipsisMask) != 0 || op.integer(kNewAxisMask) != 0 || n.has_input(4))
     n.refuse("an ellipsis, a new axis and writing into a slice are not supported");
-  const auto mask = [&](int slot) { return static_cast<uint32_t>(op.integer(slot)); };
-  const SliceMasks masks{mask(kBeginMask), mask(kEndMask), mask(kShrinkMask)};
+  const auto mask = [&](FlatSlot slot) { return static_cast<uint32_t>(op.integer(slot)); };
+  const SliceMasks masks{mask(kBeginMask), mask(kEndMask), mask(kShrinkAxisMask)};
   if ((masks.begin | masks.end | masks.shrink) == 0)
     return n.emit("Slice", {x, list(1), list(2), kNoValue, list(3)});
   const Ints begin = constant_integers(n, 1);
@@ -100,6 +89,7 @@ ValueId sized_slice(NodeLowering& n, const Op&, ValueId x) {
 // From Caffe it lists where to cut. From other sources it lists the parts' sizes, which may be an input, or
 // only says how many there are. From TorchScript, one size serves all parts.
 Values cut(NodeLowering& n, const Op& op) {
+  using enum SliceField;
   constexpr int64_t kCaffe = 0;
   constexpr int64_t kTorch = 4;
   const size_t count = n.context().output_count;
@@ -108,15 +98,16 @@ Values cut(NodeLowering& n, const Op& op) {
     ValueId start = n.ints({0});
     for (int64_t i = 0; std::cmp_less(i, count); ++i) {
       const ValueId end = n.add(start, n.slice(n.input(1), 0, i, i + 1));
-      parts.push_back(n.emit("Slice", {n.input(0), std::exchange(start, end), end, n.ints({op.integer(0)})}));
+      parts.push_back(
+          n.emit("Slice", {n.input(0), std::exchange(start, end), end, n.ints({op.integer(kAxis)})}));
     }
     return parts;
   }
-  Ints sizes = op.integers(1);
-  if (op.choice(2) == kTorch && sizes.size() == 1) sizes.assign(count, int64_t{sizes[0]});
-  if (sizes.empty() || (op.choice(2) != kCaffe && sizes.size() == 1))
-    return n.split_evenly(n.input(0), op.integer(0), count);
-  if (op.choice(2) == kCaffe) {
+  Ints sizes = op.integers(kSlicePoints);
+  if (op.choice(kSourceType) == kTorch && sizes.size() == 1) sizes.assign(count, int64_t{sizes[0]});
+  if (sizes.empty() || (op.choice(kSourceType) != kCaffe && sizes.size() == 1))
+    return n.split_evenly(n.input(0), op.integer(kAxis), count);
+  if (op.choice(kSourceType) == kCaffe) {
     std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
     sizes.push_back(-1);
   }
@@ -128,47 +119,48 @@ Values cut(NodeLowering& n, const Op& op) {
     // From the open part on, places are counted from the end.
     const int64_t end =
         i < open ? start + sizes[i] : -std::reduce(sizes.begin() + static_cast<int64_t>(i) + 1, sizes.end());
-    parts.push_back(n.slice(n.input(0), op.integer(0), start, i >= open && end == 0 ? INT64_MAX : end));
+    parts.push_back(n.slice(n.input(0), op.integer(kAxis), start, i >= open && end == 0 ? INT64_MAX : end));
     start = end;
   }
   return parts;
 }
 
 Values unpack(NodeLowering& n, const Op& op) {
-  Values parts = n.split_evenly(n.input(0), op.integer(0), n.context().output_count);
-  for (ValueId& part : parts) part = n.squeeze(part, {op.integer(0)});
+  Values parts = n.split_evenly(n.input(0), op.integer(AxisField::kAxis), n.context().output_count);
+  for (ValueId& part : parts) part = n.squeeze(part, {op.integer(AxisField::kAxis)});
   return parts;
 }
 
 ValueId pack(NodeLowering& n, const Op& op, ValueId) {
   Values parts;
-  for (size_t i = 0; i < n.inputs().size(); ++i) parts.push_back(n.unsqueeze(n.input(i), {op.integer(1)}));
-  return n.concat(parts, op.integer(1));
+  for (size_t i = 0; i < n.inputs().size(); ++i)
+    parts.push_back(n.unsqueeze(n.input(i), {op.integer(PackField::kAxis)}));
+  return n.concat(parts, op.integer(PackField::kAxis));
 }
 
 ValueId padding(NodeLowering& n, const Op& op, ValueId x) {
-  const auto mode =
-      meaning_of<std::string>("mode", op.choice(0), {{0, "constant"}, {1, "reflect"}, {3, "edge"}});
+  const auto mode = meaning_of<std::string>("mode", op.choice(PadField::kMode),
+                                            {{0, "constant"}, {1, "reflect"}, {3, "edge"}});
   const ValueId pads = n.reshape(n.transpose(n.reshape(n.input(1), {-1, 2}), {1, 0}), {-1});
   return n.as_onnx("Pad", {x, pads, n.optional_input(2)}, {{"mode", mode}});
 }
 
 ValueId shuffle(NodeLowering& n, const Op& op, ValueId x) {
-  Attributes attributes = {{"blocksize", op.integer(0)}};
+  using enum DepthSpaceField;
+  Attributes attributes = {{"blocksize", op.integer(kBlockSize)}};
   if (n.op() == "DepthToSpace")
-    attributes.set("mode", meaning_of<std::string>("mode", op.choice(1), {{0, "DCR"}, {1, "CRD"}}));
+    attributes.set("mode", meaning_of<std::string>("mode", op.choice(kMode), {{0, "DCR"}, {1, "CRD"}}));
   return n.emit(n.op(), {x}, attributes);
 }
 
 // TensorFlow puts these around a convolution to dilate it. In the batch, a block's place comes first.
 ValueId shuffle_batch(NodeLowering& n, const Op& op, ValueId x) {
-  constexpr int kIntegers = 5;
-  const auto list = [&](int slot) {
-    return n.has_input(1) ? constant_integers(n, 1 + slot)
-                          : op.settings().table(slot).numbers<int32_t, int64_t>(kIntegers);
+  const auto list = [&](size_t input, SpaceBatchField slot) {
+    return n.has_input(1) ? constant_integers(n, input)
+                          : op.settings().table(slot).numbers<int32_t, int64_t>(BlobField::kInt32s);
   };
-  const Ints block = list(0);
-  const Ints edges = list(1);
+  const Ints block = list(1, SpaceBatchField::kBlockShape);
+  const Ints edges = list(2, SpaceBatchField::kPadding);
   if (block.size() != 2 || edges.size() != 4) n.refuse("only blocks of two axes are supported");
   const bool packs = n.op() == "SpaceToBatchND";
   if (packs) x = n.pad(n.pad(x, 2, edges[0], edges[1]), 3, edges[2], edges[3]);
@@ -217,10 +209,11 @@ std::vector<Rule> movement_rules() {
       {"Squeeze Unsqueeze ExpandDims", squeeze},
       {"Permute",
        [](N n, const Op& op, ValueId x) {
-         return n.transpose(x, n.has_input(1) ? constant_integers(n, 1) : op.integers(0));
+         return n.transpose(x, n.has_input(1) ? constant_integers(n, 1) : op.integers(PermuteField::kDims));
        }},
       {"Transpose", [](N n, const Op&, ValueId x) { return n.transpose(x, constant_integers(n, 1)); }},
-      {"Concat", [](N n, const Op& op, ValueId) { return n.concat(n.inputs(), op.integer(0)); }},
+      {"Concat",
+       [](N n, const Op& op, ValueId) { return n.concat(n.inputs(), op.integer(AxisField::kAxis)); }},
       {"StridedSlice", strided_slice},
       {"SliceTf", sized_slice},
       {.operators = "Slice", .lower_to_many = cut},

@@ -7,8 +7,6 @@
 namespace staffa::mnn {
 namespace {
 
-enum NetSlot : uint8_t { kBizCode = 0, kDescriptions = 1, kOps = 3, kOutputNames = 4, kTensorNames = 7 };
-
 // Each list counts up from its number.
 std::string type_name(int32_t number) {
   static const auto kNames = [] {
@@ -83,26 +81,29 @@ Values lower_op(NodeLowering& n, const Op& op, const std::vector<bool>& are_port
 class NetReader {
  public:
   NetReader(FlatTable net, const ReadOptions& options)
-      : net_(std::move(net)), ops_(net_.tables(kOps)), model_(options) {
-    for (std::string& name : net_.texts(kTensorNames)) tensors_.push_back({.stored_name = std::move(name)});
+      : net_(std::move(net)), ops_(net_.tables(NetField::kOplists)), model_(options) {
+    for (std::string& name : net_.texts(NetField::kTensorName))
+      tensors_.push_back({.stored_name = std::move(name)});
     for (const FlatTable& op : ops_) {
-      for (const int32_t index : op.numbers<int32_t>(Op::kOutputs)) ++writes_left_[tensor(index).stored_name];
-      for (const int32_t index : op.numbers<int32_t>(Op::kInputs)) {
+      for (const int32_t index : op.numbers<int32_t>(OpField::kOutputIndexes))
+        ++writes_left_[tensor(index).stored_name];
+      for (const int32_t index : op.numbers<int32_t>(OpField::kInputIndexes)) {
         if (index >= 0) tensor(index).is_read = true;
       }
     }
-    for (const FlatTable& description : net_.tables(kDescriptions)) read_encoding(description);
-    for (const std::string& name : net_.texts(kOutputNames)) {
+    for (const FlatTable& description : net_.tables(NetField::kExtraTensorDescribe))
+      read_encoding(description);
+    for (const std::string& name : net_.texts(NetField::kOutputName)) {
       if (output_names_.insert(name).second) model_.source.graph.outputs.push_back({.name = name});
     }
   }
 
   ModelFile read() && {
     for (const FlatTable& op : ops_) {
-      with_context([&] { return "operator " + quote(op.text(Op::kName)); }, [&] { add(op); });
+      with_context([&] { return "operator " + quote(op.text(OpField::kName)); }, [&] { add(op); });
     }
     if (output_names_.empty()) model_.output_what_is_not_read();
-    model_.source.metadata["mnn.biz_code"] = net_.text(kBizCode);
+    model_.source.metadata["mnn.biz_code"] = net_.text(NetField::kBizCode);
     return std::move(model_).import();
   }
 
@@ -126,14 +127,14 @@ class NetReader {
   }
 
   void read_encoding(const FlatTable& description) {
-    enum Slot : uint8_t { kIndex = 1, kQuantization = 4 };
-    const FlatTable stated = description.table(kQuantization);
-    const auto scale = stated.number<float>(0);
-    const auto zero = stated.number<float>(1);
+    using enum TensorQuantInfoField;
+    const FlatTable stated = description.table(TensorDescribeField::kQuantInfo);
+    const auto scale = stated.number<float>(kScale);
+    const auto zero = stated.number<float>(kZero);
     if (scale == 0) return;
-    if (!(std::abs(zero) <= 128 && stated.number<float>(3) <= 128))
+    if (!(std::abs(zero) <= 128 && stated.number<float>(kMax) <= 128))
       fail(Status::kUnsupported, "only 8-bit activations are supported");
-    tensor(description.number<int32_t>(kIndex)).encoding =
+    tensor(description.number<int32_t>(TensorDescribeField::kIndex)).encoding =
         signed_bytes(scale, static_cast<int32_t>(std::lround(zero)));
   }
 
@@ -145,26 +146,28 @@ class NetReader {
   }
 
   static Layout output_layout(const std::string& type, const Op& op) {
-    if (type == "Input") return op.settings().number<Layout>(2, Layout::kPacked);
-    if (type == "Const" || type == "TrainableParam" || type == "ConvertTensor")
-      return op.settings().number<Layout>(1);
+    if (type == "Input") return op.settings().number<Layout>(InputField::kDformat, Layout::kPacked);
+    if (type == "Const" || type == "TrainableParam")
+      return op.settings().number<Layout>(BlobField::kDataFormat);
+    if (type == "ConvertTensor") return op.settings().number<Layout>(TensorConvertInfoField::kDest);
     return type == "Shape" ? op.default_layout() : op.layout;
   }
 
   void add_input(const Op& op, const std::string& name) {
     std::vector<Dimension> dimensions;
-    for (const int64_t size : op.integers(0)) dimensions.push_back({size > 0 ? size : Dimension::kUnknown});
+    for (const int64_t size : op.integers(InputField::kDims))
+      dimensions.push_back({size > 0 ? size : Dimension::kUnknown});
     model_.source.graph.inputs.push_back({name,
-                                          {element_type(op.integer(1, 1))},
+                                          {element_type(op.integer(InputField::kDtype, 1))},
                                           dimensions.empty() ? std::nullopt : std::optional(dimensions)});
   }
 
   void add(const FlatTable& stored) {
-    const std::string type = type_name(stored.number<int32_t>(Op::kType));
+    const std::string type = type_name(stored.number<int32_t>(OpField::kType));
     Op op{stored};
     std::vector<std::string> inputs;
     const NetTensor* leading = nullptr;
-    for (const int32_t index : stored.numbers<int32_t>(Op::kInputs)) {
+    for (const int32_t index : stored.numbers<int32_t>(OpField::kInputIndexes)) {
       inputs.push_back(index >= 0 ? tensor(index).name : "");
       require(index < 0 || !inputs.back().empty(), "it reads tensor ", index, " before that is written");
       if (index >= 0 && (leading == nullptr || (leading->is_constant && !tensor(index).is_constant)))
@@ -179,7 +182,7 @@ class NetReader {
     const bool writes_steps = type.ends_with("Int8");
     std::vector<std::string> outputs;
     std::vector<bool> are_ports;
-    for (const int32_t index : stored.numbers<int32_t>(Op::kOutputs)) {
+    for (const int32_t index : stored.numbers<int32_t>(OpField::kOutputIndexes)) {
       NetTensor& written = tensor(index);
       const std::string& name = outputs.emplace_back(write(written));
       written.layout = layout;
@@ -190,7 +193,7 @@ class NetReader {
     }
     require(!outputs.empty(), "it has no output");
     if (type == "Input") return add_input(op, outputs[0]);
-    model_.add_layer(stored.text(Op::kName), type, inputs, outputs,
+    model_.add_layer(stored.text(OpField::kName), type, inputs, outputs,
                      [op, are_ports](NodeLowering& n) { return lower_op(n, op, are_ports); });
   }
 
@@ -230,7 +233,8 @@ bool recognizes(const SharedBytes& bytes) {
 
 ModelFile read(const SharedBytes& bytes, const ReadOptions& options) {
   const FlatTable net = FlatTable::root(bytes);
-  require(net.has(kOps) && net.has(kTensorNames), "it is a FlatBuffer, but no MNN model");
+  require(net.has(NetField::kOplists) && net.has(NetField::kTensorName),
+          "it is a FlatBuffer, but no MNN model");
   return NetReader(net, options).read();
 }
 

@@ -4,29 +4,24 @@
 
 #include "formats/flat_table.h"
 #include "formats/layer_model.h"
+#include "formats/mnn/fields.h"
 
 namespace staffa::mnn {
 
 enum class Layout : uint8_t { kChannelsFirst = 0, kChannelsLast = 1, kPacked = 2 };
 
 struct Op {
-  enum Slot : uint8_t {
-    kInputs = 0,
-    kKindOfSettings = 1,
-    kSettings = 2,
-    kName = 3,
-    kOutputs = 4,
-    kType = 5,
-    kDefaultLayout = 6
-  };
-
-  FlatTable settings() const { return table.table(kSettings); }
-  Layout default_layout() const { return table.number<Layout>(kDefaultLayout, Layout::kChannelsLast); }
+  FlatTable settings() const { return table.table(OpField::kMain); }
+  Layout default_layout() const {
+    return table.number<Layout>(OpField::kDefaultDimentionFormat, Layout::kChannelsLast);
+  }
   // One of the settings.
-  int64_t integer(int slot, int32_t fallback = 0) const { return settings().number<int32_t>(slot, fallback); }
-  int64_t choice(int slot) const { return settings().number<uint8_t>(slot); }
-  float real(int slot, float fallback = 0) const { return settings().number<float>(slot, fallback); }
-  Ints integers(int slot) const { return settings().numbers<int32_t, int64_t>(slot); }
+  int64_t integer(FlatSlot slot, int32_t fallback = 0) const {
+    return settings().number<int32_t>(slot, fallback);
+  }
+  int64_t choice(FlatSlot slot) const { return settings().number<uint8_t>(slot); }
+  float real(FlatSlot slot, float fallback = 0) const { return settings().number<float>(slot, fallback); }
+  Ints integers(FlatSlot slot) const { return settings().numbers<int32_t, int64_t>(slot); }
 
   FlatTable table;
   Layout layout;        // Of its first input that is no constant.

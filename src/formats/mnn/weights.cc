@@ -10,21 +10,6 @@
 namespace staffa::mnn {
 namespace {
 
-enum CompressedSlot : uint8_t {
-  kBuffer = 0,
-  kAlphas = 1,
-  kMethod = 2,
-  kFactor = 4,
-  kLowestCode = 8,
-  kHasMinima = 9,
-  kIgnoresFactor = 10,
-  kHasWideSizes = 11,
-  kDenseCount = 12,
-  kPlaces = 13,
-  kHalfAlphas = 14,
-  kAlphaType = 15,
-  kKnownSlots = 16
-};
 enum Method : uint8_t { kTable = 1, kSparseTable = 2, kHalves = 3, kBytes = 4 };
 
 // Sparse weights may be far more than their file holds.
@@ -93,9 +78,10 @@ Tensor widened(const SharedBytes& halves, Shape shape) {
 }
 
 Floats alphas_of(const FlatTable& compressed) {
-  if (!meaning_of<bool>("scaleStorage", compressed.number<uint8_t>(kAlphaType), {{0, false}, {1, true}}))
-    return compressed.numbers<float>(kAlphas);
-  const SharedBytes halves = compressed.bytes(kHalfAlphas, 2);
+  using enum IdstQuanField;
+  if (!meaning_of<bool>("scaleStorage", compressed.number<uint8_t>(kScaleStorage), {{0, false}, {1, true}}))
+    return compressed.numbers<float>(kAlpha);
+  const SharedBytes halves = compressed.bytes(kAlphaFp16, 2);
   const Tensor alphas = widened(halves, {std::ssize(halves.bytes) / 2});
   return {alphas.elements<float>().begin(), alphas.elements<float>().end()};
 }
@@ -121,17 +107,19 @@ std::vector<int8_t> sparse_codes(CodeStream& stream, const Shape& shape, const F
 }
 
 std::vector<int8_t> stored_codes(const FlatTable& compressed, Method method) {
+  using enum IdstQuanField;
   if (method == kBytes) return compressed.numbers<int8_t>(kBuffer);
   CodeStream stream(compressed.bytes(kBuffer).bytes);
-  const Shape shape = stream.shape(compressed.flag(kHasWideSizes));
+  const Shape shape = stream.shape(compressed.flag(kShapeInt32));
   return method == kTable ? stream.codes(element_count(shape))
                           : sparse_codes(stream, shape, alphas_of(compressed));
 }
 
 Floats scattered_reals(const FlatTable& compressed) {
-  const Floats values = compressed.numbers<float>(kAlphas);
-  const std::vector<uint32_t> places = compressed.numbers<uint32_t>(kPlaces);
-  const auto count = compressed.number<uint32_t>(kDenseCount);
+  using enum IdstQuanField;
+  const Floats values = compressed.numbers<float>(kAlpha);
+  const std::vector<uint32_t> places = compressed.numbers<uint32_t>(kIndex);
+  const auto count = compressed.number<uint32_t>(kWeightSize);
   require(values.size() == places.size() && count <= kMostWeights, "its sparse weights are damaged");
   Floats reals(count);
   for (size_t i = 0; i < places.size(); ++i) {
@@ -175,11 +163,12 @@ ValueId weight_codes(NodeLowering& n, std::vector<int8_t> codes, Floats scales, 
 
 ValueId read_weights(NodeLowering& n, const Floats& plain, const FlatTable& compressed, Shape shape,
                      bool keeps_codes) {
-  if (compressed.has_beyond(kKnownSlots))
+  using enum IdstQuanField;
+  if (compressed.has_beyond(kNewer))
     n.refuse("its weights are compressed in a newer way than that of MNN 3.6");
-  if (compressed.has(kPlaces)) return reals_as(n, scattered_reals(compressed), std::move(shape));
+  if (compressed.has(kIndex)) return reals_as(n, scattered_reals(compressed), std::move(shape));
   if (!compressed.has(kBuffer)) return reals_as(n, plain, std::move(shape));
-  const auto method = meaning_of<Method>("type of compression", compressed.number<int32_t>(kMethod),
+  const auto method = meaning_of<Method>("type of compression", compressed.number<int32_t>(kType),
                                          {{1, kTable}, {2, kSparseTable}, {3, kHalves}, {4, kBytes}});
   if (method == kHalves) {
     const SharedBytes halves = compressed.bytes(kBuffer);
@@ -187,12 +176,12 @@ ValueId read_weights(NodeLowering& n, const Floats& plain, const FlatTable& comp
   }
   std::vector<int8_t> codes = stored_codes(compressed, method);
   Floats alphas = alphas_of(compressed);
-  const auto lowest = compressed.number<int32_t>(kLowestCode);
+  const auto lowest = compressed.number<int32_t>(kAMin);
   const bool is_early =
-      method == kBytes && lowest == 0 && std::abs(compressed.number<float>(kFactor)) < 1e-6F;
-  const bool has_minima = is_early || compressed.number<int32_t>(kHasMinima) != 0;
-  if (!is_early && !compressed.flag(kIgnoresFactor)) {
-    for (float& alpha : alphas) alpha *= compressed.number<float>(kFactor);
+      method == kBytes && lowest == 0 && std::abs(compressed.number<float>(kQuantScale)) < 1e-6F;
+  const bool has_minima = is_early || compressed.number<int32_t>(kReadType) != 0;
+  if (!is_early && !compressed.flag(kHasScaleInt)) {
+    for (float& alpha : alphas) alpha *= compressed.number<float>(kQuantScale);
   }
   if (keeps_codes && !has_minima && std::ssize(alphas) == shape[0])
     return weight_codes(n, std::move(codes), std::move(alphas), std::move(shape));

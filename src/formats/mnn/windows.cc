@@ -6,35 +6,35 @@
 namespace staffa::mnn {
 namespace {
 
-enum ConvSlot : uint8_t { kCommon = 0, kWeights = 1, kBias = 2, kCompressed = 3, kSteps = 4, kExternal = 6 };
-
 class ConvWindow {
  public:
   ConvWindow(const NodeLowering& n, const Op& op)
-      : common_(op.settings().table(kCommon)), is_depthwise_(n.op().find("Depthwise") != std::string::npos) {
-    if (op.settings().has(kExternal))
+      : common_(op.settings().table(Convolution2DField::kCommon)),
+        is_depthwise_(n.op().find("Depthwise") != std::string::npos) {
+    if (op.settings().has(Convolution2DField::kExternal))
       n.refuse("its weights are in another file; convert it without --saveExternalData");
     if (common_.flag(kHasOutputShape)) n.refuse("an output shape that is an input is not supported");
     require(outputs() > 0 && groups() > 0, "it has ", outputs(), " outputs in ", groups(), " groups");
   }
 
   int64_t outputs() const { return common_.number<int32_t>(kOutputCount); }
-  int64_t groups() const { return is_depthwise_ ? outputs() : common_.number<int32_t>(kGroups, 1); }
+  int64_t groups() const { return is_depthwise_ ? outputs() : common_.number<int32_t>(kGroup, 1); }
   Shape weight_shape(int64_t first, int64_t second) const {
-    return {first, second, pair(kKernel, 1)[0], pair(kKernel, 1)[1]};
+    const Ints kernel = pair(kKernelY, kKernelX, 1);
+    return {first, second, kernel[0], kernel[1]};
   }
   bool has_relu6() const { return common_.flag(kRelu6); }
   bool has_activation() const { return common_.flag(kRelu) || has_relu6(); }
-  Ints output_padding() const { return common_.numbers<int32_t, int64_t>(kOutputPads); }
+  Ints output_padding() const { return common_.numbers<int32_t, int64_t>(kOutPads); }
 
   Attributes attributes() const {
     const auto mode = meaning_of<std::string>("padMode", common_.number<uint8_t>(kPadMode),
                                               {{0, "NOTSET"}, {1, "VALID"}, {2, "SAME_UPPER"}});
-    Attributes made = {{"strides", pair(kStrides, 1)},
-                       {"dilations", pair(kDilations, 1)},
+    Attributes made = {{"strides", pair(kStrideY, kStrideX, 1)},
+                       {"dilations", pair(kDilateY, kDilateX, 1)},
                        {"group", groups()},
                        {"auto_pad", mode}};
-    Ints pads = common_.has(kPads) ? common_.numbers<int32_t, int64_t>(kPads) : pair(kPadding, 0);
+    Ints pads = common_.has(kPads) ? common_.numbers<int32_t, int64_t>(kPads) : pair(kPadY, kPadX, 0);
     if (pads.size() == 2) pads = {pads[0], pads[1], pads[0], pads[1]};
     if (mode == "NOTSET") made.set("pads", pads);
     return made;
@@ -46,24 +46,10 @@ class ConvWindow {
   }
 
  private:
-  enum Slot : uint8_t {
-    kPadding = 0,
-    kKernel = 2,
-    kStrides = 4,
-    kDilations = 6,
-    kPadMode = 8,
-    kGroups = 9,
-    kOutputCount = 10,
-    kRelu = 12,
-    kRelu6 = 13,
-    kPads = 14,
-    kOutputPads = 15,
-    kHasOutputShape = 16
-  };
+  using enum Convolution2DCommonField;
 
-  // The width's slot comes first, and the result has the height first.
-  Ints pair(int slot, int32_t fallback) const {
-    return {common_.number<int32_t>(slot + 1, fallback), common_.number<int32_t>(slot, fallback)};
+  Ints pair(FlatSlot y, FlatSlot x, int32_t fallback) const {
+    return {common_.number<int32_t>(y, fallback), common_.number<int32_t>(x, fallback)};
   }
 
   FlatTable common_;
@@ -71,10 +57,11 @@ class ConvWindow {
 };
 
 Values conv_operands(NodeLowering& n, const Op& op, ValueId x, const Shape& shape, bool keeps_codes) {
+  using enum Convolution2DField;
   if (n.has_input(1)) return {x, n.input(1), n.optional_input(2)};
   const FlatTable settings = op.settings();
   const ValueId weights =
-      read_weights(n, settings.numbers<float>(kWeights), settings.table(kCompressed), shape, keeps_codes);
+      read_weights(n, settings.numbers<float>(kWeight), settings.table(kQuanParameter), shape, keeps_codes);
   return {x, weights, settings.has(kBias) ? reals_as(n, settings.numbers<float>(kBias)) : kNoValue};
 }
 
@@ -96,66 +83,48 @@ ValueId deconvolution(NodeLowering& n, const Op& op, ValueId x) {
 
 // Its input and its output are counted in steps: output = (sum + bias) * scale.
 ValueId convolution_of_steps(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t {
-    kCodes = 0,
-    kOffsets = 1,
-    kScales = 2,
-    kZeroPoint = 6,
-    kOutputZeroPoint = 7,
-    kLow = 8,
-    kHigh = 9
-  };
+  using enum QuantizedFloatField;
   const ConvWindow window(n, op);
-  const FlatTable steps = op.settings().table(kSteps);
-  if (!steps.has(kCodes) || steps.flag(kZeroPoint) || steps.flag(kOutputZeroPoint))
+  const FlatTable steps = op.settings().table(Convolution2DField::kSymmetricQuan);
+  if (!steps.has(kWeight) || steps.flag(kZeroPoint) || steps.flag(kOutputZeroPoint))
     n.refuse("only its symmetric form, with integer biases, is supported");
-  const Floats scales = steps.numbers<float>(kScales);
-  Floats bias = steps.numbers<int32_t, float>(kOffsets);
+  const Floats scales = steps.numbers<float>(kScale);
+  Floats bias = steps.numbers<int32_t, float>(kBias);
   require(bias.size() == scales.size(), "it has ", bias.size(), " biases and ", scales.size(), " scales");
   std::ranges::transform(bias, scales, bias.begin(), std::multiplies());
   const ValueId weights =
-      weight_codes(n, steps.numbers<int8_t>(kCodes), scales, window.weight_shape(window.outputs(), -1));
+      weight_codes(n, steps.numbers<int8_t>(kWeight), scales, window.weight_shape(window.outputs(), -1));
   const ValueId sums = n.emit("Conv", {x, weights, reals_as(n, bias)}, window.attributes());
-  return clip_to(n, sums, window.has_activation() ? 0 : steps.number<int8_t>(kLow, INT8_MIN),
-                 steps.number<int8_t>(kHigh, INT8_MAX));
+  return clip_to(n, sums, window.has_activation() ? 0 : steps.number<int8_t>(kClampMin, INT8_MIN),
+                 steps.number<int8_t>(kClampMax, INT8_MAX));
 }
 
 ValueId pooling(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t {
-    kPadding = 0,
-    kIsGlobal = 2,
-    kKernel = 3,
-    kStrides = 5,
-    kType = 7,
-    kPadMode = 8,
-    kRoundsUp = 10,
-    kPads = 11,
-    kCounting = 12
-  };
+  using enum PoolField;
   const auto kind = meaning_of<std::string>("type", op.choice(kType), {{0, "MaxPool"}, {1, "AveragePool"}});
   if (op.settings().flag(kIsGlobal)) return n.emit(kind, {x});
-  const auto pair = [&](int slot) { return Ints{op.integer(slot + 1), op.integer(slot)}; };
-  const auto mode = meaning_of<std::string>("padType", op.choice(kPadMode),
+  const Ints kernel = {op.integer(kKernelY), op.integer(kKernelX)};
+  const Ints strides = {op.integer(kStrideY), op.integer(kStrideX)};
+  const auto mode = meaning_of<std::string>("padType", op.choice(kPadType),
                                             {{0, "NOTSET"}, {1, "VALID"}, {2, "SAME_UPPER"}});
   const bool is_caffes = mode == "NOTSET";
   const bool counts_padding =
-      meaning_of<bool>("countType", op.choice(kCounting),
+      meaning_of<bool>("countType", op.choice(kCountType),
                        {{0, is_caffes && !op.settings().has(kPads)}, {1, true}, {2, false}});
-  Attributes window = {{"kernel_shape", pair(kKernel)},
-                       {"strides", pair(kStrides)},
+  Attributes window = {{"kernel_shape", kernel},
+                       {"strides", strides},
                        {"auto_pad", mode},
                        {"count_include_pad", int64_t{counts_padding}}};
   if (!is_caffes) return n.emit(kind, {x}, window);
 
   Ints pads = op.integers(kPads);
   if (pads.size() == 2) pads = {pads[0], 0, pads[1], 0};
-  if (pads.empty())
-    pads = {op.integer(kPadding + 1), op.integer(kPadding), op.integer(kPadding + 1), op.integer(kPadding)};
+  if (pads.empty()) pads = {op.integer(kPadY), op.integer(kPadX), op.integer(kPadY), op.integer(kPadX)};
   require(pads.size() == 4, "its pads are ", pads);
-  const bool rounds_up = op.settings().flag(kRoundsUp, true);
+  const bool rounds_up = op.settings().flag(kCeilModel, true);
   for (const size_t axis : {0, 1}) {
     // MNN keeps such a window, which ONNX drops.
-    if (rounds_up && pair(kStrides)[axis] + pads[2 + axis] > pair(kKernel)[axis])
+    if (rounds_up && strides[axis] + pads[2 + axis] > kernel[axis])
       n.refuse("it rounds up, and its last window may lie wholly in the padding");
   }
   window.set("pads", pads);
@@ -165,7 +134,7 @@ ValueId pooling(NodeLowering& n, const Op& op, ValueId x) {
 
 // The converter writes this for a global pool of any rank.
 ValueId global_pooling(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t { kType = 3, kIsGlobal = 5 };
+  using enum Pool3DField;
   if (!op.settings().flag(kIsGlobal)) n.refuse("only its global form is supported");
   return n.emit(meaning_of<std::string>("type", op.choice(kType), {{0, "MaxPool"}, {1, "AveragePool"}}), {x});
 }
@@ -185,26 +154,17 @@ ValueId scaled_sizes(NodeLowering& n, ValueId x, const Floats& factors) {
 }
 
 ValueId interpolation(NodeLowering& n, const Op& op, ValueId x) {
-  enum Slot : uint8_t {
-    kWidthFactor = 0,
-    kHeightFactor = 1,
-    kWidth = 2,
-    kHeight = 3,
-    kType = 4,
-    kAlignsCorners = 5,
-    kHasHalfPixels = 6,
-    kTransform = 10
-  };
+  using enum InterpField;
   constexpr int64_t kFloorsToNearest = 1;
-  const int64_t type = op.integer(kType);
-  const bool has_half_pixels = op.settings().flag(kHasHalfPixels) && type != kFloorsToNearest;
+  const int64_t type = op.integer(kResizeType);
+  const bool has_half_pixels = op.settings().flag(kHalfPixelCenters) && type != kFloorsToNearest;
   const char* unstated =
-      has_half_pixels ? "half_pixel" : (op.settings().flag(kAlignsCorners) ? "align_corners" : "asymmetric");
+      has_half_pixels ? "half_pixel" : (op.settings().flag(kAlignCorners) ? "align_corners" : "asymmetric");
   const Attributes attributes = {
       {"mode", meaning_of<std::string>("resizeType", type,
                                        {{1, "nearest"}, {2, "linear"}, {3, "cubic"}, {4, "nearest"}})},
       {"nearest_mode", type == kFloorsToNearest ? "floor" : "round_prefer_floor"},
-      {"coordinate_transformation_mode", meaning_of<std::string>("ctm", op.choice(kTransform),
+      {"coordinate_transformation_mode", meaning_of<std::string>("ctm", op.choice(kCtm),
                                                                  {{0, unstated},
                                                                   {1, "align_corners"},
                                                                   {2, "half_pixel"},
@@ -212,15 +172,15 @@ ValueId interpolation(NodeLowering& n, const Op& op, ValueId x) {
                                                                   {4, "asymmetric"},
                                                                   {5, "tf_half_pixel_for_nn"}})}};
   if (n.has_input(1)) return resized(n, x, n.slice(n.input(1), 0, -2), attributes);
-  const Ints sizes = {op.integer(kHeight), op.integer(kWidth)};
+  const Ints sizes = {op.integer(kOutputHeight), op.integer(kOutputWidth)};
   const bool has_sizes = sizes[0] != 0 && sizes[1] != 0;
   return resized(
-      n, x, has_sizes ? n.ints(sizes) : scaled_sizes(n, x, {op.real(kHeightFactor), op.real(kWidthFactor)}),
+      n, x, has_sizes ? n.ints(sizes) : scaled_sizes(n, x, {op.real(kHeightScale), op.real(kWidthScale)}),
       attributes);
 }
 
 ValueId caffe_resize(NodeLowering& n, const Op& op, ValueId x) {
-  return resized(n, x, scaled_sizes(n, x, {op.real(1), op.real(0)}),
+  return resized(n, x, scaled_sizes(n, x, {op.real(ResizeField::kYScale), op.real(ResizeField::kXScale)}),
                  {{"mode", "linear"}, {"coordinate_transformation_mode", "asymmetric"}});
 }
 
