@@ -289,6 +289,15 @@ def test_format_2_is_refused_and_a_compressed_archive_is_read(staffa):
     assert decibels(staffa.output(model, {"x": X}), LAYERS3["fully connected"][1]) > 100
 
 
+def test_a_small_archive_in_zip64_is_read(staffa, monkeypatch):
+    """SNPE writes every size as all ones, with its value in an extra field."""
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 0)
+        model = dlc.format3(X, NETWORKS3["fully connected"])
+    assert b"\xff" * 8 in Path(model).read_bytes().rpartition(b"PK\1\2")[2]
+    assert decibels(staffa.output(model, {"x": X}), LAYERS3["fully connected"][1]) > 100
+
+
 @pytest.mark.parametrize("write", [dlc.format3, dlc.format4])
 def test_a_damaged_file_is_an_error_and_never_a_crash(staffa, write):
     whole = Path(
