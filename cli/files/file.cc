@@ -1,7 +1,9 @@
 #include "files/file.h"
 
-#include <iconv.h>
+#include <rapidjson/encodedstream.h>
+#include <rapidjson/stringbuffer.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cerrno>
@@ -15,20 +17,19 @@
 namespace staffa::cli {
 namespace {
 
-// Windows PowerShell writes this when its output is redirected.
-std::string from_utf16(std::string bytes) {
-  std::string text(bytes.size() * 2, '\0');
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) == -1) fail("it is UTF-16 text; save it as UTF-8");
-  iconv(converter, &in, &in_left, &out, &out_left);
-  iconv_close(converter);
-  if (in_left > 0) fail("it is not valid UTF-16 text");
-  text.resize(text.size() - out_left);
-  return text;
+// The stream knows UTF-8 and UTF-16, and drops a byte-order mark. It gives a zero past the end.
+std::string as_utf8(const std::string& bytes) {
+  using Decoder = rapidjson::Transcoder<rapidjson::AutoUTF<char32_t>, rapidjson::UTF8<>>;
+  rapidjson::MemoryStream source(bytes.c_str(), bytes.size() + 1);
+  rapidjson::AutoUTFInputStream<char32_t, rapidjson::MemoryStream> units(source);
+  rapidjson::StringBuffer text;
+  bool is_valid = true;
+  while (is_valid && units.Peek() != 0) is_valid = Decoder::Transcode(units, text);
+  if (!is_valid || source.Tell() <= bytes.size()) {
+    fail("line {} is not text in UTF-8 or UTF-16; save the file as UTF-8",
+         1 + std::ranges::count(std::string_view(text.GetString()), '\n'));
+  }
+  return text.GetString();
 }
 
 }  // namespace
@@ -46,11 +47,7 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 std::vector<std::string> read_lines(const std::filesystem::path& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = from_utf16(text);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  if (text.find('\0') != std::string::npos) fail("it is not a text file in UTF-8");
-
+  const std::string text = as_utf8(read_file(path));
   std::vector<std::string> lines(1);
   for (size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '\r' && text[i + 1] == '\n') continue;
