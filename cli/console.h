@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace staffa::cli {
 
@@ -34,6 +35,9 @@ decltype(auto) with_context(const std::string& context, const Work& work) {
 // Control characters, which a terminal would obey, written as \xNN.
 std::string printable(std::string_view text);
 inline std::string in_quotes(std::string_view text) { return "'" + printable(text) + "'"; }
+
+// A separator at the very end starts no further piece.
+std::vector<std::string> split_at(const std::string& text, char separator);
 
 // "1 file", "2 files".
 inline std::string count_of(size_t count, std::string_view noun) {

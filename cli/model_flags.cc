@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <sstream>
 
 #include "console.h"
 #include "files/file.h"
@@ -29,8 +28,7 @@ template <typename T>
 std::vector<T> parse_numbers(std::string_view flag, std::string text) {
   std::erase(text, ' ');
   std::vector<T> numbers;
-  std::istringstream items(text + ',');
-  for (std::string item; std::getline(items, item, ',');) {
+  for (const std::string& item : split_at(text + ',', ',')) {
     const char* end = item.data() + item.size();
     const auto [stop, error] = std::from_chars(item.data(), end, numbers.emplace_back());
     if (error != std::errc() || stop != end) {
@@ -160,8 +158,7 @@ std::vector<std::string> as_paths(const std::vector<std::string>& flags) {
   for (const std::string& flag : flags) {
     std::error_code ignored;
     const char separator = std::filesystem::exists(flag, ignored) ? '\0' : ',';
-    std::istringstream items(flag + separator);
-    for (std::string item; std::getline(items, item, separator);) paths.push_back(item);
+    std::ranges::copy(split_at(flag + separator, separator), std::back_inserter(paths));
   }
   return paths;
 }
@@ -199,8 +196,7 @@ Session open_session(const Model& model, const Options& options) {
                             .buffer_type = options.buffer_type,
                             .timeout_ms = options.timeout_ms,
                             .check_inputs = !options.no_input_check});
-    std::istringstream notes(session.notes());
-    for (std::string line; std::getline(notes, line);) tell("note", line);
+    for (const std::string& line : split_at(session.notes(), '\n')) tell("note", line);
     return session;
   } catch (const Exception& error) {
     if (error.status() == STAFFA_INVALID_ARGUMENT) throw UsageError(error.what());

@@ -1,7 +1,6 @@
 #include "report.h"
 
 #include <algorithm>
-#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "console.h"
@@ -20,14 +19,6 @@ std::string shape_text(const staffa_port& port) {
     sizes.push_back(port.shape[d] >= 0 ? std::to_string(port.shape[d]) : (name.empty() ? "?" : name));
   }
   return fmt::format("[{}]", fmt::join(sizes, ", "));
-}
-
-float from_half(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const auto fraction = static_cast<float>(bits & 1023);
-  const float finite = std::ldexp(exponent > 0 ? fraction + 1024 : fraction, std::max(exponent, 1) - 25);
-  const float size = exponent < 31 ? finite : (fraction > 0 ? NAN : INFINITY);
-  return (bits >> 15) != 0 ? -size : size;
 }
 
 std::string bytes_text(uint64_t bytes) {

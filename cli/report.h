@@ -19,7 +19,6 @@ constexpr std::array<std::string_view, 2> kLayoutNames = {"nchw", "nhwc"};
 bool has_fixed_shape(const staffa_port& port);
 std::string shape_text(const staffa_port& port);
 std::string bytes_text(uint64_t bytes);
-float from_half(uint16_t bits);
 
 inline std::span<const staffa_node_report* const> nodes_of(const staffa_report& report) {
   return {report.nodes, report.node_count};

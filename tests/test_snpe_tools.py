@@ -212,6 +212,10 @@ def test_a_list_binds_by_name_however_it_was_saved_and_names_a_wrong_size(snpe):
             snpe(run)
             assert results("y").tolist() == [[9, 18, 27, 36]]
 
+    for unreadable in ("größe#1.raw g.raw\n".encode("cp1252"), b"g.raw\0g.raw\n"):
+        Path("list.txt").write_bytes(b"g.raw g.raw\n" + unreadable)
+        assert "'list.txt': line 2 is not text in UTF-8 or UTF-16; save the file as UTF-8" in snpe(run, 1)
+
     np.uint8([1, 2, 3, 4]).tofile("bytes.raw")
     Path("list.txt").write_text("g.raw g.raw\n\nb:0:=g.raw a:=bytes.raw\n")
     assert (
@@ -233,6 +237,11 @@ def test_a_list_binds_by_name_however_it_was_saved_and_names_a_wrong_size(snpe):
         ("net-run --container m --input_list l --runtime_order dsp,npu", "dsp_fixed8_tf, gpu"),
         ("net-run --container m --colour", "'--colour' is not one of this tool's flags"),
         ("net-run --input_list", "'--input_list' needs a value"),
+        ("net-run --container m --input l", "'--input' is not one of this tool's flags"),
+        ("net-run --container m --input_list l --use_dsp=0", "--use_dsp takes no value"),
+        ("net-run --container= --input_list l", "--container is required"),
+        ("onnx-to-dlc -i model.onnx -d x -b 1", "--input_dim needs 2 values"),
+        ("onnx-to-dlc -i model.onnx -d x 1,3,8,6 more", "'more' is not one of this tool's flags"),
         ("net-run", "--container is required"),
         ("onnx-to-dlc -i model.onnx -b 1 -e x nv21", "--input_encoding could change"),
         ("onnx-to-dlc -i model.onnx -b 1 -o model.onnx", "which is being read"),

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "checkup/checkup.h"
 #include "console.h"
@@ -17,17 +16,10 @@ namespace {
 constexpr std::array<std::string_view, 6> kCheckedRuntimes = {"cpu",      "cpu-fp32", "gpu",
                                                               "gpu-fp16", "gpu-fp32", "dsp"};
 
-std::vector<std::string> pieces_of(const std::string& text, char separator) {
-  std::vector<std::string> pieces;
-  std::istringstream stream(text);
-  for (std::string piece; std::getline(stream, piece, separator);) pieces.push_back(piece);
-  return pieces;
-}
-
 std::vector<std::string> runtimes_to_check(std::string list) {
   if (list.empty()) return {kCheckedRuntimes.begin(), kCheckedRuntimes.end()};
   std::erase(list, ' ');
-  std::vector<std::string> names = pieces_of(list + ',', ',');
+  std::vector<std::string> names = split_at(list + ',', ',');
   for (const std::string& name : names) {
     if (std::ranges::count(kCheckedRuntimes, name) == 0)
       fail<UsageError>("--runtime takes {}, not {}", fmt::join(kCheckedRuntimes, ", "), in_quotes(name));
@@ -62,7 +54,7 @@ Json describe_dsp(const staffa_dsp_info& info) {
 
 Json check_runtime(const Probe& probe, const std::string& name) {
   try {
-    return {{"name", name}, {"status", "ok"}, {"notes", pieces_of(probe.check(name), '\n')}};
+    return {{"name", name}, {"status", "ok"}, {"notes", split_at(probe.check(name), '\n')}};
   } catch (const std::runtime_error& error) {
     const auto* own = dynamic_cast<const Exception*>(&error);
     const bool is_absent = own != nullptr && own->status() == STAFFA_UNAVAILABLE;
@@ -102,7 +94,7 @@ void print_findings(const Json& findings) {
   if (findings.contains("dsp")) print_facts("DSP", findings["dsp"]);
   for (const Json& runtime : findings["runtimes"]) {
     fmt::print("{}: {}\n", runtime["name"].get<std::string>(), runtime["status"].get<std::string>());
-    for (const std::string& line : runtime.value("notes", pieces_of(runtime.value("problem", ""), '\n')))
+    for (const std::string& line : runtime.value("notes", split_at(runtime.value("problem", ""), '\n')))
       fmt::print("  {}\n", printable(line));
   }
 }

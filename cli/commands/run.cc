@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "console.h"
+#include "elements.h"
 #include "files/file.h"
 #include "files/npz.h"
 #include "files/result_folder.h"
@@ -49,24 +50,6 @@ bool holds_reals(const staffa_port& port) {
   return port.type == STAFFA_FLOAT32 || port.type == STAFFA_FLOAT16 || port.encoding != nullptr;
 }
 
-float real_at(const staffa_tensor& tensor, const staffa_port& port, size_t index) {
-  if (tensor.type == STAFFA_FLOAT32) return static_cast<const float*>(tensor.data)[index];
-  const uint16_t bits = tensor.type == STAFFA_UINT8 ? static_cast<const uint8_t*>(tensor.data)[index]
-                                                    : static_cast<const uint16_t*>(tensor.data)[index];
-  if (tensor.type == STAFFA_FLOAT16) return from_half(bits);
-  return static_cast<float>(bits - port.encoding->zero_points[0]) * port.encoding->scales[0];
-}
-
-// Up to `most` leading elements of an output that holds floats or codes; none for other types.
-std::vector<float> reals_of(const Session& session, size_t output, size_t most = SIZE_MAX) {
-  const staffa_port& port = *session.outputs()[output];
-  if (!holds_reals(port)) return {};
-  const staffa_tensor tensor = session.output(output);
-  std::vector<float> reals(std::min(most, tensor.byte_size / staffa_type_size(tensor.type)));
-  for (size_t i = 0; i < reals.size(); ++i) reals[i] = real_at(tensor, port, i);
-  return reals;
-}
-
 // The scores of the first output that has one for each label, for each item of its batch.
 std::vector<float> class_scores(const Session& session, const Labels& labels) {
   std::vector<std::string> found;
@@ -110,9 +93,8 @@ Json describe_outputs(const Session& session) {
         outputs.emplace_back(Json{{"name", session.outputs()[i]->name},
                                   {"type", staffa_type_name(output.type)},
                                   {"shape", std::vector(output.shape, output.shape + output.rank)}});
-    if (const std::vector<float> values = reals_of(session, i, kShown); !values.empty()) {
-      entry["first_values"] = values;
-    }
+    if (holds_reals(*session.outputs()[i]) && output.byte_size > 0)
+      entry["first_values"] = reals_of(session, i, kShown);
   }
   return outputs;
 }

@@ -4,39 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "report.h"
-
 namespace staffa::cli {
-
-double element_at(const staffa_tensor& tensor, size_t index) {
-  const auto as = [&]<typename T>(T) {
-    return static_cast<double>(static_cast<const T*>(tensor.data)[index]);
-  };
-  switch (tensor.type) {
-    case STAFFA_FLOAT32:
-      return as(float{});
-    case STAFFA_FLOAT64:
-      return as(double{});
-    case STAFFA_FLOAT16:
-      return from_half(static_cast<const uint16_t*>(tensor.data)[index]);
-    case STAFFA_INT8:
-      return as(int8_t{});
-    case STAFFA_INT16:
-      return as(int16_t{});
-    case STAFFA_UINT16:
-      return as(uint16_t{});
-    case STAFFA_INT32:
-      return as(int32_t{});
-    case STAFFA_UINT32:
-      return as(uint32_t{});
-    case STAFFA_INT64:
-      return as(int64_t{});
-    case STAFFA_UINT64:
-      return as(uint64_t{});
-    default:
-      return as(uint8_t{});
-  }
-}
 
 Numbers Numbers::of(const staffa_tensor& tensor) {
   Numbers numbers{.shape = {tensor.shape, tensor.shape + tensor.rank},

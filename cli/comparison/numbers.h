@@ -1,11 +1,9 @@
 // A tensor's elements as plain numbers, whatever its type.
 #pragma once
 
-#include "staffa/staffa.hpp"
+#include "elements.h"
 
 namespace staffa::cli {
-
-double element_at(const staffa_tensor& tensor, size_t index);
 
 struct Numbers {
   static Numbers of(const staffa_tensor& tensor);

@@ -1,74 +1,81 @@
 #include "arguments.h"
 
-#include <getopt.h>
-
+#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cmath>
-#include <deque>
-#include <sstream>
 
 #include "report.h"
 
 namespace staffa::snpe {
 namespace {
 
-// The flags as getopt_long wants them. It gives a flag's place among them, plus kFirstCode.
-class Grammar {
- public:
-  static constexpr int kFirstCode = 256;
+std::vector<std::string> names_of(const Flag& flag) { return split_at(std::string(flag.names), ' '); }
+std::string with_dashes(const std::string& name) { return (name.size() > 1 ? "--" : "-") + name; }
 
-  explicit Grammar(const std::vector<Flag>& flags) {
-    for (size_t i = 0; i < flags.size(); ++i) {
-      const int code = kFirstCode + static_cast<int>(i);
-      const int value = flags[i].least_values > 0
-                            ? required_argument
-                            : (flags[i].most_values > 0 ? optional_argument : no_argument);
-      for (const std::string& name : split_at(std::string(flags[i].names), ' ')) {
-        if (name.size() > 1) long_flags_.push_back({names_.emplace_back(name).c_str(), value, nullptr, code});
-        if (name.size() > 1) continue;
-        letters_ += value == required_argument ? name + ":" : name;
-        letter_codes_[name[0]] = code;
+// Scripts shorten flags, as in --output for --output_path. CLI11 knows only whole names, so each beginning
+// that no other flag shares becomes a name too.
+std::map<const Flag*, std::string> spellings_of(const std::vector<Flag>& flags) {
+  std::map<std::string, const Flag*> owners;
+  for (const Flag& flag : flags) {
+    for (const std::string& name : names_of(flag)) {
+      for (size_t size = 1; size < name.size(); ++size) {
+        const Flag*& owner = owners.try_emplace("--" + name.substr(0, size), &flag).first->second;
+        if (owner != &flag) owner = nullptr;
       }
     }
-    long_flags_.emplace_back();
   }
-
-  int next(std::span<char*> words) const {
-    const int code = getopt_long(static_cast<int>(words.size()), words.data(), letters_.c_str(),
-                                 long_flags_.data(), nullptr);
-    return letter_codes_.contains(code) ? letter_codes_.at(code) : code;
+  for (const Flag& flag : flags) {
+    for (const std::string& name : names_of(flag)) owners[with_dashes(name)] = &flag;
   }
+  std::map<const Flag*, std::string> spellings;
+  for (const auto& [spelling, owner] : owners) spellings[owner] += spelling + ",";
+  return spellings;
+}
 
- private:
-  std::deque<std::string> names_;
-  std::vector<option> long_flags_;
-  std::string letters_ = "+:";  // Stop at the first word that is no flag, and print nothing.
-  std::map<int, int> letter_codes_;
-};
-
-std::string first_name(const Flag& flag) { return std::string(flag.names.substr(0, flag.names.find(' '))); }
+Given checked_use(const Flag& flag, std::vector<std::string> values) {
+  const std::string name = names_of(flag)[0];
+  // CLI11 gives one empty value where there was none.
+  if (flag.least_values == 0) std::erase(values, "");
+  if (std::ssize(values) > flag.most_values) fail<UsageError>("--{} takes no value", name);
+  if (std::ssize(values) < flag.least_values)
+    fail<UsageError>("--{} needs {} values", name, flag.least_values);
+  if (flag.effect == Flag::kRefused) refuse_flag(name, flag.help);
+  if (flag.effect == Flag::kNone) warn_of_no_effect(name, flag.help);
+  return {name, std::move(values)};
+}
 
 }  // namespace
 
 Arguments Arguments::parse(std::span<char*> words, const std::vector<Flag>& flags) {
-  const Grammar grammar(flags);
   std::vector<Given> all;
-  for (size_t at = 1; at < words.size(); at = optind) {
-    const int code = grammar.next(words);
-    if (code == ':') fail<UsageError>("{} needs a value", in_quotes(words[at]));
-    if (code < Grammar::kFirstCode)
-      fail<UsageError>("{} is not one of this tool's flags; see --help", in_quotes(words[at]));
-    const Flag& flag = flags[code - Grammar::kFirstCode];
-    Given given{first_name(flag)};
-    if (optarg != nullptr) given.values.emplace_back(optarg);
-    while (std::ssize(given.values) < flag.most_values && optind < std::ssize(words) && *words[optind] != '-')
-      given.values.emplace_back(words[optind++]);
-    if (std::ssize(given.values) < flag.least_values)
-      fail<UsageError>("--{} needs {} values", given.name, flag.least_values);
-    if (flag.effect == Flag::kRefused) refuse_flag(given.name, flag.help);
-    if (flag.effect == Flag::kNone) warn_of_no_effect(given.name, flag.help);
-    all.push_back(std::move(given));
+  CLI::App app;
+  app.allow_extras()->set_help_flag();
+  app.option_defaults()->take_all()->configurable(false);
+  const auto spellings = spellings_of(flags);
+  for (const Flag& flag : flags) {
+    const CLI::callback_t record = [&](const CLI::results_t& values) {
+      all.push_back(checked_use(flag, values));
+      return true;
+    };
+    app.add_option(spellings.at(&flag), record)
+        ->expected(flag.least_values, flag.most_values)
+        ->trigger_on_parse();
   }
+
+  // CLI11 takes the words last first. After a bare "--flag=", it would take the next word for the value.
+  std::vector<std::string> reversed;
+  for (size_t at = words.size() - 1; at > 0; --at) {
+    const std::string word = words[at];
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) reversed.emplace_back();
+    reversed.push_back(word);
+  }
+  try {
+    app.parse(reversed);
+  } catch (const CLI::ArgumentMismatch&) {
+    fail<UsageError>("{} needs a value", in_quotes(words.back()));
+  }
+  if (!app.remaining().empty())
+    fail<UsageError>("{} is not one of this tool's flags; see --help", in_quotes(app.remaining()[0]));
   return Arguments(std::move(all));
 }
 
@@ -83,8 +90,10 @@ std::vector<std::vector<std::string>> Arguments::uses(std::string_view name) con
 std::vector<std::string> Arguments::list(std::string_view name) const {
   std::vector<std::string> items;
   for (const std::vector<std::string>& values : uses(name)) {
-    for (const std::string& value : values)
-      std::ranges::copy(split_at(value, ','), std::back_inserter(items));
+    for (const std::string& value : values) {
+      for (std::string& item : split_at(value, ','))
+        items.push_back(item.erase(0, item.find_first_not_of(' ')));
+    }
   }
   return items;
 }
@@ -110,8 +119,8 @@ void print_help(std::string_view tool, const std::vector<Flag>& flags) {
   fmt::print("{}, from Staffa. It takes SNPE's flags; docs/migrating.md says what differs.\n\n", tool);
   Table rows;
   for (const Flag& flag : flags) {
-    std::vector<std::string> names = split_at(std::string(flag.names), ' ');
-    for (std::string& name : names) name.insert(0, name.size() > 1 ? "--" : "-");
+    std::vector<std::string> names = names_of(flag);
+    for (std::string& name : names) name = with_dashes(name);
     const char* verdict =
         flag.effect == Flag::kRefused ? "Refused: " : (flag.effect == Flag::kNone ? "No effect: " : "");
     rows.push_back({fmt::format("{}", fmt::join(names, ", ")), verdict + std::string(flag.help)});
@@ -125,13 +134,6 @@ void warn_of_no_effect(std::string_view flag, std::string_view reason) {
 
 void refuse_flag(std::string_view flag, std::string_view reason) {
   fail<UsageError>("--{} could change the results, and is not supported: {}", flag, reason);
-}
-
-std::vector<std::string> split_at(const std::string& text, char separator) {
-  std::vector<std::string> items;
-  std::istringstream stream(text);
-  for (std::string item; std::getline(stream >> std::ws, item, separator);) items.push_back(item);
-  return items;
 }
 
 double positive_number(std::string_view flag, const std::string& text) {

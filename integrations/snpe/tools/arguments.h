@@ -17,7 +17,7 @@ struct Flag {
     kNone,     // It has no meaning here and cannot change results, so it gets a warning.
     kRefused,  // It could change them.
   };
-  static constexpr int kMany = INT32_MAX;
+  static constexpr int kMany = 1 << 16;
 
   std::string_view names;  // Spaces part them. The first stands for all, and one of a letter is a short flag.
   int least_values = 0;
@@ -34,7 +34,7 @@ struct Given {
 class Arguments {
  public:
   explicit Arguments(std::vector<Given> given) : given_(std::move(given)) {}
-  // `words` start with the program's name. Every tool also has --help and --version.
+  // `words` start with the program's name. CLI11 parses them.
   static Arguments parse(std::span<char*> words, const std::vector<Flag>& flags);
 
   const std::vector<Given>& all() const { return given_; }
@@ -57,7 +57,6 @@ void print_help(std::string_view tool, const std::vector<Flag>& flags);
 void warn_of_no_effect(std::string_view flag, std::string_view reason);
 [[noreturn]] void refuse_flag(std::string_view flag, std::string_view reason);
 
-std::vector<std::string> split_at(const std::string& text, char separator);
 // These two take numbers above zero.
 double positive_number(std::string_view flag, const std::string& text);
 std::vector<int64_t> sizes_in(std::string_view flag, const std::string& text);

@@ -3,6 +3,7 @@
 
 #include "container.h"
 #include "diagnostics.h"
+#include "elements.h"
 #include "files/result_folder.h"
 #include "input_list.h"
 #include "model_flags.h"
@@ -90,14 +91,16 @@ class ResultWriter {
   void add(const Session& session, size_t batch, size_t items) {
     for (size_t i = 0; i < paths_.size(); ++i) {
       const staffa_tensor output = session.output(i);
-      const std::string bytes = are_native_
-                                    ? std::string(static_cast<const char*>(output.data), output.byte_size)
-                                    : as_float32(output, *session.outputs()[i]);
+      const std::vector<float> reals = are_native_ ? std::vector<float>() : reals_of(session, i);
+      const std::string_view bytes =
+          are_native_
+              ? std::string_view(static_cast<const char*>(output.data), output.byte_size)
+              : std::string_view(reinterpret_cast<const char*>(reals.data()), reals.size() * sizeof(float));
       const bool is_batched = output.rank > 0 && output.shape[0] % static_cast<int64_t>(batch) == 0;
       const size_t size = is_batched ? bytes.size() / batch : bytes.size();
       for (size_t item = 0; item < items; ++item) {
         folder_.write(fmt::format("Result_{}", count_ + item) / paths_[i],
-                      std::string_view(bytes).substr(is_batched ? item * size : 0, size));
+                      bytes.substr(is_batched ? item * size : 0, size));
       }
     }
     count_ += items;

@@ -121,25 +121,6 @@ void RawInputs::bind_arrays() {
   }
 }
 
-std::string as_float32(const staffa_tensor& tensor, const staffa_port& port) {
-  std::vector<float> reals(tensor.byte_size / staffa_type_size(tensor.type));
-  if (tensor.type == STAFFA_FLOAT16) {
-    std::transform(static_cast<const uint16_t*>(tensor.data),
-                   static_cast<const uint16_t*>(tensor.data) + reals.size(), reals.begin(), from_half);
-  } else {
-    with_element(tensor.type, [&]<typename T>(T) {
-      std::copy_n(static_cast<const T*>(tensor.data), reals.size(), reals.begin());
-    });
-  }
-  if (tensor.type != STAFFA_FLOAT32 && port.encoding != nullptr) {
-    for (float& code : reals)
-      code = (code - static_cast<float>(port.encoding->zero_points[0])) * port.encoding->scales[0];
-  }
-  return reals.empty()
-             ? ""
-             : std::string(reinterpret_cast<const char*>(reals.data()), reals.size() * sizeof(float));
-}
-
 std::vector<fs::path> raw_paths(Ports outputs) {
   std::vector<fs::path> paths;
   for (const staffa_port* output : outputs) {

@@ -32,9 +32,6 @@ class RawInputs {
   std::vector<Array> arrays_;
 };
 
-// The elements as float32, with codes read by the port's encoding.
-std::string as_float32(const staffa_tensor& tensor, const staffa_port& port);
-
 // A different path for each output, none of which leaves its folder. As in SNPE, a '/' makes a folder.
 std::vector<std::filesystem::path> raw_paths(Ports outputs);
 
