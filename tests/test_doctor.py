@@ -162,16 +162,12 @@ def test_a_thorough_check_runs_every_command_of_the_dsp(staffa, build):
     (dsp,), said = thoroughly(staffa, "dsp")
     expect_checked(dsp)
     assert all(check["calls"] >= 1 for check in dsp["kernels"])
-    listed = (
-        (ROOT / "dsp" / "protocol" / "commands.h")
-        .read_text()
-        .partition("enum class Opcode")[2]
-        .partition("}")[0]
+    opcodes = re.findall(
+        r"^  X\((\w+),", (ROOT / "dsp" / "protocol" / "commands.h").read_text(), re.MULTILINE
     )
-    opcodes = re.findall(r"\bk\w+", listed)
     ran = {opcodes[int(number) - 1] for number in re.findall(r"fastrpc opcode (\d+)", said)}
     # These two serve only user-defined operators, which need a package.
-    assert set(opcodes) - ran == {"kUserCall", "kFloats"}
+    assert set(opcodes) - ran == {"UserCall", "Floats"}
 
 
 @pytest.mark.large

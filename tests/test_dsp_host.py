@@ -35,8 +35,6 @@ def test_a_device_is_set_up_once_and_called_once_for_each_inference(staffa, devi
     hello, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 3, 4, 5))
     assert result.stderr.splitlines() == [
         "fastrpc remote_handle_control 2 3 6 0",  # The architecture of domain 3.
-        "fastrpc remote_handle_control 2 3 4 0",  # Its VTCM.
-        "fastrpc remote_handle_control 2 3 5 0",
         "fastrpc remote_session_control 2 3 1",  # An unsigned process.
         "fastrpc remote_session_control 1 3 -1 65536",  # The stack.
         "fastrpc open file:///libstaffa_skel_v73.so?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp",

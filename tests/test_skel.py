@@ -16,7 +16,7 @@ IMPORTS = {
 }
 WEAK_IMPORTS = {
     f"compute_resource_{name}"
-    for name in ("attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
+    for name in ("query_VTCM", "attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
 } | {"dlopen", "dlsym", "dlclose", "dlerror", "qurt_thread_set_priority"}
 DT_HEXAGON_VER = 0x70000001
 FLOAT_VECTOR = re.compile(r"\bv\d+(:\d+)?\.(sf|hf|bf|qf16|qf32)\b")

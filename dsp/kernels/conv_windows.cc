@@ -112,7 +112,7 @@ Vector multiples_of(uint32_t step) {
 
 }  // namespace
 
-void index_windows(const Conv& conv, const Worker& worker) {
+void prepare(const Conv& conv, const Worker& worker) {
   const Windows windows = conv.windows;
   // The last block runs first.
   const uint32_t last_block = (conv.vectors() - 1) & ~(conv.widest_block - 1);

@@ -11,7 +11,7 @@ struct Share {
   uint32_t end;
 };
 
-// What a kernel found wrong with its data. Each worker has its own.
+// What a kernel found wrong with its data. Each worker has its own, if the command has kMayFault.
 struct Fault {
   bool has_bad_index;
   int64_t bad_index;
@@ -32,38 +32,26 @@ struct Worker {
   Fault* fault;
 };
 
-// All workers finish these before any runs the command.
-void index_windows(const Conv& conv, const Worker& worker);
-void pack_operands(const MatMul& matmul, const Worker& worker);
+// A UserCall has no kernel here: its library has.
+#define STAFFA_KERNEL(Body, name) void run(const Body&, const Worker& worker);
+STAFFA_DSP_COMMANDS(STAFFA_KERNEL)
+#undef STAFFA_KERNEL
 
-void run(const Conv& conv, const Worker& worker);
-void run(const Copy& copy, const Worker& worker);
-void run(const Pad& pad, const Worker& worker);
-void run(const Depthwise& depthwise, const Worker& worker);
-void run(const MaxPool& pool, const Worker& worker);
-void run(const AveragePool& pool, const Worker& worker);
-void run(const Add& add, const Worker& worker);
-void run(const Lookup& lookup, const Worker& worker);
-void run(const MatMul& matmul, const Worker& worker);
-void run(const Softmax& softmax, const Worker& worker);
-void run(const Multiply& multiply, const Worker& worker);
-void run(const ArgMax& search, const Worker& worker);
-void run(const Gather& gather, const Worker& worker);
-void run(const Resample& resample, const Worker& worker);
-void run(const Planes& planes, const Worker& worker);
-void run(const WideDepthwise& depthwise, const Worker& worker);
-void run(const WideAdd& add, const Worker& worker);
-void run(const WideMultiply& multiply, const Worker& worker);
-void run(const WideLookup& lookup, const Worker& worker);
-void run(const Curve& curve, const Worker& worker);
-void run(const WholeLookup& lookup, const Worker& worker);
-void run(const WideSoftmax& softmax, const Worker& worker);
-void run(const LayerNorm& norm, const Worker& worker);
-void run(const Floats& command, const Worker& worker);
-void run(const FloatPairs& pairs, const Worker& worker);
-void run(const RmsNorm& norm, const Worker& worker);
-void run(const MakeBlocks& command, const Worker& worker);
-void run(const BlockProduct& product, const Worker& worker);
+// Where a command has one of these, all workers finish it before any runs the command.
+void prepare(const Conv& conv, const Worker& worker);
+void prepare(const MatMul& matmul, const Worker& worker);
+
+// One token's rows are too little work to wake every worker for.
+constexpr uint32_t useful_workers(const auto&) { return kMaxWorkers; }
+constexpr uint32_t useful_workers(const MakeBlocks& command) { return command.rows.count; }
+constexpr uint32_t useful_workers(const RmsNorm& norm) { return norm.rows; }
+constexpr uint32_t useful_workers(const BlockProduct& product) {
+  return product.rows.count * product.tiles();
+}
+constexpr uint32_t useful_workers(const FloatPairs& pairs) {
+  constexpr uint32_t kNumbersEach = 2048;
+  return (pairs.rows * pairs.length + kNumbersEach - 1) / kNumbersEach;
+}
 
 // `run` passes these on when the input or the output is wide.
 void run_wide(const Conv& conv, const Worker& worker);

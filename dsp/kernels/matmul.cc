@@ -153,7 +153,7 @@ template <uint32_t kLeftPlanes, uint32_t kRightPlanes>
 
 }  // namespace
 
-void pack_operands(const MatMul& matmul, const Worker& worker) {
+void prepare(const MatMul& matmul, const Worker& worker) {
   pack_rows(matmul, worker);
   const uint32_t planes = code_bytes(matmul.b.is_wide);
   for_each_row(worker, matmul.batch, chunks_for(matmul.columns) * planes,

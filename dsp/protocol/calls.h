@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 8;
+constexpr uint32_t kProtocolVersion = 9;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -43,19 +43,27 @@ enum class Status : uint32_t {
   kStopped,
 };
 
+// What the skel tells of its DSP after kHello, beside the number of workers: one for each HVX unit.
+struct Greeting {
+  uint32_t vtcm_bytes;       // 0 where the DSP's system does not tell.
+  uint16_t level;            // That the skel was built for, such as 73.
+  uint16_t has_matrix_unit;  // And the skel can use it.
+};
+
 // `value` is the skel's protocol version after kHello, the new number after kLoad, kOpenLibrary
 // or kPin, and the index of the command with kBadCommand, kBadIndex and kUserFault.
 struct Reply {
   Status status;
   uint32_t value;
   uint32_t workers;
-  // The rest is of a run.
+  // These four are of a run.
   uint8_t used_vtcm;
   uint8_t holds_vote;  // The DSP has accepted the clock vote.
   uint16_t priority;   // Of the workers, as the DSP reports it.
   uint64_t cycles;     // From the call's entry to its return. QEMU counts none.
   union {
     int64_t bad_index;
+    Greeting greeting;
     UserFault user_fault;
   };
 };

@@ -1,378 +1,40 @@
 #include "protocol/check.h"
 
+#include "protocol/footprint.h"
+
 namespace staffa::dsp {
 namespace {
 
-// A number of bytes that sticks at a value beyond any region, where it would overflow.
-class Size {
- public:
-  Size(uint64_t value) : value_(value < kTooLarge ? static_cast<uint32_t>(value) : kTooLarge) {}
-  uint32_t value() const { return value_; }
-  friend Size operator+(Size a, Size b) { return uint64_t{a.value_} + b.value_; }
-  friend Size operator*(Size a, Size b) { return uint64_t{a.value_} * b.value_; }
+bool allows(Region region, Use use) {
+  if (use == Use::kReads) return !is_output(region) && region != Region::kFast;
+  return region == Region::kArena || (use == Use::kWrites ? is_output(region) : region == Region::kFast);
+}
 
- private:
-  static constexpr uint32_t kTooLarge = 1U << 31;
-  uint32_t value_;
-};
+uint64_t end_of(const Access& access) { return uint64_t{access.start.offset} + access.bytes; }
 
-Size whole_vectors(Size bytes) { return Size(vectors_for(bytes.value())) * kVectorBytes; }
+bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {
+  const uint32_t region = index_of(access.start.region);
+  return access.bytes > 0 && region < kRegionCount && region_bytes[region] <= kMaxRegionBytes &&
+         end_of(access) + kSlackBytes <= region_bytes[region] &&
+         (access.start.offset & (access.alignment - 1U)) == 0;
+}
 
-Size bytes_of(Size codes, uint32_t is_wide) { return codes * code_bytes(is_wide); }
-Size chunks_of(Size codes) { return chunks_for(codes.value()); }
-
-// From the start of the first of `count` items to the end of the last.
-Size extent(Size count, uint32_t stride, Size item) { return Size(count.value() - 1) * stride + item; }
-
-class Checker {
- public:
-  Checker(const uint32_t (&region_bytes)[kRegionCount], uint32_t workers)
-      : region_bytes_(region_bytes), workers_(workers) {}
-
-  bool passed() const { return passed_; }
-
-  void check(const Copy& copy) {
-    Size input = copy.run;
-    Size output = copy.run;
-    Size total = copy.run;
-    for (const Copy::Axis& axis : copy.axes) {
-      input = extent(axis.size, axis.input_stride, input);
-      output = extent(axis.size, axis.output_stride, output);
-      total = total * axis.size;
-    }
-    expect(total.value() > 0 && total.value() <= output.value());
-    const Copy::Axis& innermost = copy.axes[Copy::kAxes - 1];
-    expect(innermost.size == 1 || innermost.output_stride >= copy.run);
-    reads(copy.input, input);
-    writes(copy.output, output);
-    if (copy.transposes == 0) return;
-    const Copy::Axis& columns = copy.axes[Copy::kAxes - 2];
-    expect(copy.run == 1 && innermost.output_stride == 1 && columns.input_stride == 1 &&
-           columns.output_stride >= innermost.size);
-    works_in(copy.tiles, Size(Copy::kTileMemory) * workers_);
-  }
-
-  // What the description holds is checked as it is read.
-  void check(const UserCall& call) {
-    expect(call.description.region == Region::kConstants);
-    reads(call.description, call.bytes, kVectorBytes);
-    works_in({Region::kFast, 0}, kUserVtcmBytes);
-  }
-
-  void check(const Floats& floats) {
-    const Size codes = bytes_of(floats.count, floats.is_wide);
-    const Size reals = Size(floats.count) * sizeof(float);
-    const uint32_t alignment = code_bytes(floats.is_wide);
-    floats.encodes != 0 ? reads(floats.reals, reals, sizeof(float)) : reads(floats.codes, codes, alignment);
-    floats.encodes != 0 ? writes(floats.codes, codes, alignment) : writes(floats.reals, reals, sizeof(float));
-  }
-
-  void check(const FloatPairs& pairs) {
-    const Size row = Size(pairs.length) * sizeof(float);
-    expect(pairs.function <= FloatPairs::Function::kGate);
-    reads(pairs.a, row * pairs.rows);
-    reads(pairs.b, pairs.b_is_row != 0 ? row : kVectorBytes);
-    writes(pairs.output, row * pairs.rows);
-  }
-
-  void check(const RmsNorm& norm) {
-    const Size bytes = Size(norm.rows) * norm.length * sizeof(float);
-    expect(norm.length <= RmsNorm::kLongest);
-    reads(norm.input, bytes);
-    writes(norm.output, bytes);
-  }
-
-  void check(const MakeBlocks& command) {
-    reads(command.input, Size(command.rows.count) * command.rows.depth * sizeof(float));
-    works_in(command.rows.place, check_blocks(command.rows));
-  }
-
-  void check(const BlockProduct& product) {
-    const Size columns = product.columns;
-    expect(product.has_offsets <= 1 &&
-           (product.bits == 4 || product.bits == 8 ||
-            (product.bits == 16 && product.rows.is_wide != 0 && product.has_offsets == 0)));
-    reads(product.rows.place, check_blocks(product.rows), kVectorBytes);
-    reads(product.weights, chunks_of(columns) * product.tile_vectors() * kVectorBytes, kVectorBytes);
-    writes(product.output, columns * product.rows.count * sizeof(float));
-  }
-
-  void check(const Pad& pad) {
-    const auto fits = [](const Pad::Axis& axis) {
-      return axis.copied <= axis.in && uint64_t{axis.before} + axis.copied <= axis.out;
-    };
-    expect(fits(pad.rows) && fits(pad.columns) && pad.channels > 0 && pad.channels <= pad.input_pitch &&
-           pad.channels <= pad.output_pitch);
-    reads(pad.input, extent(Size(pad.batch) * pad.rows.in * pad.columns.in, pad.input_pitch, pad.channels));
-    writes(pad.output, Size(pad.batch) * pad.rows.out * pad.columns.out * pad.output_pitch);
-  }
-
-  void check(const Conv& conv) {
-    const Windows& windows = conv.windows;
-    const Size pixels = check_windows(windows, windows.channels % 8 == 0 ? 8 : 4);
-    const Size written = conv.planes == 2 ? pixels.value() / 2 : pixels.value();
-    const Size pixel_bytes = bytes_of(conv.channels, conv.codes.is_wide);
-    const Size steps = Size(windows.rows.kernel) * windows.columns.kernel * (windows.channels / 4);
-    expect(windows.channels % 4 == 0 && conv.channels > 0 && pixel_bytes.value() <= conv.output_pitch);
-    expect((conv.planes == 1 || conv.planes == 2) && (!conv.is_wide() || conv.widest_block == 2));
-    reads(conv.weights, steps * conv.vectors() * kVectorBytes, kVectorBytes);
-    reads(conv.channel_vectors, Size(conv.vectors()) * conv.planes * sizeof(ChannelVectors), kVectorBytes);
-    writes(conv.output, extent(written, conv.output_pitch, pixel_bytes));
-    works_in(conv.step_offsets, steps * sizeof(uint32_t));
-    works_in(conv.window_starts, pixels * sizeof(uint32_t));
-    works_in(conv.window_sums, pixels * sizeof(uint32_t));
-    expect((conv.widest_block == 2 || conv.widest_block == 4) && conv.band_pixels > 0 &&
-           conv.band_pixels <= written.value() &&
-           (conv.band_pixels % 8 == 0 || conv.band_pixels == written.value()));
-    check_epilogue(conv.epilogue, conv.output, pixels * conv.channels);
-    works_in(conv.row_sums, row_memory(windows, Conv::kExtraRowVectors));
-  }
-
-  void check(const Depthwise& depthwise) {
-    const Windows& windows = depthwise.windows;
-    const WindowAxis& rows = windows.rows;
-    const WindowAxis& columns = windows.columns;
-    const Size row = Size(columns.in) * windows.channels;
-    const Size output = Size(windows.batch) * rows.out * columns.out * windows.channels;
-    const Size lanes = whole_vectors(Size(depthwise.group_pixels) * windows.channels);
-    const Size quads = (uint64_t{rows.kernel} + 3) / 4;
-    reads(windows.input, row * rows.in * windows.batch);
-    reads(depthwise.fill_row, row, kVectorBytes);
-    reads(depthwise.weights, lanes * depthwise.parts * quads * columns.kernel * 4, kVectorBytes);
-    reads(depthwise.channel_vectors, lanes * (sizeof(ChannelVectors) / kWordLanes), kVectorBytes);
-    writes(depthwise.output, bytes_of(output, depthwise.codes.is_wide));
-    check_epilogue(depthwise.epilogue, depthwise.output, output);
-    works_in(depthwise.quads, quads * depthwise.line_bytes * depthwise.band_rows * workers_);
-    // The padding on the left, the input or the reach of the last group, and what whole vectors add.
-    const Size reach = (Size(columns.out) + depthwise.group_pixels) * columns.stride +
-                       Size(columns.kernel) * columns.dilation;
-    const Size line =
-        (Size(depthwise.left) + (reach.value() > columns.in ? reach : columns.in)) * windows.channels * 4 +
-        Depthwise::kExtraLineBytes;
-    expect(line.value() <= depthwise.line_bytes && depthwise.line_bytes % kVectorBytes == 0 &&
-           columns.stride > 0);
-  }
-
-  void check(const MaxPool& pool) {
-    writes(pool.output, check_windows(pool.windows, 1) * pool.windows.channels);
-    works_in(pool.rows, row_memory(pool.windows, MaxPool::kExtraRowVectors) * 2);
-  }
-
-  void check(const AveragePool& pool) {
-    const Windows& windows = pool.windows;
-    writes(pool.output,
-           bytes_of(check_windows(windows, 1, pool.is_wide) * windows.channels, pool.codes.is_wide));
-    reads(pool.rescale, Size(windows.rows.out) * windows.columns.out * sizeof(Rescale), sizeof(Rescale));
-  }
-
-  void check(const Add& add) { check_pairwise(add); }
-  void check(const Multiply& multiply) { check_pairwise(multiply); }
-
-  void check(const Lookup& lookup) {
-    reads(lookup.input, lookup.count);
-    reads(lookup.table, 256, kVectorBytes);
-    writes(lookup.output, lookup.count);
-  }
-
-  void check(const MatMul& matmul) {
-    const Size rows = Size(matmul.batch) * matmul.rows;
-    reads_codes(matmul.a, rows * matmul.depth);
-    reads_codes(matmul.b, Size(matmul.batch) * matmul.depth * matmul.columns);
-    writes(matmul.output, bytes_of(rows * matmul.columns, matmul.codes.is_wide));
-    const Size chunks = chunks_of(matmul.depth);
-    works_in(matmul.row_planes, bytes_of(rows, matmul.a.is_wide) * whole_vectors(matmul.depth));
-    works_in(matmul.row_sums, bytes_of(rows, matmul.a.is_wide) * sizeof(uint32_t));
-    works_in(matmul.panels, bytes_of(chunks_of(matmul.columns) * matmul.batch, matmul.b.is_wide) *
-                                (chunks * (kHalfLanes / 2) + 2) * kVectorBytes);
-  }
-
-  void check(const Planes& planes) {
-    const Size bytes = Size(planes.count) * 2;
-    reads(planes.input, bytes);
-    writes(planes.output, bytes);
-  }
-
-  void check(const WideDepthwise& depthwise) {
-    const Windows& windows = depthwise.windows;
-    const Size taps = Size(windows.rows.kernel) * windows.columns.kernel;
-    const Size chunks =
-        bytes_of(chunks_of(Size(depthwise.group_pixels) * windows.channels), depthwise.wide_weights);
-    writes(depthwise.output, bytes_of(check_windows(windows, 1, depthwise.is_wide) * windows.channels,
-                                      depthwise.codes.is_wide));
-    reads(depthwise.constants, chunks * (taps + WideDepthwise::kChannelVectors) * kVectorBytes, kVectorBytes);
-    expect(depthwise.group_pixels == 1 || windows.columns.stride == 1);
-  }
-
-  void check(const WideAdd& add) { check_wide_pairs(add); }
-  void check(const WideMultiply& multiply) { check_wide_pairs(multiply); }
-
-  void check(const WideLookup& lookup) {
-    reads_codes(lookup.input, lookup.count);
-    reads(lookup.knots, 512, kVectorBytes);
-    expect(lookup.input.is_wide != 0 || lookup.codes.is_wide != 0);
-    writes(lookup.output, bytes_of(lookup.count, lookup.codes.is_wide));
-  }
-
-  void check(const Curve& curve) {
-    reads(curve.input, Size(curve.count) * 2);
-    if (curve.bends != 0 || curve.period == 0)
-      reads(curve.segments, Size(Curve::kTables) * kVectorBytes, kVectorBytes);
-    if (curve.period != 0)
-      reads(curve.factors, Size(curve.period) * Curve::kFactorVectors * kVectorBytes, kVectorBytes);
-    writes(curve.output, bytes_of(curve.count, curve.codes.is_wide));
-  }
-
-  void check(const WholeLookup& lookup) {
-    reads(lookup.input, Size(lookup.count) * 2, 2);
-    reads(lookup.table, WholeLookup::kTableBytes, 2);
-    writes(lookup.output, bytes_of(lookup.count, lookup.is_wide), code_bytes(lookup.is_wide));
-  }
-
-  void check(const WideSoftmax& softmax) {
-    check_wide_lines(softmax, softmax.across > 0 ? softmax.across : 1);
-    works_in(softmax.powers, (softmax.across > 0 ? softmax.length : chunks_of(softmax.length)) *
-                                 (2 * kVectorBytes) * workers_);
-  }
-
-  void check(const LayerNorm& norm) {
-    check_wide_lines(norm);
-    reads(norm.terms, chunks_of(norm.length) * (4 * kVectorBytes), kVectorBytes);
-  }
-
-  void check(const Softmax& softmax) {
-    const Lines& lines = softmax.lines;
-    expect(lines.inner == 1 || lines.length <= Softmax::kMostAcross);
-    reads(softmax.exp, 256 * Softmax::kPlanes, kVectorBytes);
-    writes(softmax.output, check_lines(lines) * lines.length);
-  }
-
-  void check(const ArgMax& search) {
-    writes(search.output, check_lines(search.lines, search.is_wide) * sizeof(int64_t));
-  }
-
-  void check(const Gather& gather) {
-    reads(gather.indices, Size(gather.count) * sizeof(int64_t), sizeof(int64_t));
-    writes(gather.output, check_lines(gather.lines) * gather.count);
-  }
-
-  void check(const Resample& resample) {
-    reads(resample.table, Size(resample.positions) * resample.taps * sizeof(Resample::Tap),
-          sizeof(Resample::Tap));
-    writes(resample.output, bytes_of(check_lines(resample.lines, resample.is_wide) * resample.positions,
-                                     resample.codes.is_wide));
-  }
-
- private:
-  struct Access {
-    Ref start;
-    uint32_t bytes;
-    bool is_write;
-  };
-
-  void expect(bool condition) { passed_ = passed_ && condition; }
-
-  void check_pairwise(const auto& command) {
-    reads(command.a, command.count);
-    reads(command.b, command.count);
-    writes(command.output, command.count);
-  }
-
-  void check_wide_pairs(const auto& command) {
-    reads_codes(command.a, command.count);
-    reads_codes(command.b, command.count);
-    writes(command.output, bytes_of(command.count, command.codes.is_wide));
-  }
-
-  void check_wide_lines(const auto& command, uint32_t across = 1) {
-    const Size count = Size(command.lines) * command.length * across;
-    reads_codes(command.input, count);
-    writes(command.output, bytes_of(count, command.codes.is_wide));
-  }
-
-  void check_epilogue(const Epilogue& epilogue, Ref output, Size bytes) {
-    expect(output.region == Region::kArena || (epilogue.looks_up == 0 && epilogue.adds == 0));
-    if (epilogue.looks_up != 0) reads(epilogue.table, 256, kVectorBytes);
-    if (epilogue.adds != 0) reads(epilogue.residual, bytes);
-  }
-
-  // Returns their size.
-  Size check_blocks(const BlockRows& rows) {
-    expect(rows.depth <= BlockRows::kDeepest);
-    return Size(rows.count) * rows.row_bytes();
-  }
-
-  // Returns their number.
-  Size check_lines(const Lines& lines, uint32_t is_wide = 0) {
-    reads(lines.input, bytes_of(Size(lines.outer) * lines.length * lines.inner, is_wide));
-    return Size(lines.outer) * lines.inner;
-  }
-
-  // Returns the number of output pixels.
-  Size check_windows(const Windows& windows, uint32_t alignment, uint32_t is_wide = 0) {
-    const auto fits = [](const WindowAxis& axis) {
-      return axis.stride > 0 && axis.dilation > 0 &&
-             extent(axis.out, axis.stride, extent(axis.kernel, axis.dilation, 1)).value() <= axis.in;
-    };
-    expect(fits(windows.rows) && fits(windows.columns));
-    reads(windows.input,
-          Size(windows.batch) * windows.rows.in * windows.columns.in * bytes_of(windows.channels, is_wide),
-          alignment);
-    return Size(windows.batch) * windows.rows.out * windows.columns.out;
-  }
-
-  Size row_memory(const Windows& windows, uint32_t extra_vectors) const {
-    return (whole_vectors(Size(windows.columns.in) * windows.channels) + Size(extra_vectors) * kVectorBytes) *
-           workers_;
-  }
-
-  void reads(Ref ref, Size bytes, uint32_t alignment = 1) {
-    expect(!is_output(ref.region) && ref.region != Region::kFast);
-    touches({ref, bytes.value(), false}, alignment);
-  }
-
-  void reads_codes(const Operand& operand, Size count) {
-    reads(operand.codes, bytes_of(count, operand.is_wide));
-  }
-
-  void writes(Ref ref, Size bytes, uint32_t alignment = 1) {
-    expect(ref.region == Region::kArena || is_output(ref.region));
-    touches({ref, bytes.value(), true}, alignment);
-  }
-
-  void works_in(Ref ref, Size bytes) {
-    expect(ref.region == Region::kArena || ref.region == Region::kFast);
-    touches({ref, bytes.value(), true}, kVectorBytes);
-  }
-
-  void touches(const Access& access, uint32_t alignment) {
-    const auto region = index_of(access.start.region);
-    const uint64_t end = uint64_t{access.start.offset} + access.bytes;
-    expect(access.bytes > 0 && region < kRegionCount && region_bytes_[region] <= kMaxRegionBytes &&
-           end + kSlackBytes <= region_bytes_[region] && (access.start.offset & (alignment - 1)) == 0);
-    for (uint32_t i = 0; i < count_; ++i) {
-      const Access& other = accesses_[i];
-      const bool overlaps = other.start.region == access.start.region && other.start.offset < end &&
-                            access.start.offset < uint64_t{other.start.offset} + other.bytes;
-      expect(!overlaps || !(access.is_write || other.is_write));
-    }
-    accesses_[count_++] = access;
-  }
-
-  const uint32_t (&region_bytes_)[kRegionCount];
-  uint32_t workers_;
-  Access accesses_[10]{};  // A Conv has the most.
-  uint32_t count_ = 0;
-  bool passed_ = true;
-};
+bool collide(const Access& a, const Access& b) {
+  return (a.use != Use::kReads || b.use != Use::kReads) && a.start.region == b.start.region &&
+         a.start.offset < end_of(b) && b.start.offset < end_of(a);
+}
 
 }  // namespace
 
 bool is_safe(const Command& command, const uint32_t (&region_bytes)[kRegionCount], uint32_t workers) {
-  Checker checker(region_bytes, workers);
-  return visit(command, [&](const auto& body) {
-    checker.check(body);
-    return checker.passed();
-  });
+  const Footprint accesses = footprint(command, workers);
+  for (const Access& access : accesses) {
+    if (!allows(access.start.region, access.use) || !fits(access, region_bytes)) return false;
+    for (const Access* earlier = accesses.begin(); earlier != &access; ++earlier) {
+      if (collide(access, *earlier)) return false;
+    }
+  }
+  return accesses.is_consistent();
 }
 
 }  // namespace staffa::dsp

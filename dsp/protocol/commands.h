@@ -103,7 +103,6 @@ struct Depthwise {
   static constexpr uint32_t kExtraLineBytes = 6 * kVectorBytes;
 
   constexpr uint32_t row_quads() const { return (windows.rows.kernel + 3) / 4; }
-  constexpr uint32_t chunks() const { return vectors_for(group_pixels * windows.channels); }
 
   Windows windows;  // These may overhang their input, by `top` and `left` at the start.
   uint32_t top;
@@ -197,6 +196,8 @@ struct ArgMax {
 
 // Indices are int64. One that is out of range ends the run.
 struct Gather {
+  static constexpr bool kMayFault = true;
+
   Lines lines;
   Ref indices;
   uint32_t count;
@@ -221,138 +222,76 @@ struct Resample {
   uint32_t is_wide;
 };
 
-enum class Opcode : uint32_t {
-  kCopy = 1,
-  kPad,
-  kConv,
-  kDepthwise,
-  kMaxPool,
-  kAveragePool,
-  kAdd,
-  kLookup,
-  kMatMul,
-  kSoftmax,
-  kMultiply,
-  kArgMax,
-  kGather,
-  kResample,
-  kPlanes,
-  kWideDepthwise,
-  kWideAdd,
-  kWideMultiply,
-  kWideLookup,
-  kWideSoftmax,
-  kLayerNorm,
-  kUserCall,
-  kFloats,
-  kFloatPairs,
-  kRmsNorm,
-  kMakeBlocks,
-  kBlockProduct,
-  kCurve,
-  kWholeLookup
-};
+// Every command: its struct, and its name in a Command. A new one also needs its extents in `footprint.h`, a
+// kernel, and a case in `tests/support/sound_commands.h`. The build or the tests fail until it has them.
+#define STAFFA_DSP_COMMANDS(X)     \
+  X(Copy, copy)                    \
+  X(Pad, pad)                      \
+  X(Conv, conv)                    \
+  X(Depthwise, depthwise)          \
+  X(MaxPool, max_pool)             \
+  X(AveragePool, average_pool)     \
+  X(Add, add)                      \
+  X(Lookup, lookup)                \
+  X(MatMul, matmul)                \
+  X(Softmax, softmax)              \
+  X(Multiply, multiply)            \
+  X(ArgMax, arg_max)               \
+  X(Gather, gather)                \
+  X(Resample, resample)            \
+  X(Planes, planes)                \
+  X(WideDepthwise, wide_depthwise) \
+  X(WideAdd, wide_add)             \
+  X(WideMultiply, wide_multiply)   \
+  X(WideLookup, wide_lookup)       \
+  X(WideSoftmax, wide_softmax)     \
+  X(LayerNorm, layer_norm)         \
+  X(UserCall, user_call)           \
+  X(Floats, floats)                \
+  X(FloatPairs, float_pairs)       \
+  X(RmsNorm, rms_norm)             \
+  X(MakeBlocks, make_blocks)       \
+  X(BlockProduct, block_product)   \
+  X(Curve, curve)                  \
+  X(WholeLookup, whole_lookup)
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define STAFFA_OPCODE(Body, name) k##Body,
+#define STAFFA_CONSTRUCTOR(Body, name) \
+  Command(const Body& body) : opcode(Opcode::k##Body) { name = body; }
+#define STAFFA_MEMBER(Body, name) Body name;
+#define STAFFA_CASE(Body, name) \
+  case Opcode::k##Body:         \
+    return visitor(command.name);
+// NOLINTEND(bugprone-macro-parentheses)
+
+enum class Opcode : uint32_t { kNone, STAFFA_DSP_COMMANDS(STAFFA_OPCODE) kEnd };
 
 struct Command {
-  Opcode opcode;
+  Command() = default;
+  STAFFA_DSP_COMMANDS(STAFFA_CONSTRUCTOR)
+
+  Opcode opcode = Opcode::kNone;
   union {
-    Conv conv;  // The largest comes first, so that `{}` clears every byte.
-    Copy copy;
-    Pad pad;
-    Depthwise depthwise;
-    MaxPool max_pool;
-    AveragePool average_pool;
-    Add add;
-    Lookup lookup;
-    MatMul matmul;
-    Softmax softmax;
-    Multiply multiply;
-    ArgMax arg_max;
-    Gather gather;
-    Resample resample;
-    Planes planes;
-    WideDepthwise wide_depthwise;
-    WideAdd wide_add;
-    WideMultiply wide_multiply;
-    WideLookup wide_lookup;
-    WideSoftmax wide_softmax;
-    LayerNorm layer_norm;
-    UserCall user_call;
-    Floats floats;
-    FloatPairs float_pairs;
-    RmsNorm rms_norm;
-    MakeBlocks make_blocks;
-    BlockProduct block_product;
-    Curve curve;
-    WholeLookup whole_lookup;
+    uint8_t bytes[sizeof(Conv)]{};  // What a smaller command leaves over is zero.
+    STAFFA_DSP_COMMANDS(STAFFA_MEMBER)
   };
 };
-static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Conv));
+static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Command::bytes), "size `bytes` by the largest");
 
-// Calls `visitor` with the command's own struct. False for an unknown opcode.
+// Calls `visitor` with the command's own struct. An unknown opcode gives a result of zeros.
 template <typename Visitor>
-bool visit(const Command& command, const Visitor& visitor) {
+auto visit(const Command& command, const Visitor& visitor) -> decltype(visitor(command.copy)) {
   switch (command.opcode) {
-    case Opcode::kCopy:
-      return visitor(command.copy);
-    case Opcode::kPad:
-      return visitor(command.pad);
-    case Opcode::kConv:
-      return visitor(command.conv);
-    case Opcode::kDepthwise:
-      return visitor(command.depthwise);
-    case Opcode::kMaxPool:
-      return visitor(command.max_pool);
-    case Opcode::kAveragePool:
-      return visitor(command.average_pool);
-    case Opcode::kAdd:
-      return visitor(command.add);
-    case Opcode::kLookup:
-      return visitor(command.lookup);
-    case Opcode::kMatMul:
-      return visitor(command.matmul);
-    case Opcode::kSoftmax:
-      return visitor(command.softmax);
-    case Opcode::kMultiply:
-      return visitor(command.multiply);
-    case Opcode::kArgMax:
-      return visitor(command.arg_max);
-    case Opcode::kGather:
-      return visitor(command.gather);
-    case Opcode::kResample:
-      return visitor(command.resample);
-    case Opcode::kPlanes:
-      return visitor(command.planes);
-    case Opcode::kWideDepthwise:
-      return visitor(command.wide_depthwise);
-    case Opcode::kWideAdd:
-      return visitor(command.wide_add);
-    case Opcode::kWideMultiply:
-      return visitor(command.wide_multiply);
-    case Opcode::kWideLookup:
-      return visitor(command.wide_lookup);
-    case Opcode::kWideSoftmax:
-      return visitor(command.wide_softmax);
-    case Opcode::kLayerNorm:
-      return visitor(command.layer_norm);
-    case Opcode::kUserCall:
-      return visitor(command.user_call);
-    case Opcode::kFloats:
-      return visitor(command.floats);
-    case Opcode::kFloatPairs:
-      return visitor(command.float_pairs);
-    case Opcode::kRmsNorm:
-      return visitor(command.rms_norm);
-    case Opcode::kMakeBlocks:
-      return visitor(command.make_blocks);
-    case Opcode::kBlockProduct:
-      return visitor(command.block_product);
-    case Opcode::kCurve:
-      return visitor(command.curve);
-    case Opcode::kWholeLookup:
-      return visitor(command.whole_lookup);
+    STAFFA_DSP_COMMANDS(STAFFA_CASE)
+    default:
+      return {};
   }
-  return false;
 }
+
+#undef STAFFA_OPCODE
+#undef STAFFA_CONSTRUCTOR
+#undef STAFFA_MEMBER
+#undef STAFFA_CASE
 
 }  // namespace staffa::dsp

@@ -15,6 +15,7 @@ constexpr uint32_t kUserVtcmBytes = 255 * 1024;
 struct UserCall {
   Ref description;
   uint32_t bytes;
+  Ref vtcm;  // Working memory: the first kUserVtcmBytes of Region::kFast.
 };
 
 // The command that turns codes into the float32 that an operator takes, or `encodes` what it gave.

@@ -34,7 +34,11 @@ class Connection : public OnHeap {
   Reply hello(const HelloRequest& request) {
     const Status status =
         request.protocol_version == kProtocolVersion ? pool_.start() : Status::kWrongVersion;
-    return {status, kProtocolVersion, pool_.count()};
+    return {
+        .status = status,
+        .value = kProtocolVersion,
+        .workers = pool_.count(),
+        .greeting = {.vtcm_bytes = total_vtcm_bytes(), .level = __HEXAGON_ARCH__, .has_matrix_unit = false}};
   }
 
   Reply load(const LoadRequest& request, const Buffer& commands) {

@@ -65,6 +65,9 @@ int HAP_power_set(void* client, PowerRequest* request);
 
 // The skel works without these.
 [[gnu::weak]] int qurt_thread_set_priority(uint32_t id, uint16_t priority);
+// NOLINTNEXTLINE(readability-identifier-naming)
+[[gnu::weak]] int compute_resource_query_VTCM(uint32_t application, uint32_t* total_bytes, void* total_pages,
+                                              uint32_t* free_bytes, void* free_pages);
 [[gnu::weak]] int compute_resource_attr_init(ResourceAttributes* attributes);
 [[gnu::weak]] int compute_resource_attr_set_vtcm_param(ResourceAttributes* attributes, uint32_t bytes,
                                                        uint8_t single_page);

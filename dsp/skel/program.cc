@@ -7,37 +7,32 @@
 namespace staffa::dsp {
 namespace {
 
-struct Step {
-  const Command* command;
-  uint8_t* const* regions;
-  Fault* faults;
-};
-
-void prepare_command(const void* argument, uint32_t index, uint32_t count) {
-  const Step& step = *static_cast<const Step*>(argument);
-  const Worker worker{step.regions, index, count, step.faults + index};
-  step.command->opcode == Opcode::kConv ? index_windows(step.command->conv, worker)
-                                        : pack_operands(step.command->matmul, worker);
+// Has at most `most` workers call `kernel(body, worker)`.
+template <typename Body>
+Reply run_on_workers(void (*kernel)(const Body&, const Worker&), const Body& body, uint8_t* const* regions,
+                     WorkerPool& pool, uint32_t most) {
+  Fault faults[kMaxWorkers];
+  const uint32_t reporters = requires { Body::kMayFault; } ? pool.count() : 0;
+  for (uint32_t w = 0; w < reporters; ++w) faults[w].has_bad_index = false;
+  const auto work = [&](uint32_t index, uint32_t count) {
+    kernel(body, {regions, index, count, faults + index});
+  };
+  const Status status = pool.run([](const void* job, uint32_t index,
+                                    uint32_t count) { (*static_cast<decltype(&work)>(job))(index, count); },
+                                 &work, most);
+  for (uint32_t w = 0; w < reporters; ++w) {
+    if (faults[w].has_bad_index) return {.status = Status::kBadIndex, .bad_index = faults[w].bad_index};
+  }
+  return {status};
 }
 
-void run_command(const void* argument, uint32_t index, uint32_t count) {
-  const Step& step = *static_cast<const Step*>(argument);
-  const Worker worker{step.regions, index, count, step.faults + index};
-  visit(*step.command, [&]<typename Body>(const Body& body) {
-    if constexpr (!__is_same(Body, UserCall)) run(body, worker);
-    return true;
-  });
-}
-
-// One token's rows are too little work to wake every worker for.
-uint32_t useful_workers(const Command& command) {
-  constexpr uint32_t kNumbersEach = 2048;
-  if (command.opcode == Opcode::kMakeBlocks) return command.make_blocks.rows.count;
-  if (command.opcode == Opcode::kRmsNorm) return command.rms_norm.rows;
-  if (command.opcode == Opcode::kBlockProduct)
-    return command.block_product.rows.count * command.block_product.tiles();
-  if (command.opcode != Opcode::kFloatPairs) return kMaxWorkers;
-  return (command.float_pairs.rows * command.float_pairs.length + kNumbersEach - 1) / kNumbersEach;
+template <typename Body>
+Reply run_kernel(const Body& body, uint8_t* const* regions, WorkerPool& pool) {
+  if constexpr (requires { prepare(body, Worker{}); }) {
+    const Reply reply = run_on_workers(prepare, body, regions, pool, kMaxWorkers);
+    if (reply.status != Status::kOk) return reply;
+  }
+  return run_on_workers(run, body, regions, pool, useful_workers(body));
 }
 
 }  // namespace
@@ -102,20 +97,6 @@ Reply Program::create_operations(UserLibraries& libraries, WorkerPool& pool) {
   return {Status::kOk, number_};
 }
 
-Reply Program::run_kernel(const Command& command, WorkerPool& pool) {
-  Fault faults[kMaxWorkers];
-  const uint32_t reporters = command.opcode == Opcode::kGather ? pool.count() : 0;
-  for (uint32_t w = 0; w < reporters; ++w) faults[w].has_bad_index = false;
-  const Step step{&command, regions_, faults};
-  const bool prepares = command.opcode == Opcode::kConv || command.opcode == Opcode::kMatMul;
-  Status status = prepares ? pool.run(prepare_command, &step) : Status::kOk;
-  if (status == Status::kOk) status = pool.run(run_command, &step, useful_workers(command));
-  for (uint32_t w = 0; w < reporters; ++w) {
-    if (faults[w].has_bad_index) return {.status = Status::kBadIndex, .bad_index = faults[w].bad_index};
-  }
-  return {status};
-}
-
 Reply Program::run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs,
                    WorkerPool& pool) {
   if (uint64_t{request.first_command} + request.command_count > command_count_ ||
@@ -131,8 +112,13 @@ Reply Program::run(const RunRequest& request, const Buffers& inputs, const Buffe
        i - request.first_command < request.command_count && reply.status == Status::kOk; ++i) {
     if (request.stop_token != 0 && i > request.first_command && read_stop_word() == request.stop_token)
       return {Status::kStopped, i};
-    reply = commands_[i].opcode == Opcode::kUserCall ? operations_.get()[i]->execute(vtcm.memory())
-                                                     : run_kernel(commands_[i], pool);
+    reply = visit(commands_[i], [&]<typename Body>(const Body& body) {
+      if constexpr (__is_same(Body, UserCall)) {
+        return operations_.get()[i]->execute(vtcm.memory());
+      } else {
+        return run_kernel(body, regions_, pool);
+      }
+    });
     reply.value = i;
   }
   reply.used_vtcm = vtcm.memory() != nullptr;

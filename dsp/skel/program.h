@@ -39,7 +39,6 @@ class Program : public OnHeap {
   uint32_t read_stop_word();
   bool bind(Region first, const Buffers& buffers);
   Reply create_operations(UserLibraries& libraries, WorkerPool& pool);
-  Reply run_kernel(const Command& command, WorkerPool& pool);
 
   uint32_t number_;
   LoadRequest request_;

@@ -79,6 +79,13 @@ VtcmLease::~VtcmLease() {
   if (id_ != 0) compute_resource_release(id_);
 }
 
+uint32_t total_vtcm_bytes() {
+  uint32_t bytes = 0;
+  const bool tells = compute_resource_query_VTCM != nullptr &&
+                     compute_resource_query_VTCM(0, &bytes, nullptr, nullptr, nullptr) == 0;
+  return tells ? bytes : 0;
+}
+
 uint64_t core_cycles() {
   uint64_t cycles = 0;
   asm volatile("%0 = upcycle" : "=r"(cycles));

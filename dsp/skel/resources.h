@@ -51,6 +51,9 @@ class VtcmLease {
   uint8_t* memory_ = nullptr;
 };
 
+// 0 where the system does not tell.
+uint32_t total_vtcm_bytes();
+
 uint64_t core_cycles();
 
 }  // namespace staffa::dsp

@@ -81,17 +81,16 @@ bool UserOperation::copy_tiles(const UserTensor& record, const Tiling& tiling, b
     const struct Job {
       Command command;
       uint8_t* const* bases;
-    } job = {{.opcode = Opcode::kCopy,
-              .copy = {to_tiles ? dense : tiled,
-                       to_tiles ? tiled : dense,
-                       run,
-                       {{1},
-                        {1},
-                        {1},
-                        axis(batch, height.size * width.size * depth.size,
-                             static_cast<uint32_t>(height.padded()) * row),
-                        axis(height.size, width.size * depth.size, row),
-                        axis(width.size, depth.size, Tiling::kDepth)}}},
+    } job = {Copy{to_tiles ? dense : tiled,
+                  to_tiles ? tiled : dense,
+                  run,
+                  {{1},
+                   {1},
+                   {1},
+                   axis(batch, height.size * width.size * depth.size,
+                        static_cast<uint32_t>(height.padded()) * row),
+                   axis(height.size, width.size * depth.size, row),
+                   axis(width.size, depth.size, Tiling::kDepth)}},
              regions_.bases};
     if (!dsp::is_safe(job.command, regions_.bytes, pool_.count())) return false;
     const Status status = pool_.run(

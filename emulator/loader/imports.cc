@@ -86,6 +86,11 @@ struct ResourceAttributes {
 // VTCM has one holder at a time.  It is unmapped when it is given back.
 ResourceAttributes vtcm_holder;
 
+int resource_query_vtcm(uint32_t, uint32_t* total_bytes, void*, uint32_t*, void*) {
+  *total_bytes = device.vtcm_bytes;
+  return 0;
+}
+
 int resource_init(ResourceAttributes* attributes) {
   *attributes = {};
   return 0;
@@ -160,6 +165,7 @@ uint32_t address_of_import(const char* name) {
   exports.offer("memset", memset);
   exports.offer("HAP_power_set", power_set);
   if (device.vtcm_bytes == 0) return exports.address;
+  exports.offer("compute_resource_query_VTCM", resource_query_vtcm);
   exports.offer("compute_resource_attr_init", resource_init);
   exports.offer("compute_resource_attr_set_vtcm_param", resource_ask_for_vtcm);
   exports.offer("compute_resource_acquire", resource_acquire);

@@ -12,7 +12,7 @@
 namespace staffa::fuzzing {
 
 void fuzz(std::span<const std::byte> input) {
-  CheckRequest request{.command = {.opcode = dsp::Opcode::kCopy}};
+  CheckRequest request{};
   if (input.size() < sizeof(request)) return;
   std::memcpy(&request, input.data(), sizeof(request));
   if (!dsp::is_safe(request.command, request.region_bytes, 1 + request.workers % dsp::kMaxWorkers)) return;

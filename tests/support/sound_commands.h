@@ -21,14 +21,16 @@ constexpr dsp::Ref kOutput{Region::kOutput, 0};
 constexpr dsp::Ref kFast{Region::kFast, 0};
 constexpr uint32_t kNearTheEnd = kRegionBytes - dsp::kSlackBytes - 768;
 constexpr uint32_t kFastBytes = 3 * kRegionBytes;
+constexpr uint32_t kConstantBytes = 3 * kRegionBytes;
 
 inline Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
-  Command command{.opcode = Opcode::kCopy, .copy = {.input = from, .output = to, .run = bytes}};
+  Command command = dsp::Copy{.input = from, .output = to, .run = bytes};
   std::ranges::fill(command.copy.axes, dsp::Copy::Axis{.size = 1});
   return command;
 }
 
-// One of each kind. What they write ends near the end of the arena.
+// At least one of each kind but UserCall, which needs a library. What they write ends near the end of the
+// arena.
 inline std::vector<Command> sound_commands() {
   const dsp::Windows windows{kInput, 1, 8, {6, 4, 3, 1, 1}, {6, 4, 3, 1, 1}};
   const dsp::Ref end = kArena + kNearTheEnd;
@@ -50,12 +52,10 @@ inline std::vector<Command> sound_commands() {
       kArena, kArena + 1024, kArena + 1536, kArena + 2048, 1};
   return {
       copy(kInput, end, 700),
-      {.opcode = Opcode::kPad, .pad = {kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0}},
-      {.opcode = Opcode::kConv,
-       .conv = {windows, kConstants, table, end, 40, 40, codes, 1, 0, 0, 4, 16, epilogue, kArena,
-                kArena + 1024, kArena + 1536, kArena + 2048}},
-      {.opcode = Opcode::kConv,
-       .conv = {planes,
+      dsp::Pad{kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0},
+      dsp::Conv{windows, kConstants, table, end, 40, 40, codes, 1, 0, 0, 4, 16, epilogue, kArena,
+                kArena + 1024, kArena + 1536, kArena + 2048},
+      dsp::Conv{planes,
                 kConstants,
                 table,
                 end,
@@ -71,46 +71,48 @@ inline std::vector<Command> sound_commands() {
                 kArena,
                 kArena + 1024,
                 kArena + 1536,
-                kArena + 2048}},
-      {.opcode = Opcode::kDepthwise,
-       .depthwise = {windows, 1, 1, table, kConstants, table, end, codes, 2, 1, 0, epilogue, kFast, 1152, 2}},
-      {.opcode = Opcode::kMaxPool, .max_pool = {windows, end, kFast}},
-      {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, codes}},
-      {.opcode = Opcode::kAdd, .add = {kInput, kConstants, end, 700, epilogue.sum}},
-      {.opcode = Opcode::kMultiply,
-       .multiply = {kInput, kConstants, end, 700, 1, 2, {1, 0}, 1, {1, 1}, codes}},
-      {.opcode = Opcode::kLookup, .lookup = {kInput, table, end, 700}},
-      {.opcode = Opcode::kMatMul,
-       .matmul = {a, b, end, 2, 3, 5, 60, 1, {1, 0}, wide, kArena, kArena + 2048, kArena + 4096}},
-      {.opcode = Opcode::kSoftmax, .softmax = {lines, table, end, 0, 255, codes}},
-      {.opcode = Opcode::kArgMax, .arg_max = {lines, end, 0, 1}},
-      {.opcode = Opcode::kGather, .gather = {lines, table, 100, end}},
-      {.opcode = Opcode::kResample, .resample = {lines, table, 100, 2, end, 0, {1, 0}, codes}},
-      {.opcode = Opcode::kAveragePool, .average_pool = {windows, table, end, 0, wide, 1, 1}},
-      {.opcode = Opcode::kResample, .resample = {lines, table, 50, 2, end, 0, {1, 0}, wide, 1}},
-      {.opcode = Opcode::kPlanes, .planes = {kInput, end, 350, 0}},
-      {.opcode = Opcode::kWideDepthwise, .wide_depthwise = {windows, 1, kConstants, end, 2, 1, 1, wide}},
-      {.opcode = Opcode::kWideAdd, .wide_add = {a, b, end, 350, 1, 1, 2, wide}},
-      {.opcode = Opcode::kWideMultiply, .wide_multiply = {a, b, end, 350, {1, 0}, 1, {1, 1}, wide}},
-      {.opcode = Opcode::kWideLookup, .wide_lookup = {a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide}},
-      {.opcode = Opcode::kWideSoftmax, .wide_softmax = {a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast}},
-      {.opcode = Opcode::kLayerNorm, .layer_norm = {a, end, 5, 70, 1, 1, 0, kConstants, 1, wide}},
-      {.opcode = Opcode::kFloats, .floats = {kInput, end, 170, 1, 0, 1, 1, 0}},
-      {.opcode = Opcode::kFloats, .floats = {end, kInput, 700, 0, 1, 1, 1, 0}},
-      {.opcode = Opcode::kFloatPairs,
-       .float_pairs = {kInput, kConstants, end, 5, 35, 1, dsp::FloatPairs::Function::kGate}},
-      {.opcode = Opcode::kRmsNorm, .rms_norm = {kInput, end, 5, 35, 1, 1}},
-      {.opcode = Opcode::kMakeBlocks, .make_blocks = {kInput, {end, 1, 130, 1}}},
-      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1}},
-      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0}},
-      {.opcode = Opcode::kBlockProduct, .block_product = {{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0}},
-      {.opcode = Opcode::kConv, .conv = wide_weights},
-      {.opcode = Opcode::kWideDepthwise, .wide_depthwise = {windows, 1, kConstants, end, 2, 9, 1, wide, 1}},
-      {.opcode = Opcode::kCurve,
-       .curve = {kInput, end, 350, 1, 5, 900, 70, table, 2, 9, 1, 0, table, 0, wide}},
-      {.opcode = Opcode::kCurve,
-       .curve = {kInput, end, 700, 1, 5, 900, 70, table, 2, 9, 1, 3, table, 9, codes}},
-      {.opcode = Opcode::kWideSoftmax, .wide_softmax = {a, end, 1, 5, 1, 1, 1, {}, 1, 1, wide, kFast, 70}},
+                kArena + 2048},
+      dsp::Depthwise{windows, 1, 1, table, kConstants, table, end, codes, 2, 1, 0, epilogue, kFast, 1152, 2},
+      dsp::MaxPool{windows, end, kFast},
+      dsp::AveragePool{windows, table, end, 0, codes},
+      dsp::Add{kInput, kConstants, end, 700, epilogue.sum},
+      dsp::Multiply{kInput, kConstants, end, 700, 1, 2, {1, 0}, 1, {1, 1}, codes},
+      dsp::Lookup{kInput, table, end, 700},
+      dsp::MatMul{a, b, end, 2, 3, 5, 60, 1, {1, 0}, wide, kArena, kArena + 2048, kArena + 4096},
+      dsp::Softmax{lines, table, end, 0, 255, codes},
+      dsp::ArgMax{lines, end, 0, 1},
+      dsp::Gather{lines, table, 100, end},
+      dsp::Resample{lines, table, 100, 2, end, 0, {1, 0}, codes},
+      dsp::AveragePool{windows, table, end, 0, wide, 1, 1},
+      dsp::Resample{lines, table, 50, 2, end, 0, {1, 0}, wide, 1},
+      dsp::Planes{kInput, end, 350, 0},
+      dsp::WideDepthwise{windows, 1, kConstants, end, 2, 1, 1, wide},
+      dsp::WideAdd{a, b, end, 350, 1, 1, 2, wide},
+      dsp::WideMultiply{a, b, end, 350, {1, 0}, 1, {1, 1}, wide},
+      dsp::WideLookup{a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide},
+      dsp::WideSoftmax{a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast},
+      dsp::LayerNorm{a, end, 5, 70, 1, 1, 0, kConstants, 1, wide},
+      dsp::Floats{kInput, end, 170, 1, 0, 1, 1, 0},
+      dsp::Floats{end, kInput, 700, 0, 1, 1, 1, 0},
+      dsp::FloatPairs{kInput, kConstants, end, 5, 35, 1, dsp::FloatPairs::Function::kGate},
+      dsp::RmsNorm{kInput, end, 5, 35, 1, 1},
+      dsp::MakeBlocks{kInput, {end, 1, 130, 1}},
+      dsp::BlockProduct{{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1},
+      dsp::BlockProduct{{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0},
+      dsp::BlockProduct{{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0},
+      wide_weights,
+      dsp::WideDepthwise{windows, 1, kConstants, end, 2, 9, 1, wide, 1},
+      dsp::Curve{kInput, end, 350, 1, 5, 900, 70, table, 2, 9, 1, 0, table, 0, wide},
+      dsp::Curve{kInput, end, 700, 1, 5, 900, 70, table, 2, 9, 1, 3, table, 9, codes},
+      dsp::WideSoftmax{a, end, 1, 5, 1, 1, 1, {}, 1, 1, wide, kFast, 70},
+      dsp::WholeLookup{kInput, kConstants, end, 350, 1},
+      dsp::WholeLookup{kInput, kConstants, end, 701, 0},
+      dsp::MaxPool{windows, end, kFast, 1},
+      dsp::ArgMax{lines, end, 1, 0, 1},
+      dsp::Softmax{{kInput, 3, 201, 1}, table, end, 0, 255, codes},
+      dsp::Planes{kInput, end, 351, 1},
+      dsp::Depthwise{windows, 1, 1, table, kConstants, table, end, wide, 3, 2, 1, {}, kFast, 1152, 2},
+      dsp::MatMul{b, b, end, 1, 9, 131, 67, 0, {1, 0}, codes, kArena, kArena + 4096, kArena + 8192},
       transposing,
   };
 }

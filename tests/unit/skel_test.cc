@@ -7,7 +7,7 @@
 #include "base/system.h"
 #include "support/environment.h"
 #include "support/random.h"
-#include "support/sound_commands.h"
+#include "support/skel_fixture.h"
 
 namespace staffa::testing {
 namespace {
@@ -16,42 +16,27 @@ using dsp::Method;
 using hexagon::Mapping;
 using hexagon::SharedBuffer;
 
-class Skel : public ::testing::Test {
- protected:
-  dsp::Reply load(const std::vector<Command>& commands, const dsp::MappedBuffer& its_arena) {
-    dsp::LoadRequest request{mapped_constants.for_skel(), its_arena};
-    for (const dsp::Ref start : {kConstants, kArena, kInput, kOutput})
-      request.region_bytes[dsp::index_of(start.region)] = kRegionBytes;
-    request.region_bytes[dsp::index_of(Region::kFast)] = kFastBytes;
-    return connection.call(
-        Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size() * sizeof(Command)}});
-  }
-  dsp::Reply load(const std::vector<Command>& commands) { return load(commands, mapped_arena.for_skel()); }
-  dsp::Reply reply_to(const dsp::RunRequest& request, size_t output_bytes = kRegionBytes) {
-    return connection.call(Method::kRun, {{&request, sizeof(request)}, input.argument()},
-                           {{output.data(), output_bytes}});
-  }
-  dsp::Status run(const dsp::RunRequest& request, size_t output_bytes = kRegionBytes) {
-    return reply_to(request, output_bytes).status;
-  }
-  dsp::Status unload(uint32_t program) {
-    return connection.call(Method::kUnload, {{&program, sizeof(program)}}).status;
-  }
-
-  hexagon::Connection connection;
-  SharedBuffer constants{connection.rpc(), kRegionBytes + dsp::kVectorBytes};
-  SharedBuffer arena{connection.rpc(), kRegionBytes + kFastBytes};
-  SharedBuffer input{connection.rpc(), kRegionBytes};
-  SharedBuffer output{connection.rpc(), kRegionBytes};
-  Mapping mapped_constants{connection, constants};
-  Mapping mapped_arena{connection, arena};
-};
-
 TEST_F(Skel, TellsAnotherReleaseItsVersion) {
   const dsp::HelloRequest hello{dsp::kProtocolVersion + 1};
   const dsp::Reply reply = connection.call(Method::kHello, {{&hello, sizeof(hello)}});
   EXPECT_EQ(reply.status, dsp::Status::kWrongVersion);
   EXPECT_EQ(reply.value, dsp::kProtocolVersion);
+}
+
+TEST(SkelGreeting, DescribesTheTarget) {
+  const ScopedVariable level("STAFFA_EMULATOR_ARCH", 73);
+  const ScopedVariable units("STAFFA_EMULATOR_HVX_UNITS", 3);
+  const ScopedVariable vtcm("STAFFA_EMULATOR_VTCM_KIB", 2048);
+  hexagon::Connection connection;
+  const dsp::HelloRequest hello{dsp::kProtocolVersion};
+  EXPECT_EQ(connection.call(Method::kHello, {{&hello, sizeof(hello)}}).greeting.vtcm_bytes, 2U << 20);
+  const hexagon::Target& target = connection.target();
+  EXPECT_EQ(target.level, 73);
+  EXPECT_EQ(target.hvx_units, 3U);
+  EXPECT_EQ(target.vtcm_bytes, 2 << 20);
+  EXPECT_TRUE(target.has(hexagon::kHvx));
+  EXPECT_FALSE(target.has({.level = 75, .needs_matrix_unit = false}));
+  EXPECT_FALSE(target.has({.level = 68, .needs_matrix_unit = true}));
 }
 
 TEST_F(Skel, RunsOnlyWhatIsLoaded) {
@@ -103,7 +88,7 @@ TEST_F(Skel, VotesForClocksUntilAskedNotTo) {
 TEST_F(Skel, StopsBetweenCommandsWhenTheStopWordHoldsTheRunsToken) {
   input.data()[0] = std::byte{42};
   const uint32_t program = load({copy(kInput, kArena, 100), copy(kArena, kOutput, 100)}).value;
-  constants.access([](std::byte* data) { data[kRegionBytes] = std::byte{3}; });
+  constants.access([](std::byte* data) { data[kConstantBytes] = std::byte{3}; });
   EXPECT_EQ(run({.program = program, .command_count = 2, .stop_token = 3}), dsp::Status::kStopped);
   EXPECT_EQ(output.data()[0], std::byte{0});
   EXPECT_EQ(run({.program = program, .command_count = 2, .stop_token = 4}), dsp::Status::kOk);
@@ -199,6 +184,8 @@ TEST_F(Skel, RefusesMemoryThatWasNotShared) {
 }
 
 TEST_F(Skel, NamesTheCommandThatItRefuses) {
+  Command unknown = copy(kInput, kArena, 100);
+  unknown.opcode = Opcode::kEnd;
   const std::vector<Command> unsafe = {
       copy(kInput, kArena + (kRegionBytes - 50), 100),
       copy(kInput + (UINT32_MAX - 10), kArena, 100),
@@ -209,9 +196,10 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kArena, kArena + 99, 100),
       copy({static_cast<Region>(dsp::index_of(Region::kInput) + 1), 0}, kArena, 100),
       copy(kInput, {static_cast<Region>(dsp::kRegionCount), 0}, 100),
-      {.opcode = Opcode::kLookup, .lookup = {kInput, kConstants + 1, kArena, 100}},
-      {.opcode = Opcode::kUserCall, .user_call = {kConstants, 100}},
-      {.opcode = static_cast<Opcode>(0)},
+      dsp::Lookup{kInput, kConstants + 1, kArena, 100},
+      dsp::UserCall{kConstants, 100, kFast},
+      Command{},
+      unknown,
   };
   for (size_t i = 0; i < unsafe.size(); ++i) {
     const dsp::Reply reply = load({copy(kInput, kArena, 100), unsafe[i]});

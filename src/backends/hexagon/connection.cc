@@ -38,7 +38,6 @@ std::shared_ptr<Connection> Connection::acquire() {
 Connection::Connection()
     : rpc_(FastRpc::open()),
       architecture_(rpc_.architecture()),
-      vtcm_bytes_(rpc_.vtcm_bytes()),
       watchdog_([this] { return rpc_.kill_process(); }) {
   const SignalsBlocked blocked;
   enum : uint8_t { kThreadSettings = 1, kUnsignedProcess = 2, kLatency = 1 };
@@ -118,7 +117,10 @@ void Connection::shake_hands() {
          quote(search_path()));
   }
   require_ok(reply);
-  workers_ = reply.workers;
+  const dsp::Greeting& greeting = reply.greeting;
+  // A system that lacks the skel's query may still tell the driver.
+  const uint64_t vtcm_bytes = greeting.vtcm_bytes != 0 ? greeting.vtcm_bytes : rpc_.vtcm_bytes();
+  target_ = {greeting.level, reply.workers, static_cast<int64_t>(vtcm_bytes), greeting.has_matrix_unit != 0};
 }
 
 dsp::Reply Connection::invoke(dsp::Method method, const RemoteBuffer& request,

@@ -8,6 +8,7 @@
 
 #include "backends/backend.h"
 #include "backends/hexagon/fastrpc.h"
+#include "backends/hexagon/target.h"
 #include "base/priority.h"
 #include "protocol/calls.h"
 
@@ -30,10 +31,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   const FastRpc& rpc() const { return rpc_; }
   const std::string& skel() const { return skel_; }
-  // These two are 0 where the DSP does not tell.
+  // The chip's level, or 0 where the DSP does not tell.
   int architecture() const { return architecture_; }
-  uint64_t vtcm_bytes() const { return vtcm_bytes_; }
-  uint32_t workers() const { return workers_; }
+  const Target& target() const { return target_; }
+  uint32_t workers() const { return target_.hvx_units; }
   bool is_inherited() const { return origin_.is_inherited(); }
   bool is_lost() const { return is_lost_ || is_inherited(); }
 
@@ -61,10 +62,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
   FastRpc rpc_;
   Origin origin_;
   int architecture_;
-  uint64_t vtcm_bytes_;
   std::string skel_;
   uint64_t handle_ = 0;
-  uint32_t workers_ = 0;
+  Target target_{};
   PriorityLock lock_;
   std::atomic<bool> is_lost_ = false;
   Watchdog watchdog_;

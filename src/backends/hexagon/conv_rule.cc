@@ -68,10 +68,8 @@ int64_t bias_part(int64_t bias, const dsp::Conv& command, int64_t input_plane, i
 
 void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t first_output,
                          dsp::Conv& command) {
-  const int64_t weight_bytes = int64_t{command.vectors()} * command.steps() * dsp::kVectorBytes;
-  pack_weights(conv, first_output, command, builder.add_constant<uint8_t>(weight_bytes, command.weights));
-  const auto vectors = builder.add_constant<dsp::ChannelVectors>(int64_t{command.vectors()} * command.planes,
-                                                                 command.channel_vectors);
+  pack_weights(conv, first_output, command, builder.add_constant_for<uint8_t>(command, command.weights));
+  const auto vectors = builder.add_constant_for<dsp::ChannelVectors>(command, command.channel_vectors);
   const int64_t weight_planes = conv.weights.planes();
   const int64_t largest_sum =
       (conv.shape.depth() << (8 + 8 * weight_planes)) >> conv.drop;  // Of 8-bit codes.
@@ -179,7 +177,7 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
   const int64_t input_bytes = dsp::code_bytes(widths.inputs[0]);
   const int64_t output_bytes = dsp::code_bytes(widths.output);
   const Fusion fusion = shape.groups == 1 && !widths.any() ? builder.fuse_readers(node) : Fusion{&node};
-  const PitchedRef output = builder.place_rows(*fusion.last, shape.outputs * output_bytes);
+  const PlacedTensor output = builder.place_rows(*fusion.last, shape.outputs * output_bytes);
   WindowSource source{builder.place_of(node.inputs[0]), shape.group_inputs(),
                       round_up(shape.group_inputs(), kStepChannels), conv.input_zero_point, input_bytes};
   const bool joins = joins_columns(shape);
@@ -198,18 +196,11 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
     command.windows =
         joins ? join_columns(builder, node, conv) : valid_windows(builder, shape.window, source, padded);
     if (widths.inputs[0]) split_into_planes(builder, command.windows, planes);
-    join_rows(command.windows, builder.workers());
+    join_rows(command.windows, builder.target().hvx_units);
     command.output = output.start + narrow(group * shape.group_outputs() * output_bytes);
-    if (group == 0) {
-      choose_tiles(shape.window, command);
-      command.step_offsets = builder.scratch(int64_t{sizeof(uint32_t)} * command.steps());
-      const int64_t table_bytes = int64_t{sizeof(uint32_t)} * shape.window.output_pixels() * command.planes;
-      command.window_starts = builder.scratch(table_bytes);
-      command.window_sums = builder.scratch(table_bytes);
-      command.row_sums = builder.scratch(row_memory(builder, command.windows, dsp::Conv::kExtraRowVectors));
-    }
+    if (group == 0) choose_tiles(shape.window, command);
     add_group_constants(builder, conv, group * shape.group_outputs(), command);
-    builder.emit({.opcode = dsp::Opcode::kConv, .conv = command});
+    builder.emit(command);
   }
 }
 

@@ -71,7 +71,7 @@ void emit_copies(ProgramBuilder& builder, dsp::Copy copy, std::span<const Axis> 
   std::ranges::transform(axes, std::end(copy.axes) - axes.size(), [](const Axis& axis) {
     return dsp::Copy::Axis{narrow(axis.size), narrow(axis.strides[0]), narrow(axis.strides[1])};
   });
-  builder.emit({.opcode = dsp::Opcode::kCopy, .copy = copy});
+  builder.emit(copy);
 }
 
 }  // namespace
@@ -86,15 +86,12 @@ void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Re
     copy.run = narrow(axes.back().size);
     axes.pop_back();
   }
-  if (order_axes(axes, copy.run)) {
-    copy.transposes = 1;
-    copy.tiles = fast_memory(dsp::Copy::kTileMemory);
-  }
+  copy.transposes = order_axes(axes, copy.run);
   emit_copies(*this, copy, axes);
 }
 
 void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool joins) {
-  emit({.opcode = dsp::Opcode::kPlanes, .planes = {from, to, narrow(count), joins}});
+  emit(dsp::Planes{from, to, narrow(count), joins});
 }
 
 void ProgramBuilder::copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides,

@@ -22,7 +22,7 @@ void add_factors(ProgramBuilder& builder, const ScaleChannels& scale, dsp::Curve
   command.least_shift = scale.least_shift;
   command.codes = to_dsp(scale.output);
   const int64_t chunk_bytes = dsp::Curve::kFactorVectors / 2 * kVector;
-  const auto constants = builder.add_constant<std::byte>(2 * chunk_bytes * command.period, command.factors);
+  const auto constants = builder.add_constant_for<std::byte>(command, command.factors);
   for (int64_t place = 0; place < command.period * kVector; ++place) {
     const ScaleChannels::Factor& factor = scale.factors[place % channels];
     auto* offsets = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
@@ -52,7 +52,7 @@ void compile_curve(ProgramBuilder& builder, const Node& node) {
   command.slope = curve.slope;
   command.slope_bits = curve.slope_bits;
   command.codes = to_dsp(curve.output);
-  const auto tables = builder.add_constant<int32_t>(dsp::Curve::kTables * kLanes, command.segments);
+  const auto tables = builder.add_constant_for<int32_t>(command, command.segments);
   for (int64_t i = 0; i < kLanes; ++i) {
     const Curve::Segment& segment = curve.segments[i];
     tables[i] = segment.base;
@@ -67,23 +67,21 @@ void compile_curve(ProgramBuilder& builder, const Node& node) {
     add_factors(builder, ScaleChannels::of(graph, *reader), command);
   }
   command.output = builder.place_output(scales ? *reader : node);
-  builder.emit({.opcode = dsp::Opcode::kCurve, .curve = command});
+  builder.emit(command);
 }
 
 void compile_scale_channels(ProgramBuilder& builder, const Node& node) {
   dsp::Curve command = reading(builder, node);
   add_factors(builder, ScaleChannels::of(builder.graph(), node), command);
   command.output = builder.place_output(node);
-  builder.emit({.opcode = dsp::Opcode::kCurve, .curve = command});
+  builder.emit(command);
 }
 
 void compile_whole_lookup(ProgramBuilder& builder, const Node& node) {
   const Value& output = builder.graph().output(node);
-  builder.emit({.opcode = dsp::Opcode::kWholeLookup,
-                .whole_lookup = {builder.place_of(node.inputs[0]),
-                                 builder.add_constant(lowered_table<std::byte>(node, "table")),
-                                 builder.place_output(node), narrow(element_count(output.shape)),
-                                 encoding_of(output).is_wide()}});
+  builder.emit(dsp::WholeLookup{
+      builder.place_of(node.inputs[0]), builder.add_constant(lowered_table<std::byte>(node, "table")),
+      builder.place_output(node), narrow(element_count(output.shape)), encoding_of(output).is_wide()});
 }
 
 }  // namespace staffa::hexagon

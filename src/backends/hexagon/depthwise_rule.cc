@@ -4,6 +4,7 @@
 
 #include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
+#include "protocol/footprint.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -39,8 +40,7 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
   command.parts = narrow(std::max<int64_t>(
       {1, ceil_div(std::max(most, 0), INT8_MAX), ceil_div(std::max(-least, 0), -INT8_MIN)}));
   const int64_t part_taps = command.row_quads() * columns;
-  const auto weights = builder.add_constant<int8_t>(
-      int64_t{command.chunks()} * command.parts * part_taps * kVector * 4, command.weights);
+  const auto weights = builder.add_constant_for<int8_t>(command, command.weights);
   for (int64_t byte = 0; byte < group_bytes; ++byte) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = tap / columns;
@@ -54,8 +54,7 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
     }
   }
 
-  const auto vectors =
-      builder.add_constant<dsp::ChannelVectors>(4 * int64_t{command.chunks()}, command.channel_vectors);
+  const auto vectors = builder.add_constant_for<dsp::ChannelVectors>(command, command.channel_vectors);
   for (int64_t byte = 0; byte < group_bytes; ++byte) {
     const int64_t c = byte % channels;
     const auto steps = std::span(layer.steps).subspan(c * taps, taps);
@@ -66,8 +65,7 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
     if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], largest) : layer.rescale[c].shift != 0)
       command.has_shifts = 1;
   }
-  std::ranges::fill(builder.add_constant<uint8_t>(command.windows.row_bytes(), command.fill_row),
-                    layer.input_zero_point);
+  std::ranges::fill(builder.add_constant_for<uint8_t>(command, command.fill_row), layer.input_zero_point);
 }
 
 void emit_command(ProgramBuilder& builder, const DepthwiseLayer& layer, const WindowAxis& columns,
@@ -83,19 +81,15 @@ void emit_command(ProgramBuilder& builder, const DepthwiseLayer& layer, const Wi
                          .group_pixels = narrow(best_group(columns, window.channels)),
                          .epilogue = epilogue};
   pack(builder, layer, command);
-  const int64_t reach =
-      (columns.out + command.group_pixels) * columns.stride + columns.kernel * columns.dilation;
-  command.line_bytes =
-      narrow(round_up((columns.pad_begin + std::max(reach, columns.in)) * window.channels * 4, kVector) +
-             dsp::Depthwise::kExtraLineBytes);
+  command.line_bytes = narrow(dsp::least_line_bytes(command));
   const int64_t row_bytes = int64_t{command.line_bytes} * command.row_quads();
   // Weights are loaded once for a band, which narrow rows would feel.
   int64_t rows = std::max(kBandBytes / row_bytes, ceil_div(8, columns.out));
   if (row_bytes <= builder.fast_memory_limit())
     rows = std::min(rows, builder.fast_memory_limit() / row_bytes);
-  command.band_rows = narrow(std::min(rows, ceil_div(command.windows.output_rows(), builder.workers())));
-  command.quads = builder.fast_memory(row_bytes * command.band_rows);
-  builder.emit({.opcode = dsp::Opcode::kDepthwise, .depthwise = command});
+  command.band_rows =
+      narrow(std::min(rows, ceil_div(command.windows.output_rows(), builder.target().hvx_units)));
+  builder.emit(command);
 }
 
 }  // namespace

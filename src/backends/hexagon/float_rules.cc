@@ -1,9 +1,8 @@
-#include "backends/hexagon/float_rules.h"
-
+// The rules for nodes on float32. They serve models whose weights alone are quantised.
 #include <algorithm>
 #include <numbers>
 
-#include "ops/clamp.h"
+#include "backends/hexagon/rules.h"
 #include "ops/normalization.h"
 #include "ops/packed_product.h"
 #include "ops/unary.h"
@@ -32,7 +31,7 @@ class FloatChain {
 
  private:
   dsp::Ref emit(const dsp::FloatPairs& command) {
-    builder_.emit({.opcode = dsp::Opcode::kFloatPairs, .float_pairs = command});
+    builder_.emit(command);
     return command.output;
   }
 
@@ -46,6 +45,10 @@ bool is_repeated_run(const Shape& shape, const Shape& output) {
   return element_count(shape) >= kLanes &&
          std::equal(first, shape.end(), output.end() - (shape.end() - first));
 }
+
+float epsilon_of(const Node& node) { return node.attributes.get<float>("epsilon", kDefaultEpsilon); }
+
+}  // namespace
 
 void compile_float_pairs(ProgramBuilder& builder, const Node& node) {
   const Graph& graph = builder.graph();
@@ -86,8 +89,6 @@ void compile_gate(ProgramBuilder& builder, const Node& node) {
   chain.pairs(kGate, x, gate, builder.place_result(node));
 }
 
-float epsilon_of(const Node& node) { return node.attributes.get<float>("epsilon", kDefaultEpsilon); }
-
 void compile_rms_norm(ProgramBuilder& builder, const Node& node) {
   const AxisSplit split = layer_norm_split(builder.graph(), node);
   const Tensor* constant = builder.graph().constant_input(node, 1);
@@ -96,16 +97,15 @@ void compile_rms_norm(ProgramBuilder& builder, const Node& node) {
       (constant == nullptr || std::ranges::count(constant->elements<float>(), 1) != constant->count());
   FloatChain chain(builder, split.outer * split.length);
   const dsp::Ref normal = scales ? chain.temporary() : builder.place_result(node);
-  builder.emit({.opcode = dsp::Opcode::kRmsNorm,
-                .rms_norm = {builder.place_of(node.inputs[0]), normal, narrow(split.outer),
-                             narrow(split.length), 1 / static_cast<float>(split.length), epsilon_of(node)}});
+  builder.emit(dsp::RmsNorm{builder.place_of(node.inputs[0]), normal, narrow(split.outer),
+                            narrow(split.length), 1 / static_cast<float>(split.length), epsilon_of(node)});
   if (!scales) return;
   const dsp::Ref scale = builder.place_of(node.inputs[1]);
   chain.pairs(Function::kMultiply, normal, scale, builder.place_result(node), split.length);
 }
 
 bool is_rms_norm(const Graph& graph, const Node& node) {
-  if (node.op != "LayerNorm" || !node.attributes.flag("uncentered") || node.has_input(2)) return false;
+  if (!node.attributes.flag("uncentered") || node.has_input(2)) return false;
   const AxisSplit split = layer_norm_split(graph, node);
   return split.inner == 1 && split.length <= dsp::RmsNorm::kLongest && epsilon_of(node) >= 0 &&
          epsilon_of(node) < 0x1p100F;
@@ -116,26 +116,15 @@ void compile_packed_product(ProgramBuilder& builder, const Node& node) {
                 PackedLayout::kBlock == dsp::kBlockLength);
   const auto [layout, count, is_wide] = PackedProduct::of(builder.graph(), node);
   dsp::BlockRows rows{.count = narrow(count), .depth = narrow(layout.depth), .is_wide = is_wide};
-  const auto [place, is_new] = builder.place_derived(node.inputs[0], count * rows.row_bytes());
-  rows.place = place;
-  if (is_new) {
-    builder.emit(
-        {.opcode = dsp::Opcode::kMakeBlocks, .make_blocks = {builder.place_of(node.inputs[0]), rows}});
+  const Format format = is_wide ? Format::kWideBlocks : Format::kBlocks;
+  if (const PlacedTensor* made = builder.find(node.inputs[0], format)) {
+    rows.place = made->start;
+  } else {
+    rows.place = builder.place_in_arena(node.inputs[0], format, count * rows.row_bytes());
+    builder.emit(dsp::MakeBlocks{builder.place_of(node.inputs[0]), rows});
   }
-  builder.emit({.opcode = dsp::Opcode::kBlockProduct,
-                .block_product = {rows, builder.place_of(node.inputs[1]), builder.place_result(node),
-                                  narrow(layout.rows), narrow(layout.bits), layout.has_offsets}});
-}
-
-}  // namespace
-
-Rule find_float_rule(const Graph& graph, const Node& node) {
-  if (Clamp::is_on(node)) return nullptr;
-  if (operator_of(node).is_alias || operator_of(node).source != nullptr) return find_rule(node);
-  if (node.op == "PackedMatMul") return compile_packed_product;
-  if (node.op == "Add" || node.op == "Sub" || node.op == "Mul") return compile_float_pairs;
-  if (node.op == "Swish" || node.op == "TanhGelu") return compile_gate;
-  return is_rms_norm(graph, node) ? compile_rms_norm : nullptr;
+  builder.emit(dsp::BlockProduct{rows, builder.place_of(node.inputs[1]), builder.place_result(node),
+                                 narrow(layout.rows), narrow(layout.bits), layout.has_offsets});
 }
 
 }  // namespace staffa::hexagon

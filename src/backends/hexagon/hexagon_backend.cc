@@ -1,50 +1,13 @@
 #include "backends/hexagon/hexagon_backend.h"
 
-#include <algorithm>
-
-#include "backends/hexagon/float_rules.h"
+#include "backends/hexagon/rule_table.h"
 #include "backends/hexagon/user_rule.h"
 #include "base/choices.h"
 
 namespace staffa {
-namespace {
-
-bool is_float_work(const Graph& graph, const Node& node) {
-  return node.attributes.flag(kFloatsOnDsp) && graph.output(node).type == Type::kFloat32;
-}
-
-hexagon::Rule rule_for(const Graph& graph, const Node& node) {
-  return is_float_work(graph, node) ? hexagon::find_float_rule(graph, node) : hexagon::find_rule(node);
-}
-
-}  // namespace
 
 std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
-  const Value& output = graph.output(node);
-  const Value& input = graph.input(node, 0);
-  const bool finds_one =
-      node.op == "TopIndices" && input.holds_codes() && output.shape[axis_of(graph, node)] == 1;
-  const bool passes_places_on =
-      output.type == Type::kInt64 && input.type == Type::kInt64 && operator_of(node).is_alias;
-  // Two changes of layout between users' operators have cancelled.
-  if (node.attributes.flag("serves_udo") && operator_of(node).is_alias) return std::nullopt;
-  if ((finds_one || node.op == "FixedResample") &&
-      input.shape[axis_of(graph, node)] > dsp::ArgMax::kLongest) {
-    return concat("its axis is longer than ", dsp::ArgMax::kLongest);
-  }
-  if (!output.holds_codes() && !finds_one && !passes_places_on && !is_float_work(graph, node)) {
-    return concat("it computes in ", output.type, ", and the DSP runs fixed point only");
-  }
-  if (rule_for(graph, node) == nullptr) return "the DSP has no kernel for it";
-  if (const auto source = operator_of(node).source;
-      source != nullptr &&
-      std::ranges::any_of(source(graph, node).strides, [](int64_t stride) { return stride < 0; })) {
-    return "the DSP does not copy backwards";
-  }
-  const bool reads_nothing =
-      std::ranges::any_of(data_inputs(node), [&](ValueId id) { return graph.values[id].bytes() == 0; });
-  if (reads_nothing && output.bytes() > 0 && node.op != "Concat") return "it has an empty input";
-  return std::nullopt;
+  return hexagon::choose_rule(connection_->target(), graph, node).refusal;
 }
 
 // A loaded program, and what it takes to load it again after the DSP was lost.
@@ -89,7 +52,7 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
 }
 
 std::unique_ptr<Executable> HexagonBackend::load(const Subgraph& subgraph) {
-  hexagon::ProgramBuilder builder(subgraph, connection_->workers(), connection_->vtcm_bytes());
+  hexagon::ProgramBuilder builder(subgraph, connection_->target());
   for (const Node& node : subgraph.nodes) {
     with_context([&] { return describe(node); },
                  [&] {
@@ -98,7 +61,7 @@ std::unique_ptr<Executable> HexagonBackend::load(const Subgraph& subgraph) {
                    } else if (subgraph.graph.output(node).bytes() == 0) {
                      builder.place_output(node);
                    } else if (!builder.is_fused()) {
-                     rule_for(subgraph.graph, node)(builder, node);
+                     hexagon::choose_rule(builder.target(), subgraph.graph, node).compile(builder, node);
                    }
                    builder.end_node(node);
                  });

@@ -8,8 +8,6 @@
 namespace staffa::hexagon {
 namespace {
 
-using dsp::Opcode;
-
 dsp::Lines lines_at(dsp::Ref input, const AxisSplit& split) {
   return {input, narrow(split.outer), narrow(split.length), narrow(split.inner)};
 }
@@ -78,20 +76,19 @@ void compile_softmax(ProgramBuilder& builder, const Node& node) {
                        .numerator_low = static_cast<uint32_t>(softmax.numerator),
                        .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
                        .codes = to_dsp(softmax.output)};
-  const auto planes =
-      builder.add_constant<uint8_t>(dsp::Softmax::kPlanes * std::ssize(softmax.exp), command.exp);
+  const auto planes = builder.add_constant_for<uint8_t>(command, command.exp);
   for (size_t i = 0; i < planes.size(); ++i) {
     planes[i] = static_cast<uint8_t>(softmax.exp[i % 256] >> (i / 256 * 8));
   }
 
   const bool is_short = split.length <= dsp::Softmax::kMostAcross;
   if (is_short ? !leaves_lanes_empty(split) : split.inner == 1) {
-    return builder.emit({.opcode = Opcode::kSoftmax, .softmax = command});
+    return builder.emit(command);
   }
   const Regrouping regrouping(split, is_short);
   command.lines = regrouping.copy_in(builder, input, Type::kUint8);
   command.output = regrouping.room(builder, Type::kUint8);
-  builder.emit({.opcode = Opcode::kSoftmax, .softmax = command});
+  builder.emit(command);
   regrouping.copy_back(builder, command.output, output, Type::kUint8);
 }
 
@@ -109,14 +106,12 @@ void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
                            .multiplier = softmax.multiplier,
                            .numerator_low = static_cast<uint32_t>(softmax.numerator),
                            .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
-                           .codes = to_dsp(softmax.output),
-                           .powers = builder.fast_memory(
-                               (goes_across ? split.length * kChunk : round_up(split.length, kChunk)) * 4)};
+                           .codes = to_dsp(softmax.output)};
   std::ranges::copy(WideSoftmax::kPolynomial, command.polynomial);
   const auto emit = [&](dsp::Operand input, dsp::Ref output) {
     command.input = input;
     command.output = output;
-    builder.emit({.opcode = Opcode::kWideSoftmax, .wide_softmax = command});
+    builder.emit(command);
   };
   if (!goes_across) return along_lines(builder, node, split, emit);
 
@@ -143,7 +138,7 @@ void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
                          .epsilon_high = static_cast<uint32_t>(norm.epsilon >> 32),
                          .shift = norm.shift,
                          .codes = to_dsp(norm.output)};
-  const auto terms = builder.add_constant<int32_t>(2 * round_up(norm.split.length, kChunk), command.terms);
+  const auto terms = builder.add_constant_for<int32_t>(command, command.terms);
   for (int64_t i = 0; i < norm.split.length; ++i) {
     const int64_t place = i / kChunk * 2 * kChunk + word_of(i % kChunk);
     terms[place] = norm.scales[i];
@@ -152,7 +147,7 @@ void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
   along_lines(builder, node, norm.split, [&](dsp::Operand input, dsp::Ref output) {
     command.input = input;
     command.output = output;
-    builder.emit({.opcode = Opcode::kLayerNorm, .layer_norm = command});
+    builder.emit(command);
   });
 }
 
@@ -161,17 +156,15 @@ void compile_arg_max(ProgramBuilder& builder, const Node& node) {
   const AxisSplit split{lines.outer, lines.length, lines.inner};
   const Type type = builder.graph().input(node, 0).type;
   if (leaves_lanes_empty(split)) lines = Regrouping(split, true).copy_in(builder, lines.input, type);
-  builder.emit({.opcode = Opcode::kArgMax,
-                .arg_max = {lines, builder.place_output(node), !node.attributes.flag("largest"),
-                            node.attributes.flag("prefer_last"), type == Type::kUint16}});
+  builder.emit(dsp::ArgMax{lines, builder.place_output(node), !node.attributes.flag("largest"),
+                           node.attributes.flag("prefer_last"), type == Type::kUint16});
 }
 
 void compile_gather(ProgramBuilder& builder, const Node& node) {
   const uint32_t count = narrow(element_count(builder.graph().input(node, 1).shape));
   dsp::Lines lines = lines_of(builder, node);
   lines.inner = narrow(lines.inner * size_of(builder.graph().output(node).type));
-  builder.emit({.opcode = Opcode::kGather,
-                .gather = {lines, builder.place_of(node.inputs[1]), count, builder.place_output(node)}});
+  builder.emit(dsp::Gather{lines, builder.place_of(node.inputs[1]), count, builder.place_output(node)});
 }
 
 void compile_resample(ProgramBuilder& builder, const Node& node) {
@@ -187,17 +180,17 @@ void compile_resample(ProgramBuilder& builder, const Node& node) {
                         .rescale = to_dsp(lowered_table<Rescale>(node, "rescale")[0]),
                         .codes = to_dsp(OutputCodes::of(graph, node)),
                         .is_wide = CodeWidths(graph, node).inputs[0]};
-  const auto table = builder.add_constant<dsp::Resample::Tap>(sources.count(), command.table);
+  const auto table = builder.add_constant_for<dsp::Resample::Tap>(command, command.table);
   for (size_t i = 0; i < table.size(); ++i) {
     table[i] = {static_cast<uint16_t>(sources.elements<int64_t>()[i]), weights[i]};
   }
 
   const AxisSplit split{command.lines.outer, command.lines.length, command.lines.inner};
-  if (!leaves_lanes_empty(split)) return builder.emit({.opcode = Opcode::kResample, .resample = command});
+  if (!leaves_lanes_empty(split)) return builder.emit(command);
   command.lines = Regrouping(split, true).copy_in(builder, command.lines.input, graph.input(node, 0).type);
   const Regrouping results({split.outer, command.positions, split.inner}, true);
   command.output = results.room(builder, graph.output(node).type);
-  builder.emit({.opcode = Opcode::kResample, .resample = command});
+  builder.emit(command);
   results.copy_back(builder, command.output, output, graph.output(node).type);
 }
 

@@ -7,14 +7,16 @@
 #include "base/arithmetic.h"
 #include "ops/movement.h"
 #include "passes/lifetimes.h"
+#include "protocol/footprint.h"
 
 namespace staffa::hexagon {
 using dsp::Region;
 
 uint32_t narrow(int64_t value) {
   if (value < 0 || value > dsp::kMaxRegionBytes) {
-    fail(Status::kUnsupported, "it needs a buffer of ", value, " bytes, and the DSP's hold at most ",
-         dsp::kMaxRegionBytes, "; use a smaller input, or --runtime cpu");
+    fail(Status::kUnsupported, "it needs a buffer of ", value == dsp::Size::kTooLarge ? "at least " : "",
+         value, " bytes, and the DSP's hold at most ", dsp::kMaxRegionBytes,
+         "; use a smaller input, or --runtime cpu");
   }
   return static_cast<uint32_t>(value);
 }
@@ -29,18 +31,15 @@ std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node) {
   return is_view ? std::optional(offset) : std::nullopt;
 }
 
-ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers, uint64_t vtcm_bytes)
+ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, const Target& target)
     : graph_(subgraph.graph),
       nodes_(subgraph.nodes),
-      workers_(workers),
-      vtcm_bytes_(static_cast<int64_t>(vtcm_bytes)),
+      target_(target),
       uses_(graph_.count_uses()),
       readers_(graph_.values.size(), -1),
       writers_(readers_),
       fused_(nodes_.size()),
-      in_concat_(graph_.values.size()),
-      last_uses_(last_uses(graph_, subgraph.nodes)),
-      places_(graph_.values.size()) {
+      last_uses_(last_uses(graph_, subgraph.nodes)) {
   for (int64_t index = std::ssize(nodes_); index-- > 0;) {
     const Node& node = nodes_[index];
     for (const ValueId id : node.inputs) {
@@ -52,7 +51,7 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, uint32_t workers, uint6
   }
   program_.inputs = lay_out(subgraph.inputs, graph_.inputs, Region::kInput);
   program_.outputs = lay_out(subgraph.outputs, graph_.outputs, Region::kOutput);
-  for (const Program::Slot& slot : program_.inputs) places_[slot.value] = slot.place;
+  for (const Program::Slot& slot : program_.inputs) record(slot.value, {Format::kDense, slot.place});
 }
 
 std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
@@ -69,10 +68,10 @@ std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
     const uint32_t bytes = narrow(graph_.values[id].bytes());
     if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
       const auto own = static_cast<Region>(dsp::index_of(first) + regions++);
-      slots.push_back({id, {own, 0}, bytes, is_weights(id)});
+      slots.push_back({id, add_block(own, 0, bytes), bytes, is_weights(id)});
       size_region(own, bytes);
     } else {
-      slots.push_back({id, {first, narrow(end)}, bytes});
+      slots.push_back({id, add_block(first, end, bytes), bytes});
       end += round_up(bytes, dsp::kVectorBytes);
     }
   }
@@ -84,51 +83,56 @@ void ProgramBuilder::size_region(Region region, int64_t bytes) {
   program_.region_bytes[dsp::index_of(region)] = narrow(bytes + dsp::kSlackBytes);
 }
 
-dsp::Ref ProgramBuilder::place_of(ValueId id) {
-  std::optional<dsp::Ref>& place = places_[id];
-  const Value& value = graph_.values[id];
-  if (!place && value.constant) place = add_constant(value.constant->bytes());
-  if (!place) fail(Status::kInternal, "tensor ", quote(value.name), " has no place on the DSP");
-  return *place;
+const PlacedTensor* ProgramBuilder::find(ValueId id, Format format) const {
+  const auto found = placed_.find({id, format});
+  return found != placed_.end() ? &found->second : nullptr;
 }
 
-std::pair<dsp::Ref, bool> ProgramBuilder::place_derived(ValueId id, int64_t bytes) {
-  const auto [entry, is_new] = derived_.try_emplace({id, bytes});
-  if (is_new) entry->second = in_arena(bytes, std::max(last_uses_[id], step()));
-  return {entry->second, is_new};
+const PlacedTensor& ProgramBuilder::record(ValueId id, const PlacedTensor& tensor) {
+  return placed_[{id, tensor.format}] = tensor;
+}
+
+dsp::Ref ProgramBuilder::place_of(ValueId id) {
+  if (const PlacedTensor* placed = find(id, Format::kDense)) return placed->start;
+  const Value& value = graph_.values[id];
+  if (!value.constant) fail(Status::kInternal, "tensor ", quote(value.name), " has no place on the DSP");
+  return record(id, {Format::kDense, add_constant(value.constant->bytes())}).start;
+}
+
+dsp::Ref ProgramBuilder::place_in_arena(ValueId id, Format format, int64_t bytes) {
+  return record(id, {format, in_arena(bytes, std::max(last_uses_[id], step()))}).start;
 }
 
 const Node* ProgramBuilder::sole_reader(ValueId id) const {
   return uses_[id] == 1 && readers_[id] >= 0 ? &nodes_[readers_[id]] : nullptr;
 }
 
-PitchedRef ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
+PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   const ValueId id = node.outputs[0];
-  if (const auto placed = placed_rows_.find(id); placed != placed_rows_.end()) return placed->second;
-  PitchedRef place{.pitch = row_bytes};
+  for (const Format format : {Format::kDense, Format::kInConcat}) {
+    if (const PlacedTensor* placed = find(id, format)) return *placed;
+  }
   if (const Node* reader = sole_reader(id);
       reader != nullptr && reader->op == "Concat" && row_bytes > 0 && graph_.values[id].holds_codes()) {
     const ConcatRows concat = ConcatRows::of(graph_, *reader);
     const auto own =
         concat.row_bytes.begin() + (std::ranges::find(reader->inputs, id) - reader->inputs.begin());
-    in_concat_[id] = concat.rows == 1 || *own == row_bytes;
-    if (in_concat_[id]) {
-      const PitchedRef whole =
+    if (concat.rows == 1 || *own == row_bytes) {
+      const PlacedTensor whole =
           place_rows(*reader, std::reduce(concat.row_bytes.begin(), concat.row_bytes.end()));
-      place = {whole.start + narrow(std::reduce(concat.row_bytes.begin(), own)),
-               concat.rows == 1 ? row_bytes : whole.pitch};
+      return record(id, {Format::kInConcat, whole.start + narrow(std::reduce(concat.row_bytes.begin(), own)),
+                         concat.rows == 1 ? row_bytes : whole.pitch});
     }
   }
-  if (!in_concat_[id]) place.start = in_arena(graph_.values[id].bytes(), last_uses_[id]);
-  places_[id] = place.start;
-  return placed_rows_[id] = place;
+  return record(id, {Format::kDense, in_arena(graph_.values[id].bytes(), last_uses_[id]), row_bytes});
 }
 
 dsp::Ref ProgramBuilder::place_result(const Node& node) {
   const ValueId id = node.outputs[0];
   const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-  return slot == program_.outputs.end() || readers_[id] >= 0 ? place_output(node)
-                                                             : *(places_[id] = slot->place);
+  return slot == program_.outputs.end() || readers_[id] >= 0
+             ? place_output(node)
+             : record(id, {Format::kDense, slot->place}).start;
 }
 
 Fusion ProgramBuilder::fuse_readers(const Node& node) {
@@ -150,37 +154,79 @@ Fusion ProgramBuilder::fuse_readers(const Node& node) {
   const bool comes_first = reader->inputs[0] == fusion.last->outputs[0];
   const ValueId residual = reader->inputs[comes_first ? 1 : 0];
   // A Concat has its place before it has all of its parts.
-  const bool is_written = places_[residual] && (writers_[residual] < step() || fused_[writers_[residual]]);
+  const PlacedTensor* placed = find(residual, Format::kDense);
+  const bool is_written = placed != nullptr && (writers_[residual] < step() || fused_[writers_[residual]]);
   if (!is_written) return fusion;
   dsp::Epilogue& epilogue = fusion.epilogue;
   epilogue.adds = 1;
-  epilogue.residual = *places_[residual];
+  epilogue.residual = placed->start;
   epilogue.sum = to_dsp(FixedAdd::of(graph_, *reader));
   if (!comes_first) std::swap(epilogue.sum.a_multiplier, epilogue.sum.b_multiplier);
   take(reader);
   return fusion;
 }
 
-dsp::Ref ProgramBuilder::fast_memory(int64_t bytes) {
-  uint32_t& size = program_.region_bytes[dsp::index_of(Region::kFast)];
-  size = std::max(size, narrow(bytes * workers_ + dsp::kSlackBytes));
-  return {Region::kFast, 0};
+void ProgramBuilder::emit(dsp::Command command) {
+  int64_t fast_end = 0;
+  for (const dsp::Access& access : dsp::footprint(command, target_.hvx_units)) {
+    const uint32_t bytes = narrow(access.bytes);
+    if (access.use == dsp::Use::kWorksFast) {
+      const int64_t offset = round_up(fast_end, dsp::kVectorBytes);
+      dsp::relocate(command, access, {Region::kFast, narrow(offset)});
+      fast_end = offset + bytes;
+      uint32_t& size = program_.region_bytes[dsp::index_of(Region::kFast)];
+      size = std::max(size, narrow(fast_end + dsp::kSlackBytes));
+    } else if (access.use == dsp::Use::kWorks) {
+      const auto [entry, is_new] = working_memory_.try_emplace({access.field, bytes});
+      if (is_new) entry->second = scratch(bytes);
+      dsp::relocate(command, access, entry->second);
+    } else if (!lies_in_a_block(access.start, bytes)) {
+      fail(Status::kInternal, "a DSP command with opcode ", static_cast<uint32_t>(command.opcode),
+           " reaches outside its tensor, with ", bytes, " bytes at ", access.start.offset, " in region ",
+           dsp::index_of(access.start.region));
+    }
+  }
+  program_.commands.push_back(command);
+}
+
+int64_t ProgramBuilder::bytes_at(const dsp::Command& command, int64_t field) const {
+  for (const dsp::Access& access : dsp::footprint(command, target_.hvx_units)) {
+    if (access.field == field) return narrow(access.bytes);
+  }
+  fail(Status::kInternal, "a DSP command has a constant that it does not read");
+}
+
+// A block ends on a whole vector, and takes the place of those that began within it.
+dsp::Ref ProgramBuilder::add_block(Region memory, int64_t offset, int64_t bytes, int64_t last_step) {
+  const int64_t end = offset + round_up(bytes, dsp::kVectorBytes);
+  blocks_.erase(blocks_.lower_bound({memory, offset}), blocks_.lower_bound({memory, end}));
+  blocks_[{memory, offset}] = {end, last_step};
+  return {memory, narrow(offset)};
+}
+
+// The skel knows only the regions, so it cannot tell one tensor from its neighbour.
+bool ProgramBuilder::lies_in_a_block(dsp::Ref start, int64_t bytes) const {
+  const auto after = blocks_.upper_bound({start.region, start.offset});
+  if (after == blocks_.begin()) return false;
+  const auto& [key, block] = *std::prev(after);
+  return key.first == start.region && start.offset + bytes <= block.end && block.last_step >= step();
 }
 
 int64_t ProgramBuilder::fast_memory_limit() const {
-  return vtcm_bytes_ > dsp::kSlackBytes ? (vtcm_bytes_ - dsp::kSlackBytes) / workers_ : INT64_MAX;
+  const int64_t usable = target_.vtcm_bytes - dsp::kSlackBytes;
+  return usable > 0 ? usable / target_.hvx_units : INT64_MAX;
 }
 
 dsp::Ref ProgramBuilder::in_arena(int64_t bytes, int64_t last_step) {
   const int64_t offset = arena_.add(bytes, step(), last_step);
   size_region(Region::kArena, arena_.size());
-  return {Region::kArena, narrow(offset)};
+  return add_block(Region::kArena, offset, bytes, std::max(last_step, step()));
 }
 
 dsp::Ref ProgramBuilder::grow_constants(int64_t bytes) {
   const int64_t offset = std::ssize(program_.constants);
   program_.constants.resize(narrow(offset + round_up(std::max<int64_t>(bytes, 1), dsp::kVectorBytes)));
-  return {Region::kConstants, narrow(offset)};
+  return add_block(Region::kConstants, offset, bytes);
 }
 
 dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
@@ -196,6 +242,7 @@ void ProgramBuilder::end_node(const Node& node) {
     if (slot != program_.outputs.end() && place_of(id) != slot->place)
       emit_copy(place_of(id), {1}, slot->place, {1}, {slot->bytes});
   }
+  working_memory_.clear();
   program_.node_ends.push_back(narrow(std::ssize(program_.commands)));
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/backend.h"
+#include "backends/hexagon/target.h"
 #include "base/arena_layout.h"
 #include "protocol/calls.h"
 
@@ -25,10 +26,18 @@ struct Program {
   uint32_t region_bytes[dsp::kRegionCount] = {};
 };
 
-// Rows of a tensor that may lie inside the wider rows of a Concat's output.
-struct PitchedRef {
+enum class Format : uint8_t {
+  kDense,
+  kInConcat,    // Its rows are parts of the rows of the Concat that alone reads it.
+  kBlocks,      // The dsp::BlockRows of a float32 tensor, beside its dense form.
+  kWideBlocks,  // The same, with wide codes.
+};
+
+// One form of a tensor. Its memory is the region of `start`.
+struct PlacedTensor {
+  Format format;
   dsp::Ref start;
-  int64_t pitch;
+  int64_t pitch = 0;  // From one row to the next, for those from `place_rows`.
 };
 
 // The nodes after a convolution that its own command does.
@@ -40,27 +49,27 @@ struct Fusion {
 // What the rule for one node uses to write its commands.
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Subgraph& subgraph, uint32_t workers, uint64_t vtcm_bytes);
+  ProgramBuilder(const Subgraph& subgraph, const Target& target);
 
   const Graph& graph() const { return graph_; }
-  uint32_t workers() const { return workers_; }
+  const Target& target() const { return target_; }
 
+  // Null unless the value has a place in that format.
+  const PlacedTensor* find(ValueId id, Format format) const;
+  // Of its dense form.
   dsp::Ref place_of(ValueId id);
   // Makes room for the node's output. Where it only goes into a Concat, that may be its place there.
   dsp::Ref place_output(const Node& node) { return place_rows(node, graph_.output(node).bytes()).start; }
   // The same, for a kernel that can write rows of `row_bytes` at any pitch.
-  PitchedRef place_rows(const Node& node, int64_t row_bytes);
+  PlacedTensor place_rows(const Node& node, int64_t row_bytes);
   // As `place_output`, but a result that no later command reads goes straight to the output region.
   dsp::Ref place_result(const Node& node);
   // Makes room for any of the node's outputs, in a block of its own.
-  dsp::Ref place_apart(ValueId id) {
-    return *(places_[id] = in_arena(graph_.values[id].bytes(), last_uses_[id]));
-  }
-  // Room for another form of a value, which its readers share. Says whether it is new, and so still empty.
-  std::pair<dsp::Ref, bool> place_derived(ValueId id, int64_t bytes);
-  bool lies_in_its_concat(ValueId id) const { return in_concat_[id]; }
+  dsp::Ref place_apart(ValueId id) { return place_in_arena(id, Format::kDense, graph_.values[id].bytes()); }
+  // Makes room for one form of a value, which all its readers share.
+  dsp::Ref place_in_arena(ValueId id, Format format, int64_t bytes);
   void alias_output(const Node& node, int64_t offset = 0) {
-    places_[node.outputs[0]] = place_of(node.inputs[0]) + static_cast<uint32_t>(offset);
+    record(node.outputs[0], {Format::kDense, place_of(node.inputs[0]) + static_cast<uint32_t>(offset)});
   }
   // Takes over a table and a sum that alone read the node's output. They then need no rule of their own.
   Fusion fuse_readers(const Node& node);
@@ -69,9 +78,7 @@ class ProgramBuilder {
   // Takes over a later node, which then needs no rule of its own.
   void fuse(const Node& node) { fused_[&node - nodes_.data()] = true; }
   bool is_fused() const { return fused_[step()]; }
-  // This much for each worker, within one command.
-  dsp::Ref fast_memory(int64_t bytes);
-  // The most that fits VTCM, which a program gets whole or not at all.
+  // The most for each worker that fits VTCM, which a program gets whole or not at all.
   int64_t fast_memory_limit() const;
   // Memory that lasts until the node ends.
   dsp::Ref scratch(int64_t bytes) { return in_arena(bytes, step()); }
@@ -83,8 +90,16 @@ class ProgramBuilder {
     return {reinterpret_cast<T*>(&program_.constants[place.offset]), static_cast<size_t>(count)};
   }
   dsp::Ref add_constant(std::span<const std::byte> bytes);
+  // The same, of the size that `command` reads at `field`, which is one of its members.
+  template <typename T>
+  std::span<T> add_constant_for(const auto& command, dsp::Ref& field) {
+    const auto offset =
+        reinterpret_cast<const std::byte*>(&field) - reinterpret_cast<const std::byte*>(&command);
+    return add_constant<T>(bytes_at(command, offset) / int64_t{sizeof(T)}, field);
+  }
 
-  void emit(const dsp::Command& command) { program_.commands.push_back(command); }
+  // Gives the command its working memory. Fails if it reaches outside the memory that was made for it.
+  void emit(dsp::Command command);
   // Strides are in bytes.
   void emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Ref to, const Shape& to_strides,
                  const Shape& shape);
@@ -97,7 +112,17 @@ class ProgramBuilder {
   Program finish() &&;
 
  private:
+  // What one call for memory gave.
+  struct Block {
+    int64_t end;
+    int64_t last_step;
+  };
+
   int64_t step() const { return std::ssize(program_.node_ends); }
+  const PlacedTensor& record(ValueId id, const PlacedTensor& tensor);
+  dsp::Ref add_block(dsp::Region memory, int64_t offset, int64_t bytes, int64_t last_step = INT64_MAX);
+  bool lies_in_a_block(dsp::Ref start, int64_t bytes) const;
+  int64_t bytes_at(const dsp::Command& command, int64_t field) const;
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
@@ -106,17 +131,16 @@ class ProgramBuilder {
 
   const Graph& graph_;
   std::span<const Node> nodes_;
-  uint32_t workers_;
-  int64_t vtcm_bytes_;
+  Target target_;
   std::vector<int> uses_;
   std::vector<int64_t> readers_;  // For each value, the step of one of its readers.
   std::vector<int64_t> writers_;
   std::vector<bool> fused_;
-  std::vector<bool> in_concat_;
   std::vector<int64_t> last_uses_;
-  std::vector<std::optional<dsp::Ref>> places_;
-  std::map<ValueId, PitchedRef> placed_rows_;
-  std::map<std::pair<ValueId, int64_t>, dsp::Ref> derived_;  // By the value and the size.
+  std::map<std::pair<ValueId, Format>, PlacedTensor> placed_;
+  std::map<std::pair<dsp::Region, int64_t>, Block> blocks_;  // By their starts.
+  // The node's commands run one after another, so they share these. By the field and the size.
+  std::map<std::pair<int64_t, int64_t>, dsp::Ref> working_memory_;
   ArenaLayout arena_;
   Program program_;
 };

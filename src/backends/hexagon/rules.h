@@ -12,11 +12,14 @@ constexpr int64_t kVector = dsp::kVectorBytes;
 constexpr int64_t kLanes = dsp::kWordLanes;
 constexpr int64_t kChunk = dsp::kHalfLanes;
 
-using Rule = void (*)(ProgramBuilder& builder, const Node& node);
-
-// Null when the DSP has no kernel for the node's operator.
-Rule find_rule(const Node& node);
-
+// `rule_table.cc` says which of these a node gets.
+void compile_move(ProgramBuilder& builder, const Node& node);
+void compile_concat(ProgramBuilder& builder, const Node& node);
+void compile_max_pool(ProgramBuilder& builder, const Node& node);
+void compile_average_pool(ProgramBuilder& builder, const Node& node);
+void compile_add(ProgramBuilder& builder, const Node& node);
+void compile_multiply(ProgramBuilder& builder, const Node& node);
+void compile_lookup(ProgramBuilder& builder, const Node& node);
 void compile_conv(ProgramBuilder& builder, const Node& node);
 void compile_softmax(ProgramBuilder& builder, const Node& node);
 void compile_arg_max(ProgramBuilder& builder, const Node& node);
@@ -31,6 +34,13 @@ void compile_scale_channels(ProgramBuilder& builder, const Node& node);
 void compile_whole_lookup(ProgramBuilder& builder, const Node& node);
 void compile_wide_softmax(ProgramBuilder& builder, const Node& node);
 void compile_layer_norm(ProgramBuilder& builder, const Node& node);
+void compile_float_pairs(ProgramBuilder& builder, const Node& node);
+void compile_gate(ProgramBuilder& builder, const Node& node);
+void compile_rms_norm(ProgramBuilder& builder, const Node& node);
+void compile_packed_product(ProgramBuilder& builder, const Node& node);
+
+// Whether a LayerNorm on float32 is one that `compile_rms_norm` can do.
+bool is_rms_norm(const Graph& graph, const Node& node);
 
 // The place of a value, copied out to `wanted` if its own `shape` only broadcasts to that.
 dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted);
@@ -83,9 +93,6 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const 
                            dsp::Ref padded);
 // The same, for all the channels of a node's first input.
 dsp::Windows valid_windows(ProgramBuilder& builder, const Node& node, const Window& window, int32_t fill);
-
-// Working memory for each worker: a row of the input and `extra_vectors`.
-int64_t row_memory(const ProgramBuilder& builder, const dsp::Windows& windows, int64_t extra_vectors);
 
 dsp::WindowAxis to_dsp(const WindowAxis& axis, int64_t in);
 inline dsp::Rescale to_dsp(const Rescale& rescale) { return {rescale.multiplier, rescale.shift}; }

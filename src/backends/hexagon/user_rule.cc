@@ -97,10 +97,9 @@ void compile_floats(ProgramBuilder& builder, const Node& node) {
   const Encoding& encoding = encoding_of(coded);
   const dsp::Ref input = builder.place_of(node.inputs[0]);
   const dsp::Ref output = builder.place_output(node);
-  builder.emit({.opcode = dsp::Opcode::kFloats,
-                .floats = {encodes ? output : input, encodes ? input : output,
+  builder.emit(dsp::Floats{encodes ? output : input, encodes ? input : output,
                            narrow(element_count(coded.shape)), encoding.is_wide(), encodes, encoding.scale(),
-                           1 / encoding.scale(), encoding.zero_point()}});
+                           1 / encoding.scale(), encoding.zero_point()});
 }
 
 void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t library) {
@@ -122,10 +121,8 @@ void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t libra
     tensor.size_count = narrow(std::ssize(form.shape));
     tensor.sizes = builder.place_apart(node.outputs[form.sizes_output]);
   }
-  builder.fast_memory(ceil_div(dsp::kUserVtcmBytes, builder.workers()));
   const std::vector<std::byte> description = describe_call(*node.call, library, std::move(tensors));
-  builder.emit({.opcode = dsp::Opcode::kUserCall,
-                .user_call = {builder.add_constant(description), narrow(std::ssize(description))}});
+  builder.emit(dsp::UserCall{builder.add_constant(description), narrow(std::ssize(description))});
 }
 
 }  // namespace staffa::hexagon

@@ -9,8 +9,6 @@
 namespace staffa::hexagon {
 namespace {
 
-using dsp::Opcode;
-
 static_assert(WideAdd::kInputShift == dsp::WideAdd::kInputShift);
 
 uint32_t output_codes(const ProgramBuilder& builder, const Node& node) {
@@ -44,19 +42,17 @@ dsp::Operand operand_at(dsp::Ref place, const Value& value) {
 
 void compile_wide_add(ProgramBuilder& builder, const Node& node) {
   const WideAdd add = WideAdd::of(builder.graph(), node);
-  builder.emit({.opcode = Opcode::kWideAdd,
-                .wide_add = {like_output(builder, node, 0), like_output(builder, node, 1),
-                             builder.place_output(node), output_codes(builder, node), add.a_multiplier,
-                             add.b_multiplier, add.shift, to_dsp(add.output)}});
+  builder.emit(dsp::WideAdd{like_output(builder, node, 0), like_output(builder, node, 1),
+                            builder.place_output(node), output_codes(builder, node), add.a_multiplier,
+                            add.b_multiplier, add.shift, to_dsp(add.output)});
 }
 
 void compile_wide_multiply(ProgramBuilder& builder, const Node& node) {
   const FixedMul mul = FixedMul::of(builder.graph(), node);
-  builder.emit({.opcode = Opcode::kWideMultiply,
-                .wide_multiply = {like_output(builder, node, 0), like_output(builder, node, 1),
-                                  builder.place_output(node), output_codes(builder, node),
-                                  to_dsp(mul.rescale), mul.positive.has_value(),
-                                  to_dsp(mul.positive.value_or(mul.rescale)), to_dsp(mul.output)}});
+  builder.emit(dsp::WideMultiply{like_output(builder, node, 0), like_output(builder, node, 1),
+                                 builder.place_output(node), output_codes(builder, node), to_dsp(mul.rescale),
+                                 mul.positive.has_value(), to_dsp(mul.positive.value_or(mul.rescale)),
+                                 to_dsp(mul.output)});
 }
 
 void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
@@ -70,13 +66,13 @@ void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
       .spacing = lookup.spacing,
       .slopes = {to_dsp(lookup.slopes[0]), to_dsp(lookup.slopes[1])},
       .codes = to_dsp(lookup.output)};
-  const auto bytes = builder.add_constant<uint8_t>(2 * std::ssize(lookup.knots), command.knots);
+  const auto bytes = builder.add_constant_for<uint8_t>(command, command.knots);
   for (int32_t i = 0; i < WideLookup::kKnots; ++i) {
     const int32_t entry = command.input.is_wide != 0 ? lookup.knots[i] : lookup(i);
     bytes[i] = static_cast<uint8_t>(entry);
     bytes[WideLookup::kKnots + i] = static_cast<uint8_t>(entry >> 8);
   }
-  builder.emit({.opcode = Opcode::kWideLookup, .wide_lookup = command});
+  builder.emit(command);
 }
 
 void compile_matmul(ProgramBuilder& builder, const Node& node) {
@@ -91,22 +87,16 @@ void compile_matmul(ProgramBuilder& builder, const Node& node) {
     wanted.push_back(matrix);
     return operand_at(broadcast(builder, node.inputs[index], own, wanted), value);
   };
-  dsp::MatMul command{.a = operand(0, shape.rows * shape.depth),
-                      .b = operand(1, shape.depth * shape.columns),
-                      .output = builder.place_output(node),
-                      .batch = narrow(element_count(shape.batch)),
-                      .rows = narrow(shape.rows),
-                      .depth = narrow(shape.depth),
-                      .columns = narrow(shape.columns),
-                      .drop = narrow(matmul.drop),
-                      .rescale = to_dsp(matmul.rescale),
-                      .codes = to_dsp(matmul.output)};
-  const int64_t rows = command.batch * shape.rows * dsp::code_bytes(command.a.is_wide);
-  const int64_t panels = command.batch * ceil_div(shape.columns, kChunk) * dsp::code_bytes(command.b.is_wide);
-  command.row_planes = builder.scratch(rows * command.row_pitch());
-  command.row_sums = builder.scratch(rows * int64_t{sizeof(uint32_t)});
-  command.panels = builder.scratch(panels * command.panel_vectors() * dsp::kVectorBytes);
-  builder.emit({.opcode = Opcode::kMatMul, .matmul = command});
+  builder.emit(dsp::MatMul{.a = operand(0, shape.rows * shape.depth),
+                           .b = operand(1, shape.depth * shape.columns),
+                           .output = builder.place_output(node),
+                           .batch = narrow(element_count(shape.batch)),
+                           .rows = narrow(shape.rows),
+                           .depth = narrow(shape.depth),
+                           .columns = narrow(shape.columns),
+                           .drop = narrow(matmul.drop),
+                           .rescale = to_dsp(matmul.rescale),
+                           .codes = to_dsp(matmul.output)});
 }
 
 void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
@@ -123,8 +113,7 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
                              .wide_weights = planes > 1};
   const int64_t group = command.group_pixels * window.channels;
   const int64_t plane_bytes = (dsp::WideDepthwise::kChannelVectors + taps) * dsp::kVectorBytes;
-  const auto constants =
-      builder.add_constant<std::byte>(ceil_div(group, kChunk) * planes * plane_bytes, command.constants);
+  const auto constants = builder.add_constant_for<std::byte>(command, command.constants);
   for (int64_t place = 0; place < group; ++place) {
     const int64_t c = place % window.channels;
     for (int64_t plane = 0; plane < planes; ++plane) {
@@ -142,7 +131,7 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
       }
     }
   }
-  builder.emit({.opcode = Opcode::kWideDepthwise, .wide_depthwise = command});
+  builder.emit(command);
 }
 
 }  // namespace staffa::hexagon

@@ -34,8 +34,7 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const 
     return {source.input, batch, pitch, to_dsp(window.rows, window.rows.in),
             to_dsp(window.columns, window.columns.in)};
   }
-  builder.emit({.opcode = dsp::Opcode::kPad,
-                .pad = {.input = source.input,
+  builder.emit(dsp::Pad{.input = source.input,
                         .output = padded,
                         .batch = batch,
                         .rows = padding_of(window.rows),
@@ -43,7 +42,7 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Window& window, const 
                         .channels = narrow(source.channels * source.code_bytes),
                         .input_pitch = narrow(window.channels * source.code_bytes),
                         .output_pitch = narrow(pitch * source.code_bytes),
-                        .fill = narrow(source.code_bytes == 2 ? source.fill : source.fill * 0x101)}});
+                        .fill = narrow(source.code_bytes == 2 ? source.fill : source.fill * 0x101)});
   return {padded, batch, pitch, to_dsp(window.rows, window.rows.span()),
           to_dsp(window.columns, window.columns.span())};
 }
@@ -52,10 +51,6 @@ dsp::Windows valid_windows(ProgramBuilder& builder, const Node& node, const Wind
   const WindowSource source{builder.place_of(node.inputs[0]), window.channels, window.channels, fill,
                             size_of(builder.graph().input(node, 0).type)};
   return valid_windows(builder, window, source, builder.scratch(padded_bytes(window, source)));
-}
-
-int64_t row_memory(const ProgramBuilder& builder, const dsp::Windows& windows, int64_t extra_vectors) {
-  return (dsp::vectors_for(windows.row_bytes()) + extra_vectors) * dsp::kVectorBytes * builder.workers();
 }
 
 }  // namespace staffa::hexagon
