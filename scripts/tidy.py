@@ -7,6 +7,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -18,12 +19,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = "clang-tidy-22"
 CLANG = "clang-22"
+# These checks look only at the file that is compiled, so they miss the files that a unity file includes.
+MAIN_FILE_CHECKS = "--checks=-*,misc-unused-using-decls,misc-unused-alias-decls"
+# What they look for. Parsing a file alone takes seconds, so one that has neither is spared.
+USING_OR_ALIAS = re.compile(r"\busing\s+(?!namespace\b)[^=;]*;|\bnamespace\s+\w+\s*=")
 
 
 @dataclass
 class Unit:
     source: str
     flags: list[str]
+    tidy_options: tuple[str, ...] = ()
 
 
 def parsing_flags(arguments: list[str], source: str) -> list[str]:
@@ -47,10 +53,17 @@ def compile_commands(build: Path) -> Iterator[tuple[str, list[str]]]:
         yield arguments[-1], arguments
 
 
+def files_to_check_alone(unit: Unit) -> Iterator[Unit]:
+    """Those that a unity file includes, and in which the main-file checks could find something."""
+    for source in re.findall(r'^#include "(/.*\.cc)"$', Path(unit.source).read_text(), re.MULTILINE):
+        if USING_OR_ALIAS.search(Path(source).read_text()):
+            yield Unit(source, unit.flags, (MAIN_FILE_CHECKS,))
+
+
 def find_units(builds: list[Path]) -> list[Unit]:
     """A file that is built several times, as for each Hexagon level, is checked as it is built first.
 
-    A folder that is compiled as one file is checked as one.
+    A folder that is compiled as one file is checked as one, and some of its files again by themselves.
     """
     units: dict[str, Unit] = {}
     for build in builds:
@@ -58,7 +71,7 @@ def find_units(builds: list[Path]) -> list[Unit]:
             if Path(source).exists() and "site-packages" not in source:
                 name = source.removeprefix(f"{build.resolve()}/")
                 units.setdefault(name, Unit(source, parsing_flags(arguments, source)))
-    return list(units.values())
+    return [*units.values(), *(alone for unit in units.values() for alone in files_to_check_alone(unit))]
 
 
 @functools.cache
@@ -77,15 +90,15 @@ def fingerprint(unit: Unit) -> str:
     read = [Path(name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
     settings = [folder / ".clang-tidy" for folder in Path(unit.source).parents]
     digests = [file_digest(path) for path in read + [path for path in settings if path.exists()]]
-    text = "\n".join([tidy_version(), unit.source, *unit.flags, *digests]).replace(str(ROOT), "")
-    return hashlib.sha256(text.encode()).hexdigest()
+    text = "\n".join([tidy_version(), *unit.tidy_options, unit.source, *unit.flags, *digests])
+    return hashlib.sha256(text.replace(str(ROOT), "").encode()).hexdigest()
 
 
 def passes(unit: Unit, cache: Path) -> bool:
     mark = cache / fingerprint(unit)
     if mark.exists():
         return True
-    command = [TIDY, "--quiet", unit.source, "--", *unit.flags]
+    command = [TIDY, "--quiet", *unit.tidy_options, unit.source, "--", *unit.flags]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
