@@ -14,12 +14,34 @@ def pytest_addoption(parser):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and "STAFFA_TEST_DATA" in os.environ:
+    if report.skipped and (rule := rule_against_skipping(item)):
         report.outcome = "failed"
-        report.longrepr = f"With STAFFA_TEST_DATA set, nothing may be skipped: {report.longrepr}"
+        report.longrepr = f"{rule}: {report.longrepr}"
     return report
+
+
+def rule_against_skipping(item):
+    if "STAFFA_TEST_DATA" in os.environ:
+        return "With STAFFA_TEST_DATA set, nothing may be skipped"
+    if "STAFFA_TEST_STRICT" in os.environ and "outside_data" not in item.fixturenames:
+        return "With STAFFA_TEST_STRICT set, only a test that needs STAFFA_TEST_DATA may be skipped"
+    return None
+
+
+@pytest.fixture(autouse=True)
+def rewind_generators(request):
+    """Tests run in any order, so each finds its module's random generator as the import left it."""
+    generators = [
+        value.bit_generator
+        for value in vars(request.module).values()
+        if isinstance(value, np.random.Generator)
+    ]
+    states = [generator.state for generator in generators]
+    yield
+    for generator, state in zip(generators, states, strict=True):
+        generator.state = state
 
 
 @pytest.fixture(scope="session")

@@ -11,8 +11,10 @@ from PIL import Image
 from skimage import data
 from support import models
 from support.command import Staffa
+from support.gtest import names_in_shard
 
 pytestmark = pytest.mark.aarch64
+UNIT_SHARDS = 6
 
 
 @pytest.fixture(scope="module")
@@ -29,21 +31,24 @@ def on_arm(build):
     ]
 
 
-def digests(command, report):
-    subprocess.run([*command, "--gtest_brief=1", f"--gtest_output=json:{report}"], check=True)
+def digests(command, names, report):
+    flags = ["--gtest_brief=1", f"--gtest_filter={':'.join(names)}", f"--gtest_output=json:{report}"]
+    subprocess.run([*command, *flags], check=True)
     suites = json.loads(report.read_text())["testsuites"]
     return {
         test["name"]: test["digest"] for suite in suites for test in suite["testsuite"] if "digest" in test
     }
 
 
-def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path):
+@pytest.mark.parametrize("shard", range(UNIT_SHARDS))
+def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path, shard):
     # The skel is the same file on both, so one of its levels is enough. There is no OpenCL there.
-    there = digests(
-        [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:Gpu*"], tmp_path / "there.json"
-    )
-    here = digests([build / "bin" / "unit_tests", "--gtest_filter=*WithinOneStep*"], tmp_path / "here.json")
-    assert len(here) >= 14
+    wanted = [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:Gpu*"]
+    names = names_in_shard(wanted, shard, UNIT_SHARDS, tmp_path / "tests.json")
+    there = digests(on_arm("unit_tests"), names, tmp_path / "there.json")
+    with_digests = [name for name in names if "WithinOneStep" in name]
+    here = digests([build / "bin" / "unit_tests"], with_digests, tmp_path / "here.json")
+    assert len(here) >= 14 / UNIT_SHARDS
     assert there == here
 
 

@@ -97,8 +97,9 @@ def test_a_4k_image_is_planned_in_bands(staffa):
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("seed", range(2))
-def test_bands_give_the_bytes_of_the_whole(staffa, seed):
+@pytest.mark.parametrize(("seed", "shape", "bands"), [(0, (2, 2, 577, 457), 2), (1, (1, 2, 1531, 613), 3)])
+def test_bands_give_the_bytes_of_the_whole(staffa, seed, shape, bands):
+    """The shapes are barely large enough for that many bands of 32 MiB, since QEMU takes long over each."""
     rng = np.random.default_rng(seed)
     graph = Graph(x=["N", 2, "H", "W"])
     window = {"pads": rng.integers(0, 3, 4).tolist(), "dilations": [seed + 1, 1]}
@@ -114,8 +115,7 @@ def test_bands_give_the_bytes_of_the_whole(staffa, seed):
     x = graph.node("DepthToSpace", x, blocksize=2 + seed % 2)
     y = conv(graph, rng, x, 2, 4 if seed % 2 else 9, 3, strides=[3, 8], pads=[1, 0, 2, 1])
     graph.save(outputs=[y, side])
-    model = staffa.quantize("model.onnx", {"x": normal(rng, 1, 2, 30, 30)})
-    shape = (1, 2, 1531, 1301) if seed else (2, 2, 577, 900)
+    model = staffa.quantize("model.onnx", {"x": normal(rng, 1, 2, 30, 30)}, bits=16)
     expect_like_cpu(staffa, model, {"x": normal(rng, *shape)})
     plan = staffa.json("info", model, "--runtime", "dsp", "--input-shape", ",".join(map(str, shape)))
-    assert sum(node["op"] == "DepthToSpace" for node in plan["nodes"]) > 1
+    assert sum(node["op"] == "DepthToSpace" for node in plan["nodes"]) == bands

@@ -129,6 +129,9 @@ def test_runs_on_the_dsp_alone(staffa, outside_data, name):
     folder, flags = OUTSIDE[name]
     photo = outside_data / "photos" / "astronaut.png"
     step = ["convert"] if "int8" in folder else ["quantize", "--calibration", photo]
+    if folder == "yolox_nano":
+        # The search for its widths is slow, and test_mnn.py runs the outcome of that search on the DSP.
+        step += ["--activations", 16]
     staffa(*step, model_in(outside_data, folder), "-o", "model.stf", *flags)
     due = staffa.outputs("model.stf", photo)
     for output, array in staffa.outputs("model.stf", photo, "--runtime", "dsp").items():

@@ -1,5 +1,6 @@
 """`staffa udo new`, and the example whose DSP kernel is HVX."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -29,7 +30,11 @@ def shell(*command, status=0):
 
 @pytest.mark.large
 @pytest.mark.opencl
-def test_three_commands_lead_from_a_config_to_every_core(staffa, build):
+def test_three_commands_lead_from_a_config_to_every_core(staffa, build, monkeypatch):
+    if shutil.which("ccache"):
+        # Most of the time goes into the project's C++ support files, which seldom change.
+        monkeypatch.setenv("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+        monkeypatch.setenv("CCACHE_BASEDIR", str(Path.cwd()))
     shell("cmake", "--install", build, "--prefix", "first place")
     prefix = Path("first place").rename("installed staffa").resolve()
     installed = Staffa([prefix / "bin" / "staffa"])

@@ -236,17 +236,22 @@ def test_float32_within_a_quantised_network_takes_one_dsp_call_and_rounds_as_the
     reals = np.concatenate([np.nextafter(ties, ties + side * np.abs(ties)) for side in (-1, 0, 1)])
     reals = np.concatenate([reals, np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-45, -0.0])])
     x = np.float32((rng.integers(0, most + 1, reals.size) - 77) * scale)
-    graph = Graph(21, x=x.shape)
 
-    def coded(value):
+    def coded(graph, value):
         return rounded(graph, value, scale, dtype(77))
 
-    copies = graph.node("v.Copy", coded(graph.node("Neg", coded("x"))), reals, name="y", outputs=2)
-    outputs = [coded(graph.node("Concat", *map(coded, copies), axis=0))]
-    model = udo.save(graph, outputs, y=[x.size], y_1=[x.size])
+    def save(size):
+        graph = Graph(21, x=[size])
+        negated = coded(graph, graph.node("Neg", coded(graph, "x")))
+        copies = graph.node("v.Copy", negated, reals[:size], name="y", outputs=2)
+        joined = graph.node("Concat", *(coded(graph, copy) for copy in copies), axis=0)
+        return udo.save(graph, [coded(graph, joined)], y=[size], y_1=[size])
+
+    model = save(x.size)
     on_dsp, on_cpu = (staffa.output(model, {"x": x}, *flags(core)) for core in ("dsp", "cpu"))
     np.testing.assert_array_equal(on_dsp, on_cpu)
-    report = staffa.json("bench", model, *flags("dsp"))
+    # A short model is placed in the same way, and is much quicker to emulate.
+    report = staffa.json("bench", save(700), *flags("dsp"))
     assert report["dsp"]["calls"] == 1
     assert [node["op"] for node in report["nodes"] if node["runtime"] == "dsp"].count("Quantize") == 2
 

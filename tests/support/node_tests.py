@@ -61,41 +61,51 @@ def expected(name, graph):
     return due
 
 
-def judge(command, name, graph, stored):
-    """Gives "passed", or "refused" or "FAILED" with the reason. A stored model goes through an .stf file."""
+def verdict_on(name, graph, got):
+    try:
+        for output, due in expected(name, graph).items():
+            # The tolerances are those of ONNX's test runner.
+            np.testing.assert_allclose(got[output], due, rtol=1e-3, atol=1e-7, strict=True)
+            assert due.dtype.kind == "f" or np.array_equal(got[output], due)
+    except AssertionError as error:
+        return f"FAILED: {error}"
+    return "passed"
+
+
+def judge_stored(command, name, graph):
+    """Gives "passed", or "refused" or "FAILED" with the reason. The model goes through an .stf file."""
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "x.npz"), **arrays(name, "input", graph.input))
         model = FOLDER / name / "model.onnx"
-        steps = [["run", model, "x.npz", "-o", "out", "--runtime", "reference"]]
-        if stored:
-            steps = [["convert", model, "-o", "model.stf"], ["run", "model.stf", "x.npz", "-o", "out"]]
-        for step in steps:
+        for step in (["convert", model, "-o", "model.stf"], ["run", "model.stf", "x.npz", "-o", "out"]):
             result = subprocess.run(
                 [*command, *step], cwd=folder, capture_output=True, text=True, timeout=600
             )
-            by_name = re.search(
-                REFUSAL,
-                result.stderr,
-            )
+            by_name = re.search(REFUSAL, result.stderr)
             if result.returncode == 1 and by_name and "Sanitizer" not in result.stderr:
                 return f"refused: {by_name[0]}"
             if result.returncode != 0:
                 return f"FAILED with status {result.returncode}: {result.stderr}"
         with np.load(Path(folder, "out", "x.npz")) as got:
-            try:
-                for output, due in expected(name, graph).items():
-                    # The tolerances are those of ONNX's test runner.
-                    np.testing.assert_allclose(got[output], due, rtol=1e-3, atol=1e-7, strict=True)
-                    assert due.dtype.kind == "f" or np.array_equal(got[output], due)
-            except AssertionError as error:
-                return f"FAILED: {error}"
-    return "passed"
+            return verdict_on(name, graph, got)
 
 
-def run_all(command, stored, step=1):
+def judge_on_reference(package, name, graph):
+    """The same verdicts, through the Python package: most cases take less time than starting a command."""
+    names = [port.name for port in graph.output]
+    try:
+        session = package.Session(FOLDER / name / "model.onnx", "reference")
+        outputs = session.run(names, arrays(name, "input", graph.input))
+    except package.Error as error:
+        by_name = re.search(REFUSAL, str(error))
+        return f"refused: {by_name[0]}" if by_name else f"FAILED: {error}"
+    return verdict_on(name, graph, dict(zip(names, outputs, strict=True)))
+
+
+def run_stored(command, step=1):
     graphs = dict(list(cases().items())[::step])
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = pool.map(lambda name: judge(command, name, graphs[name], stored), graphs)
+        verdicts = pool.map(lambda name: judge_stored(command, name, graphs[name]), graphs)
         return dict(zip(graphs, verdicts, strict=True))
 
 
@@ -132,7 +142,7 @@ def table(verdicts):
 
 
 if __name__ == "__main__":
-    results = run_all([Path(sys.argv[1]).resolve()], stored=True)
+    results = run_stored([Path(sys.argv[1]).resolve()])
     for test, outcome in results.items():
         if outcome != "passed":
             print(test, outcome)
