@@ -90,11 +90,17 @@ def judge_stored(command, name, graph):
             return verdict_on(name, graph, got)
 
 
-def judge_on_reference(package, name, graph):
-    """The same verdicts, through the Python package: most cases take less time than starting a command."""
+def judge_in_process(package, name, graph, stored):
+    """The same verdicts, through the Python package: most cases take less time than starting a command.
+
+    The model runs on `reference`, or on `cpu` from the .stf file that `stored` names.
+    """
     names = [port.name for port in graph.output]
+    model = FOLDER / name / "model.onnx"
     try:
-        session = package.Session(FOLDER / name / "model.onnx", "reference")
+        if stored:
+            package.convert(model, stored)
+        session = package.Session(stored, "cpu") if stored else package.Session(model, "reference")
         outputs = session.run(names, arrays(name, "input", graph.input))
     except package.Error as error:
         by_name = re.search(REFUSAL, str(error))
