@@ -62,7 +62,7 @@ install_llvm_tools() {
 set_up_build() {
   install_packages ca-certificates g++ cmake ninja-build ccache qemu-user python3-venv python3-dev \
     flatbuffers-compiler libflatbuffers-dev libhwy-dev libprotozero-dev libxxhash-dev libgtest-dev \
-    libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev \
+    libgmock-dev libcli11-dev libfmt-dev nlohmann-json3-dev rapidjson-dev libjpeg-dev libpng-dev libexif-dev libminizip-dev \
     libstb-dev opencl-c-headers ocl-icd-libopencl1
   install_llvm_tools clang-@ lld-@
 }

@@ -105,3 +105,13 @@ def test_every_relative_link_resolves():
 
 def test_the_readme_lists_every_page():
     assert {f"docs/{page.name}" for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+
+
+def test_the_worked_example_quotes_the_source():
+    page = (ROOT / "CONTRIBUTING.md").read_text()
+    excerpts = re.findall(r"<!-- (\S+) -->\n```\w+\n(.*?)```", page, re.DOTALL)
+    assert len(excerpts) == page.count("```") // 2 > 0
+    for path, excerpt in excerpts:
+        assert " ".join(excerpt.split()) in " ".join((ROOT / path).read_text().split()), path
+    for path in re.findall(r"`((?:src|dsp|tests)/\S*)`", page):
+        assert (ROOT / path).exists(), path

@@ -162,9 +162,8 @@ def test_a_thorough_check_runs_every_command_of_the_dsp(staffa, build):
     (dsp,), said = thoroughly(staffa, "dsp")
     expect_checked(dsp)
     assert all(check["calls"] >= 1 for check in dsp["kernels"])
-    opcodes = re.findall(
-        r"^  X\((\w+),", (ROOT / "dsp" / "protocol" / "commands.h").read_text(), re.MULTILINE
-    )
+    headers = (ROOT / "dsp" / "protocol" / f"{kind}commands.h" for kind in ("", "wide_", "float_"))
+    opcodes = re.findall(r"^  X\((\w+),", "".join(map(Path.read_text, headers)), re.MULTILINE)
     ran = {opcodes[int(number) - 1] for number in re.findall(r"fastrpc opcode (\d+)", said)}
     # These two serve only user-defined operators, which need a package.
     assert set(opcodes) - ran == {"UserCall", "Floats"}

@@ -105,7 +105,8 @@ def test_the_level_can_be_stated(staffa, classifier):
 def test_a_library_without_fastrpc_mmap_maps_by_address(staffa, device, build):
     staffa.environment["LD_LIBRARY_PATH"] = str(build / "tests" / "old_device")
     said = expect_right(staffa)
-    assert said.count("fastrpc remote_mmap64\n") == said.count("fastrpc remote_munmap64 0\n") == 2
+    # The program, the weights and the arena.
+    assert said.count("fastrpc remote_mmap64\n") == said.count("fastrpc remote_munmap64 0\n") == 3
 
 
 @pytest.mark.ffi

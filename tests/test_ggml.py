@@ -119,6 +119,15 @@ def test_a_feed_forward_block_is_one_call(compare, kind, least):
     assert counters["copied_bytes"] == 4 * WIDTH * (2 * ROWS + 1)
 
 
+@pytest.mark.parametrize(("length", "calls"), [(1 << 18, 1), ((1 << 18) + 1, 0)])
+def test_a_norm_that_is_too_long_for_the_dsp_stays_on_the_cpu(compare, length, calls):
+    def work(net):
+        net.plan(net.rms_norm(net.input(reals(1, length)), 1e-5))
+        return net.run()
+
+    assert compare(work, 60)["calls"] == calls
+
+
 def test_layers_and_runs_share_one_graph_and_pack_once(compare):
     before = compare(layers(1, Q4_0), 30)["matrices_packed"]
     counters = compare(layers(3, Q4_0, runs=4), 25)

@@ -110,6 +110,7 @@ struct LoadRequest {
   MappedBuffer constants;
   MappedBuffer arena;
   uint32_t region_bytes[kRegionCount];
+  MappedBuffer weights[kWeightRegions];  // For those of the regions that have any bytes.
 };
 
 // An inference runs every command. A profile runs a layer's at a time.

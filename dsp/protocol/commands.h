@@ -224,36 +224,24 @@ struct Resample {
 
 // Every command: its struct, and its name in a Command. A new one also needs its extents in `footprint.h`, a
 // kernel, and a case in `tests/support/sound_commands.h`. The build or the tests fail until it has them.
-#define STAFFA_DSP_COMMANDS(X)     \
-  X(Copy, copy)                    \
-  X(Pad, pad)                      \
-  X(Conv, conv)                    \
-  X(Depthwise, depthwise)          \
-  X(MaxPool, max_pool)             \
-  X(AveragePool, average_pool)     \
-  X(Add, add)                      \
-  X(Lookup, lookup)                \
-  X(MatMul, matmul)                \
-  X(Softmax, softmax)              \
-  X(Multiply, multiply)            \
-  X(ArgMax, arg_max)               \
-  X(Gather, gather)                \
-  X(Resample, resample)            \
-  X(Planes, planes)                \
-  X(WideDepthwise, wide_depthwise) \
-  X(WideAdd, wide_add)             \
-  X(WideMultiply, wide_multiply)   \
-  X(WideLookup, wide_lookup)       \
-  X(WideSoftmax, wide_softmax)     \
-  X(LayerNorm, layer_norm)         \
-  X(UserCall, user_call)           \
-  X(Floats, floats)                \
-  X(FloatPairs, float_pairs)       \
-  X(RmsNorm, rms_norm)             \
-  X(MakeBlocks, make_blocks)       \
-  X(BlockProduct, block_product)   \
-  X(Curve, curve)                  \
-  X(WholeLookup, whole_lookup)
+#define STAFFA_DSP_COMMANDS(X) \
+  X(Copy, copy)                \
+  X(Pad, pad)                  \
+  X(Conv, conv)                \
+  X(Depthwise, depthwise)      \
+  X(MaxPool, max_pool)         \
+  X(AveragePool, average_pool) \
+  X(Add, add)                  \
+  X(Lookup, lookup)            \
+  X(Softmax, softmax)          \
+  X(Multiply, multiply)        \
+  X(ArgMax, arg_max)           \
+  X(Gather, gather)            \
+  X(Resample, resample)        \
+  X(UserCall, user_call)       \
+  X(Floats, floats)            \
+  STAFFA_DSP_WIDE_COMMANDS(X)  \
+  STAFFA_DSP_FLOAT_COMMANDS(X)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define STAFFA_OPCODE(Body, name) k##Body,

@@ -79,4 +79,11 @@ struct BlockProduct {
   uint32_t has_offsets;
 };
 
+// This file's part of STAFFA_DSP_COMMANDS.
+#define STAFFA_DSP_FLOAT_COMMANDS(X) \
+  X(FloatPairs, float_pairs)         \
+  X(RmsNorm, rms_norm)               \
+  X(MakeBlocks, make_blocks)         \
+  X(BlockProduct, block_product)
+
 }  // namespace staffa::dsp

@@ -22,17 +22,27 @@ constexpr uint32_t chunks_for(uint32_t codes) { return (codes + kHalfLanes - 1) 
 // A run has up to this many input regions, and as many for outputs. Each is an argument of the call.
 constexpr uint32_t kEdgeRegions = 15;
 
+// A program reads weights from up to this many buffers, which it may share with other programs.
+constexpr uint32_t kWeightRegions = 8;
+
 enum class Region : uint32_t {
   kConstants = 0,  // Read only.
   kArena = 1,
   kFast = 2,  // Working memory within one command: VTCM when that is granted, and else the end of the arena's
               // buffer.
-  kInput = 3,                       // The first of them. Read only.
-  kOutput = kInput + kEdgeRegions,  // Write only: what they held before the call may not reach the DSP.
+  kWeights = 3,                        // The first of them. Read only.
+  kInput = kWeights + kWeightRegions,  // The first of them. Read only.
+  kOutput = kInput + kEdgeRegions,     // Write only: what they held before the call may not reach the DSP.
 };
 
 constexpr uint32_t index_of(Region region) { return static_cast<uint32_t>(region); }
 constexpr uint32_t kRegionCount = index_of(Region::kOutput) + kEdgeRegions;
+constexpr Region weight_region(uint32_t index) {
+  return static_cast<Region>(index_of(Region::kWeights) + index);
+}
+constexpr bool is_constant(Region region) {
+  return region == Region::kConstants || (region >= Region::kWeights && region < Region::kInput);
+}
 constexpr bool is_input(Region region) { return region >= Region::kInput && region < Region::kOutput; }
 constexpr bool is_output(Region region) { return region >= Region::kOutput; }
 

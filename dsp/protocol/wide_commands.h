@@ -168,4 +168,17 @@ struct LayerNorm {
   OutputCodes codes;
 };
 
+// This file's part of STAFFA_DSP_COMMANDS.
+#define STAFFA_DSP_WIDE_COMMANDS(X) \
+  X(MatMul, matmul)                 \
+  X(Planes, planes)                 \
+  X(WideDepthwise, wide_depthwise)  \
+  X(WideAdd, wide_add)              \
+  X(WideMultiply, wide_multiply)    \
+  X(WideLookup, wide_lookup)        \
+  X(WideSoftmax, wide_softmax)      \
+  X(LayerNorm, layer_norm)          \
+  X(Curve, curve)                   \
+  X(WholeLookup, whole_lookup)
+
 }  // namespace staffa::dsp

@@ -41,12 +41,13 @@ Program::~Program() {
   for (uint32_t i = 0; operations_.get() != nullptr && i < command_count_; ++i) delete operations_.get()[i];
   unmap(Region::kConstants, request_.constants);
   unmap(Region::kArena, request_.arena);
+  for (uint32_t i = 0; i < kWeightRegions; ++i) unmap(weight_region(i), request_.weights[i]);
   if (commands_ != nullptr) __wrap_free(commands_);
 }
 
 uint32_t Program::mapped_bytes(Region region) const {
-  return region == Region::kArena ? arena_buffer_bytes(request_.region_bytes)
-                                  : constants_buffer_bytes(request_.region_bytes);
+  if (region == Region::kArena) return arena_buffer_bytes(request_.region_bytes);
+  return region == Region::kConstants ? constants_buffer_bytes(request_.region_bytes) : bytes(region);
 }
 
 uint32_t Program::read_stop_word() {
@@ -79,6 +80,10 @@ Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool
   }
   if (!map(Region::kConstants, request_.constants) || !map(Region::kArena, request_.arena)) {
     return {Status::kNotMapped};
+  }
+  for (uint32_t i = 0; i < kWeightRegions; ++i) {
+    if (bytes(weight_region(i)) > 0 && !map(weight_region(i), request_.weights[i]))
+      return {Status::kNotMapped};
   }
   return create_operations(libraries, pool);
 }

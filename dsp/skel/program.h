@@ -1,4 +1,4 @@
-// A loaded program: a private, checked copy of its commands, and its mapped constants and arena.
+// A loaded program: a private, checked copy of its commands, and its mapped constants, weights and arena.
 #pragma once
 
 #include "skel/pinned_buffers.h"

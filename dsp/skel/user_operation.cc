@@ -19,7 +19,7 @@ UserOperation::~UserOperation() {
 }
 
 bool UserOperation::fits(Ref ref, uint32_t bytes, bool is_written) const {
-  return (ref.region == Region::kArena || (ref.region == Region::kConstants && !is_written)) &&
+  return (ref.region == Region::kArena || (is_constant(ref.region) && !is_written)) &&
          ref.offset % kVectorBytes == 0 &&
          uint64_t{ref.offset} + bytes + kSlackBytes <= regions_.bytes[index_of(ref.region)];
 }

@@ -1,32 +1,32 @@
 #include "api/boundary.h"
-#include "backends/hexagon/user_buffer.h"
-#include "protocol/terms.h"
+#include "runtime/runtimes.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
 
-static_assert(STAFFA_BUFFER_ALIGNMENT == dsp::kVectorBytes && STAFFA_BUFFER_SLACK >= dsp::kSlackBytes);
+static_assert(STAFFA_BUFFER_ALIGNMENT == DeviceBuffer::kAlignment &&
+              STAFFA_BUFFER_SLACK == DeviceBuffer::kSlack);
 
-struct staffa_buffer : hexagon::UserBuffer {
-  using UserBuffer::UserBuffer;
+struct staffa_buffer {
+  std::unique_ptr<DeviceBuffer> memory;
 };
 
 staffa_status staffa_buffer_allocate(size_t size, staffa_buffer** buffer) {
   return guarded([&] {
     staffa_buffer*& made = result(buffer, "buffer");
-    made = new staffa_buffer(size);
+    made = new staffa_buffer{dsp_device().allocate(size)};
   });
 }
 
 staffa_status staffa_buffer_import(int fd, size_t size, staffa_buffer** buffer) {
   return guarded([&] {
     staffa_buffer*& made = result(buffer, "buffer");
-    made = new staffa_buffer(fd, size);
+    made = new staffa_buffer{dsp_device().import(fd, size)};
   });
 }
 
 void* staffa_buffer_get_data(const staffa_buffer* buffer) {
-  return buffer != nullptr ? buffer->data() : nullptr;
+  return buffer != nullptr ? buffer->memory->data() : nullptr;
 }
 
 void staffa_buffer_release(staffa_buffer* buffer) { delete buffer; }

@@ -64,7 +64,7 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .inputs = inputs.data()});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
-      report.is_emulated = runtime->backend->is_emulated();
+      report.is_emulated = runtime->traits.is_emulated;
     }
   }
   report.node_count = handle.node_reports.size();

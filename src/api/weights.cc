@@ -1,16 +1,14 @@
 #include "api/boundary.h"
-#include "backends/hexagon/resident_buffer.h"
 #include "ops/packed_matrix.h"
+#include "runtime/runtimes.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
 
 struct staffa_weights {
-  explicit staffa_weights(int64_t size) : bytes(size), buffer(size) {}
-
   int64_t bytes;
-  hexagon::ResidentBuffer buffer;
-  staffa_tensor tensor{sizeof(staffa_tensor),     STAFFA_UINT8, 1, &bytes, buffer.memory().data(),
+  std::unique_ptr<DeviceBuffer> buffer;
+  staffa_tensor tensor{sizeof(staffa_tensor),     STAFFA_UINT8, 1, &bytes, buffer->data(),
                        static_cast<size_t>(bytes)};
 };
 
@@ -39,9 +37,10 @@ staffa_status staffa_weights_pack(const staffa_weights_source* source, staffa_we
         fail(static_cast<Status>(status), "the caller did not give row ", index, " of the weights");
       }
     };
-    auto packed = std::make_unique<staffa_weights>(layout_of(given).bytes());
-    packed->buffer.memory().access([&](std::byte* data) { pack_matrix(layout_of(given), read_row, data); });
-    made = packed.release();
+    const PackedLayout layout = layout_of(given);
+    made = new staffa_weights{
+        layout.bytes(), dsp_device().allocate_constant(
+                            layout.bytes(), [&](std::byte* data) { pack_matrix(layout, read_row, data); })};
   });
 }
 

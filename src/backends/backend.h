@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 
+#include "backends/weight_store.h"
 #include "base/deadline.h"
 #include "ops/operator.h"
 #include "udo/call.h"
@@ -20,8 +21,35 @@ struct Subgraph {
   std::vector<ValueId> outputs;  // Written here and read elsewhere.
 };
 
-// Set on the nodes that the DSP is to take even in float32, which it computes slowly.
-constexpr const char* kFloatsOnDsp = "floats_on_dsp";
+// A backend's answer about one node.
+struct Verdict {
+  enum Aptness : uint8_t {
+    kRefuses,
+    kReluctant,  // It can, but more slowly than the host.
+    kTakes,
+    kEager,  // It is so much faster than the host that even slow nodes between such are worth keeping there.
+  };
+
+  Aptness aptness = kTakes;
+  std::string objection;  // For the first two.
+};
+
+// How a backend wants the graph, and what it costs to reach.
+struct BackendTraits {
+  // If so, every value of its nodes has an address. If not, only a subgraph's inputs and outputs do.
+  bool works_in_host_memory = false;
+  bool needs_quantized_models = false;
+  bool reorders_codes =
+      false;  // It changes the layout of codes that the caller passes, so the host need not.
+  int64_t band_bytes =
+      0;  // A stretch of layers with larger tensors comes in bands of this size. With 0, none does.
+  int64_t call_cost = 0;  // Of starting a subgraph and waiting for it, in the CPU's multiply-adds.
+  bool has_priorities = false;
+  bool is_emulated = false;
+};
+
+// An estimate, not measured on a device: about 0.1 ms.
+constexpr int64_t kDeviceCallCost = 2'000'000;
 
 struct Cost {
   double milliseconds = 0;
@@ -58,30 +86,29 @@ class Executable {
 };
 
 // A backend that is not available fails in its constructor, with kUnavailable and the reason.
-// It outlives what it compiles, and serves one thread at a time.
+// It outlives what it compiles, and serves one thread at a time. The store that it is given outlives it.
 class Backend {
  public:
+  explicit Backend(WeightStore& its_weights) : weights(its_weights) {}
   virtual ~Backend() = default;
 
-  // Why it cannot take the node; nothing when it can.
-  virtual std::optional<std::string> refusal(const Graph& graph, const Node& node) const = 0;
+  virtual BackendTraits traits() const = 0;
+  // Whether it runs this composite operator whole. The node is then not expanded.
+  virtual bool claims(const Graph&, const Node&) const { return false; }
+  virtual Verdict judge(const Graph& graph, const Node& node) const = 0;
+  // The subgraph holds no node that it has refused.
   virtual std::unique_ptr<Executable> compile(const Subgraph& subgraph) = 0;
 
-  // If so, every value of its nodes has an address. If not, only a subgraph's inputs and outputs do.
-  virtual bool works_in_host_memory() const = 0;
-  // A stretch of layers with larger tensors is handed over in bands of about this size. With 0, none is.
-  virtual int64_t band_bytes() const { return 0; }
   // What a user's library asks for each of a call's tensors, where it has a say. Fails if it takes no such
   // call.
   virtual std::vector<udo::Wish> wishes_of(const udo::Call& /*outline*/) { return {}; }
 
-  virtual bool has_priorities() const { return false; }
-  virtual bool is_emulated() const { return false; }
   // What it runs on, for a bug report.
   virtual std::string hardware() const { return "plain C++"; }
   // What the user should know of it, such as that it is emulated.
   virtual std::vector<std::string> notes() const { return {}; }
 
+  WeightStore& weights;
   // Of the run that is under way. What the backend compiles stops at it, as soon as it can.
   Deadline deadline;
 };

@@ -42,19 +42,43 @@ bool is_inherited(const ProcessBound<T>& object) {
   return object.get_deleter().origin.is_inherited();
 }
 
-// This process's one T. A forked child gets a new one. It is never destroyed, since a program may release its
-// handles while it exits.
+// A T for each process: a forked child gets a new one, and abandons its parent's.
 template <typename T>
-T& per_process() {
+class PerProcess {
+ public:
+  constexpr PerProcess() = default;
+  ~PerProcess() {
+    if (Instance* known = current_; known != nullptr && !known->origin.is_inherited()) delete known;
+  }
+  PerProcess(const PerProcess&) = delete;
+  PerProcess& operator=(const PerProcess&) = delete;
+
+  T& get() {
+    Instance* known = current_;
+    if (known != nullptr && !known->origin.is_inherited()) return known->value;
+    auto fresh = std::make_unique<Instance>();
+    return (current_.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known)->value;
+  }
+
+ private:
   struct Instance {
     Origin origin;
     T value;
   };
-  static constinit std::atomic<Instance*> current = nullptr;
-  Instance* known = current;
-  if (known != nullptr && !known->origin.is_inherited()) return known->value;
-  auto fresh = std::make_unique<Instance>();
-  return (current.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known)->value;
+
+  std::atomic<Instance*> current_ = nullptr;
+};
+
+// This process's one T. It is never destroyed, since a program may release its handles while it exits.
+template <typename T>
+T& per_process() {
+  union Immortal {
+    constexpr Immortal() : held() {}
+    ~Immortal() {}  // NOLINT(modernize-use-equals-default): a union's would be deleted.
+    PerProcess<T> held;
+  };
+  static constinit Immortal one;
+  return one.held.get();
 }
 
 // Remembers which process is using a driver that does not survive a fork.

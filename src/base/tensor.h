@@ -12,6 +12,8 @@
 namespace staffa {
 
 using Shape = std::vector<int64_t>;
+using Ints = std::vector<int64_t>;
+using Floats = std::vector<float>;
 
 // Fails on a negative size, too many dimensions, or a product that overflows.
 int64_t element_count(std::span<const int64_t> shape);

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "graph/attributes.h"
+#include "base/tensor.h"
 
 namespace staffa {
 

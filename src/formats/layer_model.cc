@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/import.h"
-#include "ops/clamp.h"
+#include "graph/uses.h"
 
 namespace staffa {
 namespace {
@@ -14,16 +14,16 @@ void attach_encodings(Graph& graph, const std::map<std::string, Encoding>& encod
     if (stated != encodings.end() && !value.constant && value.type == Type::kFloat32)
       value.encoding = stated->second;
   }
-  const std::vector<int> uses = graph.count_uses();
-  const std::vector<int64_t> producers = graph.find_producers();
+  const Uses index(graph);
+
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     const ValueId id = node->inputs[0];
     const std::optional<Encoding>& output = graph.output(*node).encoding;
-    if (!output || uses[id] != 1 || producers[id] < 0) continue;
+    if (!output || index.count(id) != 1 || index.producer(id) < 0) continue;
     Value& input = graph.values[id];
-    const Operator& producer = operator_of(graph.nodes[producers[id]]);
+    const Operator& producer = operator_of(graph.nodes[index.producer(id)]);
     // The activation can then be fused, which saves a pass and a rounding.
-    if (node->op == "Clip" && Clamp::is_on(*node) && producer.takes_clamp) input.encoding.reset();
+    if (node->op == Op::kClip && node->limits && producer.takes_clamp) input.encoding.reset();
     // What a layer only rearranges at its end is already its result.
     if (input.name.empty() && operator_of(*node).only_selects && !producer.only_selects)
       input.encoding = output;
@@ -73,13 +73,13 @@ ValueId masked_slice(NodeLowering& n, ValueId x, Ints begin, Ints end, Ints step
     steps[axis] = 1;
     dropped.push_back(static_cast<int64_t>(axis));
   }
-  x = n.emit("Slice", {x, n.ints(begin), n.ints(end), kNoValue, n.ints(steps)});
+  x = n.emit(Op::kSlice, {x, n.ints(begin), n.ints(end), kNoValue, n.ints(steps)});
   return dropped.empty() ? x : n.squeeze(x, dropped);
 }
 
 ValueId clip_to(NodeLowering& n, ValueId x, float low, float high) {
   if (n.type(x) != Type::kFloat32) n.refuse("it is supported on float32, not on ", n.type(x));
-  return n.emit("Clip", {x}, {{"min", low}, {"max", high}});
+  return n.emit(Op::kClip, {x}, {{"min", low}, {"max", high}});
 }
 
 }  // namespace staffa

@@ -68,25 +68,6 @@ std::optional<Tensor> Graph::real_constant(const Node& node, size_t index) const
   return encoding ? dequantize(*constant, *encoding) : *constant;
 }
 
-std::vector<int> Graph::count_uses() const {
-  std::vector<int> uses(values.size());
-  for (const Node& node : nodes) {
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) ++uses[id];
-    }
-  }
-  for (const Port& port : outputs) ++uses[port.value];
-  return uses;
-}
-
-std::vector<int64_t> Graph::find_producers() const {
-  std::vector<int64_t> producers(values.size(), -1);
-  for (int64_t index = 0; index < std::ssize(nodes); ++index) {
-    for (const ValueId id : nodes[index].outputs) producers[id] = index;
-  }
-  return producers;
-}
-
 std::string describe(const Node& node) {
   const std::string op = quote(node.shown_op());
   return concat("node ", quote(node.name), " (", op.substr(1, op.size() - 2), ")");

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "base/tensor.h"
-#include "graph/attributes.h"
+#include "graph/clamp.h"
 #include "graph/encoding.h"
+#include "graph/op.h"
+#include "graph/parameters.h"
 
 namespace staffa {
 
@@ -34,32 +36,39 @@ struct Value {
 
 struct Graph;
 
-namespace udo {
-class Package;
-struct Call;
-}  // namespace udo
+// A planner numbers the nodes that it keeps side tables about. Passes keep a node's number.
+using NodeId = int32_t;
+constexpr NodeId kNoNode = -1;
 
 struct Node {
   std::string name;  // The source model's name for the layer.
-  std::string op;
+  Op op = Op::kIdentity;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
-  Attributes attributes;
-  std::string source_op;  // The layer's type in the source model; empty for a node that a pass added.
+  Parameters parameters;
+  std::optional<Clamp> limits;  // Of a Clip, or of an activation that was fused into the node.
+  std::string source_op;        // The layer's type in the source model; empty for a node that a pass added.
   // Converts between the caller's form of a tensor and a backend's, makes a size, an index or a mask, or
   // puts an output together. At the model's edge it runs on the host, and is no fallback.
   bool is_conversion = false;
   // The branches of an If, or a Loop's body. They see only their own inputs.
   std::vector<std::shared_ptr<const Graph>> subgraphs;
 
-  // Output elements that another node computes too, where two bands of an image overlap.
-  int64_t repeated_outputs = 0;
+  // `name` is that of the first of the layers that were fused into the node. This is the last one's, if it
+  // differs.
+  std::string last_layer;
+  // The quantiser has divided the output's channels by these.
+  Floats channel_factors;
+  // It comes from a file of format 1, and keeps that format's tables and products.
+  bool has_format1_arithmetic = false;
+  NodeId id = kNoNode;
 
-  // For a user-defined operator: the loaded package that has it, and, once it is placed, how that is called.
-  std::shared_ptr<const udo::Package> package;
-  std::shared_ptr<const udo::Call> call;
-
-  const std::string& shown_op() const { return source_op.empty() ? op : source_op; }
+  void become(Op other, Parameters its_parameters = {}) {
+    op = other;
+    parameters = std::move(its_parameters);
+  }
+  Clamp clamp() const { return limits.value_or(Clamp()); }
+  std::string shown_op() const { return source_op.empty() ? std::string(name_of(op)) : source_op; }
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoValue; }
 };
 
@@ -103,11 +112,6 @@ struct Graph {
 
   // The float32 elements of such a constant, widened if it holds codes. Nothing for other types.
   std::optional<Tensor> real_constant(const Node& node, size_t index) const;
-
-  // For each value, how many node inputs and graph outputs read it.
-  std::vector<int> count_uses() const;
-  // For each value, the index of the node that writes it, or -1.
-  std::vector<int64_t> find_producers() const;
 };
 
 // Fails beyond kMaxNodes.

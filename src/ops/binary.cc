@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/clamp.h"
 #include "ops/families.h"
 
 namespace staffa {
@@ -98,33 +97,33 @@ struct Binary {
   BinaryRow (*row)(Type);
 };
 
-const std::map<std::string_view, Binary>& binaries() {
+const std::map<Op, Binary>& binaries() {
   using enum Kind;
-  static const std::map<std::string_view, Binary> kByName = {
-      {"Add", {kArithmetic, [](auto a, auto b) { return wrapping(a) + wrapping(b); }}},
-      {"Sub", {kArithmetic, [](auto a, auto b) { return wrapping(a) - wrapping(b); }}},
-      {"Mul", {kArithmetic, [](auto a, auto b) { return wrapping(a) * wrapping(b); }}},
-      {"Div", {kArithmetic, [](auto a, auto b) { return divide(a, b); }}},
-      {"Pow", {kArithmetic, [](auto a, auto b) { return power(a, b); }}},
-      {"Mod", {kArithmetic, [](auto a, auto b) { return floored_remainder(a, b); }}},
-      {"FMod", {kArithmetic, [](auto a, auto b) { return truncated_remainder(a, b); }}},
-      {"PRelu",
+  static const std::map<Op, Binary> kByOperator = {
+      {Op::kAdd, {kArithmetic, [](auto a, auto b) { return wrapping(a) + wrapping(b); }}},
+      {Op::kSub, {kArithmetic, [](auto a, auto b) { return wrapping(a) - wrapping(b); }}},
+      {Op::kMul, {kArithmetic, [](auto a, auto b) { return wrapping(a) * wrapping(b); }}},
+      {Op::kDiv, {kArithmetic, [](auto a, auto b) { return divide(a, b); }}},
+      {Op::kPow, {kArithmetic, [](auto a, auto b) { return power(a, b); }}},
+      {Op::kMod, {kArithmetic, [](auto a, auto b) { return floored_remainder(a, b); }}},
+      {Op::kFMod, {kArithmetic, [](auto a, auto b) { return truncated_remainder(a, b); }}},
+      {Op::kPRelu,
        {kArithmetic, [](auto a, auto b) { return a > 0 ? wrapping(a) : wrapping(a) * wrapping(b); }}},
       // NaN wins.
-      {"Max", {kOnBoolsToo, [](auto a, auto b) { return a < b || std::isnan(b) ? b : a; }}},
-      {"Min", {kOnBoolsToo, [](auto a, auto b) { return b < a || std::isnan(b) ? b : a; }}},
-      {"And", {kOnBoolsToo, [](std::integral auto a, auto b) { return a & b; }}},
-      {"Or", {kOnBoolsToo, [](std::integral auto a, auto b) { return a | b; }}},
-      {"Xor", {kOnBoolsToo, [](std::integral auto a, auto b) { return a ^ b; }}},
-      {"ShiftLeft",
+      {Op::kMax, {kOnBoolsToo, [](auto a, auto b) { return a < b || std::isnan(b) ? b : a; }}},
+      {Op::kMin, {kOnBoolsToo, [](auto a, auto b) { return b < a || std::isnan(b) ? b : a; }}},
+      {Op::kAnd, {kOnBoolsToo, [](std::integral auto a, auto b) { return a & b; }}},
+      {Op::kOr, {kOnBoolsToo, [](std::integral auto a, auto b) { return a | b; }}},
+      {Op::kXor, {kOnBoolsToo, [](std::integral auto a, auto b) { return a ^ b; }}},
+      {Op::kShiftLeft,
        {kArithmetic, [](std::unsigned_integral auto a, auto b) { return b < 64 ? wrapping(a) << b : 0; }}},
-      {"ShiftRight",
+      {Op::kShiftRight,
        {kArithmetic, [](std::unsigned_integral auto a, auto b) { return b < 64 ? wrapping(a) >> b : 0; }}},
-      {"Equal", {kComparison, [](auto a, auto b) { return a == b; }}},
-      {"Less", {kComparison, [](auto a, auto b) { return a < b; }}},
-      {"LessOrEqual", {kComparison, [](auto a, auto b) { return a <= b; }}},
+      {Op::kEqual, {kComparison, [](auto a, auto b) { return a == b; }}},
+      {Op::kLess, {kComparison, [](auto a, auto b) { return a < b; }}},
+      {Op::kLessOrEqual, {kComparison, [](auto a, auto b) { return a <= b; }}},
   };
-  return kByName;
+  return kByOperator;
 }
 
 std::vector<TensorInfo> infer_binary(const Graph& graph, const Node& node) {
@@ -133,15 +132,15 @@ std::vector<TensorInfo> infer_binary(const Graph& graph, const Node& node) {
   require_same_type(a, b);
   binary_row(node.op, a.real_type());
   const Type type = binaries().at(node.op).kind == Kind::kComparison ? Type::kBool : a.real_type();
-  require(type == Type::kFloat32 || !Clamp::is_on(node), "only a float32 result can have limits");
+  require(type == Type::kFloat32 || !node.limits, "only a float32 result can have limits");
   return {{type, broadcast_shapes(a.shape, b.shape)}};
 }
 
 Kernel prepare_binary(const Graph& graph, const Node& node) {
   const Type type = graph.input(node, 0).type;
   return [walk = broadcast_walk<2>(graph, node), combine = binary_row(node.op, type), size = size_of(type),
-          output_size = size_of(graph.output(node).type), clamps = Clamp::is_on(node),
-          clamp = Clamp::of(node)](const Operands& operands) {
+          output_size = size_of(graph.output(node).type), clamps = node.limits.has_value(),
+          clamp = node.clamp()](const Operands& operands) {
     const auto& row = walk.row();
     auto* output = operands.out<std::byte>();
     walk.for_each_row([&](const auto& start) {
@@ -156,8 +155,8 @@ Kernel prepare_binary(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-BinaryRow binary_row(std::string_view name, Type type) {
-  const Binary& binary = binaries().at(name);
+BinaryRow binary_row(Op op, Type type) {
+  const Binary& binary = binaries().at(op);
   const BinaryRow row = type == Type::kBool && binary.kind == Kind::kArithmetic ? nullptr : binary.row(type);
   if (row == nullptr) fail(Status::kUnsupported, "it is not supported on ", type);
   return row;
@@ -165,13 +164,13 @@ BinaryRow binary_row(std::string_view name, Type type) {
 
 std::vector<Operator> binary_operators() {
   std::vector<Operator> operators;
-  for (const auto& [name, binary] : binaries()) {
-    operators.push_back({.name = name,
+  for (const auto& [op, binary] : binaries()) {
+    operators.push_back({.op = op,
                          .infer = infer_binary,
                          .prepare = prepare_binary,
                          .data_inputs = 2,
                          .layout = LayoutRule::kElementwise,
-                         .takes_clamp = name == "Add" || name == "Sub" || name == "Mul" || name == "Div"});
+                         .takes_clamp = is_one_of(op, Op::kAdd, Op::kSub, Op::kMul, Op::kDiv)});
   }
   return operators;
 }

@@ -12,8 +12,8 @@ namespace staffa {
 using BinaryRow = void (*)(const std::byte* a, int64_t a_step, const std::byte* b, int64_t b_step,
                            std::byte* output, int64_t count);
 
-// Fails when the operator `name` does not take `type`.
-BinaryRow binary_row(std::string_view name, Type type);
+// Fails when the operator does not take `type`.
+BinaryRow binary_row(Op op, Type type);
 
 // A walk over the node's output, with the element strides of its first N inputs.
 template <size_t N>

@@ -25,28 +25,28 @@ std::vector<TensorInfo> infer_block_product(const Graph& graph, const Node& node
   require_float(input);
   require(!input.shape.empty() && input.shape.back() == layout.depth, "its input has shape ", input.shape,
           ", but its weights have a depth of ", layout.depth);
-  if (node.has_input(4)) {
-    require_float(graph.input(node, 4));
-    require_shape(graph.input(node, 4), {layout.rows});
+  if (node.has_input(kBlockBiasInput)) {
+    require_float(graph.input(node, kBlockBiasInput));
+    require_shape(graph.input(node, kBlockBiasInput), {layout.rows});
   }
   Shape shape = input.shape;
   shape.back() = layout.rows;
   return {{Type::kFloat32, shape}};
 }
 
-// Only folding a constant input runs it as it is.
 Kernel prepare_block_product(const Graph& graph, const Node& node) {
-  return [weights = BlockWeights(graph, node).widened(),
-          count = element_count(graph.output(node).shape)](const Operands& operands) {
-    const int64_t columns = weights.shape()[0];
-    const int64_t depth = weights.shape()[1];
-    const auto* bias = operands.in<float>(4);
-    for (int64_t i = 0; i < count; ++i) {
-      const float* x = operands.in<float>(0) + i / columns * depth;
-      const float* row = weights.elements<float>().data() + i % columns * depth;
-      double sum = bias != nullptr ? bias[i % columns] : 0;
-      for (int64_t k = 0; k < depth; ++k) sum += double{x[k]} * row[k];
-      operands.out<float>()[i] = static_cast<float>(sum);
+  const auto& p = node.parameters.as<BlockMatMulParameters>();
+  return [p, weights = BlockWeights(graph, node), row = make_scratch<float>(p.depth),
+          lines = element_count(graph.output(node).shape) / p.rows](const Operands& operands) {
+    const auto* bias = operands.in<float>(kBlockBiasInput);
+    for (int64_t column = 0; column < p.rows; ++column) {
+      weights.widen_row(column, row->data());
+      for (int64_t line = 0; line < lines; ++line) {
+        const float* x = operands.in<float>(0) + line * p.depth;
+        double sum = bias != nullptr ? bias[column] : 0;
+        for (int64_t k = 0; k < p.depth; ++k) sum += double{x[k]} * (*row)[k];
+        operands.out<float>()[line * p.rows + column] = static_cast<float>(sum);
+      }
     }
   };
 }
@@ -54,10 +54,10 @@ Kernel prepare_block_product(const Graph& graph, const Node& node) {
 }  // namespace
 
 BlockWeights::BlockWeights(const Graph& graph, const Node& node)
-    : rows_(node.attributes.get<int64_t>("N")),
-      depth_(node.attributes.get<int64_t>("K")),
-      bits_(node.attributes.get<int64_t>("bits")),
-      block_size_(node.attributes.get<int64_t>("block_size")),
+    : rows_(node.parameters.as<BlockMatMulParameters>().rows),
+      depth_(node.parameters.as<BlockMatMulParameters>().depth),
+      bits_(node.parameters.as<BlockMatMulParameters>().bits),
+      block_size_(node.parameters.as<BlockMatMulParameters>().block_size),
       zero_points_(nullptr) {
   require(rows_ > 0 && (bits_ == 2 || bits_ == 4 || bits_ == 8) && suits(depth_, block_size_), "it has ",
           rows_, " rows of ", depth_, " weights of ", bits_, " bits in blocks of ", block_size_);
@@ -89,17 +89,18 @@ float BlockWeights::zero_point(int64_t row, int64_t index) const {
       field_at(zero_points_->elements<uint8_t>(), row * round_up(blocks_, 8 / bits_) + block, bits_));
 }
 
+void BlockWeights::widen_row(int64_t row, float* reals) const {
+  for (int64_t first = 0; first < depth_; first += block_size_) {
+    const float zero = zero_point(row, first);
+    const float step = scale(row, first);
+    for (int64_t i = first; i < std::min(first + block_size_, depth_); ++i)
+      reals[i] = (static_cast<float>(code(row, i)) - zero) * step;
+  }
+}
+
 Tensor BlockWeights::widened() const {
   return Tensor::filled(Type::kFloat32, {rows_, depth_}, [&](std::byte* data) {
-    auto* next = reinterpret_cast<float*>(data);
-    for (int64_t row = 0; row < rows_; ++row) {
-      for (int64_t first = 0; first < depth_; first += block_size_) {
-        const float zero = zero_point(row, first);
-        const float step = scale(row, first);
-        for (int64_t i = first; i < std::min(first + block_size_, depth_); ++i)
-          *next++ = (static_cast<float>(code(row, i)) - zero) * step;
-      }
-    }
+    for (int64_t row = 0; row < rows_; ++row) widen_row(row, reinterpret_cast<float*>(data) + row * depth_);
   });
 }
 
@@ -107,7 +108,7 @@ PackedLayout BlockWeights::layout() const {
   return {rows_, depth_, std::max<int64_t>(bits_, 4), zero_points_ != nullptr};
 }
 
-Tensor BlockWeights::packed() const {
+void BlockWeights::pack(std::byte* packed) const {
   const int32_t centre = 1 << (bits_ - 1);
   const auto read_row = [&](int64_t row, const SourceRow& target) {
     for (int64_t i = 0; i < depth_; ++i) target.codes[i] = static_cast<int8_t>(code(row, i) - centre);
@@ -118,15 +119,16 @@ Tensor BlockWeights::packed() const {
         target.offsets[block] = (static_cast<float>(centre) - zero_point(row, first)) * scale(row, first);
     }
   };
-  return Tensor::filled(Type::kUint8, {layout().bytes()},
-                        [&](std::byte* data) { pack_matrix(layout(), read_row, data); });
+  pack_matrix(layout(), read_row, packed);
 }
 
 std::vector<Operator> block_product_operators() {
-  return {{.name = "BlockMatMul",
+  return {{.op = Op::kBlockMatMul,
            .infer = infer_block_product,
            .prepare = prepare_block_product,
-           .depth = [](const Graph&, const Node& node) { return node.attributes.get<int64_t>("K"); }}};
+           .depth = [](const Graph&, const Node& node) {
+             return node.parameters.as<BlockMatMulParameters>().depth;
+           }}};
 }
 
 }  // namespace staffa

@@ -1,14 +1,17 @@
 // BlockMatMul(x, codes, scales, zero_points, bias?) multiplies float32 rows by the transpose of a matrix of
-// "N" rows of "K" weights, which are quantised in blocks as ONNX Runtime's MatMulNBits has them. A weight is
-// scale * (code - zero point). "accuracy_level" 4 allows x to be rounded to 8 bits.
+// weights that are quantised in blocks, as ONNX Runtime's MatMulNBits has them. A weight is
+// scale * (code - zero point).
 //
-// It is how a model keeps such weights small. A session turns it into a Conv or a PackedMatMul.
+// It is the one form that such weights have in a graph. The backend that gets the node packs them its own
+// way.
 #pragma once
 
 #include "ops/operator.h"
 #include "ops/packed_matrix.h"
 
 namespace staffa {
+
+constexpr size_t kBlockBiasInput = 4;
 
 class BlockWeights {
  public:
@@ -18,9 +21,11 @@ class BlockWeights {
   // Whether weights of these sizes can be packed.
   static bool suits(int64_t depth, int64_t block_size);
 
+  void widen_row(int64_t row, float* reals) const;
   Tensor widened() const;
   PackedLayout layout() const;
-  Tensor packed() const;
+  // Writes `layout().bytes()` bytes.
+  void pack(std::byte* packed) const;
 
  private:
   int32_t code(int64_t row, int64_t index) const;

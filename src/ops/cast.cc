@@ -1,4 +1,4 @@
-// Cast(x) converts each element to the type "to". BitCast(x) reads its bytes as that type.
+// Cast(x) converts each element to another type. BitCast(x) reads its bytes as that type.
 #include "base/convert.h"
 #include "ops/families.h"
 #include "ops/movement.h"
@@ -7,9 +7,7 @@ namespace staffa {
 namespace {
 
 std::vector<TensorInfo> infer_cast(const Graph& graph, const Node& node) {
-  const std::optional<Type> type = type_from_number(node.attributes.get<int64_t>("to"));
-  require(type.has_value(), "'to' names no type");
-  return {{*type, graph.input(node, 0).shape}};
+  return {{node.parameters.as<CastParameters>().to, graph.input(node, 0).shape}};
 }
 
 std::vector<TensorInfo> infer_bit_cast(const Graph& graph, const Node& node) {
@@ -29,8 +27,8 @@ Kernel prepare_cast(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> cast_operators() {
-  return {{.name = "Cast", .infer = infer_cast, .prepare = prepare_cast},
-          {.name = "BitCast", .infer = infer_bit_cast, .prepare = prepare_alias, .is_alias = true}};
+  return {{.op = Op::kCast, .infer = infer_cast, .prepare = prepare_cast},
+          {.op = Op::kBitCast, .infer = infer_bit_cast, .prepare = prepare_alias, .is_alias = true}};
 }
 
 }  // namespace staffa

@@ -24,20 +24,20 @@ std::vector<Type> types_of(const Graph& graph, const std::vector<Port>& ports) {
 }  // namespace
 
 size_t first_capture(const Node& node) {
-  return node.op == "If" ? 1 : 2 + static_cast<size_t>(node.attributes.get<int64_t>("carried"));
+  return node.op == Op::kIf ? 1 : 2 + static_cast<size_t>(node.parameters.as<LoopParameters>().carried);
 }
 
 void check_subgraphs(const Graph& graph, const Node& node) {
-  const size_t due = node.op == "If" ? 2 : (node.op == "Loop" ? 1 : 0);
+  const size_t due = node.op == Op::kIf ? 2 : (node.op == Op::kLoop ? 1 : 0);
   require(node.subgraphs.size() == due, "it has ", node.subgraphs.size(), " subgraphs, not ", due);
   if (due == 0) return;
   std::vector<Type> inputs = types_of(graph, node.inputs);
   std::vector<Type> outputs = types_of(graph, node.outputs);
-  if (node.op == "If") {
+  if (node.op == Op::kIf) {
     require(inputs[0] == Type::kBool, "its condition must be bool, but is ", inputs[0]);
     inputs.erase(inputs.begin());
   } else {
-    const auto carried = node.attributes.get<int64_t>("carried");
+    const auto carried = node.parameters.as<LoopParameters>().carried;
     require(carried >= 0 && carried <= std::ssize(inputs) - 2 && carried <= std::ssize(outputs) &&
                 inputs[0] == Type::kInt64 && inputs[1] == Type::kBool &&
                 std::equal(outputs.begin(), outputs.begin() + carried, inputs.begin() + 2),
@@ -53,11 +53,11 @@ void check_subgraphs(const Graph& graph, const Node& node) {
 }
 
 std::vector<Operator> control_flow_operators() {
-  return {{.name = "If",
+  return {{.op = Op::kIf,
            .data_inputs = Operator::kEveryInput,
            .size_inputs = inputs_at(0),
            .is_control_flow = true},
-          {.name = "Loop", .data_inputs = Operator::kEveryInput, .is_control_flow = true}};
+          {.op = Op::kLoop, .data_inputs = Operator::kEveryInput, .is_control_flow = true}};
 }
 
 }  // namespace staffa

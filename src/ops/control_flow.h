@@ -3,7 +3,7 @@
 //
 // If(condition, captures...) has the subgraphs then and else. `specialize` puts the chosen one in its place.
 // Loop(trip count, condition, carried..., captures...) has a body from (iteration, condition, carried...,
-// captures...) to (condition, carried..., stacked...). "carried" counts those. The runtime drives it.
+// captures...) to (condition, carried..., stacked...).  The runtime drives it.
 #pragma once
 
 #include "ops/operator.h"

@@ -1,6 +1,6 @@
 #include "ops/conv.h"
 
-#include "ops/clamp.h"
+#include "ops/block_product.h"
 #include "ops/conv_expansions.h"
 #include "ops/families.h"
 
@@ -36,7 +36,7 @@ void for_each_product(const ConvShape& shape, int64_t n, int64_t output, int64_t
 }
 
 Kernel prepare_float(const Graph& graph, const Node& node) {
-  return [shape = ConvShape::of(graph, node), clamp = Clamp::of(node)](const Operands& operands) {
+  return [shape = ConvShape::of(graph, node), clamp = node.clamp()](const Operands& operands) {
     const auto* input = operands.in<float>(0);
     const auto* weights = operands.in<float>(1);
     const auto* bias = operands.in<float>(2);
@@ -69,21 +69,30 @@ int64_t conv_depth(const Graph& graph, const Node& node) { return ConvShape::of(
 
 }  // namespace
 
+Value real_weights(const Graph& graph, const Node& node) {
+  if (node.op != Op::kBlockMatMul) return graph.input(node, 1);
+  const Tensor widened = BlockWeights(graph, node).widened();
+  return {.name = graph.input(node, 1).name, .shape = widened.shape(), .constant = widened};
+}
+
+size_t bias_input(const Node& node) { return node.op == Op::kBlockMatMul ? kBlockBiasInput : 2; }
+
 ConvShape ConvShape::of(const Graph& graph, const Node& node) {
   const Shape& input = graph.input(node, 0).shape;
+  if (const auto* blocks = node.parameters.find<BlockMatMulParameters>())
+    return {Window::pointwise(input, {.channels_last = true}), blocks->rows};
   const Shape& weights = graph.input(node, 1).shape;
   require(weights.size() >= 2 && element_count(weights) > 0, "its weights have shape ", weights);
-  const auto rank = node.attributes.get<int64_t>("rank", std::ssize(input));
+  const auto& p = node.parameters.as<ConvParameters>();
+  const int64_t rank = p.rank.value_or(std::ssize(input));
   require(std::ssize(input) == rank, "its input needs ", rank, " dimensions, but has shape ", input);
 
   const Shape kernel(weights.begin() + 2, weights.end());
-  const Ints stated_kernel = node.attributes.get<Ints>("kernel_shape", kernel);
-  require(stated_kernel == kernel, "'kernel_shape' is ", stated_kernel, ", but its weights have shape ",
-          weights);
-  ConvShape shape{.window = kernel.empty() ? Window::pointwise(input, node.attributes)
-                                           : Window::sliding(input, node.attributes, kernel),
+  require(p.kernel.empty() || p.kernel == kernel, "'kernel_shape' is ", p.kernel,
+          ", but its weights have shape ", weights);
+  ConvShape shape{.window = kernel.empty() ? Window::pointwise(input, p) : Window::sliding(input, p, kernel),
                   .outputs = weights[0],
-                  .groups = node.attributes.get<int64_t>("group", 1)};
+                  .groups = p.groups};
   require(shape.groups > 0 && shape.outputs % shape.groups == 0, "its ", shape.outputs,
           " output channels do not divide into ", shape.groups, " groups");
   require(shape.window.channels == weights[1] * shape.groups, "its weights take ", weights[1] * shape.groups,
@@ -104,27 +113,28 @@ int64_t WeightCodes::sum_of_steps(int64_t output, int64_t depth) const {
 }
 
 FixedConv FixedConv::of(const Graph& graph, const Node& node) {
+  const auto& p = node.parameters.as<FixedConvParameters>();
   return {.shape = ConvShape::of(graph, node),
           .weights = WeightCodes(graph.input(node, 1)),
           .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
-          .bias = lowered_table<int32_t>(node, "bias"),
-          .rescale = lowered_table<Rescale>(node, "rescale"),
+          .bias = p.bias,
+          .rescale = p.rescale,
           .output = OutputCodes::of(graph, node),
-          .drop = lowered_number(node, "drop")};
+          .drop = p.drop};
 }
 
 std::vector<Operator> conv_operators() {
-  return {{.name = "Conv",
+  return {{.op = Op::kConv,
            .infer = infer_conv,
            .prepare = prepare_float,
            .expand = expand_volume_conv,
            .depth = conv_depth,
            .layout = LayoutRule::kChannelsLast,
            .takes_clamp = true},
-          {.name = "ConvTranspose", .expand = expand_conv_transpose},
-          {.name = "CausalConv", .expand = expand_causal_conv},
-          {.name = "IntegerConv", .expand = expand_integer_conv},
-          {.name = "FixedConv", .prepare = prepare_fixed_conv, .depth = conv_depth}};
+          {.op = Op::kConvTranspose, .expand = expand_conv_transpose},
+          {.op = Op::kCausalConv, .expand = expand_causal_conv},
+          {.op = Op::kIntegerConv, .expand = expand_integer_conv},
+          {.op = Op::kFixedConv, .prepare = prepare_fixed_conv, .depth = conv_depth}};
 }
 
 }  // namespace staffa

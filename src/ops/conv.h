@@ -1,12 +1,9 @@
 // Conv(x, weights, bias?): the one operator with weights.
 //
-// Weights are [outputs, inputs / "group", kernel...]. Weights without kernel axes apply at every position of
-// an input of any rank ("rank", when set, demands one), which also makes Conv a fully connected layer or a
-// scale for each channel.
+// Weights are [outputs, inputs / groups, kernel...]. Weights without kernel axes apply at every position of
+// an input of any rank, which also makes Conv a fully connected layer or a scale for each channel.
 //
-// FixedConv(x, weights) is the same on codes, with the tables "bias" and "rescale" for each output channel.
-// To fit in 32 bits, a sum loses its "drop" lowest bits: up to 8 if the input or the weights have 16 bits,
-// and up to 16 if both have.
+// FixedConv(x, weights) is the same on codes.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -14,7 +11,13 @@
 
 namespace staffa {
 
+// These two serve a Conv, and a BlockMatMul as the fully connected layer that it is. Its weights are widened
+// by each call.
+Value real_weights(const Graph& graph, const Node& node);
+size_t bias_input(const Node& node);
+
 struct ConvShape {
+  // Also of a BlockMatMul.
   static ConvShape of(const Graph& graph, const Node& node);
 
   int64_t group_inputs() const { return window.channels / groups; }
@@ -68,6 +71,13 @@ class WeightCodes {
   std::span<const int32_t> zero_points_;
   int32_t planes_;
   int32_t sign_flip_;
+};
+
+struct FixedConvParameters : ConvParameters {
+  std::vector<int32_t> bias;  // These two have an entry for each output channel.
+  std::vector<Rescale> rescale;
+  // The lowest bits that a sum loses to fit in 32: up to 8 for each of input and weights that has 16 bits.
+  int32_t drop = 0;
 };
 
 struct FixedConv {

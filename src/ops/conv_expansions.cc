@@ -27,27 +27,26 @@ struct TransposedAxis {
   }
 };
 
-std::vector<TransposedAxis> transposed_axes(const Attributes& attributes, const Shape& input,
+std::vector<TransposedAxis> transposed_axes(const ConvTransposeParameters& p, const Shape& input,
                                             const Shape& weights) {
   const size_t rank = input.size() - 2;
-  const Ints strides = read_window_setting(attributes, "strides", rank, 1);
-  const Ints dilations = read_window_setting(attributes, "dilations", rank, 1);
-  const Ints pads = read_window_setting(attributes, "pads", 2 * rank, 0);
-  const Ints extra = read_window_setting(attributes, "output_padding", rank, 0);
-  const Ints stated = attributes.get<Ints>("output_shape", {});
+  const Ints strides = checked_setting("strides", p.strides, rank, 1);
+  const Ints dilations = checked_setting("dilations", p.dilations, rank, 1);
+  const Ints pads = checked_setting("pads", p.pads, 2 * rank, 0);
+  const Ints extra = checked_setting("output_padding", p.output_padding, rank, 0);
+  const Ints& stated = p.output_shape;
   require(stated.empty() || stated.size() == rank || stated.size() == rank + 2, "'output_shape' is ", stated);
-  const std::string auto_pad = read_auto_pad(attributes);
 
   std::vector<TransposedAxis> axes;
   for (size_t d = 0; d < rank; ++d) {
     const int64_t reach = checked_mul(weights[d + 2] - 1, dilations[d]) + 1;
     const int64_t full = checked_add(checked_mul(input[d + 2] - 1, strides[d]), reach + extra[d]);
     TransposedAxis axis{weights[d + 2], strides[d], dilations[d], ceil_div(reach, strides[d]), 0, full};
-    if (!stated.empty() || auto_pad.starts_with("SAME")) {
+    if (!stated.empty() || p.auto_pad == AutoPad::kSameUpper || p.auto_pad == AutoPad::kSameLower) {
       axis.out = stated.empty() ? checked_mul(input[d + 2], strides[d]) : stated[stated.size() - rank + d];
       const int64_t total = std::max<int64_t>(full - std::max<int64_t>(axis.out, 0), 0);
-      axis.crop = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
-    } else if (auto_pad != "VALID") {
+      axis.crop = p.auto_pad == AutoPad::kSameUpper ? total / 2 : total - total / 2;
+    } else if (p.auto_pad != AutoPad::kValid) {
       axis.crop = pads[d];
       axis.out -= pads[d] + pads[rank + d];
     }
@@ -133,7 +132,8 @@ Values expand_volume_conv(Emitter& e) {
   const Shape weights = e.shape(e.input(1));
   if (weights.size() != 5) return {};
   const Shape input = e.shape(e.input(0), 5);
-  const WindowAxis depth = window_axes(input, e.attributes(), {weights.begin() + 2, weights.end()})[0];
+  const auto& p = e.parameters<ConvParameters>();
+  const WindowAxis depth = window_axes(input, p, {weights.begin() + 2, weights.end()})[0];
   // Each output slice is one image of a batch, whose channels hold the slices that its window covers.
   const ValueId padded = e.pad(e.input(0), 2, depth.pad_begin, depth.pad_end);
   const Rearrangement stacked{.starts = Ints(5),
@@ -146,8 +146,12 @@ Values expand_volume_conv(Emitter& e) {
   const ValueId images = e.squeeze(stacked.emit(e, padded), {4});
   const ValueId flat_weights =
       e.reshape(e.input(1), {weights[0], weights[1] * weights[2], weights[3], weights[4]});
-  const ValueId result = e.like_output(
-      e.emit("Conv", {images, flat_weights, e.optional_input(2)}, window_settings(e.attributes(), 3, 1, 2)));
+  const ValueId result =
+      e.like_output(e.emit_node({.op = Op::kConv,
+                                 .inputs = {images, flat_weights, e.optional_input(2)},
+                                 .parameters = ConvParameters{window_part(p, 3, 1, 2), p.groups},
+                                 .limits = e.node().limits},
+                                {e.type(images)})[0]);
   const Shape shape = e.shape(result);
   return {e.move_axis(e.reshape(result, {input[0], depth.out, shape[1], shape[2], shape[3]}), 1, 2)};
 }
@@ -155,11 +159,12 @@ Values expand_volume_conv(Emitter& e) {
 Values expand_conv_transpose(Emitter& e) {
   const Shape input = e.shape(e.input(0));
   const Shape weights = e.shape(e.input(1), input.size());
-  const int64_t groups = e.int_attribute("group", 1);
+  const auto& p = e.parameters<ConvTransposeParameters>();
+  const int64_t groups = p.groups;
   require(input.size() >= 3 && element_count(weights) > 0 && groups > 0 && weights[0] == input[1] &&
               input[1] % groups == 0,
           "weights of shape ", weights, " in ", groups, " groups do not fit an input of shape ", input);
-  const std::vector<TransposedAxis> axes = transposed_axes(e.attributes(), input, weights);
+  const std::vector<TransposedAxis> axes = transposed_axes(p, input, weights);
   const int64_t outputs = weights[1] * groups;
   int64_t phases = 1;
   Ints pads(2 * axes.size());
@@ -174,8 +179,8 @@ Values expand_conv_transpose(Emitter& e) {
     require_shape(e.value(bias), {outputs});
     bias = Rearrangement{.starts = {0}, .factors = {{0, outputs, 0, 1}, {0, phases, 0, 0}}}.emit(e, bias);
   }
-  ValueId x = e.like_output(e.emit("Conv", {e.input(0), phase_weights(e, axes, groups, phases), bias},
-                                   {{"group", groups}, {"pads", pads}}));
+  ValueId x = e.like_output(e.emit(Op::kConv, {e.input(0), phase_weights(e, axes, groups, phases), bias},
+                                   ConvParameters{{.pads = pads}, groups}));
 
   Rearrangement interleaved = Rearrangement::whole(e.shape(x));
   interleaved.factors[1] = {1, outputs, 1, phases};
@@ -197,7 +202,7 @@ Values expand_causal_conv(Emitter& e) {
   const int64_t history = e.shape(e.input(1), 3)[2] - 1;
   if (e.has_input(3)) require_shape(e.value(e.input(3)), {input[0], input[1], history});
   const ValueId x = e.has_input(3) ? e.concat({e.input(3), e.input(0)}, 2) : e.pad(e.input(0), 2, history, 0);
-  return {e.emit("Conv", {x, e.input(1), e.optional_input(2)}, {{"group", input[1]}}),
+  return {e.emit(Op::kConv, {x, e.input(1), e.optional_input(2)}, ConvParameters{{}, input[1]}),
           e.slice(x, 2, input[2])};
 }
 
@@ -213,9 +218,9 @@ Values expand_integer_conv(Emitter& e) {
   ValueId sum = kNoValue;
   for (int64_t worth = 1; worth < 256; worth *= base) {
     const bool is_last = worth * base >= 256;
-    const ValueId digit = is_last ? rest : e.emit("FMod", {rest, e.number(static_cast<double>(base))});
+    const ValueId digit = is_last ? rest : e.emit(Op::kFMod, {rest, e.number(static_cast<double>(base))});
     if (!is_last) rest = e.times(e.sub(rest, digit), 1 / static_cast<double>(base));
-    const ValueId part = e.cast(e.emit("Conv", {digit, e.input(1)}, e.attributes()), Type::kInt32);
+    const ValueId part = e.cast(e.emit(Op::kConv, {digit, e.input(1)}, e.node().parameters), Type::kInt32);
     sum = e.plus(e.times(part, static_cast<double>(worth)), sum);
   }
   return {sum};

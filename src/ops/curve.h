@@ -1,5 +1,5 @@
-// Three operators on 16-bit codes: two forms of a function, and a factor for each channel. Their constants
-// are attributes of the members' names.
+// Three operators on 16-bit codes: two forms of a function, and a factor for each channel. Each struct
+// is its operator's parameters.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -20,8 +20,6 @@ struct Curve {
     std::array<int16_t, 4> terms;
   };
 
-  static Curve of(const Graph& graph, const Node& node);
-
   int32_t operator()(int32_t code) const {
     const int32_t position = (std::clamp(code, first, last) - first) * stretch;
     const Segment& segment = segments[rounded_shift(position, 16)];
@@ -37,22 +35,20 @@ struct Curve {
   int32_t first;
   int32_t last;
   int32_t stretch;  // A code's share of a segment, times 2^16.
-  std::span<const Segment> segments;
+  std::array<Segment, kSegments> segments;
   int32_t fraction_bits;
   int32_t slope;
   int32_t slope_bits;
   OutputCodes output;
 };
 
-// WholeLookup has an entry in its "table" for each of the 65,536 codes.
+// WholeLookup has an entry in its table for each of the 65,536 codes.
 struct WholeLookup {
   static constexpr int32_t kEntries = 1 << 16;
 
-  static WholeLookup of(const Graph&, const Node& node) { return {lowered_table<uint16_t>(node, "table")}; }
-
   int32_t operator()(int32_t code) const { return table[code]; }
 
-  std::span<const uint16_t> table;
+  std::vector<uint16_t> table;
 };
 
 // ScaleChannels multiplies by a constant that varies along the last axis, and gives 8-bit codes.
@@ -67,8 +63,6 @@ struct ScaleChannels {
     int32_t shift;
   };
 
-  static ScaleChannels of(const Graph& graph, const Node& node);
-
   // Does the channels of one position.
   void operator()(const uint16_t* input, uint8_t* codes) const {
     const OutputCodes limits = output;
@@ -79,7 +73,7 @@ struct ScaleChannels {
         });
   }
 
-  std::span<const Factor> factors;
+  std::vector<Factor> factors;
   int32_t least_shift;
   OutputCodes output;
 };

@@ -1,4 +1,4 @@
-// ONNX's RoiAlign(x, regions, batch indices), with "half_pixel" for its coordinate mode.
+// ONNX's RoiAlign(x, regions, batch indices).
 // Suppress(boxes, scores, most for each class, IoU limit, score limit?) is NonMaxSuppression with its result
 // padded, and with the number of rows as a second output.
 #include <algorithm>
@@ -47,7 +47,8 @@ std::vector<TensorInfo> infer_suppress(const Graph& graph, const Node& node) {
 
 Kernel prepare_suppress(const Graph& graph, const Node& node) {
   const AxisSplit split = AxisSplit::around(graph.input(node, 1).shape, 1);
-  return [split, most = most_kept(graph, node), is_centered = node.attributes.flag("center_point_box"),
+  return [split, most = most_kept(graph, node),
+          is_centered = node.parameters.as<SuppressParameters>().has_centered_boxes,
           order = make_scratch<int64_t>(split.inner),
           kept = make_scratch<Box>(split.inner)](const Operands& operands) {
     const auto* score_limit = operands.in<float>(4);
@@ -99,14 +100,11 @@ struct RegionAxis {
   int64_t samples;
 };
 
-struct RoiAlign {
+struct RoiAlign : RoiAlignParameters {
   RoiAlign(const Graph& graph, const Node& node)
-      : input(graph.input(node, 0).shape),
-        output(graph.output(node).shape),
-        scale(node.attributes.get<float>("spatial_scale", 1)),
-        sampling_ratio(node.attributes.get<int64_t>("sampling_ratio", 0)),
-        is_half_pixel(node.attributes.flag("half_pixel")),
-        takes_max(node.attributes.get<std::string>("mode", "avg") == "max") {}
+      : RoiAlignParameters(node.parameters.as<RoiAlignParameters>()),
+        input(graph.input(node, 0).shape),
+        output(graph.output(node).shape) {}
 
   RegionAxis axis(float from, float to, size_t d) const {
     constexpr int64_t kMostSamples = 1 << 12;
@@ -161,10 +159,6 @@ struct RoiAlign {
 
   Shape input;
   Shape output;
-  float scale;
-  int64_t sampling_ratio;
-  bool is_half_pixel;
-  bool takes_max;
 };
 
 std::vector<TensorInfo> infer_roi_align(const Graph& graph, const Node& node) {
@@ -177,22 +171,19 @@ std::vector<TensorInfo> infer_roi_align(const Graph& graph, const Node& node) {
   require_rank(images, 1);
   require_shape(graph.input(node, 1), {images.shape[0], 4});
   require(input.shape[2] > 0 && input.shape[3] > 0, "its input of shape ", input.shape, " has no positions");
-  const auto mode = node.attributes.get<std::string>("mode", "avg");
-  require(mode == "avg" || mode == "max", "'mode' is ", quote(mode));
-  return {{Type::kFloat32,
-           {images.shape[0], input.shape[1], node.attributes.get<int64_t>("output_height", 1),
-            node.attributes.get<int64_t>("output_width", 1)}}};
+  const auto& p = node.parameters.as<RoiAlignParameters>();
+  return {{Type::kFloat32, {images.shape[0], input.shape[1], p.height, p.width}}};
 }
 
 }  // namespace
 
 std::vector<Operator> detection_operators() {
-  return {{.name = "Suppress",
+  return {{.op = Op::kSuppress,
            .infer = infer_suppress,
            .prepare = prepare_suppress,
            .data_inputs = 2,
            .size_inputs = inputs_at(2)},
-          {.name = "RoiAlign",
+          {.op = Op::kRoiAlign,
            .infer = infer_roi_align,
            .prepare = [](const Graph& graph, const Node& node) -> Kernel { return RoiAlign(graph, node); }}};
 }

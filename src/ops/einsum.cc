@@ -1,4 +1,4 @@
-// Einsum(operands...), by its "equation", as matrix products from left to right.
+// Einsum(operands...), by its equation, as matrix products from left to right.
 #include <algorithm>
 
 #include "ops/emitter.h"
@@ -30,7 +30,7 @@ Labels filtered(const Labels& labels, const auto& keep) {
 
 class Contraction {
  public:
-  explicit Contraction(Emitter& e) : e_(e), equation_(e.attributes().get<std::string>("equation")) {
+  explicit Contraction(Emitter& e) : e_(e), equation_(e.parameters<EinsumParameters>().equation) {
     std::erase(equation_, ' ');
     const size_t arrow = equation_.find("->");
     const std::vector<std::string> texts = split(equation_.substr(0, arrow), ',');
@@ -119,7 +119,7 @@ class Contraction {
     if (dropped.empty()) return term;
     Ints axes = first_integers(dropped.size());
     for (int64_t& axis : axes) axis += std::ssize(kept);
-    return {e_.reduce("Sum", arranged(term, kept + dropped), axes, false), kept};
+    return {e_.reduce(Op::kReduceSum, arranged(term, kept + dropped), axes, false), kept};
   }
 
   Term multiply(Term a, Term b, const Labels& needed) {
@@ -136,7 +136,7 @@ class Contraction {
           arranged(term, batch + first + second),
           {element_count(shape_of(batch)), element_count(shape_of(first)), element_count(shape_of(second))});
     };
-    const ValueId product = e_.emit("MatMul", {matrices(a, rows, depth), matrices(b, depth, columns)});
+    const ValueId product = e_.emit(Op::kMatMul, {matrices(a, rows, depth), matrices(b, depth, columns)});
     const Labels labels = batch + rows + columns;
     return {e_.reshape(product, shape_of(labels)), labels};
   }
@@ -152,7 +152,7 @@ class Contraction {
 }  // namespace
 
 std::vector<Operator> einsum_operators() {
-  return {{.name = "Einsum",
+  return {{.op = Op::kEinsum,
            .expand = [](Emitter& e) { return Values{Contraction(e).run()}; },
            .data_inputs = Operator::kEveryInput}};
 }

@@ -3,18 +3,17 @@
 #include <cstring>
 
 #include "ops/binary.h"
-#include "ops/clamp.h"
 #include "ops/families.h"
 
 namespace staffa {
 namespace {
 
 Kernel prepare_fixed_add(const Graph& graph, const Node& node) {
-  return combine_codes(graph, node, FixedAdd::of(graph, node));
+  return combine_codes(graph, node, node.parameters.as<FixedAdd>());
 }
 
 Kernel prepare_fixed_mul(const Graph& graph, const Node& node) {
-  return combine_codes(graph, node, FixedMul::of(graph, node));
+  return combine_codes(graph, node, node.parameters.as<FixedMul>());
 }
 
 std::vector<TensorInfo> infer_where(const Graph& graph, const Node& node) {
@@ -50,7 +49,7 @@ Kernel prepare_where(const Graph& graph, const Node& node) {
 
 std::vector<TensorInfo> infer_clip(const Graph& graph, const Node& node) {
   const Value& input = graph.input(node, 0);
-  if (Clamp::is_on(node)) require_float(input);
+  if (node.limits) require_float(input);
   for (const size_t limit : {1, 2}) {
     if (!node.has_input(limit)) continue;
     const Value& value = graph.input(node, limit);
@@ -63,26 +62,25 @@ std::vector<TensorInfo> infer_clip(const Graph& graph, const Node& node) {
 
 Kernel prepare_clip(const Graph& graph, const Node& node) {
   return visit_arithmetic(graph.output(node).type, [&]<typename T>(T) -> Kernel {
-    return
-        [count = element_count(graph.output(node).shape), clamp = Clamp::of(node)](const Operands& operands) {
-          const T* low = operands.in<T>(1);
-          const T* high = operands.in<T>(2);
-          const T* input = operands.in<T>(0);
-          T* output = operands.out<T>();
-          for (int64_t i = 0; i < count; ++i) {
-            T x = input[i];
-            if constexpr (std::is_same_v<T, float>) x = clamp(x);
-            if (low != nullptr) x = std::max(x, *low);
-            if (high != nullptr) x = std::min(x, *high);
-            output[i] = x;
-          }
-        };
+    return [count = element_count(graph.output(node).shape), clamp = node.clamp()](const Operands& operands) {
+      const T* low = operands.in<T>(1);
+      const T* high = operands.in<T>(2);
+      const T* input = operands.in<T>(0);
+      T* output = operands.out<T>();
+      for (int64_t i = 0; i < count; ++i) {
+        T x = input[i];
+        if constexpr (std::is_same_v<T, float>) x = clamp(x);
+        if (low != nullptr) x = std::max(x, *low);
+        if (high != nullptr) x = std::min(x, *high);
+        output[i] = x;
+      }
+    };
   });
 }
 
 Kernel prepare_lookup(const Graph& graph, const Node& node) {
   return [count = element_count(graph.output(node).shape),
-          table = lowered_table<uint8_t>(node, "table")](const Operands& operands) {
+          table = node.parameters.as<Lookup>().table](const Operands& operands) {
     const auto* input = operands.in<uint8_t>(0);
     std::transform(input, input + count, operands.out<uint8_t>(), [&](uint8_t code) { return table[code]; });
   };
@@ -90,36 +88,16 @@ Kernel prepare_lookup(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-FixedMul FixedMul::of(const Graph& graph, const Node& node) {
-  const auto rescales = lowered_table<Rescale>(node, "rescale");
-  return {encoding_of(graph.input(node, 0)).zero_point(),
-          encoding_of(graph.input(node, 1)).zero_point(),
-          rescales[0],
-          rescales.size() > 1 ? std::optional(rescales[1]) : std::nullopt,
-          OutputCodes::of(graph, node),
-          lowered_number(node, "drop")};
-}
-
-FixedAdd FixedAdd::of(const Graph& graph, const Node& node) {
-  const OutputCodes output = OutputCodes::of(graph, node);
-  return {lowered_number(node, "a_multiplier"),
-          lowered_number(node, "b_multiplier"),
-          lowered_number(node, "offset"),
-          lowered_number(node, "shift"),
-          output.low,
-          output.high};
-}
-
 std::vector<Operator> elementwise_operators() {
-  return {{.name = "Where",
+  return {{.op = Op::kWhere,
            .infer = infer_where,
            .prepare = prepare_where,
            .data_inputs = 3,
            .layout = LayoutRule::kElementwise},
-          {.name = "Clip", .infer = infer_clip, .prepare = prepare_clip, .layout = LayoutRule::kElementwise},
-          {.name = "FixedAdd", .prepare = prepare_fixed_add, .data_inputs = 2},
-          {.name = "FixedMul", .prepare = prepare_fixed_mul, .data_inputs = 2},
-          {.name = "Lookup", .prepare = prepare_lookup}};
+          {.op = Op::kClip, .infer = infer_clip, .prepare = prepare_clip, .layout = LayoutRule::kElementwise},
+          {.op = Op::kFixedAdd, .prepare = prepare_fixed_add, .data_inputs = 2},
+          {.op = Op::kFixedMul, .prepare = prepare_fixed_mul, .data_inputs = 2},
+          {.op = Op::kLookup, .prepare = prepare_lookup}};
 }
 
 }  // namespace staffa

@@ -1,7 +1,6 @@
-// Clip(x, min?, max?), whose limits are inputs or attributes, and Where(yes, no, condition), which
-// broadcasts. On codes: FixedAdd and FixedMul, which broadcast, and Lookup, which maps each code through its
-// "table" of 256. FixedMul multiplies the steps from the two zero points, and has a table "rescale" of one
-// entry.
+// Clip(x, min?, max?), whose limits are inputs or the node's own, and Where(yes, no, condition), which
+// broadcasts. On codes: FixedAdd and FixedMul, which broadcast, and Lookup. Each of those three has the
+// struct of its name as its parameters.
 #pragma once
 
 #include "ops/binary.h"
@@ -9,11 +8,13 @@
 
 namespace staffa {
 
+struct Lookup {
+  std::array<uint8_t, 256> table;  // The output's code for each of the input's.
+};
+
 // A code is (a * a_multiplier + b * b_multiplier + offset) >> shift, within the output's limits. The
 // multipliers have 15 bits; the offset holds the three zero points and the rounding.
 struct FixedAdd {
-  static FixedAdd of(const Graph& graph, const Node& node);
-
   uint8_t operator()(int32_t a, int32_t b) const {
     return static_cast<uint8_t>(
         std::clamp((a * a_multiplier + b * b_multiplier + offset) >> shift, low, high));
@@ -27,11 +28,9 @@ struct FixedAdd {
   int32_t high;
 };
 
-// The product of the steps from the two zero points, rescaled by the table "rescale". With a second entry
-// there it is PRelu: positive steps of `a` are rescaled by that, and not multiplied.
+// The product of the steps from the two zero points, rescaled. With `positive` it is PRelu: positive steps
+// of `a` are rescaled by that, and not multiplied.
 struct FixedMul {
-  static FixedMul of(const Graph& graph, const Node& node);
-
   int32_t operator()(int32_t a, int32_t b) const {
     const int32_t steps = a - a_zero_point;
     const auto product = static_cast<int32_t>((int64_t{steps} * (b - b_zero_point) + drop) >> drop);

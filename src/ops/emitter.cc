@@ -11,10 +11,6 @@ ValueId Emitter::input(size_t index) const {
   return origin_.inputs[index];
 }
 
-int64_t Emitter::int_attribute(std::string_view name, int64_t fallback) const {
-  return attributes().get<int64_t>(name, fallback);
-}
-
 int64_t Emitter::size(size_t index) const {
   const Ints list = sizes(index);
   require(list.size() == 1, "input ", index, " must be one number, but has shape ", shape(input(index)));
@@ -35,14 +31,14 @@ Values Emitter::emit_node(Node node, const std::vector<Type>& types) {
   return sink_(std::move(node));
 }
 
-ValueId Emitter::emit(const std::string& op, Values inputs, Attributes attributes) {
+ValueId Emitter::emit(Op op, Values inputs, Parameters parameters) {
   require(!inputs.empty() && inputs[0] != kNoValue, "input 0 is missing");
   const Type first = type(inputs[0]);
-  return emit_as(first, op, std::move(inputs), std::move(attributes));
+  return emit_as(first, op, std::move(inputs), std::move(parameters));
 }
 
-ValueId Emitter::emit_as(Type type, const std::string& op, Values inputs, Attributes attributes) {
-  return emit_node({.op = op, .inputs = std::move(inputs), .attributes = std::move(attributes)}, {type})[0];
+ValueId Emitter::emit_as(Type type, Op op, Values inputs, Parameters parameters) {
+  return emit_node({.op = op, .inputs = std::move(inputs), .parameters = std::move(parameters)}, {type})[0];
 }
 
 ValueId Emitter::encode(ValueId id, const std::optional<Encoding>& encoding) {
@@ -72,36 +68,36 @@ ValueId Emitter::positions(int64_t count, size_t later_axes) {
   }));
 }
 
-ValueId Emitter::reduce(const std::string& kind, ValueId x, const Ints& axes, bool keep_axes) {
-  return emit("Reduce" + kind, {x, ints(axes)}, {{"keepdims", int64_t{keep_axes}}});
+ValueId Emitter::reduce(Op op, ValueId x, const Ints& axes, bool keep_axes) {
+  return emit(op, {x, ints(axes)}, ReduceParameters{.keeps_axes = keep_axes});
 }
 
 ValueId Emitter::cast(ValueId x, Type to) {
-  return type(x) == to ? x : emit_as(to, "Cast", {x}, {{"to", static_cast<int64_t>(to)}});
+  return type(x) == to ? x : emit_as(to, Op::kCast, {x}, CastParameters{to});
 }
 
 ValueId Emitter::reshape(ValueId x, const Shape& shape) {
-  return emit("Reshape", {x, ints(shape)}, {{"allowzero", int64_t{1}}});
+  return emit(Op::kReshape, {x, ints(shape)}, ReshapeParameters{.allows_zero = true});
 }
 
 ValueId Emitter::reshape_like(ValueId x, ValueId other) {
-  return emit("Reshape", {x, shape_of(other)}, {{"allowzero", int64_t{1}}});
+  return emit(Op::kReshape, {x, shape_of(other)}, ReshapeParameters{.allows_zero = true});
 }
 
 ValueId Emitter::move_axis(ValueId x, int64_t from, int64_t to) {
-  return from == to ? x : emit("MoveAxis", {x}, {{"from", from}, {"to", to}});
+  return from == to ? x : emit(Op::kMoveAxis, {x}, MoveAxisParameters{from, to});
 }
 
 ValueId Emitter::slice(ValueId x, int64_t axis, int64_t start, int64_t end, int64_t step) {
-  return emit("Slice", {x, ints({start}), ints({end}), ints({axis}), ints({step})});
+  return emit(Op::kSlice, {x, ints({start}), ints({end}), ints({axis}), ints({step})});
 }
 
 ValueId Emitter::gather(ValueId x, ValueId indices, int64_t axis) {
-  return emit("Gather", {x, cast(indices, Type::kInt64)}, {{"axis", axis}});
+  return emit(Op::kGather, {x, cast(indices, Type::kInt64)}, AxisParameters{axis});
 }
 
 ValueId Emitter::pad(ValueId x, int64_t axis, int64_t before, int64_t after, ValueId fill) {
-  return before == 0 && after == 0 ? x : emit("Pad", {x, ints({before, after}), fill, ints({axis})});
+  return before == 0 && after == 0 ? x : emit(Op::kPad, {x, ints({before, after}), fill, ints({axis})});
 }
 
 }  // namespace staffa

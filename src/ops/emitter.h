@@ -17,11 +17,14 @@ class Emitter {
   // The node that is being replaced.
   const Graph& graph() const { return graph_; }
   const Node& node() const { return origin_; }
-  const Attributes& attributes() const { return origin_.attributes; }
+  template <typename T>
+  const T& parameters() const {
+    return origin_.parameters.as<T>();
+  }
   bool has_input(size_t index) const { return origin_.has_input(index); }
   ValueId input(size_t index) const;
   ValueId optional_input(size_t index) const { return has_input(index) ? origin_.inputs[index] : kNoValue; }
-  int64_t int_attribute(std::string_view name, int64_t fallback) const;
+
   // An input that is an integer constant: all of it, or its one element.
   Ints sizes(size_t index) const { return sizes_in(value(input(index))); }
   int64_t size(size_t index) const;
@@ -36,8 +39,8 @@ class Emitter {
 
   Values emit_node(Node node, const std::vector<Type>& types);
   // The result has the type of the first input.
-  ValueId emit(const std::string& op, Values inputs, Attributes attributes = {});
-  ValueId emit_as(Type type, const std::string& op, Values inputs, Attributes attributes = {});
+  ValueId emit(Op op, Values inputs, Parameters parameters = {});
+  ValueId emit_as(Type type, Op op, Values inputs, Parameters parameters = {});
   // Gives a value that was just written the encoding of the node's output, so that it can be fixed point.
   ValueId like_output(ValueId id) { return encode(id, graph_.output(origin_).encoding); }
   ValueId encode(ValueId id, const std::optional<Encoding>& encoding);
@@ -50,36 +53,43 @@ class Emitter {
   // 0 to count - 1, along the axis that has `later_axes` after it.
   ValueId positions(int64_t count, size_t later_axes = 0);
 
-  ValueId add(ValueId a, ValueId b) { return emit("Add", {a, b}); }
-  ValueId sub(ValueId a, ValueId b) { return emit("Sub", {a, b}); }
-  ValueId mul(ValueId a, ValueId b) { return emit("Mul", {a, b}); }
-  ValueId div(ValueId a, ValueId b) { return emit("Div", {a, b}); }
+  ValueId add(ValueId a, ValueId b) { return emit(Op::kAdd, {a, b}); }
+  ValueId sub(ValueId a, ValueId b) { return emit(Op::kSub, {a, b}); }
+  ValueId mul(ValueId a, ValueId b) { return emit(Op::kMul, {a, b}); }
+  ValueId div(ValueId a, ValueId b) { return emit(Op::kDiv, {a, b}); }
   // These two write nothing when there is nothing to do.
   ValueId times(ValueId x, double factor) { return factor == 1 ? x : mul(x, number_like(factor, x)); }
   ValueId plus(ValueId x, ValueId optional) { return optional == kNoValue ? x : add(x, optional); }
-  ValueId equal(ValueId a, ValueId b) { return emit_as(Type::kBool, "Equal", {a, b}); }
-  ValueId less(ValueId a, ValueId b) { return emit_as(Type::kBool, "Less", {a, b}); }
-  ValueId logical_not(ValueId x) { return emit("Xor", {x, number(1, Type::kBool)}); }
-  ValueId where(ValueId condition, ValueId yes, ValueId no) { return emit("Where", {yes, no, condition}); }
-  ValueId matmul(ValueId a, ValueId b) { return emit("MatMul", {a, b}); }
-  ValueId softmax(ValueId x, int64_t axis) { return emit("Softmax", {x}, {{"axis", axis}}); }
-  // `kind` is Sum, Mean, Max, Min or Prod. No axes means all.
-  ValueId reduce(const std::string& kind, ValueId x, const Ints& axes, bool keep_axes = true);
+  ValueId equal(ValueId a, ValueId b) { return emit_as(Type::kBool, Op::kEqual, {a, b}); }
+  ValueId less(ValueId a, ValueId b) { return emit_as(Type::kBool, Op::kLess, {a, b}); }
+  ValueId logical_not(ValueId x) { return emit(Op::kXor, {x, number(1, Type::kBool)}); }
+  ValueId where(ValueId condition, ValueId yes, ValueId no) { return emit(Op::kWhere, {yes, no, condition}); }
+  ValueId matmul(ValueId a, ValueId b) { return emit(Op::kMatMul, {a, b}); }
+  ValueId softmax(ValueId x, int64_t axis) { return emit(Op::kSoftmax, {x}, SoftmaxParameters{{axis}}); }
+  ValueId clip(ValueId x, Clamp limits) {
+    return emit_node({.op = Op::kClip, .inputs = {x}, .limits = limits}, {type(x)})[0];
+  }
+  // No axes means all.
+  ValueId reduce(Op op, ValueId x, const Ints& axes, bool keep_axes = true);
   ValueId cast(ValueId x, Type to);
 
-  ValueId shape_of(ValueId x) { return emit_as(Type::kInt64, "Shape", {x}); }
+  ValueId shape_of(ValueId x) { return emit_as(Type::kInt64, Op::kShape, {x}); }
   // A size of -1 takes what is left.
   ValueId reshape(ValueId x, const Shape& shape);
   // As ONNX's Reshape: a 0 also keeps the input's size.
-  ValueId regroup(ValueId x, const Shape& shape) { return emit("Reshape", {x, ints(shape)}); }
+  ValueId regroup(ValueId x, const Shape& shape) { return emit(Op::kReshape, {x, ints(shape)}); }
   ValueId reshape_like(ValueId x, ValueId other);
-  ValueId squeeze(ValueId x, const Ints& axes) { return emit("Squeeze", {x, ints(axes)}); }
-  ValueId unsqueeze(ValueId x, const Ints& axes) { return emit("Unsqueeze", {x, ints(axes)}); }
-  ValueId transpose(ValueId x, const Ints& order) { return emit("Transpose", {x}, {{"perm", order}}); }
+  ValueId squeeze(ValueId x, const Ints& axes) { return emit(Op::kSqueeze, {x, ints(axes)}); }
+  ValueId unsqueeze(ValueId x, const Ints& axes) { return emit(Op::kUnsqueeze, {x, ints(axes)}); }
+  ValueId transpose(ValueId x, const Ints& order) {
+    return emit(Op::kTranspose, {x}, TransposeParameters{order});
+  }
   ValueId move_axis(ValueId x, int64_t from, int64_t to);
-  ValueId expand(ValueId x, const Shape& shape) { return emit("Expand", {x, ints(shape)}); }
+  ValueId expand(ValueId x, const Shape& shape) { return emit(Op::kExpand, {x, ints(shape)}); }
   ValueId slice(ValueId x, int64_t axis, int64_t start, int64_t end = INT64_MAX, int64_t step = 1);
-  ValueId concat(Values parts, int64_t axis) { return emit("Concat", std::move(parts), {{"axis", axis}}); }
+  ValueId concat(Values parts, int64_t axis) {
+    return emit(Op::kConcat, std::move(parts), AxisParameters{axis});
+  }
   ValueId gather(ValueId x, ValueId indices, int64_t axis = 0);
   // A negative amount crops. Without `fill` it pads with zero.
   ValueId pad(ValueId x, int64_t axis, int64_t before, int64_t after, ValueId fill = kNoValue);

@@ -1,7 +1,6 @@
 #include "ops/fixed_point.h"
 
 #include "base/arithmetic.h"
-#include "ops/clamp.h"
 #include "ops/families.h"
 
 namespace staffa {
@@ -31,7 +30,7 @@ bool has_wide_encoding(const Value& value) { return value.encoding && value.enco
 }  // namespace
 
 CodeWidths::CodeWidths(const Graph& graph, const Node& node) : output(has_wide_encoding(graph.output(node))) {
-  const size_t count = node.op == "FixedConv" ? 2 : std::min(data_inputs(node).size(), inputs.size());
+  const size_t count = node.op == Op::kFixedConv ? 2 : std::min(data_inputs(node).size(), inputs.size());
   for (size_t i = 0; i < count; ++i) {
     inputs[i] = node.has_input(i) && has_wide_encoding(graph.input(node, i));
   }
@@ -43,15 +42,17 @@ const Encoding& encoding_of(const Value& value) {
 }
 
 OutputCodes OutputCodes::of(const Graph& graph, const Node& node) {
-  const Encoding& encoding = encoding_of(graph.output(node));
-  const Clamp clamp = Clamp::of(node);
+  return of(encoding_of(graph.output(node)), node.clamp());
+}
+
+OutputCodes OutputCodes::of(const Encoding& encoding, const Clamp& clamp) {
   const int32_t high = encoding.quantize(clamp.high);
   return {encoding.zero_point(), std::min(encoding.quantize(clamp.low), high), high, encoding.is_wide()};
 }
 
 std::vector<Operator> conversion_operators() {
-  return {{.name = "Quantize", .prepare = prepare_quantize},
-          {.name = "Dequantize", .prepare = prepare_dequantize}};
+  return {{.op = Op::kQuantize, .prepare = prepare_quantize},
+          {.op = Op::kDequantize, .prepare = prepare_dequantize}};
 }
 
 }  // namespace staffa

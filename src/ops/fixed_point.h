@@ -9,14 +9,6 @@
 
 namespace staffa {
 
-// A layer with this flag comes from a file of format 1, and keeps that format's tables and products.
-constexpr const char* kFormat1Arithmetic = "format1_arithmetic";
-
-// Gives `made`, which does some of the work of `source`, the same arithmetic.
-inline void inherit_arithmetic(const Node& source, Node& made) {
-  if (source.attributes.flag(kFormat1Arithmetic)) made.attributes.set(kFormat1Arithmetic, int64_t{1});
-}
-
 // These two round half up.
 constexpr int32_t multiply_q31(int32_t a, int32_t b) {
   return static_cast<int32_t>((int64_t{a} * b + (int64_t{1} << 30)) >> 31);
@@ -45,6 +37,7 @@ struct OutputCodes {
   int32_t high;
   bool is_wide = false;
 
+  static OutputCodes of(const Encoding& encoding, const Clamp& clamp);
   static OutputCodes of(const Graph& graph, const Node& node);
 
   int32_t code(int32_t steps) const {
@@ -92,15 +85,10 @@ struct CodeWidths {
 // Fails on a value that has no encoding.
 const Encoding& encoding_of(const Value& value);
 
-// A number that lowering left in the node's attributes, or 0.
-inline int32_t lowered_number(const Node& node, std::string_view name) {
-  return static_cast<int32_t>(node.attributes.get<int64_t>(name, 0));
-}
-
-// An array that lowering left in the node's attributes.
-template <typename T>
-std::span<const T> lowered_table(const Node& node, std::string_view name) {
-  return node.attributes.get<Tensor>(name).elements<T>();
-}
+// A user's operator has had the form of each tensor chosen for it before lowering.
+struct StatedForms {
+  std::vector<bool> coded_inputs;
+  std::vector<bool> coded_outputs;
+};
 
 }  // namespace staffa

@@ -52,8 +52,7 @@ ValueId transform(Emitter& e, ValueId x, int64_t length, bool inverse, bool ones
 
 Values expand_dft(Emitter& e) {
   const int64_t axis = e.size(2);
-  const bool inverse = e.attributes().flag("inverse");
-  const bool onesided = e.attributes().flag("onesided");
+  const auto [inverse, onesided] = e.parameters<DftParameters>();
   const int64_t points = e.shape(e.input(0))[normalize_axis(axis, e.rank(e.input(0)))];
   const int64_t length = e.has_input(1) ? e.size(1) : (inverse && onesided ? 2 * (points - 1) : points);
   return {e.move_axis(transform(e, e.move_axis(e.input(0), axis, -2), length, inverse, onesided), -2, axis)};
@@ -72,14 +71,14 @@ Values expand_stft(Emitter& e) {
   framing.factors.push_back({1, length, 1, 1});
   ValueId frames = e.reshape(framing.emit(e, signal), {shape[0], count, length, shape[2]});
   if (e.has_input(2)) frames = e.mul(frames, e.reshape(e.input(2), {length, 1}));
-  return {transform(e, frames, length, false, e.int_attribute("onesided", 1) != 0)};
+  return {transform(e, frames, length, false, e.parameters<StftParameters>().is_onesided)};
 }
 
 }  // namespace
 
 std::vector<Operator> fourier_operators() {
-  return {{.name = "DFT", .expand = expand_dft, .size_inputs = inputs_at(1, 2)},
-          {.name = "STFT", .expand = expand_stft, .size_inputs = inputs_at(1, 3)}};
+  return {{.op = Op::kDFT, .expand = expand_dft, .size_inputs = inputs_at(1, 2)},
+          {.op = Op::kSTFT, .expand = expand_stft, .size_inputs = inputs_at(1, 3)}};
 }
 
 }  // namespace staffa

@@ -22,18 +22,11 @@ struct Taps {
 
 class AxisSampler {
  public:
-  explicit AxisSampler(const Attributes& attributes) : aligns_corners_(attributes.flag("align_corners")) {
-    static const std::map<std::string_view, int> kReaches = {
-        {"nearest", 0}, {"linear", 1}, {"bilinear", 1}, {"cubic", 2}, {"bicubic", 2}};
-    const auto mode = attributes.get<std::string>("mode", "linear");
-    const auto padding = attributes.get<std::string>("padding_mode", "zeros");
-    require(kReaches.contains(mode), "'mode' is ", quote(mode));
-    require(padding == "zeros" || padding == "border" || padding == "reflection", "'padding_mode' is ",
-            quote(padding));
-    reach_ = kReaches.at(mode);
-    pads_with_zeros_ = padding == "zeros";
-    reflects_ = padding == "reflection";
-  }
+  explicit AxisSampler(const GridParameters& p)
+      : aligns_corners_(p.aligns_corners),
+        reach_(p.mode == Interpolation::kNearest ? 0 : (p.mode == Interpolation::kLinear ? 1 : 2)),
+        pads_with_zeros_(p.padding == GridParameters::Padding::kZeros),
+        reflects_(p.padding == GridParameters::Padding::kReflection) {}
 
   Taps operator()(float coordinate, int64_t length) const {
     const auto size = static_cast<float>(length);
@@ -64,9 +57,9 @@ class AxisSampler {
   }
 
   bool aligns_corners_;
-  int reach_ = 1;
-  bool pads_with_zeros_ = true;
-  bool reflects_ = false;
+  int reach_;
+  bool pads_with_zeros_;
+  bool reflects_;
 };
 
 std::vector<TensorInfo> infer_sample(const Graph& graph, const Node& node) {
@@ -78,7 +71,7 @@ std::vector<TensorInfo> infer_sample(const Graph& graph, const Node& node) {
               grid[0] == input[0] && grid.back() == std::ssize(input) - 2 &&
               element_count(std::span(input).subspan(2)) > 0,
           "a grid of shape ", grid, " does not fit an input of shape ", input);
-  static_cast<void>(AxisSampler(node.attributes));
+
   Shape shape(grid.begin(), grid.end() - 1);
   shape.insert(shape.begin() + 1, input[1]);
   return {{Type::kFloat32, shape}};
@@ -102,7 +95,7 @@ Kernel prepare_sample(const Graph& graph, const Node& node) {
   const Shape& input = graph.input(node, 0).shape;
   std::array<int64_t, kMostAxes> lengths{1, 1, 1};
   std::reverse_copy(input.begin() + 2, input.end(), lengths.begin());
-  return [lengths, sampler = AxisSampler(node.attributes), axes = input.size() - 2,
+  return [lengths, sampler = AxisSampler(node.parameters.as<GridParameters>()), axes = input.size() - 2,
           from = AxisSplit::around(input, 1),
           to = AxisSplit::around(graph.output(node).shape, 1)](const Operands& operands) {
     const Taps only_place{.count = 1, .weights = {1}};
@@ -125,7 +118,7 @@ Values expand_affine_grid(Emitter& e) {
   const int64_t axes = std::ssize(shape) - 2;
   require_shape(e.value(e.input(0)), {shape[0], axes, axes + 1});
   const int64_t points = element_count(std::span(shape).subspan(2));
-  const bool aligns_corners = e.attributes().flag("align_corners");
+  const bool aligns_corners = e.parameters<GridParameters>().aligns_corners;
   std::vector<double> base(checked_mul(points, axes + 1), 1);
   for (int64_t point = 0; point < points; ++point) {
     for (int64_t d = 0, rest = point; d < axes; rest /= shape[axes + 1 - d++]) {
@@ -145,8 +138,8 @@ Values expand_affine_grid(Emitter& e) {
 }  // namespace
 
 std::vector<Operator> grid_operators() {
-  return {{.name = "GridSample", .infer = infer_sample, .prepare = prepare_sample},
-          {.name = "AffineGrid", .expand = expand_affine_grid, .size_inputs = inputs_at(1)}};
+  return {{.op = Op::kGridSample, .infer = infer_sample, .prepare = prepare_sample},
+          {.op = Op::kAffineGrid, .expand = expand_affine_grid, .size_inputs = inputs_at(1)}};
 }
 
 }  // namespace staffa

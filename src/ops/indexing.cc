@@ -1,6 +1,5 @@
-// Gather(x, indices), GatherElements, GatherND, ScatterElements(x, updates, indices) and ScatterND, with
-// ONNX's attributes. A scatter's "combine" names the binary operator that merges an update; without it, the
-// update replaces. Indices are int64, count from the end when negative, and fail the run when out of range.
+// Gather(x, indices), GatherElements, GatherND, ScatterElements(x, updates, indices) and ScatterND.
+// Indices are int64, count from the end when negative, and fail the run when out of range.
 #include <algorithm>
 
 #include "ops/binary.h"
@@ -71,7 +70,8 @@ struct Elements {
 
 struct Tuples {
   Tuples(const Graph& graph, const Node& node, const Shape& indices)
-      : shape(graph.input(node, 0).shape), batch_axes(node.attributes.get<int64_t>("batch_dims", 0)) {
+      : shape(graph.input(node, 0).shape),
+        batch_axes(node.op == Op::kGatherND ? node.parameters.as<GatherNdParameters>().batch_axes : 0) {
     require(batch_axes >= 0 && batch_axes < std::ssize(indices) &&
                 indices.back() <= std::ssize(shape) - batch_axes &&
                 std::equal(indices.begin(), indices.begin() + batch_axes, shape.begin()),
@@ -110,8 +110,8 @@ Selection select(const Graph& graph, const Node& node, size_t indices) {
 }
 
 template <typename Selection>
-Operator gather(std::string_view name, LayoutRule layout = LayoutRule::kAsGiven) {
-  return {.name = name,
+Operator gather(Op op, LayoutRule layout = LayoutRule::kAsGiven) {
+  return {.op = op,
           .infer = [](const Graph& graph, const Node& node) -> std::vector<TensorInfo> {
             return {{graph.input(node, 0).real_type(), select<Selection>(graph, node, 1).selected}};
           },
@@ -129,10 +129,8 @@ Operator gather(std::string_view name, LayoutRule layout = LayoutRule::kAsGiven)
 }
 
 BinaryRow combiner(const Graph& graph, const Node& node) {
-  if (!node.attributes.has("combine")) return nullptr;
-  const auto& name = node.attributes.get<std::string>("combine");
-  require(name == "Add" || name == "Mul" || name == "Max" || name == "Min", "'combine' is ", quote(name));
-  return binary_row(name, graph.input(node, 0).real_type());
+  const std::optional<Op> op = node.parameters.as<ScatterParameters>().combine;
+  return op ? binary_row(*op, graph.input(node, 0).real_type()) : nullptr;
 }
 
 template <typename Selection>
@@ -167,19 +165,19 @@ Kernel prepare_scatter(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> indexing_operators() {
-  return {gather<Slices>("Gather", LayoutRule::kAlongAxis),
-          gather<Elements>("GatherElements"),
-          gather<Tuples>("GatherND"),
+  return {gather<Slices>(Op::kGather, LayoutRule::kAlongAxis),
+          gather<Elements>(Op::kGatherElements),
+          gather<Tuples>(Op::kGatherND),
           // Its axis is its third input.
-          {.name = "GatherAlong",
+          {.op = Op::kGatherAlong,
            .expand = [](Emitter& e) { return Values{e.gather(e.input(0), e.input(1), e.size(2))}; },
            .size_inputs = inputs_at(2),
            .only_selects = true},
-          {.name = "ScatterElements",
+          {.op = Op::kScatterElements,
            .infer = infer_scatter<Elements>,
            .prepare = prepare_scatter<Elements>,
            .data_inputs = 2},
-          {.name = "ScatterND",
+          {.op = Op::kScatterND,
            .infer = infer_scatter<Tuples>,
            .prepare = prepare_scatter<Tuples>,
            .data_inputs = 2}};

@@ -24,8 +24,9 @@ Encoding grouping(const Graph& graph, const Node& node, Type code_type) {
             scales.shape, " and its zero points ", zero_points.shape);
   }
   if (element_count(scales.shape) == 1) return {};
-  const Encoding groups{.axis = static_cast<int>(axis_of(graph, node, 1)),
-                        .block_size = node.attributes.get<int64_t>("block_size", 0)};
+  const auto& p = node.parameters.as<QuantizeLinearParameters>();
+  const Encoding groups{.axis = static_cast<int>(normalize_axis(p.axis, graph.input(node, 0).shape.size())),
+                        .block_size = p.block_size};
   require(groups.block_size >= 0, "'block_size' is ", groups.block_size);
   Shape due = graph.input(node, 0).shape;
   if (groups.block_size > 0) due[groups.axis] = ceil_div(due[groups.axis], groups.block_size);
@@ -35,10 +36,9 @@ Encoding grouping(const Graph& graph, const Node& node, Type code_type) {
 
 std::vector<TensorInfo> infer_quantize(const Graph& graph, const Node& node) {
   require_float(graph.input(node, 0));
-  const std::optional<Type> type = type_from_number(node.attributes.get<int64_t>("to"));
-  require(type.has_value(), "'to' names no type");
-  grouping(graph, node, *type);
-  return {{*type, graph.input(node, 0).shape}};
+  const Type type = node.parameters.as<QuantizeLinearParameters>().to;
+  grouping(graph, node, type);
+  return {{type, graph.input(node, 0).shape}};
 }
 
 std::vector<TensorInfo> infer_dequantize(const Graph& graph, const Node& node) {
@@ -86,18 +86,16 @@ Values expand_dequantize(Emitter& e) {
 
 std::vector<TensorInfo> infer_rounding(const Graph& graph, const Node& node) {
   require_float(graph.input(node, 0));
-  require(node.attributes.get<int64_t>("low") <= node.attributes.get<int64_t>("high"),
-          "its limits are crossed");
+
   return {{Type::kFloat32, graph.input(node, 0).shape}};
 }
 
 Kernel prepare_rounding(const Graph& graph, const Node& node) {
-  return [count = element_count(graph.output(node).shape), scale = node.attributes.get<float>("scale"),
-          low = node.attributes.get<int64_t>("low"),
-          high = node.attributes.get<int64_t>("high")](const Operands& operands) {
+  return [count = element_count(graph.output(node).shape),
+          p = node.parameters.as<RoundingParameters>()](const Operands& operands) {
     const auto* input = operands.in<float>(0);
     std::transform(input, input + count, operands.out<float>(), [&](float x) {
-      return static_cast<float>(std::clamp(round_to_int(x / scale), low, high)) * scale;
+      return static_cast<float>(std::clamp(round_to_int(x / p.scale), p.low, p.high)) * p.scale;
     });
   };
 }
@@ -123,19 +121,18 @@ std::optional<Encoding> stated_encoding(const Graph& graph, const Node& node, co
   return is_sound ? std::optional(encoding) : std::nullopt;
 }
 
-Attributes rounding_to(const Encoding& encoding) {
-  return {{"scale", encoding.scale()},
-          {"low", encoding.lowest() - encoding.zero_point()},
-          {"high", encoding.highest() - encoding.zero_point()}};
+RoundingParameters rounding_to(const Encoding& encoding) {
+  return {encoding.scale(), encoding.lowest() - encoding.zero_point(),
+          encoding.highest() - encoding.zero_point()};
 }
 
 std::vector<Operator> linear_quantization_operators() {
-  return {{.name = "QuantizeLinear", .infer = infer_quantize, .prepare = prepare<true>},
-          {.name = "DequantizeLinear",
+  return {{.op = Op::kQuantizeLinear, .infer = infer_quantize, .prepare = prepare<true>},
+          {.op = Op::kDequantizeLinear,
            .infer = infer_dequantize,
            .prepare = prepare<false>,
            .expand = expand_dequantize},
-          {.name = "RoundToCodes",
+          {.op = Op::kRoundToCodes,
            .infer = infer_rounding,
            .prepare = prepare_rounding,
            .layout = LayoutRule::kElementwise}};

@@ -1,7 +1,6 @@
 // Quantisation that a model states in nodes. `passes/adopt_encodings` turns what it can into encodings.
 //
-// QuantizeLinear(x, scale, zero_point?) and DequantizeLinear are ONNX's, on float32. The codes' type is "to".
-// RoundToCodes(x) moves each value to the nearest multiple of "scale", from "low" to "high" steps. It keeps
+// QuantizeLinear(x, scale, zero_point?) and DequantizeLinear are ONNX's, on float32. // RoundToCodes(x) keeps
 // the rounding and the clipping of a quantised model wherever that runs in float32.
 #pragma once
 
@@ -13,6 +12,6 @@ namespace staffa {
 // sound constants. Unless `codes` is a constant, it must be per tensor.
 std::optional<Encoding> stated_encoding(const Graph& graph, const Node& node, const Value& codes);
 
-Attributes rounding_to(const Encoding& encoding);
+RoundingParameters rounding_to(const Encoding& encoding);
 
 }  // namespace staffa

@@ -1,6 +1,5 @@
 #include "ops/matmul.h"
 
-#include "ops/clamp.h"
 #include "ops/families.h"
 
 namespace staffa {
@@ -9,8 +8,8 @@ namespace {
 std::vector<TensorInfo> infer(const Graph& graph, const Node& node) {
   const Value& a = graph.input(node, 0);
   require_same_type(a, graph.input(node, 1));
-  if (Clamp::is_on(node)) require_float(a);
-  if (node.attributes.has("rank")) require_rank(a, node.attributes.get<int64_t>("rank"));
+  if (node.limits) require_float(a);
+  if (const auto rank = node.parameters.as<MatMulParameters>().rank) require_rank(a, *rank);
   return {{a.real_type(), MatMulShape::of(graph, node).output}};
 }
 
@@ -57,7 +56,7 @@ Kernel prepare_plain(const Graph& graph, const Node& node) {
   if (type != Type::kFloat32) fail(Status::kUnsupported, "it is not supported on ", type);
   return multiplying<float>(
       shape, [](double a, double b) { return a * b; },
-      [clamp = Clamp::of(node)](double sum) { return clamp(static_cast<float>(sum)); });
+      [clamp = node.clamp()](double sum) { return clamp(static_cast<float>(sum)); });
 }
 
 Kernel prepare_integer(const Graph& graph, const Node& node) {
@@ -89,9 +88,7 @@ Shape batch_axes(const Shape& operand) {
   return {operand.begin(), operand.end() - std::min<int64_t>(std::ssize(operand), 2)};
 }
 
-MatMulShape MatMulShape::of(const Graph& graph, const Node& node) {
-  const Shape& a = graph.input(node, 0).shape;
-  const Shape& b = graph.input(node, 1).shape;
+MatMulShape MatMulShape::of(const Shape& a, const Shape& b) {
   require(!a.empty() && !b.empty() && a.back() == b[b.size() > 1 ? b.size() - 2 : 0],
           "it cannot multiply shapes ", a, " and ", b);
   const Shape batch = broadcast_shapes(batch_axes(a), batch_axes(b));
@@ -111,24 +108,24 @@ FixedMatMul FixedMatMul::of(const Graph& graph, const Node& node) {
   return {.shape = MatMulShape::of(graph, node),
           .a_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
           .b_zero_point = encoding_of(graph.input(node, 1)).zero_point(),
-          .rescale = lowered_table<Rescale>(node, "rescale")[0],
+          .rescale = node.parameters.as<FixedMatMulParameters>().rescale,
           .output = OutputCodes::of(graph, node),
-          .drop = lowered_number(node, "drop")};
+          .drop = node.parameters.as<FixedMatMulParameters>().drop};
 }
 
 std::vector<Operator> matmul_operators() {
-  return {{.name = "MatMul",
+  return {{.op = Op::kMatMul,
            .infer = infer,
            .prepare = prepare_plain,
            .depth = depth,
            .data_inputs = 2,
            .takes_clamp = true},
-          {.name = "IntegerMatMul",
+          {.op = Op::kIntegerMatMul,
            .infer = infer_integer,
            .prepare = prepare_integer,
            .depth = depth,
            .data_inputs = 2},
-          {.name = "FixedMatMul", .prepare = prepare_fixed, .depth = depth, .data_inputs = 2}};
+          {.op = Op::kFixedMatMul, .prepare = prepare_fixed, .depth = depth, .data_inputs = 2}};
 }
 
 }  // namespace staffa

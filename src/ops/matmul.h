@@ -1,6 +1,5 @@
-// MatMul(a, b), as NumPy's; "rank", when set, demands one of `a`. A constant matrix `b` makes it a Conv
-// before it gets here. IntegerMatMul multiplies int16 steps of up to 255 in size, and gives int32.
-// FixedMatMul is the same on codes, with a table "rescale" of one entry.
+// MatMul(a, b), as NumPy's. A constant matrix `b` makes it a Conv before it gets here. IntegerMatMul
+// multiplies int16 steps of up to 255 in size, and gives int32. FixedMatMul is the same on codes.
 #pragma once
 
 #include "base/strided.h"
@@ -9,7 +8,10 @@
 namespace staffa {
 
 struct MatMulShape {
-  static MatMulShape of(const Graph& graph, const Node& node);
+  static MatMulShape of(const Shape& a, const Shape& b);
+  static MatMulShape of(const Graph& graph, const Node& node) {
+    return of(graph.input(node, 0).shape, graph.input(node, 1).shape);
+  }
 
   // Calls `visit(a, b, output)` with the element offsets of each pair of matrices and of their product.
   template <typename Visit>
@@ -35,6 +37,11 @@ struct MatMulShape {
 // An operand's axes before those of its matrix.
 Shape batch_axes(const Shape& operand);
 
+struct FixedMatMulParameters {
+  Rescale rescale;
+  int32_t drop;  // The bits that a sum loses to fit in 32: up to 8 for each 16-bit operand.
+};
+
 struct FixedMatMul {
   static FixedMatMul of(const Graph& graph, const Node& node);
 
@@ -45,7 +52,7 @@ struct FixedMatMul {
   int32_t b_zero_point;
   Rescale rescale;
   OutputCodes output;
-  int32_t drop;  // The bits that a sum loses to fit in 32: up to 8 for each 16-bit operand.
+  int32_t drop;
 };
 
 }  // namespace staffa

@@ -24,16 +24,18 @@ StridedSource transpose_source(const Graph& graph, const Node& node) {
 
 Values expand_move_axis(Emitter& e) {
   const size_t rank = e.rank(e.input(0));
-  const auto from = static_cast<int64_t>(normalize_axis(e.int_attribute("from", 0), rank));
+  const auto from = static_cast<int64_t>(normalize_axis(e.parameters<MoveAxisParameters>().from, rank));
   Ints order = first_integers(rank);
   std::erase(order, from);
-  order.insert(order.begin() + static_cast<int64_t>(normalize_axis(e.int_attribute("to", 0), rank)), from);
+  order.insert(
+      order.begin() + static_cast<int64_t>(normalize_axis(e.parameters<MoveAxisParameters>().to, rank)),
+      from);
   return {e.transpose(e.input(0), order)};
 }
 
 std::vector<TensorInfo> infer_rearrange(const Graph& graph, const Node& node) {
   const Value& input = graph.input(node, 0);
-  const Rearrangement copy = Rearrangement::of(node);
+  const auto& copy = node.parameters.as<Rearrangement>();
   require_rank(input, copy.starts.size());
   Shape shape(input.shape.size(), 1);
   Ints lowest = copy.starts;
@@ -56,7 +58,7 @@ std::vector<TensorInfo> infer_rearrange(const Graph& graph, const Node& node) {
 }
 
 StridedSource rearrange_source(const Graph& graph, const Node& node) {
-  Rearrangement copy = Rearrangement::of(node);
+  Rearrangement copy = node.parameters.as<Rearrangement>();
   std::ranges::stable_sort(copy.factors, {}, &Rearrangement::Factor::to_axis);
   const Shape strides = dense_strides(graph.input(node, 0).shape);
   StridedSource source{
@@ -79,13 +81,9 @@ Kernel prepare_strided_copy(const Graph& graph, const Node& node) {
   };
 }
 
-size_t concat_axis(const Graph& graph, const Node& node) {
-  return normalize_axis(node.attributes.get<int64_t>("axis"), graph.input(node, 0).shape.size());
-}
-
 std::vector<TensorInfo> infer_concat(const Graph& graph, const Node& node) {
   const Value& first = graph.input(node, 0);
-  const size_t axis = concat_axis(graph, node);
+  const size_t axis = axis_of(graph, node);
   Shape shape = first.shape;
   for (size_t i = 1; i < node.inputs.size(); ++i) {
     const Value& part = graph.input(node, i);
@@ -116,7 +114,7 @@ Ints transpose_order(const Graph& graph, const Node& node) {
   const Shape& shape = graph.input(node, 0).shape;
   Ints reversed(shape.size());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
-  Ints order = node.attributes.get<Ints>("perm", reversed);
+  Ints order = node.parameters.as<TransposeParameters>().order.value_or(reversed);
   require(std::ranges::is_permutation(order, reversed), "'perm' is ", order, ", but its input has shape ",
           shape);
   return order;
@@ -140,26 +138,6 @@ Rearrangement Rearrangement::whole(const Shape& shape) {
   return copy;
 }
 
-Rearrangement Rearrangement::of(const Node& node) {
-  Rearrangement copy{.starts = node.attributes.get<Ints>("starts")};
-  const Ints& list = node.attributes.get<Ints>("factors");
-  const auto axis = [&](int64_t given) {
-    return static_cast<int64_t>(normalize_axis(given, copy.starts.size()));
-  };
-  for (size_t i = 0; i + 4 <= list.size(); i += 4) {
-    copy.factors.push_back({axis(list[i]), list[i + 1], axis(list[i + 2]), list[i + 3]});
-  }
-  return copy;
-}
-
-Attributes Rearrangement::attributes() const {
-  Ints list;
-  for (const Factor& factor : factors) {
-    list.insert(list.end(), {factor.to_axis, factor.size, factor.from_axis, factor.step});
-  }
-  return {{"starts", starts}, {"factors", list}};
-}
-
 Rearrangement Rearrangement::renumbered(const Ints& new_places) const {
   Rearrangement copy = *this;
   for (size_t d = 0; d < starts.size(); ++d) copy.starts[new_places[d]] = starts[d];
@@ -171,7 +149,7 @@ Rearrangement Rearrangement::renumbered(const Ints& new_places) const {
 }
 
 ValueId Rearrangement::emit(Emitter& emitter, ValueId x) const {
-  return *this == whole(emitter.shape(x)) ? x : emitter.emit("Rearrange", {x}, attributes());
+  return *this == whole(emitter.shape(x)) ? x : emitter.emit(Op::kRearrange, {x}, *this);
 }
 
 Kernel prepare_alias(const Graph& graph, const Node& node) {
@@ -184,7 +162,7 @@ Kernel prepare_alias(const Graph& graph, const Node& node) {
 }
 
 ConcatRows ConcatRows::of(const Graph& graph, const Node& node) {
-  const size_t axis = concat_axis(graph, node);
+  const size_t axis = axis_of(graph, node);
   ConcatRows concat{.rows = element_count(std::span(graph.output(node).shape).first(axis))};
   for (const ValueId id : node.inputs) {
     const Value& part = graph.values[id];
@@ -194,19 +172,19 @@ ConcatRows ConcatRows::of(const Graph& graph, const Node& node) {
 }
 
 std::vector<Operator> movement_operators() {
-  return {{.name = "Transpose",
+  return {{.op = Op::kTranspose,
            .infer = infer_transpose,
            .prepare = prepare_strided_copy,
            .source = transpose_source,
            .only_selects = true},
-          {.name = "MoveAxis", .expand = expand_move_axis, .only_selects = true},
-          {.name = "Rearrange",
+          {.op = Op::kMoveAxis, .expand = expand_move_axis, .only_selects = true},
+          {.op = Op::kRearrange,
            .infer = infer_rearrange,
            .prepare = prepare_strided_copy,
            .source = rearrange_source,
            .layout = LayoutRule::kRearranges,
            .only_selects = true},
-          {.name = "Concat",
+          {.op = Op::kConcat,
            .infer = infer_concat,
            .prepare = prepare_concat,
            .data_inputs = Operator::kEveryInput,

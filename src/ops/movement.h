@@ -1,6 +1,5 @@
-// The primitive operators that move elements of any type without changing them: Transpose and Concat, with
-// ONNX's attributes, and Rearrange. MoveAxis(x) is the Transpose that takes the axis "from" to the place
-// "to".
+// The primitive operators that move elements of any type without changing them: Transpose, Concat and
+// Rearrange. MoveAxis(x) is the Transpose that takes one axis to another place.
 #pragma once
 
 #include "ops/operator.h"
@@ -30,10 +29,9 @@ struct Rearrangement {
 
   // A copy of all of a tensor: one factor for each axis.
   static Rearrangement whole(const Shape& shape);
-  static Rearrangement of(const Node& node);
 
   bool operator==(const Rearrangement&) const = default;
-  Attributes attributes() const;
+
   // The same copy, once each axis `a` of both tensors has moved to `new_places[a]`.
   Rearrangement renumbered(const Ints& new_places) const;
   // Writes a Rearrange, unless it would copy all of `x` as it is.

@@ -1,6 +1,8 @@
 #include "ops/normalization.h"
 
+#include <bit>
 #include <cmath>
+
 #include "ops/emitter.h"
 #include "ops/families.h"
 
@@ -21,20 +23,19 @@ std::vector<TensorInfo> infer_batch_norm(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_batch_norm(const Graph& graph, const Node& node) {
-  return
-      [split = AxisSplit::around(graph.output(node).shape, 1),
-       epsilon = double{node.attributes.get<float>("epsilon", kDefaultEpsilon)}](const Operands& operands) {
-        const auto* input = operands.in<float>(0);
-        auto* output = operands.out<float>();
-        for (int64_t plane = 0; plane < split.outer * split.length; ++plane) {
-          const auto statistic = [&](size_t index) {
-            return double{operands.in<float>(index)[plane % split.length]};
-          };
-          const double scale = statistic(1) / std::sqrt(statistic(4) + epsilon);
-          const double shift = statistic(2) - statistic(3) * scale;
-          for (int64_t i = 0; i < split.inner; ++i) *output++ = static_cast<float>(*input++ * scale + shift);
-        }
+  return [split = AxisSplit::around(graph.output(node).shape, 1),
+          epsilon = double{node.parameters.as<BatchNormParameters>().epsilon}](const Operands& operands) {
+    const auto* input = operands.in<float>(0);
+    auto* output = operands.out<float>();
+    for (int64_t plane = 0; plane < split.outer * split.length; ++plane) {
+      const auto statistic = [&](size_t index) {
+        return double{operands.in<float>(index)[plane % split.length]};
       };
+      const double scale = statistic(1) / std::sqrt(statistic(4) + epsilon);
+      const double shift = statistic(2) - statistic(3) * scale;
+      for (int64_t i = 0; i < split.inner; ++i) *output++ = static_cast<float>(*input++ * scale + shift);
+    }
+  };
 }
 
 std::vector<TensorInfo> infer_layer_norm(const Graph& graph, const Node& node) {
@@ -48,20 +49,21 @@ std::vector<TensorInfo> infer_layer_norm(const Graph& graph, const Node& node) {
 // The kernel takes a scale and a bias that have the shape of a line. Others broadcast in nodes of their own.
 Values expand_layer_norm(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
-  const Shape line(shape.begin() + static_cast<int64_t>(axis_of(e.graph(), e.node(), -1)), shape.end());
+  const size_t first = normalize_axis(e.parameters<LayerNormParameters>().first_axis, shape.size());
+  const Shape line(shape.begin() + static_cast<int64_t>(first), shape.end());
   const auto fits = [&](size_t index) {
     return !e.has_input(index) ||
            (e.shape(e.input(index)) == line && layer_norm_split(e.graph(), e.node()).inner == 1);
   };
   if (fits(1) && fits(2)) return {};
-  const ValueId x = e.emit("LayerNorm", {e.input(0)}, e.attributes());
+  const ValueId x = e.emit(Op::kLayerNorm, {e.input(0)}, e.node().parameters);
   return {e.plus(e.has_input(1) ? e.mul(x, e.input(1)) : x, e.optional_input(2))};
 }
 
 Kernel prepare_layer_norm(const Graph& graph, const Node& node) {
-  return [split = layer_norm_split(graph, node), centers = !node.attributes.flag("uncentered"),
-          epsilon =
-              double{node.attributes.get<float>("epsilon", kDefaultEpsilon)}](const Operands& operands) {
+  const auto& p = node.parameters.as<LayerNormParameters>();
+  return [split = layer_norm_split(graph, node), centers = !p.is_uncentered,
+          epsilon = double{p.epsilon}](const Operands& operands) {
     const auto* scale = operands.in<float>(1);
     const auto* bias = operands.in<float>(2);
     const auto length = static_cast<double>(split.length);
@@ -114,8 +116,8 @@ Kernel prepare_softmax(const Graph& graph, const Node& node) {
   };
 }
 
-Kernel prepare_fixed_softmax(const Graph& graph, const Node& node) {
-  return [softmax = FixedSoftmax::of(graph, node)](const Operands& operands) {
+Kernel prepare_fixed_softmax(const Graph&, const Node& node) {
+  return [softmax = node.parameters.as<FixedSoftmax>()](const Operands& operands) {
     const AxisSplit& split = softmax.split;
     const int64_t end = split.length * split.inner;
     for_each_line<uint8_t>(split, operands, [&](const uint8_t* input, uint8_t* output, uint8_t largest) {
@@ -130,42 +132,96 @@ Kernel prepare_fixed_softmax(const Graph& graph, const Node& node) {
   };
 }
 
+// Rounded down.
+uint64_t square_root(uint64_t x) {
+  uint64_t root = 0;
+  for (uint64_t bit = uint64_t{1} << 31; bit > 0; bit >>= 1) {
+    if ((root + bit) * (root + bit) <= x) root += bit;
+  }
+  return root;
+}
+
+template <typename Normalization>
+Kernel prepare_lines(const Graph& graph, const Node& node) {
+  return [rule = node.parameters.as<Normalization>(),
+          widths = CodeWidths(graph, node)](const Operands& operands) {
+    for (int64_t line = 0; line < rule.split.lines(); ++line) {
+      run_line(rule, widths.in(operands) + rule.split.start(line),
+               widths.out(operands) + rule.split.start(line));
+    }
+  };
+}
+
 }  // namespace
+
+FixedLayerNorm::Line FixedLayerNorm::line(uint64_t sum, uint64_t squares) const {
+  const uint64_t length = split.length;
+  const uint64_t centre = fixed_centre ? *fixed_centre * length : sum;
+  const uint64_t variance = length * squares + centre * centre - 2 * centre * sum + epsilon;
+  // Shifted to have 61 or 62 bits, the variance has a root of 31.
+  const int scaling = (std::countl_zero(variance) - 2) / 2;
+  const uint64_t root = square_root(variance << (2 * scaling));
+  const int kept = std::min(scaling, 30 - kNormalBits);
+  return {static_cast<int32_t>(centre), scaling - kept,
+          static_cast<int32_t>(((uint64_t{1} << (31 + kNormalBits + kept)) - 1) / root)};
+}
+
+void run_line(const WideSoftmax& softmax, CodesIn input, CodesOut output) {
+  const int64_t step = softmax.split.inner;
+  const int64_t end = softmax.split.length * step;
+  int32_t largest = 0;
+  for (int64_t i = 0; i < end; i += step) largest = std::max(largest, input[i]);
+  uint64_t sum = 0;
+  for (int64_t i = 0; i < end; i += step) sum += softmax.exponential(largest - input[i]);
+  const auto factor = static_cast<int32_t>(softmax.numerator / std::max<uint64_t>(sum, 1));
+  for (int64_t i = 0; i < end; i += step) {
+    output.set(i, softmax.code(softmax.exponential(largest - input[i]), factor));
+  }
+}
+
+void run_line(const FixedLayerNorm& norm, CodesIn input, CodesOut output) {
+  const int64_t step = norm.split.inner;
+  uint64_t sum = 0;
+  uint64_t squares = 0;
+  for (int64_t i = 0; i < norm.split.length; ++i) {
+    const uint64_t code = input[i * step];
+    sum += code;
+    squares += code * code;
+  }
+  const FixedLayerNorm::Line line = norm.line(sum, squares);
+  for (int64_t i = 0; i < norm.split.length; ++i) output.set(i * step, norm.code(line, i, input[i * step]));
+}
 
 AxisSplit layer_norm_split(const Graph& graph, const Node& node) {
   const std::span<const int64_t> shape = graph.input(node, 0).shape;
-  const size_t first = axis_of(graph, node, -1);
-  const size_t last = normalize_axis(node.attributes.get<int64_t>("last_axis", -1), shape.size());
+  const auto& p = node.parameters.as<LayerNormParameters>();
+  const size_t first = normalize_axis(p.first_axis, shape.size());
+  const size_t last = normalize_axis(p.last_axis, shape.size());
   require(first <= last, "its axes run from ", first, " to ", last);
   return {element_count(shape.first(first)), element_count(shape.subspan(first, last + 1 - first)),
           element_count(shape.subspan(last + 1))};
 }
 
 AxisSplit softmax_split(const Graph& graph, const Node& node) {
-  const Shape& shape = graph.input(node, 0).shape;
-  const AxisSplit split =
-      AxisSplit::around(shape, normalize_axis(node.attributes.get<int64_t>("axis"), shape.size()));
-  return node.attributes.flag("flatten") ? AxisSplit{split.outer, split.length * split.inner, 1} : split;
-}
-
-FixedSoftmax FixedSoftmax::of(const Graph& graph, const Node& node) {
-  return {.split = softmax_split(graph, node),
-          .exp = lowered_table<uint32_t>(node, "exp"),
-          .numerator = static_cast<uint64_t>(node.attributes.get<int64_t>("numerator")),
-          .output = OutputCodes::of(graph, node)};
+  const AxisSplit split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node));
+  return node.parameters.as<SoftmaxParameters>().flattens
+             ? AxisSplit{split.outer, split.length * split.inner, 1}
+             : split;
 }
 
 std::vector<Operator> normalization_operators() {
-  return {{.name = "BatchNorm", .infer = infer_batch_norm, .prepare = prepare_batch_norm},
-          {.name = "LayerNorm",
+  return {{.op = Op::kBatchNorm, .infer = infer_batch_norm, .prepare = prepare_batch_norm},
+          {.op = Op::kLayerNorm,
            .infer = infer_layer_norm,
            .prepare = prepare_layer_norm,
            .expand = expand_layer_norm},
-          {.name = "Softmax",
+          {.op = Op::kSoftmax,
            .infer = infer_softmax,
            .prepare = prepare_softmax,
            .layout = LayoutRule::kAlongAxis},
-          {.name = "FixedSoftmax", .prepare = prepare_fixed_softmax}};
+          {.op = Op::kFixedSoftmax, .prepare = prepare_fixed_softmax},
+          {.op = Op::kWideSoftmax, .prepare = prepare_lines<WideSoftmax>},
+          {.op = Op::kFixedLayerNorm, .prepare = prepare_lines<FixedLayerNorm>}};
 }
 
 }  // namespace staffa

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/graph.h"
+#include "ops/parameters.h"
 
 namespace staffa {
 
@@ -49,9 +49,9 @@ struct TensorInfo {
 // How an operator relates to the place of the channel axis.
 enum class LayoutRule : uint8_t {
   kAsGiven,       // It depends on the order of the axes.
-  kChannelsLast,  // It takes either order, told by "channels_last"; fast kernels need the last place.
+  kChannelsLast,  // It takes either order, told by `channels_last`; fast kernels need the last place.
   kElementwise,   // Any order will do.
-  kAlongAxis,     // Any order will do, once "axis" is renumbered.
+  kAlongAxis,     // Any order will do, once its axis is renumbered.
   kRearranges,    // Any order will do, once its Rearrangement is renumbered.
 };
 
@@ -71,11 +71,13 @@ constexpr uint32_t inputs_at(auto... indices) { return ((1U << indices) | ...); 
 struct Operator {
   static constexpr size_t kEveryInput = SIZE_MAX;
 
-  // The operators that lowering makes have none of these, and no model holds them.
-  bool can_be_in_a_model() const { return infer != nullptr || expand != nullptr || is_control_flow; }
+  // The operators that lowering makes have none of these three, and no model holds them.
+  bool can_be_in_a_model() const {
+    return (infer != nullptr || expand != nullptr || is_control_flow) && !is_part;
+  }
   bool is_size_input(size_t index) const { return index < 32 && (size_inputs & inputs_at(index)) != 0; }
 
-  std::string_view name;
+  Op op;
   // Checks a node and gives its outputs.
   std::vector<TensorInfo> (*infer)(const Graph&, const Node&) = nullptr;
   Kernel (*prepare)(const Graph&, const Node&) = nullptr;
@@ -90,20 +92,21 @@ struct Operator {
   // The inputs whose elements decide a shape. They are constants by the time that a rule sees them.
   uint32_t size_inputs = 0;
   LayoutRule layout = LayoutRule::kAsGiven;
-  bool takes_clamp = false;   // It limits its output to "min" and "max".
+  bool takes_clamp = false;   // It keeps its output within the node's `limits`.
   bool only_selects = false;  // Each output element is one of the input elements, so it works on codes too.
   bool is_alias = false;      // The output has the bytes of input 0.
   bool is_random = false;     // Each run gives another result.
   bool is_control_flow = false;  // It runs subgraphs.
+  bool is_part = false;  // Only the expansion of another operator makes it, and has checked its inputs.
 };
 
-// Fails on a name that is no core operator.
 const Operator& operator_of(const Node& node);
 
 // The node's activation inputs.
 std::span<const ValueId> data_inputs(const Node& node);
 
-int64_t count_macs(const Graph& graph, const Node& node);
+// Leaving out the work for this many output elements.
+int64_t count_macs(const Graph& graph, const Node& node, int64_t left_out = 0);
 
 bool writes_nothing(const Graph& graph, const Node& node);
 
@@ -131,8 +134,8 @@ int64_t checked_index(int64_t index, int64_t length, size_t axis);
 
 // Helpers for shape rules.
 size_t normalize_axis(int64_t axis, size_t rank);
-// The attribute "axis", in input 0.
-size_t axis_of(const Graph& graph, const Node& node, int64_t fallback = 0);
+// That of the node's AxisParameters, in input 0.
+size_t axis_of(const Graph& graph, const Node& node);
 // For each axis, whether it is listed. Fails on one that is listed twice.
 std::vector<bool> mark_axes(const Ints& axes, size_t rank);
 // The elements of an integer constant.

@@ -131,21 +131,14 @@ Kernel prepare_packed_product(const Graph& graph, const Node& node) {
 PackedProduct PackedProduct::of(const Graph& graph, const Node& node) {
   const std::span<const int64_t> shape = graph.input(node, 0).shape;
   require(!shape.empty(), "its input is a scalar");
-  const PackedLayout layout{node.attributes.get<int64_t>("N"), shape.back(),
-                            node.attributes.get<int64_t>("bits"), node.attributes.flag("has_offsets")};
-  return {layout, element_count(shape.first(shape.size() - 1)),
-          node.attributes.flag("is_wide") || layout.bits == 16};
-}
-
-Attributes PackedProduct::attributes(const PackedLayout& layout, bool is_wide) {
-  return {{"N", layout.rows},
-          {"bits", layout.bits},
-          {"has_offsets", int64_t{layout.has_offsets}},
-          {"is_wide", int64_t{is_wide}}};
+  const auto& p = node.parameters.as<PackedMatMulParameters>();
+  return {{p.rows, shape.back(), p.bits, p.has_offsets},
+          element_count(shape.first(shape.size() - 1)),
+          p.is_wide || p.bits == 16};
 }
 
 std::vector<Operator> packed_product_operators() {
-  return {{.name = "PackedMatMul",
+  return {{.op = Op::kPackedMatMul,
            .infer = infer_packed_product,
            .prepare = prepare_packed_product,
            .depth = [](const Graph& graph, const Node& node) { return graph.input(node, 0).shape.back(); }}};

@@ -1,7 +1,6 @@
-// PackedMatMul(x, weights) multiplies float32 rows by the transpose of a packed matrix, in integers. Its
-// attributes "N", "bits" and "has_offsets" give the matrix's layout.
+// PackedMatMul(x, weights) multiplies float32 rows by the transpose of a packed matrix, in integers.
 //
-// Each row of x is rounded to signed codes in blocks of 32: of 8 bits, or with "is_wide" of 16. The blocks'
+// Each row of x is rounded to signed codes in blocks of 32: of 8 bits, or of 16. The blocks'
 // scales are integers, and the row's exponent is chosen so that their sum stays below 2^15. No sum of
 // products then passes 32 bits, and a block of outliers costs the others no range. A row that is not finite
 // gives NaN.
@@ -14,7 +13,6 @@ namespace staffa {
 
 struct PackedProduct {
   static PackedProduct of(const Graph& graph, const Node& node);
-  static Attributes attributes(const PackedLayout& layout, bool is_wide);
 
   PackedLayout layout;
   int64_t rows;  // Of x.

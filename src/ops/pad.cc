@@ -1,5 +1,5 @@
-// Pad(x, pads, value?, axes?) pads with a value. PadByCopy has the same inputs, and ONNX's "mode" of edge,
-// reflect or wrap. Both become plain copies, so every backend that joins and gathers can pad.
+// Pad(x, pads, value?, axes?) pads with a value. PadByCopy has the same inputs, and pads with the
+// input's own elements. Both become plain copies, so every backend that joins and gathers can pad.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -64,16 +64,16 @@ Values expand_pad(Emitter& e) {
 int64_t wrapped(int64_t at, int64_t period) { return (at % period + period) % period; }
 
 Values expand_pad_by_copy(Emitter& e) {
-  const auto& mode = e.attributes().get<std::string>("mode");
-  require(mode == "edge" || mode == "reflect" || mode == "wrap", "'mode' is ", quote(mode));
+  using enum PadByCopyParameters::Mode;
+  const auto mode = e.parameters<PadByCopyParameters>().mode;
   return {pad_each_axis(e, [&](ValueId x, int64_t axis, int64_t before, int64_t after) {
     const int64_t size = e.shape(x)[axis];
     require(size > 0, "axis ", axis, " is empty, so there is nothing to copy");
     Ints sources(checked_add(checked_add(before, after), size));
     for (int64_t at = -before; at < size + after; ++at) {
       int64_t& source = sources[at + before] = std::clamp<int64_t>(at, 0, size - 1);
-      if (mode == "wrap") source = wrapped(at, size);
-      if (mode == "reflect" && size > 1) source = size - 1 - std::abs(size - 1 - wrapped(at, 2 * size - 2));
+      if (mode == kWrap) source = wrapped(at, size);
+      if (mode == kReflect && size > 1) source = size - 1 - std::abs(size - 1 - wrapped(at, 2 * size - 2));
     }
     return e.gather(x, e.ints(sources), axis);
   })};
@@ -83,7 +83,7 @@ Values expand_pad_by_copy(Emitter& e) {
 Values expand_center(Emitter& e) {
   ValueId x = e.input(0);
   const Ints sizes = e.sizes(1);
-  const Ints axes = e.attributes().get<Ints>("axes", first_integers(e.rank(x)));
+  const Ints axes = e.parameters<CenterCropPadParameters>().axes.value_or(first_integers(e.rank(x)));
   require(
       sizes.size() == axes.size() && std::ranges::count_if(sizes, [](int64_t size) { return size < 0; }) == 0,
       "it has the sizes ", sizes, " for the axes ", axes);
@@ -97,12 +97,12 @@ Values expand_center(Emitter& e) {
 }  // namespace
 
 std::vector<Operator> pad_operators() {
-  return {{.name = "Pad", .expand = expand_pad, .size_inputs = inputs_at(1, 3)},
-          {.name = "PadByCopy",
+  return {{.op = Op::kPad, .expand = expand_pad, .size_inputs = inputs_at(1, 3)},
+          {.op = Op::kPadByCopy,
            .expand = expand_pad_by_copy,
            .size_inputs = inputs_at(1, 3),
            .only_selects = true},
-          {.name = "CenterCropPad", .expand = expand_center, .size_inputs = inputs_at(1)}};
+          {.op = Op::kCenterCropPad, .expand = expand_center, .size_inputs = inputs_at(1)}};
 }
 
 }  // namespace staffa

@@ -67,21 +67,25 @@ Kernel prepare_fixed_average(const Graph& graph, const Node& node) {
 
 // Both pools are separable: first over each slice, then across the slices.
 Values expand_volume(Emitter& e) {
-  const Ints kernel = e.attributes().get<Ints>("kernel_shape", {});
-  if (kernel.size() != 3) return {};
+  const auto& p = e.parameters<PoolParameters>();
+  if (p.kernel.size() != 3) return {};
   const Shape input = e.shape(e.input(0), 5);
-  const std::vector<WindowAxis> axes = window_axes(input, e.attributes(), kernel);
-  const std::string& op = e.node().op;
+  const std::vector<WindowAxis> axes = window_axes(input, p, p.kernel);
+  const auto pool = [&](ValueId x, size_t first, size_t count) {
+    return e.emit(e.node().op, {x},
+                  PoolParameters{window_part(p, 3, first, count), p.counts_padding, p.only_sums});
+  };
   const ValueId slices = e.reshape(e.input(0), {input[0], input[1] * input[2], input[3], input[4]});
-  const ValueId pooled = e.emit(op, {slices}, window_settings(e.attributes(), 3, 1, 2));
+  const ValueId pooled = pool(slices, 1, 2);
   const int64_t plane = axes[1].out * axes[2].out;
   const ValueId columns = e.move_axis(e.reshape(pooled, {input[0] * input[1], input[2], plane}), 1, 2);
-  const ValueId result = e.move_axis(e.emit(op, {columns}, window_settings(e.attributes(), 3, 0, 1)), 1, 2);
+  const ValueId result = e.move_axis(pool(columns, 0, 1), 1, 2);
   return {e.reshape(result, {input[0], input[1], axes[0].out, axes[1].out, axes[2].out})};
 }
 
 std::vector<WindowAxis> pool_axes(const Graph& graph, const Node& node) {
-  return window_axes(graph.input(node, 0).shape, node.attributes, node.attributes.get<Ints>("kernel_shape"));
+  const auto& p = node.parameters.as<PoolParameters>();
+  return window_axes(graph.input(node, 0).shape, p, p.kernel);
 }
 
 std::vector<TensorInfo> infer_indices(const Graph& graph, const Node& node) {
@@ -101,10 +105,10 @@ int64_t with_first_axis_fastest(const std::vector<WindowAxis>& axes, int64_t pla
 }
 
 Kernel prepare_indices(const Graph& graph, const Node& node) {
-  return [axes = pool_axes(graph, node), taps = element_count(node.attributes.get<Ints>("kernel_shape")),
+  return [axes = pool_axes(graph, node), taps = element_count(node.parameters.as<PoolParameters>().kernel),
           plane_size = AxisSplit::around(graph.input(node, 0).shape, 1).inner,
           to = AxisSplit::around(graph.output(node).shape, 1),
-          is_column_major = node.attributes.flag("storage_order")](const Operands& operands) {
+          is_column_major = node.parameters.as<PoolParameters>().is_column_major](const Operands& operands) {
     for (int64_t i = 0; i < to.lines() * to.length; ++i) {
       const int64_t start = i / to.inner * plane_size;
       const double* plane = operands.in<double>(0) + start;
@@ -123,13 +127,14 @@ Kernel prepare_indices(const Graph& graph, const Node& node) {
 
 Window pool_window(const Graph& graph, const Node& node) {
   const Shape& input = graph.input(node, 0).shape;
-  if (!node.attributes.has("kernel_shape")) return Window::global(input, node.attributes);
-  return Window::sliding(input, node.attributes, node.attributes.get<Ints>("kernel_shape"));
+  const auto& p = node.parameters.as<PoolParameters>();
+  return p.kernel.empty() ? Window::global(input, p) : Window::sliding(input, p, p.kernel);
 }
 
 Divisor divisor_of(const Node& node) {
-  if (node.attributes.flag("sum")) return Divisor::kOne;
-  return node.attributes.flag("count_include_pad") ? Divisor::kTapsWithPadding : Divisor::kTapsInside;
+  const auto& p = node.parameters.as<PoolParameters>();
+  if (p.only_sums) return Divisor::kOne;
+  return p.counts_padding ? Divisor::kTapsWithPadding : Divisor::kTapsInside;
 }
 
 int64_t average_divisor(const Window& window, Divisor divisor, int64_t y, int64_t x) {
@@ -142,25 +147,25 @@ int64_t average_divisor(const Window& window, Divisor divisor, int64_t y, int64_
 FixedAveragePool FixedAveragePool::of(const Graph& graph, const Node& node) {
   return {.window = pool_window(graph, node),
           .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
-          .rescale = lowered_table<Rescale>(node, "rescale"),
+          .rescale = node.parameters.as<FixedPoolParameters>().rescale,
           .output = OutputCodes::of(graph, node),
-          .drop = lowered_number(node, "drop")};
+          .drop = node.parameters.as<FixedPoolParameters>().drop};
 }
 
 std::vector<Operator> pool_operators() {
-  return {{.name = "MaxPool",
+  return {{.op = Op::kMaxPool,
            .infer = infer_max,
            .prepare = prepare_max,
            .expand = expand_volume,
            .layout = LayoutRule::kChannelsLast,
            .only_selects = true},
-          {.name = "AveragePool",
+          {.op = Op::kAveragePool,
            .infer = infer_average,
            .prepare = prepare_average,
            .expand = expand_volume,
            .layout = LayoutRule::kChannelsLast},
-          {.name = "MaxPoolIndices", .infer = infer_indices, .prepare = prepare_indices},
-          {.name = "FixedAveragePool", .prepare = prepare_fixed_average}};
+          {.op = Op::kMaxPoolIndices, .infer = infer_indices, .prepare = prepare_indices},
+          {.op = Op::kFixedAveragePool, .prepare = prepare_fixed_average}};
 }
 
 }  // namespace staffa

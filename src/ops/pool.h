@@ -1,6 +1,5 @@
-// MaxPool and AveragePool, with ONNX's attributes. Without "kernel_shape" they cover all positions.
-// With "sum", AveragePool does not divide. MaxPoolIndices gives the second output of ONNX's MaxPool.
-// FixedAveragePool has the table "rescale", which holds the divisor too: an entry for each output position.
+// MaxPool and AveragePool. MaxPoolIndices gives the second output of ONNX's MaxPool. FixedAveragePool works
+// on codes.
 #pragma once
 
 #include "ops/fixed_point.h"
@@ -16,6 +15,11 @@ Divisor divisor_of(const Node& node);
 // What the sum of the window at (y, x) is divided by; at least 1.
 int64_t average_divisor(const Window& window, Divisor divisor, int64_t y, int64_t x);
 
+struct FixedPoolParameters : PoolParameters {
+  std::vector<Rescale> rescale;  // For each output position. It holds the divisor too.
+  int32_t drop = 0;              // The bits that each 16-bit term loses, so that a large window's sum fits.
+};
+
 struct FixedAveragePool {
   static FixedAveragePool of(const Graph& graph, const Node& node);
 
@@ -23,7 +27,7 @@ struct FixedAveragePool {
   int32_t input_zero_point;
   std::span<const Rescale> rescale;
   OutputCodes output;
-  int32_t drop;  // The bits that each 16-bit term loses, so that a large window's sum fits.
+  int32_t drop;
 };
 
 }  // namespace staffa

@@ -41,33 +41,33 @@ ValueId along(Emitter& e, ValueId list, const Shape& shape, size_t axis) {
 
 Values expand_reverse_sequence(Emitter& e) {
   const Shape shape = e.shape(e.input(0));
-  const size_t time = normalize_axis(e.int_attribute("time_axis", 0), shape.size());
-  const ValueId lengths =
-      along(e, e.input(1), shape, normalize_axis(e.int_attribute("batch_axis", 1), shape.size()));
+  const auto& p = e.parameters<ReverseSequenceParameters>();
+  const size_t time = normalize_axis(p.time_axis, shape.size());
+  const ValueId lengths = along(e, e.input(1), shape, normalize_axis(p.batch_axis, shape.size()));
   const ValueId steps = e.positions(shape[time], shape.size() - 1 - time);
   const ValueId mirrored = e.sub(e.sub(lengths, e.integer(1)), steps);
   const ValueId sources = e.expand(e.where(e.less(steps, lengths), mirrored, steps), shape);
-  return {e.emit("GatherElements", {e.input(0), sources}, {{"axis", static_cast<int64_t>(time)}})};
+  return {e.emit(Op::kGatherElements, {e.input(0), sources}, AxisParameters{static_cast<int64_t>(time)})};
 }
 
 Values expand_tensor_scatter(Emitter& e) {
   const Shape cache = e.shape(e.input(0));
   const Shape update = e.shape(e.input(1), cache.size());
-  const size_t axis = axis_of(e.graph(), e.node(), -2);
-  const auto mode = e.attributes().get<std::string>("mode", "linear");
-  require(mode == "linear" || mode == "circular", "'mode' is ", quote(mode));
+  const auto& p = e.parameters<TensorScatterParameters>();
+  const size_t axis = normalize_axis(p.axis, cache.size());
   ValueId places = e.positions(update[axis], cache.size() - 1 - axis);
   if (e.has_input(2)) places = e.add(places, along(e, e.input(2), update, 0));
-  if (mode == "circular") places = e.emit("Mod", {places, e.integer(cache[axis])});
-  return {e.emit("ScatterElements", {e.input(0), e.input(1), e.expand(places, update)},
-                 {{"axis", static_cast<int64_t>(axis)}})};
+  if (p.is_circular) places = e.emit(Op::kMod, {places, e.integer(cache[axis])});
+  return {e.emit(Op::kScatterElements, {e.input(0), e.input(1), e.expand(places, update)},
+                 ScatterParameters{{p.axis}})};
 }
 
 Values expand_max_unpool(Emitter& e) {
-  const Ints& kernel = e.attributes().get<Ints>("kernel_shape");
+  const auto& p = e.parameters<WindowParameters>();
+  const Ints& kernel = p.kernel;
   Shape shape = e.shape(e.input(0), kernel.size() + 2);
-  const Ints strides = read_window_setting(e.attributes(), "strides", kernel.size(), 1);
-  const Ints pads = read_window_setting(e.attributes(), "pads", 2 * kernel.size(), 0);
+  const Ints strides = checked_setting("strides", p.strides, kernel.size(), 1);
+  const Ints pads = checked_setting("pads", p.pads, 2 * kernel.size(), 0);
   for (size_t d = 0; d < kernel.size(); ++d) {
     shape[d + 2] =
         checked_add(checked_mul(shape[d + 2] - 1, strides[d]) - pads[d] - pads[kernel.size() + d], kernel[d]);
@@ -78,7 +78,8 @@ Values expand_max_unpool(Emitter& e) {
   }
   const ValueId zeros = e.expand(e.number_like(0, e.input(0)), {element_count(shape)});
   return {e.reshape(
-      e.emit("ScatterElements", {zeros, e.reshape(e.input(0), {-1}), e.reshape(e.input(1), {-1})}), shape)};
+      e.emit(Op::kScatterElements, {zeros, e.reshape(e.input(0), {-1}), e.reshape(e.input(1), {-1})}),
+      shape)};
 }
 
 Values expand_col2im(Emitter& e) {
@@ -87,7 +88,7 @@ Values expand_col2im(Emitter& e) {
   const int64_t pixels = element_count(shape);
   shape.insert(shape.begin(), {columns[0], 1});
   const Ints block = e.sizes(2);
-  const std::vector<WindowAxis> axes = window_axes(shape, e.attributes(), block);
+  const std::vector<WindowAxis> axes = window_axes(shape, e.parameters<WindowParameters>(), block);
   const int64_t taps = element_count(block);
   int64_t windows = 1;
   for (const WindowAxis& axis : axes) windows = checked_mul(windows, axis.out);
@@ -104,19 +105,19 @@ Values expand_col2im(Emitter& e) {
   const Shape updates = {shape[0] * shape[1], std::ssize(places)};
   const ValueId zeros = e.expand(e.number_like(0, e.input(0)), {updates[0], pixels + 1});
   const ValueId sums =
-      e.emit("ScatterElements", {zeros, e.reshape(e.input(0), updates), e.expand(e.ints(places), updates)},
-             {{"axis", int64_t{1}}, {"combine", "Add"}});
+      e.emit(Op::kScatterElements, {zeros, e.reshape(e.input(0), updates), e.expand(e.ints(places), updates)},
+             ScatterParameters{{1}, Op::kAdd});
   return {e.reshape(e.slice(sums, 1, 0, pixels), shape)};
 }
 
 }  // namespace
 
 std::vector<Operator> position_operators() {
-  return {{.name = "Range", .expand = expand_range, .data_inputs = 0, .size_inputs = inputs_at(0, 1, 2)},
-          {.name = "ReverseSequence", .expand = expand_reverse_sequence, .only_selects = true},
-          {.name = "TensorScatter", .expand = expand_tensor_scatter, .data_inputs = 2},
-          {.name = "MaxUnpool", .expand = expand_max_unpool, .size_inputs = inputs_at(2)},
-          {.name = "Col2Im", .expand = expand_col2im, .size_inputs = inputs_at(1, 2)}};
+  return {{.op = Op::kRange, .expand = expand_range, .data_inputs = 0, .size_inputs = inputs_at(0, 1, 2)},
+          {.op = Op::kReverseSequence, .expand = expand_reverse_sequence, .only_selects = true},
+          {.op = Op::kTensorScatter, .expand = expand_tensor_scatter, .data_inputs = 2},
+          {.op = Op::kMaxUnpool, .expand = expand_max_unpool, .size_inputs = inputs_at(2)},
+          {.op = Op::kCol2Im, .expand = expand_col2im, .size_inputs = inputs_at(1, 2)}};
 }
 
 }  // namespace staffa

@@ -1,5 +1,4 @@
-// Random(like) gives float32 noise in its input's shape: "offset" plus "scale" times a draw that is "normal",
-// or else uniform from 0 to 1. With a "seed", each plan's sequence of runs repeats.
+// Random(like) gives float32 noise in its input's shape.
 #include <bit>
 #include <random>
 
@@ -13,15 +12,14 @@ std::vector<TensorInfo> infer_random(const Graph& graph, const Node& node) {
 }
 
 Kernel prepare_random(const Graph& graph, const Node& node) {
-  const Attributes& attributes = node.attributes;
-  const uint32_t seed = attributes.has("seed") ? std::bit_cast<uint32_t>(attributes.get<float>("seed"))
-                                               : std::random_device()();
-  return [engine = std::make_shared<std::mt19937>(seed), count = element_count(graph.output(node).shape),
-          offset = attributes.get<float>("offset"), scale = attributes.get<float>("scale"),
-          is_normal = attributes.flag("normal")](const Operands& operands) {
+  const auto& p = node.parameters.as<RandomParameters>();
+  const uint32_t seed = p.seed ? std::bit_cast<uint32_t>(*p.seed) : std::random_device()();
+  return [p, engine = std::make_shared<std::mt19937>(seed),
+          count = element_count(graph.output(node).shape)](const Operands& operands) {
     std::normal_distribution<float> normal;
     for (float& x : std::span(operands.out<float>(), count)) {
-      x = offset + scale * (is_normal ? normal(*engine) : static_cast<float>((*engine)() >> 8) * 0x1p-24F);
+      x = p.offset +
+          p.scale * (p.is_normal ? normal(*engine) : static_cast<float>((*engine)() >> 8) * 0x1p-24F);
     }
   };
 }
@@ -29,7 +27,7 @@ Kernel prepare_random(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> random_operators() {
-  return {{.name = "Random",
+  return {{.op = Op::kRandom,
            .infer = infer_random,
            .prepare = prepare_random,
            .data_inputs = 0,

@@ -1,7 +1,6 @@
 // Recurrent(gates, weights, bias?, lengths?, hidden?, cell?, peepholes?) is one direction of ONNX's RNN, GRU
-// or LSTM, by "cell". `gates` is [steps, batch, gates * size]: the input's share of each gate, which a matrix
-// product has made beforehand. "activations" has commas between its names, and "alphas" and "betas" have an
-// entry for each. It gives every step's hidden state, the last one, and the last cell state.
+// or LSTM. `gates` is [steps, batch, gates * size]: the input's share of each gate, which a matrix product
+// has made beforehand. It gives every step's hidden state, the last one, and the last cell state.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -14,8 +13,7 @@ namespace staffa {
 namespace {
 
 enum RecurrentInput : uint8_t { kGates, kWeights, kBias, kSequenceLengths, kHidden, kCell, kPeepholes };
-// Each has as many gates as its number.
-enum class Cell : uint8_t { kRnn = 1, kGru = 3, kLstm = 4 };
+using Cell = RecurrentParameters::Cell;
 
 float dot(const float* a, const float* b, int64_t count) {
   // Separate sums let the compiler use vectors.
@@ -30,19 +28,16 @@ float dot(const float* a, const float* b, int64_t count) {
 class Recurrent {
  public:
   Recurrent(const Graph& graph, const Node& node)
-      : reverse_(node.attributes.flag("reverse")),
-        resets_last_(node.attributes.flag("linear_before_reset")),
-        couples_gates_(node.attributes.flag("input_forget")),
-        clip_(node.attributes.get<float>("clip", std::numeric_limits<float>::infinity())) {
-    const auto& cell = node.attributes.get<std::string>("cell");
-    cell_ = cell == "LSTM" ? Cell::kLstm : (cell == "GRU" ? Cell::kGru : Cell::kRnn);
-    read_activations(node.attributes);
+      : p_(node.parameters.as<RecurrentParameters>()),
+        clip_(p_.clip.value_or(std::numeric_limits<float>::infinity())) {
+    for (size_t i = 0; i < p_.activations.size(); ++i)
+      activations_.push_back({find_unary(p_.activations[i]), p_.alphas[i], p_.betas[i]});
     require_rank(graph.input(node, kGates), 3);
     require_rank(graph.input(node, kWeights), 2);
     steps_ = graph.input(node, kGates).shape[0];
     batch_ = graph.input(node, kGates).shape[1];
     size_ = graph.input(node, kWeights).shape[1];
-    width_ = checked_mul(size_, static_cast<int64_t>(cell_));
+    width_ = checked_mul(size_, static_cast<int64_t>(p_.cell));
     const std::array<Shape, 7> shapes = {{{steps_, batch_, width_},
                                           {width_, size_},
                                           {width_},
@@ -77,30 +72,17 @@ class Recurrent {
       float* hidden = start_state(operands, kHidden, 1, item, length);
       float* cell = start_state(operands, kCell, 2, item, length);
       for (int64_t i = 0; i < length; ++i) {
-        const int64_t row = (reverse_ ? length - 1 - i : i) * batch_ + item;
+        const int64_t row = (p_.reverse ? length - 1 - i : i) * batch_ + item;
         std::copy_n(operands.in<float>(kGates) + row * width_, width_, gate(0));
-        if (cell_ == Cell::kRnn) step_rnn(operands, hidden);
-        if (cell_ == Cell::kGru) step_gru(operands, hidden);
-        if (cell_ == Cell::kLstm) step_lstm(operands, hidden, cell);
+        if (p_.cell == Cell::kRnn) step_rnn(operands, hidden);
+        if (p_.cell == Cell::kGru) step_gru(operands, hidden);
+        if (p_.cell == Cell::kLstm) step_lstm(operands, hidden, cell);
         std::copy_n(hidden, size_, operands.out<float>() + row * size_);
       }
     }
   }
 
  private:
-  void read_activations(const Attributes& attributes) {
-    const std::vector<std::string> names = split(attributes.get<std::string>("activations"), ',');
-    const auto& alphas = attributes.get<Floats>("alphas");
-    const auto& betas = attributes.get<Floats>("betas");
-    const size_t due = std::max<size_t>(static_cast<size_t>(cell_) - 1, 1);
-    require(names.size() == due && alphas.size() == due && betas.size() == due, "it needs ", due,
-            " activations");
-    for (size_t i = 0; i < due; ++i) {
-      require(find_unary(names[i]) != nullptr, "there is no activation ", quote(names[i]));
-      activations_.push_back({find_unary(names[i]), alphas[i], betas[i]});
-    }
-  }
-
   // An empty sequence ends in zeros, as it does in ONNX Runtime.
   float* start_state(const Operands& operands, RecurrentInput input, size_t output, int64_t item,
                      int64_t length) const {
@@ -143,7 +125,7 @@ class Recurrent {
     add_recurrence(operands, 0, 2, hidden);
     activate(0, update);
     activate(0, reset);
-    if (resets_last_) {
+    if (p_.resets_last) {
       for (int64_t i = 0; i < size_; ++i) fresh[i] += reset[i] * recurrence(operands, 2 * size_ + i, hidden);
     } else {
       std::transform(reset, reset + size_, hidden, spare, std::multiplies());
@@ -167,17 +149,14 @@ class Recurrent {
     peep_and_activate(2);
     activate(1, fresh);
     for (int64_t i = 0; i < size_; ++i) {
-      cell[i] = (couples_gates_ ? 1 - input[i] : forget[i]) * cell[i] + input[i] * fresh[i];
+      cell[i] = (p_.couples_gates ? 1 - input[i] : forget[i]) * cell[i] + input[i] * fresh[i];
     }
     peep_and_activate(1);
     activations_[2](cell, hidden, size_);
     std::transform(output, output + size_, hidden, hidden, std::multiplies());
   }
 
-  Cell cell_ = Cell::kRnn;
-  bool reverse_;
-  bool resets_last_;
-  bool couples_gates_;
+  RecurrentParameters p_;
   float clip_;
   int64_t steps_ = 0;
   int64_t batch_ = 0;
@@ -191,7 +170,7 @@ class Recurrent {
 
 std::vector<Operator> recurrent_operators() {
   return {
-      {.name = "Recurrent",
+      {.op = Op::kRecurrent,
        .infer = [](const Graph& graph, const Node& node) { return Recurrent(graph, node).outputs(); },
        .prepare = [](const Graph& graph, const Node& node) -> Kernel { return Recurrent(graph, node); },
        .depth = [](const Graph& graph, const Node& node) { return graph.input(node, kWeights).shape[0]; }}};

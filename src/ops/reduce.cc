@@ -60,7 +60,7 @@ Shape reduced_shape(const Graph& graph, const Node& node, bool keep_axes) {
 
 std::vector<TensorInfo> infer_reduce(const Graph& graph, const Node& node) {
   return {{graph.input(node, 0).real_type(),
-           reduced_shape(graph, node, node.attributes.get<int64_t>("keepdims", 1) != 0)}};
+           reduced_shape(graph, node, node.parameters.as<ReduceParameters>().keeps_axes)}};
 }
 
 template <typename T>
@@ -120,9 +120,9 @@ Values mean_of_codes(Emitter& e, const std::vector<bool>& reduced) {
   const Shape lines = {element_count(shape.first(first - reduced.begin())), -1,
                        element_count(shape.subspan(end - reduced.begin()))};
   const Shape result = infer_reduce(e.graph(), e.node())[0].shape;
-  return {e.reshape(
-      e.like_output(e.emit("AveragePool", {e.reshape(e.input(0), lines)}, {{"channels_last", int64_t{1}}})),
-      result)};
+  return {e.reshape(e.like_output(e.emit(Op::kAveragePool, {e.reshape(e.input(0), lines)},
+                                         PoolParameters{{.channels_last = true}})),
+                    result)};
 }
 
 // A mean over an image's positions is a pool, which has fast and fixed-point kernels.
@@ -135,7 +135,7 @@ Values expand_mean(Emitter& e) {
   if (!is_pool) return mean_of_codes(e, reduced);
   const Shape shape = infer_reduce(e.graph(), e.node())[0].shape;
   const ValueId pooled =
-      e.like_output(e.emit("AveragePool", {x}, {{"channels_last", int64_t{channels_last}}}));
+      e.like_output(e.emit(Op::kAveragePool, {x}, PoolParameters{{.channels_last = channels_last}}));
   return {shape.size() == 4 ? pooled : e.reshape(pooled, shape)};
 }
 
@@ -154,8 +154,8 @@ std::vector<TensorInfo> infer_cumulative(const Graph& graph, const Node& node) {
 template <typename Fold>
 Kernel prepare_cumulative(const Graph& graph, const Node& node) {
   const AxisSplit split = cumulative_split(graph, node);
-  const bool reverse = node.attributes.flag("reverse");
-  const bool exclusive = node.attributes.flag("exclusive");
+  const bool reverse = node.parameters.as<CumulativeParameters>().reverse;
+  const bool exclusive = node.parameters.as<CumulativeParameters>().is_exclusive;
   const Type type = graph.output(node).type;
   return visit_arithmetic(type, [&]<typename T>(T) -> Kernel {
     return [=](const Operands& operands) {
@@ -176,24 +176,33 @@ Kernel prepare_cumulative(const Graph& graph, const Node& node) {
 std::vector<bool> reduced_axes(const Graph& graph, const Node& node) {
   const size_t rank = graph.input(node, 0).shape.size();
   const Ints axes = node.has_input(1) ? sizes_in(graph.input(node, 1)) : Ints();
-  return axes.empty() ? std::vector<bool>(rank, !node.attributes.flag("noop_with_empty_axes"))
+  return axes.empty() ? std::vector<bool>(rank, !node.parameters.as<ReduceParameters>().needs_axes)
                       : mark_axes(axes, rank);
 }
 
 std::vector<Operator> reduce_operators() {
   constexpr uint32_t kAxes = inputs_at(1);
   return {
-      {.name = "ReduceSum", .infer = infer_reduce, .prepare = prepare_reduce<Sum>, .size_inputs = kAxes},
-      {.name = "ReduceMean",
+      {.op = Op::kReduceSum, .infer = infer_reduce, .prepare = prepare_reduce<Sum>, .size_inputs = kAxes},
+      {.op = Op::kReduceMean,
        .infer = infer_reduce,
        .prepare = prepare_reduce<Sum, true>,
        .expand = expand_mean,
        .size_inputs = kAxes},
-      {.name = "ReduceProd", .infer = infer_reduce, .prepare = prepare_reduce<Product>, .size_inputs = kAxes},
-      {.name = "ReduceMax", .infer = infer_reduce, .prepare = prepare_reduce<Largest>, .size_inputs = kAxes},
-      {.name = "ReduceMin", .infer = infer_reduce, .prepare = prepare_reduce<Smallest>, .size_inputs = kAxes},
-      {.name = "CumSum", .infer = infer_cumulative, .prepare = prepare_cumulative<Sum>, .size_inputs = kAxes},
-      {.name = "CumProd",
+      {.op = Op::kReduceProd,
+       .infer = infer_reduce,
+       .prepare = prepare_reduce<Product>,
+       .size_inputs = kAxes},
+      {.op = Op::kReduceMax, .infer = infer_reduce, .prepare = prepare_reduce<Largest>, .size_inputs = kAxes},
+      {.op = Op::kReduceMin,
+       .infer = infer_reduce,
+       .prepare = prepare_reduce<Smallest>,
+       .size_inputs = kAxes},
+      {.op = Op::kCumSum,
+       .infer = infer_cumulative,
+       .prepare = prepare_cumulative<Sum>,
+       .size_inputs = kAxes},
+      {.op = Op::kCumProd,
        .infer = infer_cumulative,
        .prepare = prepare_cumulative<Product>,
        .size_inputs = kAxes}};

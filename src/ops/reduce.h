@@ -1,5 +1,5 @@
-// ReduceSum(x, axes?), ReduceMean, ReduceProd, ReduceMax and ReduceMin, and CumSum(x, axis) and CumProd, with
-// ONNX's attributes. Floats accumulate in float64, and integers in 64 bits.
+// ReduceSum(x, axes?), ReduceMean, ReduceProd, ReduceMax and ReduceMin, and CumSum(x, axis) and CumProd.
+// Floats accumulate in float64, and integers in 64 bits.
 #pragma once
 
 #include "ops/operator.h"

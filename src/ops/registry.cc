@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "base/arithmetic.h"
 #include "ops/families.h"
@@ -7,8 +6,8 @@
 namespace staffa {
 
 const Operator& operator_of(const Node& node) {
-  static const auto kByName = [] {
-    std::map<std::string_view, Operator> by_name;
+  static const auto kOperators = [] {
+    std::array<Operator, kOperatorNames.size()> all{};
     for (const auto family : {attention_operators,     binary_operators,
                               block_product_operators, cast_operators,
                               control_flow_operators,  conv_operators,
@@ -25,23 +24,21 @@ const Operator& operator_of(const Node& node) {
                               shape_operators,         slice_operators,
                               unary_operators,         user_defined_operators,
                               wide_operators}) {
-      for (const Operator& op : family()) by_name.emplace(op.name, op);
+      for (const Operator& op : family()) all[static_cast<size_t>(op.op)] = op;
     }
-    return by_name;
+    return all;
   }();
-  const auto found = kByName.find(node.op);
-  if (found == kByName.end()) fail(Status::kUnsupported, "this release has no operator ", quote(node.op));
-  return found->second;
+  return kOperators[static_cast<size_t>(node.op)];
 }
 
 std::span<const ValueId> data_inputs(const Node& node) {
   return std::span(node.inputs).first(std::min(node.inputs.size(), operator_of(node).data_inputs));
 }
 
-int64_t count_macs(const Graph& graph, const Node& node) {
+int64_t count_macs(const Graph& graph, const Node& node, int64_t left_out) {
   const auto depth = operator_of(node).depth;
   if (depth == nullptr) return 0;
-  return checked_mul(depth(graph, node), element_count(graph.output(node).shape) - node.repeated_outputs);
+  return checked_mul(depth(graph, node), element_count(graph.output(node).shape) - left_out);
 }
 
 bool writes_nothing(const Graph& graph, const Node& node) {

@@ -1,8 +1,5 @@
-// Resize(x, roi?, scales?, sizes?), as in ONNX, an axis at a time. ResizeNearest is the same where it only
-// picks elements. The "nearest_mode" of `legacy` is that of Upsample and of opset 10.
-//
-// Resample(x) sets each position along "axis" to a weighted sum. Its tables "sources" and "weights" are
-// [positions, taps]. FixedResample has int16 weights, and a table "rescale" of one entry.
+#include "ops/resize.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,7 +7,7 @@
 #include "ops/cubic.h"
 #include "ops/emitter.h"
 #include "ops/families.h"
-#include "ops/fixed_point.h"
+
 #include "ops/movement.h"
 
 namespace staffa {
@@ -34,19 +31,18 @@ std::vector<double> reals_in(const Emitter& e, size_t index) {
       .converted<double>();
 }
 
-void apply_sizes(std::vector<ResizedAxis>& axes, const Ints& sizes, const std::string& policy) {
-  require(policy == "stretch" || policy == "not_larger" || policy == "not_smaller",
-          "'keep_aspect_ratio_policy' is ", quote(policy));
+void apply_sizes(std::vector<ResizedAxis>& axes, const Ints& sizes, ResizeParameters::Aspect policy) {
+  using enum ResizeParameters::Aspect;
   for (size_t i = 0; i < axes.size(); ++i) {
     require(sizes[i] >= 0 && (axes[i].in > 0 || sizes[i] == 0), "it cannot resize an axis of ", axes[i].in,
             " to ", sizes[i]);
     axes[i].extent = static_cast<double>(axes[i].out = sizes[i]);
     if (axes[i].in > 0) axes[i].scale = axes[i].extent / static_cast<double>(axes[i].in);
   }
-  if (policy == "stretch") return;
+  if (policy == kStretch) return;
   const auto [least, most] = std::ranges::minmax(axes, {}, &ResizedAxis::scale);
   for (ResizedAxis& axis : axes) {
-    axis.scale = policy == "not_larger" ? least.scale : most.scale;
+    axis.scale = policy == kNotLarger ? least.scale : most.scale;
     axis.extent = axis.scale * static_cast<double>(axis.in);
     axis.out = round_to_int(std::floor(axis.extent + 0.5));
   }
@@ -54,7 +50,8 @@ void apply_sizes(std::vector<ResizedAxis>& axes, const Ints& sizes, const std::s
 
 std::vector<ResizedAxis> resized_axes(const Emitter& e, bool crops) {
   const Shape shape = e.shape(e.input(0));
-  const Ints listed = e.attributes().get<Ints>("axes", first_integers(shape.size()));
+  const auto& p = e.parameters<ResizeParameters>();
+  const Ints listed = p.axes.value_or(first_integers(shape.size()));
   mark_axes(listed, shape.size());
   const std::vector<double> roi = crops ? reals_in(e, 1) : std::vector<double>();
   const std::vector<double> scales = reals_in(e, 2);
@@ -76,46 +73,45 @@ std::vector<ResizedAxis> resized_axes(const Emitter& e, bool crops) {
     // In float32, so that 10 times 0.7 gives 7.
     axis.out = round_to_int(std::floor(static_cast<float>(axis.extent)));
   }
-  if (!sizes.empty()) {
-    apply_sizes(axes, sizes, e.attributes().get<std::string>("keep_aspect_ratio_policy", "stretch"));
-  }
+  if (!sizes.empty()) apply_sizes(axes, sizes, p.aspect);
   return axes;
 }
 
 // Where in the input the output's position `index` lies.
-double source_position(const ResizedAxis& axis, const std::string& mode, int64_t index) {
+double source_position(const ResizedAxis& axis, ResizeParameters::Coordinates mode, int64_t index) {
+  using enum ResizeParameters::Coordinates;
   const auto x = static_cast<double>(index);
   const auto in = static_cast<double>(axis.in);
   // With whole sizes, one division keeps a position that lies exactly on a tie there.
   const auto unscaled = [&](double at) { return at * in / axis.extent; };
-  if (mode == "asymmetric") return unscaled(x);
-  if (mode == "half_pixel") return unscaled(x + 0.5) - 0.5;
-  if (mode == "pytorch_half_pixel") return axis.out > 1 ? unscaled(x + 0.5) - 0.5 : 0;
-  if (mode == "tf_half_pixel_for_nn") return unscaled(x + 0.5);
-  if (mode == "half_pixel_symmetric") {
+  if (mode == kAsymmetric) return unscaled(x);
+  if (mode == kHalfPixel) return unscaled(x + 0.5) - 0.5;
+  if (mode == kPytorchHalfPixel) return axis.out > 1 ? unscaled(x + 0.5) - 0.5 : 0;
+  if (mode == kTensorFlowHalfPixel) return unscaled(x + 0.5);
+  if (mode == kHalfPixelSymmetric) {
     return in / 2 * (1 - static_cast<double>(axis.out) / axis.extent) + unscaled(x + 0.5) - 0.5;
   }
   // These two put the last position on the far corner, as ONNX Runtime and MNN do. ONNX's reference divides
   // by the length before rounding, and falls short of it.
   const auto steps = static_cast<double>(axis.out - 1);
-  if (mode == "align_corners") return steps > 0 ? x * (in - 1) / steps : 0;
-  require(mode == "tf_crop_and_resize", "'coordinate_transformation_mode' is ", quote(mode));
+  if (mode == kAlignCorners) return steps > 0 ? x * (in - 1) / steps : 0;
+
   const double span = (axis.roi_end - axis.roi_start) * (in - 1);
   return axis.roi_start * (in - 1) + (steps > 0 ? x * span / steps : span / 2);
 }
 
-double nearest(double position, const std::string& mode, double scale) {
+double nearest(double position, ResizeParameters::Nearest mode, double scale) {
+  using enum ResizeParameters::Nearest;
   // A scale such as 1/3 is only known to float32, which must not push a position across a whole number.
   const double near_tie = std::nearbyint(position * 2) / 2;
   if (std::abs(position - near_tie) <= 0x1p-24 * (std::abs(position) + 1)) position = near_tie;
-  if (mode == "round_prefer_floor") return std::ceil(position - 0.5);
-  if (mode == "round_prefer_ceil") return std::floor(position + 0.5);
-  require(mode == "floor" || mode == "ceil" || mode == "legacy", "'nearest_mode' is ", quote(mode));
-  return mode == "ceil" || (mode == "legacy" && scale < 1) ? std::ceil(position) : std::floor(position);
+  if (mode == kRoundPreferFloor) return std::ceil(position - 0.5);
+  if (mode == kRoundPreferCeil) return std::floor(position + 0.5);
+  return mode == kCeil || (mode == kLegacy && scale < 1) ? std::ceil(position) : std::floor(position);
 }
 
 ValueId pick_nearest(Emitter& e, ValueId x, const ResizedAxis& axis, const std::vector<double>& positions) {
-  const auto mode = e.attributes().get<std::string>("nearest_mode", "round_prefer_floor");
+  const auto mode = e.parameters<ResizeParameters>().nearest;
   const int64_t repeats = axis.out / axis.in;
   bool only_repeats = axis.out % axis.in == 0;
   Ints sources(axis.out);
@@ -129,11 +125,10 @@ ValueId pick_nearest(Emitter& e, ValueId x, const ResizedAxis& axis, const std::
   return copy.emit(e, x);
 }
 
-ValueId interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::vector<double>& positions,
-                    bool is_cubic) {
-  const double a = e.attributes().get<float>("cubic_coeff_a", -0.75F);
-  const bool excludes_outside = e.attributes().flag("exclude_outside");
-  const double squeeze = e.attributes().flag("antialias") ? std::min(axis.scale, 1.0) : 1;
+ValueId interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::vector<double>& positions) {
+  const auto& p = e.parameters<ResizeParameters>();
+  const bool is_cubic = p.mode == Interpolation::kCubic;
+  const double squeeze = p.antialiases ? std::min(axis.scale, 1.0) : 1;
   const int64_t reach = round_to_int(std::ceil((is_cubic ? 2 : 1) / squeeze));
   const Shape table = {axis.out, 2 * reach};
   Ints sources(element_count(table));
@@ -145,18 +140,16 @@ ValueId interpolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::v
       const int64_t source = round_to_int(std::floor(positions[i])) - reach + 1 + tap;
       const int64_t inside = sources[i * table[1] + tap] = std::clamp<int64_t>(source, 0, axis.in - 1);
       const double distance = std::abs(static_cast<double>(source) - positions[i]) * squeeze;
-      const double weight = is_cubic ? cubic_weight(distance, a) : std::max(0.0, 1 - distance);
-      total += row[tap] = excludes_outside && inside != source ? 0 : static_cast<float>(weight);
+      const double weight = is_cubic ? cubic_weight(distance, p.cubic_slope) : std::max(0.0, 1 - distance);
+      total += row[tap] = p.excludes_outside && inside != source ? 0 : static_cast<float>(weight);
     }
     for (float& weight : row) weight = static_cast<float>(total != 0 ? weight / total : 0);
   }
-  return e.emit("Resample", {x},
-                {{"axis", axis.axis},
-                 {"sources", Tensor::from(Type::kInt64, table, std::move(sources))},
-                 {"weights", Tensor::from(Type::kFloat32, table, std::move(weights))}});
+  return e.emit(Op::kResample, {x},
+                ResampleParameters{{axis.axis}, table[1], std::move(sources), std::move(weights)});
 }
 
-// Positions outside the input get the "extrapolation_value".
+// Positions outside the input get the stated value.
 ValueId extrapolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::vector<double>& positions) {
   std::vector<uint8_t> inside(positions.size());
   std::ranges::transform(positions, inside.begin(),
@@ -164,16 +157,16 @@ ValueId extrapolate(Emitter& e, ValueId x, const ResizedAxis& axis, const std::v
   Shape shape(e.rank(x) - axis.axis, 1);
   shape[0] = axis.out;
   return e.where(e.constant(Tensor::from(Type::kBool, shape, inside)), x,
-                 e.number_like(e.attributes().get<float>("extrapolation_value", 0), x));
+                 e.number_like(e.parameters<ResizeParameters>().outside_value, x));
 }
 
 Values expand_resize(Emitter& e) {
-  const auto mode = e.attributes().get<std::string>("mode", "nearest");
-  const auto transform = e.attributes().get<std::string>("coordinate_transformation_mode", "half_pixel");
-  require(mode == "nearest" || mode == "linear" || mode == "cubic", "'mode' is ", quote(mode));
-  const bool crops = transform == "tf_crop_and_resize";
+  using enum Interpolation;
+  const Interpolation mode = e.parameters<ResizeParameters>().mode;
+  const auto transform = e.parameters<ResizeParameters>().coordinates;
+  const bool crops = transform == ResizeParameters::Coordinates::kCropAndResize;
   const Type type = e.type(e.input(0));
-  ValueId x = mode == "nearest" ? e.input(0) : e.cast(e.input(0), Type::kFloat32);
+  ValueId x = mode == kNearest ? e.input(0) : e.cast(e.input(0), Type::kFloat32);
   // The inner axes go first: they have the fewest elements after them, which is slow, so they get the least
   // data.
   std::vector<ResizedAxis> axes = resized_axes(e, crops);
@@ -181,16 +174,15 @@ Values expand_resize(Emitter& e) {
   // Between two axes, a linear result lies in the input's range, and a cubic one may overshoot it.
   const std::optional<Encoding> output_encoding = e.graph().output(e.node()).encoding;
   const std::optional<Encoding> between =
-      mode == "linear" && output_encoding ? e.value(x).encoding : output_encoding;
+      mode == kLinear && output_encoding ? e.value(x).encoding : output_encoding;
   for (const ResizedAxis& axis : axes) {
     if (axis.out == 0) x = e.slice(x, axis.axis, 0, 0);
     if (axis.out == 0 || (axis.scale == 1 && axis.roi_start == 0 && axis.roi_end == 1)) continue;
     require(axis.in > 0, "axis ", axis.axis, " is empty");
-    if (x != e.input(0) && mode != "nearest" && !crops) e.encode(x, between);
+    if (x != e.input(0) && mode != kNearest && !crops) e.encode(x, between);
     std::vector<double> positions(axis.out);
     for (int64_t i = 0; i < axis.out; ++i) positions[i] = source_position(axis, transform, i);
-    x = mode == "nearest" ? pick_nearest(e, x, axis, positions)
-                          : interpolate(e, x, axis, positions, mode == "cubic");
+    x = mode == kNearest ? pick_nearest(e, x, axis, positions) : interpolate(e, x, axis, positions);
     if (crops) x = extrapolate(e, x, axis, positions);
   }
   if (e.type(x) == type || is_float(type)) return {e.cast(x, type)};
@@ -199,37 +191,28 @@ Values expand_resize(Emitter& e) {
     return std::pair(static_cast<float>(std::numeric_limits<T>::lowest()),
                      static_cast<float>(std::numeric_limits<T>::max()));
   });
-  return {e.cast(e.emit("Round", {e.emit("Clip", {x}, {{"min", low}, {"max", high}})}), type)};
+  return {e.cast(e.emit(Op::kRound, {e.clip(x, {low, high})}), type)};
 }
 
 std::vector<TensorInfo> infer_resample(const Graph& graph, const Node& node) {
   require_float(graph.input(node, 0));
-  const auto& sources = node.attributes.get<Tensor>("sources");
-  const auto& weights = node.attributes.get<Tensor>("weights");
   Shape shape = graph.input(node, 0).shape;
-  int64_t& length = shape[axis_of(graph, node)];
-  require(sources.type() == Type::kInt64 && weights.type() == Type::kFloat32 && sources.shape().size() == 2 &&
-              sources.shape() == weights.shape() &&
-              std::ranges::all_of(sources.elements<int64_t>(),
-                                  [&](int64_t at) { return at >= 0 && at < length; }),
-          "its tables are malformed");
-  length = sources.shape()[0];
+  shape[axis_of(graph, node)] = node.parameters.as<ResampleParameters>().positions();
   return {{Type::kFloat32, shape}};
 }
 
 Kernel prepare_resample(const Graph& graph, const Node& node) {
   return [split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node)),
-          sources = node.attributes.get<Tensor>("sources"),
-          weights = node.attributes.get<Tensor>("weights")](const Operands& operands) {
-    const int64_t length = sources.shape()[0];
-    const int64_t taps = sources.shape()[1];
+          p = node.parameters.as<ResampleParameters>()](const Operands& operands) {
+    const int64_t length = p.positions();
+    const int64_t taps = p.taps;
     for (int64_t row = 0; row < split.outer * length; ++row) {
       const float* input = operands.in<float>(0) + row / length * split.length * split.inner;
       float* output = operands.out<float>() + row * split.inner;
       std::fill_n(output, split.inner, 0.0F);
       for (int64_t entry = row % length * taps, end = entry + taps; entry < end; ++entry) {
-        const float weight = weights.elements<float>()[entry];
-        const float* source = input + sources.elements<int64_t>()[entry] * split.inner;
+        const float weight = p.weights[entry];
+        const float* source = input + p.sources[entry] * split.inner;
         for (int64_t i = 0; weight != 0 && i < split.inner; ++i) output[i] += weight * source[i];
       }
     }
@@ -238,23 +221,22 @@ Kernel prepare_resample(const Graph& graph, const Node& node) {
 
 Kernel prepare_fixed_resample(const Graph& graph, const Node& node) {
   return [split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node)),
-          sources = node.attributes.get<Tensor>("sources"), weights = lowered_table<int16_t>(node, "weights"),
-          rescale = lowered_table<Rescale>(node, "rescale")[0],
+          p = node.parameters.as<FixedResampleParameters>(),
           zero_point = encoding_of(graph.input(node, 0)).zero_point(), codes = OutputCodes::of(graph, node),
           widths = CodeWidths(graph, node)](const Operands& operands) {
-    const int64_t length = sources.shape()[0];
-    const int64_t taps = sources.shape()[1];
+    const int64_t length = p.positions();
+    const int64_t taps = p.taps;
 
     for (int64_t row = 0; row < split.outer * length; ++row) {
       const CodesIn input = widths.in(operands) + row / length * split.length * split.inner;
-      const int64_t* places = sources.elements<int64_t>().data() + row % length * taps;
-      const int16_t* shares = weights.data() + row % length * taps;
+      const int64_t* places = p.sources.data() + row % length * taps;
+      const int16_t* shares = p.shares.data() + row % length * taps;
       for (int64_t i = 0; i < split.inner; ++i) {
         int32_t sum = 0;
         for (int64_t tap = 0; tap < taps; ++tap) {
           sum += shares[tap] * (input[places[tap] * split.inner + i] - zero_point);
         }
-        widths.out(operands).set(row * split.inner + i, codes.code(rescale(sum)));
+        widths.out(operands).set(row * split.inner + i, codes.code(p.rescale(sum)));
       }
     }
   };
@@ -263,13 +245,13 @@ Kernel prepare_fixed_resample(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> resize_operators() {
-  return {{.name = "Resize", .expand = expand_resize, .size_inputs = inputs_at(1, 2, 3)},
-          {.name = "ResizeNearest",
+  return {{.op = Op::kResize, .expand = expand_resize, .size_inputs = inputs_at(1, 2, 3)},
+          {.op = Op::kResizeNearest,
            .expand = expand_resize,
            .size_inputs = inputs_at(1, 2, 3),
            .only_selects = true},
-          {.name = "FixedResample", .prepare = prepare_fixed_resample},
-          {.name = "Resample",
+          {.op = Op::kFixedResample, .prepare = prepare_fixed_resample},
+          {.op = Op::kResample,
            .infer = infer_resample,
            .prepare = prepare_resample,
            .layout = LayoutRule::kAlongAxis}};

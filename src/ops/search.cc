@@ -1,7 +1,6 @@
 // Operators that find elements, and give int64 positions. NaN counts as larger than any number.
 //
-// TopIndices(x, k) gives the places of the k "largest", or else smallest, along "axis". Among equals the
-// first comes first, or with "prefer_last" the last.
+// TopIndices(x, k) gives the places of the k largest, or else smallest, along an axis.
 //
 // Two have results whose size depends on the data. They pad them, and give the count as their last output:
 // FindTrue(x) gives the coordinates of a bool tensor's true elements, as [rank, count].
@@ -41,8 +40,7 @@ std::vector<TensorInfo> infer_top(const Graph& graph, const Node& node) {
 Kernel prepare_top(const Graph& graph, const Node& node) {
   const AxisSplit from = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node));
   return [from, to = AxisSplit::around(graph.output(node).shape, axis_of(graph, node)),
-          less = less_for(graph.input(node, 0).type), largest = node.attributes.flag("largest"),
-          prefer_last = node.attributes.flag("prefer_last"),
+          less = less_for(graph.input(node, 0).type), p = node.parameters.as<TopIndicesParameters>(),
           order = make_scratch<int64_t>(from.length)](const Operands& operands) {
     const auto* data = operands.in<std::byte>(0);
     for (int64_t line = 0; line < from.lines(); ++line) {
@@ -51,9 +49,9 @@ Kernel prepare_top(const Graph& graph, const Node& node) {
       };
       std::iota(order->begin(), order->end(), 0);
       std::ranges::partial_sort(*order, order->begin() + to.length, [&](int64_t a, int64_t b) {
-        if (below(a, b)) return !largest;
-        if (below(b, a)) return largest;
-        return prefer_last ? a > b : a < b;
+        if (below(a, b)) return !p.finds_largest;
+        if (below(b, a)) return p.finds_largest;
+        return p.prefers_last ? a > b : a < b;
       });
       for (int64_t i = 0; i < to.length; ++i) {
         operands.out<int64_t>()[to.start(line) + i * to.inner] = (*order)[i];
@@ -86,13 +84,15 @@ Kernel prepare_find_true(const Graph& graph, const Node& node) {
 }
 
 std::vector<TensorInfo> infer_unique(const Graph& graph, const Node& node) {
-  const TensorInfo list{Type::kInt64, {graph.input(node, 0).shape[axis_of(graph, node)]}};
+  const TensorInfo list{Type::kInt64,
+                        {graph.input(node, 0).shape[normalize_axis(0, graph.input(node, 0).shape.size())]}};
   return {list, list, list, {Type::kInt64, {1}}};
 }
 
 Kernel prepare_unique(const Graph& graph, const Node& node) {
   const AxisSplit split = AxisSplit::around(graph.input(node, 0).shape, 0);
-  return [split, less = less_for(graph.input(node, 0).type), sorted = node.attributes.flag("sorted"),
+  return [split, less = less_for(graph.input(node, 0).type),
+          sorted = node.parameters.as<FindUniqueParameters>().is_sorted,
           scratch = make_scratch<int64_t>(split.length)](const Operands& operands) {
     const auto compare = [&, data = operands.in<std::byte>(0)](int64_t a, int64_t b) {
       for (int64_t i = 0; i < split.inner; ++i) {
@@ -124,13 +124,13 @@ Kernel prepare_unique(const Graph& graph, const Node& node) {
 }  // namespace
 
 std::vector<Operator> search_operators() {
-  return {{.name = "TopIndices",
+  return {{.op = Op::kTopIndices,
            .infer = infer_top,
            .prepare = prepare_top,
            .size_inputs = inputs_at(1),
            .layout = LayoutRule::kAlongAxis},
-          {.name = "FindTrue", .infer = infer_find_true, .prepare = prepare_find_true},
-          {.name = "FindUnique", .infer = infer_unique, .prepare = prepare_unique}};
+          {.op = Op::kFindTrue, .infer = infer_find_true, .prepare = prepare_find_true},
+          {.op = Op::kFindUnique, .infer = infer_unique, .prepare = prepare_unique}};
 }
 
 }  // namespace staffa

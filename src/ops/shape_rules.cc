@@ -23,8 +23,8 @@ int64_t checked_index(int64_t index, int64_t length, size_t axis) {
   return index < 0 ? index + length : index;
 }
 
-size_t axis_of(const Graph& graph, const Node& node, int64_t fallback) {
-  return normalize_axis(node.attributes.get<int64_t>("axis", fallback), graph.input(node, 0).shape.size());
+size_t axis_of(const Graph& graph, const Node& node) {
+  return normalize_axis(node.parameters.as<AxisParameters>().axis, graph.input(node, 0).shape.size());
 }
 
 std::vector<bool> mark_axes(const Ints& axes, size_t rank) {

@@ -16,7 +16,7 @@ Shape reshaped(const Graph& graph, const Node& node) {
   const Shape wanted = sizes_in(graph.input(node, 1));
   Shape shape = wanted;
   for (size_t d = 0; d < shape.size(); ++d) {
-    if (shape[d] != 0 || node.attributes.flag("allowzero")) continue;
+    if (shape[d] != 0 || node.parameters.as<ReshapeParameters>().allows_zero) continue;
     require(d < input.size(), "the 0 in ", wanted, " copies a size that ", input, " lacks");
     shape[d] = input[d];
   }
@@ -31,7 +31,7 @@ Shape reshaped(const Graph& graph, const Node& node) {
 
 Shape flattened(const Graph& graph, const Node& node) {
   const std::span<const int64_t> shape = graph.input(node, 0).shape;
-  const auto axis = node.attributes.get<int64_t>("axis", 1);
+  const auto axis = node.parameters.as<FlattenParameters>().axis;
   const size_t cut = axis == std::ssize(shape) ? shape.size() : normalize_axis(axis, shape.size());
   return {element_count(shape.first(cut)), element_count(shape.subspan(cut))};
 }
@@ -58,8 +58,8 @@ Shape unsqueezed(const Graph& graph, const Node& node) {
 }
 
 template <Shape (*kRule)(const Graph&, const Node&)>
-Operator alias(std::string_view name, uint32_t size_inputs = 0) {
-  return {.name = name,
+Operator alias(Op op, uint32_t size_inputs = 0) {
+  return {.op = op,
           .infer = [](const Graph& graph, const Node& node) -> std::vector<TensorInfo> {
             return {{graph.input(node, 0).real_type(), kRule(graph, node)}};
           },
@@ -70,19 +70,19 @@ Operator alias(std::string_view name, uint32_t size_inputs = 0) {
 }
 
 Values expand_shape(Emitter& e) {
-  return {e.slice(e.ints(e.shape(e.input(0))), 0, e.int_attribute("start", 0),
-                  e.int_attribute("end", INT64_MAX))};
+  const auto [start, end] = e.parameters<ShapeParameters>();
+  return {e.slice(e.ints(e.shape(e.input(0))), 0, start, end)};
 }
 
 }  // namespace
 
 std::vector<Operator> shape_operators() {
-  return {alias<same_shape>("Identity"),
-          alias<reshaped>("Reshape", inputs_at(1)),
-          alias<flattened>("Flatten"),
-          alias<squeezed>("Squeeze", inputs_at(1)),
-          alias<unsqueezed>("Unsqueeze", inputs_at(1)),
-          {.name = "Shape", .expand = expand_shape, .data_inputs = 0}};
+  return {alias<same_shape>(Op::kIdentity),
+          alias<reshaped>(Op::kReshape, inputs_at(1)),
+          alias<flattened>(Op::kFlatten),
+          alias<squeezed>(Op::kSqueeze, inputs_at(1)),
+          alias<unsqueezed>(Op::kUnsqueeze, inputs_at(1)),
+          {.op = Op::kShape, .expand = expand_shape, .data_inputs = 0}};
 }
 
 }  // namespace staffa

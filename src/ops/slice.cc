@@ -1,6 +1,6 @@
 // Composite operators that become strided copies, as in ONNX: Slice(x, starts, ends, axes?, steps?),
-// Split(x, sizes?), Expand(x, shape), Tile(x, repeats), DepthToSpace and SpaceToDepth. View(x) has the
-// "shape", and reads the elements of x from "offset" on, by "strides".
+// Split(x, sizes?), Expand(x, shape), Tile(x, repeats), DepthToSpace and SpaceToDepth. View(x) reads the
+// elements of x by any strides.
 #include <algorithm>
 
 #include "base/arithmetic.h"
@@ -86,43 +86,32 @@ Values expand_tile(Emitter& e) {
 }
 
 Values expand_view(Emitter& e) {
-  const Ints& shape = e.attributes().get<Ints>("shape");
-  const Ints& strides = e.attributes().get<Ints>("strides");
-  require(!shape.empty() && strides.size() == shape.size(), "it has the shape ", shape, " and the strides ",
-          strides);
+  const auto& [shape, strides, offset] = e.parameters<ViewParameters>();
   Shape flat(shape.size(), 1);
   flat.back() = element_count(e.shape(e.input(0)));
   Rearrangement copy = Rearrangement::whole(flat);
-  copy.starts.back() = e.int_attribute("offset", 0);
+  copy.starts.back() = offset;
   for (int64_t d = 0; d < std::ssize(shape); ++d)
     copy.factors[d] = {d, shape[d], std::ssize(shape) - 1, strides[d]};
   return {copy.emit(e, e.reshape(e.input(0), flat))};
 }
 
-int64_t block_size(const Emitter& e) {
-  const auto block = e.attributes().get<int64_t>("blocksize");
-  require(block > 0, "'blocksize' is ", block);
-  return block;
-}
-
 Values expand_depth_to_space(Emitter& e) {
   const Shape shape = e.shape(e.input(0), 4);
-  const int64_t block = block_size(e);
+  const auto [block, is_channel_major] = e.parameters<PixelShuffleParameters>();
   const int64_t area = checked_mul(block, block);
-  const auto mode = e.attributes().get<std::string>("mode", "DCR");
-  require(mode == "DCR" || mode == "CRD", "'mode' is ", quote(mode));
   require(shape[1] % area == 0, "its ", shape[1], " channels do not divide by ", area);
   const int64_t channels = shape[1] / area;
-  const int64_t column_step = mode == "DCR" ? channels : 1;
+  const int64_t column_step = is_channel_major ? 1 : channels;
   Rearrangement copy = Rearrangement::whole(shape);
-  copy.factors[1] = {1, channels, 1, mode == "DCR" ? 1 : area};
+  copy.factors[1] = {1, channels, 1, is_channel_major ? area : 1};
   copy.factors.insert(copy.factors.end(), {{2, block, 1, block * column_step}, {3, block, 1, column_step}});
   return {copy.emit(e, e.input(0))};
 }
 
 Values expand_space_to_depth(Emitter& e) {
   const Shape shape = e.shape(e.input(0), 4);
-  const int64_t block = block_size(e);
+  const int64_t block = e.parameters<PixelShuffleParameters>().block;
   require(shape[2] % block == 0 && shape[3] % block == 0, "shape ", shape, " does not divide into blocks of ",
           block);
   Rearrangement copy = Rearrangement::whole(shape);
@@ -135,13 +124,13 @@ Values expand_space_to_depth(Emitter& e) {
 
 std::vector<Operator> slice_operators() {
   return {
-      {.name = "Slice", .expand = expand_slice, .size_inputs = inputs_at(1, 2, 3, 4), .only_selects = true},
-      {.name = "Split", .expand = expand_split, .size_inputs = inputs_at(1), .only_selects = true},
-      {.name = "Expand", .expand = expand_expand, .size_inputs = inputs_at(1), .only_selects = true},
-      {.name = "Tile", .expand = expand_tile, .size_inputs = inputs_at(1), .only_selects = true},
-      {.name = "View", .expand = expand_view, .only_selects = true},
-      {.name = "DepthToSpace", .expand = expand_depth_to_space, .only_selects = true},
-      {.name = "SpaceToDepth", .expand = expand_space_to_depth, .only_selects = true}};
+      {.op = Op::kSlice, .expand = expand_slice, .size_inputs = inputs_at(1, 2, 3, 4), .only_selects = true},
+      {.op = Op::kSplit, .expand = expand_split, .size_inputs = inputs_at(1), .only_selects = true},
+      {.op = Op::kExpand, .expand = expand_expand, .size_inputs = inputs_at(1), .only_selects = true},
+      {.op = Op::kTile, .expand = expand_tile, .size_inputs = inputs_at(1), .only_selects = true},
+      {.op = Op::kView, .expand = expand_view, .only_selects = true},
+      {.op = Op::kDepthToSpace, .expand = expand_depth_to_space, .only_selects = true},
+      {.op = Op::kSpaceToDepth, .expand = expand_space_to_depth, .only_selects = true}};
 }
 
 }  // namespace staffa

@@ -46,18 +46,15 @@ void apply(const T* input, T* output, int64_t count, T alpha, T beta) {
 }
 
 template <typename Formula>
-UnaryFunction untabled(std::string_view name, Formula) {
-  return {name, apply<Formula, WithLibm<float>>, apply<Formula, WithLibm<double>>, nullptr};
+UnaryFunction untabled(Op op, Formula) {
+  return {op, apply<Formula, WithLibm<float>>, apply<Formula, WithLibm<double>>, nullptr};
 }
 
 template <typename Formula>
-UnaryFunction tabled(std::string_view name, Formula, float alpha = 0, float beta = 0) {
-  return {name,
-          apply<Formula, WithLibm<float>>,
-          apply<Formula, WithLibm<double>>,
-          apply<Formula, Portable>,
-          alpha,
-          beta};
+UnaryFunction tabled(Op op, Formula, float alpha = 0, float beta = 0) {
+  return {
+      op,  apply<Formula, WithLibm<float>>, apply<Formula, WithLibm<double>>, apply<Formula, Portable>, alpha,
+      beta};
 }
 
 template <typename T>
@@ -79,84 +76,84 @@ auto tanh_gelu(auto e) {
 std::vector<UnaryFunction> activations() {
   return {
       tabled(
-          "Celu", [](auto e) { return e.x > 0 ? e.x : e.alpha * e.expm1(e.x / e.alpha); }, 1),
+          Op::kCelu, [](auto e) { return e.x > 0 ? e.x : e.alpha * e.expm1(e.x / e.alpha); }, 1),
       tabled(
-          "Elu", [](auto e) { return e.x > 0 ? e.x : e.alpha * e.expm1(e.x); }, 1),
-      tabled("Gelu", [](auto e) { return gelu(e); }),
-      tabled("TanhGelu", [](auto e) { return tanh_gelu(e); }),
+          Op::kElu, [](auto e) { return e.x > 0 ? e.x : e.alpha * e.expm1(e.x); }, 1),
+      tabled(Op::kGelu, [](auto e) { return gelu(e); }),
+      tabled(Op::kTanhGelu, [](auto e) { return tanh_gelu(e); }),
       tabled(
-          "HardSigmoid", [](auto e) { return unit_clamp(e.alpha * e.x + e.beta); }, 0.2F, 0.5F),
-      tabled("HardSwish", [](auto e) { return e.x * unit_clamp((e.x + 3) / 6); }),
+          Op::kHardSigmoid, [](auto e) { return unit_clamp(e.alpha * e.x + e.beta); }, 0.2F, 0.5F),
+      tabled(Op::kHardSwish, [](auto e) { return e.x * unit_clamp((e.x + 3) / 6); }),
       tabled(
-          "LeakyRelu", [](auto e) { return e.x < 0 ? e.alpha * e.x : e.x; }, 0.01F),
-      tabled("Mish", [](auto e) { return e.x * e.tanh(softplus(e)); }),
+          Op::kLeakyRelu, [](auto e) { return e.x < 0 ? e.alpha * e.x : e.x; }, 0.01F),
+      tabled(Op::kMish, [](auto e) { return e.x * e.tanh(softplus(e)); }),
       tabled(
-          "Selu", [](auto e) { return e.beta * (e.x > 0 ? e.x : e.alpha * e.expm1(e.x)); }, 1.6732632F,
+          Op::kSelu, [](auto e) { return e.beta * (e.x > 0 ? e.x : e.alpha * e.expm1(e.x)); }, 1.6732632F,
           1.050701F),
-      tabled("Sigmoid", [](auto e) { return 1 / (1 + e.exp(-e.x)); }),
-      tabled("Softplus", [](auto e) { return softplus(e); }),
-      tabled("Softsign", [](auto e) { return e.x / (1 + std::abs(e.x)); }),
+      tabled(Op::kSigmoid, [](auto e) { return 1 / (1 + e.exp(-e.x)); }),
+      tabled(Op::kSoftplus, [](auto e) { return softplus(e); }),
+      tabled(Op::kSoftsign, [](auto e) { return e.x / (1 + std::abs(e.x)); }),
       tabled(
-          "Swish", [](auto e) { return e.x / (1 + e.exp(-e.alpha * e.x)); }, 1),
-      tabled("Tanh", [](auto e) { return e.tanh(e.x); }),
+          Op::kSwish, [](auto e) { return e.x / (1 + e.exp(-e.alpha * e.x)); }, 1),
+      tabled(Op::kTanh, [](auto e) { return e.tanh(e.x); }),
       tabled(
-          "ThresholdedRelu", [](auto e) { return e.x > e.alpha ? e.x : 0; }, 1),
+          Op::kThresholdedRelu, [](auto e) { return e.x > e.alpha ? e.x : 0; }, 1),
       // Only recurrent cells use these three.
       tabled(
-          "Affine", [](auto e) { return e.alpha * e.x + e.beta; }, 1),
-      tabled("Relu", [](auto e) { return e.x < 0 ? 0 : e.x; }),
+          Op::kAffine, [](auto e) { return e.alpha * e.x + e.beta; }, 1),
+      tabled(Op::kRelu, [](auto e) { return e.x < 0 ? 0 : e.x; }),
       tabled(
-          "ScaledTanh", [](auto e) { return e.alpha * e.tanh(e.beta * e.x); }, 1, 1),
+          Op::kScaledTanh, [](auto e) { return e.alpha * e.tanh(e.beta * e.x); }, 1, 1),
   };
 }
 
 std::vector<UnaryFunction> mathematics() {
   return {
-      tabled("Abs", [](auto e) { return std::abs(e.x); }),
-      tabled("Ceil", [](auto e) { return std::ceil(e.x); }),
-      tabled("Erf", [](auto e) { return e.erf(e.x); }),
-      tabled("Exp", [](auto e) { return e.exp(e.x); }),
-      tabled("Floor", [](auto e) { return std::floor(e.x); }),
-      tabled("Log", [](auto e) { return e.log(e.x); }),
-      tabled("Neg", [](auto e) { return -e.x; }),
-      tabled("Reciprocal", [](auto e) { return 1 / e.x; }),
-      tabled("Round", [](auto e) { return std::nearbyint(e.x); }),
-      // Its threshold is "alpha" and its bias "beta".
+      tabled(Op::kAbs, [](auto e) { return std::abs(e.x); }),
+      tabled(Op::kCeil, [](auto e) { return std::ceil(e.x); }),
+      tabled(Op::kErf, [](auto e) { return e.erf(e.x); }),
+      tabled(Op::kExp, [](auto e) { return e.exp(e.x); }),
+      tabled(Op::kFloor, [](auto e) { return std::floor(e.x); }),
+      tabled(Op::kLog, [](auto e) { return e.log(e.x); }),
+      tabled(Op::kNeg, [](auto e) { return -e.x; }),
+      tabled(Op::kReciprocal, [](auto e) { return 1 / e.x; }),
+      tabled(Op::kRound, [](auto e) { return std::nearbyint(e.x); }),
+      // Its threshold is alpha and its bias beta.
       tabled(
-          "Shrink", [](auto e) { return std::abs(e.x) > e.alpha ? e.x - (e.x > 0 ? e.beta : -e.beta) : 0; },
-          0.5F),
-      tabled("Sign", [](auto e) { return std::abs(e.x) > 0 ? std::copysign(1.0F, e.x) : e.x; }),
-      tabled("Sqrt", [](auto e) { return std::sqrt(e.x); }),
-      untabled("Acos", [](auto e) { return std::acos(e.x); }),
-      untabled("Acosh", [](auto e) { return std::acosh(e.x); }),
-      untabled("Asin", [](auto e) { return std::asin(e.x); }),
-      untabled("Asinh", [](auto e) { return std::asinh(e.x); }),
-      untabled("Atan", [](auto e) { return std::atan(e.x); }),
-      untabled("Atanh", [](auto e) { return std::atanh(e.x); }),
-      untabled("Cos", [](auto e) { return std::cos(e.x); }),
-      untabled("Cosh", [](auto e) { return std::cosh(e.x); }),
-      untabled("Sin", [](auto e) { return std::sin(e.x); }),
-      untabled("Sinh", [](auto e) { return std::sinh(e.x); }),
-      untabled("Tan", [](auto e) { return std::tan(e.x); }),
+          Op::kShrink,
+          [](auto e) { return std::abs(e.x) > e.alpha ? e.x - (e.x > 0 ? e.beta : -e.beta) : 0; }, 0.5F),
+      tabled(Op::kSign, [](auto e) { return std::abs(e.x) > 0 ? std::copysign(1.0F, e.x) : e.x; }),
+      tabled(Op::kSqrt, [](auto e) { return std::sqrt(e.x); }),
+      untabled(Op::kAcos, [](auto e) { return std::acos(e.x); }),
+      untabled(Op::kAcosh, [](auto e) { return std::acosh(e.x); }),
+      untabled(Op::kAsin, [](auto e) { return std::asin(e.x); }),
+      untabled(Op::kAsinh, [](auto e) { return std::asinh(e.x); }),
+      untabled(Op::kAtan, [](auto e) { return std::atan(e.x); }),
+      untabled(Op::kAtanh, [](auto e) { return std::atanh(e.x); }),
+      untabled(Op::kCos, [](auto e) { return std::cos(e.x); }),
+      untabled(Op::kCosh, [](auto e) { return std::cosh(e.x); }),
+      untabled(Op::kSin, [](auto e) { return std::sin(e.x); }),
+      untabled(Op::kSinh, [](auto e) { return std::sinh(e.x); }),
+      untabled(Op::kTan, [](auto e) { return std::tan(e.x); }),
   };
 }
 
-const std::map<std::string_view, UnaryFunction>& functions() {
-  static const auto kByName = [] {
-    std::map<std::string_view, UnaryFunction> by_name;
+const std::map<Op, UnaryFunction>& functions() {
+  static const auto kByOperator = [] {
+    std::map<Op, UnaryFunction> all;
     for (const auto list : {activations, mathematics}) {
-      for (const UnaryFunction& function : list()) by_name.emplace(function.name, function);
+      for (const UnaryFunction& function : list()) all.emplace(function.op, function);
     }
-    return by_name;
+    return all;
   }();
-  return kByName;
+  return kByOperator;
 }
 
 std::vector<TensorInfo> infer_unary(const Graph& graph, const Node& node) {
   const Value& input = graph.input(node, 0);
   if (input.type != Type::kFloat64) require_float(input);
   Shape shape = input.shape;
-  if (shape.empty() && node.attributes.flag("least_rank")) shape = {1};
+  if (shape.empty() && node.parameters.as<UnaryParameters>().gives_list) shape = {1};
   return {{input.real_type(), shape}};
 }
 
@@ -174,22 +171,28 @@ Kernel prepare_unary(const Graph& graph, const Node& node) {
 
 }  // namespace
 
-const UnaryFunction* find_unary(std::string_view name) {
-  const auto found = functions().find(name);
+const UnaryFunction* find_unary(Op op) {
+  const auto found = functions().find(op);
   return found != functions().end() ? &found->second : nullptr;
 }
 
 BoundUnary BoundUnary::of(const Node& node) {
   const UnaryFunction* function = &functions().at(node.op);
-  return {function, node.attributes.get<float>("alpha", function->default_alpha),
-          node.attributes.get<float>("beta", function->default_beta)};
+  const auto& p = node.parameters.as<UnaryParameters>();
+  return {function, p.alpha.value_or(function->default_alpha), p.beta.value_or(function->default_beta)};
+}
+
+std::vector<Op> unary_functions() {
+  std::vector<Op> operators;
+  for (const auto& [op, function] : functions()) operators.push_back(op);
+  return operators;
 }
 
 std::vector<Operator> unary_operators() {
   std::vector<Operator> operators;
-  for (const auto& [name, function] : functions()) {
+  for (const Op op : unary_functions()) {
     operators.push_back(
-        {.name = name, .infer = infer_unary, .prepare = prepare_unary, .layout = LayoutRule::kElementwise});
+        {.op = op, .infer = infer_unary, .prepare = prepare_unary, .layout = LayoutRule::kElementwise});
   }
   return operators;
 }

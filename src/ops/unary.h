@@ -1,5 +1,4 @@
-// Functions of one float32 or float64 element. Each is an operator of its ONNX name, with the settings
-// "alpha" and "beta" where it has any. "least_rank" puts axes of size one in front, as broadcasting does.
+// Functions of one float32 or float64 element. Each is an operator of its ONNX name.
 #pragma once
 
 #include "ops/operator.h"
@@ -10,7 +9,7 @@ struct UnaryFunction {
   template <typename T>
   using Map = void (*)(const T* input, T* output, int64_t count, T alpha, T beta);
 
-  std::string_view name;
+  Op op;
   Map<float> on_floats;
   Map<double> on_doubles;
   // The same bits on every machine. Null for the trigonometric functions, which get no fixed-point table.
@@ -19,8 +18,9 @@ struct UnaryFunction {
   float default_beta = 0;
 };
 
-// Null when there is none of that name.
-const UnaryFunction* find_unary(std::string_view name);
+// Null for any other operator.
+const UnaryFunction* find_unary(Op op);
+std::vector<Op> unary_functions();
 
 // A function with its settings.
 struct BoundUnary {

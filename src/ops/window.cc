@@ -1,6 +1,7 @@
 #include "ops/window.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/arithmetic.h"
 
@@ -10,11 +11,11 @@ namespace {
 constexpr int64_t kMaxSetting = int64_t{1} << 24;
 
 // The input's batch, channels and positions, under a window of one position.
-Window split_input(const Shape& input, const Attributes& attributes, size_t least_rank) {
+Window split_input(const Shape& input, const WindowParameters& settings, size_t least_rank) {
   require(input.size() >= least_rank, "its input needs at least ", least_rank, " dimensions, but has shape ",
           input);
   Window window;
-  window.channels_last = attributes.flag("channels_last");
+  window.channels_last = settings.channels_last;
   const int64_t channel_axis = window.channels_last ? std::ssize(input) - 1 : 1;
   window.channels = input[channel_axis];
   Shape& positions = window.output_positions = input;
@@ -27,23 +28,17 @@ Window split_input(const Shape& input, const Attributes& attributes, size_t leas
   return window;
 }
 
-void check_setting(std::string_view name, const Ints& values, size_t count, int64_t least) {
-  require(values.size() == count, "'", name, "' needs ", count, " values, but is ", values);
-  require(std::ranges::all_of(values, [&](int64_t value) { return value >= least && value <= kMaxSetting; }),
-          "'", name, "' must lie between ", least, " and ", kMaxSetting, ", but is ", values);
-}
-
-void size_output(WindowAxis& axis, const std::string& auto_pad, bool ceil_mode) {
+void size_output(WindowAxis& axis, AutoPad auto_pad, bool ceil_mode) {
   const int64_t reach = (axis.kernel - 1) * axis.dilation + 1;
-  if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
+  if (auto_pad == AutoPad::kSameUpper || auto_pad == AutoPad::kSameLower) {
     axis.out = ceil_div(axis.in, axis.stride);
     const int64_t total = std::max<int64_t>(0, (axis.out - 1) * axis.stride - axis.in + reach);
-    axis.pad_begin = auto_pad == "SAME_UPPER" ? total / 2 : total - total / 2;
+    axis.pad_begin = auto_pad == AutoPad::kSameUpper ? total / 2 : total - total / 2;
     axis.pad_end = total - axis.pad_begin;
     return;
   }
 
-  if (auto_pad == "VALID") axis.pad_begin = axis.pad_end = 0;
+  if (auto_pad == AutoPad::kValid) axis.pad_begin = axis.pad_end = 0;
   const int64_t padded = checked_add(axis.in, axis.pad_begin + axis.pad_end);
   const int64_t room = checked_add(padded - reach, ceil_mode ? axis.stride - 1 : 0);
   require(room >= 0, "its window spans ", reach, " positions, but the padded input has only ", padded);
@@ -63,28 +58,23 @@ int64_t WindowAxis::count_taps(int64_t position, bool with_padding) const {
   return count;
 }
 
-Ints read_window_setting(const Attributes& attributes, std::string_view name, size_t count, int64_t least) {
-  Ints values = attributes.get<Ints>(name, {});
+Ints checked_setting(std::string_view label, Ints values, size_t count, int64_t least) {
   if (values.empty()) values.assign(count, least);
-  check_setting(name, values, count, least);
+  require(values.size() == count, "'", label, "' needs ", count, " values, but is ", values);
+  require(std::ranges::all_of(values, [&](int64_t value) { return value >= least && value <= kMaxSetting; }),
+          "'", label, "' must lie between ", least, " and ", kMaxSetting, ", but is ", values);
   return values;
 }
 
-std::string read_auto_pad(const Attributes& attributes) {
-  std::string mode = attributes.get<std::string>("auto_pad", "NOTSET");
-  require(mode == "NOTSET" || mode == "VALID" || mode == "SAME_UPPER" || mode == "SAME_LOWER" || mode.empty(),
-          "'auto_pad' is ", quote(mode));
-  return mode;
-}
-
-std::vector<WindowAxis> window_axes(const Shape& input, const Attributes& attributes, const Shape& kernel) {
+std::vector<WindowAxis> window_axes(const Shape& input, const WindowParameters& settings,
+                                    const Shape& kernel) {
   const size_t rank = kernel.size();
   require(rank > 0 && input.size() == rank + 2, "a window of ", kernel, " needs an input of ", rank + 2,
           " dimensions, but it has shape ", input);
-  check_setting("kernel_shape", kernel, rank, 1);
-  const Ints strides = read_window_setting(attributes, "strides", rank, 1);
-  const Ints dilations = read_window_setting(attributes, "dilations", rank, 1);
-  const Ints pads = read_window_setting(attributes, "pads", 2 * rank, 0);
+  checked_setting("kernel_shape", kernel, rank, 1);
+  const Ints strides = checked_setting("strides", settings.strides, rank, 1);
+  const Ints dilations = checked_setting("dilations", settings.dilations, rank, 1);
+  const Ints pads = checked_setting("pads", settings.pads, 2 * rank, 0);
   std::vector<WindowAxis> axes(rank);
   for (size_t d = 0; d < rank; ++d) {
     axes[d] = {.in = input[d + 2],
@@ -93,7 +83,7 @@ std::vector<WindowAxis> window_axes(const Shape& input, const Attributes& attrib
                .dilation = dilations[d],
                .pad_begin = pads[d],
                .pad_end = pads[rank + d]};
-    size_output(axes[d], read_auto_pad(attributes), attributes.flag("ceil_mode"));
+    size_output(axes[d], settings.auto_pad, settings.rounds_up);
   }
   return axes;
 }
@@ -111,35 +101,32 @@ int64_t window_source(const std::vector<WindowAxis>& axes, int64_t position, int
   return place;
 }
 
-Attributes window_settings(const Attributes& attributes, size_t rank, size_t first, size_t count) {
-  Attributes part = attributes;
-  for (const std::string name : {"kernel_shape", "strides", "dilations", "pads"}) {
-    const Ints all = attributes.get<Ints>(name, {});
-    Ints some;
+WindowParameters window_part(WindowParameters whole, size_t rank, size_t first, size_t count) {
+  for (Ints* list : {&whole.kernel, &whole.strides, &whole.dilations, &whole.pads}) {
+    const Ints all = std::exchange(*list, {});
     for (size_t i = 0; i < all.size(); ++i) {
-      if (i % rank >= first && i % rank < first + count) some.push_back(all[i]);
+      if (i % rank >= first && i % rank < first + count) list->push_back(all[i]);
     }
-    if (!all.empty()) part.set(name, some);
   }
-  return part;
+  return whole;
 }
 
-Window Window::sliding(const Shape& input, const Attributes& attributes, const Shape& kernel) {
+Window Window::sliding(const Shape& input, const WindowParameters& settings, const Shape& kernel) {
   if (kernel.size() > 2) fail(Status::kUnsupported, "windows have 1 to 3 dimensions, not ", kernel.size());
-  Window window = split_input(input, attributes, 3);
+  Window window = split_input(input, settings, 3);
   Shape channels_first = input;
   if (window.channels_last) {
     std::rotate(channels_first.begin() + 1, channels_first.end() - 1, channels_first.end());
   }
-  const std::vector<WindowAxis> axes = window_axes(channels_first, attributes, kernel);
+  const std::vector<WindowAxis> axes = window_axes(channels_first, settings, kernel);
   if (axes.size() == 2) window.rows = axes[0];
   window.columns = axes.back();
   for (size_t d = 0; d < axes.size(); ++d) window.output_positions[d + 1] = axes[d].out;
   return window;
 }
 
-Window Window::global(const Shape& input, const Attributes& attributes) {
-  Window window = split_input(input, attributes, 3);
+Window Window::global(const Shape& input, const WindowParameters& settings) {
+  Window window = split_input(input, settings, 3);
   for (WindowAxis* axis : {&window.rows, &window.columns}) {
     require(axis->in > 0, "its input of shape ", input, " has no positions");
     axis->kernel = axis->in;
@@ -149,8 +136,8 @@ Window Window::global(const Shape& input, const Attributes& attributes) {
   return window;
 }
 
-Window Window::pointwise(const Shape& input, const Attributes& attributes) {
-  return split_input(input, attributes, attributes.flag("channels_last") ? 1 : 2);
+Window Window::pointwise(const Shape& input, const WindowParameters& settings) {
+  return split_input(input, settings, settings.channels_last ? 1 : 2);
 }
 
 Shape Window::output_shape(int64_t output_channels) const {

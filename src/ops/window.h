@@ -2,7 +2,7 @@
 // One-dimensional, global and pointwise windows are all described as two-dimensional ones.
 #pragma once
 
-#include "graph/graph.h"
+#include "ops/parameters.h"
 
 namespace staffa {
 
@@ -27,12 +27,11 @@ struct WindowAxis {
 };
 
 struct Window {
-  // Reads "strides", "dilations", "pads", "auto_pad" and "ceil_mode" as ONNX defines them.
-  static Window sliding(const Shape& input, const Attributes& attributes, const Shape& kernel);
+  static Window sliding(const Shape& input, const WindowParameters& settings, const Shape& kernel);
   // One window over all positions.
-  static Window global(const Shape& input, const Attributes& attributes);
+  static Window global(const Shape& input, const WindowParameters& settings);
   // A window of one position, for an input of any rank.
-  static Window pointwise(const Shape& input, const Attributes& attributes);
+  static Window pointwise(const Shape& input, const WindowParameters& settings);
 
   int64_t taps() const { return rows.kernel * columns.kernel; }
   int64_t output_pixels() const { return batch * rows.out * columns.out; }
@@ -83,17 +82,17 @@ struct Window {
 };
 
 // The axes of a window in any number of dimensions, over an input with channels first.
-std::vector<WindowAxis> window_axes(const Shape& input, const Attributes& attributes, const Shape& kernel);
+std::vector<WindowAxis> window_axes(const Shape& input, const WindowParameters& settings,
+                                    const Shape& kernel);
 
 // The place in an input plane that a tap reads for an output position, or -1 in the padding. All three count
 // with the last axis fastest.
 int64_t window_source(const std::vector<WindowAxis>& axes, int64_t position, int64_t tap);
 
-// The attributes of a window of `rank` dimensions, for `count` of its axes from `first` on.
-Attributes window_settings(const Attributes& attributes, size_t rank, size_t first, size_t count);
+// Of a window of `rank` dimensions, `count` of its axes from `first` on.
+WindowParameters window_part(WindowParameters whole, size_t rank, size_t first, size_t count);
 
-// `count` numbers of at least `least`, which is also their default.
-Ints read_window_setting(const Attributes& attributes, std::string_view name, size_t count, int64_t least);
-std::string read_auto_pad(const Attributes& attributes);
+// `count` numbers of at least `least`, which is also their default. `label` names them in an error.
+Ints checked_setting(std::string_view label, Ints values, size_t count, int64_t least);
 
 }  // namespace staffa

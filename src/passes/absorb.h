@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/graph.h"
+#include "graph/uses.h"
 
 namespace staffa {
 
@@ -12,13 +12,13 @@ namespace staffa {
 // reads. When it returns true, it has changed the producer to do the node's work too, and the node goes.
 template <typename Absorb>
 void absorb_into_producers(Graph& graph, const Absorb& absorb) {
-  const std::vector<int> uses = graph.count_uses();
+  const Uses uses(graph);
   std::vector<int64_t> producers(graph.values.size(), -1);
   for (Node& node : std::exchange(graph.nodes, {})) {
     int64_t home = -1;
     for (size_t input = 0; input < node.inputs.size() && home < 0; ++input) {
       const ValueId id = node.inputs[input];
-      if (id == kNoValue || producers[id] < 0 || uses[id] != 1 || graph.values[id].encoding) continue;
+      if (id == kNoValue || producers[id] < 0 || uses.count(id) != 1 || graph.values[id].encoding) continue;
       if (absorb(graph.nodes[producers[id]], std::as_const(node), input)) home = producers[id];
     }
     if (home >= 0) {

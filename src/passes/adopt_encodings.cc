@@ -23,8 +23,8 @@ class TwinMaker {
   explicit TwinMaker(Graph& graph) : graph_(graph), twins_(graph.values.size(), kNoValue) {}
 
   void add(Node node) {
-    if (node.op == "QuantizeLinear") round_before(node);
-    if (node.op == "DequantizeLinear") read_twin(node);
+    if (node.op == Op::kQuantizeLinear) round_before(node);
+    if (node.op == Op::kDequantizeLinear) read_twin(node);
     if (operator_of(node).only_selects) repeat_on_twins(node);
     graph_.nodes.push_back(std::move(node));
   }
@@ -39,10 +39,10 @@ class TwinMaker {
     if (!encoding) return;
     const ValueId twin = add_twin(node.outputs[0], *encoding);
     graph_.nodes.push_back({.name = node.name,
-                            .op = "RoundToCodes",
+                            .op = Op::kRoundToCodes,
                             .inputs = {std::exchange(node.inputs[0], twin)},
                             .outputs = {twin},
-                            .attributes = rounding_to(*encoding),
+                            .parameters = rounding_to(*encoding),
                             .source_op = node.source_op});
   }
 
@@ -54,7 +54,7 @@ class TwinMaker {
     const ValueId twin = twins_[node.inputs[0]];
     if (twin == kNoValue || graph_.values[twin].encoding != encoding) return;
     graph_.values[twin].name = output.name;
-    node.op = "Identity";
+    node.become(Op::kIdentity);
     node.inputs = {twin};
   }
 
@@ -88,8 +88,8 @@ std::vector<bool> spread_forwards(Graph& graph) {
         return id != kNoValue && rounded[id] && graph.values[id].encoding == encoding;
       });
     };
-    if (node.op == "RoundToCodes" && is_rounded_to(output)) node.op = "Identity";
-    if (node.op == "RoundToCodes" || node.op == "DequantizeLinear") {
+    if (node.op == Op::kRoundToCodes && is_rounded_to(output)) node.become(Op::kIdentity);
+    if (node.op == Op::kRoundToCodes || node.op == Op::kDequantizeLinear) {
       rounded[node.outputs[0]] = output.has_value();
     }
     const std::optional<Encoding> input = graph.input(node, 0).encoding;
@@ -127,9 +127,9 @@ void spread_backwards(Graph& graph, const std::vector<bool>& rounded) {
   std::vector<Demand> demands(graph.values.size());
   for (const Port& port : graph.outputs) demands[port.value].add(std::nullopt);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op == "Shape") continue;
+    if (node->op == Op::kShape) continue;
     Demand passed_on;
-    if (node->op == "RoundToCodes") {
+    if (node->op == Op::kRoundToCodes) {
       passed_on.add(graph.output(*node).encoding);
     } else if (operator_of(*node).only_selects) {
       for (const ValueId id : node->outputs) passed_on.add(demands[id]);
@@ -154,7 +154,7 @@ void spread_backwards(Graph& graph, const std::vector<bool>& rounded) {
 
 void adopt_encodings(Graph& graph) {
   const auto converts = [](const Node& node) {
-    return node.op == "QuantizeLinear" || node.op == "DequantizeLinear";
+    return node.op == Op::kQuantizeLinear || node.op == Op::kDequantizeLinear;
   };
   if (std::ranges::none_of(graph.nodes, converts)) return;
   TwinMaker twins(graph);

@@ -37,16 +37,14 @@ class LayoutChooser {
     const size_t rank = graph_.values[original].shape.size();
     const size_t count = data_inputs(node).size();
     for (size_t i = 0; i < count; ++i) node.inputs[i] = channels_last(node.inputs[i], rank, node.name);
-    if (operator_of(node).layout == LayoutRule::kChannelsLast) {
-      node.attributes.set("channels_last", int64_t{1});
+    const LayoutRule rule = operator_of(node).layout;
+    if (rule == LayoutRule::kChannelsLast) node.parameters.edit<WindowParameters>().channels_last = true;
+    if (rule == LayoutRule::kAlongAxis) {
+      int64_t& axis = node.parameters.edit<AxisParameters>().axis;
+      axis = to_channels_first(rank)[normalize_axis(axis, rank)];
     }
-    if (operator_of(node).layout == LayoutRule::kAlongAxis) {
-      const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis", 0), rank);
-      node.attributes.set("axis", to_channels_first(rank)[axis]);
-    }
-    if (operator_of(node).layout == LayoutRule::kRearranges) {
-      node.attributes = Rearrangement::of(node).renumbered(to_channels_first(rank)).attributes();
-    }
+    if (rule == LayoutRule::kRearranges)
+      node.parameters = node.parameters.as<Rearrangement>().renumbered(to_channels_first(rank));
     node.outputs[0] = twins_[original] = add_twin(original, rank);
     made_channels_last_[original] = true;
     const std::string name = node.name;
@@ -59,10 +57,11 @@ class LayoutChooser {
     const LayoutRule rule = operator_of(node).layout;
     const size_t rank = graph_.output(node).shape.size();
     if (rule == LayoutRule::kChannelsLast) {
-      if (rank <= 2) node.attributes.set("channels_last", int64_t{1});
-      return !node.attributes.flag("channels_last");
+      if (rank <= 2) node.parameters.edit<WindowParameters>().channels_last = true;
+      return !has_channels_last(node);
     }
-    if (rule == LayoutRule::kAsGiven || node.attributes.flag("flatten")) return false;
+    const auto* softmax = node.parameters.find<SoftmaxParameters>();
+    if (rule == LayoutRule::kAsGiven || (softmax != nullptr && softmax->flattens)) return false;
     return std::ranges::any_of(data_inputs(node), [&](ValueId id) {
       return made_channels_last_[id] && graph_.values[id].shape.size() == rank;
     });
@@ -94,7 +93,7 @@ class LayoutChooser {
     ValueId source = id;
     if (!same_rank) {
       source = add_widened(id, rank);
-      graph_.nodes.push_back({.name = reader, .op = "Reshape", .inputs = {id}, .outputs = {source}});
+      graph_.nodes.push_back({.name = reader, .op = Op::kReshape, .inputs = {id}, .outputs = {source}});
     }
     add_transpose(reader, source, twin, to_channels_last(rank));
     return twin;
@@ -116,10 +115,10 @@ class LayoutChooser {
 
   void add_transpose(const std::string& name, ValueId from, ValueId to, const Ints& order) {
     graph_.nodes.push_back({.name = name,
-                            .op = "Transpose",
+                            .op = Op::kTranspose,
                             .inputs = {from},
                             .outputs = {to},
-                            .attributes = {{"perm", order}},
+                            .parameters = TransposeParameters{order},
                             .is_conversion = true});
   }
 

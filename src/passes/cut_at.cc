@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "graph/uses.h"
+#include "passes/channel_factors.h"
 #include "passes/passes.h"
 
 namespace staffa {
@@ -14,23 +16,14 @@ namespace {
 ValueId add_input_for(Graph& graph, const std::string& name, ValueId id, const Node& writer) {
   const Value old = graph.values[id];
   graph.values[id].name.clear();
-  Floats factors = writer.attributes.get<Floats>("channel_factors", {});
+  Floats factors = writer.channel_factors;
   const ValueId input = graph.add_value(
       {.name = name, .type = old.type, .encoding = factors.empty() ? old.encoding : std::nullopt});
   graph.inputs.push_back({.name = name, .value = input});
   if (factors.empty()) return input;
   for (float& factor : factors) factor = 1 / factor;
-  const bool channels_last = writer.op == "LayerNorm" || writer.attributes.flag("channels_last");
-  const ValueId weights =
-      graph.add_constant("", Tensor::from(Type::kFloat32, {std::ssize(factors), 1}, factors));
   const ValueId divided = graph.add_value({.encoding = old.encoding});
-  graph.nodes.push_back(
-      {.name = writer.name,
-       .op = "Conv",
-       .inputs = {input, weights},
-       .outputs = {divided},
-       .attributes = {{"group", std::ssize(factors)}, {"channels_last", int64_t{channels_last}}},
-       .is_conversion = true});
+  graph.nodes.push_back(scale_channels_like(graph, writer, factors, input, divided));
   return divided;
 }
 
@@ -42,7 +35,7 @@ void cut_at(Graph& graph, const std::vector<std::string>& names) {
   for (const Port& port : graph.outputs) by_name.emplace(port.name, port.value);
   by_name.erase("");
 
-  const std::vector<int64_t> writers = graph.find_producers();
+  const Uses before(graph);
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   std::vector<ValueId> replacements(graph.values.size());
   std::iota(replacements.begin(), replacements.end(), 0);
@@ -53,8 +46,8 @@ void cut_at(Graph& graph, const std::vector<std::string>& names) {
            ". If conversion fused it away, open the source model again with that tensor among the outputs");
     }
     const ValueId id = found->second;
-    if (writers[id] >= 0 && replacements[id] == id)
-      replacements[id] = add_input_for(graph, name, id, nodes[writers[id]]);
+    if (before.producer(id) >= 0 && replacements[id] == id)
+      replacements[id] = add_input_for(graph, name, id, nodes[before.producer(id)]);
   }
   for (Node& node : nodes) {
     for (ValueId& id : node.inputs) id = id == kNoValue ? id : replacements[id];
@@ -62,8 +55,8 @@ void cut_at(Graph& graph, const std::vector<std::string>& names) {
   }
   for (Port& port : graph.outputs) port = {.name = port.name, .value = replacements[port.value]};
   prune(graph);
-  const std::vector<int> uses = graph.count_uses();
-  std::erase_if(graph.inputs, [&](const Port& port) { return uses[port.value] == 0; });
+  const Uses uses(graph);
+  std::erase_if(graph.inputs, [&](const Port& port) { return uses.count(port.value) == 0; });
   prune(graph);
 }
 

@@ -14,7 +14,7 @@ std::optional<Encoding> encoding_after_move(const Graph& graph, const Node& node
   Encoding encoding = *input.encoding;
   if (encoding.per_tensor()) return encoding;
   if (encoding.block_size != 0) return std::nullopt;
-  if (node.op == "Transpose") {
+  if (node.op == Op::kTranspose) {
     const Ints order = transpose_order(graph, node);
     encoding.axis = static_cast<int>(std::ranges::find(order, encoding.axis) - order.begin());
     return encoding;

@@ -15,10 +15,10 @@ void express_matmul(Graph& graph, Node& node) {
   }
   const ValueId weights = graph.add_value({});
   graph.nodes.push_back(
-      {.name = node.name, .op = "Transpose", .inputs = {node.inputs[1]}, .outputs = {weights}});
-  node.op = "Conv";
+      {.name = node.name, .op = Op::kTranspose, .inputs = {node.inputs[1]}, .outputs = {weights}});
+  const auto [rank, keeps_weights] = node.parameters.as<MatMulParameters>();
+  node.become(Op::kConv, ConvParameters{{.channels_last = true}, 1, rank, keeps_weights});
   node.inputs = {node.inputs[0], weights};
-  node.attributes.set("channels_last", int64_t{1});
 }
 
 void express_batch_norm(Graph& graph, Node& node) {
@@ -32,7 +32,7 @@ void express_batch_norm(Graph& graph, Node& node) {
     statistics.push_back(tensor->converted<float>());
   }
   const int64_t channels = std::ssize(statistics[0]);
-  const double epsilon = node.attributes.get<float>("epsilon", kDefaultEpsilon);
+  const double epsilon = node.parameters.as<BatchNormParameters>().epsilon;
   Floats scales;
   Floats shifts;
   for (int64_t c = 0; c < channels; ++c) {
@@ -40,18 +40,17 @@ void express_batch_norm(Graph& graph, Node& node) {
     scales.push_back(static_cast<float>(scale));
     shifts.push_back(static_cast<float>(statistics[1][c] - statistics[2][c] * scale));
   }
-  node.op = "Conv";
+  node.become(Op::kConv, ConvParameters{{}, channels});
   node.inputs = {node.inputs[0], graph.add_constant("", Tensor::from(Type::kFloat32, {channels, 1}, scales)),
                  graph.add_constant("", Tensor::from(Type::kFloat32, {channels}, shifts))};
-  node.attributes = {{"group", channels}};
 }
 
 }  // namespace
 
 void express_as_conv(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (node.op == "MatMul") express_matmul(graph, node);
-    if (node.op == "BatchNorm") express_batch_norm(graph, node);
+    if (node.op == Op::kMatMul) express_matmul(graph, node);
+    if (node.op == Op::kBatchNorm) express_batch_norm(graph, node);
     graph.nodes.push_back(std::move(node));
   }
 }

@@ -65,16 +65,7 @@ class CurveFitter {
     return fit(start);
   }
 
-  Attributes attributes() const {
-    return {
-        {"first", int64_t{curve_.first}},
-        {"last", int64_t{curve_.last}},
-        {"stretch", int64_t{curve_.stretch}},
-        {"segments", Tensor::from(Type::kInt16, {Curve::kSegments, sizeof(Curve::Segment) / 2}, segments_)},
-        {"fraction_bits", int64_t{curve_.fraction_bits}},
-        {"slope", int64_t{curve_.slope}},
-        {"slope_bits", int64_t{curve_.slope_bits}}};
-  }
+  const Curve& curve() const { return curve_; }
 
  private:
   // How far from one end of the input's range towards the other the output stays the same.
@@ -131,7 +122,7 @@ class CurveFitter {
     for (int32_t i = 0; i < Curve::kSegments; ++i) {
       Polynomial& terms = polynomials[i] = polynomial(i, last_value);
       const int64_t base = round_to_int(std::clamp<double>(terms[0], 0, UINT16_MAX));
-      segments_[i].base = static_cast<int16_t>(base - Curve::kMiddle);
+      curve_.segments[i].base = static_cast<int16_t>(base - Curve::kMiddle);
       terms[0] -= static_cast<double>(base);
       largest = std::max(largest,
                          std::abs(terms[0]) + std::abs(terms[1]) + std::abs(terms[2]) + std::abs(terms[3]));
@@ -142,11 +133,11 @@ class CurveFitter {
     curve_.fraction_bits = curve_.output.is_wide ? 8 : 0;
     while (largest * power_of_two(curve_.fraction_bits) > kRoom) --curve_.fraction_bits;
     for (int32_t i = 0; i < Curve::kSegments; ++i) {
-      std::ranges::transform(polynomials[i], segments_[i].terms.begin(), [&](double term) {
+      std::ranges::transform(polynomials[i], curve_.segments[i].terms.begin(), [&](double term) {
         return static_cast<int16_t>(round_to_int(term * power_of_two(curve_.fraction_bits)));
       });
     }
-    curve_.segments = segments_;
+
     return is_accurate();
   }
 
@@ -177,14 +168,13 @@ class CurveFitter {
   bool is_smooth_;
   double slack_;  // How far the function may be from the two lines, in the output's steps.
   Curve curve_{};
-  std::vector<Curve::Segment> segments_{Curve::kSegments};
 };
 
 }  // namespace
 
-std::optional<Attributes> fit_curve(const TableTarget& target, bool is_smooth) {
+std::optional<Curve> fit_curve(const TableTarget& target, bool is_smooth) {
   CurveFitter fitter(target, is_smooth);
-  return fitter.end_flat() || fitter.end_rising() ? std::optional(fitter.attributes()) : std::nullopt;
+  return fitter.end_flat() || fitter.end_rising() ? std::optional(fitter.curve()) : std::nullopt;
 }
 
 }  // namespace staffa

@@ -2,16 +2,14 @@
 
 #include <cstdlib>
 #include <map>
-#include <set>
 
 #include "base/arithmetic.h"
 #include "base/portable_math.h"
-#include "ops/binary.h"
-
 #include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/matmul.h"
-#include "ops/normalization.h"
 #include "ops/pool.h"
+#include "ops/resize.h"
 #include "ops/unary.h"
 
 namespace staffa {
@@ -130,27 +128,17 @@ bool lower_conv(const Graph& graph, Node& node) {
     bias.push_back(terms.bias);
     rescale.push_back(terms.rescale);
   }
-  node.attributes.set("drop", int64_t{drop});
-  node.op = "FixedConv";
+  node.become(Op::kFixedConv, FixedConvParameters{node.parameters.as<ConvParameters>(), std::move(bias),
+                                                  std::move(rescale), drop});
   node.inputs.resize(2);
-  node.attributes.set("bias", Tensor::from(Type::kInt32, {shape.outputs}, std::move(bias)));
-  node.attributes.set("rescale", rescale_table(std::move(rescale)));
   return true;
 }
 
-bool lower_product(const Graph& graph, Node& node, const std::string& op, int drop) {
-  const double step = encoding_of(graph.input(node, 0)).scale();
+// Nothing where the output cannot take the factor from the steps of input 0, times `other`.
+std::optional<Rescale> product_rescale(const Graph& graph, const Node& node, double other) {
   const Encoding& output = encoding_of(graph.output(node));
-  std::vector factors = {step * encoding_of(graph.input(node, 1)).scale() * power_of_two(drop) /
-                         output.scale()};
-  if (node.op == "PRelu") factors.push_back(step / output.scale());
-  if (!can_rescale(std::ranges::max(factors), output)) return false;
-  std::vector<Rescale> rescales(factors.size());
-  std::ranges::transform(factors, rescales.begin(), make_rescale);
-  node.op = op;
-  node.attributes.set("rescale", rescale_table(rescales));
-  node.attributes.set("drop", int64_t{drop});
-  return true;
+  const double factor = encoding_of(graph.input(node, 0)).scale() * other / output.scale();
+  return can_rescale(factor, output) ? std::optional(make_rescale(factor)) : std::nullopt;
 }
 
 bool lower_matmul(const Graph& graph, Node& node) {
@@ -161,7 +149,10 @@ bool lower_matmul(const Graph& graph, Node& node) {
   // Kernels multiply bytes, and add up the products of equal weight.
   const int wide_operands = (a.bits + b.bits) / 8 - 2;
   require_32_bits(wide_operands == 0 ? largest_sum : depth * wide_operands * (UINT16_MAX + 1));
-  return lower_product(graph, node, "FixedMatMul", bits_to_drop(largest_sum, 8 * wide_operands));
+  const int drop = bits_to_drop(largest_sum, 8 * wide_operands);
+  const std::optional<Rescale> rescale = product_rescale(graph, node, b.scale() * power_of_two(drop));
+  if (rescale) node.become(Op::kFixedMatMul, FixedMatMulParameters{*rescale, drop});
+  return rescale.has_value();
 }
 
 bool lower_average_pool(const Graph& graph, Node& node) {
@@ -180,9 +171,8 @@ bool lower_average_pool(const Graph& graph, Node& node) {
       rescale.push_back(make_rescale(own));
     }
   }
-  node.op = "FixedAveragePool";
-  node.attributes.set("drop", int64_t{drop});
-  node.attributes.set("rescale", rescale_table(std::move(rescale)));
+  node.become(Op::kFixedAveragePool,
+              FixedPoolParameters{node.parameters.as<PoolParameters>(), std::move(rescale), drop});
   return true;
 }
 
@@ -201,33 +191,40 @@ bool lower_add(const Graph& graph, Node& node) {
     fail(Status::kUnsupported, "its output's step, ", output.scale(), ", is too fine for its inputs' steps, ",
          a.scale(), " and ", b.scale(), "; run the model in float32 (--runtime cpu-fp32)");
   }
-  const int64_t b_multiplier = (node.op == "Sub" ? -1 : 1) * multiplier(b, shift);
-  node.op = "FixedAdd";
-  node.attributes.set("a_multiplier", multiplier(a, shift));
-  node.attributes.set("b_multiplier", b_multiplier);
-  node.attributes.set("offset", ((int64_t{2} * output.zero_point() + 1) << (shift - 1)) -
-                                    a.zero_point() * multiplier(a, shift) - b.zero_point() * b_multiplier);
-  node.attributes.set("shift", int64_t{shift});
+  const int64_t b_multiplier = (node.op == Op::kSub ? -1 : 1) * multiplier(b, shift);
+  const int64_t offset = ((int64_t{2} * output.zero_point() + 1) << (shift - 1)) -
+                         a.zero_point() * multiplier(a, shift) - b.zero_point() * b_multiplier;
+  const OutputCodes codes = OutputCodes::of(graph, node);
+  node.become(Op::kFixedAdd,
+              FixedAdd{static_cast<int32_t>(multiplier(a, shift)), static_cast<int32_t>(b_multiplier),
+                       static_cast<int32_t>(offset), shift, codes.low, codes.high});
   return true;
 }
 
 bool lower_mul(const Graph& graph, Node& node) {
   if (lower_channel_factors(graph, node)) return true;
-  const CodeWidths widths(graph, node);
-  return lower_product(graph, node, "FixedMul", widths.inputs[0] && widths.inputs[1] ? 1 : 0);
+  const Encoding& a = encoding_of(graph.input(node, 0));
+  const Encoding& b = encoding_of(graph.input(node, 1));
+  const int drop = a.is_wide() && b.is_wide() ? 1 : 0;
+  const std::optional<Rescale> rescale = product_rescale(graph, node, b.scale() * power_of_two(drop));
+  const std::optional<Rescale> positive =
+      node.op == Op::kPRelu ? product_rescale(graph, node, 1) : std::nullopt;
+  if (!rescale || (node.op == Op::kPRelu && !positive)) return false;
+  node.become(Op::kFixedMul, FixedMul{a.zero_point(), b.zero_point(), *rescale, positive,
+                                      OutputCodes::of(graph, node), drop});
+  return true;
 }
 
 bool lower_resample(const Graph& graph, Node& node) {
   constexpr double kOne = 1 << 14;
-  const Tensor reals = node.attributes.get<Tensor>("weights");
-  const int64_t taps = reals.shape()[1];
+  const auto& p = node.parameters.as<ResampleParameters>();
   const Encoding& input = encoding_of(graph.input(node, 0));
   std::vector<int16_t> weights;
-  for (int64_t row = 0; row < reals.shape()[0]; ++row) {
+  for (int64_t row = 0; row < p.positions(); ++row) {
     // Rounding the running total, not each weight, keeps a flat image flat.
     double total = 0;
     int64_t mass = 0;
-    for (const float real : reals.elements<float>().subspan(row * taps, taps)) {
+    for (const float real : std::span(p.weights).subspan(row * p.taps, p.taps)) {
       const int64_t weight = round_to_int((total + real) * kOne) - round_to_int(total * kOne);
       if (std::abs(weight) > INT16_MAX) return false;
       mass += std::abs(weights.emplace_back(static_cast<int16_t>(weight)));
@@ -238,9 +235,7 @@ bool lower_resample(const Graph& graph, Node& node) {
   const Encoding& output = encoding_of(graph.output(node));
   const double factor = input.scale() / kOne / output.scale();
   if (!can_rescale(factor, output)) return false;
-  node.op = "FixedResample";
-  node.attributes.set("weights", Tensor::from(Type::kInt16, reals.shape(), std::move(weights)));
-  node.attributes.set("rescale", rescale_table({make_rescale(factor)}));
+  node.become(Op::kFixedResample, FixedResampleParameters{p, std::move(weights), make_rescale(factor)});
   return true;
 }
 
@@ -252,8 +247,8 @@ bool lower_to_lookup(const Graph& graph, Node& node, size_t input, const RealFun
 
 // An activation and a constant number.
 bool lower_with_number(const Graph& graph, Node& node) {
-  static const std::set<std::string_view> kExact = {"Add", "Sub", "Mul", "Div", "Max", "Min", "PRelu", "Pow"};
-  if (!kExact.contains(node.op)) return false;
+  using enum Op;
+  if (!is_one_of(node.op, kAdd, kSub, kMul, kDiv, kMax, kMin, kPRelu, kPow)) return false;
   const size_t side = graph.constant_input(node, 1) != nullptr ? 0 : 1;
   const Value& other = graph.input(node, 1 - side);
   if (!other.constant || other.constant->count() != 1 ||
@@ -261,9 +256,9 @@ bool lower_with_number(const Graph& graph, Node& node) {
     return false;
   }
   const float number = graph.real_constant(node, 1 - side)->elements<float>()[0];
-  if (node.op == "Pow" && (side != 0 || number != 2)) {
+  if (node.op == Op::kPow && (side != 0 || number != 2)) {
     // Format 1 computes these powers in float32.
-    return !node.attributes.flag(kFormat1Arithmetic) && lower_to_lookup(graph, node, side, [=](float x) {
+    return !node.has_format1_arithmetic && lower_to_lookup(graph, node, side, [=](float x) {
       return static_cast<float>(side == 0 ? portable_pow(x, number) : portable_pow(number, x));
     });
   }
@@ -292,26 +287,6 @@ bool lower_rounding(const Graph& graph, Node& node) {
   return lower_to_lookup(graph, node, 0, std::identity());
 }
 
-bool lower_softmax(const Graph& graph, Node& node) {
-  if (CodeWidths(graph, node).any()) return lower_wide_softmax(graph, node);
-  constexpr int kCodes = 256;
-  // With 24 bits, a line of up to 2^16 loses under half a step of 1/255 to the table's rounding.
-  constexpr int kTableBits = 24;
-  constexpr double kMaxSteps = 65536;
-  const double input_scale = encoding_of(graph.input(node, 0)).scale();
-  std::vector<uint32_t> exp(kCodes);
-  for (int distance = 0; distance < kCodes; ++distance) {
-    exp[distance] = static_cast<uint32_t>(
-        round_to_int(portable_exp(-distance * input_scale) * (power_of_two(kTableBits) - 1)));
-  }
-  const double steps_in_one = 1 / double{encoding_of(graph.output(node)).scale()};
-  if (steps_in_one > kMaxSteps) return false;
-  node.op = "FixedSoftmax";
-  node.attributes.set("exp", Tensor::from(Type::kUint32, {kCodes}, std::move(exp)));
-  node.attributes.set("numerator", round_to_int(steps_in_one * power_of_two(31)));
-  return true;
-}
-
 }  // namespace
 
 Rescale make_rescale(double factor) {
@@ -322,26 +297,21 @@ Rescale make_rescale(double factor) {
           shift};
 }
 
-Tensor rescale_table(std::vector<Rescale> entries) {
-  const Shape shape{std::ssize(entries), 2};
-  return Tensor::from(Type::kInt32, shape, std::move(entries));
-}
-
 std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
-  static const std::map<std::string_view, bool (*)(const Graph&, Node&)> kRules = {
-      {"Add", lower_add},
-      {"AveragePool", lower_average_pool},
-      {"Clip", lower_clip},
-      {"Conv", lower_conv},
-      {"LayerNorm", lower_layer_norm},
-      {"MatMul", lower_matmul},
-      {"Mul", lower_mul},
-      {"PRelu", lower_mul},
-      {"Resample", lower_resample},
-      {"RoundToCodes", lower_rounding},
-      {"Softmax", lower_softmax},
-      {"Sub", lower_add},
-  };
+  static const Lowerings kRules = [] {
+    Lowerings rules = {{Op::kAdd, lower_add},
+                       {Op::kAveragePool, lower_average_pool},
+                       {Op::kClip, lower_clip},
+                       {Op::kConv, lower_conv},
+                       {Op::kMatMul, lower_matmul},
+                       {Op::kMul, lower_mul},
+                       {Op::kPRelu, lower_mul},
+                       {Op::kResample, lower_resample},
+                       {Op::kRoundToCodes, lower_rounding},
+                       {Op::kSub, lower_add}};
+    rules.merge(normalization_lowerings());
+    return rules;
+  }();
   Node fixed = node;
   if (lower_with_number(graph, fixed)) return fixed;
   if (!std::ranges::all_of(data_inputs(node),

@@ -3,6 +3,8 @@
 // gets the same ones.
 #pragma once
 
+#include <map>
+
 #include "graph/graph.h"
 #include "ops/fixed_point.h"
 
@@ -20,12 +22,12 @@ using RealFunction = std::function<float(float)>;
 void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function);
 
 Rescale make_rescale(double factor);
-Tensor rescale_table(std::vector<Rescale> entries);
 
 // These give `node` its integer form, or return false when it has none.
 bool lower_wide_add(const Graph& graph, Node& node);
 bool lower_channel_factors(const Graph& graph, Node& node);
-bool lower_wide_softmax(const Graph& graph, Node& node);
-bool lower_layer_norm(const Graph& graph, Node& node);
+
+using Lowerings = std::map<Op, bool (*)(const Graph& graph, Node& node)>;
+Lowerings normalization_lowerings();
 
 }  // namespace staffa

@@ -1,4 +1,4 @@
-#include "ops/clamp.h"
+#include "ops/parameters.h"
 #include "passes/absorb.h"
 #include "passes/passes.h"
 
@@ -8,7 +8,7 @@ namespace {
 // A Conv whose weights and bias are constants.
 struct ConstantConv {
   static std::optional<ConstantConv> of(const Graph& graph, const Node& node) {
-    const Tensor* weights = node.op == "Conv" ? graph.constant_input(node, 1) : nullptr;
+    const Tensor* weights = node.op == Op::kConv ? graph.constant_input(node, 1) : nullptr;
     if (weights == nullptr || graph.input(node, 1).real_type() != Type::kFloat32 ||
         weights->shape().size() < 2 || weights->count() == 0) {
       return std::nullopt;
@@ -22,8 +22,8 @@ struct ConstantConv {
       conv.bias = bias->converted<float>();
     }
     const int64_t weight_rank = std::ssize(weights->shape());
-    conv.rank = weight_rank > 2 ? weight_rank : node.attributes.get<int64_t>("rank", 0);
-    conv.channels_last = node.attributes.flag("channels_last");
+    conv.rank = weight_rank > 2 ? weight_rank : node.parameters.as<ConvParameters>().rank.value_or(0);
+    conv.channels_last = has_channels_last(node);
     return conv;
   }
 
@@ -65,17 +65,17 @@ struct ChannelAffine {
 
 std::optional<ChannelAffine> as_channel_affine(const Graph& graph, const ConstantConv& conv, const Node& node,
                                                size_t input) {
-  if ((node.op == "Add" || node.op == "Mul") && input < 2) {
+  if ((node.op == Op::kAdd || node.op == Op::kMul) && input < 2) {
     const std::optional<Floats> values = conv.per_channel(graph.real_constant(node, 1 - input));
     if (!values) return std::nullopt;
-    return node.op == "Mul" ? ChannelAffine{.scales = *values} : ChannelAffine{.shifts = *values};
+    return node.op == Op::kMul ? ChannelAffine{.scales = *values} : ChannelAffine{.shifts = *values};
   }
   const std::optional<ConstantConv> next = ConstantConv::of(graph, node);
   if (!next || input != 0 || next->encoding || next->weights.shape() != Shape{conv.channels, 1}) {
     return std::nullopt;
   }
   const bool same_axis = next->channels_last == conv.channels_last || conv.rank == 2;
-  if (!same_axis || node.attributes.get<int64_t>("group", 1) != conv.channels) return std::nullopt;
+  if (!same_axis || node.parameters.as<ConvParameters>().groups != conv.channels) return std::nullopt;
   return ChannelAffine{.scales = next->weights.converted<float>(), .shifts = next->bias};
 }
 
@@ -109,13 +109,13 @@ void apply(const ChannelAffine& affine, ConstantConv conv, Graph& graph, Node& n
 
 void fold_into_conv(Graph& graph) {
   absorb_into_producers(graph, [&](Node& producer, const Node& node, size_t input) {
-    if (Clamp::is_on(producer)) return false;
+    if (producer.limits) return false;
     const std::optional<ConstantConv> conv = ConstantConv::of(graph, producer);
     if (!conv) return false;
     const std::optional<ChannelAffine> affine = as_channel_affine(graph, *conv, node, input);
     if (!affine || !conv->can_scale(affine->scales)) return false;
     apply(*affine, *conv, graph, producer);
-    if (Clamp::is_on(node)) Clamp::of(node).store(producer);
+    producer.limits = node.limits;
     return true;
   });
 }

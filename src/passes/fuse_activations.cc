@@ -1,4 +1,3 @@
-#include "ops/clamp.h"
 #include "ops/operator.h"
 #include "passes/absorb.h"
 #include "passes/passes.h"
@@ -9,7 +8,7 @@ namespace {
 // The clamp that does `first` and then `second`.
 Clamp chained(const Clamp& first, const Clamp& second) { return {second(first.low), second(first.high)}; }
 
-// Constant limits move from a float32 Clip's inputs to its attributes.
+// Constant limits move from a float32 Clip's inputs into the node.
 void inline_limits(const Graph& graph, Node& clip) {
   Clamp limits;
   for (const size_t input : {1, 2}) {
@@ -18,7 +17,7 @@ void inline_limits(const Graph& graph, Node& clip) {
     if (!limit || limit->count() != 1) return;
     (input == 1 ? limits.low : limits.high) = limit->elements<float>()[0];
   }
-  chained(Clamp::of(clip), limits).store(clip);
+  clip.limits = chained(clip.clamp(), limits);
   clip.inputs.resize(1);
 }
 
@@ -26,11 +25,11 @@ void inline_limits(const Graph& graph, Node& clip) {
 
 void fuse_activations(Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.op == "Clip" && graph.output(node).type == Type::kFloat32) inline_limits(graph, node);
+    if (node.op == Op::kClip && graph.output(node).type == Type::kFloat32) inline_limits(graph, node);
   }
   absorb_into_producers(graph, [](Node& producer, const Node& node, size_t) {
-    if (node.op != "Clip" || node.inputs.size() != 1 || !operator_of(producer).takes_clamp) return false;
-    if (Clamp::is_on(node)) chained(Clamp::of(producer), Clamp::of(node)).store(producer);
+    if (node.op != Op::kClip || node.inputs.size() != 1 || !operator_of(producer).takes_clamp) return false;
+    if (node.limits) producer.limits = chained(producer.clamp(), node.clamp());
     return true;
   });
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/uses.h"
 #include "ops/operator.h"
 #include "passes/passes.h"
 
@@ -21,7 +22,7 @@ void separate_outputs(Graph& graph) {
     copy.constant.reset();
     const ValueId source = std::exchange(port.value, graph.add_value(std::move(copy)));
     graph.nodes.push_back({.name = port.name,
-                           .op = "Identity",
+                           .op = Op::kIdentity,
                            .inputs = {source},
                            .outputs = {port.value},
                            .is_conversion = true});
@@ -35,7 +36,8 @@ void mark_casts_at_edges(Graph& graph) {
     for (const Port& port : *ports) is_port[port.value] = true;
   }
   for (Node& node : graph.nodes) {
-    if (node.op == "Cast" && (is_port[node.inputs[0]] || is_port[node.outputs[0]])) node.is_conversion = true;
+    if (node.op == Op::kCast && (is_port[node.inputs[0]] || is_port[node.outputs[0]]))
+      node.is_conversion = true;
   }
 }
 
@@ -61,11 +63,11 @@ void gather_edges(Graph& graph) {
     for (const ValueId id : node.outputs) ready_at_front[id] = places[i] == kFront;
   }
 
-  const std::vector<int64_t> producers = graph.find_producers();
+  const Uses uses(graph);
   // Indices that are put back into the model's layout and then only reshaped, as after an ArgMax.
   const auto reshapes_converted_indices = [&](const Node& node) {
     return operator_of(node).is_alias && graph.output(node).type == Type::kInt64 &&
-           producers[node.inputs[0]] >= 0 && graph.nodes[producers[node.inputs[0]]].is_conversion;
+           uses.producer(node.inputs[0]) >= 0 && graph.nodes[uses.producer(node.inputs[0])].is_conversion;
   };
   std::vector<bool> needed_in_middle(graph.values.size());
   for (size_t i = graph.nodes.size(); i-- > 0;) {

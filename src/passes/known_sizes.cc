@@ -33,16 +33,16 @@ std::vector<std::optional<Shape>> find_every_shape(Graph graph) {
 
 // `sizes` are those of the values before it. Only a size above 1 survives broadcasting.
 int64_t last_size_written(const Graph& graph, const Node& node, const Ints& sizes) {
-  if (node.op == "Conv" && node.attributes.flag("channels_last")) {
+  if (node.op == Op::kConv && has_channels_last(node)) {
     const Tensor* weights = graph.constant_input(node, 1);
     return weights != nullptr && !weights->shape().empty() ? weights->shape()[0] : Dimension::kUnknown;
   }
-  if (node.op == "Gather" && node.attributes.get<int64_t>("axis", 0) == 0) {
+  if (node.op == Op::kGather && node.parameters.as<AxisParameters>().axis == 0) {
     const Tensor* table = graph.constant_input(node, 0);
     return table != nullptr && table->shape().size() > 1 ? table->shape().back() : Dimension::kUnknown;
   }
   int64_t largest = Dimension::kUnknown;
-  if (node.op != "LayerNorm" && operator_of(node).layout != LayoutRule::kElementwise) return largest;
+  if (node.op != Op::kLayerNorm && operator_of(node).layout != LayoutRule::kElementwise) return largest;
   for (const ValueId id : data_inputs(node)) {
     if (id != kNoValue && sizes[id] > 1) largest = std::max(largest, sizes[id]);
   }

@@ -18,7 +18,7 @@ std::optional<std::pair<int64_t, int64_t>> listed_run_of_axes(const Graph& graph
 
 // It changes no variance, unless rounding has made that negative.
 bool only_removes_negatives(const Node& node) {
-  const Clamp clamp = Clamp::of(node);
+  const Clamp clamp = node.clamp();
   return clamp.low <= 0 && clamp.high == Clamp().high;
 }
 
@@ -49,48 +49,50 @@ bool LineStatistics::is_mean(ValueId id, ValueId x, const LineStatistic& lines) 
 }
 
 ValueId LineStatistics::uncentered(ValueId id, const LineStatistic& lines) const {
-  const Node* node = matcher_.producer(id, "Sub", 2);
+  const Node* node = matcher_.producer(id, Op::kSub, 2);
   return node != nullptr && is_mean(node->inputs[1], node->inputs[0], lines) ? node->inputs[0] : kNoValue;
 }
 
 LineStatistics::Found LineStatistics::derive(const Node& node) const {
-  if (node.op == "Sub" && node.inputs.size() == 2) return variance(node);
+  if (node.op == Op::kSub && node.inputs.size() == 2) return variance(node);
   const Found& first = statistics_[node.inputs[0]];
-  if (node.op == "Clip" && node.inputs.size() == 1) {
+  if (node.op == Op::kClip && node.inputs.size() == 1) {
     return first && first->kind == LineStatistic::kVariance && only_removes_negatives(node) ? first : Found();
   }
-  if (Clamp::is_on(node) || node.inputs.size() > 2) return std::nullopt;
+  if (node.limits || node.inputs.size() > 2) return std::nullopt;
   if (Found reduced = reduction(node)) return reduced;
   if (node.inputs.size() == 1) {
-    if (!first || (node.op != "Sqrt" && node.op != "Reciprocal")) return std::nullopt;
-    return raised_to(*first, node.op == "Sqrt" ? 0.5 : -1);
+    if (!first || (node.op != Op::kSqrt && node.op != Op::kReciprocal)) return std::nullopt;
+    return raised_to(*first, node.op == Op::kSqrt ? 0.5 : -1);
   }
   if (!first) {
     const Found& second = statistics_[node.inputs[1]];
     return second ? with_number(node, 1, *second) : std::nullopt;
   }
-  if (node.op == "Mul" && node.inputs[0] == node.inputs[1]) return raised_to(*first, 2);
-  if (node.op == "Unsqueeze" || node.op == "Reshape" || node.op == "Expand")
+  if (node.op == Op::kMul && node.inputs[0] == node.inputs[1]) return raised_to(*first, 2);
+  if (node.op == Op::kUnsqueeze || node.op == Op::kReshape || node.op == Op::kExpand)
     return with_axes_restored(node, *first);
   return with_number(node, 0, *first);
 }
 
 LineStatistics::Found LineStatistics::reduction(const Node& node) const {
   // tf2onnx writes a mean over every axis from the third on as a global pool.
-  if (node.op == "AveragePool" && node.attributes.entries().empty())
+  const auto& pool =
+      node.op == Op::kAveragePool ? std::optional(node.parameters.as<PoolParameters>()) : std::nullopt;
+  if (pool && pool->kernel.empty() && !pool->channels_last && !pool->only_sums)
     return LineStatistic{.of = node.inputs[0], .first_axis = 2};
-  if (node.op != "ReduceMean" && node.op != "ReduceSum") return std::nullopt;
+  if (node.op != Op::kReduceMean && node.op != Op::kReduceSum) return std::nullopt;
   const auto axes = listed_run_of_axes(graph_, node);
   if (!axes) return std::nullopt;
-  return LineStatistic{.kind = node.op == "ReduceSum" ? LineStatistic::kSum : LineStatistic::kMean,
+  return LineStatistic{.kind = node.op == Op::kReduceSum ? LineStatistic::kSum : LineStatistic::kMean,
                        .of = node.inputs[0],
                        .first_axis = axes->first,
                        .last_axis = axes->second,
-                       .keeps_axes = node.attributes.get<int64_t>("keepdims", 1) != 0};
+                       .keeps_axes = node.parameters.as<ReduceParameters>().keeps_axes};
 }
 
 LineStatistics::Found LineStatistics::with_axes_restored(const Node& node, LineStatistic statistic) const {
-  if (node.op == "Unsqueeze") {
+  if (node.op == Op::kUnsqueeze) {
     const auto axes = listed_run_of_axes(graph_, node);
     if (!axes || statistic.keeps_axes ||
         !has_same_lines(statistic, {.first_axis = axes->first, .last_axis = axes->second})) {
@@ -98,7 +100,7 @@ LineStatistics::Found LineStatistics::with_axes_restored(const Node& node, LineS
     }
   } else {
     const std::optional<Shape>& result = sizes_.shape(node.outputs[0]);
-    const bool expands = node.op == "Expand";
+    const bool expands = node.op == Op::kExpand;
     if (!result || (expands && !statistic.keeps_axes)) return std::nullopt;
     if (result != kept_shape(statistic) && !(expands && result == sizes_.shape(statistic.of)))
       return std::nullopt;
@@ -127,13 +129,14 @@ LineStatistics::Found LineStatistics::with_number(const Node& node, size_t side,
   // A constant of shape [1] would give an axis to a statistic that has none.
   if (!number || !(statistic.keeps_axes || graph_.input(node, 1 - side).constant->shape().empty()))
     return std::nullopt;
-  if (node.op == "Add") return spread(statistic, *number);
-  if (node.op == "Max" && *number == 0 && statistic.kind == LineStatistic::kVariance) return statistic;
-  if (node.op == "Pow" && side == 0) return raised_to(statistic, *number);
-  if (node.op == "Div" && side == 1) return *number == 1 ? raised_to(statistic, -1) : std::nullopt;
-  if (statistic.kind != LineStatistic::kSum || (node.op != "Mul" && node.op != "Div")) return std::nullopt;
+  if (node.op == Op::kAdd) return spread(statistic, *number);
+  if (node.op == Op::kMax && *number == 0 && statistic.kind == LineStatistic::kVariance) return statistic;
+  if (node.op == Op::kPow && side == 0) return raised_to(statistic, *number);
+  if (node.op == Op::kDiv && side == 1) return *number == 1 ? raised_to(statistic, -1) : std::nullopt;
+  if (statistic.kind != LineStatistic::kSum || (node.op != Op::kMul && node.op != Op::kDiv))
+    return std::nullopt;
   const std::optional<int64_t> length = line_length(statistic);
-  const double divisor = node.op == "Div" ? *number : 1 / *number;
+  const double divisor = node.op == Op::kDiv ? *number : 1 / *number;
   // Within float32's rounding, so that an unbiased variance, which divides by one less, does not pass.
   if (!length || !(std::abs(divisor / static_cast<double>(*length) - 1) < 2e-7)) return std::nullopt;
   statistic.kind = LineStatistic::kMean;
@@ -147,7 +150,7 @@ LineStatistics::Found LineStatistics::spread(LineStatistic statistic, double eps
   } else if (statistic.kind == LineStatistic::kMean && unsquared(statistic.of) != kNoValue) {
     statistic.of = statistic.mean_square_of = unsquared(statistic.of);
     // Under the square, the order of the subtraction makes no difference.
-    const Node* difference = matcher_.producer(statistic.of, "Sub", 2);
+    const Node* difference = matcher_.producer(statistic.of, Op::kSub, 2);
     for (size_t side = 0; side < 2 && difference != nullptr; ++side) {
       if (is_mean(difference->inputs[1 - side], difference->inputs[side], statistic))
         statistic.variance_of = difference->inputs[side];
@@ -187,10 +190,10 @@ std::optional<int64_t> LineStatistics::line_length(const LineStatistic& statisti
 }
 
 ValueId LineStatistics::unsquared(ValueId id) const {
-  if (const Node* node = matcher_.producer(id, "Pow", 2)) {
+  if (const Node* node = matcher_.producer(id, Op::kPow, 2)) {
     return matcher_.number(node->inputs[1]) == 2 ? node->inputs[0] : kNoValue;
   }
-  const Node* node = matcher_.producer(id, "Mul", 2);
+  const Node* node = matcher_.producer(id, Op::kMul, 2);
   return node != nullptr && node->inputs[0] == node->inputs[1] ? node->inputs[0] : kNoValue;
 }
 

@@ -1,9 +1,9 @@
 // Turns a function of one activation into a table.
 #include <cstdlib>
-#include <set>
+#include <variant>
 
 #include "base/arithmetic.h"
-#include "ops/clamp.h"
+#include "ops/elementwise.h"
 #include "ops/wide.h"
 #include "passes/table_target.h"
 
@@ -11,24 +11,6 @@ namespace staffa {
 namespace {
 
 constexpr int32_t kKnots = WideLookup::kKnots;
-
-// One way to lay the knots.
-struct Polyline {
-  WideLookup lookup(const OutputCodes& output) const { return {first, last, spacing, knots, slopes, output}; }
-  Attributes attributes() const {
-    return {{"first", int64_t{first}},
-            {"last", int64_t{last}},
-            {"spacing", int64_t{spacing}},
-            {"knots", Tensor::from(Type::kUint16, {kKnots}, knots)},
-            {"slopes", rescale_table(slopes)}};
-  }
-
-  int32_t first;
-  int32_t last;
-  int32_t spacing;
-  std::vector<uint16_t> knots;
-  std::vector<Rescale> slopes;
-};
 
 class PolylineFitter {
  public:
@@ -40,21 +22,21 @@ class PolylineFitter {
         fineness_(target.fineness()) {}
 
   // Two lines that meet at one knot.
-  Polyline straight() const {
-    Polyline at_zero = through(from_.zero_point(), from_.zero_point(), 0);
+  WideLookup straight() const {
+    WideLookup at_zero = through(from_.zero_point(), from_.zero_point(), 0);
     // A straight line need not be within the output's range at zero.
     const int32_t anchor = nearest_to_middle();
-    Polyline at_middle = through(anchor, anchor, 0);
+    WideLookup at_middle = through(anchor, anchor, 0);
     return largest_error(at_middle) < largest_error(at_zero) ? at_middle : at_zero;
   }
 
   // The simplest that is as good as rounding allows, or else the one whose largest error is least.
-  Polyline best() const {
-    Polyline chosen = straight();
+  WideLookup best() const {
+    WideLookup chosen = straight();
     double least = largest_error(chosen);
-    const auto attempt = [&](Polyline line) {
+    const auto attempt = [&](const WideLookup& line) {
       const double error = largest_error(line);
-      if (error < least) chosen = std::move(line);
+      if (error < least) chosen = line;
       least = std::min(least, error);
     };
     for (int32_t spacing = 0; least > 1 && kKnots << spacing <= highest_ + 1; ++spacing) {
@@ -88,9 +70,8 @@ class PolylineFitter {
   }
 
   // Chords lie on one side of a curve, unless the knots are moved so that they straddle it.
-  Polyline through(int32_t first, int32_t last, int32_t spacing, bool straddles = false) const {
-    Polyline line{
-        first, last, spacing, std::vector<uint16_t>(kKnots), {slope(0, first), slope(last, highest_)}};
+  WideLookup through(int32_t first, int32_t last, int32_t spacing, bool straddles = false) const {
+    WideLookup line{first, last, spacing, {}, {slope(0, first), slope(last, highest_)}, output_};
     for (int32_t i = 0; i < (first == last ? 1 : kKnots); ++i) {
       const int32_t code = first + (i << spacing);
       const double bend =
@@ -101,9 +82,8 @@ class PolylineFitter {
     return line;
   }
 
-  double largest_error(const Polyline& line) const {
-    const WideLookup lookup = line.lookup(output_);
-    const auto error_at = [&](int32_t code) { return std::abs(lookup(code) - target_.limited(code)); };
+  double largest_error(const WideLookup& line) const {
+    const auto error_at = [&](int32_t code) { return std::abs(line(code) - target_.limited(code)); };
     double largest = error_at(highest_);
     for (int32_t code = 0; code < highest_; code += from_.is_wide() ? 61 : 1) {
       largest = std::max(largest, error_at(code));
@@ -122,70 +102,63 @@ class PolylineFitter {
   double fineness_;
 };
 
-struct Table {
-  std::string op;
-  Attributes attributes;
-};
+using Table = std::optional<std::variant<WideLookup, Curve>>;
 
 // Format 1 has lines for every function. They are only given up where they are far off, which takes a pole, a
 // jump or a steep rise.
-std::optional<Table> fit_as_format_1(const std::string& op, const TableTarget& target) {
-  static const std::set<std::string_view> kSteep = {"Ceil",   "Div",  "Exp",        "Floor",
-                                                    "Log",    "Pow",  "Reciprocal", "Round",
-                                                    "Shrink", "Sign", "Sqrt",       "ThresholdedRelu"};
-  const Polyline line = PolylineFitter(target).best();
+Table fit_as_format_1(Op op, const TableTarget& target) {
+  using enum Op;
+  const bool is_steep = is_one_of(op, kCeil, kDiv, kExp, kFloor, kLog, kPow, kReciprocal, kRound, kShrink,
+                                  kSign, kSqrt, kThresholdedRelu);
+  const WideLookup line = PolylineFitter(target).best();
   const double far_off = target.output().is_wide ? 16 : 2;
-  if (kSteep.contains(op) && !target.is_followed_by(line.lookup(target.output()), far_off))
-    return std::nullopt;
-  return Table{"WideLookup", line.attributes()};
+  return is_steep && !target.is_followed_by(line, far_off) ? Table() : line;
 }
 
 // The cheapest form that is accurate. Nothing when only a whole table is.
-std::optional<Table> fit(const Node& node, const TableTarget& target) {
-  static const std::set<std::string_view> kSmooth = {"Erf",      "Gelu",  "Mish", "Sigmoid",
-                                                     "Softplus", "Swish", "Tanh", "TanhGelu"};
+Table fit(const Node& node, const TableTarget& target) {
+  using enum Op;
   const PolylineFitter lines(target);
-  if (!target.from().is_wide()) return Table{"WideLookup", lines.best().attributes()};
-  if (node.attributes.flag(kFormat1Arithmetic)) return fit_as_format_1(node.op, target);
-  const auto if_accurate = [&](const Polyline& line, double steps) {
-    return target.is_followed_by(line.lookup(target.output()), steps)
-               ? std::optional(Table{"WideLookup", line.attributes()})
-               : std::nullopt;
+  if (!target.from().is_wide()) return lines.best();
+  if (node.has_format1_arithmetic) return fit_as_format_1(node.op, target);
+  const auto if_accurate = [&](const WideLookup& line, double steps) {
+    return target.is_followed_by(line, steps) ? line : Table();
   };
-  const bool is_smooth = kSmooth.contains(node.op);
+  const bool is_smooth =
+      is_one_of(node.op, kErf, kGelu, kMish, kSigmoid, kSoftplus, kSwish, kTanh, kTanhGelu);
   // A curve's slope has only 16 bits, so lines follow a linear function more closely.
   if (!is_smooth && target.output().is_wide) {
-    if (auto table = if_accurate(lines.straight(), 1)) return table;
+    if (Table table = if_accurate(lines.straight(), 1)) return table;
   }
-  if (auto curve = fit_curve(target, is_smooth)) return Table{"Curve", std::move(*curve)};
+  if (const std::optional<Curve> curve = fit_curve(target, is_smooth)) return *curve;
   return if_accurate(lines.best(), target.tolerance());
-}
-
-template <typename Code>
-Tensor whole_table(const Encoding& from, const Encoding& to, const Clamp& clamp,
-                   const RealFunction& function) {
-  std::vector<Code> table(from.highest() + 1);
-  for (int32_t code = 0; code <= from.highest(); ++code) {
-    table[code] = static_cast<Code>(
-        to.quantize(clamp(function(static_cast<float>(code - from.zero_point()) * from.scale()))));
-  }
-  return Tensor::from(from.storage_type(), {from.highest() + 1}, std::move(table));
 }
 
 }  // namespace
 
 void make_lookup(Node& node, const Encoding& from, const Encoding& to, const RealFunction& function) {
-  const Clamp clamp = Clamp::of(node);
+  const Clamp clamp = node.clamp();
+  const auto fill = [&]<typename Code>(std::span<Code> entries) {
+    for (int32_t code = 0; code < std::ssize(entries); ++code) {
+      entries[code] = static_cast<Code>(
+          to.quantize(clamp(function(static_cast<float>(code - from.zero_point()) * from.scale()))));
+    }
+  };
   if (!from.is_wide() && !to.is_wide()) {
-    node.op = "Lookup";
-    node.attributes = {{"table", whole_table<uint8_t>(from, to, clamp, function)}};
-  } else if (std::optional<Table> table = fit(node, TableTarget(from, to, function))) {
-    node.op = table->op;
-    node.attributes = std::move(table->attributes);
-    clamp.store(node);
+    Lookup lookup{};
+    fill(std::span<uint8_t>(lookup.table));
+    node.become(Op::kLookup, lookup);
+  } else if (const Table table = fit(node, TableTarget(from, to, function))) {
+    std::visit(
+        [&]<typename Form>(Form form) {
+          form.output = OutputCodes::of(to, clamp);
+          node.become(std::is_same_v<Form, Curve> ? Op::kCurve : Op::kWideLookup, form);
+        },
+        *table);
   } else {
-    node.op = "WholeLookup";
-    node.attributes = {{"table", whole_table<uint16_t>(from, to, clamp, function)}};
+    WholeLookup lookup{std::vector<uint16_t>(WholeLookup::kEntries)};
+    fill(std::span(lookup.table));
+    node.become(Op::kWholeLookup, std::move(lookup));
   }
 }
 

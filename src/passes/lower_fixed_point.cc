@@ -82,7 +82,7 @@ class Lowering {
 
   ValueId convert(ValueId from, ValueId to) {
     lowered_.nodes.push_back({.name = lowered_.values[to].name,
-                              .op = lowered_.values[to].holds_codes() ? "Quantize" : "Dequantize",
+                              .op = lowered_.values[to].holds_codes() ? Op::kQuantize : Op::kDequantize,
                               .inputs = {from},
                               .outputs = {to},
                               .is_conversion = true});
@@ -118,8 +118,8 @@ class Lowering {
   ValueId requantized(ValueId codes, const Encoding& encoding, const Node& reader) {
     const Value& value = lowered_.values[codes];
     if (value.encoding == encoding) return codes;
-    Node lookup{.name = reader.name, .inputs = {codes}};
-    inherit_arithmetic(reader, lookup);
+    Node lookup{
+        .name = reader.name, .inputs = {codes}, .has_format1_arithmetic = reader.has_format1_arithmetic};
     make_lookup(lookup, encoding_of(value), encoding, std::identity());
     lookup.outputs = {lowered_.add_value(
         {.name = value.name, .type = encoding.storage_type(), .shape = value.shape, .encoding = encoding})};
@@ -135,7 +135,7 @@ class Lowering {
 
   // On codes there is nothing left to round, or only a change of encoding.
   bool lower_rounding(const Node& node) {
-    if (node.op != "RoundToCodes" || !may_write_codes(node)) return false;
+    if (node.op != Op::kRoundToCodes || !may_write_codes(node)) return false;
     const ValueId input = node.inputs[0];
     if (source_.values[input].encoding == source_.output(node).encoding) {
       stand_ins_[node.outputs[0]] = in_form(input, true);
@@ -145,7 +145,7 @@ class Lowering {
     define(node.outputs[0], true);
     const ValueId reals = in_form(input, false);
     lowered_.nodes.push_back({.name = node.name,
-                              .op = "Quantize",
+                              .op = Op::kQuantize,
                               .inputs = {reals},
                               .outputs = node.outputs,
                               .is_conversion = true});
@@ -154,7 +154,7 @@ class Lowering {
 
   // Codes have the order of their values.
   bool search_codes(Node node) {
-    if (node.op != "TopIndices" || choices_.float_nodes.contains(node.outputs[0])) return false;
+    if (node.op != Op::kTopIndices || choices_.float_nodes.contains(node.outputs[0])) return false;
     const ValueId input = node.inputs[0];
     if (!lowered_.values[stand_ins_[input] != kNoValue ? stand_ins_[input] : input].holds_codes() ||
         !is_encoded(input)) {
@@ -167,24 +167,22 @@ class Lowering {
 
   // A model's own conversion between an integer tensor and one that has an encoding.
   bool converts_codes(const Node& node) const {
-    return (node.op == "QuantizeLinear" ? is_encoded(node.inputs[0])
-                                        : node.op == "DequantizeLinear" && is_encoded(node.outputs[0])) &&
+    return (node.op == Op::kQuantizeLinear
+                ? is_encoded(node.inputs[0])
+                : node.op == Op::kDequantizeLinear && is_encoded(node.outputs[0])) &&
            std::ranges::all_of(std::span(node.inputs).subspan(1),
                                [&](ValueId id) { return id == kNoValue || source_.values[id].constant; });
   }
 
-  // A user's operator has had the form of each tensor chosen for it.
   void add_user_call(Node node) {
-    const Ints& coded_inputs = node.attributes.get<Ints>("coded_inputs");
-    const Ints& coded_outputs = node.attributes.get<Ints>("coded_outputs");
-    for (size_t i = 0; i < node.inputs.size(); ++i)
-      node.inputs[i] = in_form(node.inputs[i], coded_inputs[i] != 0);
-    for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], coded_outputs[i] != 0);
+    const auto& [coded_inputs, coded_outputs] = node.parameters.as<StatedForms>();
+    for (size_t i = 0; i < node.inputs.size(); ++i) node.inputs[i] = in_form(node.inputs[i], coded_inputs[i]);
+    for (size_t i = 0; i < node.outputs.size(); ++i) define(node.outputs[i], coded_outputs[i]);
     lowered_.nodes.push_back(std::move(node));
   }
 
   void add(const Node& source_node) {
-    if (source_node.call != nullptr) return add_user_call(source_node);
+    if (source_node.op == Op::kUdoCall) return add_user_call(source_node);
     if (lower_rounding(source_node) || search_codes(source_node)) return;
     const std::optional<Node> fixed =
         may_write_codes(source_node) ? fixed_point_form(source_, source_node) : std::nullopt;

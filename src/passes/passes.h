@@ -1,6 +1,7 @@
 // Rewrites of a graph. Each has a file of its name; `fold_constants` is part of `specialize`.
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -30,10 +31,6 @@ void prune(Graph& graph);
 
 void optimize(Graph& graph);
 
-// A node has the name of the first of the layers that were fused into it. This attribute has that of the
-// last.
-constexpr const char* kLastLayer = "last_layer";
-
 // Makes the named tensors the graph's outputs.
 void select_outputs(Graph& graph, const std::vector<std::string>& names);
 bool has_tensor(const Graph& graph, const std::string& name);
@@ -42,15 +39,16 @@ bool has_tensor(const Graph& graph, const std::string& name);
 // but for the `kept` ones. Gives the inputs that it turned.
 std::set<std::string> put_channels_last(Graph& graph, const std::vector<std::string>& kept);
 
-// Turns each BlockMatMul into a PackedMatMul, or else into a Conv on float32. A session does it once, for all
-// of its plans. Says whether there was any.
-bool settle_block_weights(Graph& graph, bool packs);
+// Turns each BlockMatMul into a Conv on float32, for the quantiser. Says whether there was any.
+bool widen_block_weights(Graph& graph);
 
 // Passes for one set of input shapes, in the order in which a session runs them.
 
 // From the shapes of the inputs, it checks and sizes every node that it can, expands composite operators, and
 // folds what is then constant. A node whose sizes depend on data is left as it is, with all that follows it.
-void specialize(Graph& graph);
+// A composite operator that a backend `claims` stays whole.
+using Claims = std::function<bool(const Graph&, const Node&)>;
+void specialize(Graph& graph, const Claims& claims = nullptr);
 // After `specialize`: for each value, whether such a node writes it.
 std::vector<bool> find_unsized(const Graph& graph);
 
@@ -82,7 +80,8 @@ void gather_edges(Graph& graph);
 
 // Runs a stretch of fixed-point layers over a large image one band of rows at a time, so that the tensors
 // within it never exist whole. `limits` has, for each node, about how many bytes one of its tensors may have,
-// or 0 for any number. Says whether it changed anything.
-bool split_into_bands(Graph& graph, const std::vector<int64_t>& limits);
+// or 0 for any number. Gives, for each node of the result, how many of its output elements another band
+// computes too; or nothing, if it changed nothing.
+std::optional<Ints> split_into_bands(Graph& graph, const std::vector<int64_t>& limits);
 
 }  // namespace staffa

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/uses.h"
 #include "ops/operator.h"
 #include "passes/passes.h"
 
@@ -13,14 +14,14 @@ std::vector<bool> find_planar_images(const Graph& graph, const std::set<std::str
   for (const Port& port : graph.inputs) is_planar[port.value] = inputs.contains(port.name);
   for (const Node& node : graph.nodes) {
     const Operator& op = operator_of(node);
-    const bool has_windows = op.layout == LayoutRule::kChannelsLast || node.op == "ConvTranspose";
+    const bool has_windows = op.layout == LayoutRule::kChannelsLast || node.op == Op::kConvTranspose;
     const bool rearranges =
-        op.is_alias || node.op == "Transpose" || node.op == "MoveAxis" || node.op == "MatMul";
+        op.is_alias || node.op == Op::kTranspose || node.op == Op::kMoveAxis || node.op == Op::kMatMul;
     const bool follows =
         std::ranges::any_of(node.inputs, [&](ValueId id) { return id != kNoValue && is_planar[id]; });
     for (const ValueId id : node.outputs) {
-      is_planar[id] = has_windows ? !node.attributes.flag("channels_last")
-                                  : follows && (!rearranges || node.op == "Identity");
+      is_planar[id] =
+          has_windows ? !has_channels_last(node) : follows && (!rearranges || node.op == Op::kIdentity);
     }
   }
   return is_planar;
@@ -38,15 +39,15 @@ Node turn_port(Graph& graph, Port& port, bool is_input) {
   port.value = graph.add_value({.name = port.name, .type = old.real_type(), .encoding = old.encoding});
   if (graph.values[inner].name == port.name) graph.values[inner].name.clear();
   // An output's node is part of the layer that wrote it, so that the tensor is still found by that.
-  const int64_t producer = graph.find_producers()[inner];
+  const int64_t producer = Uses(graph).producer(inner);
   const Node layer = !is_input && producer >= 0 ? graph.nodes[producer] : Node{.name = port.name};
   return {.name = layer.name,
-          .op = "Transpose",
+          .op = Op::kTranspose,
           .inputs = {is_input ? port.value : inner},
           .outputs = {is_input ? inner : port.value},
-          .attributes = {{"perm", order},
-                         {kLastLayer, layer.attributes.get<std::string>(kLastLayer, layer.name)}},
-          .is_conversion = true};
+          .parameters = TransposeParameters{order},
+          .is_conversion = true,
+          .last_layer = layer.last_layer};
 }
 
 bool has_image_rank(const Port& port) { return port.sizes().size() == 4 || port.sizes().size() == 5; }

@@ -3,6 +3,7 @@
 #include <array>
 #include <numbers>
 
+#include "ops/unary.h"
 #include "passes/matcher.h"
 #include "passes/passes.h"
 
@@ -25,8 +26,8 @@ std::optional<Cubic> multiplied(const Cubic& a, const Cubic& b) {
 }
 
 struct Activation {
-  std::string op;
-  Attributes attributes;
+  Op op;
+  UnaryParameters parameters;
 };
 
 class GatedProduct {
@@ -40,11 +41,10 @@ class GatedProduct {
       const Node* gate = matcher_.producer(factors_[1 - first]);
       std::optional<Activation> activation = gate != nullptr ? identify(*gate) : std::nullopt;
       if (!activation) continue;
-      if (has_list_constant_) activation->attributes.set("least_rank", int64_t{1});
-      root.op = root.source_op = activation->op;
-      if (root.op == "TanhGelu") root.source_op = "Gelu";
+      activation->parameters.gives_list = has_list_constant_;
+      root.become(activation->op, activation->parameters);
+      root.source_op = name_of(root.op == Op::kTanhGelu ? Op::kGelu : root.op);
       root.inputs = {x_};
-      root.attributes = activation->attributes;
       return;
     }
   }
@@ -60,11 +60,11 @@ class GatedProduct {
 
   // False when the node is no product.
   bool split(const Node& node, int depth) {
-    const bool divides = Matcher::is(node, "Div", 2) && matcher_.number(node.inputs[1]);
-    if (depth > kMaxDepth || !(divides || Matcher::is(node, "Mul", 2))) return false;
+    const bool divides = Matcher::is(node, Op::kDiv, 2) && matcher_.number(node.inputs[1]);
+    if (depth > kMaxDepth || !(divides || Matcher::is(node, Op::kMul, 2))) return false;
     if (divides) coefficient_ /= *number(node.inputs[1]);
     for (const ValueId id : std::span(node.inputs).first(divides ? 1 : 2)) {
-      const Node* inner = matcher_.has_one_use(id) ? matcher_.producer(id) : nullptr;
+      const Node* inner = matcher_.uses().count(id) == 1 ? matcher_.producer(id) : nullptr;
       if (const std::optional<double> value = number(id)) {
         coefficient_ *= *value;
       } else if (inner == nullptr || !split(*inner, depth + 1)) {
@@ -79,20 +79,20 @@ class GatedProduct {
     if (id == kNoValue || depth > kMaxDepth) return std::nullopt;
     if (const std::optional<double> value = number(id)) return Cubic{*value};
     const Node* node = matcher_.producer(id);
-    return node != nullptr && !Clamp::is_on(*node) ? before_limits(*node, depth) : std::nullopt;
+    return node != nullptr && !node->limits ? before_limits(*node, depth) : std::nullopt;
   }
 
   std::optional<Cubic> before_limits(const Node& node, int depth = 0) {
-    if (node.op == "Clip" && node.inputs.size() == 1) return polynomial(node.inputs[0], depth + 1);
+    if (node.op == Op::kClip && node.inputs.size() == 1) return polynomial(node.inputs[0], depth + 1);
     if (node.inputs.size() != 2) return std::nullopt;
     std::optional<Cubic> a = polynomial(node.inputs[0], depth + 1);
     const std::optional<Cubic> b = a ? polynomial(node.inputs[1], depth + 1) : std::nullopt;
     if (!b) return std::nullopt;
-    if (node.op == "Mul") return multiplied(*a, *b);
-    if (node.op == "Div" && *b == Cubic{(*b)[0]}) return multiplied(*a, {1 / (*b)[0]});
-    if (node.op == "Pow" && *a == Cubic{0, 1} && *b == Cubic{2}) return Cubic{0, 0, 1};
-    if (node.op == "Pow" && *a == Cubic{0, 1} && *b == Cubic{3}) return Cubic{0, 0, 0, 1};
-    if (node.op != "Add") return std::nullopt;
+    if (node.op == Op::kMul) return multiplied(*a, *b);
+    if (node.op == Op::kDiv && *b == Cubic{(*b)[0]}) return multiplied(*a, {1 / (*b)[0]});
+    if (node.op == Op::kPow && *a == Cubic{0, 1} && *b == Cubic{2}) return Cubic{0, 0, 1};
+    if (node.op == Op::kPow && *a == Cubic{0, 1} && *b == Cubic{3}) return Cubic{0, 0, 0, 1};
+    if (node.op != Op::kAdd) return std::nullopt;
     std::ranges::transform(*a, *b, a->begin(), std::plus());
     return a;
   }
@@ -102,24 +102,24 @@ class GatedProduct {
   }
 
   std::optional<Activation> identify(const Node& gate) {
-    if (Matcher::is(gate, "Sigmoid", 1) && Matcher::is_near(coefficient_, 1)) {
+    if (Matcher::is(gate, Op::kSigmoid, 1) && Matcher::is_near(coefficient_, 1)) {
       const std::optional<Cubic> inner = polynomial(gate.inputs[0]);
       if (inner && *inner == Cubic{0, (*inner)[1]}) {
-        return Activation{"Swish", {{"alpha", static_cast<float>((*inner)[1])}}};
+        return Activation{Op::kSwish, {.alpha = static_cast<float>((*inner)[1])}};
       }
     }
-    if (is_hard_gate(gate)) return Activation{"HardSwish"};
-    if (!Matcher::is(gate, "Add", 2) || !Matcher::is_near(coefficient_, 0.5)) return std::nullopt;
+    if (is_hard_gate(gate)) return Activation{Op::kHardSwish};
+    if (!Matcher::is(gate, Op::kAdd, 2) || !Matcher::is_near(coefficient_, 0.5)) return std::nullopt;
     const size_t one = number(gate.inputs[0]) ? 0 : 1;
     if (number(gate.inputs[one]) != 1) return std::nullopt;
     constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-    const Node* erf = matcher_.producer(gate.inputs[1 - one], "Erf", 1);
-    const Node* tanh = matcher_.producer(gate.inputs[1 - one], "Tanh", 1);
+    const Node* erf = matcher_.producer(gate.inputs[1 - one], Op::kErf, 1);
+    const Node* tanh = matcher_.producer(gate.inputs[1 - one], Op::kTanh, 1);
     if (erf != nullptr && is_near(polynomial(erf->inputs[0]), {0, 1 / std::numbers::sqrt2})) {
-      return Activation{"Gelu"};
+      return Activation{Op::kGelu};
     }
     if (tanh != nullptr && is_near(polynomial(tanh->inputs[0]), {0, kTanhSlope, 0, 0.044715 * kTanhSlope})) {
-      return Activation{"TanhGelu"};
+      return Activation{Op::kTanhGelu};
     }
     return std::nullopt;
   }
@@ -127,14 +127,12 @@ class GatedProduct {
   // With the coefficient, it is x / 6 + 1 / 2 between 0 and 1.
   bool is_hard_gate(const Node& gate) {
     const Cubic due = {0.5 / coefficient_, 1 / (6 * coefficient_)};
-    if (Matcher::is(gate, "HardSigmoid", 1)) {
+    if (Matcher::is(gate, Op::kHardSigmoid, 1)) {
       return gate.inputs[0] == x_ && Matcher::is_near(coefficient_, 1) &&
-             is_near(
-                 Cubic{gate.attributes.get<float>("beta", 0.5F), gate.attributes.get<float>("alpha", 0.2F)},
-                 due);
+             is_near(Cubic{BoundUnary::of(gate).beta, BoundUnary::of(gate).alpha}, due);
     }
-    if (!Clamp::is_on(gate)) return false;
-    const Clamp limits = Clamp::of(gate);
+    if (!gate.limits) return false;
+    const Clamp limits = gate.clamp();
     return limits.low == 0 && Matcher::is_near(limits.high * coefficient_, 1) &&
            is_near(before_limits(gate), due);
   }

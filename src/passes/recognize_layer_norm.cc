@@ -2,6 +2,7 @@
 // in any order, and the product may be multiplied out, as Keras does: x * s + (bias - mean(x) * s).
 #include <utility>
 
+#include "ops/normalization.h"
 #include "ops/operator.h"
 #include "passes/absorb.h"
 #include "passes/line_statistics.h"
@@ -44,7 +45,7 @@ class LayerNormFinder {
   // The norm that `root` ends, leaving aside any limits on its output.
   std::optional<FoundNorm> find(const Node& root) const {
     if (root.inputs.size() != 2 || std::ranges::count(root.inputs, kNoValue) > 0) return std::nullopt;
-    if (root.op == "Add" || root.op == "Sub") return multiplied_out(root);
+    if (root.op == Op::kAdd || root.op == Op::kSub) return multiplied_out(root);
     const std::optional<NormProduct> product = product_at(root);
     if (!product || product->sign < 0) return std::nullopt;
     const LineStatistic& spread = *statistics_[product->deviation];
@@ -64,7 +65,7 @@ class LayerNormFinder {
     return found && found->kind == LineStatistic::kSpread && found->keeps_axes && found->power == power;
   }
 
-  static bool is_product(const Node& node) { return node.op == "Mul" || node.op == "Div"; }
+  static bool is_product(const Node& node) { return node.op == Op::kMul || node.op == Op::kDiv; }
 
   const Node* inner_product(ValueId id) const {
     const Node* node = matcher_.producer(id);
@@ -72,8 +73,8 @@ class LayerNormFinder {
   }
 
   ValueId find_deviation(const Node& node, int depth) const {
-    if (node.op == "Div" && is_deviation(node.inputs[1], 0.5)) return node.inputs[1];
-    const std::span factors = std::span(node.inputs).first(node.op == "Div" ? 1 : 2);
+    if (node.op == Op::kDiv && is_deviation(node.inputs[1], 0.5)) return node.inputs[1];
+    const std::span factors = std::span(node.inputs).first(node.op == Op::kDiv ? 1 : 2);
     for (const ValueId id : factors) {
       if (is_deviation(id, -0.5)) return id;
     }
@@ -97,7 +98,7 @@ class LayerNormFinder {
 
   bool add_factors(const Node& node, const LineStatistic& spread, int depth, NormProduct& product) const {
     if (!add_factor(node.inputs[0], spread, depth, product)) return false;
-    if (node.op == "Mul") return add_factor(node.inputs[1], spread, depth, product);
+    if (node.op == Op::kMul) return add_factor(node.inputs[1], spread, depth, product);
     return is_deviation(node.inputs[1], 0.5) && claim(product.deviation, node.inputs[1]);
   }
 
@@ -109,7 +110,7 @@ class LayerNormFinder {
     if (graph_.values[id].constant) return claim(product.scale, id);
     if (is_deviation(id, -0.5)) return claim(product.deviation, id);
     if (depth == 1) return false;
-    if (const Node* negation = matcher_.producer(id, "Neg", 1)) {
+    if (const Node* negation = matcher_.producer(id, Op::kNeg, 1)) {
       product.sign = -product.sign;
       return add_factor(negation->inputs[0], spread, depth - 1, product);
     }
@@ -119,7 +120,7 @@ class LayerNormFinder {
 
   bool add_terms(const Node& node, int sign, int depth, NormSum& sum) const {
     return add_term(node.inputs[0], sign, depth, sum) &&
-           add_term(node.inputs[1], node.op == "Sub" ? -sign : sign, depth, sum);
+           add_term(node.inputs[1], node.op == Op::kSub ? -sign : sign, depth, sum);
   }
 
   bool add_term(ValueId id, int sign, int depth, NormSum& sum) const {
@@ -130,7 +131,8 @@ class LayerNormFinder {
       return product.has_value();
     }
     const Node* node = matcher_.producer(id);
-    return node != nullptr && depth > 1 && (Matcher::is(*node, "Add", 2) || Matcher::is(*node, "Sub", 2)) &&
+    return node != nullptr && depth > 1 &&
+           (Matcher::is(*node, Op::kAdd, 2) || Matcher::is(*node, Op::kSub, 2)) &&
            add_terms(*node, sign, depth - 1, sum);
   }
 
@@ -157,25 +159,25 @@ class LayerNormFinder {
 // LayerNorm takes no limits, so an activation that was fused into `root` becomes a node again.
 void add_norm(Graph& graph, Node root, FoundNorm found) {
   while (found.inputs.back() == kNoValue) found.inputs.pop_back();
-  graph.nodes.push_back({.name = root.name,
-                         .op = "LayerNorm",
-                         .inputs = std::move(found.inputs),
-                         .outputs = Clamp::is_on(root) ? Values{graph.add_value({})} : root.outputs,
-                         .attributes = {{"axis", found.spread.first_axis},
-                                        {"last_axis", found.spread.last_axis},
-                                        {"epsilon", static_cast<float>(found.spread.epsilon)},
-                                        {"uncentered", int64_t{!found.centers}}},
-                         .source_op = found.centers ? "LayerNormalization" : "RMSNormalization"});
-  if (!Clamp::is_on(root)) return;
-  root.op = root.source_op = "Clip";
+  graph.nodes.push_back(
+      {.name = root.name,
+       .op = Op::kLayerNorm,
+       .inputs = std::move(found.inputs),
+       .outputs = root.limits ? Values{graph.add_value({})} : root.outputs,
+       .parameters = LayerNormParameters{found.spread.first_axis, found.spread.last_axis,
+                                         static_cast<float>(found.spread.epsilon), !found.centers},
+       .source_op = found.centers ? "LayerNormalization" : "RMSNormalization"});
+  if (!root.limits) return;
+  root.op = Op::kClip;
+  root.source_op = name_of(root.op);
   root.inputs = graph.nodes.back().outputs;
   graph.nodes.push_back(std::move(root));
 }
 
 void absorb_scales_and_biases(Graph& graph) {
   absorb_into_producers(graph, [&](Node& norm, const Node& node, size_t input) {
-    const bool scales = Matcher::is(node, "Mul", 2) && !norm.has_input(1);
-    if (norm.op != "LayerNorm" || norm.has_input(2) || !(scales || Matcher::is(node, "Add", 2)) ||
+    const bool scales = Matcher::is(node, Op::kMul, 2) && !norm.has_input(1);
+    if (norm.op != Op::kLayerNorm || norm.has_input(2) || !(scales || Matcher::is(node, Op::kAdd, 2)) ||
         graph.constant_input(node, 1 - input) == nullptr) {
       return false;
     }
@@ -190,7 +192,7 @@ void drop_leading_axes(Graph& graph) {
   KnownSizes sizes(graph);
   std::vector<std::pair<ValueId*, Tensor>> lines;
   for (Node& node : graph.nodes) {
-    for (size_t i = 1; i < node.inputs.size() && node.op == "LayerNorm"; ++i) {
+    for (size_t i = 1; i < node.inputs.size() && node.op == Op::kLayerNorm; ++i) {
       const Tensor* constant = graph.constant_input(node, i);
       if (constant == nullptr || constant->type() != Type::kFloat32 || constant->shape().size() < 2 ||
           constant->shape().back() != constant->count()) {
@@ -198,7 +200,7 @@ void drop_leading_axes(Graph& graph) {
       }
       const std::optional<Shape>& shape = sizes.shape(node.inputs[0]);
       if (!shape || shape->size() < constant->shape().size()) continue;
-      const size_t axis = normalize_axis(node.attributes.get<int64_t>("axis", -1), shape->size());
+      const size_t axis = normalize_axis(node.parameters.as<LayerNormParameters>().first_axis, shape->size());
       if (axis + 1 == shape->size()) {
         lines.emplace_back(&node.inputs[i],
                            Tensor::from(constant->type(), {constant->count()}, constant->converted<float>()));

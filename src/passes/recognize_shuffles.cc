@@ -3,6 +3,7 @@
 // source's.
 #include <algorithm>
 
+#include "graph/uses.h"
 #include "ops/movement.h"
 #include "passes/passes.h"
 
@@ -73,27 +74,27 @@ bool moves_only_channels(const Rearrangement& copy) {
 }  // namespace
 
 void recognize_shuffles(Graph& graph) {
-  const std::vector<int64_t> producers = graph.find_producers();
-  const auto producer = [&](const Node* reader, std::string_view op) -> const Node* {
-    if (reader == nullptr || producers[reader->inputs[0]] < 0) return nullptr;
-    const Node& node = graph.nodes[producers[reader->inputs[0]]];
+  const Uses uses(graph);
+  const auto producer = [&](const Node* reader, Op op) -> const Node* {
+    if (reader == nullptr || uses.producer(reader->inputs[0]) < 0) return nullptr;
+    const Node& node = graph.nodes[uses.producer(reader->inputs[0])];
     return node.op == op && graph.output(node).encoding == graph.output(*reader).encoding ? &node : nullptr;
   };
   for (Node& node : graph.nodes) {
-    const Node* transpose = node.op == "Reshape" ? producer(&node, "Transpose") : nullptr;
-    const Node* split = producer(transpose, "Reshape");
+    const Node* transpose = node.op == Op::kReshape ? producer(&node, Op::kTranspose) : nullptr;
+    const Node* split = producer(transpose, Op::kReshape);
     if (split == nullptr) continue;
     const Shape& input = graph.input(*split, 0).shape;
     const std::string name = name_of_shuffle(input, graph.output(node).shape);
     if (name.empty()) continue;
     if (const auto copy = as_one_copy(input, graph.output(*split).shape, transpose_order(graph, *transpose),
                                       graph.output(node).shape);
-        copy && (name != "ChannelShuffle" || moves_only_channels(*copy))) {
+        copy && (input != graph.output(node).shape || moves_only_channels(*copy))) {
       node = {.name = node.name,
-              .op = "Rearrange",
+              .op = Op::kRearrange,
               .inputs = {split->inputs[0]},
               .outputs = node.outputs,
-              .attributes = copy->attributes(),
+              .parameters = *copy,
               .source_op = name};
     }
   }

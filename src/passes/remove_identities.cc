@@ -11,7 +11,7 @@ void remove_identities(Graph& graph) {
     for (ValueId& id : node.inputs) {
       if (id != kNoValue) id = source[id];
     }
-    if (node.op == "Identity" && graph.input(node, 0).encoding == graph.output(node).encoding) {
+    if (node.op == Op::kIdentity && graph.input(node, 0).encoding == graph.output(node).encoding) {
       source[node.outputs[0]] = node.inputs[0];
     }
   }

@@ -2,31 +2,22 @@
 #include <map>
 #include <utility>
 
+#include "graph/uses.h"
+#include "passes/channel_factors.h"
 #include "passes/passes.h"
 
 namespace staffa {
 
 namespace {
 
-// The quantiser may have divided a tensor's channels by factors, which whoever asks for it does not expect.
 void undo_equalization(Graph& graph) {
-  const std::vector<int64_t> producers = graph.find_producers();
+  const Uses uses(graph);
   for (Port& port : graph.outputs) {
-    if (producers[port.value] < 0) continue;
-    const Node producer = graph.nodes[producers[port.value]];
-    const Floats factors = producer.attributes.get<Floats>("channel_factors", {});
-    if (factors.empty()) continue;
-    const bool channels_last = producer.op == "LayerNorm" || producer.attributes.flag("channels_last");
-    const ValueId weights =
-        graph.add_constant("", Tensor::from(Type::kFloat32, {std::ssize(factors), 1}, factors));
+    if (uses.producer(port.value) < 0) continue;
+    const Node producer = graph.nodes[uses.producer(port.value)];
+    if (producer.channel_factors.empty()) continue;
     const ValueId scaled = std::exchange(port.value, graph.add_value({.name = port.name}));
-    graph.nodes.push_back(
-        {.name = producer.name,
-         .op = "Conv",
-         .inputs = {scaled, weights},
-         .outputs = {port.value},
-         .attributes = {{"group", std::ssize(factors)}, {"channels_last", int64_t{channels_last}}},
-         .is_conversion = true});
+    graph.nodes.push_back(scale_channels_like(graph, producer, producer.channel_factors, scaled, port.value));
   }
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ops/emitter.h"
-#include "ops/fixed_point.h"
+
 #include "passes/evaluate.h"
 #include "passes/passes.h"
 
@@ -27,8 +27,8 @@ bool reads_any(const Node& node, const auto& holds) {
 
 class Specializer {
  public:
-  Specializer(Graph& graph, bool knows_input_shapes)
-      : graph_(graph), knows_input_shapes_(knows_input_shapes) {
+  Specializer(Graph& graph, bool knows_input_shapes, Claims claims = nullptr)
+      : graph_(graph), knows_input_shapes_(knows_input_shapes), claims_(std::move(claims)) {
     track_new_values();
     for (const Port& port : graph.inputs) unsized_[port.value] = !knows_input_shapes;
   }
@@ -49,7 +49,7 @@ class Specializer {
   }
 
   void add_with_context(Node node) {
-    const Node label{.name = node.name, .op = node.shown_op()};
+    const Node label{.name = node.name, .source_op = node.shown_op()};
     with_context([&] { return describe(label); }, [&] { add(std::move(node)); });
   }
 
@@ -84,11 +84,12 @@ class Specializer {
 
   // The values that stand in for the node's outputs; none when the node stays.
   Values rewrite(const Node& node) {
-    if (node.op == "If" && graph_.constant_input(node, 0) != nullptr) return inline_branch(node);
+    if (node.op == Op::kIf && graph_.constant_input(node, 0) != nullptr) return inline_branch(node);
     const auto expand = operator_of(node).expand;
     if (expand == nullptr || must_wait(node)) return {};
+    if (claims_ != nullptr && !can_fold(node) && claims_(graph_, node)) return {};
     Emitter emitter(graph_, node, [&](Node written) {
-      inherit_arithmetic(node, written);
+      written.has_format1_arithmetic = node.has_format1_arithmetic;
       return add(std::move(written));
     });
     return expand(emitter);
@@ -126,14 +127,13 @@ class Specializer {
       if (!made.encoding && !made.constant) made.encoding = wanted.encoding;
     }
     if (!wanted.encoding || made.encoding == wanted.encoding) return replacements_[output] = result;
-    Node identity{.name = node.name,
-                  .op = "Identity",
-                  .inputs = {result},
-                  .outputs = {output},
-                  .source_op = node.shown_op(),
-                  .is_conversion = node.is_conversion};
-    inherit_arithmetic(node, identity);
-    keep(std::move(identity));
+    keep({.name = node.name,
+          .op = Op::kIdentity,
+          .inputs = {result},
+          .outputs = {output},
+          .source_op = node.shown_op(),
+          .is_conversion = node.is_conversion,
+          .has_format1_arithmetic = node.has_format1_arithmetic});
     return output;
   }
 
@@ -159,6 +159,7 @@ class Specializer {
 
   Graph& graph_;
   bool knows_input_shapes_;
+  Claims claims_;
   int64_t kept_ = 0;
   Values replacements_;
   std::vector<bool> unsized_;
@@ -168,9 +169,9 @@ class Specializer {
 
 void fold_constants(Graph& graph) { Specializer(graph, false).run(); }
 
-void specialize(Graph& graph) {
+void specialize(Graph& graph, const Claims& claims) {
   for (const Port& port : graph.inputs) graph.values[port.value].bytes();
-  Specializer(graph, true).run();
+  Specializer(graph, true, claims).run();
 }
 
 std::vector<bool> find_unsized(const Graph& graph) {

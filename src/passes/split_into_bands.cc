@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "graph/uses.h"
 #include "ops/conv.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
@@ -41,16 +42,17 @@ std::optional<Piece> window_piece(Node node, const Window& window, Rows wanted) 
   if (!window.channels_last || !always_reads || rows.out == 1) return std::nullopt;
   const Rows spanned{rows.source(wanted.begin, 0), rows.source(wanted.end - 1, 0) + reach};
   const Rows read{std::max<int64_t>(spanned.begin, 0), std::min(spanned.end, rows.in)};
-  node.attributes.set("auto_pad", std::string("NOTSET"));
-  node.attributes.set("ceil_mode", int64_t{0});
-  node.attributes.set("pads", Ints{read.begin - spanned.begin, columns.pad_begin, spanned.end - read.end,
-                                   std::max<int64_t>(columns.span() - columns.pad_begin - columns.in, 0)});
+  auto& settings = node.parameters.edit<WindowParameters>();
+  settings.auto_pad = AutoPad::kAsStated;
+  settings.rounds_up = false;
+  settings.pads = {read.begin - spanned.begin, columns.pad_begin, spanned.end - read.end,
+                   std::max<int64_t>(columns.span() - columns.pad_begin - columns.in, 0)};
   return Piece{std::move(node), wanted, read};
 }
 
 // Slices, shuffles and repeats, as long as the output's rows follow the input's.
 std::optional<Piece> rearranging_piece(Node node, int64_t all_rows, Rows wanted) {
-  Rearrangement copy = Rearrangement::of(node);
+  auto& copy = node.parameters.edit<Rearrangement>();
   const auto outer = std::ranges::find(copy.factors, kRowAxis, &Rearrangement::Factor::to_axis);
   if (outer == copy.factors.end() || outer->from_axis != kRowAxis) return std::nullopt;
   const int64_t granule = all_rows / outer->size;
@@ -63,7 +65,7 @@ std::optional<Piece> rearranging_piece(Node node, int64_t all_rows, Rows wanted)
     if (factor.step < 0) return std::nullopt;
     read.end += (factor.size - 1) * factor.step;
   }
-  node.attributes = copy.attributes();
+
   return Piece{std::move(node), {steps.begin * granule, steps.end * granule}, read};
 }
 
@@ -78,14 +80,14 @@ std::optional<Piece> piece_of(const Graph& graph, const Node& node, Rows wanted)
                            [&](ValueId id) { return is_an_image(id) || broadcasts(id); })) {
     return std::nullopt;
   }
-  if (node.op == "FixedConv") return window_piece(node, ConvShape::of(graph, node).window, wanted);
-  if (node.op == "MaxPool") return window_piece(node, pool_window(graph, node), wanted);
-  if (node.op == "Rearrange") return rearranging_piece(node, height(graph.output(node)), wanted);
-  static const std::set<std::string_view> kElementwise = {
-      "Curve", "FixedAdd", "FixedMul", "Lookup", "ScaleChannels", "WholeLookup", "WideAdd", "WideLookup"};
+  if (node.op == Op::kFixedConv) return window_piece(node, ConvShape::of(graph, node).window, wanted);
+  if (node.op == Op::kMaxPool) return window_piece(node, pool_window(graph, node), wanted);
+  if (node.op == Op::kRearrange) return rearranging_piece(node, height(graph.output(node)), wanted);
+  using enum Op;
   const bool keeps_rows_apart =
-      kElementwise.contains(node.op) ||
-      ((node.op == "Concat" || node.op == "FixedResample") && axis_of(graph, node) != kRowAxis);
+      is_one_of(node.op, kCurve, kFixedAdd, kFixedMul, kLookup, kScaleChannels, kWholeLookup, kWideAdd,
+                kWideLookup) ||
+      ((node.op == Op::kConcat || node.op == Op::kFixedResample) && axis_of(graph, node) != kRowAxis);
   return keeps_rows_apart ? std::optional(Piece{node, wanted}) : std::nullopt;
 }
 
@@ -98,17 +100,17 @@ int64_t largest_activation(const Graph& graph, const Node& node) {
 // Writes consecutive nodes once for each band, and joins the bands of what others read.
 class BandWriter {
  public:
-  BandWriter(Graph& graph, std::span<const Node> nodes, const std::vector<int>& uses)
-      : graph_(graph), nodes_(nodes) {
+  BandWriter(Graph& graph, std::span<const Node> nodes, const Uses& uses, Ints& repeats)
+      : graph_(graph), nodes_(nodes), repeats_(repeats) {
     std::map<ValueId, int> own_uses;
     for (const Node& node : nodes) {
       for (const ValueId id : node.inputs) ++own_uses[id];
     }
     for (const Node& node : nodes) {
       const ValueId id = node.outputs[0];
-      if (own_uses[id] == uses[id]) continue;
+      if (own_uses[id] == uses.count(id)) continue;
       joins_.push_back(
-          {.name = node.name, .op = "Concat", .outputs = {id}, .attributes = {{"axis", kRowAxis}}});
+          {.name = node.name, .op = Op::kConcat, .outputs = {id}, .parameters = AxisParameters{kRowAxis}});
     }
   }
 
@@ -163,7 +165,8 @@ class BandWriter {
     int64_t& done = rows_done_[whole];
     const int64_t repeated = std::clamp<int64_t>(done - piece.output.begin, 0, piece.output.count());
     done = std::max(done, piece.output.end);
-    node.repeated_outputs = element_count(graph_.values[whole].shape) / all_rows(whole).count() * repeated;
+    repeats_.resize(graph_.nodes.size());
+    repeats_.push_back(element_count(graph_.values[whole].shape) / all_rows(whole).count() * repeated);
     node.outputs[0] = add_band(whole, piece.output);
     made_[whole] = {node.outputs[0], piece.output};
     graph_.nodes.push_back(std::move(node));
@@ -176,10 +179,10 @@ class BandWriter {
     Rearrangement copy = Rearrangement::whole(graph_.values[band].shape);
     copy.starts[kRowAxis] = rows.begin - source.rows.begin;
     graph_.nodes.push_back({.name = reader,
-                            .op = "Rearrange",
+                            .op = Op::kRearrange,
                             .inputs = {source.value},
                             .outputs = {band},
-                            .attributes = copy.attributes()});
+                            .parameters = copy});
     return band;
   }
 
@@ -192,6 +195,7 @@ class BandWriter {
 
   Graph& graph_;
   std::span<const Node> nodes_;
+  Ints& repeats_;  // For the graph's nodes.
   std::vector<Node> joins_;
   std::map<ValueId, Band> made_;  // Of the band in hand.
   std::map<ValueId, int64_t> rows_done_;
@@ -199,14 +203,14 @@ class BandWriter {
 
 }  // namespace
 
-bool split_into_bands(Graph& graph, const std::vector<int64_t>& limits) {
-  const std::vector<int> uses = graph.count_uses();
+std::optional<Ints> split_into_bands(Graph& graph, const std::vector<int64_t>& limits) {
+  const Uses uses(graph);
   const std::vector<Node> nodes = std::exchange(graph.nodes, {});
   const auto bands_for = [&](size_t i) {
     return limits[i] == 0 ? 0 : ceil_div(largest_activation(graph, nodes[i]), limits[i]);
   };
   const auto can_be_cut = [&](size_t i) { return limits[i] > 0 && piece_of(graph, nodes[i], {0, 1}); };
-  bool has_split = false;
+  Ints repeats;
   for (size_t first = 0; first < nodes.size();) {
     // From one node with a large tensor to the last such one that no uncuttable node parts from it.
     size_t end = first + 1;
@@ -216,14 +220,15 @@ bool split_into_bands(Graph& graph, const std::vector<int64_t>& limits) {
       bands = std::max(bands, bands_for(i));
     }
     if (end - first > 1) {
-      BandWriter(graph, std::span(nodes).subspan(first, end - first), uses).write(bands);
-      has_split = true;
+      BandWriter(graph, std::span(nodes).subspan(first, end - first), uses, repeats).write(bands);
     } else {
       graph.nodes.push_back(nodes[first]);
     }
     first = end;
   }
-  return has_split;
+  if (repeats.empty()) return std::nullopt;
+  repeats.resize(graph.nodes.size());
+  return repeats;
 }
 
 }  // namespace staffa

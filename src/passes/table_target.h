@@ -49,8 +49,8 @@ class TableTarget {
   const RealFunction& function_;
 };
 
-// The attributes of a Curve that is within the tolerance, if there is one. A smooth function is only checked
+// A Curve that is within the tolerance, if there is one. A smooth function is only checked
 // at some codes, which saves most of the time.
-std::optional<Attributes> fit_curve(const TableTarget& target, bool is_smooth);
+std::optional<Curve> fit_curve(const TableTarget& target, bool is_smooth);
 
 }  // namespace staffa

@@ -4,7 +4,6 @@
 
 #include "base/arithmetic.h"
 #include "ops/curve.h"
-#include "ops/normalization.h"
 #include "ops/wide.h"
 #include "passes/fixed_point_rules.h"
 
@@ -21,10 +20,12 @@ bool lower_wide_add(const Graph& graph, Node& node) {
   int shift = WideAdd::kInputShift;
   while (shift >= kLeastShift && std::max(multiplier(0, shift), multiplier(1, shift)) > INT32_MAX) --shift;
   if (shift < kLeastShift) return false;
-  node.attributes.set("a_multiplier", multiplier(0, shift));
-  node.attributes.set("b_multiplier", (node.op == "Sub" ? -1 : 1) * multiplier(1, shift));
-  node.attributes.set("shift", int64_t{shift});
-  node.op = "WideAdd";
+  node.become(
+      Op::kWideAdd,
+      WideAdd{encoding_of(graph.input(node, 0)).zero_point(), encoding_of(graph.input(node, 1)).zero_point(),
+              static_cast<int32_t>(multiplier(0, shift)),
+              static_cast<int32_t>((node.op == Op::kSub ? -1 : 1) * multiplier(1, shift)), shift,
+              OutputCodes::of(graph, node)});
   return true;
 }
 
@@ -34,7 +35,7 @@ bool lower_channel_factors(const Graph& graph, Node& node) {
   const Value& input = graph.input(node, side);
   const Value& output = graph.output(node);
   const std::optional<Tensor> constant = graph.real_constant(node, 1 - side);
-  if (node.op != "Mul" || node.attributes.flag(kFormat1Arithmetic) || !encoding_of(input).is_wide() ||
+  if (node.op != Op::kMul || node.has_format1_arithmetic || !encoding_of(input).is_wide() ||
       encoding_of(output).is_wide() || !constant || constant->count() < 2 ||
       constant->shape().back() != constant->count() || input.shape != output.shape) {
     return false;
@@ -60,69 +61,9 @@ bool lower_channel_factors(const Graph& graph, Node& node) {
                            encoding_of(input).zero_point() * multiplier;
     factors.push_back({static_cast<int32_t>(multiplier), static_cast<int32_t>(offset), shift});
   }
-  node.op = "ScaleChannels";
+  node.become(Op::kScaleChannels,
+              ScaleChannels{std::move(factors), least_shift, OutputCodes::of(graph, node)});
   node.inputs = {node.inputs[side]};
-  node.attributes.set("factors", Tensor::from(Type::kInt32, {constant->count(), 3}, std::move(factors)));
-  node.attributes.set("least_shift", int64_t{least_shift});
-  return true;
-}
-
-bool lower_wide_softmax(const Graph& graph, Node& node) {
-  constexpr double kLog2OfE = 1.4426950408889634;
-  constexpr double kVanishing = 31;  // After this many halvings nothing is left.
-  const double steps_in_one = 1 / double{encoding_of(graph.output(node)).scale()};
-  if (steps_in_one > power_of_two(22) || softmax_split(graph, node).length > WideSoftmax::kLongest)
-    return false;
-  const double halvings = std::min(encoding_of(graph.input(node, 0)).scale() * kLog2OfE, kVanishing);
-  const int64_t furthest = std::min<int64_t>(round_to_int(kVanishing / halvings) + 1, UINT16_MAX);
-  const int shift = std::countl_zero(static_cast<uint32_t>(furthest)) - 1;
-  node.op = "WideSoftmax";
-  node.attributes.set("furthest", furthest);
-  node.attributes.set("shift", int64_t{shift});
-  node.attributes.set("multiplier", round_to_int(halvings * power_of_two(16 + 31 - shift)));
-  node.attributes.set("numerator", round_to_int(steps_in_one * power_of_two(28))
-                                       << (3 + WideSoftmax::kFactorBits));
-  return true;
-}
-
-bool lower_layer_norm(const Graph& graph, Node& node) {
-  constexpr int kMostShift = 12;
-  constexpr int kScaleBits = 31 - FixedLayerNorm::kNormalBits;
-  const int64_t length = layer_norm_split(graph, node).length;
-  const std::optional<Tensor> scale = graph.real_constant(node, 1);
-  const std::optional<Tensor> bias = graph.real_constant(node, 2);
-  if (length > FixedLayerNorm::kLongest || node.has_input(1) != scale.has_value() ||
-      node.has_input(2) != bias.has_value()) {
-    return false;
-  }
-  const Floats real_scales = scale ? scale->converted<float>() : Floats(length, 1);
-  const Floats real_biases = bias ? bias->converted<float>() : Floats(length);
-  const double output_step = encoding_of(graph.output(node)).scale();
-  // A scale may fill 31 bits, and a bias 30.
-  double largest = 0;
-  for (int64_t i = 0; i < length; ++i) {
-    largest = std::max({largest, std::abs(real_scales[i] / output_step) * power_of_two(kScaleBits),
-                        std::abs(real_biases[i] / output_step) * 2});
-  }
-  int shift = kMostShift;
-  while (shift > 0 && largest * power_of_two(shift) >= INT32_MAX) --shift;
-  if (shift == 0) return false;
-  std::vector<int32_t> scales(length);
-  std::vector<int32_t> biases(length);
-  for (int64_t i = 0; i < length; ++i) {
-    scales[i] =
-        static_cast<int32_t>(round_to_int(real_scales[i] / output_step * power_of_two(kScaleBits + shift)));
-    biases[i] =
-        static_cast<int32_t>(round_to_int((real_biases[i] / output_step + 0.5) * power_of_two(shift)));
-  }
-  const double unit = encoding_of(graph.input(node, 0)).scale() / static_cast<double>(length);
-  const double epsilon = node.attributes.get<float>("epsilon", kDefaultEpsilon) / (unit * unit);
-  node.op = "FixedLayerNorm";
-  node.inputs.resize(1);
-  node.attributes.set("epsilon", epsilon >= 1 ? static_cast<int64_t>(std::min(epsilon + 0.5, 0x1p61)) : 1);
-  node.attributes.set("scales", Tensor::from(Type::kInt32, {length}, std::move(scales)));
-  node.attributes.set("biases", Tensor::from(Type::kInt32, {length}, std::move(biases)));
-  node.attributes.set("shift", int64_t{shift});
   return true;
 }
 

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/arithmetic.h"
-#include "ops/clamp.h"
 #include "ops/unary.h"
 #include "quantize/ranges.h"
 #include "quantize/weights.h"
@@ -35,8 +34,8 @@ std::map<ValueId, Importance> find_importance(const Graph& graph) {
     const ValueId input = node->inputs[0];
     const ValueId output = node->outputs[0];
     Importance own;
-    if (node->op == "Conv" && graph.real_constant(*node, 1)) {
-      own.channel_axis = node->attributes.flag("channels_last") ? -1 : 1;
+    if (node->op == Op::kConv && graph.real_constant(*node, 1)) {
+      own.channel_axis = has_channels_last(*node) ? -1 : 1;
       add_squares(graph, *node, own.channels);
     } else if (find_unary(node->op) != nullptr && other_uses[output] == 0 && found.contains(output)) {
       own = found[output];
@@ -56,7 +55,7 @@ std::map<ValueId, Importance> find_importance(const Graph& graph) {
 
 // What a node can give on any data. It holds what was `seen`.
 Range limits_of(const Node& node, const Range& seen) {
-  Range limits{Clamp::of(node).low, Clamp::of(node).high};
+  Range limits{node.clamp().low, node.clamp().high};
   if (find_unary(node.op) != nullptr) {
     constexpr int kPoints = 64;
     Floats results;
@@ -72,8 +71,8 @@ Range limits_of(const Node& node, const Range& seen) {
 
 // A finer step would show nothing more, and the multipliers of the integer operators reach no further.
 double least_output_scale(const Graph& graph, const Node& node, int bits) {
-  const bool adds = node.op == "Add" || node.op == "Sub";
-  const bool multiplies = node.op == "Conv" || node.op == "MatMul" || node.op == "Mul";
+  const bool adds = node.op == Op::kAdd || node.op == Op::kSub;
+  const bool multiplies = node.op == Op::kConv || node.op == Op::kMatMul || node.op == Op::kMul;
   if (!(adds || (multiplies && bits > 8))) return 0;
   const auto step = [&](size_t index) -> double {
     const std::optional<Encoding>& encoding = graph.input(node, index).encoding;
@@ -105,7 +104,7 @@ void encode_bias(Graph& graph, Node& node) {
 }  // namespace
 
 Activations::Activations(const Graph& graph, const Roles& roles, const Extents& extents)
-    : graph_(graph), roles_(roles), producers_(graph.find_producers()), leaders_(find_leaders(graph, roles)) {
+    : graph_(graph), roles_(roles), index_(graph), leaders_(find_leaders(graph, roles)) {
   for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
     if (leaders_[id] == id) groups_[id] = {extents.at(id).range, extents.at(id).range};
   }
@@ -127,7 +126,7 @@ void Activations::settle_special_ranges() {
   };
   for (const Node& node : graph_.nodes) {
     // Probabilities that calibration never saw must not be clipped, nor rows of a table that it never read.
-    if (node.op == "Softmax") fix(node.outputs[0], {0, 1});
+    if (node.op == Op::kSoftmax) fix(node.outputs[0], {0, 1});
     const std::optional<Tensor> table =
         only_moves(node) && data_inputs(node).size() == 1 ? graph_.real_constant(node, 0) : std::nullopt;
     if (table && Range::of(table->elements<float>()).is_finite)
@@ -163,7 +162,7 @@ Histograms Activations::empty_histograms(RangeRule rule) const {
   for (const ValueId id : open_leaders()) {
     const Group& group = groups_.at(id);
     const bool is_wanted = !group.is_fixed && (rule == RangeRule::kPercentile ||
-                                               (rule == RangeRule::kLeastError && producers_[id] >= 0));
+                                               (rule == RangeRule::kLeastError && index_.producer(id) >= 0));
     if (is_wanted && group.narrow.with_zero().width() > 0)
       histograms.try_emplace(id, group.narrow, importance[id]);
   }
@@ -178,21 +177,21 @@ void Activations::choose_range(ValueId leader, const Histogram* histogram, const
   Group& group = groups_.at(leader);
   const Range seen = group.narrow;
   if (group.is_fixed || !(seen.with_zero().width() > 0)) return;
-  if (producers_[leader] < 0 || graph_.nodes[producers_[leader]].op == "Cast") {
+  if (index_.producer(leader) < 0 || graph_.nodes[index_.producer(leader)].op == Op::kCast) {
     group.wide = {kInputHeadroom * seen.low, kInputHeadroom * seen.high};
     if (!std::isfinite(group.wide.width())) group.wide = seen;
     return;
   }
-  const Node& producer = graph_.nodes[producers_[leader]];
+  const Node& producer = graph_.nodes[index_.producer(leader)];
   const RangeSearch search{limits_of(producer, seen), reader};
   group.narrow = least_error_range(*histogram, search);
   const bool holds_input =
       only_moves(producer) && std::ranges::any_of(data_inputs(producer), [&](ValueId id) {
-        return has(id) && producers_[leaders_[id]] < 0;
+        return has(id) && index_.producer(leaders_[id]) < 0;
       });
   group.wide = generous_range(seen, holds_input ? kInputHeadroom : kHeadroom, search);
   // A score that was always small may yet be near one.
-  if (producer.op == "Sigmoid") group.wide = {0, std::min(256 * seen.high, 1.0F)};
+  if (producer.op == Op::kSigmoid) group.wide = {0, std::min(256 * seen.high, 1.0F)};
   if (!group.may_clip) {
     group.narrow.include(seen);
     group.wide.include(seen);
@@ -249,9 +248,10 @@ Encoding Activations::encoding(ValueId id, int bits, double least_scale) const {
 
 // A constant that is not finite stays float32, and so does its reader.
 void Activations::encode_constants(Graph& graph, Node& node, int bits) const {
-  const bool is_arithmetic = node.op == "Add" || node.op == "Sub" || node.op == "Mul" || node.op == "PRelu";
+  const bool is_arithmetic =
+      node.op == Op::kAdd || node.op == Op::kSub || node.op == Op::kMul || node.op == Op::kPRelu;
   const bool selects = operator_of(node).only_selects;
-  if (!is_arithmetic && !selects && node.op != "MatMul") return;
+  if (!is_arithmetic && !selects && node.op != Op::kMatMul) return;
   for (const ValueId id : data_inputs(node)) {
     const Value& value = graph.values[id];
     // Arithmetic with one number becomes a table, which is better made from the exact number.
@@ -287,7 +287,7 @@ void Activations::assign(Graph& graph, const Precisions& precisions) const {
   for (Node& node : graph.nodes) {
     if (bits_of(node.outputs[0]) > 0 && !node.is_conversion)
       encode_constants(graph, node, bits_of(node.outputs[0]));
-    if (node.op == "Conv" && bits_of(node.outputs[0]) > 0) encode_bias(graph, node);
+    if (node.op == Op::kConv && bits_of(node.outputs[0]) > 0) encode_bias(graph, node);
     for (const ValueId id : node.outputs) {
       if (bits_of(id) == 0) continue;
       const bool follows_input = only_moves(node) && data_inputs(node).size() == 1 && has(node.inputs[0]) &&

@@ -53,7 +53,7 @@ class Activations {
 
   const Graph& graph_;
   const Roles& roles_;
-  std::vector<int64_t> producers_;
+  Uses index_;
   Values leaders_;
   std::map<ValueId, Group> groups_;
   std::set<Part> with_headroom_;

@@ -10,7 +10,7 @@ namespace {
 
 void add_rounding(Graph& graph, ValueId from, ValueId to, const Encoding& encoding) {
   graph.nodes.push_back(
-      {.op = "RoundToCodes", .inputs = {from}, .outputs = {to}, .attributes = rounding_to(encoding)});
+      {.op = Op::kRoundToCodes, .inputs = {from}, .outputs = {to}, .parameters = rounding_to(encoding)});
 }
 
 }  // namespace
@@ -25,13 +25,13 @@ Candidate::Candidate(const ModelFile& exact, Activations& activations, const Sca
       corrects_bias_(corrects_bias),
       workshop_(workshop),
       estimate_(exact.graph, activations, copies, extents),
-      producers_(exact.graph.find_producers()) {
+      index_(exact.graph) {
   Values leaders = activations.widenable_leaders();
-  std::ranges::stable_sort(leaders, {}, [&](ValueId id) { return producers_[id]; });
+  std::ranges::stable_sort(leaders, {}, [&](ValueId id) { return index_.producer(id); });
   std::ranges::transform(leaders, std::back_inserter(groups_), Part::group);
   for (size_t index = 0; index < graph().nodes.size(); ++index) {
     const Node& node = graph().nodes[index];
-    if ((node.op == "Conv" || node.op == "ConvTranspose") && has_open_weights(graph(), node) &&
+    if ((node.op == Op::kConv || node.op == Op::kConvTranspose) && has_open_weights(graph(), node) &&
         activations.has(node.inputs[0]) && activations.has(node.outputs[0])) {
       layers_.push_back(Part::weights(index));
     }
@@ -44,7 +44,7 @@ Candidate::Candidate(const ModelFile& exact, Activations& activations, const Sca
 
 std::string Candidate::label(Part part) const {
   return part.is_weights ? weights_label(graph(), graph().nodes[part.index])
-                         : tensor_label(graph(), producers_, part.index);
+                         : tensor_label(graph(), index_, part.index);
 }
 
 const RoundedWeights& Candidate::weights_of(size_t layer, Precision precision) {

@@ -43,7 +43,7 @@ class Candidate {
   bool corrects_bias_;
   Workshop& workshop_;
   PacketEstimate estimate_;
-  std::vector<int64_t> producers_;
+  Uses index_;
   std::vector<Part> groups_;
   std::vector<Part> layers_;
   std::set<ValueId> copied_groups_;

@@ -26,7 +26,7 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
     follows = find_downstream(graph, std::move(follows));
     const auto is_affected_layer = [&](const Node& node) {
       return follows[node.outputs[0]] &&
-             (is_layer(node) || node.op == "Recurrent" || !node.subgraphs.empty());
+             (is_layer(node) || node.op == Op::kRecurrent || !node.subgraphs.empty());
     };
     for (ValueId id = 0; id < std::ssize(follows); ++id) {
       if (follows[id] && activations.has(id) && open.contains(Part::group(activations.leader(id))))

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/clamp.h"
+#include "ops/normalization.h"
 #include "quantize/weights.h"
 
 namespace staffa {
@@ -10,19 +10,19 @@ namespace {
 
 // ReLU commutes with a positive factor, and other limits do not.
 bool commutes_with_factors(const Node& node) {
-  const Clamp clamp = Clamp::of(node);
+  const Clamp clamp = node.clamp();
   return (clamp.low == 0 || clamp.low == Clamp().low) && clamp.high == Clamp().high;
 }
 
 bool can_write(const Graph& graph, const Node& node) {
-  if (node.op == "Conv") return has_open_weights(graph, node) && commutes_with_factors(node);
+  if (node.op == Op::kConv) return has_open_weights(graph, node) && commutes_with_factors(node);
   const auto is_plain_line = [&](size_t index) {
     const Tensor* constant = graph.constant_input(node, index);
     return constant != nullptr && constant->type() == Type::kFloat32 && constant->shape().size() == 1 &&
            constant->count() == graph.input(node, 1).constant->count() && constant->count() > 1;
   };
-  return node.op == "LayerNorm" && node.attributes.get<int64_t>("axis", -1) == -1 && is_plain_line(1) &&
-         (!node.has_input(2) || is_plain_line(2));
+  return node.op == Op::kLayerNorm && node.parameters.as<LayerNormParameters>().first_axis == -1 &&
+         is_plain_line(1) && (!node.has_input(2) || is_plain_line(2));
 }
 
 // For each input channel, the largest share that one of its weights takes of an output's range. It is empty
@@ -96,11 +96,12 @@ std::vector<Chain> find_chains(const Graph& graph, const Roles& roles) {
   };
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    const bool channels_last = node.op == "LayerNorm" || node.attributes.flag("channels_last");
+    const bool channels_last = node.op == Op::kLayerNorm || has_channels_last(node);
     const auto read = chain_of.find(node.inputs[0]);
     if (read != chain_of.end() && chains[read->second].channels_last == channels_last) {
-      const bool pools = (node.op == "MaxPool" || node.op == "AveragePool") && commutes_with_factors(node);
-      const bool convolves = node.op == "Conv" && has_open_weights(graph, node);
+      const bool pools =
+          (node.op == Op::kMaxPool || node.op == Op::kAveragePool) && commutes_with_factors(node);
+      const bool convolves = node.op == Op::kConv && has_open_weights(graph, node);
       if (pools) join(read->second, index);
       if (convolves) chains[read->second].readers.push_back(index);
       if (pools || convolves) --other_uses[node.inputs[0]];
@@ -147,7 +148,7 @@ void equalize(Graph& graph, const Chain& chain, Extents& extents) {
   if (factors.empty()) return;
   move_factors(graph, chain.writers[0], chain.readers, factors);
   for (size_t i = 0; i < chain.writers.size(); ++i) {
-    graph.nodes[chain.writers[i]].attributes.set("channel_factors", factors);
+    graph.nodes[chain.writers[i]].channel_factors = factors;
     Extent& scaled = extents.at(chain.tensors[i]);
     scaled.range = {};
     for (size_t c = 0; c < scaled.channels.size(); ++c) {

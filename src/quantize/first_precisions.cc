@@ -27,7 +27,7 @@ std::vector<Part> parts_matching(const Candidate& candidate, const std::string& 
 
 // A batch norm on its own is a Conv too, with one weight for each channel.
 bool is_heavy(const Graph& graph, const Node& node) {
-  const Tensor* weights = node.op == "Conv" ? graph.constant_input(node, 1) : nullptr;
+  const Tensor* weights = node.op == Op::kConv ? graph.constant_input(node, 1) : nullptr;
   if (weights != nullptr) return weights->count() > weights->shape()[0];
   return is_layer(node) || udo::is_user_defined(node);
 }
@@ -55,7 +55,7 @@ std::vector<Part> find_tail(const Candidate& candidate) {
   const Activations& activations = candidate.activations();
   std::vector<bool> reaches_layer(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op == "Shape" || !(is_heavy(graph, *node) || is_any_marked(node->outputs, reaches_layer)))
+    if (node->op == Op::kShape || !(is_heavy(graph, *node) || is_any_marked(node->outputs, reaches_layer)))
       continue;
     for (const ValueId id : node->inputs) {
       if (id != kNoValue) reaches_layer[id] = true;

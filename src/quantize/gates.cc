@@ -3,7 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "ops/clamp.h"
 #include "quantize/equalize.h"
 #include "quantize/scaled_copies.h"
 #include "quantize/weights.h"
@@ -35,16 +34,16 @@ std::vector<Node> take_apart(Graph& graph, const Gate& gate, const Floats& facto
   shape[1] = std::ssize(factors);
   const ValueId constant = graph.add_constant("", Tensor::from(Type::kFloat32, shape, factors));
   Node share = activation;
-  share.op = activation.op == "Swish" ? "Sigmoid" : "HardSigmoid";
-  share.attributes = {};
-  if (share.op == "HardSigmoid") share.attributes = {{"alpha", 1.0F / 6}, {"beta", 0.5F}};
+  activation.op == Op::kSwish ? share.become(Op::kSigmoid)
+                              : share.become(Op::kHardSigmoid, UnaryParameters{1.0F / 6, 0.5F});
+  share.last_layer.clear();
   share.source_op = activation.source_op = activation.shown_op();
   share.outputs = {graph.add_value({})};
-  activation.op = "Mul";
+  activation.become(Op::kMul);
   activation.inputs = {lifted, share.outputs[0]};
-  activation.attributes = {{"channel_factors", factors}};
+  activation.channel_factors = factors;
   return {{.name = activation.name,
-           .op = "Mul",
+           .op = Op::kMul,
            .inputs = {lifted, constant},
            .outputs = {plain},
            .source_op = share.source_op},
@@ -55,22 +54,23 @@ std::vector<Node> take_apart(Graph& graph, const Gate& gate, const Floats& facto
 
 std::vector<Gate> find_gates(const Graph& graph, const Roles& roles) {
   const std::vector<int> uses = count_data_uses(graph);
-  const std::vector<int64_t> producers = graph.find_producers();
+  const Uses index(graph);
   std::vector<Gate> gates;
   for (const auto& [id, readers] : find_copy_readers(graph, roles)) {
-    const Node& activation = graph.nodes[producers[id]];
-    const bool is_gated = activation.op == "HardSwish" ||
-                          (activation.op == "Swish" && activation.attributes.get<float>("alpha", 1) == 1);
+    const Node& activation = graph.nodes[index.producer(id)];
+    const bool is_gated =
+        activation.op == Op::kHardSwish ||
+        (activation.op == Op::kSwish && activation.parameters.as<UnaryParameters>().alpha.value_or(1) == 1);
     const ValueId input = activation.inputs[0];
-    if (!is_gated || uses[id] != std::ssize(readers) || uses[input] != 1 || producers[input] < 0 ||
+    if (!is_gated || uses[id] != std::ssize(readers) || uses[input] != 1 || index.producer(input) < 0 ||
         !roles.is_encoded[input] || graph.values[input].encoding) {
       continue;
     }
-    const Node& writer = graph.nodes[producers[input]];
-    if (writer.op == "Conv" && has_open_weights(graph, writer) && !Clamp::is_on(writer) &&
-        !writer.attributes.flag("channels_last") &&
-        !graph.nodes[readers[0]].attributes.flag("channels_last")) {
-      gates.push_back({static_cast<size_t>(producers[input]), static_cast<size_t>(producers[id]), readers});
+    const Node& writer = graph.nodes[index.producer(input)];
+    if (writer.op == Op::kConv && has_open_weights(graph, writer) && !writer.limits &&
+        !has_channels_last(writer) && !has_channels_last(graph.nodes[readers[0]])) {
+      gates.push_back(
+          {static_cast<size_t>(index.producer(input)), static_cast<size_t>(index.producer(id)), readers});
     }
   }
   return gates;

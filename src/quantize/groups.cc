@@ -27,7 +27,7 @@ std::map<ValueId, ValueId> find_joins(const Graph& graph, const Roles& roles, co
     const bool joins =
         operator_of(*node).only_selects && (data_inputs(*node).size() > 1 || graph.values[output].encoding);
     const bool has_own_range =
-        node->op == "Softmax" || (only_moves(*node) && !joins) || roles.masks.may_hold_masked(output);
+        node->op == Op::kSoftmax || (only_moves(*node) && !joins) || roles.masks.may_hold_masked(output);
     ValueId target = goes_into[output];
     if (target != kNoValue && leaders[output] == output && !has_own_range) new_leaders[output] = target;
     if (target == kNoValue && joins) target = leaders[output];
@@ -42,7 +42,7 @@ std::map<ValueId, ValueId> find_joins(const Graph& graph, const Roles& roles, co
 }  // namespace
 
 bool only_moves(const Node& node) {
-  return operator_of(node).only_selects || (node.op == "Pad" && !node.has_input(2));
+  return operator_of(node).only_selects || (node.op == Op::kPad && !node.has_input(2));
 }
 
 Values find_leaders(const Graph& graph, const Roles& roles) {

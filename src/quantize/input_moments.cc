@@ -10,8 +10,8 @@ namespace staffa {
 InputMoments::InputMoments(const Graph& graph, const Node& node, int64_t windows, int64_t samples,
                            bool wants_covariance)
     : alone_{.values = {{}, {.shape = graph.input(node, 1).shape}},
-             .nodes = {{.inputs = {0, 1}, .attributes = node.attributes}}},
-      groups_(node.attributes.get<int64_t>("group", 1)),
+             .nodes = {{.inputs = {0, 1}, .parameters = node.parameters}}},
+      groups_(node.parameters.as<ConvParameters>().groups),
       depth_(element_count(alone_.values[1].shape) / alone_.values[1].shape[0]),
       sums_(groups_ * depth_) {
   constexpr int64_t kLongestBlock = 768;
@@ -27,12 +27,14 @@ InputMoments::InputMoments(const Graph& graph, const Node& node, int64_t windows
 }
 
 Session InputMoments::open_products(int threads) {
-  Graph graph{
-      .values = std::vector<Value>(3),
-      .nodes = {{.op = "Transpose", .inputs = {0}, .outputs = {1}, .attributes = {{"perm", Ints{0, 2, 1}}}},
-                {.op = "MatMul", .inputs = {1, 0}, .outputs = {2}}},
-      .inputs = {{.name = "rows", .value = 0}},
-      .outputs = {{.name = "products", .value = 2}}};
+  Graph graph{.values = std::vector<Value>(3),
+              .nodes = {{.op = Op::kTranspose,
+                         .inputs = {0},
+                         .outputs = {1},
+                         .parameters = TransposeParameters{Ints{0, 2, 1}}},
+                        {.op = Op::kMatMul, .inputs = {1, 0}, .outputs = {2}}},
+              .inputs = {{.name = "rows", .value = 0}},
+              .outputs = {{.name = "products", .value = 2}}};
   return {Model({.graph = std::move(graph)}), {.threads = threads}};
 }
 

@@ -11,16 +11,15 @@ struct Assembly {
 
 class AssemblyFinder {
  public:
-  explicit AssemblyFinder(const Graph& graph)
-      : graph_(graph), uses_(count_data_uses(graph)), producers_(graph.find_producers()) {}
+  explicit AssemblyFinder(const Graph& graph) : graph_(graph), uses_(count_data_uses(graph)), index_(graph) {}
 
   Assembly operator()(ValueId id, int depth = 0) const {
-    if (producers_[id] < 0 || uses_[id] != 1 || depth > kMaxNesting) return {{}, {id}};
-    const Node& node = graph_.nodes[producers_[id]];
-    const bool joins = node.op == "Concat";
-    if (!joins && !operator_of(node).is_alias && node.op != "Transpose" && node.op != "Cast")
+    if (index_.producer(id) < 0 || uses_[id] != 1 || depth > kMaxNesting) return {{}, {id}};
+    const Node& node = graph_.nodes[index_.producer(id)];
+    const bool joins = node.op == Op::kConcat;
+    if (!joins && !operator_of(node).is_alias && node.op != Op::kTranspose && node.op != Op::kCast)
       return {{}, {id}};
-    Assembly whole{{static_cast<size_t>(producers_[id])}, {}};
+    Assembly whole{{static_cast<size_t>(index_.producer(id))}, {}};
     for (const ValueId input : data_inputs(node)) {
       const Assembly part = (*this)(input, depth + 1);
       whole.nodes.insert(whole.nodes.end(), part.nodes.begin(), part.nodes.end());
@@ -32,12 +31,12 @@ class AssemblyFinder {
  private:
   const Graph& graph_;
   std::vector<int> uses_;
-  std::vector<int64_t> producers_;
+  Uses index_;
 };
 
 bool chooses_rows(const Graph& graph, const Node& node) {
-  if (node.op != "TopIndices")
-    return node.op == "FindTrue" || node.op == "FindUnique" || node.op == "Suppress";
+  if (node.op != Op::kTopIndices)
+    return node.op == Op::kFindTrue || node.op == Op::kFindUnique || node.op == Op::kSuppress;
   const Tensor* count = graph.constant_input(node, 1);
   return count == nullptr || count->converted<int64_t>() != Ints{1};
 }
@@ -55,7 +54,7 @@ class JudgedFinder {
   JudgedFinder(const Graph& graph, const Roles& roles)
       : graph_(graph),
         roles_(roles),
-        producers_(graph.find_producers()),
+        index_(graph),
         is_affected_(find_downstream(graph, roles.is_encoded)),
         is_chosen_(find_downstream_of(graph,
                                       [&](const Node& node) {
@@ -75,8 +74,8 @@ class JudgedFinder {
       if (id == kNoValue || is_seen_[id] || !is_affected_[id]) continue;
       is_seen_[id] = true;
       const std::optional<OutputPart> behind = visit(port, id, part);
-      if (!behind || producers_[id] < 0) continue;
-      const Values& inputs = graph_.nodes[producers_[id]].inputs;
+      if (!behind || index_.producer(id) < 0) continue;
+      const Values& inputs = graph_.nodes[index_.producer(id)].inputs;
       for (auto input = inputs.rbegin(); input != inputs.rend(); ++input)
         waiting.emplace_back(*input, *behind);
     }
@@ -89,7 +88,7 @@ class JudgedFinder {
   std::optional<OutputPart> visit(const Port& port, ValueId id, OutputPart part) {
     const Type type = graph_.values[id].type;
     const bool is_number = type == Type::kFloat32 && roles_.is_signal[id];
-    const Node* producer = producers_[id] >= 0 ? &graph_.nodes[producers_[id]] : nullptr;
+    const Node* producer = index_.producer(id) >= 0 ? &graph_.nodes[index_.producer(id)] : nullptr;
     if (is_random_[id]) return OutputPart::kScores;
     if (is_chosen_[id]) {
       if (part != OutputPart::kScores)
@@ -99,14 +98,14 @@ class JudgedFinder {
     if (!is_number) return is_float(type) && roles_.is_signal[id] ? part : OutputPart::kScores;
     keep(port, id, part, Comparison::kElements);
     // Confident samples hide the error in a Softmax's input, which a doubtful one will show.
-    if (producer != nullptr && producer->op == "Softmax" &&
+    if (producer != nullptr && producer->op == Op::kSoftmax &&
         !roles_.masks.may_hold_masked(producer->inputs[0]))
       return OutputPart::kLogits;
     return std::nullopt;
   }
 
   void keep(const Port& port, ValueId id, OutputPart part, Comparison comparison) {
-    std::string name = id == port.value ? port.name : tensor_label(graph_, producers_, id);
+    std::string name = id == port.value ? port.name : tensor_label(graph_, index_, id);
     if (name.empty()) name = port.name;
     std::string label = name;
     for (int copy = 2; !labels_.insert(label).second; ++copy) label = concat(name, "#", copy);
@@ -115,7 +114,7 @@ class JudgedFinder {
 
   const Graph& graph_;
   const Roles& roles_;
-  std::vector<int64_t> producers_;
+  Uses index_;
   std::vector<bool> is_affected_;
   std::vector<bool> is_chosen_;
   std::vector<bool> is_random_;

@@ -19,15 +19,15 @@ bool is_fill(const Graph& graph, const Node& node, size_t index) {
 // The factor by which a node multiplies the masked values of that input, or 0 if they do not stay masked.
 float mask_gain(const Graph& graph, const Node& node, size_t input) {
   if (!node.has_input(input) || input > 1) return 0;
-  if (node.op == "Add") return 1;
-  if (node.op == "Max" || node.op == "Where") return is_fill(graph, node, 1 - input) ? 1 : 0;
-  if (node.op == "Mul" || (node.op == "Div" && input == 0)) {
+  if (node.op == Op::kAdd) return 1;
+  if (node.op == Op::kMax || node.op == Op::kWhere) return is_fill(graph, node, 1 - input) ? 1 : 0;
+  if (node.op == Op::kMul || (node.op == Op::kDiv && input == 0)) {
     const float number = number_at(graph, node, 1 - input).value_or(0);
     if (!(number > 0)) return 0;
-    return node.op == "Mul" ? number : 1 / number;
+    return node.op == Op::kMul ? number : 1 / number;
   }
-  const bool keeps = operator_of(node).is_alias || node.op == "Transpose" || node.op == "Sub" ||
-                     (node.op == "Clip" && node.attributes.get<float>("min", kMaskedLevel) <= kMaskedLevel);
+  const bool keeps = operator_of(node).is_alias || node.op == Op::kTranspose || node.op == Op::kSub ||
+                     (node.op == Op::kClip && node.clamp().low <= kMaskedLevel);
   return keeps && input == 0 ? 1 : 0;
 }
 
@@ -37,7 +37,7 @@ std::vector<bool> find_logits(const Graph& graph) {
   std::vector<bool> is_logit(graph.values.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     for (size_t i = 0; i < node->inputs.size(); ++i) {
-      if (node->op == "Softmax" || (is_logit[node->outputs[0]] && mask_gain(graph, *node, i) > 0))
+      if (node->op == Op::kSoftmax || (is_logit[node->outputs[0]] && mask_gain(graph, *node, i) > 0))
         is_logit[node->inputs[i]] = uses[node->inputs[i]] == 1;
     }
   }
@@ -49,7 +49,8 @@ std::vector<bool> find_products(const Graph& graph) {
   std::vector<bool> is_product(graph.values.size());
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs)
-      is_product[id] = is_layer(node) || (node.op != "Shape" && is_any_marked(data_inputs(node), is_product));
+      is_product[id] =
+          is_layer(node) || (node.op != Op::kShape && is_any_marked(data_inputs(node), is_product));
   }
   return is_product;
 }
@@ -58,7 +59,7 @@ std::vector<bool> find_products(const Graph& graph) {
 void add_mask(Graph& graph, Node& node, size_t scores, Node mask) {
   mask.outputs = {graph.add_value({})};
   node.source_op = node.shown_op();
-  node.op = "Add";
+  node.op = Op::kAdd;
   node.inputs = {node.inputs[scores], mask.outputs[0]};
   graph.nodes.push_back(std::move(mask));
 }
@@ -77,11 +78,11 @@ void write_difference_as_sum(Graph& graph, Node& node, const std::vector<bool>& 
   if (!is_huge[node.inputs[1]]) return;
   const std::optional<Tensor> constant = graph.real_constant(node, 1);
   if (!constant)
-    return add_mask(graph, node, 0, {.name = node.name, .op = "Neg", .inputs = {node.inputs[1]}});
+    return add_mask(graph, node, 0, {.name = node.name, .op = Op::kNeg, .inputs = {node.inputs[1]}});
   Floats negated = constant->converted<float>();
   std::ranges::transform(negated, negated.begin(), std::negate());
   node.source_op = node.shown_op();
-  node.op = "Add";
+  node.op = Op::kAdd;
   node.inputs[1] =
       graph.add_constant("", Tensor::from(Type::kFloat32, constant->shape(), std::move(negated)));
 }
@@ -91,13 +92,13 @@ void write_masks_as_sums(Graph& graph) {
   const std::vector<bool> is_product = find_products(graph);
   std::vector<bool> is_huge(graph.values.size());
   for (Node& node : std::exchange(graph.nodes, {})) {
-    for (size_t i = 0; i < node.inputs.size() && (node.op == "Mul" || node.op == "Sub"); ++i) {
+    for (size_t i = 0; i < node.inputs.size() && (node.op == Op::kMul || node.op == Op::kSub); ++i) {
       const std::optional<Tensor> constant = graph.real_constant(node, i);
       if (constant) is_huge[node.inputs[i]] = Range::of(constant->elements<float>()).high >= -kMaskedLevel;
     }
     is_huge[node.outputs[0]] = !is_product[node.outputs[0]] && is_any_marked(node.inputs, is_huge);
-    if (node.op == "Where" && is_logit[node.outputs[0]]) write_fill_as_sum(graph, node);
-    if (node.op == "Sub" && is_logit[node.outputs[0]]) write_difference_as_sum(graph, node, is_huge);
+    if (node.op == Op::kWhere && is_logit[node.outputs[0]]) write_fill_as_sum(graph, node);
+    if (node.op == Op::kSub && is_logit[node.outputs[0]]) write_difference_as_sum(graph, node, is_huge);
     graph.nodes.push_back(std::move(node));
   }
 }
@@ -117,7 +118,7 @@ std::vector<Masking> find_maskings(Graph& graph) {
   const std::vector<bool> is_product = find_products(graph);
   std::vector<Masking> maskings;
   for (const Node& node : graph.nodes) {
-    if (node.op != "Add" || !is_logit[node.outputs[0]] ||
+    if (node.op != Op::kAdd || !is_logit[node.outputs[0]] ||
         is_product[node.inputs[0]] == is_product[node.inputs[1]])
       continue;
     const size_t side = is_product[node.inputs[0]] ? 1 : 0;
@@ -150,7 +151,7 @@ std::vector<bool> find_mask_makers(const Graph& graph, const std::vector<Masking
   };
   for (const Masking& masking : maskings) count_off(masking.mask);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op != "Shape" &&
+    if (node->op != Op::kShape &&
         std::ranges::all_of(node->outputs, [&](ValueId id) { return makes_masks[id]; }))
       std::ranges::for_each(node->inputs, count_off);
   }
@@ -164,13 +165,14 @@ std::map<ValueId, Range> masked_ranges(const Graph& graph, const Masks& masks, c
   std::map<ValueId, Range> ranges;
   for (const auto& [id, level] : masks.levels) ranges[id] = unmasked_range(graph, extents, id);
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    if (node->op == "Softmax" && ranges.contains(node->inputs[0])) ranges[node->inputs[0]].low -= kVanishing;
+    if (node->op == Op::kSoftmax && ranges.contains(node->inputs[0]))
+      ranges[node->inputs[0]].low -= kVanishing;
     for (size_t i = 0; i < node->inputs.size() && ranges.contains(node->outputs[0]); ++i) {
       const float gain = ranges.contains(node->inputs[i]) ? mask_gain(graph, *node, i) : 0;
       if (gain == 0) continue;
       float rise = 0;
-      if (node->op == "Add") rise = unmasked_range(graph, extents, node->inputs[1 - i]).high;
-      if (node->op == "Sub") rise = -unmasked_range(graph, extents, node->inputs[1]).low;
+      if (node->op == Op::kAdd) rise = unmasked_range(graph, extents, node->inputs[1 - i]).high;
+      if (node->op == Op::kSub) rise = -unmasked_range(graph, extents, node->inputs[1]).low;
       ranges[node->inputs[i]].include({ranges[node->outputs[0]].low / gain - rise, 0});
     }
   }

@@ -18,7 +18,7 @@ PacketEstimate::PacketEstimate(const Graph& graph, const Activations& activation
     narrow_packets_ += packets(index, narrow);
     for (const Values* ids : {&graph.nodes[index].inputs, &graph.nodes[index].outputs}) {
       for (const ValueId id : *ids) {
-        if (activations.has(id) && graph.nodes[index].op != "Shape")
+        if (activations.has(id) && graph.nodes[index].op != Op::kShape)
           neighbours_[activations.leader(id)].insert(index);
       }
     }
@@ -31,10 +31,11 @@ double PacketEstimate::elements(ValueId id) const {
 }
 
 double PacketEstimate::depth(const Node& node) const {
-  if (node.op == "MatMul" && extents_.contains(node.inputs[0]) && !extents_.at(node.inputs[0]).shape.empty())
+  if (node.op == Op::kMatMul && extents_.contains(node.inputs[0]) &&
+      !extents_.at(node.inputs[0]).shape.empty())
     return static_cast<double>(extents_.at(node.inputs[0]).shape.back());
   const Tensor* weights =
-      node.op == "Conv" || node.op == "ConvTranspose" ? graph_.constant_input(node, 1) : nullptr;
+      node.op == Op::kConv || node.op == Op::kConvTranspose ? graph_.constant_input(node, 1) : nullptr;
   return weights != nullptr && weights->count() > 0
              ? static_cast<double>(weights->count()) / static_cast<double>(weights->shape()[0])
              : 0;
@@ -55,7 +56,7 @@ double PacketEstimate::layer_packets(size_t index, const Precisions& precisions)
   const bool writes_wide = activations_.bits(node.outputs[0], precisions) > 8;
   const double outputs = elements(node.outputs[0]);
   const Shape& weights = graph_.input(node, 1).shape;
-  const auto groups = node.attributes.get<int64_t>("group", 1);
+  const auto groups = node.parameters.as<ConvParameters>().groups;
   if (groups > 1 && weights[1] == 1) {
     const double for_wide_input = writes_wide ? 1.35 : 2;
     const double for_narrow_input = writes_wide ? 1.2 : 1;
@@ -83,13 +84,13 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   const bool any_wide = planes(output) > 1 ||
                         std::ranges::any_of(data_inputs(node), [&](ValueId id) { return planes(id) > 1; });
   const double inputs = elements(node.inputs[0]);
-  if (node.op == "MatMul")
+  if (node.op == Op::kMatMul)
     return copy + outputs * (depth(node) / 160 + 0.1) * planes(node.inputs[0]) * planes(node.inputs[1]);
   if (depth(node) > 0) return copy + layer_packets(index, precisions);
   if (operator_of(node).only_selects)
-    return copy + std::max(inputs * (node.op == "MaxPool" ? 1 : 0), outputs) * 0.06 * planes(output);
-  if (node.op == "LayerNorm") return copy + outputs;
-  if (node.op == "Softmax") return copy + outputs * (any_wide ? 3 : 1.2);
+    return copy + std::max(inputs * (node.op == Op::kMaxPool ? 1 : 0), outputs) * 0.06 * planes(output);
+  if (node.op == Op::kLayerNorm) return copy + outputs;
+  if (node.op == Op::kSoftmax) return copy + outputs * (any_wide ? 3 : 1.2);
   const bool looks_up = data_inputs(node).size() == 1 && outputs == inputs;
   return copy + std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.21 : 0.33) : 0.04);
 }

@@ -5,7 +5,6 @@
 
 #include "base/arithmetic.h"
 #include "formats/aimet.h"
-#include "ops/clamp.h"
 #include "ops/linear_quantization.h"
 #include "ops/operator.h"
 #include "quantize/uses.h"
@@ -25,15 +24,15 @@ WeightUse find_weight_use(Graph& graph, ValueId id) {
   const size_t rank = graph.values[id].shape.size();
   std::map<ValueId, bool> is_transposed = {{id, false}};
   for (Node& node : graph.nodes) {
-    if ((node.op == "Identity" || (node.op == "Transpose" && rank == 2)) &&
+    if ((node.op == Op::kIdentity || (node.op == Op::kTranspose && rank == 2)) &&
         is_transposed.contains(node.inputs[0])) {
-      is_transposed[node.outputs[0]] = is_transposed[node.inputs[0]] != (node.op == "Transpose");
+      is_transposed[node.outputs[0]] = is_transposed[node.inputs[0]] != (node.op == Op::kTranspose);
     }
     const bool is_layer =
-        node.op == "Conv" || node.op == "ConvTranspose" || (node.op == "MatMul" && rank == 2);
+        node.op == Op::kConv || node.op == Op::kConvTranspose || (node.op == Op::kMatMul && rank == 2);
     if (!is_layer || rank < 2 || !node.has_input(1) || !is_transposed.contains(node.inputs[1])) continue;
     use.layers.push_back(&node);
-    use.output_axis = (node.op != "Conv") != is_transposed[node.inputs[1]] ? 1 : 0;
+    use.output_axis = (node.op != Op::kConv) != is_transposed[node.inputs[1]] ? 1 : 0;
     use.input_axis = 1 - use.output_axis;
   }
   return use;
@@ -183,7 +182,10 @@ bool apply_to_constant(Graph& graph, ValueId id, const StatedEncoding& stated) {
                quantize(*value.constant, *encoding)};
     }
   }
-  for (Node* layer : use.layers) layer->attributes.set("keeps_weights", int64_t{1});
+  for (Node* layer : use.layers) {
+    (layer->op == Op::kMatMul ? layer->parameters.edit<MatMulParameters>().keeps_weights
+                              : layer->parameters.edit<ConvParameters>().keeps_weights) = true;
+  }
   return use.layers.empty();
 }
 
@@ -193,11 +195,13 @@ void round_activation(Graph& graph, ValueId id, const Encoding& encoding, int64_
   graph.values[id].encoding = encoding;
   const Value value = graph.values[id];
   const ValueId unrounded = insert_node_before(
-      graph, id, {.name = value.name, .op = "RoundToCodes", .attributes = rounding_to(encoding)});
+      graph, id, {.name = value.name, .op = Op::kRoundToCodes, .parameters = rounding_to(encoding)});
   graph.values[unrounded] = value;
   if (highest == encoding.highest()) return;
-  Node clip{.name = value.name, .op = "Clip"};
-  Clamp{.high = static_cast<float>(highest - encoding.zero_point()) * encoding.scale()}.store(clip);
+  const Node clip{
+      .name = value.name,
+      .op = Op::kClip,
+      .limits = Clamp{.high = static_cast<float>(highest - encoding.zero_point()) * encoding.scale()}};
   const ValueId unlimited = insert_node_before(graph, unrounded, clip);
   graph.values[unlimited].encoding = encoding;
 }

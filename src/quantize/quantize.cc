@@ -134,7 +134,7 @@ Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
     }
   }
   for (const auto& [id, readers] : copy_readers)
-    channel_axes[id] = graph.nodes[readers[0]].attributes.flag("channels_last") ? -1 : 1;
+    channel_axes[id] = has_channels_last(graph.nodes[readers[0]]) ? -1 : 1;
   const std::vector<Gate> gates = settings.equalizes ? find_gates(graph, work.roles) : std::vector<Gate>();
   for (const Gate& gate : gates) {
     const Node& activation = graph.nodes[gate.activation];
@@ -159,8 +159,7 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
                QuantizeReport& report) {
   check_settings(model, calibration, settings);
   ModelFile file = model.contents();
-  if (settle_block_weights(file.graph, false))
-    return quantize(Model(std::move(file)), calibration, settings, report);
+  if (widen_block_weights(file.graph)) return quantize(Model(std::move(file)), calibration, settings, report);
   Workshop workshop(calibration, settings.threads, settings.activation_bits == 0);
   std::set<std::string> kept_in_float;
   if (settings.encodings)

@@ -37,16 +37,16 @@ Values find_data_casts(const Graph& graph, ValueId input, const std::vector<bool
   bool reaches_sine = false;
   for (const Node& node : graph.nodes) {
     const ValueId output = node.outputs[0];
-    if (node.op == "Shape" || graph.values[output].type == Type::kBool ||
+    if (node.op == Op::kShape || graph.values[output].type == Type::kBool ||
         !is_any_marked(data_inputs(node), follows))
       continue;
     if (makes_masks[output]) return {};
     for (const ValueId id : node.outputs) follows[id] = true;
     reaches_layer = reaches_layer || is_layer(node);
     if (is_signal[output]) continue;
-    reaches_sine = reaches_sine || node.op == "Sin" || node.op == "Cos";
+    reaches_sine = reaches_sine || node.op == Op::kSin || node.op == Op::kCos;
     const bool starts =
-        node.op == "Cast" && !is_float(graph.input(node, 0).type) && is_float(graph.output(node).type);
+        node.op == Op::kCast && !is_float(graph.input(node, 0).type) && is_float(graph.output(node).type);
     if (starts && !reaches_layer) casts.push_back(output);
   }
   const bool is_data = size_of(graph.values[input].type) <= 2 || (reaches_layer && !reaches_sine);
@@ -68,11 +68,11 @@ std::vector<Roles::Entry> find_integer_data(const Graph& graph, const std::vecto
 // A layer is real work whatever it reads, so it never passes as a conversion.
 void mark_host_nodes(Graph& graph, std::vector<bool> follows_signal) {
   for (Node& node : graph.nodes) {
-    const bool reads_signal = node.op != "Shape" && is_any_marked(node.inputs, follows_signal);
+    const bool reads_signal = node.op != Op::kShape && is_any_marked(node.inputs, follows_signal);
     const bool follows = is_layer(node) || udo::is_user_defined(node) ||
                          is_any_marked(node.outputs, follows_signal) || reads_signal;
     for (const ValueId id : node.outputs) follows_signal[id] = follows;
-    const bool starts_signal = node.op == "Cast" && !reads_signal;
+    const bool starts_signal = node.op == Op::kCast && !reads_signal;
     node.is_conversion = node.is_conversion || starts_signal || (!follows && node.subgraphs.empty());
   }
 }
@@ -86,8 +86,8 @@ std::vector<bool> find_settled(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     const Operator& op = operator_of(node);
     bool own = op.is_random || is_any_marked(node.inputs, varies);
-    if (node.op == "Shape") own = !has_fixed_shapes;
-    if (node.op == "Expand" || node.op == "Tile" || op.is_alias)
+    if (node.op == Op::kShape) own = !has_fixed_shapes;
+    if (node.op == Op::kExpand || node.op == Op::kTile || op.is_alias)
       own = is_any_marked(data_inputs(node), varies);
     for (const ValueId id : node.outputs) varies[id] = own;
   }
@@ -99,8 +99,8 @@ Values find_fills(const Graph& graph, const Roles& roles) {
   const std::vector<bool> is_settled = find_settled(graph);
   std::set<ValueId> fills;
   for (const Node& node : graph.nodes) {
-    const bool takes_codes = node.op == "Add" || node.op == "Sub" || node.op == "Mul" ||
-                             node.op == "MatMul" || operator_of(node).only_selects;
+    const bool takes_codes = node.op == Op::kAdd || node.op == Op::kSub || node.op == Op::kMul ||
+                             node.op == Op::kMatMul || operator_of(node).only_selects;
     if (!takes_codes || !roles.is_encoded[node.outputs[0]]) continue;
     for (const ValueId id : data_inputs(node)) {
       const Value& value = graph.values[id];
@@ -113,7 +113,7 @@ Values find_fills(const Graph& graph, const Roles& roles) {
 
 void release_sizes(const Graph& graph, std::vector<bool>& encoded) {
   for (const Node& node : graph.nodes) {
-    const bool becomes_index = node.op == "Cast" && graph.output(node).type == Type::kInt64;
+    const bool becomes_index = node.op == Op::kCast && graph.output(node).type == Type::kInt64;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.has_input(i) && (operator_of(node).is_size_input(i) || becomes_index))
         encoded[node.inputs[i]] = false;
@@ -128,7 +128,8 @@ std::vector<Roles::Entry> find_entries(const Graph& graph, const std::vector<boo
     if (!is_signal[port.value]) continue;
     entries.push_back({port.name, port.value});
     for (const Node& node : graph.nodes) {
-      if (node.op == "Cast" && node.inputs[0] == port.value) entries.push_back({port.name, node.outputs[0]});
+      if (node.op == Op::kCast && node.inputs[0] == port.value)
+        entries.push_back({port.name, node.outputs[0]});
     }
   }
   return entries;

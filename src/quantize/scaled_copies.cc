@@ -26,23 +26,22 @@ ValueId ScaledCopy::add_to(Graph& graph, ValueId source, bool is_coded) const {
       is_coded ? graph.add_constant("", quantize(reals, steps), steps) : graph.add_constant("", reals);
   const ValueId copy = graph.add_value({.encoding = is_coded ? std::optional(encoding) : std::nullopt});
   graph.nodes.push_back(
-      {.name = graph.values[source].name, .op = "Mul", .inputs = {source, factors}, .outputs = {copy}});
+      {.name = graph.values[source].name, .op = Op::kMul, .inputs = {source, factors}, .outputs = {copy}});
   return copy;
 }
 
 std::map<ValueId, std::vector<size_t>> find_copy_readers(const Graph& graph, const Roles& roles) {
-  const std::vector<int64_t> producers = graph.find_producers();
+  const Uses uses(graph);
   std::map<ValueId, std::vector<size_t>> readers;
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
     const ValueId input = node.inputs[0];
-    if (node.op != "Conv" || !has_open_weights(graph, node) || !roles.is_encoded[input] ||
-        !roles.is_encoded[node.outputs[0]] || graph.values[input].encoding || producers[input] < 0) {
+    if (node.op != Op::kConv || !has_open_weights(graph, node) || !roles.is_encoded[input] ||
+        !roles.is_encoded[node.outputs[0]] || graph.values[input].encoding || uses.producer(input) < 0) {
       continue;
     }
     std::vector<size_t>& others = readers[input];
-    if (others.empty() ||
-        graph.nodes[others[0]].attributes.flag("channels_last") == node.attributes.flag("channels_last")) {
+    if (others.empty() || has_channels_last(graph.nodes[others[0]]) == has_channels_last(node)) {
       others.push_back(index);
     }
   }

@@ -7,9 +7,11 @@
 namespace staffa {
 
 std::vector<int> count_data_uses(const Graph& graph) {
-  std::vector<int> uses = graph.count_uses();
+  const Uses index(graph);
+  std::vector<int> uses(graph.values.size());
+  for (ValueId id = 0; id < std::ssize(uses); ++id) uses[id] = static_cast<int>(index.count(id));
   for (const Node& node : graph.nodes) {
-    if (node.op == "Shape") --uses[node.inputs[0]];
+    if (node.op == Op::kShape) --uses[node.inputs[0]];
   }
   return uses;
 }
@@ -19,19 +21,20 @@ bool is_any_marked(std::span<const ValueId> ids, const std::vector<bool>& marks)
 }
 
 bool is_layer(const Node& node) {
-  return node.op == "Conv" || node.op == "ConvTranspose" || node.op == "MatMul" || node.op == "Einsum";
+  return node.op == Op::kConv || node.op == Op::kConvTranspose || node.op == Op::kMatMul ||
+         node.op == Op::kEinsum;
 }
 
 std::vector<bool> find_downstream(const Graph& graph, std::vector<bool> marks) {
   for (const Node& node : graph.nodes) {
-    if (node.op == "Shape" || !is_any_marked(node.inputs, marks)) continue;
+    if (node.op == Op::kShape || !is_any_marked(node.inputs, marks)) continue;
     for (const ValueId id : node.outputs) marks[id] = true;
   }
   return marks;
 }
 
 ValueId insert_node_before(Graph& graph, ValueId id, Node node) {
-  const int64_t producer = graph.find_producers()[id];
+  const int64_t producer = Uses(graph).producer(id);
   const ValueId before = graph.add_value({});
   if (producer >= 0) std::ranges::replace(graph.nodes[producer].outputs, id, before);
   for (Port& port : graph.inputs) port.value = port.value == id ? before : port.value;
@@ -41,9 +44,9 @@ ValueId insert_node_before(Graph& graph, ValueId id, Node node) {
   return before;
 }
 
-std::string tensor_label(const Graph& graph, const std::vector<int64_t>& producers, ValueId id) {
+std::string tensor_label(const Graph& graph, const Uses& uses, ValueId id) {
   const std::string& name = graph.values[id].name;
-  return name.empty() && producers[id] >= 0 ? graph.nodes[producers[id]].name : name;
+  return name.empty() && uses.producer(id) >= 0 ? graph.nodes[uses.producer(id)].name : name;
 }
 
 std::string weights_label(const Graph& graph, const Node& layer) {

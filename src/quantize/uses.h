@@ -1,11 +1,12 @@
 // Questions about a graph that several of the quantiser's steps ask.
 #pragma once
 
+#include "graph/uses.h"
 #include "ops/operator.h"
 
 namespace staffa {
 
-// As Graph::count_uses, without the nodes that only read a shape.
+// As Uses::count, without the nodes that only read a shape.
 std::vector<int> count_data_uses(const Graph& graph);
 
 bool is_any_marked(std::span<const ValueId> ids, const std::vector<bool>& marks);
@@ -20,7 +21,7 @@ std::vector<bool> find_downstream(const Graph& graph, std::vector<bool> marks);
 ValueId insert_node_before(Graph& graph, ValueId id, Node node);
 
 // The names that reports use, since a pass may leave a tensor without one.
-std::string tensor_label(const Graph& graph, const std::vector<int64_t>& producers, ValueId id);
+std::string tensor_label(const Graph& graph, const Uses& uses, ValueId id);
 std::string weights_label(const Graph& graph, const Node& layer);
 
 // A name matches itself, and a pattern as a shell has them.

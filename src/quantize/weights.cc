@@ -109,7 +109,7 @@ class ConvRounder {
       : workshop_(workshop),
         weights_(divided(node, *graph.constant_input(node, 1), rounding.input_gains)),
         outputs_(weights_.shape()[0]),
-        group_outputs_(outputs_ / node.attributes.get<int64_t>("group", 1)),
+        group_outputs_(outputs_ / node.parameters.as<ConvParameters>().groups),
         depth_(weights_.count() / outputs_),
         bias_(node.has_input(2) ? graph.constant_input(node, 2)->converted<float>() : Floats(outputs_)),
         encoding_{.is_signed = true,
@@ -242,7 +242,7 @@ RoundedWeights refined(const Tensor& weights, RoundedWeights rounded) {
 
 RoundedWeights round_narrow(const Graph& graph, const Node& node, const WeightRounding& rounding,
                             Workshop& workshop) {
-  if (node.op == "ConvTranspose") return round_transposed(graph, node, rounding.input_scale);
+  if (node.op == Op::kConvTranspose) return round_transposed(graph, node, rounding.input_scale);
   ConvRounder rounder(graph, node, rounding, workshop);
   if (rounding.bits == 8 && rounding.moments != nullptr && rounding.moments->rows() > 0) {
     rounder.compensate(*rounding.moments);
@@ -257,7 +257,8 @@ bool has_open_weights(const Graph& graph, const Node& node) {
   const auto is_open = [&](size_t index) {
     return graph.constant_input(node, index) != nullptr && !graph.input(node, index).encoding;
   };
-  return is_open(1) && (!node.has_input(2) || is_open(2)) && !node.attributes.flag("keeps_weights");
+  return is_open(1) && (!node.has_input(2) || is_open(2)) &&
+         !node.parameters.as<ConvParameters>().keeps_weights;
 }
 
 LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t samples,
@@ -268,7 +269,7 @@ LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t sam
   for (size_t i = 0; i < graph.nodes.size() && (settings.compensates_rounding || settings.corrects_bias);
        ++i) {
     const Node& node = graph.nodes[i];
-    if (node.op != "Conv" || !has_open_weights(graph, node) || !extents.contains(node.inputs[0]) ||
+    if (node.op != Op::kConv || !has_open_weights(graph, node) || !extents.contains(node.inputs[0]) ||
         !extents.contains(node.outputs[0]))
       continue;
     const Shape& weights = graph.input(node, 1).shape;
@@ -281,7 +282,7 @@ LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t sam
 
 void add_squares(const Graph& graph, const Node& node, std::vector<double>& channels) {
   const Tensor weights = graph.real_constant(node, 1).value();
-  channels.resize(weights.shape()[1] * node.attributes.get<int64_t>("group", 1));
+  channels.resize(weights.shape()[1] * node.parameters.as<ConvParameters>().groups);
   for_each_input_run(node, weights.shape(), weights.elements<float>(),
                      [&](int64_t, int64_t channel, std::span<const float> run) {
                        for (const double weight : run) channels[channel] += weight * weight;

@@ -14,7 +14,7 @@ bool has_open_weights(const Graph& graph, const Node& node);
 template <typename Weight>
 void for_each_input_run(const Node& node, const Shape& shape, std::span<Weight> weights, const auto& visit) {
   const int64_t taps = std::ssize(weights) / (shape[0] * shape[1]);
-  const int64_t group_outputs = shape[0] / node.attributes.get<int64_t>("group", 1);
+  const int64_t group_outputs = shape[0] / node.parameters.as<ConvParameters>().groups;
   for (int64_t output = 0; output < shape[0]; ++output) {
     const int64_t first = output / group_outputs * shape[1];
     for (int64_t c = 0; c < shape[1]; ++c)

@@ -27,14 +27,14 @@ void for_each_piece(const TensorView& input, const auto& visit) {
 ValueId as_quantized(const Graph& graph, ValueId input) {
   if (graph.values[input].type == Type::kFloat32) return input;
   const auto cast = std::ranges::find_if(graph.nodes, [&](const Node& node) {
-    return node.op == "Cast" && node.inputs[0] == input && graph.output(node).encoding;
+    return node.op == Op::kCast && node.inputs[0] == input && graph.output(node).encoding;
   });
   return cast != graph.nodes.end() ? cast->outputs[0] : input;
 }
 
 bool is_only_added(const Graph& graph, ValueId id) {
   return std::ranges::all_of(graph.nodes, [&](const Node& node) {
-    return node.op == "Add" || node.op == "Shape" || std::ranges::count(node.inputs, id) == 0;
+    return node.op == Op::kAdd || node.op == Op::kShape || std::ranges::count(node.inputs, id) == 0;
   });
 }
 
@@ -45,7 +45,7 @@ std::vector<InputCheck> InputCheck::for_inputs(const Graph& graph, BufferType bu
       std::ranges::any_of(graph.values, [](const Value& value) { return value.encoding && !value.constant; });
   // ONNX's QuantizeLinear is defined to saturate.
   const bool states_its_clipping = std::ranges::any_of(graph.nodes, [](const Node& node) {
-    return node.op == "DequantizeLinear" || (node.op == "RoundToCodes" && !node.source_op.empty());
+    return node.op == Op::kDequantizeLinear || (node.op == Op::kRoundToCodes && !node.source_op.empty());
   });
   std::vector<InputCheck> checks;
   for (const Port& port : graph.inputs) {

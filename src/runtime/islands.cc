@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "graph/uses.h"
+
 namespace staffa {
 namespace {
 
-// Costs are counted in the CPU's multiply-adds. They are estimates, and not measured on a device: a call is
-// taken to last about 0.1 ms, and a pass over memory to cost four for each element.
-constexpr int64_t kCallCost = 2'000'000;
+// Of a pass over memory, in the CPU's multiply-adds. It is an estimate, not measured on a device.
 constexpr int64_t kElementCost = 4;
 
 struct Stretch {
@@ -28,11 +28,11 @@ std::vector<Stretch> find_stretches(const PlacedGraph& placed) {
   return stretches;
 }
 
-// The host's work for the nodes, less that of calling the device and of copying to it and back.
-int64_t saving_of(const Graph& graph, std::span<const Node> nodes, const std::vector<int>& uses) {
+// The host's work for the nodes, less that of copying to the device and back.
+int64_t saving_of(const Graph& graph, std::span<const Node> nodes, const Uses& uses) {
   const auto pass_over = [&](ValueId id) { return kElementCost * element_count(graph.values[id].shape); };
-  int64_t saving = -kCallCost;
-  std::map<ValueId, int> readers_outside;  // Of the values that it writes.
+  int64_t saving = 0;
+  std::map<ValueId, int64_t> readers_outside;  // Of the values that it writes.
   std::set<ValueId> inputs;
   for (const Node& node : nodes) {
     for (const ValueId id : node.inputs) {
@@ -42,7 +42,7 @@ int64_t saving_of(const Graph& graph, std::span<const Node> nodes, const std::ve
         saving -= pass_over(id);
       }
     }
-    for (const ValueId id : node.outputs) readers_outside[id] = uses[id];
+    for (const ValueId id : node.outputs) readers_outside[id] = uses.count(id);
     if (!operator_of(node).is_alias) saving += count_macs(graph, node) + pass_over(node.outputs[0]);
   }
   for (const auto& [id, readers] : readers_outside) saving -= readers > 0 ? pass_over(id) : 0;
@@ -52,21 +52,19 @@ int64_t saving_of(const Graph& graph, std::span<const Node> nodes, const std::ve
 }  // namespace
 
 void move_islands_to_host(PlacedGraph& placed, std::span<const Runtime> runtimes) {
-  const auto is_host = [](const Runtime& runtime) { return runtime.backend->works_in_host_memory(); };
+  const auto is_host = [](const Runtime& runtime) { return runtime.traits.works_in_host_memory; };
   const auto host = std::ranges::find_if(runtimes, is_host);
   if (host == runtimes.end()) return;
   const std::vector<Stretch> stretches = find_stretches(placed);
-  const std::vector<int> uses = placed.graph.count_uses();
+  const Uses uses(placed.graph);
   for (size_t s = 1; s + 1 < stretches.size(); ++s) {
     const auto [runtime, first, end] = stretches[s];
     const auto nodes = std::span(placed.graph.nodes).subspan(first, end - first);
-    // Nothing is known of what a user's operator costs, nor whether the host has it. For packed weights the
-    // host has only the plain kernel.
-    if (std::ranges::any_of(
-            nodes, [](const Node& node) { return node.call != nullptr || node.op == "PackedMatMul"; }))
+    const auto placements = std::span(placed.placements).subspan(first, end - first);
+    if (runtime == nullptr || is_host(*runtime) || std::ranges::any_of(placements, &Placement::is_firm) ||
+        saving_of(placed.graph, nodes, uses) > runtime->traits.call_cost)
       continue;
-    if (runtime == nullptr || is_host(*runtime) || saving_of(placed.graph, nodes, uses) > 0) continue;
-    for (Placement& placement : std::span(placed.placements).subspan(first, end - first)) {
+    for (Placement& placement : placements) {
       if (placement.runtime == nullptr) continue;
       placement.refuse(*runtime, "it is an island there, which would cost more to reach than it saves");
       placement.runtime = &*host;

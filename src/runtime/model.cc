@@ -4,7 +4,6 @@
 
 #include "base/files.h"
 #include "formats/stf/stf.h"
-#include "ops/clamp.h"
 #include "ops/control_flow.h"
 #include "passes/passes.h"
 #include "udo/signature.h"
@@ -18,7 +17,7 @@ void check_operators(const Graph& graph) {
                  [&] {
                    require(operator_of(node).can_be_in_a_model(), "this operator cannot be part of a model");
                    check_subgraphs(graph, node);
-                   if (udo::is_user_defined(node)) udo::Signature::of(node);
+                   if (udo::is_user_defined(node)) udo::Signature::of(node).check(node);
                    for (const auto& subgraph : node.subgraphs) check_operators(*subgraph);
                  });
   }
@@ -30,8 +29,7 @@ void name_last_layers(const Graph& source, Graph& graph) {
   for (Node& node : graph.nodes) {
     const std::string& output = graph.output(node).name;
     const auto writer = output.empty() ? writers.end() : writers.find(output);
-    if (writer != writers.end() && *writer->second != node.name)
-      node.attributes.set(kLastLayer, *writer->second);
+    if (writer != writers.end() && *writer->second != node.name) node.last_layer = *writer->second;
   }
 }
 
@@ -60,6 +58,7 @@ Model::Model(ModelFile file, const std::vector<std::string>& outputs) : contents
   name_last_layers(source_, graph);
   check();
   contents_.stated_shapes.clear();
+  weight_stores_ = std::make_shared<WeightStores>(graph);
 }
 
 Model Model::open(const SharedBytes& bytes, const ReadOptions& options) {
@@ -109,9 +108,9 @@ Model Model::with_outputs(const std::vector<std::string>& names) const {
 std::vector<const std::string*> Model::outputs_of_layer(const std::string& layer) const {
   std::vector<const std::string*> names;
   for (const Node& node : source_.nodes) {
-    const std::string last = node.attributes.get<std::string>(kLastLayer, node.name);
+    const std::string& last = node.last_layer.empty() ? node.name : node.last_layer;
     // As in other runtimes, a layer keeps its name when a scale is folded into it.
-    if (node.name == layer && last != layer && Clamp::is_on(node)) {
+    if (node.name == layer && last != layer && node.limits) {
       fail(Status::kInvalidArgument, "the layer ", quote(layer), " was fused with ", quote(last),
            "; convert the source model again with its tensor among the outputs");
     }

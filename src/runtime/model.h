@@ -3,6 +3,7 @@
 
 #include <filesystem>
 
+#include "backends/weight_store.h"
 #include "formats/model_file.h"
 
 namespace staffa {
@@ -20,6 +21,8 @@ class Model {
   // As it was read, before any optimisation or choice of outputs.
   const Graph& source() const { return source_; }
   bool is_quantized() const;
+  // What the backends have packed of its weights. Copies of a model share them, and so do all their sessions.
+  WeightStores& weight_stores() const { return *weight_stores_; }
 
   // Any tensor of the source will do, even one that `graph()` has fused away.
   Model with_outputs(const std::vector<std::string>& names) const;
@@ -41,6 +44,7 @@ class Model {
 
   Graph source_;
   ModelFile contents_;
+  std::shared_ptr<WeightStores> weight_stores_;
 };
 
 // Fails with a list of the names that there are. `kind` is "input" or "output".

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/uses.h"
 #include "runtime/islands.h"
 #include "runtime/user_operators.h"
 
@@ -19,81 +20,153 @@ bool is_shape_arithmetic(const Graph& graph, const Node& node) {
   return std::ranges::all_of(node.inputs, holds_sizes) && std::ranges::all_of(node.outputs, holds_sizes);
 }
 
-// So it does with what only brings a tensor into a user-defined operator's form, or back.
-bool is_host_chore(const Graph& graph, const Node& node) {
-  if (udo::is_user_defined(node)) return false;
-  return is_shape_arithmetic(graph, node) || node.attributes.flag("serves_udo");
-}
+// Decides where the nodes of one model run. What it knows of them lies in its own tables, not in the graph.
+class Placer {
+ public:
+  Placer(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes)
+      : model_(std::move(model)), choices_(std::move(choices)), runtimes_(runtimes) {}
 
-Placement place(const Graph& graph, const Node& node, std::span<const Runtime> runtimes) {
-  if (const std::optional<Placement> arranged = arranged_placement(node, runtimes)) return *arranged;
-  Placement placement;
-  if (node.is_conversion) return placement;
-  for (const Runtime& runtime : runtimes) {
-    // Such a node is asked about again, in float32.
-    const bool is_widened = runtime.float_only && graph.output(node).holds_codes();
-    const std::optional<std::string> refusal =
-        is_widened ? std::nullopt : runtime.backend->refusal(graph, node);
-    if (!refusal) {
-      placement.runtime = &runtime;
-      break;
+  PlacedGraph run() && {
+    lay_out();
+    decide_on_slow_nodes();
+    PlacedGraph placed = lower_and_place();
+    while (widen_for_float_runtimes(placed)) placed = lower_and_place();
+    split_large_images(placed);
+    join_user_operators(placed);
+    return placed;
+  }
+
+ private:
+  void lay_out() {
+    recognize_shuffles(model_);
+    users_ = arrange_user_operators(model_, runtimes_);
+    choose_layout(model_);
+    simplify_transposes(model_);
+    if (!runtimes_[0].float_only) return;
+    for (const Node& node : model_.nodes) choices_.float_nodes.insert(node.outputs[0]);
+  }
+
+  // What a device is reluctant to do is worth its time between nodes that it is eager for, and where it alone
+  // is to run a whole model.
+  void decide_on_slow_nodes() {
+    const auto is_eager = [&](const Node& node) {
+      return node.op != Op::kUdoCall && place(model_, node).is_firm;
+    };
+    takes_slow_nodes_ = std::ranges::any_of(model_.nodes, is_eager);
+    const bool has_encodings =
+        std::ranges::any_of(model_.values, [](const Value& value) { return value.encoding.has_value(); });
+    if (takes_slow_nodes_ || has_encodings || runtimes_.size() > 1 ||
+        !runtimes_[0].traits.needs_quantized_models)
+      return;
+    wants_quantizing_ = runtimes_.data();
+    takes_slow_nodes_ = std::ranges::all_of(model_.nodes, [&](const Node& node) {
+      return node.is_conversion ||
+             (!users_.has(node) && runtimes_[0].backend->judge(model_, node).aptness != Verdict::kRefuses);
+    });
+  }
+
+  Placement place(const Graph& graph, const Node& node) const {
+    if (const auto arranged = users_.placements.find(node.id); arranged != users_.placements.end())
+      return arranged->second;
+    Placement placement;
+    if (node.is_conversion) return placement;
+    // Where two changes of layout between users' operators have cancelled, nothing is left to be slow.
+    const bool may_be_slow = users_.changes_layout(node) ? operator_of(node).is_alias : takes_slow_nodes_;
+    for (const Runtime& runtime : runtimes_) {
+      // Such a node is asked about again, in float32.
+      const bool is_widened = runtime.float_only && graph.output(node).holds_codes();
+      const Verdict verdict = is_widened ? Verdict() : runtime.backend->judge(graph, node);
+      if (verdict.aptness >= (may_be_slow ? Verdict::kReluctant : Verdict::kTakes)) {
+        placement.runtime = &runtime;
+        placement.is_firm = verdict.aptness == Verdict::kEager;
+        break;
+      }
+      placement.refuse(runtime, verdict.objection);
     }
-    placement.refuse(runtime, *refusal);
+    return placement;
   }
-  return placement;
-}
 
-// Where the caller passes codes to a layer on the DSP, the DSP changes their layout too. The host then need
-// not touch them.
-void leave_codes_to_the_dsp(Graph& graph, std::span<const Runtime> runtimes) {
-  const std::vector<int64_t> producers = graph.find_producers();
-  for (Node& node : graph.nodes) {
-    if (!node.is_conversion || (node.op != "Transpose" && node.op != "Reshape") ||
-        !graph.output(node).holds_codes())
-      continue;
-    const Node* layer = nullptr;
-    if (std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0) {
-      const auto reader = std::ranges::find_if(graph.nodes, [&](const Node& later) {
-        return std::ranges::count(later.inputs, node.outputs[0]) > 0;
-      });
-      if (reader != graph.nodes.end()) layer = &*reader;
-    } else if (std::ranges::count(graph.outputs, node.outputs[0], &Port::value) > 0 &&
-               producers[node.inputs[0]] >= 0) {
-      layer = &graph.nodes[producers[node.inputs[0]]];
+  PlacedGraph lower_and_place() const {
+    PlacedGraph placed{.graph = model_,
+                       .converter = &runtimes_[0].host(),
+                       .wants_quantizing = wants_quantizing_,
+                       .lists_cpu = std::ranges::any_of(runtimes_, [](const Runtime& runtime) {
+                         return runtime.traits.works_in_host_memory;
+                       })};
+    lower_fixed_point(placed.graph, choices_);
+    leave_codes_to_devices(placed.graph);
+    gather_edges(placed.graph);
+    for (Node& node : placed.graph.nodes) {
+      Placement& placement = placed.placements.emplace_back(place(placed.graph, node));
+      if (placement.runtime == nullptr && is_host_chore(placed.graph, node)) node.is_conversion = true;
+      const auto earlier = widened_.find(node.outputs[0]);
+      if (earlier != widened_.end() && earlier->second.runtime == placement.runtime)
+        placement = earlier->second;
     }
-    const Runtime* runtime = layer != nullptr ? place(graph, *layer, runtimes).runtime : nullptr;
-    if (runtime == nullptr || runtime->core != udo::Core::kDsp) continue;
-    Node moved = node;
-    moved.is_conversion = false;
-    if (place(graph, moved, runtimes).runtime == runtime) node = std::move(moved);
+    move_islands_to_host(placed, runtimes_);
+    return placed;
   }
-}
 
-void allow_floats_on_dsp(Node& node) {
-  if (!udo::is_user_defined(node) && !node.attributes.flag("serves_udo"))
-    node.attributes.set(kFloatsOnDsp, int64_t{1});
-}
-
-bool takes_every_float(const Graph& graph, const Runtime& dsp) {
-  return std::ranges::all_of(graph.nodes, [&](Node node) {
-    allow_floats_on_dsp(node);
-    return node.is_conversion || (node.attributes.flag(kFloatsOnDsp) && !dsp.backend->refusal(graph, node));
-  });
-}
-
-void split_large_images(PlacedGraph& placed, std::span<const Runtime> runtimes) {
-  std::vector<int64_t> limits;
-  limits.reserve(placed.placements.size());
-  for (const Placement& placement : placed.placements) {
-    limits.push_back(placement.runtime != nullptr ? placement.runtime->backend->band_bytes() : 0);
+  // The host does these for a runtime that cannot.
+  bool is_host_chore(const Graph& graph, const Node& node) const {
+    return !udo::is_user_defined(node) && (is_shape_arithmetic(graph, node) || users_.changes_layout(node));
   }
-  if (!split_into_bands(placed.graph, limits)) return;
-  placed.placements.clear();
-  for (const Node& node : placed.graph.nodes) {
-    placed.placements.push_back(place(placed.graph, node, runtimes));
+
+  // Where the caller passes codes to a layer on a device, that may change their layout too. The host then
+  // need not touch them.
+  void leave_codes_to_devices(Graph& graph) const {
+    const Uses uses(graph);
+    for (Node& node : graph.nodes) {
+      if (!node.is_conversion || !is_one_of(node.op, Op::kTranspose, Op::kReshape) ||
+          !graph.output(node).holds_codes())
+        continue;
+      int64_t layer = -1;
+      if (std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0) {
+        if (!uses.readers(node.outputs[0]).empty()) layer = uses.readers(node.outputs[0])[0];
+      } else if (std::ranges::count(graph.outputs, node.outputs[0], &Port::value) > 0) {
+        layer = uses.producer(node.inputs[0]);
+      }
+      const Runtime* runtime = layer >= 0 ? place(graph, graph.nodes[layer]).runtime : nullptr;
+      if (runtime == nullptr || !runtime->traits.reorders_codes) continue;
+      node.is_conversion = false;
+      node.is_conversion = place(graph, node).runtime != runtime;
+    }
   }
-  move_islands_to_host(placed, runtimes);
-}
+
+  // A fixed-point node that has landed on a float-only runtime is to be lowered again, as float32. It keeps
+  // the reason why it landed there. Says whether there is any new one.
+  bool widen_for_float_runtimes(const PlacedGraph& placed) {
+    const size_t known = choices_.float_nodes.size();
+    for (size_t i = 0; i < placed.placements.size(); ++i) {
+      const Node& node = placed.graph.nodes[i];
+      const Runtime* runtime = placed.placements[i].runtime;
+      if (runtime == nullptr || !runtime->float_only || !placed.graph.output(node).holds_codes()) continue;
+      choices_.float_nodes.insert(node.outputs[0]);
+      widened_[node.outputs[0]] = placed.placements[i];
+    }
+    return choices_.float_nodes.size() != known;
+  }
+
+  void split_large_images(PlacedGraph& placed) const {
+    Ints limits;
+    for (const Placement& placement : placed.placements)
+      limits.push_back(placement.runtime != nullptr ? placement.runtime->traits.band_bytes : 0);
+    std::optional<Ints> repeated = split_into_bands(placed.graph, limits);
+    if (!repeated) return;
+    placed.repeated_outputs = std::move(*repeated);
+    placed.placements.clear();
+    for (const Node& node : placed.graph.nodes) placed.placements.push_back(place(placed.graph, node));
+    move_islands_to_host(placed, runtimes_);
+  }
+
+  Graph model_;
+  LoweringChoices choices_;
+  std::span<const Runtime> runtimes_;
+  UserArrangement users_;
+  bool takes_slow_nodes_ = false;
+  const Runtime* wants_quantizing_ = nullptr;
+  std::map<ValueId, Placement> widened_;  // By a node's first output.
+};
 
 }  // namespace
 
@@ -102,54 +175,11 @@ void Placement::refuse(const Runtime& refusing, std::string_view why) {
 }
 
 PlacedGraph PlacedGraph::make(Graph model, LoweringChoices choices, std::span<const Runtime> runtimes) {
-  recognize_shuffles(model);
-  arrange_user_operators(model, runtimes);
-  choose_layout(model);
-  simplify_transposes(model);
+  return Placer(std::move(model), std::move(choices), runtimes).run();
+}
 
-  if (runtimes[0].float_only) {
-    for (const Node& node : model.nodes) choices.float_nodes.insert(node.outputs[0]);
-  }
-  const bool has_packed_weights = std::ranges::count(model.nodes, "PackedMatMul", &Node::op) > 0;
-  const bool needs_quantizing =
-      runtimes.size() == 1 && runtimes[0].name == "dsp" && !has_packed_weights &&
-      std::ranges::none_of(model.values, [](const Value& value) { return value.encoding.has_value(); });
-  // Float32 is worth the DSP's time between its products, and where it alone is to run a whole model.
-  if (has_packed_weights || (needs_quantizing && takes_every_float(model, runtimes[0]))) {
-    for (Node& node : model.nodes) allow_floats_on_dsp(node);
-  }
-  // A fixed-point node that lands on a float-only runtime is lowered again, as float32. It keeps the reason
-  // why it landed there.
-  std::map<ValueId, Placement> widened;
-  while (true) {
-    PlacedGraph placed{.graph = model,
-                       .converter = &runtimes[0].host(),
-                       .needs_quantizing = needs_quantizing,
-                       .lists_cpu = std::ranges::count(runtimes, udo::Core::kCpu, &Runtime::core) > 0};
-    lower_fixed_point(placed.graph, choices);
-    leave_codes_to_the_dsp(placed.graph, runtimes);
-    gather_edges(placed.graph);
-    for (Node& node : placed.graph.nodes) {
-      Placement& placement = placed.placements.emplace_back(place(placed.graph, node, runtimes));
-      if (placement.runtime == nullptr && is_host_chore(placed.graph, node)) node.is_conversion = true;
-      const auto earlier = widened.find(node.outputs[0]);
-      if (earlier != widened.end() && earlier->second.runtime == placement.runtime)
-        placement = earlier->second;
-    }
-    move_islands_to_host(placed, runtimes);
-    const size_t float_nodes = choices.float_nodes.size();
-    for (size_t i = 0; i < placed.placements.size(); ++i) {
-      const Node& node = placed.graph.nodes[i];
-      const Runtime* runtime = placed.placements[i].runtime;
-      if (runtime == nullptr || !runtime->float_only || !placed.graph.output(node).holds_codes()) continue;
-      choices.float_nodes.insert(node.outputs[0]);
-      widened[node.outputs[0]] = placed.placements[i];
-    }
-    if (choices.float_nodes.size() != float_nodes) continue;
-    split_large_images(placed, runtimes);
-    join_user_operators(placed);
-    return placed;
-  }
+int64_t PlacedGraph::count_macs(size_t node) const {
+  return staffa::count_macs(graph, graph.nodes[node], repeated_outputs.empty() ? 0 : repeated_outputs[node]);
 }
 
 void PlacedGraph::require_complete() const {
@@ -162,9 +192,9 @@ void PlacedGraph::require_complete() const {
     }
   }
   if (refused.empty()) return;
-  if (needs_quantizing && refuses_own) {
-    fail(Status::kUnsupported,
-         "the model is not quantised, and dsp runs fixed point only. Quantise it first:\n",
+  if (wants_quantizing != nullptr && refuses_own) {
+    fail(Status::kUnsupported, "the model is not quantised, and ", wants_quantizing->name,
+         " runs such layers only in fixed point. Quantise it first:\n",
          "  staffa quantize MODEL --calibration FOLDER_OF_SAMPLES -o quantized.stf");
   }
   fail(

@@ -11,6 +11,7 @@ struct Placement {
 
   const Runtime* runtime = nullptr;  // Null for a conversion, and for a node that no runtime takes.
   std::string reason;                // Why the runtimes before it did not take the node.
+  bool is_firm = false;  // It is worth a call of its own, or only that runtime is known to have it.
 };
 
 struct PlacedGraph {
@@ -20,10 +21,16 @@ struct PlacedGraph {
   // Fails with a list of the nodes that no runtime takes.
   void require_complete() const;
 
+  // Of a node, without what another band of the same image has counted.
+  int64_t count_macs(size_t node) const;
+
   Graph graph;
-  std::vector<Placement> placements;  // One for each node.
-  Backend* converter = nullptr;       // It runs the conversions.
-  bool needs_quantizing = false;      // The model has no encodings, and only dsp is listed.
+  // These two have an entry for each node. The second is empty unless an image was split into bands.
+  std::vector<Placement> placements;
+  Ints repeated_outputs;
+  Backend* converter = nullptr;  // It runs the conversions.
+  const Runtime* wants_quantizing =
+      nullptr;  // The only one listed, if it needs encodings and the model has none.
   bool lists_cpu = false;
 };
 

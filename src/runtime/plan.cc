@@ -14,6 +14,7 @@ void Plan::compile() {
   placed_.require_complete();
   std::vector<Step> steps = split_into_steps();
   for (Step& step : steps) step.executable = step.backend->compile(step.subgraph);
+  for (const Step& step : steps) step.backend->weights.trim();
   plan_memory(steps);
   steps_ = std::move(steps);
   compiled_ = true;
@@ -68,7 +69,7 @@ void Plan::plan_memory(const std::vector<Step>& steps) {
   ArenaLayout layout;
   std::vector<int64_t> offsets(graph.values.size(), -1);
   for (const Step& step : steps) {
-    const bool on_host = step.backend->works_in_host_memory();
+    const bool on_host = step.backend->traits().works_in_host_memory;
     const auto first = static_cast<int64_t>(step.first_node);
     const int64_t count = std::ssize(step.subgraph.nodes);
     const auto place = [&](ValueId id, int64_t birth) {

@@ -27,7 +27,7 @@ std::vector<bool> find_size_inputs(const Graph& graph) {
 int64_t bytes_touched(const Graph& graph, const Node& node) {
   if (operator_of(node).is_alias) return 0;
   // A selection reads no more than it writes.
-  if (operator_of(node).source != nullptr || node.op == "Gather") return 2 * graph.output(node).bytes();
+  if (operator_of(node).source != nullptr || node.op == Op::kGather) return 2 * graph.output(node).bytes();
   int64_t bytes = 0;
   for (const Values* ids : {&node.inputs, &node.outputs}) {
     for (const ValueId id : *ids) bytes += id != kNoValue ? graph.values[id].bytes() : 0;
@@ -81,7 +81,8 @@ Stage::Stage(Graph graph, const std::vector<bool>& is_key, Views inputs, std::ve
     value.constant = input.key.emplace(input.type, input.shape, SharedBytes::copy_of(inputs[i].bytes()));
     graph.inputs[i].value = graph.add_value(unread);
   }
-  specialize(graph);
+  specialize(graph,
+             [&](const Graph& sized, const Node& node) { return runtimes[0].backend->claims(sized, node); });
   split_off_rest(graph, runtimes, buffer_type);
   choices.coded_outputs = is_last() ? coded_outputs_ : std::vector<bool>(graph.outputs.size());
   plan_outputs_.resize(graph.outputs.size());
@@ -119,7 +120,7 @@ void Stage::split_off_rest(Graph& graph, std::span<const Runtime> runtimes, Buff
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (!unsized[node.outputs[0]]) {
       graph.nodes.push_back(std::move(node));
-    } else if (node.op == "Loop" && std::ranges::none_of(node.inputs, [&](ValueId id) {
+    } else if (node.op == Op::kLoop && std::ranges::none_of(node.inputs, [&](ValueId id) {
                  return unsized[id] && !sources.contains(id);
                })) {
       Feed& feed = loops_.emplace_back(std::make_unique<LoopRunner>(node, runtimes), Feed()).second;
@@ -187,7 +188,7 @@ void Stage::report(uint64_t profile, Report& report) const {
                             .method = plan_->method_of(i),
                             .is_conversion = node.is_conversion,
                             .is_fixed_point = graph.output(node).holds_codes(),
-                            .macs = count_macs(graph, node),
+                            .macs = plan_->placed().count_macs(i),
                             .bytes = bytes_touched(graph, node),
                             .cost = profile != 0 && profile == profile_ ? costs_[i] : Cost(),
                             .output = graph.output(node).name,

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/hexagon/hexagon_backend.h"
+#include "backends/hexagon/hexagon_device.h"
 #include "backends/opencl/opencl_backend.h"
 #include "base/system.h"
 
@@ -34,24 +35,29 @@ std::string canonical_name(std::string name) {
   return name;
 }
 
-Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote,
-                     const SessionOptions& options) {
+Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote, const SessionOptions& options,
+                     WeightStores& stores) {
   using enum opencl::Precision;
   using udo::Core;
-  if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>()};
+  if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>(stores.cpu)};
   if (name == "dsp") {
     return {name, Core::kDsp, false,
-            std::make_unique<HexagonBackend>(hexagon::RunSettings{vote, options.priority})};
+            std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority})};
   }
   if (name.starts_with("cpu"))
-    return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(threads)};
-  return {
-      name, Core::kGpu, true,
-      std::make_unique<OpenClBackend>(name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),
-                                      options.cache_folder, options.priority)};
+    return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(stores.cpu, threads)};
+  return {name, Core::kGpu, true,
+          std::make_unique<OpenClBackend>(
+              stores.gpu, name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),
+              options.cache_folder, options.priority)};
 }
 
 }  // namespace
+
+const Device& dsp_device() {
+  static constexpr HexagonDevice kDevice;
+  return kDevice;
+}
 
 int thread_count(int wanted) {
   if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
@@ -61,7 +67,7 @@ int thread_count(int wanted) {
   return wanted > 0 ? wanted : usable_cores();
 }
 
-RuntimeList RuntimeList::open(const SessionOptions& options) {
+RuntimeList RuntimeList::open(const SessionOptions& options, WeightStores& stores) {
   const int threads = thread_count(options.threads);
   const dsp::ClockVote vote = clock_vote_for(options.performance_profile);
   RuntimeList opened;
@@ -76,8 +82,9 @@ RuntimeList RuntimeList::open(const SessionOptions& options) {
   std::vector<std::string> left_out;
   for (const std::string& name : names) {
     try {
-      Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, options));
-      if (!runtime.backend->works_in_host_memory()) runtime.converter = std::make_unique<CpuBackend>(1);
+      Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, options, stores));
+      if (!runtime.traits.works_in_host_memory)
+        runtime.converter = std::make_unique<CpuBackend>(stores.cpu, 1);
       std::ranges::copy(runtime.backend->notes(), std::back_inserter(opened.notes));
     } catch (const Error& error) {
       if (error.status() != Status::kUnavailable && error.status() != Status::kDevice) throw;
@@ -86,7 +93,7 @@ RuntimeList RuntimeList::open(const SessionOptions& options) {
   }
   if (opened.runtimes.empty()) fail(Status::kUnavailable, join(left_out, "\n"));
   opened.notes.insert(opened.notes.end(), left_out.begin(), left_out.end());
-  const auto has_priorities = [](const Runtime& runtime) { return runtime.backend->has_priorities(); };
+  const auto has_priorities = [](const Runtime& runtime) { return runtime.traits.has_priorities; };
   if (options.priority != Priority::kNormal && std::ranges::none_of(opened.runtimes, has_priorities)) {
     opened.notes.emplace_back("the priority has no effect: only the DSP and an Adreno GPU have priorities");
   }

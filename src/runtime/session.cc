@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/movement.h"
-#include "passes/passes.h"
 
 namespace staffa {
 namespace {
@@ -18,11 +17,6 @@ Report with_own_tensors(const Graph& graph, Report report) {
     std::erase_if(node.inputs, is_foreign);
   }
   return report;
-}
-
-Graph settled_for(const RuntimeList& list, Graph graph) {
-  settle_block_weights(graph, list.runtimes[0].core == udo::Core::kDsp);
-  return graph;
 }
 
 // Gives the backends a deadline for as long as it lives.
@@ -87,13 +81,13 @@ void check_shape(const Port& port, std::span<const int64_t> given) {
 
 Session::Session(Model model, const SessionOptions& options)
     : model_(std::move(model)),
-      runtimes_(RuntimeList::open(options)),
+      runtimes_(RuntimeList::open(options, model_.weight_stores())),
       buffer_type_(options.buffer_type),
       timeout_(options.timeout),
       cancel_(options.cancel),
       input_checks_(InputCheck::for_inputs(model_.graph(), buffer_type_, options.checks_inputs)),
-      program_(settled_for(runtimes_, model_.graph()), std::vector<bool>(model_.graph().inputs.size()),
-               runtimes_.runtimes, buffer_type_),
+      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes,
+               buffer_type_),
       input_codes_(code_types(model_.graph(), model_.graph().inputs, buffer_type_)),
       output_codes_(code_types(model_.graph(), model_.graph().outputs, buffer_type_)) {
   const Graph& graph = model_.graph();

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/convert.h"
-#include "ops/clamp.h"
+
 #include "ops/movement.h"
 #include "udo/package.h"
 
@@ -35,26 +35,30 @@ Call settle_call(const Graph& graph, const Node& node, const Runtime& runtime) {
   const Call outline = Call::outline(graph, node, runtime.core);
   return with_context([&] { return outline.label(); },
                       [&] {
-                        node.package->require_core(outline);
+                        outline.package->require_core(outline);
                         Call call =
                             Call::of(graph, node,
                                      {runtime.core, runtime.float_only, runtime.backend->wishes_of(outline)});
                         if (call.core != Core::kCpu) check_for_device(call);
-                        node.package->validate(call);
-                        if (call.core != Core::kDsp) node.package->implementation_for(call);
+                        outline.package->validate(call);
+                        if (call.core != Core::kDsp) outline.package->implementation_for(call);
                         return call;
                       });
+}
+
+NodeId next_number(const UserArrangement& arrangement) {
+  return static_cast<NodeId>(arrangement.placements.size() + arrangement.transposes.size());
 }
 
 // Writes the nodes that stand for one Udo node.
 class CallWriter {
  public:
-  CallWriter(Graph& graph, const Node& source, Call call)
-      : graph_(graph), source_(source), call_(std::move(call)) {}
+  CallWriter(Graph& graph, const Node& source, Call call, UserArrangement& arrangement)
+      : graph_(graph), source_(source), call_(std::move(call)), arrangement_(arrangement) {}
 
-  void write(Attributes attributes) && {
-    Node node{.name = source_.name, .op = "UdoCall", .source_op = source_.shown_op()};
-    Ints coded_inputs;
+  void write() && {
+    Node node{.name = source_.name, .op = Op::kUdoCall, .source_op = source_.shown_op(), .id = source_.id};
+    std::vector<bool> coded_inputs;
     for (Form& form : call_.inputs) {
       if (form.is_absent()) continue;
       node.inputs.push_back(bring_in(source_.inputs[form.index], form));
@@ -62,17 +66,15 @@ class CallWriter {
       coded_inputs.push_back(is_lowered(form));
     }
     node.outputs = source_.outputs;
-    Ints coded_outputs(node.outputs.size());
+    std::vector<bool> coded_outputs(node.outputs.size());
     std::vector<Node> after;
     for (const Form& form : call_.outputs) {
       if (form.is_absent()) continue;
       node.outputs[form.index] = take_out(source_.outputs[form.index], form, after);
       coded_outputs[form.index] = is_lowered(form);
     }
-    attributes.set("coded_inputs", coded_inputs);
-    attributes.set("coded_outputs", coded_outputs);
-    node.attributes = std::move(attributes);
-    node.call = std::make_shared<const Call>(std::move(call_));
+    node.parameters =
+        udo::CallParameters{{coded_inputs, coded_outputs}, std::make_shared<const Call>(std::move(call_))};
     graph_.nodes.push_back(std::move(node));
     graph_.nodes.insert(graph_.nodes.end(), after.rbegin(), after.rend());
   }
@@ -98,32 +100,32 @@ class CallWriter {
     value.shape = form.shape;
     return std::pair(
         value,
-        Node{.op = "Transpose",
-             .attributes = {{"perm", is_input ? order : udo::inverse_axis_order(form.layout, order.size())},
-                            {"serves_udo", int64_t{1}}},
+        Node{.op = Op::kTranspose,
+             .parameters =
+                 TransposeParameters{is_input ? order : udo::inverse_axis_order(form.layout, order.size())},
              .is_conversion = true});
   }
 
   Change change_of_type(ValueId id, const Form& form, bool is_input) const {
     const Value& given = graph_.values[id];
     Value value{.name = given.name, .type = type_in_graph(form), .shape = given.shape};
-    Node node{.op = "Cast", .is_conversion = true};
+    Node node{.op = Op::kCast, .is_conversion = true};
     if (is_lowered(form)) {
       if (given.encoding->bits == form.grid->bits) return std::nullopt;
       value.type = Type::kFloat32;
       value.encoding = form.grid->encoding();
-      node = {.op = "Clip"};
-      if (is_input && form.grid->bits < 8) Clamp{form.range->minValue, form.range->maxValue}.store(node);
+      node = {.op = Op::kClip};
+      if (is_input && form.grid->bits < 8) node.limits = {form.range->minValue, form.range->maxValue};
     } else if (form.grid) {
-      node.op = "Fixed32";
-      node.attributes = {{"low", form.range->minValue}, {"high", form.range->maxValue}};
+      node.become(Op::kFixed32, udo::Grid::of(*form.range, 32));
     } else if (given.type == value.type) {
       return std::nullopt;
     }
     return std::pair(value, node);
   }
 
-  Node joining(Node node, ValueId from, ValueId to) const {
+  Node joining(Node node, ValueId from, ValueId to) {
+    if (node.op == Op::kTranspose) arrangement_.transposes.insert(node.id = next_number(arrangement_));
     node.name = source_.name;
     node.inputs = {from};
     node.outputs = {to};
@@ -162,73 +164,72 @@ class CallWriter {
   Graph& graph_;
   const Node& source_;
   Call call_;
+  UserArrangement& arrangement_;
 };
 
-void arrange(Graph& graph, Node node, std::span<const Runtime> runtimes) {
-  Placement placement;
-  if (node.package == nullptr) {
-    placement.reason = concat("it is an operator of the package ", quote(udo::Signature::of(node).package),
+void arrange(Graph& graph, Node node, std::span<const Runtime> runtimes, UserArrangement& arrangement) {
+  node.id = next_number(arrangement);
+  Placement& placement = arrangement.placements[node.id];
+  const udo::Signature& signature = udo::Signature::of(node);
+  if (signature.loaded == nullptr) {
+    placement.reason = concat("it is an operator of the package ", quote(signature.package),
                               "; name that one's registration library with --udo");
+    runtimes = {};
   }
-  for (int64_t i = 0; node.package != nullptr && i < std::ssize(runtimes); ++i) {
+  for (const Runtime& runtime : runtimes) {
     std::optional<Call> call;
     try {
-      call = settle_call(graph, node, runtimes[i]);
+      call = settle_call(graph, node, runtime);
     } catch (const Error& error) {
-      placement.refuse(runtimes[i], error.what());
+      placement.refuse(runtime, error.what());
       continue;
     }
-    return CallWriter(graph, node, std::move(*call)).write({{"runtime", i}, {"reason", placement.reason}});
+    placement.runtime = &runtime;
+    placement.is_firm = true;
+    return CallWriter(graph, node, std::move(*call), arrangement).write();
   }
-  node.attributes = {{"reason", placement.reason}};
   node.is_conversion = false;
   graph.nodes.push_back(std::move(node));
 }
 
 }  // namespace
 
-void arrange_user_operators(Graph& graph, std::span<const Runtime> runtimes) {
+UserArrangement arrange_user_operators(Graph& graph, std::span<const Runtime> runtimes) {
+  UserArrangement arrangement;
   for (Node& node : std::exchange(graph.nodes, {})) {
     if (udo::is_user_defined(node)) {
-      arrange(graph, std::move(node), runtimes);
+      arrange(graph, std::move(node), runtimes, arrangement);
     } else {
       graph.nodes.push_back(std::move(node));
     }
   }
+  return arrangement;
 }
 
 void join_user_operators(PlacedGraph& placed) {
   std::vector<Node>& nodes = placed.graph.nodes;
-  std::set<ValueId> operands;
-  for (const Node& node : nodes) {
-    if (node.call == nullptr || node.call->core != Core::kDsp) continue;
-    for (const Values* ids : {&node.inputs, &node.outputs}) operands.insert(ids->begin(), ids->end());
+  std::set<std::pair<const Runtime*, ValueId>> operands;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Runtime* runtime = placed.placements[i].runtime;
+    if (nodes[i].op != Op::kUdoCall || runtime->traits.works_in_host_memory) continue;
+    for (const Values* ids : {&nodes[i].inputs, &nodes[i].outputs}) {
+      for (const ValueId id : *ids) operands.emplace(runtime, id);
+    }
   }
-  const auto can_join = [&](const Node& node) {
-    if (node.op != "Quantize" && node.op != "Dequantize") return false;
-    const ValueId reals = node.op == "Quantize" ? node.inputs[0] : node.outputs[0];
-    const float scale =
-        placed.graph.values[node.op == "Quantize" ? node.outputs[0] : node.inputs[0]].encoding->scale();
-    // Beyond these, the DSP's way of dividing would overflow.
-    return operands.contains(reals) && scale > 0x1p-60F && scale < 0x1p60F;
+  const auto can_join = [&](const Node& node, const Runtime* runtime) {
+    return is_one_of(node.op, Op::kQuantize, Op::kDequantize) &&
+           operands.contains({runtime, node.op == Op::kQuantize ? node.inputs[0] : node.outputs[0]}) &&
+           runtime->backend->judge(placed.graph, node).aptness != Verdict::kRefuses;
   };
   for (size_t first = 1, end = 1; !operands.empty() && first < nodes.size(); first = ++end) {
-    while (end < nodes.size() && can_join(nodes[end])) ++end;
     const Runtime* before = placed.placements[first - 1].runtime;
-    if (end == nodes.size() || before == nullptr || before->core != Core::kDsp ||
-        placed.placements[end].runtime != before)
-      continue;
+    while (end < nodes.size() && can_join(nodes[end], before)) ++end;
+    if (end == nodes.size() || placed.placements[end].runtime != before) continue;
     for (size_t i = first; i < end; ++i) {
       nodes[i].is_conversion = false;
       placed.placements[i].runtime = before;
     }
   }
-}
-
-std::optional<Placement> arranged_placement(const Node& node, std::span<const Runtime> runtimes) {
-  if (node.call == nullptr && !udo::is_user_defined(node)) return std::nullopt;
-  return Placement{node.call != nullptr ? &runtimes[node.attributes.get<int64_t>("runtime")] : nullptr,
-                   node.attributes.get<std::string>("reason")};
 }
 
 }  // namespace staffa

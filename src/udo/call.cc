@@ -111,7 +111,7 @@ void add_inputs(Call& call, const Graph& graph, const Node& node, const Signatur
 // Nothing where the package leaves the shapes to the model.
 std::optional<std::vector<Shape>> ask_for_shapes(const Graph& graph, const Node& node,
                                                  const Signature& signature) {
-  if (node.package == nullptr || !node.package->infers_shapes()) return std::nullopt;
+  if (signature.loaded == nullptr || !signature.loaded->infers_shapes()) return std::nullopt;
   Call call = Call::outline(graph, node, Core::kCpu);
   add_inputs(call, graph, node, signature, {});
   for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -119,7 +119,7 @@ std::optional<std::vector<Shape>> ask_for_shapes(const Graph& graph, const Node&
     if (operand.index != kNone)
       call.outputs[i] = {nearest_type(graph.values[node.outputs[operand.index]].type), operand.layout, {}};
   }
-  return node.package->infer_shapes(call);
+  return signature.loaded->infer_shapes(call);
 }
 
 }  // namespace
@@ -133,8 +133,8 @@ std::vector<uint32_t> Form::dimensions(Core core) const {
 }
 
 Call Call::outline(const Graph& graph, const Node& node, Core core) {
-  const Signature signature = Signature::of(node);
-  Call call{node.package,
+  const Signature& signature = Signature::of(node);
+  Call call{signature.loaded,
             core,
             signature.type,
             {},
@@ -148,7 +148,7 @@ Call Call::outline(const Graph& graph, const Node& node, Core core) {
 }
 
 Call Call::of(const Graph& graph, const Node& node, const Choices& choices) {
-  const Signature signature = Signature::of(node);
+  const Signature& signature = Signature::of(node);
   Call call = outline(graph, node, choices.core);
   add_inputs(call, graph, node, signature, choices);
   const std::vector<Shape> shapes = output_shapes(graph, node);
@@ -167,7 +167,7 @@ std::string Call::label() const {
 }
 
 std::vector<Shape> output_shapes(const Graph& graph, const Node& node) {
-  const Signature signature = Signature::of(node);
+  const Signature& signature = Signature::of(node);
   const std::optional<std::vector<Shape>> asked = ask_for_shapes(graph, node, signature);
   std::vector<Shape> shapes(signature.outputs.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
@@ -180,7 +180,7 @@ std::vector<Shape> output_shapes(const Graph& graph, const Node& node) {
               ", but the package ", quote(signature.package), " gives it ", shapes[i]);
       shapes[i] = stated;
     } else if (!asked) {
-      if (node.package == nullptr) {
+      if (signature.loaded == nullptr) {
         fail(Status::kUnsupported, "the model does not give the shape of output ", i,
              "; name the registration library of the package ", quote(signature.package), " with --udo");
       }
@@ -193,7 +193,7 @@ std::vector<Shape> output_shapes(const Graph& graph, const Node& node) {
 }
 
 std::vector<std::pair<ValueId, int>> stated_widths(const Node& node) {
-  const Signature signature = Signature::of(node);
+  const Signature& signature = Signature::of(node);
   std::vector<std::pair<ValueId, int>> widths;
   for (const auto& [operands, ids] :
        {std::pair(&signature.inputs, &node.inputs), {&signature.outputs, &node.outputs}}) {

@@ -1,6 +1,7 @@
 // A node as one core's library is to get it: every type, layout, shape and parameter.
 #pragma once
 
+#include "ops/fixed_point.h"
 #include "udo/numbers.h"
 #include "udo/signature.h"
 
@@ -58,6 +59,15 @@ struct Call {
   std::vector<Form> inputs;
   std::vector<Form> outputs;
 };
+
+// Of UdoCall.
+struct CallParameters : StatedForms {
+  std::shared_ptr<const Call> call;
+};
+
+inline const std::shared_ptr<const Call>& call_of(const Node& node) {
+  return node.parameters.as<CallParameters>().call;
+}
 
 // The largest shape of each of the operator's outputs, with the model's order of axes.
 std::vector<Shape> output_shapes(const Graph& graph, const Node& node);

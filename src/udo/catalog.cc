@@ -55,8 +55,8 @@ const Definition* Catalog::find(const std::string& type) const {
 void Catalog::bind(Graph& graph) const {
   if (offered_.empty()) return;
   for_each_user_node(graph, [&](Node& node) {
-    const Signature signature = Signature::of(node);
-    if (const Entry* offer = offer_of(signature.type, signature.package)) node.package = offer->package;
+    auto& signature = node.parameters.edit<Signature>();
+    if (const Entry* offer = offer_of(signature.type, signature.package)) signature.loaded = offer->package;
   });
 }
 

@@ -6,6 +6,8 @@
 
 namespace staffa::udo {
 
+class Package;
+
 class Catalog {
  public:
   // These two change nothing when they fail. A config overrides one that a library carries.

@@ -67,7 +67,7 @@ void flatten(const Json& item, std::span<const int64_t> shape, std::vector<doubl
 }
 
 // Numbers are kept as doubles, which hold every type of the interface exactly.
-Attribute read_default(const Json& item, SnpeUdo_ParamType_t kind) {
+Setting read_default(const Json& item, SnpeUdo_ParamType_t kind) {
   if (kind == SNPE_UDO_PARAMTYPE_STRING) {
     expect(item.is_string(), "'default_value' must be text");
     return item.get<std::string>();

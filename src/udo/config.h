@@ -1,7 +1,6 @@
 // Reads SNPE's JSON description of a package. docs/udo.md lists the keys.
 #pragma once
 
-#include "graph/attributes.h"
 #include "udo/vocabulary.h"
 
 namespace staffa::udo {
@@ -15,7 +14,7 @@ struct Declaration {
   bool is_static = false;
   bool is_repeated = false;
   bool is_resizable = false;
-  std::optional<Attribute> fallback;
+  std::optional<Setting> fallback;
 };
 
 struct Definition {

@@ -12,7 +12,7 @@ namespace staffa {
 namespace {
 
 std::vector<TensorInfo> infer_user_node(const Graph& graph, const Node& node) {
-  const udo::Signature signature = udo::Signature::of(node);
+  const udo::Signature& signature = udo::Signature::of(node);
   // A parameter that does not fit its type is a fault of the model, on whichever core it runs.
   udo::Call::outline(graph, node, udo::Core::kCpu);
   const std::vector<Shape> shapes = udo::output_shapes(graph, node);
@@ -30,7 +30,7 @@ std::vector<TensorInfo> infer_user_node(const Graph& graph, const Node& node) {
 
 Values expand_result(Emitter& e) {
   const Shape shape = e.sizes(1);
-  const udo::Layout layout = udo::layout_numbered(e.attributes().get<int64_t>("layout"));
+  const udo::Layout layout = e.parameters<udo::ResultParameters>().layout;
   const ValueId used = e.reshape(e.slice(e.input(0), 0, 0, element_count(shape)), shape);
   return {shape.empty() ? used : e.transpose(used, udo::inverse_axis_order(layout, shape.size()))};
 }
@@ -38,9 +38,9 @@ Values expand_result(Emitter& e) {
 class CpuCall {
  public:
   explicit CpuCall(const Node& node)
-      : call_(*node.call),
+      : call_(*udo::call_of(node)),
         handles_(call_.inputs.size() + call_.outputs.size()),
-        operation_(node.call, &infrastructure_, addresses_of(handles_)) {}
+        operation_(udo::call_of(node), &infrastructure_, addresses_of(handles_)) {}
 
   void run(const Operands& operands) {
     auto handle = handles_.begin();
@@ -88,8 +88,7 @@ Kernel prepare_call(const Graph&, const Node& node) {
 }
 
 Kernel prepare_fixed32(const Graph& graph, const Node& node) {
-  return [grid = udo::Grid::of({node.attributes.get<float>("low"), node.attributes.get<float>("high")}, 32),
-          encodes = graph.output(node).type == Type::kUint32,
+  return [grid = node.parameters.as<udo::Grid>(), encodes = graph.output(node).type == Type::kUint32,
           count = element_count(graph.output(node).shape)](const Operands& operands) {
     for (int64_t i = 0; encodes && i < count; ++i)
       operands.out<uint32_t>()[i] = grid.encode(operands.in<float>(0)[i]);
@@ -102,10 +101,10 @@ Kernel prepare_fixed32(const Graph& graph, const Node& node) {
 
 // Nothing is known of a user's operator, so it counts as random, and is never folded.
 std::vector<Operator> user_defined_operators() {
-  return {{.name = "Udo", .infer = infer_user_node, .data_inputs = Operator::kEveryInput, .is_random = true},
-          {.name = "UdoResult", .expand = expand_result, .size_inputs = inputs_at(1), .only_selects = true},
-          {.name = "UdoCall", .prepare = prepare_call, .data_inputs = Operator::kEveryInput},
-          {.name = "Fixed32", .prepare = prepare_fixed32}};
+  return {{.op = Op::kUdo, .infer = infer_user_node, .data_inputs = Operator::kEveryInput, .is_random = true},
+          {.op = Op::kUdoResult, .expand = expand_result, .size_inputs = inputs_at(1), .only_selects = true},
+          {.op = Op::kUdoCall, .prepare = prepare_call, .data_inputs = Operator::kEveryInput},
+          {.op = Op::kFixed32, .prepare = prepare_fixed32}};
 }
 
 }  // namespace staffa

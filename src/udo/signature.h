@@ -1,4 +1,4 @@
-// What a model keeps of a user-defined operator, in the attributes of a Udo node: how the node's tensors
+// What a model keeps of a user-defined operator, as the parameters of a Udo node: how the node's tensors
 // stand to the operator's, and what the config said of each. It names a package, but never a file.
 #pragma once
 
@@ -8,6 +8,8 @@
 #include "udo/vocabulary.h"
 
 namespace staffa::udo {
+
+class Package;
 
 constexpr int64_t kNone = -1;
 
@@ -26,24 +28,30 @@ struct Operand {
 struct Parameter {
   std::string name;
   SnpeUdo_ParamType_t kind;
-  Operand source;                  // With an index, it is a static input.
-  std::optional<Attribute> value;  // Text, or a tensor.
+  Operand source;  // With an index, it is a static input.
+  std::optional<Setting> value;
 };
 
 struct Signature {
-  // Fails unless the attributes fit the node.
-  static Signature of(const Node& node);
-  Attributes attributes() const;
+  static const Signature& of(const Node& node) { return node.parameters.as<Signature>(); }
+  // Fails unless it fits the node's tensors.
+  void check(const Node& node) const;
 
   std::string package;
   std::string type;
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
   std::vector<Parameter> parameters;
-  std::string ignored;  // The source node's attributes that the config lacks, for a note.
+  std::string ignored;                    // The source node's attributes that the config lacks, for a note.
+  std::shared_ptr<const Package> loaded;  // Null until a library of that package is given.
 };
 
-inline bool is_user_defined(const Node& node) { return node.op == "Udo"; }
+// Of UdoResult.
+struct ResultParameters {
+  Layout layout = SNPE_UDO_LAYOUT_NHWC;
+};
+
+inline bool is_user_defined(const Node& node) { return node.op == Op::kUdo; }
 
 // Calls `change` on each Udo node, in subgraphs too.
 void for_each_user_node(Graph& graph, const std::function<void(Node&)>& change);

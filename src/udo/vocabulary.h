@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "base/tensor.h"
 #include "staffa/SnpeUdo/UdoBase.h"
@@ -17,6 +18,9 @@ constexpr SnpeUdo_CoreType_t bit_of(Core core) {
   return static_cast<SnpeUdo_CoreType_t>(1U << static_cast<int>(core));
 }
 std::string_view core_name(Core core);
+
+// The value of an operator's parameter.
+using Setting = std::variant<std::string, Tensor>;
 
 using DataType = SnpeUdo_DataType_t;
 constexpr DataType kUnstated = SNPE_UDO_DATATYPE_LAST;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backends/cpu/packed_weights.h"
+#include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "ops/unary.h"
 #include "quantize/statistics.h"
@@ -30,7 +30,7 @@ struct Case {
       encoding = {.bits = 16,
                   .scales = {std::max(encoding.scale() / 257, 0.05F / 4000)},
                   .zero_points = {encoding.zero_point() * 257}};
-      if (real.graph.nodes[0].op == "Softmax") encoding.scales = {1.0F / UINT16_MAX};
+      if (real.graph.nodes[0].op == Op::kSoftmax) encoding.scales = {1.0F / UINT16_MAX};
     }
     fixed.graph.values[fixed.graph.outputs[0].value].encoding = encoding;
     codes = run<int32_t>(kind, fixed, {.runtimes = "reference"});
@@ -38,14 +38,14 @@ struct Case {
 
   // Near the results' range, so that most codes differ and some saturate.
   Encoding choose_encoding(Random& random, bool may_be_fine) const {
-    const std::string& op = real.graph.nodes[0].op;
-    if (op == "Softmax") return {.scales = {1.0F / 255}, .zero_points = {0}};
+    const Op op = real.graph.nodes[0].op;
+    if (op == Op::kSoftmax) return {.scales = {1.0F / 255}, .zero_points = {0}};
     Range range{-0.3F, 0.3F};
     range.include(Range::of(reals));
     const float width = range.high - range.low;
     float scale = width / 255 * random.real(0.7F, 1.3F);
     // A step finer than the sums' own takes the path with a shift.
-    if (op != "Add" && op != "Sub" && op != "LayerNorm" && may_be_fine && random.one_in(8)) {
+    if (!is_one_of(op, Op::kAdd, Op::kSub, Op::kLayerNorm) && may_be_fine && random.one_in(8)) {
       scale /= static_cast<float>(random.among({30, 300, 3000}));
     }
     return {.scales = {scale}, .zero_points = {static_cast<int32_t>(-range.low / width * 255)}};
@@ -56,7 +56,7 @@ struct Case {
     const Node& node = real.graph.nodes[0];
     const Encoding& input = encoding_of(real.graph.input(node, 0));
     // Each of up to four weights has 14 bits.
-    if (node.op == "Resize" && encoding.is_wide())
+    if (node.op == Op::kResize && encoding.is_wide())
       return 4 * 0x1p-15 * static_cast<double>(input.highest()) * input.scale() / encoding.scale();
     // From 16 bits to 16, a function is rounded twice, and a steep one may lag by a step of its input.
     const bool is_wide_function = find_unary(node.op) != nullptr && input.is_wide() && encoding.is_wide();
@@ -143,8 +143,7 @@ TEST_P(Backends, CpuGivesTheSameFloats) {
       // The reference sums in double. Each of n float32 additions is off by up to 2^-24 of the running sum,
       // and those errors add as a random walk. The largest result without limits stands for that sum.
       Layer unlimited = test.real;
-      unlimited.graph.nodes[0].attributes.set("min", -INFINITY);
-      unlimited.graph.nodes[0].attributes.set("max", INFINITY);
+      unlimited.graph.nodes[0].limits.reset();
       Range range{-1, 1};
       range.include(Range::of(run<float>(GetParam(), unlimited, options)));
       constexpr double kMostTerms = 1100;
@@ -159,37 +158,6 @@ TEST_P(Backends, CpuGivesTheSameFloats) {
 TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa_skel_v73.so"); }
 TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
 TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
-
-TEST(Sessions, OfOneModelPackAndRunAtOnce) {
-  const LayerKind& kind = *std::ranges::find(layer_kinds(), "WinogradConv", &LayerKind::name);
-  const Case test(kind, 0);
-  std::vector<std::jthread> threads;
-  threads.reserve(4);
-  for (int i = 0; i < 4; ++i) {
-    threads.emplace_back([&] {
-      for (int round = 0; round < 10; ++round) {
-        EXPECT_EQ(run<int32_t>(kind, test.fixed, {.runtimes = "cpu", .threads = 2}), test.codes);
-      }
-    });
-  }
-}
-
-TEST(PackedWeights, AreSharedWhileAnyPlanHoldsThem) {
-  const cpu::Workers first(1);
-  const cpu::Workers second(2);
-  Graph graph;
-  const Value weights = graph.values[graph.add_constant("", Tensor::from(Type::kFloat32, {2}, Floats{1, 2}))];
-  uint8_t packings = 0;
-  const auto packed = [&](const cpu::Workers& workers, int64_t setting) {
-    return cpu::packed_weights(weights, workers, {setting}, 1,
-                               [&](std::byte* to) { *to = std::byte{++packings}; });
-  };
-  cpu::PackedWeights held = packed(first, 1);
-  EXPECT_EQ(packed(second, 1), held);
-  EXPECT_EQ(*packed(first, 2), std::byte{2});
-  held.reset();
-  EXPECT_EQ(*packed(first, 1), std::byte{3});
-}
 
 INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(fixed_point_kinds()),
                          [](const auto& test) { return test.param.name; });

@@ -49,10 +49,12 @@ TEST(PortableExp, AgreesWithTheLibrary) {
 }
 
 TEST(PortableMath, TabledFunctionsAgreeWithLibm) {
-  for (const std::string_view name : {"Celu", "Elu", "Erf", "Exp", "Gelu", "Log", "Mish", "Selu", "Sigmoid",
-                                      "Softplus", "Swish", "Tanh", "TanhGelu"}) {
-    const UnaryFunction& function = *find_unary(name);
-    for (int step = name == "Log" ? 1 : -2000; step < 2000; ++step) {
+  using enum Op;
+  for (const Op op :
+       {kCelu, kElu, kErf, kExp, kGelu, kLog, kMish, kSelu, kSigmoid, kSoftplus, kSwish, kTanh, kTanhGelu}) {
+    const std::string_view name = name_of(op);
+    const UnaryFunction& function = *find_unary(op);
+    for (int step = op == kLog ? 1 : -2000; step < 2000; ++step) {
       const double x = step * std::abs(step) / 1e5;
       double portable = 0;
       double exact = 0;

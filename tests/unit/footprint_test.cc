@@ -39,7 +39,8 @@ TEST(Footprint, TakesNoMoreAccessesThanItHasRoomFor) {
 
 TEST(Footprint, TheHostRefusesACommandThatLeavesItsBlock) {
   const Graph graph;
-  hexagon::ProgramBuilder builder({graph}, {66, 4});
+  WeightStores stores(graph);
+  hexagon::ProgramBuilder builder({graph}, {66, 4}, stores.dsp);
   const dsp::Ref from = builder.scratch(256);
   const dsp::Ref to = builder.scratch(1024);
   builder.emit(copy(from + 6, to, 250));

@@ -23,14 +23,14 @@ void make_operands_exact(Layer& layer) {
     if (!node.has_input(i)) continue;
     std::optional<Encoding>& encoding = layer.graph.values[node.inputs[i]].encoding;
     if (!encoding) continue;
-    std::ranges::fill(encoding->scales, std::array{0x1p-6F, 0x1p-8F, 0x1p-14F}[node.op == "Conv" ? i : 0]);
+    std::ranges::fill(encoding->scales, std::array{0x1p-6F, 0x1p-8F, 0x1p-14F}[node.op == Op::kConv ? i : 0]);
   }
 }
 
 // With factors from -3 to 3 steps, every running sum of products is a half too.
 void make_sums_exact(Layer& layer) {
   const Node& node = layer.graph.nodes[0];
-  if (node.op != "Conv" && node.op != "MatMul") return;
+  if (!is_one_of(node.op, Op::kConv, Op::kMatMul)) return;
   const auto narrow = [](CodeBytes& codes) {
     for (uint8_t& code : codes) code = code % 255 == 0 ? 3 : code % 7;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "formats/vocabulary.h"
 #include "ops/fixed_point.h"
 #include "ops/movement.h"
 
@@ -69,10 +70,11 @@ class LayerMaker {
                const Attributes& attributes = {}) && {
     const ValueId output = graph().add_value({.name = "y"});
     Node& node = graph().nodes.emplace_back(
-        Node{.name = "layer", .op = op, .inputs = inputs, .outputs = {output}, .attributes = attributes});
-    if (op == "Clip" || (operator_of(node).takes_clamp && random_.one_in(3))) {
-      node.attributes.set("min", random_.one_in(2) ? 0.0F : -0.7F);
-      if (random_.one_in(2)) node.attributes.set("max", 1.3F);
+        Node{.name = "layer", .op = operator_named(op), .inputs = inputs, .outputs = {output}});
+    read_attributes(attributes, node);
+    if (node.op == Op::kClip || (operator_of(node).takes_clamp && random_.one_in(3))) {
+      node.limits = Clamp{.low = random_.one_in(2) ? 0.0F : -0.7F};
+      if (random_.one_in(2)) node.limits->high = 1.3F;
     }
     graph().outputs.push_back({.name = "y", .value = output});
     return std::move(layer_);
@@ -205,6 +207,8 @@ Layer unary(Random& random, const std::string& op, const Shape& shape, const Att
   const ValueId x = maker.input(shape);
   return std::move(maker).finish(op, {x}, attributes);
 }
+
+Layer clip(Random& random) { return unary(random, "Clip", small_shape(random, 1, 4), {}); }
 
 Layer along_axis(Random& random, const std::string& op) {
   const Shape shape = small_shape(random, 1, 4);
@@ -429,7 +433,7 @@ const std::vector<LayerKind>& layer_kinds() {
       {"BroadcastAdd", [](Random& random) { return binary(random, "Add", true); }, true},
       {"Sub", [](Random& random) { return binary(random, "Sub", random.one_in(2)); }, true},
       {"MatMul", matmul, true},
-      {"Clip", [](Random& random) { return along_axis(random, "Clip"); }},
+      {"Clip", clip},
       {"Softmax", [](Random& random) { return along_axis(random, "Softmax"); }},
       {"Flatten", [](Random& random) { return along_axis(random, "Flatten"); }},
       {"Transpose", transpose, false, 120},
@@ -503,11 +507,12 @@ bool widen(Layer& layer, Random& random) {
 
 std::string describe(const Layer& layer) {
   const Node& node = layer.graph.nodes[0];
-  std::string text = node.op;
+  std::string text(name_of(node.op));
   for (const ValueId id : node.inputs) {
     text += id != kNoValue ? concat(" ", layer.graph.values[id].shape) : "";
   }
-  for (const auto& [name, value] : node.attributes.entries()) {
+  const Attributes attributes = attributes_of(node);
+  for (const auto& [name, value] : attributes.entries()) {
     if (const auto* list = std::get_if<Ints>(&value)) text += concat(" ", name, "=", *list);
     if (const auto* number = std::get_if<int64_t>(&value)) text += concat(" ", name, "=", *number);
   }

@@ -47,7 +47,7 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
       EXPECT_EQ(placed.graph.output(node).holds_codes(), in_fixed_point);
     }
     if (runtime == "cpu" && kind.has_cpu_kernel && !operator_of(node).is_alias) {
-      EXPECT_NE(session.plan().method_of(i), "plain") << node.op;
+      EXPECT_NE(session.plan().method_of(i), "plain") << name_of(node.op);
     }
     if (runtime.starts_with("gpu") && !operator_of(node).is_alias && !writes_nothing(placed.graph, node)) {
       EXPECT_THAT(std::string(session.plan().method_of(i)), ::testing::MatchesRegex(kGpuMethods));

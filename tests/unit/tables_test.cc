@@ -6,7 +6,6 @@
 
 #include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
-#include "ops/families.h"
 #include "ops/unary.h"
 #include "passes/fixed_point_rules.h"
 #include "support/environment.h"
@@ -26,16 +25,18 @@ struct Function {
     }
     const double a = number_is_first ? number : x;
     const double b = number_is_first ? x : number;
-    if (op == "Pow") return std::pow(a, b);
-    return op == "Div" ? a / b : (op == "Sub" ? a - b : std::max(a, b));
+    if (op == Op::kPow) return std::pow(a, b);
+    return op == Op::kDiv ? a / b : (op == Op::kSub ? a - b : std::max(a, b));
   }
 
-  std::string op;
+  Op op;
   float number = 0;
   bool number_is_first = false;
 };
 
-void PrintTo(const Function& function, std::ostream* out) { *out << function.op << " " << function.number; }
+void PrintTo(const Function& function, std::ostream* out) {
+  *out << name_of(function.op) << " " << function.number;
+}
 
 Encoding covering(double low, double high, int bits) {
   const double scale = (high - low) / ((1 << bits) - 1);
@@ -76,7 +77,7 @@ struct Table {
     layer.input_codes.emplace_back(bytes, bytes + sizeof(uint16_t) * kCodes);
   }
 
-  std::string form() const { return fixed_point_form(layer.graph, layer.graph.nodes[0]).value_or(Node{}).op; }
+  Op form() const { return fixed_point_form(layer.graph, layer.graph.nodes[0]).value_or(Node{}).op; }
 
   std::vector<int32_t> results(const std::string& runtime) const {
     return run<int32_t>({.has_cpu_kernel = true}, layer, {.runtimes = runtime});
@@ -105,11 +106,12 @@ struct Table {
 };
 
 std::vector<Function> all_functions() {
-  std::vector<Function> functions = {{"Pow", 2},  {"Pow", 3},        {"Pow", 0.5F},       {"Pow", -1.5F},
-                                     {"Pow", -2}, {"Pow", 10, true}, {"Pow", 0.3F, true}, {"Div", 3, true},
-                                     {"Div", -7}, {"Sub", 1, true},  {"Max", 0.7F}};
-  for (const Operator& op : unary_operators()) {
-    if (find_unary(op.name)->portable != nullptr) functions.push_back({std::string(op.name)});
+  std::vector<Function> functions = {{Op::kPow, 2},          {Op::kPow, 3},       {Op::kPow, 0.5F},
+                                     {Op::kPow, -1.5F},      {Op::kPow, -2},      {Op::kPow, 10, true},
+                                     {Op::kPow, 0.3F, true}, {Op::kDiv, 3, true}, {Op::kDiv, -7},
+                                     {Op::kSub, 1, true},    {Op::kMax, 0.7F}};
+  for (const Op op : unary_functions()) {
+    if (find_unary(op)->portable != nullptr) functions.push_back({op});
   }
   return functions;
 }
@@ -123,7 +125,7 @@ TEST_P(Tables, AreAsAccurateAsTheirRoundingAtEveryCode) {
        {std::pair(0.0, 26.0), {-1.0, 1.0}, {-9.0, 6.0}, {-40.0, 3.0}, {-300.0, 500.0}}) {
     for (const int bits : {8, 16}) {
       const Table table(GetParam(), low, high, bits, std::array{0.7, 1.0, 1.0, 3.0}[random.between(0, 3)]);
-      SCOPED_TRACE(concat(table.form(), " from ", low, " to ", high, ", into ", bits, " bits"));
+      SCOPED_TRACE(concat(name_of(table.form()), " from ", low, " to ", high, ", into ", bits, " bits"));
       const std::vector<int32_t> codes = table.results("reference");
       EXPECT_LE(table.largest_error(codes), bits == 16 ? 2 : 0.65);
       EXPECT_TRUE(table.results("cpu") == codes);
@@ -133,18 +135,18 @@ TEST_P(Tables, AreAsAccurateAsTheirRoundingAtEveryCode) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, Tables, ::testing::ValuesIn(all_functions()),
-                         [](const auto& test) { return test.param.op + std::to_string(test.index); });
+                         [](const auto& test) { return concat(name_of(test.param.op), test.index); });
 
 TEST(Curves, ServeTheCommonActivationsOverAnyRange) {
   Random random(2);
-  for (const char* op : {"Gelu", "HardSwish", "Sigmoid", "Swish", "Tanh", "TanhGelu"}) {
+  for (const Op op : {Op::kGelu, Op::kHardSwish, Op::kSigmoid, Op::kSwish, Op::kTanh, Op::kTanhGelu}) {
     for (int trial = 0; trial < 40; ++trial) {
       const double low = -std::exp2(random.real(0, 9));
       const double high = -low * std::exp2(random.real(-2.5F, 2.5F));
       const Table table({op}, low, high, trial % 4 == 0 ? 8 : 16, trial % 3 == 0 ? 1 : random.real(0.9F, 4));
-      SCOPED_TRACE(concat(op, " from ", low, " to ", high, ", into ", table.to.bits, " bits, step ",
+      SCOPED_TRACE(concat(name_of(op), " from ", low, " to ", high, ", into ", table.to.bits, " bits, step ",
                           table.to.scale()));
-      EXPECT_EQ(table.form(), "Curve");
+      EXPECT_EQ(table.form(), Op::kCurve);
       EXPECT_LE(table.largest_error(table.results("reference")), table.to.is_wide() ? 2 : 0.65);
     }
   }
@@ -161,7 +163,7 @@ Layer scaled_swish(Random& random, const Shape& shape, float spread, bool has_sw
   ValueId scaled = x;
   if (has_swish) {
     scaled = graph.add_value({.name = "swish", .encoding = covering(-0.5, random.real(10, 30), 16)});
-    graph.nodes.push_back({.name = "swish", .op = "Swish", .inputs = {x}, .outputs = {scaled}});
+    graph.nodes.push_back({.name = "swish", .op = Op::kSwish, .inputs = {x}, .outputs = {scaled}});
   }
   Floats factors(shape.back());
   for (float& factor : factors)
@@ -170,8 +172,8 @@ Layer scaled_swish(Random& random, const Shape& shape, float spread, bool has_sw
   const ValueId constant = graph.add_constant(
       "", quantize(Tensor::from(Type::kFloat32, {shape.back()}, factors), encoding), encoding);
   const ValueId y = graph.add_value({.name = "y", .encoding = covering(-random.real(0, 12), 12, 8)});
-  graph.nodes.push_back({.name = "scale", .op = "Mul", .inputs = {scaled, constant}, .outputs = {y}});
-  if (random.one_in(5)) graph.nodes.back().attributes.set("max", 6.0F);
+  graph.nodes.push_back({.name = "scale", .op = Op::kMul, .inputs = {scaled, constant}, .outputs = {y}});
+  if (random.one_in(5)) graph.nodes.back().limits = Clamp{.high = 6};
   graph.outputs.push_back({.name = "y", .value = y});
   return layer;
 }
@@ -194,7 +196,7 @@ TEST(ChannelFactors, AreWithinOneStepAndTheSameEverywhere) {
     if (seed % 2 == 0) continue;
     Value& output = layer.graph.values[layer.graph.outputs[0].value];
     output.shape = shape;
-    EXPECT_EQ(fixed_point_form(layer.graph, layer.graph.nodes[0]).value_or(Node{}).op, "ScaleChannels");
+    EXPECT_EQ(fixed_point_form(layer.graph, layer.graph.nodes[0]).value_or(Node{}).op, Op::kScaleChannels);
     const Encoding encoding = encoding_of(output);
     output.encoding.reset();
     const std::vector<float> reals = run<float>(kind, layer, {.runtimes = "reference"});
@@ -209,16 +211,16 @@ TEST(ChannelFactors, AreWithinOneStepAndTheSameEverywhere) {
 }
 
 TEST(Format1Tables, KeepTheirLinesUnlessThoseAreFarOff) {
-  const auto stored = [](const char* op, double low, double high) {
+  const auto stored = [](Op op, double low, double high) {
     Table table({op}, low, high, 16, 1);
-    table.layer.graph.nodes[0].attributes.set(kFormat1Arithmetic, int64_t{1});
+    table.layer.graph.nodes[0].has_format1_arithmetic = true;
     return table;
   };
-  EXPECT_EQ(stored("HardSwish", -20, 20).form(), "WideLookup");
-  EXPECT_EQ(stored("Exp", -10, 0).form(), "WideLookup");
-  for (const char* op : {"Log", "Reciprocal", "Sqrt"}) {
+  EXPECT_EQ(stored(Op::kHardSwish, -20, 20).form(), Op::kWideLookup);
+  EXPECT_EQ(stored(Op::kExp, -10, 0).form(), Op::kWideLookup);
+  for (const Op op : {Op::kLog, Op::kReciprocal, Op::kSqrt}) {
     const Table table = stored(op, 0, 26);
-    EXPECT_LE(table.largest_error(table.results("reference")), 1) << op;
+    EXPECT_LE(table.largest_error(table.results("reference")), 1) << name_of(op);
   }
 }
 

@@ -1,4 +1,6 @@
-// MatMul, any scaling and masking, Softmax and MatMul as one kernel. Only a band of the scores ever exists.
+// Attention as one kernel, in which only a band of the scores ever exists. It serves an AttentionCore, and
+// the MatMul, scaling, masking, Softmax and MatMul that exporters write in its place.
+#include "ops/attention.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/matrices.h"
 #include "ops/normalization.h"
@@ -10,12 +12,13 @@ constexpr int64_t kQueryRows = 4 * kTileRows;
 
 // Arithmetic between the scores and a tensor that broadcasts to them.
 struct Adjustment {
-  Adjustment(const Graph& graph, const Node& its_node, ValueId scores, Combine its_combine)
+  // That tensor is input `its_other` of the node, and comes first only as input 0.
+  Adjustment(const Graph& graph, const Node& its_node, size_t its_other, Shape scores, Combine its_combine)
       : node(&its_node),
         combine(its_combine),
-        clamp(Clamp::of(its_node)),
-        other(its_node.inputs[0] == scores ? 1 : 0),
-        shape(graph.output(its_node).shape),
+        clamp(its_node.clamp()),
+        other(its_other),
+        shape(std::move(scores)),
         strides(broadcast_strides(graph.input(its_node, other).shape, shape)) {}
 
   void apply(const Operands& operands, int64_t row, float* scores) const {
@@ -23,8 +26,8 @@ struct Adjustment {
     for (size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis]) {
       operand += row % shape[axis] * strides[axis];
     }
-    combine(other == 1 ? Pairs<float>{scores, 1, operand, strides.back(), scores, shape.back()}
-                       : Pairs<float>{operand, strides.back(), scores, 1, scores, shape.back()},
+    combine(other > 0 ? Pairs<float>{scores, 1, operand, strides.back(), scores, shape.back()}
+                      : Pairs<float>{operand, strides.back(), scores, 1, scores, shape.back()},
             clamp);
   }
 
@@ -37,16 +40,19 @@ struct Adjustment {
 };
 
 struct Factor {
-  Factor(const Graph& graph, const Node& its_node, const Microkernels& kernels)
+  // It multiplies a matrix of shape `left` by input `its_right` of the node.
+  Factor(const Graph& graph, const Shape& left, const Node& its_node, size_t its_right,
+         const Microkernels& kernels)
       : node(&its_node),
-        shape(MatMulShape::of(graph, its_node)),
+        right(its_right),
+        shape(MatMulShape::of(left, graph.input(its_node, right).shape)),
         offsets(matrix_offsets(shape)),
         panels(kernels, kernels.floats, 1, shape.depth, shape.columns),
-        clamp(Clamp::of(its_node)) {}
+        clamp(its_node.clamp()) {}
 
   void pack(const Operands& operands, int64_t matrix, std::byte* packed) const {
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
-      pack_float_panel(panels, panel, operands.of(*node).in<float>(1) + offsets[matrix][1], shape.depth,
+      pack_float_panel(panels, panel, operands.of(*node).in<float>(right) + offsets[matrix][1], shape.depth,
                        shape.columns, packed + panels.offset(panel));
     }
   }
@@ -66,6 +72,7 @@ struct Factor {
   }
 
   const Node* node;
+  size_t right;
   MatMulShape shape;
   std::vector<std::array<int64_t, 2>> offsets;
   Panels panels;
@@ -113,45 +120,50 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
 
 }  // namespace
 
+HostKernel attention_kernel(const Graph& graph, const Node& core, Workers& workers) {
+  const Factor keys(graph, graph.input(core, 0).shape, core, 1, workers.kernels());
+  std::vector<Adjustment> bias;
+  if (core.has_input(3))
+    bias.emplace_back(graph, core, 3, core.parameters.as<AttentionCoreParameters>().scores,
+                      workers.kernels().find_combine(Op::kAdd));
+  return make(keys, bias, {graph, keys.shape.output, core, 2, workers.kernels()}, workers);
+}
+
 void fuse_attention(Fusion& fusion, const Node& node, Workers& workers) {
   const Graph& graph = fusion.graph();
   const auto is_product = [&](const Node& matmul) {
-    return matmul.op == "MatMul" && graph.output(matmul).type == Type::kFloat32 &&
+    return matmul.op == Op::kMatMul && graph.output(matmul).type == Type::kFloat32 &&
            graph.output(matmul).bytes() > 0 && graph.input(matmul, 0).bytes() > 0 &&
            graph.input(matmul, 0).shape.size() > 1 && graph.input(matmul, 1).shape.size() > 1;
   };
   if (!is_product(node)) return;
   const Value& scores = graph.output(node);
-  const auto keeps_lines = [&](const Node* next) {
-    return next != nullptr && graph.output(*next).type == Type::kFloat32 &&
-           graph.output(*next).bytes() == scores.bytes() && !graph.output(*next).shape.empty() &&
-           graph.output(*next).shape.back() == scores.shape.back();
+  const auto keeps_lines = [&](const Node& next) {
+    const Value& output = graph.output(next);
+    return output.type == Type::kFloat32 && output.bytes() == scores.bytes() && !output.shape.empty() &&
+           output.shape.back() == scores.shape.back();
   };
-  std::vector<const Node*> group = {&node};
+  const auto is_alias = [&](const Node& next) { return operator_of(next).is_alias && keeps_lines(next); };
+  const auto adjusts = [&](const Node& next) {
+    return workers.kernels().find_combine(next.op) != nullptr && keeps_lines(next);
+  };
+  const auto normalizes = [&](const Node& next) {
+    return next.op == Op::kSoftmax && softmax_split(graph, next).inner == 1 &&
+           softmax_split(graph, next).length == scores.shape.back();
+  };
+  Chain chain(fusion, node);
   std::vector<Adjustment> adjustments;
-  bool is_normalized = false;
-  const Node* next = fusion.sole_reader(node);
-  for (; keeps_lines(next) && next->op != "MatMul"; next = fusion.sole_reader(*next)) {
-    const Combine combine = workers.kernels().find_combine(next->op);
-    if (!is_normalized && combine != nullptr) {
-      adjustments.emplace_back(graph, *next, group.back()->outputs[0], combine);
-    } else if (!is_normalized && next->op == "Softmax" && softmax_split(graph, *next).inner == 1 &&
-               softmax_split(graph, *next).length == scores.shape.back()) {
-      is_normalized = true;
-    } else if (!operator_of(*next).is_alias) {
-      return;
-    }
-    group.push_back(next);
+  while (chain.extend_if(is_alias) || chain.extend_if(adjusts)) {
+    if (const Combine combine = workers.kernels().find_combine(chain.last().op))
+      adjustments.emplace_back(graph, chain.last(), chain.other_input(), chain.result().shape, combine);
   }
-  if (!is_normalized || next == nullptr || !is_product(*next) ||
-      next->inputs[0] != group.back()->outputs[0]) {
-    return;
-  }
-  const Factor keys(graph, node, workers.kernels());
-  const Factor values(graph, *next, workers.kernels());
+  if (!chain.extend_if(normalizes)) return;
+  while (chain.extend_if(is_alias)) continue;
+  if (!chain.extend_if(is_product) || chain.other_input() != 1) return;
+  const Factor keys(graph, graph.input(node, 0).shape, node, 1, workers.kernels());
+  const Factor values(graph, graph.input(chain.last(), 0).shape, chain.last(), 1, workers.kernels());
   if (values.shape.rows != keys.shape.rows || values.offsets.size() != keys.offsets.size()) return;
-  group.push_back(next);
-  fusion.take(group, make(keys, adjustments, values, workers));
+  fusion.take(chain.nodes(), make(keys, adjustments, values, workers));
 }
 
 }  // namespace staffa::cpu

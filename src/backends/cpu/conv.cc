@@ -8,32 +8,26 @@ namespace {
 // A convolution with its activation and its residual sum.
 struct Stage {
   Stage(const Fusion& fusion, const Node& conv, const Microkernels& kernels)
-      : nodes{&conv}, shape(ConvShape::of(fusion.graph(), conv)) {
+      : nodes(fusion, conv), shape(ConvShape::of(fusion.graph(), conv)) {
     const Graph& graph = fusion.graph();
-    const Shape& output = graph.output(conv).shape;
-    const Node* reader = fusion.sole_reader(conv);
     std::optional<Activation> activation;
-    if (reader != nullptr && graph.output(*reader).shape == output) {
-      activation = Activation::of(graph, *reader, kernels);
+    nodes.extend_if([&](const Node& next) {
+      if (graph.output(next).shape == nodes.result().shape) activation = Activation::of(graph, next, kernels);
+      return activation.has_value();
+    });
+    if (nodes.extend_if([&](const Node& next) {
+          return is_one_of(next.op, Op::kAdd, Op::kFixedAdd) &&
+                 graph.input(next, 0).shape == graph.input(next, 1).shape;
+        })) {
+      sum = &nodes.last();
+      residual = nodes.other_input();
     }
-    if (activation) {
-      nodes.push_back(reader);
-      reader = fusion.sole_reader(*reader);
-    }
-    size_t own = 0;
-    if (reader != nullptr && (reader->op == "Add" || reader->op == "FixedAdd") &&
-        graph.input(*reader, 0).shape == graph.input(*reader, 1).shape) {
-      sum = reader;
-      own = sum->inputs[0] == nodes.back()->outputs[0] ? 0 : 1;
-      residual = 1 - own;
-      nodes.push_back(sum);
-    }
-    epilogue = Epilogue(graph, activation, sum, own, kernels);
+    epilogue = Epilogue(activation, sum, 1 - residual, kernels);
   }
 
-  ConvSpec spec(const Graph& graph) const { return {graph, *nodes[0], epilogue}; }
+  ConvSpec spec(const Graph& graph) const { return {graph, *nodes.nodes()[0], epilogue}; }
 
-  std::vector<const Node*> nodes;
+  Chain nodes;
   ConvShape shape;
   const Node* sum = nullptr;
   size_t residual = 0;  // Which input of `sum`.
@@ -47,15 +41,15 @@ std::vector<Stage> find_chain(const Fusion& fusion, const Node& first, const Mic
   const Graph& graph = fusion.graph();
   std::vector<Stage> chain = {{fusion, first, kernels}};
   const auto extend = [&](bool by_depthwise) {
-    const Node& last = *chain.back().nodes.back();
-    const Node* next = fusion.sole_reader(last);
-    if (chain.back().sum != nullptr || next == nullptr || !ConvSpec::serves(graph, *next) ||
-        graph.output(last).shape.size() != 4) {
+    const auto joins = [&](const Node& next) {
+      if (!ConvSpec::serves(graph, next)) return false;
+      const ConvShape shape = ConvShape::of(graph, next);
+      return suits_depthwise(shape) == by_depthwise && (by_depthwise || shape.window.taps() == 1);
+    };
+    Chain longer = chain.back().nodes;
+    if (chain.back().sum != nullptr || longer.result().shape.size() != 4 || !longer.extend_if(joins))
       return false;
-    }
-    const ConvShape shape = ConvShape::of(graph, *next);
-    if (suits_depthwise(shape) != by_depthwise || (!by_depthwise && shape.window.taps() > 1)) return false;
-    chain.emplace_back(fusion, *next, kernels);
+    chain.emplace_back(fusion, longer.last(), kernels);
     return true;
   };
   const ConvShape shape = chain[0].shape;
@@ -73,7 +67,7 @@ std::shared_ptr<const ConvLayer> make_layer(const Graph& graph, const std::vecto
                                             Workers& workers) {
   const ConvSpec last = chain.back().spec(graph);
   if (chain.size() == 1) {
-    if (auto layer = make_single_row(last)) return layer;
+    if (auto layer = make_single_row(last, workers)) return layer;
     if (auto layer = make_winograd(last, workers)) return layer;
     return make_row_layer(last, workers);
   }
@@ -91,7 +85,8 @@ void fuse_conv(Fusion& fusion, const Node& node, Workers& workers) {
   const std::shared_ptr<const ConvLayer> layer = make_layer(fusion.graph(), chain, workers);
   workers.reserve_scratch(layer->scratch_bytes());
   std::vector<const Node*> group;
-  for (const Stage& stage : chain) group.insert(group.end(), stage.nodes.begin(), stage.nodes.end());
+  for (const Stage& stage : chain)
+    group.insert(group.end(), stage.nodes.nodes().begin(), stage.nodes.nodes().end());
   const auto run = [layer, &workers, last = group.back(), sum = chain.back().sum,
                     residual = chain.back().residual](const Operands& operands) {
     layer->run(workers, operands.in<std::byte>(0),

@@ -24,21 +24,24 @@ OutputStage ChannelTables::stage() const {
 }
 
 bool ConvSpec::serves(const Graph& graph, const Node& node) {
-  const bool is_constant_conv = node.op == "Conv" && graph.constant_input(node, 1) != nullptr &&
-                                (!node.has_input(2) || graph.constant_input(node, 2) != nullptr);
-  return (is_constant_conv || node.op == "FixedConv") && node.attributes.flag("channels_last") &&
+  const bool is_layer = node.op == Op::kBlockMatMul ||
+                        (is_one_of(node.op, Op::kConv, Op::kFixedConv) && has_channels_last(node));
+  return is_layer && graph.constant_input(node, 1) != nullptr &&
+         (!node.has_input(bias_input(node)) || graph.constant_input(node, bias_input(node)) != nullptr) &&
          !CodeWidths(graph, node).any() && graph.output(node).bytes() > 0 && graph.input(node, 0).bytes() > 0;
 }
 
-ConvSpec::ConvSpec(const Graph& graph, const Node& node, const Epilogue& its_epilogue)
-    : weights(graph.input(node, 1)),
+ConvSpec::ConvSpec(const Graph& its_graph, const Node& its_node, const Epilogue& its_epilogue)
+    : graph(its_graph),
+      node(its_node),
       shape(ConvShape::of(graph, node)),
-      clamp(Clamp::of(node)),
+      clamp(node.clamp()),
       epilogue(its_epilogue) {
-  if (node.op == "FixedConv") {
+  if (node.op == Op::kFixedConv) {
     fixed.emplace(FixedConv::of(graph, node));
   } else {
-    bias = node.has_input(2) ? graph.constant_input(node, 2)->converted<float>() : Floats(shape.outputs);
+    const Tensor* given = graph.constant_input(node, bias_input(node));
+    bias = given != nullptr ? given->converted<float>() : Floats(shape.outputs);
   }
 }
 

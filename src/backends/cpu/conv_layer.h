@@ -1,4 +1,4 @@
-// A channels-last Conv or FixedConv with constant weights, and the ways to run one.
+// A channels-last Conv or FixedConv with constant weights, or a BlockMatMul, and the ways to run one.
 #pragma once
 
 #include <utility>
@@ -29,7 +29,7 @@ class ChannelTables {
 // What the ways to run a convolution need of its node.
 struct ConvSpec {
   static bool serves(const Graph& graph, const Node& node);
-  ConvSpec(const Graph& graph, const Node& node, const Epilogue& its_epilogue);
+  ConvSpec(const Graph& its_graph, const Node& its_node, const Epilogue& its_epilogue);
 
   int64_t element_bytes() const { return fixed ? 1 : 4; }
   // A byte that pads the input: the zero point, or a quarter of 0.0F.
@@ -38,7 +38,8 @@ struct ConvSpec {
   // product of bytes subtracts from each code.
   ChannelTables tables(int32_t code_offset = 0) const;
 
-  const Value& weights;
+  const Graph& graph;
+  const Node& node;
   ConvShape shape;
   std::optional<FixedConv> fixed;
   Floats bias;
@@ -99,7 +100,7 @@ bool suits_depthwise(const ConvShape& shape);
 std::shared_ptr<const RowLayer> make_depthwise(const ConvSpec& spec, Workers& workers);
 std::shared_ptr<const RowLayer> make_indirect(const ConvSpec& spec, Workers& workers);
 // These two give null for a layer that the indirect one suits better.
-std::shared_ptr<const ConvLayer> make_single_row(const ConvSpec& spec);
+std::shared_ptr<const ConvLayer> make_single_row(const ConvSpec& spec, Workers& workers);
 std::shared_ptr<const ConvLayer> make_winograd(const ConvSpec& spec, Workers& workers);
 
 // Runs layers that feed each other a few rows at a time, so that what lies between them stays in the cache.

@@ -103,7 +103,7 @@ HostKernel join_rows(const ConcatRows& concat, int64_t bytes, Workers& workers) 
 
 std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Workers& workers) {
   const Value& output = graph.output(node);
-  if (node.op == "Concat") return join_rows(ConcatRows::of(graph, node), output.bytes(), workers);
+  if (node.op == Op::kConcat) return join_rows(ConcatRows::of(graph, node), output.bytes(), workers);
   if (operator_of(node).source == nullptr) return std::nullopt;
   const StridedSource source = operator_of(node).source(graph, node);
   if (size_of(output.type) == 1) return copy(source, workers, transpose_codes<uint8_t>);

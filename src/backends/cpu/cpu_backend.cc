@@ -12,8 +12,11 @@ void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
       if (auto kernel = make(fusion.graph(), node, workers)) fusion.take({&node}, std::move(*kernel));
     }
   };
-  if (CodeWidths(fusion.graph(), node).any() || node.op == "FixedLayerNorm") {
-    return try_each({cpu::wide_product_kernel, cpu::wide_kernel, cpu::pool_kernel, cpu::copy_kernel});
+  if (node.op == Op::kAttentionCore)
+    return fusion.take({&node}, cpu::attention_kernel(fusion.graph(), node, workers));
+  if (CodeWidths(fusion.graph(), node).any()) {
+    return try_each(
+        {cpu::wide_product_kernel, cpu::wide_kernel, cpu::pool_kernel, cpu::line_kernel, cpu::copy_kernel});
   }
   for (const auto fuse : {cpu::fuse_conv, cpu::fuse_attention}) {
     if (!fusion.is_taken(node)) fuse(fusion, node, workers);
@@ -23,6 +26,12 @@ void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
 }
 
 }  // namespace
+
+bool CpuBackend::claims(const Graph& graph, const Node& node) const {
+  return node.op == Op::kAttentionCore && workers_.kernels().lanes > 0 &&
+         graph.output(node).type == Type::kFloat32 &&
+         std::ranges::all_of(data_inputs(node), [&](ValueId id) { return graph.values[id].bytes() > 0; });
+}
 
 std::vector<HostKernel> CpuBackend::make_fast_kernels(const Subgraph& subgraph) {
   cpu::Fusion fusion(subgraph);

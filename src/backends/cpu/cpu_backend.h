@@ -8,7 +8,9 @@ namespace staffa {
 
 class CpuBackend : public ReferenceBackend {
  public:
-  explicit CpuBackend(int threads) : workers_(threads) {}
+  CpuBackend(WeightStore& store, int threads) : ReferenceBackend(store), workers_(store, threads) {}
+
+  bool claims(const Graph& graph, const Node& node) const override;
 
   std::string hardware() const override {
     return concat(workers_.tier_name(), " on ", workers_.count(), " threads");

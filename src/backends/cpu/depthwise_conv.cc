@@ -18,7 +18,8 @@ class DepthwiseConv : public RowLayer {
           weights_.as<int16_t>()[tap * shape.outputs + c] =
               static_cast<int16_t>(spec.fixed->weights.steps(c, index));
         } else {
-          weights_.as<float>()[tap * shape.outputs + c] = spec.weights.constant->elements<float>()[index];
+          weights_.as<float>()[tap * shape.outputs + c] =
+              spec.graph.constant_input(spec.node, 1)->elements<float>()[index];
         }
       }
     }

@@ -58,16 +58,16 @@ std::optional<HostKernel> elementwise_kernel(const Graph& graph, const Node& nod
                     : activate<uint8_t>(output, workers, *activation);
   }
   if (const Combine combine = kernels.find_combine(node.op); combine != nullptr && is_float) {
-    return binary<float>(graph, node, workers, combine, Clamp::of(node));
+    return binary<float>(graph, node, workers, combine, node.clamp());
   }
-  if (node.op == "FixedAdd") {
-    return binary<uint8_t>(graph, node, workers, kernels.add_codes, FixedAdd::of(graph, node));
+  if (node.op == Op::kFixedAdd) {
+    return binary<uint8_t>(graph, node, workers, kernels.add_codes, node.parameters.as<FixedAdd>());
   }
-  if (node.op == "FixedMul") {
-    return binary<uint8_t>(graph, node, workers, kernels.multiply_codes, FixedMul::of(graph, node));
+  if (node.op == Op::kFixedMul) {
+    return binary<uint8_t>(graph, node, workers, kernels.multiply_codes, node.parameters.as<FixedMul>());
   }
-  if (node.op == "Quantize") return convert(output, workers, kernels.quantize);
-  if (node.op == "Dequantize") return convert(graph.input(node, 0), workers, kernels.dequantize);
+  if (node.op == Op::kQuantize) return convert(output, workers, kernels.quantize);
+  if (node.op == Op::kDequantize) return convert(graph.input(node, 0), workers, kernels.dequantize);
   return std::nullopt;
 }
 

@@ -8,17 +8,17 @@ namespace staffa::cpu {
 
 std::optional<Activation> Activation::of(const Graph& graph, const Node& node, const Microkernels& kernels) {
   Activation activation;
-  if (node.op == "Lookup") {
-    activation.table_ = lowered_table<uint8_t>(node, "table").data();
+  if (node.op == Op::kLookup) {
+    activation.table_ = node.parameters.as<Lookup>().table.data();
     return activation;
   }
   activation.map_ = kernels.find_map(node.op);
   if (activation.map_ == nullptr || graph.output(node).type != Type::kFloat32 || node.inputs.size() != 1) {
     return std::nullopt;
   }
-  const bool clips = node.op == "Clip";
-  activation.alpha_ = clips ? Clamp::of(node).low : BoundUnary::of(node).alpha;
-  activation.beta_ = clips ? Clamp::of(node).high : BoundUnary::of(node).beta;
+  const bool clips = node.op == Op::kClip;
+  activation.alpha_ = clips ? node.clamp().low : BoundUnary::of(node).alpha;
+  activation.beta_ = clips ? node.clamp().high : BoundUnary::of(node).beta;
   return activation;
 }
 
@@ -32,17 +32,17 @@ void Activation::operator()(const std::byte* input, std::byte* output, int64_t c
   });
 }
 
-Epilogue::Epilogue(const Graph& graph, std::optional<Activation> activation, const Node* sum, size_t own,
+Epilogue::Epilogue(std::optional<Activation> activation, const Node* sum, size_t own,
                    const Microkernels& kernels)
     : activation_(activation) {
   if (sum == nullptr) return;
-  if (sum->op == "Add") {
-    add_floats_ = kernels.find_combine("Add");
-    clamp_ = Clamp::of(*sum);
+  if (sum->op == Op::kAdd) {
+    add_floats_ = kernels.find_combine(Op::kAdd);
+    clamp_ = sum->clamp();
     return;
   }
   add_codes_ = kernels.add_codes;
-  fixed_ = FixedAdd::of(graph, *sum);
+  fixed_ = sum->parameters.as<FixedAdd>();
   if (own == 1) std::swap(fixed_.a_multiplier, fixed_.b_multiplier);
 }
 

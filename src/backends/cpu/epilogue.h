@@ -24,8 +24,7 @@ class Epilogue {
  public:
   Epilogue() = default;
   // `sum` may be null. If not, it is an Add or FixedAdd whose input `own` is the convolution's.
-  Epilogue(const Graph& graph, std::optional<Activation> activation, const Node* sum, size_t own,
-           const Microkernels& kernels);
+  Epilogue(std::optional<Activation> activation, const Node* sum, size_t own, const Microkernels& kernels);
 
   // Set when all that it does is a float32 sum, which then has these limits.
   std::optional<Clamp> only_sum() const {

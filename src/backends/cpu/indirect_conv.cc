@@ -26,8 +26,8 @@ class IndirectConv : public RowLayer {
         panels_(kernels_, multiplier_, pieces_.count(), pieces_.depth(), shape.group_outputs()),
         tables_(spec.tables(multiplier_.code_offset)),
         keeps_bytes_(can_keep_bytes(spec)),
-        weights_(packed_weights(spec.weights, workers, {shape.groups, pieces_.taps()}, memory_bytes(),
-                                [&](std::byte* packed) { pack(spec, workers, packed); })) {
+        weights_(packed_weights(spec.graph, spec.node, workers, {shape.groups, pieces_.taps()},
+                                memory_bytes(), [&](std::byte* packed) { pack(spec, workers, packed); })) {
     if (multiplier_.element_bytes == 1) note_weight_offsets(spec.fixed->weights);
     const bool has_limits = spec.clamp.low != Clamp().low || spec.clamp.high != Clamp().high;
     if (!has_limits && shape.group_outputs() % kernels_.lanes == 0) sum_in_product_ = epilogue_.only_sum();
@@ -92,6 +92,7 @@ class IndirectConv : public RowLayer {
     Ints order(pieces_.depth());
     for (int64_t k = 0; k < pieces_.depth(); ++k) order[k] = shape.weight_index(0, k % inputs, k / inputs);
     const int64_t depth = shape.depth();
+    const Tensor reals = *real_weights(spec.graph, spec.node).constant;
     if (keeps_bytes_) workers.reserve_scratch(panels_.offset(1));
     workers.run(all_panels(), [&](int64_t task, std::byte* scratch) {
       const int64_t panel = task % panels_.count();
@@ -117,8 +118,9 @@ class IndirectConv : public RowLayer {
       if (widens()) return panels_.pack<int16_t>(panel, to, codes);
       if (spec.fixed) return panels_.pack<int8_t>(panel, to, codes);
       panels_.pack<float>(panel, to, [&](int64_t piece, int64_t column) {
-        return [first = &spec.weights.constant->elements<float>()[start(piece, column)],
-                places = order.data()](int64_t k) { return first[places[k]]; };
+        return [first = &reals.elements<float>()[start(piece, column)], places = order.data()](int64_t k) {
+          return first[places[k]];
+        };
       });
     });
   }

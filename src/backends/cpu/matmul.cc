@@ -24,7 +24,7 @@ class MatMul {
         offsets_(matrix_offsets(shape_)),
         panels_(workers.kernels(), kIsFloat ? workers.kernels().floats : workers.kernels().words, 1,
                 shape_.depth, shape_.columns),
-        clamp_(Clamp::of(node)) {
+        clamp_(node.clamp()) {
     if constexpr (kIsFixed) {
       const FixedMatMul fixed = FixedMatMul::of(graph, node);
       zero_points_ = {fixed.a_zero_point, fixed.b_zero_point};
@@ -32,7 +32,7 @@ class MatMul {
     }
     const Value& right = graph.input(node, 1);
     if (right.constant && right.shape.size() == 2) {
-      constant_ = packed_weights(right, workers, {}, panels_.bytes(), [&](std::byte* packed) {
+      constant_ = packed_weights(graph, node, workers, {}, panels_.bytes(), [&](std::byte* packed) {
         workers.run(panels_.count(), [&](int64_t panel, std::byte*) {
           pack(panel, right.constant->elements<Element>().data(), packed + panels_.offset(panel));
         });
@@ -148,11 +148,11 @@ std::optional<HostKernel> make(const Graph& graph, const Node& node, Workers& wo
 }  // namespace
 
 std::optional<HostKernel> matmul_kernel(const Graph& graph, const Node& node, Workers& workers) {
-  if (node.op == "MatMul" && graph.output(node).type == Type::kFloat32) {
+  if (node.op == Op::kMatMul && graph.output(node).type == Type::kFloat32) {
     return make<float>(graph, node, workers);
   }
-  if (node.op == "IntegerMatMul") return make<int16_t>(graph, node, workers);
-  if (node.op == "FixedMatMul") return make<uint8_t>(graph, node, workers);
+  if (node.op == Op::kIntegerMatMul) return make<int16_t>(graph, node, workers);
+  if (node.op == Op::kFixedMatMul) return make<uint8_t>(graph, node, workers);
   return std::nullopt;
 }
 

@@ -9,9 +9,8 @@ namespace staffa::cpu {
 
 using PackedWeights = std::shared_ptr<const std::byte>;
 
-// `pack(bytes)` runs unless a live plan has packed the same constant for the same tier and `settings`.
-// Any thread may call it.
-PackedWeights packed_weights(const Value& weights, const Workers& workers, const Ints& settings,
+// `pack(bytes)` runs unless the store has the layer's weights for the same tier and `settings`.
+PackedWeights packed_weights(const Graph& graph, const Node& layer, const Workers& workers, Ints settings,
                              int64_t bytes, const std::function<void(std::byte*)>& pack);
 
 }  // namespace staffa::cpu

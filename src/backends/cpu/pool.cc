@@ -43,7 +43,7 @@ HostKernel average_floats(const Window& window, Divisor rule, Workers& workers) 
   return in_runs(window, 0.0F, workers,
                  [=, &kernels, ones = Floats(window.taps() * window.channels, 1),
                   tables = ChannelTables(Floats(window.channels), {}),
-                  divide = kernels.find_combine("Div")](PixelRun run, int64_t position) {
+                  divide = kernels.find_combine(Op::kDiv)](PixelRun run, int64_t position) {
                    run.weights = ones.data();
                    kernels.depthwise_floats(run, tables.stage());
                    const auto divisor = static_cast<float>(average_divisor(
@@ -121,19 +121,20 @@ HostKernel average_by_pixels(const FixedAveragePool& pool, Workers& workers) {
 
 std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Workers& workers) {
   const Type type = graph.output(node).type;
-  const bool is_pool = node.op == "MaxPool" || node.op == "AveragePool" || node.op == "FixedAveragePool";
-  if (!is_pool || !node.attributes.flag("channels_last") ||
+  const bool is_pool =
+      node.op == Op::kMaxPool || node.op == Op::kAveragePool || node.op == Op::kFixedAveragePool;
+  if (!is_pool || !has_channels_last(node) ||
       (type != Type::kFloat32 && type != Type::kUint8 && type != Type::kUint16)) {
     return std::nullopt;
   }
   const Window window = pool_window(graph, node);
   const bool suits_runs = window.channels >= 4 && window.taps() <= kMostTaps;
-  if (node.op == "MaxPool" && type == Type::kFloat32) {
+  if (node.op == Op::kMaxPool && type == Type::kFloat32) {
     return suits_runs ? max_pool<float>(window, workers.kernels().max_floats, workers)
                       : max_by_pixels<float>(window, workers);
   }
-  if (node.op == "MaxPool" && type == Type::kUint16) return max_by_pixels<uint16_t>(window, workers);
-  if (node.op == "MaxPool") {
+  if (node.op == Op::kMaxPool && type == Type::kUint16) return max_by_pixels<uint16_t>(window, workers);
+  if (node.op == Op::kMaxPool) {
     return suits_runs ? max_pool<uint8_t>(window, workers.kernels().max_codes, workers)
                       : max_by_pixels<uint8_t>(window, workers);
   }

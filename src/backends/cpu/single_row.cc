@@ -1,19 +1,27 @@
 // A fully connected layer on one row reads each weight once, so it reads them where they lie and packs none.
 #include "backends/cpu/conv_layer.h"
+#include "backends/cpu/packed_weights.h"
+#include "ops/block_product.h"
 
 namespace staffa::cpu {
 namespace {
 
 class SingleRow : public ConvLayer {
  public:
-  explicit SingleRow(const ConvSpec& spec)
-      : ConvLayer(spec),
-        weights_(spec.weights.constant->elements<float>()),
-        bias_(spec.bias),
-        clamp_(spec.clamp) {}
+  SingleRow(const ConvSpec& spec, Workers& workers) : ConvLayer(spec), bias_(spec.bias), clamp_(spec.clamp) {
+    if (spec.node.op == Op::kBlockMatMul) {
+      widened_ = packed_weights(spec.graph, spec.node, workers, {}, widened_bytes(), [&](std::byte* rows) {
+        const BlockWeights blocks(spec.graph, spec.node);
+        for (int64_t row = 0; row < shape.outputs; ++row)
+          blocks.widen_row(row, reinterpret_cast<float*>(rows) + row * shape.depth());
+      });
+    }
+    weights_ = reinterpret_cast<const float*>(
+        widened_ ? widened_.get() : spec.graph.constant_input(spec.node, 1)->bytes().data());
+  }
 
   std::string_view method() const override { return "single row"; }
-  int64_t memory_bytes() const override { return 0; }
+  int64_t memory_bytes() const override { return widened_ ? widened_bytes() : 0; }
   int64_t scratch_bytes() const override { return 0; }
 
   void run(Workers& workers, const std::byte* input, PixelTarget output) const override {
@@ -28,20 +36,24 @@ class SingleRow : public ConvLayer {
   }
 
  private:
-  std::span<const float> weights_;
+  int64_t widened_bytes() const { return shape.outputs * shape.depth() * element_bytes; }
+
+  PackedWeights widened_;  // Of weights that are stored in blocks.
+  const float* weights_;
   Floats bias_;
   Clamp clamp_;
 };
 
 }  // namespace
 
-std::shared_ptr<const ConvLayer> make_single_row(const ConvSpec& spec) {
+std::shared_ptr<const ConvLayer> make_single_row(const ConvSpec& spec, Workers& workers) {
   const Window& window = spec.shape.window;
   const bool is_one_row = window.batch * window.rows.in * window.columns.in == 1 &&
                           window.output_pixels() == 1 && window.taps() == 1 && window.rows.pad_begin == 0 &&
                           window.columns.pad_begin == 0;
-  return is_one_row && !spec.fixed && spec.shape.groups == 1 ? std::make_shared<const SingleRow>(spec)
-                                                             : nullptr;
+  return is_one_row && !spec.fixed && spec.shape.groups == 1
+             ? std::make_shared<const SingleRow>(spec, workers)
+             : nullptr;
 }
 
 }  // namespace staffa::cpu

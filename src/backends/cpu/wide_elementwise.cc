@@ -41,7 +41,7 @@ void look_up_each(std::span<const uint16_t> codes, const uint16_t* entries, Code
 // A large tensor gets a table of every code.
 template <typename Table>
 HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
-  const Table lookup = Table::of(graph, node);
+  const auto& lookup = node.parameters.as<Table>();
   const int64_t codes = encoding_of(graph.input(node, 0)).highest() + 1;
   const auto table = make_scratch<uint16_t>(element_count(graph.output(node).shape) >= codes / 4 ? codes : 0);
   for (int32_t code = 0; code < std::ssize(*table); ++code)
@@ -62,7 +62,7 @@ HostKernel look_up(const Graph& graph, const Node& node, Workers& workers) {
 }
 
 HostKernel scale_channels(const Graph& graph, const Node& node, Workers& workers) {
-  const ScaleChannels scale = ScaleChannels::of(graph, node);
+  const auto& scale = node.parameters.as<ScaleChannels>();
   const int64_t channels = std::ssize(scale.factors);
   const auto listed = [&](int32_t ScaleChannels::Factor::* member) {
     std::vector<int32_t> list(channels + kMostLanes);
@@ -82,32 +82,15 @@ HostKernel scale_channels(const Graph& graph, const Node& node, Workers& workers
   return {run, "elementwise"};
 }
 
-template <typename Normalization>
-HostKernel lines(const Graph& graph, const Node& node, Workers& workers) {
-  return {[&workers, rule = Normalization::of(graph, node),
-           widths = CodeWidths(graph, node)](const Operands& operands) {
-            workers.run_ranges(rule.split.lines(), rule.split.length,
-                               [&](int64_t first, int64_t end, std::byte*) {
-                                 for (int64_t line = first; line < end; ++line) {
-                                   run_line(rule, widths.in(operands) + rule.split.start(line),
-                                            widths.out(operands) + rule.split.start(line));
-                                 }
-                               });
-          },
-          "lines"};
-}
-
 }  // namespace
 
 std::optional<HostKernel> wide_kernel(const Graph& graph, const Node& node, Workers& workers) {
-  if (node.op == "WideAdd") return pairwise(graph, node, workers, WideAdd::of(graph, node));
-  if (node.op == "FixedMul") return pairwise(graph, node, workers, FixedMul::of(graph, node));
-  if (node.op == "WideLookup") return look_up<WideLookup>(graph, node, workers);
-  if (node.op == "Curve") return look_up<Curve>(graph, node, workers);
-  if (node.op == "WholeLookup") return look_up<WholeLookup>(graph, node, workers);
-  if (node.op == "ScaleChannels") return scale_channels(graph, node, workers);
-  if (node.op == "WideSoftmax") return lines<WideSoftmax>(graph, node, workers);
-  if (node.op == "FixedLayerNorm") return lines<FixedLayerNorm>(graph, node, workers);
+  if (node.op == Op::kWideAdd) return pairwise(graph, node, workers, node.parameters.as<WideAdd>());
+  if (node.op == Op::kFixedMul) return pairwise(graph, node, workers, node.parameters.as<FixedMul>());
+  if (node.op == Op::kWideLookup) return look_up<WideLookup>(graph, node, workers);
+  if (node.op == Op::kCurve) return look_up<Curve>(graph, node, workers);
+  if (node.op == Op::kWholeLookup) return look_up<WholeLookup>(graph, node, workers);
+  if (node.op == Op::kScaleChannels) return scale_channels(graph, node, workers);
   return std::nullopt;
 }
 

@@ -134,21 +134,24 @@ void for_each_tap(const Window& window, int64_t pixel, const auto& visit) {
                       });
 }
 
-HostKernel dense_conv(const FixedConv& conv, const Value& weights, CodeWidths widths, Workers& workers) {
+HostKernel dense_conv(const Graph& graph, const Node& node, const FixedConv& conv, CodeWidths widths,
+                      Workers& workers) {
   const ConvShape& shape = conv.shape;
   const int64_t inputs = shape.group_inputs();
   const int64_t outputs = shape.group_outputs();
   const PlaneProduct product(workers.kernels(), shape.depth(), outputs, widths, conv.input_zero_point,
                              conv.drop);
   const int64_t bytes = checked_mul(product.packed_bytes(), shape.groups);
-  const PackedWeights packed = packed_weights(weights, workers, {shape.groups}, bytes, [&](std::byte* to) {
-    for (int64_t group = 0; group < shape.groups; ++group) {
-      product.pack(to + group * product.packed_bytes(), [&](int64_t plane, int64_t k, int64_t column) {
-        const int64_t output = group * outputs + column;
-        return conv.weights.plane_steps(plane, output, shape.weight_index(output, k % inputs, k / inputs));
+  const PackedWeights packed =
+      packed_weights(graph, node, workers, {shape.groups}, bytes, [&](std::byte* to) {
+        for (int64_t group = 0; group < shape.groups; ++group) {
+          product.pack(to + group * product.packed_bytes(), [&](int64_t plane, int64_t k, int64_t column) {
+            const int64_t output = group * outputs + column;
+            return conv.weights.plane_steps(plane, output,
+                                            shape.weight_index(output, k % inputs, k / inputs));
+          });
+        }
       });
-    }
-  });
   workers.reserve_scratch(product.scratch_bytes());
   const auto run = [=, &workers,
                     tables = ChannelTables({conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output)](
@@ -252,13 +255,13 @@ HostKernel matrix_product(const FixedMatMul& matmul, CodeWidths widths, Workers&
 std::optional<HostKernel> wide_product_kernel(const Graph& graph, const Node& node, Workers& workers) {
   if (graph.input(node, 0).bytes() == 0) return std::nullopt;
   const CodeWidths widths(graph, node);
-  if (node.op == "FixedMatMul") return matrix_product(FixedMatMul::of(graph, node), widths, workers);
-  if (node.op != "FixedConv" || !node.attributes.flag("channels_last")) return std::nullopt;
+  if (node.op == Op::kFixedMatMul) return matrix_product(FixedMatMul::of(graph, node), widths, workers);
+  if (node.op != Op::kFixedConv || !has_channels_last(node)) return std::nullopt;
   const FixedConv conv = FixedConv::of(graph, node);
   // A short window's sum fits in 32 bits whole.
   if (conv.shape.is_depthwise() && conv.shape.depth() * UINT8_MAX <= INT16_MAX)
     return depthwise_conv(conv, widths, workers);
-  return dense_conv(conv, graph.input(node, 1), widths, workers);
+  return dense_conv(graph, node, conv, widths, workers);
 }
 
 }  // namespace staffa::cpu

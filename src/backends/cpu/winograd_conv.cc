@@ -29,7 +29,7 @@ class WinogradConv : public ConvLayer {
                 shape.window.channels, shape.outputs),
         tables_(spec.tables()),
         padding_(shape.window.channels * element_bytes, spec.padding()),
-        weights_(packed_weights(spec.weights, workers, {-scheme.outputs}, memory_bytes(),
+        weights_(packed_weights(spec.graph, spec.node, workers, {-scheme.outputs}, memory_bytes(),
                                 [&](std::byte* packed) { pack(spec, workers, packed); })) {
     constexpr int64_t kCachedBytes = 640 << 10;
     const bool is_cached = memory_bytes() <= kCachedBytes;
@@ -88,8 +88,10 @@ class WinogradConv : public ConvLayer {
         });
       } else {
         taps.pack<float>(panel, scratch, [&](int64_t tap, int64_t column) {
-          return [first = &spec.weights.constant->elements<float>()[column * channels * kTaps + tap]](
-                     int64_t k) { return first[k * kTaps]; };
+          return [first = &spec.graph.constant_input(spec.node, 1)
+                               ->elements<float>()[column * channels * kTaps + tap]](int64_t k) {
+            return first[k * kTaps];
+          };
         });
       }
       scheme_.weights(scratch, plane_bytes(panel) / (spec.fixed ? 2 : 4),

@@ -1,7 +1,9 @@
-// What all kernels of one backend share: the threads, a block of working memory for each, and the tier.
+// What all kernels of one backend share: the threads, a block of working memory for each, the tier, and
+// the store of packed weights.
 #pragma once
 
 #include "backends/cpu/tiers.h"
+#include "backends/weight_store.h"
 #include "base/arithmetic.h"
 #include "base/fork.h"
 #include "base/thread_pool.h"
@@ -10,11 +12,14 @@ namespace staffa::cpu {
 
 class Workers {
  public:
-  explicit Workers(int threads) : tier_(chosen_tier()), pool_(new ThreadPool(threads)), scratch_(threads) {}
+  Workers(WeightStore& store, int threads)
+      : store_(store), tier_(chosen_tier()), pool_(new ThreadPool(threads)), scratch_(threads) {}
 
   int count() const { return pool_->threads(); }
   std::string_view tier_name() const { return tier_.name; }
   const Microkernels& kernels() const { return tier_.kernels; }
+
+  WeightStore& store() const { return store_; }
 
   void reserve_scratch(int64_t bytes) {
     if (bytes <= scratch_bytes_) return;
@@ -46,6 +51,7 @@ class Workers {
   int64_t wanted_tasks() const { return count() > 1 ? 4 * count() : 1; }
 
  private:
+  WeightStore& store_;
   const Tier& tier_;
   ProcessBound<ThreadPool> pool_;
   std::vector<AlignedBuffer> scratch_;

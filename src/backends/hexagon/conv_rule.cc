@@ -28,7 +28,7 @@ DepthwiseLayer as_depthwise(const FixedConv& conv) {
 
 // An input channel that only fills a step gets the zero point as its weight, so whatever it holds cancels.
 void pack_weights(const FixedConv& conv, int64_t first_output, const dsp::Conv& command,
-                  std::span<uint8_t> packed) {
+                  std::span<std::byte> packed) {
   const ConvShape& shape = conv.shape;
   const int64_t inputs = shape.group_inputs();
   const int64_t pitch = command.windows.channels;
@@ -38,7 +38,8 @@ void pack_weights(const FixedConv& conv, int64_t first_output, const dsp::Conv& 
   const int64_t planes = conv.weights.planes();
   for (uint32_t vector = 0; vector < command.vectors(); ++vector) {
     const uint32_t first = vector - vector % command.widest_block;
-    uint8_t* start = &packed[(int64_t{first} * command.steps() + vector - first) * dsp::kVectorBytes];
+    auto* start = reinterpret_cast<uint8_t*>(
+        &packed[(int64_t{first} * command.steps() + vector - first) * dsp::kVectorBytes]);
     const int64_t step_bytes = int64_t{command.block_vectors(first)} * dsp::kVectorBytes;
     const int64_t plane = vector % planes;
     const int64_t first_channel = vector / planes * kLanes;
@@ -66,9 +67,18 @@ int64_t bias_part(int64_t bias, const dsp::Conv& command, int64_t input_plane, i
   return weight_plane == 0 ? bias >> (8 * worth) & 0xFF : 0;
 }
 
-void add_group_constants(ProgramBuilder& builder, const FixedConv& conv, int64_t first_output,
-                         dsp::Conv& command) {
-  pack_weights(conv, first_output, command, builder.add_constant_for<uint8_t>(command, command.weights));
+void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedConv& conv,
+                         int64_t first_output, dsp::Conv& command) {
+  const auto layout = [&](uint32_t block) {
+    return Ints{first_output, command.channels, command.windows.channels, command.steps(), block};
+  };
+  // The better width of block depends on the shape, but is not worth a second copy of the weights.
+  for (const uint32_t block : {2, 4}) {
+    if (!command.is_wide() && builder.has_weights(node, layout(block))) command.widest_block = block;
+  }
+  command.weights = builder.add_weights(
+      node, layout(command.widest_block), builder.bytes_for(command, command.weights),
+      [&](std::span<std::byte> packed) { pack_weights(conv, first_output, command, packed); });
   const auto vectors = builder.add_constant_for<dsp::ChannelVectors>(command, command.channel_vectors);
   const int64_t weight_planes = conv.weights.planes();
   const int64_t largest_sum =
@@ -162,8 +172,6 @@ void choose_tiles(const Window& window, dsp::Conv& command) {
   command.band_pixels = narrow(std::min(round_up(ceil_div(pixels, bands), 32), pixels));
 }
 
-}  // namespace
-
 void compile_conv(ProgramBuilder& builder, const Node& node) {
   const FixedConv conv = FixedConv::of(builder.graph(), node);
   const ConvShape& shape = conv.shape;
@@ -199,9 +207,13 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
     join_rows(command.windows, builder.target().hvx_units);
     command.output = output.start + narrow(group * shape.group_outputs() * output_bytes);
     if (group == 0) choose_tiles(shape.window, command);
-    add_group_constants(builder, conv, group * shape.group_outputs(), command);
+    add_group_constants(builder, node, conv, group * shape.group_outputs(), command);
     builder.emit(command);
   }
 }
+
+}  // namespace
+
+Rules conv_rules() { return {{Op::kFixedConv, kHvx, compile_conv}}; }
 
 }  // namespace staffa::hexagon

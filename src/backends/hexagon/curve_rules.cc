@@ -38,11 +38,8 @@ dsp::Curve reading(ProgramBuilder& builder, const Node& node) {
           .count = narrow(element_count(builder.graph().output(node).shape))};
 }
 
-}  // namespace
-
 void compile_curve(ProgramBuilder& builder, const Node& node) {
-  const Graph& graph = builder.graph();
-  const Curve curve = Curve::of(graph, node);
+  const auto& curve = node.parameters.as<Curve>();
   dsp::Curve command = reading(builder, node);
   command.bends = 1;
   command.first = curve.first;
@@ -59,20 +56,21 @@ void compile_curve(ProgramBuilder& builder, const Node& node) {
     for (int64_t power = 0; power < std::ssize(segment.terms); ++power)
       tables[(power + 1) * kLanes + i] = segment.terms[power];
   }
-  const Node* reader = builder.sole_reader(node.outputs[0]);
-  const bool scales = reader != nullptr && reader->op == "ScaleChannels" && !has_limits(curve.output) &&
-                      !has_limits(OutputCodes::of(graph, *reader));
-  if (scales) {
-    builder.fuse(*reader);
-    add_factors(builder, ScaleChannels::of(graph, *reader), command);
+  Chain chain(builder.matcher(), node);
+  if (chain.extend_if([&](const Node& next) {
+        return next.op == Op::kScaleChannels && !has_limits(curve.output) &&
+               !has_limits(next.parameters.as<ScaleChannels>().output);
+      })) {
+    add_factors(builder, chain.last().parameters.as<ScaleChannels>(), command);
   }
-  command.output = builder.place_output(scales ? *reader : node);
+  builder.matcher().take(chain.nodes());
+  command.output = builder.place_output(chain.last());
   builder.emit(command);
 }
 
 void compile_scale_channels(ProgramBuilder& builder, const Node& node) {
   dsp::Curve command = reading(builder, node);
-  add_factors(builder, ScaleChannels::of(builder.graph(), node), command);
+  add_factors(builder, node.parameters.as<ScaleChannels>(), command);
   command.output = builder.place_output(node);
   builder.emit(command);
 }
@@ -80,8 +78,17 @@ void compile_scale_channels(ProgramBuilder& builder, const Node& node) {
 void compile_whole_lookup(ProgramBuilder& builder, const Node& node) {
   const Value& output = builder.graph().output(node);
   builder.emit(dsp::WholeLookup{
-      builder.place_of(node.inputs[0]), builder.add_constant(lowered_table<std::byte>(node, "table")),
+      builder.place_of(node.inputs[0]),
+      builder.add_constant(std::as_bytes(std::span(node.parameters.as<WholeLookup>().table))),
       builder.place_output(node), narrow(element_count(output.shape)), encoding_of(output).is_wide()});
+}
+
+}  // namespace
+
+Rules curve_rules() {
+  return {{Op::kCurve, kHvx, compile_curve},
+          {Op::kScaleChannels, kHvx, compile_scale_channels},
+          {Op::kWholeLookup, kHvx, compile_whole_lookup}};
 }
 
 }  // namespace staffa::hexagon

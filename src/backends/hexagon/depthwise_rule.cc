@@ -9,6 +9,8 @@
 namespace staffa::hexagon {
 namespace {
 
+constexpr int64_t kMostGroupVectors = 16;
+
 // An estimate of the packets for one output row.
 int64_t row_cost(int64_t pixels, int64_t channels, int64_t group_pixels) {
   constexpr int64_t kWholeChunk = 26;
@@ -25,7 +27,8 @@ int64_t row_cost(int64_t pixels, int64_t channels, int64_t group_pixels) {
 int64_t best_group(const WindowAxis& columns, int64_t channels) {
   int64_t best = 1;
   if (columns.stride > 1 && channels % kLanes != 0) return best;
-  for (int64_t pixels = 2; pixels <= std::min(columns.out, kVector); ++pixels) {
+  const int64_t most = std::min(columns.out, largest_group(channels, kVector, kMostGroupVectors));
+  for (int64_t pixels = 2; pixels <= most; ++pixels) {
     if (row_cost(columns.out, channels, pixels) < row_cost(columns.out, channels, best)) best = pixels;
   }
   return best;
@@ -40,8 +43,10 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
   command.parts = narrow(std::max<int64_t>(
       {1, ceil_div(std::max(most, 0), INT8_MAX), ceil_div(std::max(-least, 0), -INT8_MIN)}));
   const int64_t part_taps = command.row_quads() * columns;
-  const auto weights = builder.add_constant_for<int8_t>(command, command.weights);
-  for (int64_t byte = 0; byte < group_bytes; ++byte) {
+  dsp::Depthwise largest = command;
+  largest.group_pixels = narrow(largest_group(channels, kVector, kMostGroupVectors));
+  std::vector<int8_t> weights(builder.bytes_for(largest, largest.weights));
+  for (int64_t byte = 0; byte < largest.group_pixels * channels; ++byte) {
     for (int64_t tap = 0; tap < taps; ++tap) {
       const int64_t row = tap / columns;
       int32_t rest = layer.steps[byte % channels * taps + tap];
@@ -54,6 +59,8 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
     }
   }
 
+  command.weights = builder.add_weights(Tensor::from(Type::kInt8, {std::ssize(weights)}, weights));
+
   const auto vectors = builder.add_constant_for<dsp::ChannelVectors>(command, command.channel_vectors);
   for (int64_t byte = 0; byte < group_bytes; ++byte) {
     const int64_t c = byte % channels;
@@ -61,8 +68,8 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
     set_lane(vectors[byte / kLanes], byte % kLanes,
              layer.bias[c] - layer.input_zero_point * std::reduce(steps.begin(), steps.end(), int64_t{0}),
              layer.rescale[c]);
-    const int64_t largest = std::abs(int64_t{layer.bias[c]}) + taps * UINT8_MAX * UINT8_MAX;
-    if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], largest) : layer.rescale[c].shift != 0)
+    const int64_t reach = std::abs(int64_t{layer.bias[c]}) + taps * UINT8_MAX * UINT8_MAX;
+    if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], reach) : layer.rescale[c].shift != 0)
       command.has_shifts = 1;
   }
   std::ranges::fill(builder.add_constant_for<uint8_t>(command, command.fill_row), layer.input_zero_point);

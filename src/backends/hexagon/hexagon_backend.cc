@@ -6,8 +6,8 @@
 
 namespace staffa {
 
-std::optional<std::string> HexagonBackend::refusal(const Graph& graph, const Node& node) const {
-  return hexagon::choose_rule(connection_->target(), graph, node).refusal;
+Verdict HexagonBackend::judge(const Graph& graph, const Node& node) const {
+  return hexagon::choose_rule(connection_->target(), graph, node).verdict;
 }
 
 // A loaded program, and what it takes to load it again after the DSP was lost.
@@ -52,15 +52,15 @@ std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
 }
 
 std::unique_ptr<Executable> HexagonBackend::load(const Subgraph& subgraph) {
-  hexagon::ProgramBuilder builder(subgraph, connection_->target());
+  hexagon::ProgramBuilder builder(subgraph, connection_->target(), weights);
   for (const Node& node : subgraph.nodes) {
     with_context([&] { return describe(node); },
                  [&] {
-                   if (node.call != nullptr) {
-                     hexagon::compile_user_call(builder, node, library_of(*node.call).number());
+                   if (node.op == Op::kUdoCall) {
+                     hexagon::compile_user_call(builder, node, library_of(*udo::call_of(node)).number());
                    } else if (subgraph.graph.output(node).bytes() == 0) {
                      builder.place_output(node);
-                   } else if (!builder.is_fused()) {
+                   } else if (!builder.matcher().is_taken(node)) {
                      hexagon::choose_rule(builder.target(), subgraph.graph, node).compile(builder, node);
                    }
                    builder.end_node(node);
@@ -93,7 +93,7 @@ dsp::ClockVote clock_vote_for(std::string_view profile) {
 std::vector<std::string> HexagonBackend::notes() const {
   const int level = connection_->architecture();
   std::vector<std::string> notes;
-  if (is_emulated()) {
+  if (traits().is_emulated) {
     notes.push_back(concat("this machine has no DSP, so dsp runs ", connection_->skel(),
                            " under QEMU, emulating a Hexagon", level != 0 ? concat(" v", level) : "",
                            " with ", connection_->workers(), " HVX units; its times are not a device's"));

@@ -9,19 +9,24 @@ namespace staffa {
 
 class HexagonBackend : public Backend {
  public:
-  explicit HexagonBackend(hexagon::RunSettings settings)
-      : connection_(hexagon::Connection::acquire()), settings_(settings) {}
+  HexagonBackend(WeightStore& store, hexagon::RunSettings settings)
+      : Backend(store), connection_(hexagon::Connection::acquire()), settings_(settings) {}
 
-  std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
+  BackendTraits traits() const override {
+    return {.needs_quantized_models = true,
+            .reorders_codes = true,
+            .band_bytes = int64_t{32} << 20,
+            .call_cost = kDeviceCallCost,
+            .has_priorities = true,
+            .is_emulated = connection_->rpc().is_emulated()};
+  }
+  Verdict judge(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
-  bool works_in_host_memory() const override { return false; }
-  int64_t band_bytes() const override { return int64_t{32} << 20; }
   std::vector<udo::Wish> wishes_of(const udo::Call& outline) override {
     live_connection();
     return library_of(outline).wishes_of(outline);
   }
-  bool has_priorities() const override { return true; }
-  bool is_emulated() const override { return connection_->rpc().is_emulated(); }
+
   std::string hardware() const override {
     return concat(connection_->skel(), " on ", connection_->workers(), " HVX units");
   }

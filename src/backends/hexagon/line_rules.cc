@@ -3,7 +3,7 @@
 #include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
 #include "ops/normalization.h"
-#include "ops/wide.h"
+#include "ops/resize.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -64,10 +64,8 @@ void along_lines(ProgramBuilder& builder, const Node& node, const AxisSplit& spl
   regrouping.copy_back(builder, results, to, type);
 }
 
-}  // namespace
-
 void compile_softmax(ProgramBuilder& builder, const Node& node) {
-  const FixedSoftmax softmax = FixedSoftmax::of(builder.graph(), node);
+  const auto& softmax = node.parameters.as<FixedSoftmax>();
   const AxisSplit& split = softmax.split;
   const dsp::Ref input = builder.place_of(node.inputs[0]);
   const dsp::Ref output = builder.place_output(node);
@@ -94,7 +92,7 @@ void compile_softmax(ProgramBuilder& builder, const Node& node) {
 
 void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
   static_assert(WideSoftmax::kFactorBits == dsp::WideSoftmax::kFactorBits);
-  const WideSoftmax softmax = WideSoftmax::of(builder.graph(), node);
+  const auto& softmax = node.parameters.as<WideSoftmax>();
   const AxisSplit& split = softmax.split;
   // A line in one piece pays for two sums over the lanes and a scalar division, which a short one feels.
   const bool goes_across = split.lines() >= kLanes &&
@@ -130,7 +128,7 @@ void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
 
 void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
   static_assert(FixedLayerNorm::kNormalBits == dsp::LayerNorm::kNormalBits);
-  const FixedLayerNorm norm = FixedLayerNorm::of(builder.graph(), node);
+  const auto& norm = node.parameters.as<FixedLayerNorm>();
   dsp::LayerNorm command{.lines = narrow(norm.split.lines()),
                          .length = narrow(norm.split.length),
                          .centres = !norm.fixed_centre,
@@ -156,8 +154,9 @@ void compile_arg_max(ProgramBuilder& builder, const Node& node) {
   const AxisSplit split{lines.outer, lines.length, lines.inner};
   const Type type = builder.graph().input(node, 0).type;
   if (leaves_lanes_empty(split)) lines = Regrouping(split, true).copy_in(builder, lines.input, type);
-  builder.emit(dsp::ArgMax{lines, builder.place_output(node), !node.attributes.flag("largest"),
-                           node.attributes.flag("prefer_last"), type == Type::kUint16});
+  const auto& p = node.parameters.as<TopIndicesParameters>();
+  builder.emit(dsp::ArgMax{lines, builder.place_output(node), !p.finds_largest, p.prefers_last,
+                           type == Type::kUint16});
 }
 
 void compile_gather(ProgramBuilder& builder, const Node& node) {
@@ -169,20 +168,19 @@ void compile_gather(ProgramBuilder& builder, const Node& node) {
 
 void compile_resample(ProgramBuilder& builder, const Node& node) {
   const Graph& graph = builder.graph();
-  const auto& sources = node.attributes.get<Tensor>("sources");
-  const auto weights = lowered_table<int16_t>(node, "weights");
+  const auto& p = node.parameters.as<FixedResampleParameters>();
   const dsp::Ref output = builder.place_output(node);
   dsp::Resample command{.lines = lines_of(builder, node),
-                        .positions = narrow(sources.shape()[0]),
-                        .taps = narrow(sources.shape()[1]),
+                        .positions = narrow(p.positions()),
+                        .taps = narrow(p.taps),
                         .output = output,
                         .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
-                        .rescale = to_dsp(lowered_table<Rescale>(node, "rescale")[0]),
+                        .rescale = to_dsp(p.rescale),
                         .codes = to_dsp(OutputCodes::of(graph, node)),
                         .is_wide = CodeWidths(graph, node).inputs[0]};
   const auto table = builder.add_constant_for<dsp::Resample::Tap>(command, command.table);
   for (size_t i = 0; i < table.size(); ++i) {
-    table[i] = {static_cast<uint16_t>(sources.elements<int64_t>()[i]), weights[i]};
+    table[i] = {static_cast<uint16_t>(p.sources[i]), p.shares[i]};
   }
 
   const AxisSplit split{command.lines.outer, command.lines.length, command.lines.inner};
@@ -192,6 +190,28 @@ void compile_resample(ProgramBuilder& builder, const Node& node) {
   command.output = results.room(builder, graph.output(node).type);
   builder.emit(command);
   results.copy_back(builder, command.output, output, graph.output(node).type);
+}
+
+Refusal needs_short_axis(const Graph& graph, const Node& node) {
+  if (graph.input(node, 0).shape[axis_of(graph, node)] <= dsp::ArgMax::kLongest) return std::nullopt;
+  return concat("its axis is longer than ", dsp::ArgMax::kLongest);
+}
+
+Refusal needs_one_index(const Graph& graph, const Node& node) {
+  const bool finds_one =
+      graph.input(node, 0).holds_codes() && graph.output(node).shape[axis_of(graph, node)] == 1;
+  return finds_one ? needs_short_axis(graph, node) : needs_codes(graph, node);
+}
+
+}  // namespace
+
+Rules line_rules() {
+  return {{Op::kFixedLayerNorm, kHvx, compile_layer_norm},
+          {Op::kFixedResample, kHvx, compile_resample, needs_short_axis},
+          {Op::kFixedSoftmax, kHvx, compile_softmax},
+          {Op::kGather, kHvx, compile_gather},
+          {Op::kTopIndices, kHvx, compile_arg_max, needs_one_index},
+          {Op::kWideSoftmax, kHvx, compile_wide_softmax}};
 }
 
 }  // namespace staffa::hexagon

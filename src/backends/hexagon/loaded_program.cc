@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <utility>
 
-#include "backends/hexagon/resident_buffer.h"
+#include "backends/hexagon/listed_buffer.h"
 #include "backends/hexagon/rules.h"
-#include "backends/hexagon/user_buffer.h"
+
 #include "backends/hexagon/user_library.h"
 #include "base/arithmetic.h"
 #include "base/stopwatch.h"
@@ -41,9 +42,10 @@ class Edge {
       const size_t i = argument_of(slot);
       if (i == 0) continue;
       const RemoteBuffer given{addresses[slot.value], sizes_[i]};
-      pinned_[i] = first_ == Region::kInput ? ResidentBuffer::number_of(connection_, given, deadline) : 0;
-      is_foreign_[i] =
-          pinned_[i] != 0 || (UserBuffer::offer(connection_.rpc(), given) && arrives_in_place(given));
+      const ListedBuffer::Route route =
+          ListedBuffer::route_for(connection_, given, first_ == Region::kInput, deadline);
+      pinned_[i] = route.pinned;
+      is_foreign_[i] = route.pinned != 0 || (route.is_argument && arrives_in_place(given));
       arguments_[i] = pinned_[i] != 0 ? RemoteBuffer{} : given;
       if (!is_foreign_[i] && is_weights_[i]) make_room(i);
     }
@@ -134,6 +136,13 @@ class LoadedProgram : public Executable {
     });
     dsp::LoadRequest request{mapped_constants_.emplace(connection, constants_).for_skel(),
                              mapped_arena_.emplace(connection, arena_).for_skel()};
+    program_.weights.upload(connection.rpc());
+    for (uint32_t i = 0; i < program_.weights.buffers().size(); ++i) {
+      WeightBuffer* buffer = program_.weights.buffers()[i].get();
+      if (buffer == nullptr) continue;
+      program_.region_bytes[dsp::index_of(dsp::weight_region(i))] = buffer->bytes();
+      request.weights[i] = mapped_weights_.emplace_back(*buffer, connection).for_skel();
+    }
     std::ranges::copy(program_.region_bytes, request.region_bytes);
     const auto commands = std::as_bytes(std::span(program_.commands));
     const dsp::Reply reply = connection.call(
@@ -167,7 +176,8 @@ class LoadedProgram : public Executable {
   }
 
   int64_t memory_bytes() const override {
-    return int64_t{constants_.bytes()} + arena_.bytes() + inputs_.memory_bytes() + outputs_.memory_bytes();
+    return program_.weights.bytes() + constants_.bytes() + arena_.bytes() + inputs_.memory_bytes() +
+           outputs_.memory_bytes();
   }
 
  private:
@@ -202,10 +212,10 @@ class LoadedProgram : public Executable {
                    [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
     }
     if (reply.status == dsp::Status::kUserFault && culprit < nodes_.size() &&
-        nodes_[culprit].call != nullptr) {
+        nodes_[culprit].op == Op::kUdoCall) {
       const Node& node = nodes_[culprit];
-      with_context([&] { return describe(node) + ": " + node.call->label(); },
-                   [&] { fail_for(reply.user_fault, *node.call); });
+      with_context([&] { return describe(node) + ": " + udo::call_of(node)->label(); },
+                   [&] { fail_for(reply.user_fault, *udo::call_of(node)); });
     }
     require_ok(reply);
   }
@@ -220,6 +230,7 @@ class LoadedProgram : public Executable {
   SharedBuffer arena_;
   std::optional<Mapping> mapped_constants_;
   std::optional<Mapping> mapped_arena_;
+  std::deque<WeightBuffer::Reader> mapped_weights_;
   Edge inputs_;
   Edge outputs_;
   uint32_t number_ = 0;

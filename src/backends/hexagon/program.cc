@@ -31,21 +31,16 @@ std::optional<int64_t> offset_as_view(const Graph& graph, const Node& node) {
   return is_view ? std::optional(offset) : std::nullopt;
 }
 
-ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, const Target& target)
+ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, const Target& target, WeightStore& store)
     : graph_(subgraph.graph),
       nodes_(subgraph.nodes),
       target_(target),
-      uses_(graph_.count_uses()),
-      readers_(graph_.values.size(), -1),
-      writers_(readers_),
-      fused_(nodes_.size()),
-      last_uses_(last_uses(graph_, subgraph.nodes)) {
+      matcher_(graph_, nodes_),
+      last_uses_(last_uses(graph_, subgraph.nodes)),
+      program_{ProgramWeights(store)} {
   for (int64_t index = std::ssize(nodes_); index-- > 0;) {
     const Node& node = nodes_[index];
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue) readers_[id] = index;
-    }
-    for (const ValueId id : node.outputs) writers_[id] = index;
+
     int64_t& last = last_uses_[node.inputs[0]];
     if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
   }
@@ -60,8 +55,9 @@ std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
   int64_t end = 0;
   uint32_t regions = 1;
   const auto is_weights = [&](ValueId id) {
-    return readers_[id] >= 0 && nodes_[readers_[id]].op == "PackedMatMul" &&
-           nodes_[readers_[id]].inputs[1] == id;
+    return std::ranges::any_of(matcher_.uses().readers(id), [&](int64_t reader) {
+      return graph_.nodes[reader].op == Op::kPackedMatMul && graph_.nodes[reader].inputs[1] == id;
+    });
   };
   std::ranges::stable_partition(values, is_weights);
   for (const ValueId id : values) {
@@ -96,15 +92,20 @@ dsp::Ref ProgramBuilder::place_of(ValueId id) {
   if (const PlacedTensor* placed = find(id, Format::kDense)) return placed->start;
   const Value& value = graph_.values[id];
   if (!value.constant) fail(Status::kInternal, "tensor ", quote(value.name), " has no place on the DSP");
-  return record(id, {Format::kDense, add_constant(value.constant->bytes())}).start;
+  // A small one is more likely a factor or an index than weights, and is not worth a shared buffer.
+  constexpr int64_t kLeastWeights = 4096;
+  return record(id, {Format::kDense, value.bytes() >= kLeastWeights ? add_weights(*value.constant)
+                                                                    : add_constant(value.constant->bytes())})
+      .start;
 }
 
 dsp::Ref ProgramBuilder::place_in_arena(ValueId id, Format format, int64_t bytes) {
   return record(id, {format, in_arena(bytes, std::max(last_uses_[id], step()))}).start;
 }
 
-const Node* ProgramBuilder::sole_reader(ValueId id) const {
-  return uses_[id] == 1 && readers_[id] >= 0 ? &nodes_[readers_[id]] : nullptr;
+bool ProgramBuilder::is_read_here(ValueId id) const {
+  return std::ranges::any_of(matcher_.uses().readers(id),
+                             [&](int64_t reader) { return matcher_.covers(graph_.nodes[reader]); });
 }
 
 PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
@@ -112,8 +113,8 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   for (const Format format : {Format::kDense, Format::kInConcat}) {
     if (const PlacedTensor* placed = find(id, format)) return *placed;
   }
-  if (const Node* reader = sole_reader(id);
-      reader != nullptr && reader->op == "Concat" && row_bytes > 0 && graph_.values[id].holds_codes()) {
+  if (const Node* reader = matcher_.sole_reader(id);
+      reader != nullptr && reader->op == Op::kConcat && row_bytes > 0 && graph_.values[id].holds_codes()) {
     const ConcatRows concat = ConcatRows::of(graph_, *reader);
     const auto own =
         concat.row_bytes.begin() + (std::ranges::find(reader->inputs, id) - reader->inputs.begin());
@@ -130,40 +131,35 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
 dsp::Ref ProgramBuilder::place_result(const Node& node) {
   const ValueId id = node.outputs[0];
   const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-  return slot == program_.outputs.end() || readers_[id] >= 0
-             ? place_output(node)
-             : record(id, {Format::kDense, slot->place}).start;
+  return slot == program_.outputs.end() || is_read_here(id) ? place_output(node)
+                                                            : record(id, {Format::kDense, slot->place}).start;
 }
 
 Fusion ProgramBuilder::fuse_readers(const Node& node) {
-  Fusion fusion{&node};
-  const auto take = [&](const Node* reader) {
-    fuse(*reader);
-    fusion.last = reader;
-    return sole_reader(reader->outputs[0]);
+  Chain chain(matcher_, node);
+  dsp::Epilogue epilogue{};
+  if (chain.extend_if([](const Node& next) { return next.op == Op::kLookup; }))
+    epilogue = {.looks_up = 1,
+                .table = add_constant(std::as_bytes(std::span(chain.last().parameters.as<Lookup>().table)))};
+  const auto is_ready = [&](ValueId id) {
+    if (id == chain.last().outputs[0]) return true;
+    // A Concat has its place before it has all of its parts.
+    const int64_t index = matcher_.uses().producer(id);
+    const Node* writer = index >= 0 ? &graph_.nodes[index] : nullptr;
+    return find(id, Format::kDense) != nullptr &&
+           (writer == nullptr || writer < &node || matcher_.is_taken(*writer));
   };
-  const Node* reader = sole_reader(node.outputs[0]);
-  if (reader != nullptr && reader->op == "Lookup") {
-    fusion.epilogue = {.looks_up = 1, .table = add_constant(lowered_table<std::byte>(*reader, "table"))};
-    reader = take(reader);
+  if (chain.extend_if([&](const Node& next) {
+        return next.op == Op::kFixedAdd && graph_.input(next, 0).shape == graph_.input(next, 1).shape &&
+               std::ranges::all_of(next.inputs, is_ready);
+      })) {
+    epilogue.adds = 1;
+    epilogue.residual = place_of(chain.last().inputs[chain.other_input()]);
+    epilogue.sum = to_dsp(chain.last().parameters.as<FixedAdd>());
+    if (chain.other_input() == 0) std::swap(epilogue.sum.a_multiplier, epilogue.sum.b_multiplier);
   }
-  if (reader == nullptr || reader->op != "FixedAdd" ||
-      graph_.input(*reader, 0).shape != graph_.input(*reader, 1).shape) {
-    return fusion;
-  }
-  const bool comes_first = reader->inputs[0] == fusion.last->outputs[0];
-  const ValueId residual = reader->inputs[comes_first ? 1 : 0];
-  // A Concat has its place before it has all of its parts.
-  const PlacedTensor* placed = find(residual, Format::kDense);
-  const bool is_written = placed != nullptr && (writers_[residual] < step() || fused_[writers_[residual]]);
-  if (!is_written) return fusion;
-  dsp::Epilogue& epilogue = fusion.epilogue;
-  epilogue.adds = 1;
-  epilogue.residual = placed->start;
-  epilogue.sum = to_dsp(FixedAdd::of(graph_, *reader));
-  if (!comes_first) std::swap(epilogue.sum.a_multiplier, epilogue.sum.b_multiplier);
-  take(reader);
-  return fusion;
+  matcher_.take(chain.nodes());
+  return {&chain.last(), epilogue};
 }
 
 void ProgramBuilder::emit(dsp::Command command) {
@@ -233,6 +229,27 @@ dsp::Ref ProgramBuilder::add_constant(std::span<const std::byte> bytes) {
   dsp::Ref place{};
   std::ranges::copy(bytes, add_constant<std::byte>(std::ssize(bytes), place).begin());
   return place;
+}
+
+dsp::Ref ProgramBuilder::add_weights(const WeightStore::Key& key, int64_t bytes,
+                                     const std::function<void(std::span<std::byte>)>& pack) {
+  const dsp::Ref start = program_.weights.place(key, bytes, pack);
+  return add_block(start.region, start.offset, bytes);
+}
+
+dsp::Ref ProgramBuilder::add_weights(const Node& layer, const Ints& layout, int64_t bytes,
+                                     const std::function<void(std::span<std::byte>)>& pack) {
+  return add_weights(program_.weights.store().key_of(graph_, layer, layout), bytes, pack);
+}
+
+bool ProgramBuilder::has_weights(const Node& layer, const Ints& layout) const {
+  WeightStore& store = program_.weights.store();
+  return store.find<void>(store.key_of(graph_, layer, layout)) != nullptr;
+}
+
+dsp::Ref ProgramBuilder::add_weights(const Tensor& weights) {
+  return add_weights(program_.weights.store().key_of(weights), std::ssize(weights.bytes()),
+                     [&](std::span<std::byte> bytes) { std::ranges::copy(weights.bytes(), bytes.begin()); });
 }
 
 // Later commands may read a result, and the output region cannot be read, so results are copied there.

@@ -3,7 +3,9 @@
 
 #include "backends/backend.h"
 #include "backends/hexagon/target.h"
+#include "backends/hexagon/weights.h"
 #include "base/arena_layout.h"
+#include "passes/matcher.h"
 #include "protocol/calls.h"
 
 namespace staffa::hexagon {
@@ -18,9 +20,10 @@ struct Program {
     bool is_weights = false;  // Packed ones, which get a region of their own first.
   };
 
+  ProgramWeights weights;
   std::vector<dsp::Command> commands;
-  std::vector<uint32_t> node_ends;  // For each node, the index after its last command.
-  std::vector<std::byte> constants;
+  std::vector<uint32_t> node_ends;   // For each node, the index after its last command.
+  std::vector<std::byte> constants;  // Biases, tables and the like, which are its own.
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   uint32_t region_bytes[dsp::kRegionCount] = {};
@@ -49,7 +52,7 @@ struct Fusion {
 // What the rule for one node uses to write its commands.
 class ProgramBuilder {
  public:
-  ProgramBuilder(const Subgraph& subgraph, const Target& target);
+  ProgramBuilder(const Subgraph& subgraph, const Target& target, WeightStore& store);
 
   const Graph& graph() const { return graph_; }
   const Target& target() const { return target_; }
@@ -73,11 +76,8 @@ class ProgramBuilder {
   }
   // Takes over a table and a sum that alone read the node's output. They then need no rule of their own.
   Fusion fuse_readers(const Node& node);
-  // Null unless one node of the subgraph, and nothing else, reads the value.
-  const Node* sole_reader(ValueId id) const;
-  // Takes over a later node, which then needs no rule of its own.
-  void fuse(const Node& node) { fused_[&node - nodes_.data()] = true; }
-  bool is_fused() const { return fused_[step()]; }
+  // A rule may `take` later nodes, which then need no rule of their own.
+  Matcher& matcher() { return matcher_; }
   // The most for each worker that fits VTCM, which a program gets whole or not at all.
   int64_t fast_memory_limit() const;
   // Memory that lasts until the node ends.
@@ -90,13 +90,22 @@ class ProgramBuilder {
     return {reinterpret_cast<T*>(&program_.constants[place.offset]), static_cast<size_t>(count)};
   }
   dsp::Ref add_constant(std::span<const std::byte> bytes);
-  // The same, of the size that `command` reads at `field`, which is one of its members.
+  // The size that `command` reads at `field`, which is one of its members.
+  int64_t bytes_for(const auto& command, const dsp::Ref& field) const {
+    return bytes_at(
+        command, reinterpret_cast<const std::byte*>(&field) - reinterpret_cast<const std::byte*>(&command));
+  }
   template <typename T>
   std::span<T> add_constant_for(const auto& command, dsp::Ref& field) {
-    const auto offset =
-        reinterpret_cast<const std::byte*>(&field) - reinterpret_cast<const std::byte*>(&command);
-    return add_constant<T>(bytes_at(command, offset) / int64_t{sizeof(T)}, field);
+    return add_constant<T>(bytes_for(command, field) / int64_t{sizeof(T)}, field);
   }
+
+  // A layer's weights, which `pack` writes unless the model's store has them for the same `layout`.
+  dsp::Ref add_weights(const Node& layer, const Ints& layout, int64_t bytes,
+                       const std::function<void(std::span<std::byte>)>& pack);
+  bool has_weights(const Node& layer, const Ints& layout) const;
+  // Weights that the DSP reads as they are.
+  dsp::Ref add_weights(const Tensor& weights);
 
   // Gives the command its working memory. Fails if it reaches outside the memory that was made for it.
   void emit(dsp::Command command);
@@ -124,6 +133,9 @@ class ProgramBuilder {
   bool lies_in_a_block(dsp::Ref start, int64_t bytes) const;
   int64_t bytes_at(const dsp::Command& command, int64_t field) const;
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
+  dsp::Ref add_weights(const WeightStore::Key& key, int64_t bytes,
+                       const std::function<void(std::span<std::byte>)>& pack);
+  bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
                                      dsp::Region first);
@@ -132,10 +144,7 @@ class ProgramBuilder {
   const Graph& graph_;
   std::span<const Node> nodes_;
   Target target_;
-  std::vector<int> uses_;
-  std::vector<int64_t> readers_;  // For each value, the step of one of its readers.
-  std::vector<int64_t> writers_;
-  std::vector<bool> fused_;
+  Matcher matcher_;
   std::vector<int64_t> last_uses_;
   std::map<std::pair<ValueId, Format>, PlacedTensor> placed_;
   std::map<std::pair<dsp::Region, int64_t>, Block> blocks_;  // By their starts.

@@ -1,53 +1,33 @@
 #include "backends/hexagon/resident_buffer.h"
 
-#include <map>
-#include <mutex>
-
 #include "backends/hexagon/program.h"
 
 namespace staffa::hexagon {
-namespace {
 
-struct Residents {
-  std::mutex mutex;
-  std::map<const void*, ResidentBuffer*> by_start;
-};
-
-// A forked child finds none of its parent's, and copies them like any other memory.
-Residents& residents() { return per_process<Residents>(); }
-
-}  // namespace
-
-ResidentBuffer::ResidentBuffer(int64_t bytes) : memory_(FastRpc::open(), narrow(bytes + dsp::kSlackBytes)) {
-  const std::scoped_lock lock(residents().mutex);
-  residents().by_start[memory_.data()] = this;
+ResidentBuffer::ResidentBuffer(int64_t bytes, const std::function<void(std::byte*)>& fill)
+    : shared_(FastRpc::open(), narrow(bytes + dsp::kSlackBytes)) {
+  shared_.access(fill);
+  enlist({shared_.data(), shared_.bytes()}, false);
 }
 
 ResidentBuffer::~ResidentBuffer() {
-  {
-    const std::scoped_lock lock(residents().mutex);
-    residents().by_start.erase(memory_.data());
-  }
+  delist();
   if (number_ != 0) connection_->give_back(dsp::Method::kUnpin, number_);
 }
 
-uint32_t ResidentBuffer::number_of(Connection& connection, const RemoteBuffer& region,
-                                   const Deadline& deadline) {
-  const std::scoped_lock lock(residents().mutex);
-  const auto found = residents().by_start.find(region.data);
-  if (found == residents().by_start.end() || found->second->memory_.bytes() < region.bytes) return 0;
-  ResidentBuffer& buffer = *found->second;
+ListedBuffer::Route ResidentBuffer::route(Connection& connection, const RemoteBuffer& region, bool is_input,
+                                          const Deadline& deadline) {
+  if (!is_input || region.data != data()) return {};
   // A lost connection must not take the buffer from the live one. Its call fails anyway.
-  if (!connection.is_lost() && (buffer.number_ == 0 || buffer.connection_.get() != &connection))
-    buffer.pin(connection, deadline);
-  return buffer.number_;
+  if (!connection.is_lost() && (number_ == 0 || connection_.get() != &connection)) pin(connection, deadline);
+  return {.pinned = number_};
 }
 
 void ResidentBuffer::pin(Connection& connection, const Deadline& deadline) {
   number_ = 0;
   mapping_.reset();
   connection_ = connection.shared_from_this();
-  const dsp::PinRequest request{mapping_.emplace(connection, memory_).for_skel(), memory_.bytes()};
+  const dsp::PinRequest request{mapping_.emplace(connection, shared_).for_skel(), shared_.bytes()};
   const dsp::Reply reply = connection.call(dsp::Method::kPin, {{&request, sizeof(request)}}, {}, deadline);
   if (reply.status == dsp::Status::kNoMemory)
     fail(Status::kOutOfMemory, "the DSP holds at most ", dsp::kMaxPinned, " packed matrices");

@@ -8,11 +8,32 @@ namespace staffa::hexagon {
 using Compile = void (*)(ProgramBuilder& builder, const Node& node);
 using Refusal = std::optional<std::string>;
 
-struct RuleChoice {
-  // Null when the operator has no rule. It may be set beside a refusal: a Dequantize is never worth a place
-  // of its own on the DSP, but a user-defined operator brings it there.
+Refusal needs_codes(const Graph& graph, const Node& node);
+Refusal needs_floats(const Graph& graph, const Node& node);
+
+struct Rule {
+  std::optional<Op> op;
+  Tier tier;
   Compile compile;
-  Refusal refusal;
+  Refusal (*refusal)(const Graph& graph, const Node& node) = needs_codes;
+  Verdict::Aptness aptness = Verdict::kTakes;
+};
+
+// Stands for every operator whose output is an alias or a strided copy of its input.
+constexpr std::optional<Op> kAnyMove;
+
+// Each file of rules lists its own.
+using Rules = std::vector<Rule>;
+Rules basic_rules();
+Rules conv_rules();
+Rules curve_rules();
+Rules line_rules();
+Rules wide_rules();
+Rules float_rules();
+
+struct RuleChoice {
+  Compile compile;  // Null with a refusal.
+  Verdict verdict;
 };
 
 RuleChoice choose_rule(const Target& target, const Graph& graph, const Node& node);

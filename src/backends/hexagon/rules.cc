@@ -15,8 +15,6 @@ uint32_t output_count(const ProgramBuilder& builder, const Node& node) {
   return narrow(builder.graph().output(node).bytes());
 }
 
-}  // namespace
-
 void compile_move(ProgramBuilder& builder, const Node& node) {
   if (const std::optional<int64_t> offset = offset_as_view(builder.graph(), node)) {
     return builder.alias_output(node, *offset);
@@ -74,12 +72,12 @@ void compile_average_pool(ProgramBuilder& builder, const Node& node) {
 void compile_add(ProgramBuilder& builder, const Node& node) {
   builder.emit(dsp::Add{operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
                         builder.place_output(node), output_count(builder, node),
-                        to_dsp(FixedAdd::of(builder.graph(), node))});
+                        to_dsp(node.parameters.as<FixedAdd>())});
 }
 
 void compile_multiply(ProgramBuilder& builder, const Node& node) {
   if (CodeWidths(builder.graph(), node).any()) return compile_wide_multiply(builder, node);
-  const FixedMul mul = FixedMul::of(builder.graph(), node);
+  const auto& mul = node.parameters.as<FixedMul>();
   builder.emit(dsp::Multiply{operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
                              builder.place_output(node), output_count(builder, node), mul.a_zero_point,
                              mul.b_zero_point, to_dsp(mul.rescale), mul.positive.has_value(),
@@ -88,9 +86,32 @@ void compile_multiply(ProgramBuilder& builder, const Node& node) {
 
 void compile_lookup(ProgramBuilder& builder, const Node& node) {
   builder.emit(dsp::Lookup{builder.place_of(node.inputs[0]),
-                           builder.add_constant(lowered_table<std::byte>(node, "table")),
+                           builder.add_constant(std::as_bytes(std::span(node.parameters.as<Lookup>().table))),
                            builder.place_output(node), output_count(builder, node)});
 }
+
+Refusal needs_forward_strides(const Graph& graph, const Node& node) {
+  const auto source = operator_of(node).source;
+  const auto is_negative = [](int64_t stride) { return stride < 0; };
+  if (source == nullptr || std::ranges::none_of(source(graph, node).strides, is_negative))
+    return std::nullopt;
+  return "the DSP does not copy backwards";
+}
+
+Refusal needs_codes_or_places(const Graph& graph, const Node& node) {
+  if (operator_of(node).is_alias && graph.output(node).type == Type::kInt64 &&
+      graph.input(node, 0).type == Type::kInt64)
+    return std::nullopt;
+  const Refusal refusal = needs_codes(graph, node);
+  return refusal ? refusal : needs_forward_strides(graph, node);
+}
+
+Refusal needs_floats_or_alias(const Graph& graph, const Node& node) {
+  const Refusal refusal = operator_of(node).is_alias ? std::nullopt : needs_floats(graph, node);
+  return refusal ? refusal : needs_forward_strides(graph, node);
+}
+
+}  // namespace
 
 dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted) {
   if (element_count(shape) == element_count(wanted)) return builder.place_of(id);
@@ -104,6 +125,17 @@ dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, cons
 dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index) {
   return broadcast(builder, node.inputs[index], builder.graph().input(node, index).shape,
                    builder.graph().output(node).shape);
+}
+
+Rules basic_rules() {
+  return {{kAnyMove, kHvx, compile_move, needs_codes_or_places},
+          {kAnyMove, kHvx, compile_move, needs_floats_or_alias, Verdict::kReluctant},
+          {Op::kConcat, kHvx, compile_concat},
+          {Op::kFixedAdd, kHvx, compile_add},
+          {Op::kFixedAveragePool, kHvx, compile_average_pool},
+          {Op::kFixedMul, kHvx, compile_multiply},
+          {Op::kLookup, kHvx, compile_lookup},
+          {Op::kMaxPool, kHvx, compile_max_pool}};
 }
 
 }  // namespace staffa::hexagon

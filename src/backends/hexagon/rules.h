@@ -1,7 +1,9 @@
-// How each operator becomes DSP commands.
+// What the rules that turn operators into DSP commands have in common.
 #pragma once
 
-#include "backends/hexagon/program.h"
+#include <numeric>
+
+#include "backends/hexagon/rule_table.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/window.h"
@@ -12,36 +14,6 @@ constexpr int64_t kVector = dsp::kVectorBytes;
 constexpr int64_t kLanes = dsp::kWordLanes;
 constexpr int64_t kChunk = dsp::kHalfLanes;
 
-// `rule_table.cc` says which of these a node gets.
-void compile_move(ProgramBuilder& builder, const Node& node);
-void compile_concat(ProgramBuilder& builder, const Node& node);
-void compile_max_pool(ProgramBuilder& builder, const Node& node);
-void compile_average_pool(ProgramBuilder& builder, const Node& node);
-void compile_add(ProgramBuilder& builder, const Node& node);
-void compile_multiply(ProgramBuilder& builder, const Node& node);
-void compile_lookup(ProgramBuilder& builder, const Node& node);
-void compile_conv(ProgramBuilder& builder, const Node& node);
-void compile_softmax(ProgramBuilder& builder, const Node& node);
-void compile_arg_max(ProgramBuilder& builder, const Node& node);
-void compile_gather(ProgramBuilder& builder, const Node& node);
-void compile_resample(ProgramBuilder& builder, const Node& node);
-void compile_matmul(ProgramBuilder& builder, const Node& node);
-void compile_wide_add(ProgramBuilder& builder, const Node& node);
-void compile_wide_multiply(ProgramBuilder& builder, const Node& node);
-void compile_wide_lookup(ProgramBuilder& builder, const Node& node);
-void compile_curve(ProgramBuilder& builder, const Node& node);
-void compile_scale_channels(ProgramBuilder& builder, const Node& node);
-void compile_whole_lookup(ProgramBuilder& builder, const Node& node);
-void compile_wide_softmax(ProgramBuilder& builder, const Node& node);
-void compile_layer_norm(ProgramBuilder& builder, const Node& node);
-void compile_float_pairs(ProgramBuilder& builder, const Node& node);
-void compile_gate(ProgramBuilder& builder, const Node& node);
-void compile_rms_norm(ProgramBuilder& builder, const Node& node);
-void compile_packed_product(ProgramBuilder& builder, const Node& node);
-
-// Whether a LayerNorm on float32 is one that `compile_rms_norm` can do.
-bool is_rms_norm(const Graph& graph, const Node& node);
-
 // The place of a value, copied out to `wanted` if its own `shape` only broadcasts to that.
 dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted);
 dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index);
@@ -49,6 +21,15 @@ dsp::Operand operand_at(dsp::Ref place, const Value& value);
 
 // Where the word for a place in a chunk lies: the even places come first.
 constexpr int64_t word_of(int64_t place) { return place % 2 * dsp::kWordLanes + place / 2; }
+
+void compile_wide_multiply(ProgramBuilder& builder, const Node& node);
+
+// A depthwise kernel lays a group of pixels along the lanes. Its weights are packed for the largest group, of
+// which those for any other are a prefix, so they serve every width of image. A group that ends with a vector
+// cannot be bettered by a larger one.
+inline int64_t largest_group(int64_t channels, int64_t lanes, int64_t most_vectors) {
+  return std::clamp<int64_t>(most_vectors * lanes / channels, 1, lanes / std::gcd(channels, lanes));
+}
 
 // A depthwise convolution, or an average that has one divisor.
 struct DepthwiseLayer {

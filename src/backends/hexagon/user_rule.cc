@@ -91,26 +91,15 @@ std::vector<std::byte> describe_call(const udo::Call& call, uint32_t library,
   return bytes;
 }
 
-void compile_floats(ProgramBuilder& builder, const Node& node) {
-  const bool encodes = node.op == "Quantize";
-  const Value& coded = encodes ? builder.graph().output(node) : builder.graph().input(node, 0);
-  const Encoding& encoding = encoding_of(coded);
-  const dsp::Ref input = builder.place_of(node.inputs[0]);
-  const dsp::Ref output = builder.place_output(node);
-  builder.emit(dsp::Floats{encodes ? output : input, encodes ? input : output,
-                           narrow(element_count(coded.shape)), encoding.is_wide(), encodes, encoding.scale(),
-                           1 / encoding.scale(), encoding.zero_point()});
-}
-
 void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t library) {
   std::vector<dsp::UserTensor> tensors;
-  for (const udo::Form& form : node.call->inputs) {
+  for (const udo::Form& form : udo::call_of(node)->inputs) {
     dsp::UserTensor& tensor = tensors.emplace_back();
     if (form.is_absent()) continue;
     tensor.elements = lasting_place(builder, node.inputs[form.index], form.bytes());
     add_tiles(builder, form, false, tensor);
   }
-  for (const udo::Form& form : node.call->outputs) {
+  for (const udo::Form& form : udo::call_of(node)->outputs) {
     dsp::UserTensor& tensor = tensors.emplace_back();
     if (form.is_absent()) continue;
     tensor.elements = builder.place_apart(node.outputs[form.index]);
@@ -121,7 +110,7 @@ void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t libra
     tensor.size_count = narrow(std::ssize(form.shape));
     tensor.sizes = builder.place_apart(node.outputs[form.sizes_output]);
   }
-  const std::vector<std::byte> description = describe_call(*node.call, library, std::move(tensors));
+  const std::vector<std::byte> description = describe_call(*udo::call_of(node), library, std::move(tensors));
   builder.emit(dsp::UserCall{builder.add_constant(description), narrow(std::ssize(description))});
 }
 

@@ -9,8 +9,6 @@ namespace staffa::hexagon {
 std::vector<std::byte> describe_call(const udo::Call& call, uint32_t library,
                                      std::vector<dsp::UserTensor> tensors);
 
-// A Quantize or Dequantize beside it.
-void compile_floats(ProgramBuilder& builder, const Node& node);
 void compile_user_call(ProgramBuilder& builder, const Node& node, uint32_t library);
 
 }  // namespace staffa::hexagon

@@ -19,44 +19,31 @@ dsp::Operand like_output(ProgramBuilder& builder, const Node& node, size_t index
   return operand_at(operand_like_output(builder, node, index), builder.graph().input(node, index));
 }
 
+constexpr int64_t kMostGroupChunks = 8;
+
 // The number of pixels that fills the most lanes, with the fewest constants.
 int64_t wide_group(const Window& window) {
   const auto chunks = [&](int64_t pixels) {
-    constexpr int64_t kMostChunks = 8;
     const int64_t each = ceil_div(pixels * window.channels, kChunk);
-    return each > kMostChunks && pixels > 1 ? INT64_MAX : each * ceil_div(window.columns.out, pixels) + each;
+    return each * ceil_div(window.columns.out, pixels) + each;
   };
   int64_t best = 1;
-  for (int64_t pixels = 2; window.columns.stride == 1 && pixels <= std::min(window.columns.out, kChunk);
-       ++pixels) {
+  const int64_t most = std::min(window.columns.out, largest_group(window.channels, kChunk, kMostGroupChunks));
+  for (int64_t pixels = 2; window.columns.stride == 1 && pixels <= most; ++pixels) {
     if (chunks(pixels) < chunks(best)) best = pixels;
   }
   return best;
 }
 
-}  // namespace
-
-dsp::Operand operand_at(dsp::Ref place, const Value& value) {
-  return {place, encoding_of(value).is_wide(), encoding_of(value).zero_point()};
-}
-
 void compile_wide_add(ProgramBuilder& builder, const Node& node) {
-  const WideAdd add = WideAdd::of(builder.graph(), node);
+  const auto& add = node.parameters.as<WideAdd>();
   builder.emit(dsp::WideAdd{like_output(builder, node, 0), like_output(builder, node, 1),
                             builder.place_output(node), output_codes(builder, node), add.a_multiplier,
                             add.b_multiplier, add.shift, to_dsp(add.output)});
 }
 
-void compile_wide_multiply(ProgramBuilder& builder, const Node& node) {
-  const FixedMul mul = FixedMul::of(builder.graph(), node);
-  builder.emit(dsp::WideMultiply{like_output(builder, node, 0), like_output(builder, node, 1),
-                                 builder.place_output(node), output_codes(builder, node), to_dsp(mul.rescale),
-                                 mul.positive.has_value(), to_dsp(mul.positive.value_or(mul.rescale)),
-                                 to_dsp(mul.output)});
-}
-
 void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
-  const WideLookup lookup = WideLookup::of(builder.graph(), node);
+  const auto& lookup = node.parameters.as<WideLookup>();
   dsp::WideLookup command{
       .input = operand_at(builder.place_of(node.inputs[0]), builder.graph().input(node, 0)),
       .output = builder.place_output(node),
@@ -99,6 +86,20 @@ void compile_matmul(ProgramBuilder& builder, const Node& node) {
                            .codes = to_dsp(matmul.output)});
 }
 
+}  // namespace
+
+dsp::Operand operand_at(dsp::Ref place, const Value& value) {
+  return {place, encoding_of(value).is_wide(), encoding_of(value).zero_point()};
+}
+
+void compile_wide_multiply(ProgramBuilder& builder, const Node& node) {
+  const auto& mul = node.parameters.as<FixedMul>();
+  builder.emit(dsp::WideMultiply{like_output(builder, node, 0), like_output(builder, node, 1),
+                                 builder.place_output(node), output_codes(builder, node), to_dsp(mul.rescale),
+                                 mul.positive.has_value(), to_dsp(mul.positive.value_or(mul.rescale)),
+                                 to_dsp(mul.output)});
+}
+
 void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
   const Window& window = conv.shape.window;
   const int64_t taps = window.taps();
@@ -111,9 +112,11 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
                              .has_shifts = std::ranges::any_of(conv.rescale, &Rescale::shift),
                              .codes = to_dsp(conv.output),
                              .wide_weights = planes > 1};
-  const int64_t group = command.group_pixels * window.channels;
+  dsp::WideDepthwise largest = command;
+  largest.group_pixels = narrow(largest_group(window.channels, kChunk, kMostGroupChunks));
+  const int64_t group = largest.group_pixels * window.channels;
   const int64_t plane_bytes = (dsp::WideDepthwise::kChannelVectors + taps) * dsp::kVectorBytes;
-  const auto constants = builder.add_constant_for<std::byte>(command, command.constants);
+  std::vector<std::byte> constants(builder.bytes_for(largest, largest.constants));
   for (int64_t place = 0; place < group; ++place) {
     const int64_t c = place % window.channels;
     for (int64_t plane = 0; plane < planes; ++plane) {
@@ -131,7 +134,14 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
       }
     }
   }
+  command.constants = builder.add_weights(Tensor::from(Type::kUint8, {std::ssize(constants)}, constants));
   builder.emit(command);
+}
+
+Rules wide_rules() {
+  return {{Op::kFixedMatMul, kHvx, compile_matmul},
+          {Op::kWideAdd, kHvx, compile_wide_add},
+          {Op::kWideLookup, kHvx, compile_wide_lookup}};
 }
 
 }  // namespace staffa::hexagon

@@ -5,7 +5,8 @@
 #include "backends/opencl/rules.h"
 #include "backends/opencl/storage.h"
 #include "base/strided.h"
-#include "ops/clamp.h"
+#include "ops/conv.h"
+#include "passes/matcher.h"
 
 namespace staffa::opencl {
 namespace {
@@ -21,43 +22,37 @@ bool can_follow(const Graph& graph, const Node& before, const Node& node) {
 }
 
 void append_limits(Finish& finish, const Node& node) {
-  if (!operator_of(node).takes_clamp || (is_elementwise(node) && !Clamp::is_on(node))) return;
-  finish.append({"Clip", {Own(), Clamp::of(node).low, Clamp::of(node).high}});
+  if (!operator_of(node).takes_clamp || (is_elementwise(node) && !node.limits)) return;
+  finish.append({"Clip", {Own(), node.clamp().low, node.clamp().high}});
 }
 
 }  // namespace
 
-Builder::Builder(const Subgraph& subgraph, const Target& target)
-    : subgraph_(subgraph), target_(target), storage_(choose_storage(subgraph, target)) {
+Builder::Builder(const Subgraph& subgraph, const Target& target, const WeightStore& store)
+    : subgraph_(subgraph), target_(target), store_(store), storage_(choose_storage(subgraph, target)) {
   schedule_.spare = Schedule::kWidestTile;
   schedule_.image_texels = target.image_texels;
   schedule_.methods.resize(subgraph.nodes.size());
   for (const Node& node : subgraph.nodes) {
-    if (node.op != "Conv") continue;
-    const int64_t depth = graph().input(node, 1).shape[1];
+    if (!is_one_of(node.op, Op::kConv, Op::kBlockMatMul)) continue;
+    const int64_t depth = ConvShape::of(graph(), node).group_inputs();
     schedule_.spare = std::max(schedule_.spare, round_up(depth, Schedule::kWidestTile));
   }
 }
 
 // A chain is listed at its last node, since only then are all its operands there.
 std::vector<std::vector<const Node*>> Builder::find_chains() const {
-  const std::vector<int> uses = graph().count_uses();
+  Matcher matcher(graph(), subgraph_.nodes);
   std::vector<std::vector<const Node*>> chains(subgraph_.nodes.size());
-  std::map<ValueId, size_t> open_ends;
-  for (size_t i = 0; i < chains.size(); ++i) {
-    const Node& node = subgraph_.nodes[i];
-    for (const ValueId id : node.inputs) {
-      const auto end = open_ends.find(id);
-      if (end == open_ends.end() || !can_follow(graph(), subgraph_.nodes[end->second], node)) continue;
-      chains[i].swap(chains[end->second]);
-      break;
-    }
-    chains[i].push_back(&node);
-    const Node& head = *chains[i].front();
-    if (uses[node.outputs[0]] == 1 && chains[i].size() < kLongestChain && head.op != "Concat" &&
-        head.call == nullptr && !operator_of(head).is_alias && !writes_nothing(graph(), node)) {
-      open_ends[node.outputs[0]] = i;
-    }
+  for (const Node& head : subgraph_.nodes) {
+    if (matcher.is_taken(head)) continue;
+    Chain chain(matcher, head);
+    const auto fits = [&](const Node& next) { return can_follow(graph(), chain.last(), next); };
+    bool is_open = !is_one_of(head.op, Op::kConcat, Op::kUdoCall) && !operator_of(head).is_alias &&
+                   !writes_nothing(graph(), head);
+    while (is_open && chain.nodes().size() < kLongestChain) is_open = chain.extend_if(fits);
+    matcher.take(chain.nodes());
+    chains[matcher.index_of(chain.last())] = chain.nodes();
   }
   return chains;
 }
@@ -71,7 +66,7 @@ void Builder::add_chain(const std::vector<const Node*>& chain) {
   if (writes_nothing(graph(), head)) return;
   if (operator_of(head).is_alias) {
     tensors_[head.outputs[0]] = input(head, 0);
-  } else if (head.call != nullptr) {
+  } else if (head.op == Op::kUdoCall) {
     add_user_call(head);
   } else {
     find_rule(head)(*this, head);
@@ -81,7 +76,7 @@ void Builder::add_chain(const std::vector<const Node*>& chain) {
 // The interface has only halves, whatever the runtime stores.
 void Builder::add_user_call(const Node& node) {
   schedule_.methods[node_] = "udo";
-  Launch launch{.node = node_, .call = node.call};
+  Launch launch{.node = node_, .call = udo::call_of(node)};
   for (size_t i = 0; i < node.inputs.size(); ++i)
     launch.arguments.emplace_back(TensorArgument{converted(input(node, i), Type::kFloat16)});
   for (const ValueId id : node.outputs) {
@@ -109,12 +104,8 @@ Schedule Builder::build() && {
     const Value& value = graph().values[id];
     if (value.bytes() > 0) schedule_.downloads.push_back({id, converted(tensors_.at(id), value.type)});
   }
-  // As a constant, it shares its memory with nothing.
-  if (const int64_t words = std::ssize(schedule_.watched_nodes); words > 0) {
-    schedule_.tensors[schedule_.findings] = {
-        Type::kInt32, words,
-        [words] { return Tensor::from(Type::kInt32, {words}, std::vector<int32_t>(words)); }};
-  }
+  if (!schedule_.watched_nodes.empty())
+    schedule_.tensors[schedule_.findings].count = std::ssize(schedule_.watched_nodes);
   return std::move(schedule_);
 }
 
@@ -124,7 +115,8 @@ TensorId Builder::add_tensor(DeviceTensor tensor) {
 }
 
 TensorId Builder::add_constant(const Tensor& contents) {
-  return add_tensor({contents.type(), contents.count(), [contents] { return contents; }});
+  return add_tensor(
+      {contents.type(), contents.count(), [contents] { return contents; }, store_.key_of(contents)});
 }
 
 TensorId Builder::constant_as(ValueId id, Type type) {

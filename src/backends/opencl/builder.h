@@ -7,7 +7,7 @@ namespace staffa::opencl {
 
 class Builder {
  public:
-  Builder(const Subgraph& subgraph, const Target& target);
+  Builder(const Subgraph& subgraph, const Target& target, const WeightStore& store);
 
   // The element-wise nodes that are the only readers of a node's result run in that node's kernel.
   Schedule build() &&;
@@ -16,6 +16,7 @@ class Builder {
 
   const Graph& graph() const { return subgraph_.graph; }
   const Target& target() const { return target_; }
+  const WeightStore& store() const { return store_; }
   const DeviceTensor& tensor(TensorId id) const { return schedule_.tensors[id]; }
 
   TensorId add_tensor(DeviceTensor tensor);
@@ -48,6 +49,7 @@ class Builder {
 
   const Subgraph& subgraph_;
   Target target_;
+  const WeightStore& store_;
   std::vector<Type> storage_;
   Schedule schedule_;
   std::map<ValueId, TensorId> tensors_;

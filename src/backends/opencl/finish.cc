@@ -39,8 +39,8 @@ std::string write_operand(KernelCall& call, const std::string& name, const std::
 
 }  // namespace
 
-bool has_formula(std::string_view name) {
-  return kernel_file("formulas").find(concat("#define ", name, "(")) != std::string_view::npos;
+bool has_formula(Op op) {
+  return kernel_file("formulas").find(concat("#define ", name_of(op), "(")) != std::string_view::npos;
 }
 
 int widest_dividing(int64_t count, int most) {

@@ -7,7 +7,7 @@
 namespace staffa::opencl {
 
 // Whether formulas.cl defines it.
-bool has_formula(std::string_view name);
+bool has_formula(Op op);
 
 // For each result, a place in a tensor.
 struct Places {
@@ -37,7 +37,7 @@ using Operand = std::variant<Own, float, Places>;
 class Finish {
  public:
   struct Step {
-    std::string formula;
+    std::string_view formula;  // A macro of formulas.cl.
     std::vector<Operand> operands;
   };
 

@@ -82,14 +82,12 @@ Places divisors_of(Builder& builder, const Window& window, Divisor divisor) {
           {0, 1, 0}};
 }
 
-}  // namespace
-
 void add_pool(Builder& builder, const Node& node) {
   const Window window = pool_window(builder.graph(), node);
-  const bool takes_largest = node.op == "MaxPool";
+  const bool takes_largest = node.op == Op::kMaxPool;
   const TensorId x = builder.input(node, 0);
   Finish finish = builder.finish(node);
-  if (!node.attributes.has("kernel_shape")) {
+  if (node.parameters.as<PoolParameters>().kernel.empty()) {
     if (!takes_largest) finish.prepend(division_by(average_divisor(window, divisor_of(node), 0, 0)));
     return launch_fold(builder, x, {window.batch, window.taps(), window.channels},
                        takes_largest ? kLargest : kSum, finish);
@@ -117,18 +115,20 @@ void add_layer_norm(Builder& builder, const Node& node) {
   if (node.has_input(1)) finish.prepend({"Mul", {Own(), builder.operand(node.inputs[1], shape)}});
   LineCall lines(builder, "layer_norm", builder.input(node, 0), layer_norm_split(builder.graph(), node),
                  finish, false);
-  lines.call.number("is_centered", node.attributes.flag("uncentered") ? 0 : 1);
-  lines.call.real("epsilon", node.attributes.get<float>("epsilon", kDefaultEpsilon));
+  const auto& p = node.parameters.as<LayerNormParameters>();
+  lines.call.number("is_centered", p.is_uncentered ? 0 : 1);
+  lines.call.real("epsilon", p.epsilon);
   std::move(lines).launch();
 }
 
 // Each run of neighbouring axes is folded by a launch, the innermost first.
 void add_reduction(Builder& builder, const Node& node) {
-  static const std::map<std::string_view, Fold> kFolds = {{"ReduceSum", kSum},
-                                                          {"ReduceMean", kSum},
-                                                          {"ReduceProd", {"Mul", 1}},
-                                                          {"ReduceMax", kLargest},
-                                                          {"ReduceMin", {"Min", INFINITY}}};
+  using enum Op;
+  static const std::map<Op, Fold> kFolds = {{kReduceSum, kSum},
+                                            {kReduceMean, kSum},
+                                            {kReduceProd, {"Mul", 1}},
+                                            {kReduceMax, kLargest},
+                                            {kReduceMin, {"Min", INFINITY}}};
   const Shape& shape = builder.graph().input(node, 0).shape;
   const std::vector<bool> reduced = reduced_axes(builder.graph(), node);
   std::vector<AxisSplit> passes;
@@ -151,8 +151,17 @@ void add_reduction(Builder& builder, const Node& node) {
     x = partial;
   }
   Finish finish = builder.finish(node);
-  if (node.op == "ReduceMean") finish.prepend(division_by(element_count(shape) / passes.back().lines()));
+  if (node.op == Op::kReduceMean) finish.prepend(division_by(element_count(shape) / passes.back().lines()));
   launch_fold(builder, x, passes.back(), kFolds.at(node.op), finish);
+}
+
+}  // namespace
+
+Rules line_rules() {
+  using enum Op;
+  return {{kMaxPool, add_pool},         {kAveragePool, add_pool},    {kSoftmax, add_softmax},
+          {kLayerNorm, add_layer_norm}, {kReduceSum, add_reduction}, {kReduceMean, add_reduction},
+          {kReduceProd, add_reduction}, {kReduceMax, add_reduction}, {kReduceMin, add_reduction}};
 }
 
 }  // namespace staffa::opencl

@@ -4,28 +4,28 @@
 
 namespace staffa::opencl {
 
-LoadedSchedule::LoadedSchedule(Device& device, cl_command_queue queue, const Subgraph& subgraph,
-                               Schedule schedule)
-    : device_(device),
+LoadedSchedule::LoadedSchedule(const std::shared_ptr<Device>& device, cl_command_queue queue,
+                               WeightStore& store, const Subgraph& subgraph, Schedule schedule)
+    : device_(*device),
       queue_(queue),
       graph_(subgraph.graph),
       nodes_(subgraph.nodes),
       schedule_(std::move(schedule)),
-      memory_(device, queue, schedule_),
+      memory_(device, queue, store, schedule_),
       findings_(schedule_.watched_nodes.size()) {
   for (const Launch& launch : schedule_.launches) {
     with_context([&] { return describe(subgraph.nodes[launch.node]); },
                  [&] {
                    Task& task = tasks_.emplace_back(launch.node);
                    if (launch.call != nullptr) {
-                     task.users.emplace(device, queue, launch, memory_);
+                     task.users.emplace(device_, queue, launch, memory_);
                    } else {
-                     task.own.emplace(device, queue, launch, memory_);
+                     task.own.emplace(device_, queue, launch, memory_);
                    }
                  });
   }
   schedule_.launches = {};
-  for (DeviceTensor& tensor : schedule_.tensors) tensor.contents = nullptr;
+  for (DeviceTensor& tensor : schedule_.tensors) tensor = {tensor.type, tensor.count};
   for (const Transfer& upload : schedule_.uploads) {
     indices_.emplace_back(upload.gather != nullptr ? schedule_.tensors[upload.tensor].count : 0);
   }

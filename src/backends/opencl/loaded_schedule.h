@@ -16,7 +16,8 @@ class LoadedSchedule {
     const Node* underflow = nullptr;
   };
 
-  LoadedSchedule(Device& device, cl_command_queue queue, const Subgraph& subgraph, Schedule schedule);
+  LoadedSchedule(const std::shared_ptr<Device>& device, cl_command_queue queue, WeightStore& store,
+                 const Subgraph& subgraph, Schedule schedule);
 
   // It times each node, unless `node_costs` is empty.
   Misfits run(Addresses addresses, std::span<Cost> node_costs);

@@ -15,12 +15,13 @@ struct Lifetime {
   int64_t last = -1;
 };
 
-// In launches, ordered by their start. Constants and uploads are there before the first launch.
+// In launches, ordered by their start. Uploads are there before the first launch.
 std::vector<Lifetime> lifetimes_of(const Schedule& schedule) {
   std::vector<Lifetime> lives;
-  for (const DeviceTensor& tensor : schedule.tensors) {
-    const auto id = static_cast<TensorId>(lives.size());
-    lives.push_back(tensor.contents ? Lifetime{id, -1, kForever} : Lifetime{id});
+  for (TensorId id = 0; id < std::ssize(schedule.tensors); ++id) {
+    // Those that share their memory with nothing are alive from before the first until after the last.
+    lives.push_back(schedule.tensors[id].contents || id == schedule.findings ? Lifetime{id, -1, kForever}
+                                                                             : Lifetime{id});
   }
   const auto use = [&](TensorId id, int64_t time) {
     lives[id] = {id, std::min(lives[id].first, time), std::max(lives[id].last, time)};
@@ -58,37 +59,52 @@ void Memory::assign_blocks(const Schedule& schedule) {
   block_of_.resize(schedule.tensors.size());
   for (const Lifetime& life : lifetimes_of(schedule)) {
     block_of_[life.tensor] = find_block(schedule, life.tensor, life.first);
-    blocks_[block_of_[life.tensor]].last_use = life.last;
+    Block& block = blocks_[block_of_[life.tensor]];
+    block.last_use = life.last;
+    if (schedule.tensors[life.tensor].contents) block.constant = &schedule.tensors[life.tensor];
   }
 }
 
-Memory::Memory(Device& device, cl_command_queue queue, const Schedule& schedule)
+std::shared_ptr<const Memory::Buffer> Memory::make_buffer(cl_command_queue queue, const Block& block,
+                                                          int64_t size) const {
+  const Library& cl = device_->cl();
+  cl_int code = CL_SUCCESS;
+  Owned<cl_mem> memory(cl.clCreateBuffer(device_->context(), CL_MEM_READ_WRITE, size, nullptr, &code),
+                       cl.clReleaseMemObject);
+  const cl_uint4 zeros{};
+  if (code == CL_SUCCESS)
+    code = cl.clEnqueueFillBuffer(queue, memory.get(), &zeros, sizeof(zeros), 0, size, 0, nullptr, nullptr);
+  device_->check(code, concat("allocate ", size, " bytes, after ", bytes_));
+  if (block.constant != nullptr) {
+    Tensor contents = block.constant->contents();
+    if (contents.type() != block.type) contents = convert(contents, block.type);
+    device_->check(cl.clEnqueueWriteBuffer(queue, memory.get(), CL_TRUE, 0, contents.bytes().size(),
+                                           contents.bytes().data(), 0, nullptr, nullptr),
+                   "take the weights");
+    // Other sessions read it through queues of their own.
+    device_->check(cl.clFinish(queue), "take the weights");
+  }
+  return std::make_shared<const Buffer>(Buffer{device_, std::move(memory)});
+}
+
+Memory::Memory(const std::shared_ptr<Device>& device, cl_command_queue queue, WeightStore& store,
+               const Schedule& schedule)
     : device_(device), spare_(schedule.spare) {
   assign_blocks(schedule);
-  const Library& cl = device.cl();
   for (Block& block : blocks_) {
     const int64_t size = (block.capacity + spare_) * size_of(block.type);
-    bytes_ += size;
-    cl_int code = CL_SUCCESS;
-    block.buffer = {cl.clCreateBuffer(device.context(), CL_MEM_READ_WRITE, size, nullptr, &code),
-                    cl.clReleaseMemObject};
-    const cl_uint4 zeros{};
-    if (code == CL_SUCCESS) {
-      code = cl.clEnqueueFillBuffer(queue, block.buffer.get(), &zeros, sizeof(zeros), 0, size, 0, nullptr,
-                                    nullptr);
+    const auto make = [&] { return make_buffer(queue, block, size); };
+    if (block.constant == nullptr) {
+      block.buffer = make();
+    } else {
+      WeightStore::Key key = block.constant->key;
+      key.insert(key.end(),
+                 {reinterpret_cast<intptr_t>(device.get()), static_cast<int64_t>(block.type), size});
+      block.buffer = store.find_or_pack<Buffer>(key, size, make);
     }
-    device.check(code, concat("allocate ", size, " bytes, after ", bytes_ - size));
+    bytes_ += size;
   }
-  for (TensorId id = 0; id < std::ssize(schedule.tensors); ++id) {
-    const DeviceTensor& tensor = schedule.tensors[id];
-    if (!tensor.contents) continue;
-    Tensor contents = tensor.contents();
-    if (contents.type() != tensor.type) contents = convert(contents, tensor.type);
-    device.check(cl.clEnqueueWriteBuffer(queue, buffer(id), CL_TRUE, 0, contents.bytes().size(),
-                                         contents.bytes().data(), 0, nullptr, nullptr),
-                 "take the weights");
-  }
-  device.check(cl.clFinish(queue), "prepare its memory");
+  device->check(device->cl().clFinish(queue), "prepare its memory");
 }
 
 cl_mem Memory::image(TensorId id) {
@@ -98,12 +114,12 @@ cl_mem Memory::image(TensorId id) {
         CL_RGBA, static_cast<cl_channel_type>(block.type == Type::kFloat16 ? CL_HALF_FLOAT : CL_FLOAT)};
     cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
                               .image_width = static_cast<size_t>(block.capacity + spare_) / 4};
-    description.buffer = block.buffer.get();
+    description.buffer = block.buffer->memory.get();
     cl_int code = CL_SUCCESS;
-    block.image = {device_.cl().clCreateImage(device_.context(), CL_MEM_READ_ONLY, &format, &description,
-                                              nullptr, &code),
-                   device_.cl().clReleaseMemObject};
-    device_.check(code, "make an image");
+    block.image = {device_->cl().clCreateImage(device_->context(), CL_MEM_READ_ONLY, &format, &description,
+                                               nullptr, &code),
+                   device_->cl().clReleaseMemObject};
+    device_->check(code, "make an image");
   }
   return block.image.get();
 }

@@ -1,4 +1,5 @@
-// The buffers of a schedule on the device. Tensors that are never alive together share one.
+// The buffers of a schedule on the device. Tensors that are never alive together share one,
+// and constants lie in the model's store.
 #pragma once
 
 #include "backends/opencl/device.h"
@@ -8,28 +9,35 @@ namespace staffa::opencl {
 
 class Memory {
  public:
-  // Zeroes the buffers, and loads the constants.
-  Memory(Device& device, cl_command_queue queue, const Schedule& schedule);
+  // Zeroes the buffers, and uploads the constants that the store lacks.
+  Memory(const std::shared_ptr<Device>& device, cl_command_queue queue, WeightStore& store,
+         const Schedule& schedule);
 
-  cl_mem buffer(TensorId id) const { return blocks_[block_of_[id]].buffer.get(); }
+  cl_mem buffer(TensorId id) const { return blocks_[block_of_[id]].buffer->memory.get(); }
   cl_mem image(TensorId id);
   int64_t zeros_of(TensorId id) const { return blocks_[block_of_[id]].capacity; }
   int64_t bytes() const { return bytes_; }
 
  private:
+  struct Buffer {
+    std::shared_ptr<Device> device;  // The store may outlive every session.
+    Owned<cl_mem> memory;
+  };
   struct Block {
     Type type;
     bool fits_image;
     int64_t capacity;  // In elements, without the spare ones.
     int64_t last_use;
-    Owned<cl_mem> buffer{nullptr, nullptr};
+    const DeviceTensor* constant = nullptr;  // Only while it is loaded.
+    std::shared_ptr<const Buffer> buffer;
     Owned<cl_mem> image{nullptr, nullptr};
   };
 
+  std::shared_ptr<const Buffer> make_buffer(cl_command_queue queue, const Block& block, int64_t size) const;
   void assign_blocks(const Schedule& schedule);
   size_t find_block(const Schedule& schedule, TensorId id, int64_t first_use);
 
-  Device& device_;
+  std::shared_ptr<Device> device_;
   int64_t spare_;
   std::vector<Block> blocks_;
   std::vector<size_t> block_of_;

@@ -43,9 +43,10 @@ opencl::Target target_for(const opencl::DeviceTraits& device, Precision precisio
 
 }  // namespace
 
-OpenClBackend::OpenClBackend(Precision precision, const std::filesystem::path& cache_folder,
-                             Priority priority)
-    : driver_(new Driver{opencl::Device::acquire(cache_folder, priority)}),
+OpenClBackend::OpenClBackend(WeightStore& store, Precision precision,
+                             const std::filesystem::path& cache_folder, Priority priority)
+    : Backend(store),
+      driver_(new Driver{opencl::Device::acquire(cache_folder, priority)}),
       target_(target_for(driver_->device->traits(), precision)) {
   target_.halves_everywhere =
       choose<bool>("STAFFA_GPU_HALVES", environment_variable("STAFFA_GPU_HALVES").value_or("safe"),
@@ -55,8 +56,11 @@ OpenClBackend::OpenClBackend(Precision precision, const std::filesystem::path& c
 // A loaded subgraph, which goes over to float32 for good once halves have failed to hold a run's values.
 class OpenClBackend::Widening : public Executable {
  public:
-  Widening(const Driver& driver, Subgraph subgraph, const opencl::Target& target)
-      : driver_(driver), subgraph_(std::move(subgraph)), target_(target) {
+  Widening(const OpenClBackend& backend, Subgraph subgraph)
+      : driver_(*backend.driver_),
+        store_(backend.weights),
+        subgraph_(std::move(subgraph)),
+        target_(backend.target_) {
     load();
   }
 
@@ -79,8 +83,9 @@ class OpenClBackend::Widening : public Executable {
  private:
   void load() {
     loaded_ = nullptr;
-    loaded_ = bind_to_process(std::make_unique<opencl::LoadedSchedule>(
-        *driver_.device, driver_.queue.get(), subgraph_, opencl::Builder(subgraph_, target_).build()));
+    loaded_ = bind_to_process(
+        std::make_unique<opencl::LoadedSchedule>(driver_.device, driver_.queue.get(), store_, subgraph_,
+                                                 opencl::Builder(subgraph_, target_, store_).build()));
   }
 
   // Gives the number of extra runs.
@@ -99,6 +104,7 @@ class OpenClBackend::Widening : public Executable {
   }
 
   const Driver& driver_;
+  WeightStore& store_;
   Subgraph subgraph_;
   opencl::Target target_;
   ProcessBound<opencl::LoadedSchedule> loaded_;
@@ -114,31 +120,35 @@ std::vector<std::string> OpenClBackend::notes() const {
   return notes;
 }
 
-std::optional<std::string> OpenClBackend::refusal(const Graph& graph, const Node& node) const {
+Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {
   const Operator& op = operator_of(node);
-  if (!op.is_alias && opencl::find_rule(node) == nullptr) return "the GPU has no kernel for it";
-  std::vector<const Value*> tensors = {&graph.output(node)};
+  if (!op.is_alias && opencl::find_rule(node) == nullptr)
+    return {Verdict::kRefuses, "the GPU has no kernel for it"};
+  const auto* blocks = node.parameters.find<BlockMatMulParameters>();
+  const Value widened{.shape = blocks != nullptr ? Shape{blocks->rows, blocks->depth} : Shape()};
+  std::vector<const Value*> tensors = {&graph.output(node), &widened};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    const bool is_indices = node.op == "Gather" && i == 1;
-    if (node.has_input(i) && !op.is_size_input(i) && !is_indices) tensors.push_back(&graph.input(node, i));
+    const bool is_read_by_host =
+        op.is_size_input(i) || (node.op == Op::kGather && i == 1) || (blocks != nullptr && i > 0);
+    if (node.has_input(i) && !is_read_by_host) tensors.push_back(&graph.input(node, i));
   }
   for (const Value* value : tensors) {
-    if (value->type != Type::kFloat32 && value->type != Type::kBool) {
-      return concat("it computes in ", value->type, ", and the GPU has only floats and bools");
-    }
+    if (value->type != Type::kFloat32 && value->type != Type::kBool)
+      return {Verdict::kRefuses,
+              concat("it computes in ", value->type, ", and the GPU has only floats and bools")};
     if (element_count(value->shape) > kMostElements ||
-        value->bytes() >= driver_->device->traits().buffer_bytes) {
-      return concat("a tensor of ", value->bytes(), " bytes is too large for the device");
-    }
-    if (value->bytes() == 0 && !writes_nothing(graph, node) && node.op != "Concat")
-      return "it has an empty input";
+        value->bytes() >= driver_->device->traits().buffer_bytes)
+      return {Verdict::kRefuses,
+              concat("a tensor of ", value->bytes(), " bytes is too large for the device")};
+    if (value->bytes() == 0 && !writes_nothing(graph, node) && node.op != Op::kConcat)
+      return {Verdict::kRefuses, "it has an empty input"};
   }
-  return std::nullopt;
+  return {};
 }
 
 std::unique_ptr<Executable> OpenClBackend::compile(const Subgraph& subgraph) {
   opencl::Library::require_own_process();
-  return std::make_unique<Widening>(*driver_, subgraph, target_);
+  return std::make_unique<Widening>(*this, subgraph);
 }
 
 }  // namespace staffa

@@ -10,12 +10,14 @@ namespace staffa {
 class OpenClBackend : public Backend {
  public:
   // An empty `cache_folder` is the user's.
-  OpenClBackend(opencl::Precision precision, const std::filesystem::path& cache_folder, Priority priority);
+  OpenClBackend(WeightStore& store, opencl::Precision precision, const std::filesystem::path& cache_folder,
+                Priority priority);
 
-  std::optional<std::string> refusal(const Graph& graph, const Node& node) const override;
+  BackendTraits traits() const override {
+    return {.call_cost = kDeviceCallCost, .has_priorities = driver_->device->traits().has_priorities};
+  }
+  Verdict judge(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
-  bool works_in_host_memory() const override { return false; }
-  bool has_priorities() const override { return driver_->device->traits().has_priorities; }
   std::string hardware() const override {
     return driver_->device->traits().name + ", " + driver_->device->traits().driver;
   }

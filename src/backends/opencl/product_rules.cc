@@ -37,20 +37,24 @@ KernelCall tile_call(Builder& builder, std::string_view kernel, const Tile& tile
 }
 
 // A convolution's weights in a kernel's order. `place_all(put)` calls `put(to, from)` for each weight; the
-// places that it leaves out feed only sums that are dropped.
+// places that it leaves out feed only sums that are dropped. `layout` tells that order from any other.
 template <typename PlaceAll>
-TensorId arranged_weights(Builder& builder, const Node& node, int64_t count, const PlaceAll& place_all) {
+TensorId arranged_weights(Builder& builder, const Node& node, const Ints& layout, int64_t count,
+                          const PlaceAll& place_all) {
   const Value& weights = builder.graph().input(node, 1);
   const Type storage = builder.storage(node.inputs[1]);
-  require_in_range(weights, storage);
   if (weights.constant) {
-    return builder.add_tensor({storage, count, [count, place_all, source = *weights.constant] {
-                                 Floats arranged(count);
-                                 const float* given = source.elements<float>().data();
-                                 place_all([&](int64_t to, int64_t from) { arranged[to] = given[from]; });
-                                 release_pages(source.storage());
-                                 return Tensor::from(Type::kFloat32, {count}, std::move(arranged));
-                               }});
+    const auto arrange = [&graph = builder.graph(), &node, storage, count, place_all] {
+      const Value source = real_weights(graph, node);
+      with_context([&] { return describe(node); }, [&] { require_in_range(source, storage); });
+      Floats arranged(count);
+      const float* given = source.constant->elements<float>().data();
+      place_all([&](int64_t to, int64_t from) { arranged[to] = given[from]; });
+      release_pages(source.constant->storage());
+      return Tensor::from(Type::kFloat32, {count}, std::move(arranged));
+    };
+    return builder.add_tensor(
+        {storage, count, arrange, builder.store().key_of(builder.graph(), node, layout)});
   }
   std::vector<int32_t> order(count);
   place_all([&](int64_t to, int64_t from) { order[to] = static_cast<int32_t>(from); });
@@ -65,8 +69,8 @@ TensorId arranged_weights(Builder& builder, const Node& node, int64_t count, con
 Finish finish_with_bias(Builder& builder, const Node& node, const ConvShape& shape) {
   Finish finish = builder.finish(node);
   const Shape results = {shape.window.output_pixels(), shape.outputs};
-  if (node.has_input(2)) {
-    finish.prepend({"Add", {Own(), builder.operand(node.inputs[2], results)}});
+  if (node.has_input(bias_input(node))) {
+    finish.prepend({"Add", {Own(), builder.operand(node.inputs[bias_input(node)], results)}});
   } else {
     const TensorId zeros =
         builder.add_constant(Tensor::from(Type::kFloat32, {shape.outputs}, Floats(shape.outputs)));
@@ -78,13 +82,13 @@ Finish finish_with_bias(Builder& builder, const Node& node, const ConvShape& sha
 void add_depthwise(Builder& builder, const Node& node, const ConvShape& shape) {
   constexpr int kRun = 4;
   const Window& window = shape.window;
-  const TensorId weights =
-      arranged_weights(builder, node, shape.outputs * window.taps(), [shape](const auto& put) {
-        for (int64_t c = 0; c < shape.outputs; ++c) {
-          for (int64_t tap = 0; tap < shape.window.taps(); ++tap)
-            put(tap * shape.outputs + c, shape.weight_index(c, 0, tap));
-        }
-      });
+  const TensorId weights = arranged_weights(builder, node, {shape.groups}, shape.outputs * window.taps(),
+                                            [shape](const auto& put) {
+                                              for (int64_t c = 0; c < shape.outputs; ++c) {
+                                                for (int64_t tap = 0; tap < shape.window.taps(); ++tap)
+                                                  put(tap * shape.outputs + c, shape.weight_index(c, 0, tap));
+                                              }
+                                            });
   const Finish finish = finish_with_bias(builder, node, shape);
   const int lanes = finish.width(shape.outputs, builder.target().lanes);
   const int64_t row_pieces = ceil_div(window.columns.out, kRun);
@@ -105,8 +109,6 @@ bool is_pointwise(const WindowAxis& axis) {
   return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.in == axis.out;
 }
 
-}  // namespace
-
 void add_conv(Builder& builder, const Node& node) {
   const ConvShape shape = ConvShape::of(builder.graph(), node);
   if (shape.is_depthwise()) return add_depthwise(builder, node, shape);
@@ -114,8 +116,9 @@ void add_conv(Builder& builder, const Node& node) {
   const Tile tile = Tile::choose(builder.target(), window.output_pixels(), shape.group_outputs());
   const int64_t group_panels = ceil_div(shape.group_outputs(), tile.columns());
   const int64_t panel_size = shape.depth() * tile.columns();
-  const TensorId weights =
-      arranged_weights(builder, node, shape.groups * group_panels * panel_size, [=](const auto& put) {
+  const TensorId weights = arranged_weights(
+      builder, node, {shape.groups, tile.columns()}, shape.groups * group_panels * panel_size,
+      [=](const auto& put) {
         const int64_t inputs = shape.group_inputs();
         const int64_t taps = shape.window.taps();
         for (int64_t output = 0; output < shape.outputs; ++output) {
@@ -170,6 +173,12 @@ void add_matmul(Builder& builder, const Node& node) {
       .launch(std::move(call), ceil_div(shape.columns, tile.columns()),
               element_count(shape.batch) * matrix_tiles)
       .work = count_macs(builder.graph(), node);
+}
+
+}  // namespace
+
+Rules product_rules() {
+  return {{Op::kConv, add_conv}, {Op::kBlockMatMul, add_conv}, {Op::kMatMul, add_matmul}};
 }
 
 }  // namespace staffa::opencl

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "ops/clamp.h"
 #include "ops/unary.h"
 
 namespace staffa::opencl {
@@ -53,35 +52,34 @@ void add_gather(Builder& builder, const Node& node) {
 }
 
 void add_resample(Builder& builder, const Node& node) {
-  const auto& table = node.attributes.get<Tensor>("sources");
+  const auto& p = node.parameters.as<ResampleParameters>();
+  const Shape table = {p.positions(), p.taps};
   const TensorId x = builder.input(node, 0);
-  const TensorId sources =
-      builder.add_constant(Tensor::from(Type::kInt32, table.shape(), table.converted<int32_t>()));
-  const TensorId shares = builder.add_constant(node.attributes.get<Tensor>("weights"));
-  launch_gather(builder, x, input_split(builder, node), table.shape()[0], sources, shares,
-                builder.finish(node));
+  const TensorId sources = builder.add_constant(
+      Tensor::from(Type::kInt32, table, std::vector<int32_t>(p.sources.begin(), p.sources.end())));
+  const TensorId shares = builder.add_constant(Tensor::from(Type::kFloat32, table, p.weights));
+  launch_gather(builder, x, input_split(builder, node), p.positions(), sources, shares, builder.finish(node));
 }
 
 }  // namespace
 
 bool is_elementwise(const Node& node) {
-  return node.op == "Cast" || (operator_of(node).layout == LayoutRule::kElementwise && has_formula(node.op));
+  return node.op == Op::kCast ||
+         (operator_of(node).layout == LayoutRule::kElementwise && has_formula(node.op));
 }
 
 void append_formula(Builder& builder, Finish& finish, const Node& node, ValueId own) {
   const Value& output = builder.graph().output(node);
   const auto operand = [&](ValueId id) { return id == own ? Own() : builder.operand(id, output.shape); };
-  Finish::Step step{node.op, {operand(node.inputs[0])}};
-  if (node.op == "Cast") {
+  Finish::Step step{name_of(node.op), {operand(node.inputs[0])}};
+  if (node.op == Op::kCast) {
     step.formula = output.type == Type::kBool ? "IsNonzero" : "Identity";
-  } else if (node.op == "Clip") {
-    step.operands.emplace_back(node.has_input(1) ? operand(node.inputs[1]) : Clamp::of(node).low);
-    step.operands.emplace_back(node.has_input(2) ? operand(node.inputs[2]) : Clamp::of(node).high);
-  } else if (node.op == "RoundToCodes") {
-    step.operands.emplace_back(node.attributes.get<float>("scale"));
-    for (const char* limit : {"low", "high"}) {
-      step.operands.emplace_back(static_cast<float>(node.attributes.get<int64_t>(limit)));
-    }
+  } else if (node.op == Op::kClip) {
+    step.operands.emplace_back(node.has_input(1) ? operand(node.inputs[1]) : node.clamp().low);
+    step.operands.emplace_back(node.has_input(2) ? operand(node.inputs[2]) : node.clamp().high);
+  } else if (node.op == Op::kRoundToCodes) {
+    const auto& [scale, low, high] = node.parameters.as<RoundingParameters>();
+    step.operands.insert(step.operands.end(), {scale, static_cast<float>(low), static_cast<float>(high)});
   } else if (find_unary(node.op) != nullptr) {
     step.operands.insert(step.operands.end(), {BoundUnary::of(node).alpha, BoundUnary::of(node).beta});
   } else {
@@ -114,12 +112,12 @@ void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t
 }
 
 Rule find_rule(const Node& node) {
-  static const std::map<std::string_view, Rule> kRules = {
-      {"Conv", add_conv},           {"MatMul", add_matmul},        {"MaxPool", add_pool},
-      {"AveragePool", add_pool},    {"Softmax", add_softmax},      {"LayerNorm", add_layer_norm},
-      {"ReduceSum", add_reduction}, {"ReduceMean", add_reduction}, {"ReduceProd", add_reduction},
-      {"ReduceMax", add_reduction}, {"ReduceMin", add_reduction},  {"Concat", add_concat},
-      {"Gather", add_gather},       {"Resample", add_resample}};
+  static const Rules kRules = [] {
+    Rules rules = {{Op::kConcat, add_concat}, {Op::kGather, add_gather}, {Op::kResample, add_resample}};
+    rules.merge(product_rules());
+    rules.merge(line_rules());
+    return rules;
+  }();
   if (is_elementwise(node)) return add_elementwise;
   if (operator_of(node).source != nullptr) return add_strided_copy;
   const auto rule = kRules.find(node.op);

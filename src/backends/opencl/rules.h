@@ -23,12 +23,8 @@ void narrow_indices(const Graph& graph, const Node& gather, const int64_t* indic
 void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t positions, TensorId sources,
                    std::optional<TensorId> shares, const Finish& finish);
 
-void add_conv(Builder& builder, const Node& node);
-void add_matmul(Builder& builder, const Node& node);
-
-void add_pool(Builder& builder, const Node& node);
-void add_softmax(Builder& builder, const Node& node);
-void add_layer_norm(Builder& builder, const Node& node);
-void add_reduction(Builder& builder, const Node& node);
+using Rules = std::map<Op, Rule>;
+Rules product_rules();
+Rules line_rules();
 
 }  // namespace staffa::opencl

@@ -30,8 +30,9 @@ using TensorId = int32_t;
 struct DeviceTensor {
   Type type;  // float16, float32, bool or int32.
   int64_t count;
-  // Set for a constant. It is called once, at loading, and its result is converted to `type`.
+  // Set for a constant. It is called only where the store lacks `key`, and its result is converted to `type`.
   std::function<Tensor()> contents;
+  WeightStore::Key key;
 };
 
 struct TensorArgument {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include "ops/conv.h"
 
 namespace staffa::opencl {
 namespace {
@@ -35,7 +35,9 @@ float largest_finite(std::span<const float> values) {
 }
 
 bool is_learned(const Graph& graph, const Node& node) {
-  if (node.op != "Conv") return false;
+  if (const auto* blocks = node.parameters.find<BlockMatMulParameters>())
+    return blocks->rows * blocks->depth >= kLeastLearnedWeights;
+  if (node.op != Op::kConv) return false;
   const std::span<const float> weights = floats_in(graph.input(node, 1));
   return std::ssize(weights) >= kLeastLearnedWeights &&
          std::ranges::any_of(weights, [](float x) { return x != std::trunc(x); });
@@ -66,17 +68,19 @@ bool has_large_constant(const Graph& graph, const Node& node) {
 }
 
 Need own_need(const Graph& graph, const Node& node) {
-  static const std::set<std::string_view> kTolerant = {
-      "Abs",       "Add",         "AveragePool", "Celu",      "Clip",      "Conv",       "Elu",
-      "Gelu",      "HardSigmoid", "HardSwish",   "LeakyRelu", "MatMul",    "Max",        "Min",
-      "Mish",      "Mul",         "Neg",         "PRelu",     "ReduceMax", "ReduceMean", "ReduceMin",
-      "ReduceSum", "Relu",        "Resample",    "Selu",      "Sigmoid",   "Softplus",   "Softsign",
-      "Swish",     "Tanh",        "TanhGelu"};
-  static const std::set<std::string_view> kWhole = {"Ceil", "FMod", "Floor", "Round"};
-  if (kWhole.contains(node.op) || (node.op == "Cast" && is_integer(graph.output(node).type)))
+  using enum Op;
+  static constexpr std::array kTolerant = {
+      kAbs,      kAdd,         kAveragePool, kBlockMatMul, kCelu,       kClip,      kConv,      kElu,
+      kGelu,     kHardSigmoid, kHardSwish,   kLeakyRelu,   kMatMul,     kMax,       kMin,       kMish,
+      kMul,      kNeg,         kPRelu,       kReduceMax,   kReduceMean, kReduceMin, kReduceSum, kRelu,
+      kResample, kSelu,        kSigmoid,     kSoftplus,    kSoftsign,   kSwish,     kTanh,      kTanhGelu};
+  if (is_one_of(node.op, kCeil, kFMod, kFloor, kRound) ||
+      (node.op == Op::kCast && is_integer(graph.output(node).type)))
     return Need::kAllThroughout;
-  const bool scales = node.op == "Div" && graph.input(node, 1).constant;
-  return scales || kTolerant.contains(node.op) || operator_of(node).only_selects ? Need::kLittle : Need::kAll;
+  const bool scales = node.op == Op::kDiv && graph.input(node, 1).constant;
+  return scales || std::ranges::count(kTolerant, node.op) > 0 || operator_of(node).only_selects
+             ? Need::kLittle
+             : Need::kAll;
 }
 
 // It looks beyond the subgraph, whose results the host may go on with.
@@ -140,7 +144,8 @@ std::vector<Type> choose_storage(const Subgraph& subgraph, const Target& target)
       types[id] = Type::kFloat16;
   }
   for (const Node& node : subgraph.nodes) {
-    if (node.op == "Conv" && types[node.inputs[1]] == Type::kFloat16 && !fits_halves(graph.input(node, 1)))
+    if (is_one_of(node.op, Op::kConv, Op::kBlockMatMul) && types[node.inputs[1]] == Type::kFloat16 &&
+        !fits_halves(real_weights(graph, node)))
       types[node.inputs[1]] = Type::kFloat32;
   }
   return types;

@@ -15,9 +15,11 @@ struct HostKernel {
 // A backend that runs on the host derives from it, and supplies faster kernels.
 class ReferenceBackend : public Backend {
  public:
-  std::optional<std::string> refusal(const Graph&, const Node&) const override { return std::nullopt; }
+  using Backend::Backend;
+
+  BackendTraits traits() const override { return {.works_in_host_memory = true}; }
+  Verdict judge(const Graph&, const Node&) const override { return {}; }
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
-  bool works_in_host_memory() const override { return true; }
 
  protected:
   // One for each node. Where one has no `method`, the plain kernel runs.

@@ -166,12 +166,12 @@ ValueId deconvolution_layer(NodeLowering& n, const Layer3& layer) {
   const Values inputs = {n.move_axis(n.input(0), 3, 1),
                          n.transpose(layer.weight(n, "weights_0"), {2, 3, 0, 1}),
                          layer.weight(n, "bias", true)};
-  return n.move_axis(n.emit("ConvTranspose", inputs, window), 1, 3);
+  return n.move_axis(n.emit(Op::kConvTranspose, inputs, window), 1, 3);
 }
 
 ValueId pooling_layer(NodeLowering& n, const Layer3& layer) {
   const auto op =
-      meaning_of<std::string>("type", layer.settings.integer("type"), {{0, "MaxPool"}, {1, "AveragePool"}});
+      meaning_of<Op>("type", layer.settings.integer("type"), {{0, Op::kMaxPool}, {1, Op::kAveragePool}});
   Attributes window =
       layer.window(layer.pair("stride_y", "stride_x"), layer.pair("pad_y", "pad_x"), "padding_size_strategy");
   window.set("kernel_shape", layer.pair("size_y", "size_x"));
@@ -183,7 +183,7 @@ ValueId fully_connected_layer(NodeLowering& n, const Layer3& layer) {
   if (n.inputs().size() != 1) n.refuse("it has ", n.inputs().size(), " inputs, whose meaning is not known");
   const Values inputs = {layer.input.size() == 2 ? n.input(0) : n.regroup(n.input(0), {0, -1}),
                          layer.weight(n, "weights_0"), layer.weight(n, "bias", true)};
-  const ValueId product = n.emit("Conv", inputs, {{"channels_last", int64_t{1}}, {"rank", int64_t{2}}});
+  const ValueId product = n.emit(Op::kConv, inputs, {{"channels_last", int64_t{1}}, {"rank", int64_t{2}}});
   return layer.output.size() == 2 ? product : reshape_as_stored(n, product, layer.input, layer.output);
 }
 
@@ -197,7 +197,7 @@ ValueId neuron_layer(NodeLowering& n, const Layer3& layer) {
 }
 
 ValueId elementwise_layer(NodeLowering& n, const Layer3& layer) {
-  const auto op = meaning_of<std::string>("op", layer.settings.integer("op"), {{0, "Add"}, {1, "Mul"}});
+  const auto op = meaning_of<Op>("op", layer.settings.integer("op"), {{0, Op::kAdd}, {1, Op::kMul}});
   for (const float factor : layer.settings.reals("coeffs")) {
     if (factor != 1) n.refuse("its 'coeffs' hold ", factor, ", and only 1 is known");
   }
@@ -208,7 +208,7 @@ ValueId elementwise_layer(NodeLowering& n, const Layer3& layer) {
 
 ValueId binary_layer(NodeLowering& n, const Layer3& layer) {
   return n.emit(
-      meaning_of<std::string>("op", layer.settings.integer("op"), {{0, "Add"}, {1, "Mul"}, {4, "Div"}}),
+      meaning_of<Op>("op", layer.settings.integer("op"), {{0, Op::kAdd}, {1, Op::kMul}, {4, Op::kDiv}}),
       {n.input(0), n.input(1)});
 }
 
@@ -229,7 +229,7 @@ ValueId crop_layer(NodeLowering& n, const Layer3& layer) {
   Ints ends;
   for (size_t d = 0; d < starts.size(); ++d)
     ends.push_back(layer.output[d] == layer.input[d] ? INT64_MAX : starts[d] + layer.output[d]);
-  return n.emit("Slice", {n.input(0), n.ints(starts), n.ints(ends)});
+  return n.emit(Op::kSlice, {n.input(0), n.ints(starts), n.ints(ends)});
 }
 
 ValueId strided_slice_layer(NodeLowering& n, const Layer3& layer) {

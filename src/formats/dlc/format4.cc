@@ -184,7 +184,7 @@ ValueId pool_layer(NodeLowering& n, const Layer4& layer) {
   layer.one_of("pool_type", {"PoolMax2d"});
   Attributes window = layer.window();
   window.set("kernel_shape", layer.integers("filter_size"));
-  return pool_pixels(n, "MaxPool", window);
+  return pool_pixels(n, Op::kMaxPool, window);
 }
 
 ValueId pad_layer(NodeLowering& n, const Layer4& layer) {

@@ -23,12 +23,12 @@ void add_step(Encoding& encoding, float scale, double offset) {
 ValueId convolve_pixels(NodeLowering& n, ValueId weights, ValueId bias, Attributes window) {
   window.set("channels_last", int64_t{1});
   window.set("rank", int64_t{4});
-  return n.emit("Conv", {n.input(0), n.transpose(weights, {3, 2, 0, 1}), bias}, std::move(window));
+  return n.emit(Op::kConv, {n.input(0), n.transpose(weights, {3, 2, 0, 1}), bias}, window);
 }
 
-ValueId pool_pixels(NodeLowering& n, const std::string& op, Attributes window) {
+ValueId pool_pixels(NodeLowering& n, Op op, Attributes window) {
   window.set("channels_last", int64_t{1});
-  return n.emit(op, {n.input(0)}, std::move(window));
+  return n.emit(op, {n.input(0)}, window);
 }
 
 ValueId resize_pixels(NodeLowering& n, const Shape& output, const std::string& mode,

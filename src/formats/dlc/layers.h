@@ -16,7 +16,7 @@ void add_step(Encoding& encoding, float scale, double offset);
 
 // The weights are [height, width, inputs / groups, outputs].
 ValueId convolve_pixels(NodeLowering& n, ValueId weights, ValueId bias, Attributes window);
-ValueId pool_pixels(NodeLowering& n, const std::string& op, Attributes window);
+ValueId pool_pixels(NodeLowering& n, Op op, Attributes window);
 // `transform` is one of ONNX's coordinate transformations.
 ValueId resize_pixels(NodeLowering& n, const Shape& output, const std::string& mode,
                       const std::string& transform);

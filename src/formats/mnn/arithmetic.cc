@@ -4,9 +4,9 @@
 namespace staffa::mnn {
 namespace {
 
-ValueId unary(NodeLowering& n, const Op& op, ValueId x) {
+ValueId unary(NodeLowering& n, const Layer& layer, ValueId x) {
   const auto name = meaning_of<std::string>(
-      "opType", op.integer(UnaryOpField::kOpType),
+      "opType", layer.integer(UnaryOpField::kOpType),
       {{0, "Abs"},   {1, "Neg"},      {2, "Floor"},  {3, "Ceil"},        {4, "Square"},    {5, "Sqrt"},
        {6, "Rsqrt"}, {7, "Exp"},      {8, "Log"},    {9, "Sin"},         {10, "Cos"},      {11, "Tan"},
        {12, "Asin"}, {13, "Acos"},    {14, "Atan"},  {15, "Reciprocal"}, {17, "Softplus"}, {18, "Acosh"},
@@ -34,9 +34,9 @@ ValueId combined(NodeLowering& n, const std::string& name, ValueId a, ValueId b)
   return are_floats ? n.as_onnx("Floor", {n.div(a, b)}) : n.div(n.sub(a, n.as_onnx("Mod", {a, b})), b);
 }
 
-ValueId binary(NodeLowering& n, const Op& op, ValueId x) {
+ValueId binary(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum BinaryOpField;
-  const auto name = meaning_of<std::string>("opType", op.integer(kOpType),
+  const auto name = meaning_of<std::string>("opType", layer.integer(kOpType),
                                             {{0, "Add"},
                                              {1, "Sub"},
                                              {2, "Mul"},
@@ -55,20 +55,19 @@ ValueId binary(NodeLowering& n, const Op& op, ValueId x) {
                                              {19, "Mod"},
                                              {22, "NotEqual"}});
   const ValueId result = combined(n, name, x, n.input(1));
-  return meaning_of<bool>("activationType", op.integer(kActivationType), {{0, false}, {1, true}})
+  return meaning_of<bool>("activationType", layer.integer(kActivationType), {{0, false}, {1, true}})
              ? clip_to(n, result, 0)
              : result;
 }
 
-ValueId eltwise(NodeLowering& n, const Op& op, ValueId) {
+ValueId eltwise(NodeLowering& n, const Layer& layer, ValueId) {
   using enum EltwiseField;
-  const auto name =
-      meaning_of<std::string>("type", op.choice(kType), {{0, "Mul"}, {1, "Add"}, {2, "Max"}, {3, "Sub"}});
-  Floats factors = op.settings().numbers<float>(kCoeff);
+  const Op op = meaning_of<Op>("type", layer.choice(kType),
+                               {{0, Op::kMul}, {1, Op::kAdd}, {2, Op::kMax}, {3, Op::kSub}});
+  Floats factors = layer.settings().numbers<float>(kCoeff);
   factors.resize(n.inputs().size(), 1);
   ValueId result = n.times(n.input(0), factors[0]);
-  for (size_t i = 1; i < factors.size(); ++i)
-    result = n.as_onnx(name, {result, n.times(n.input(i), factors[i])});
+  for (size_t i = 1; i < factors.size(); ++i) result = n.emit(op, {result, n.times(n.input(i), factors[i])});
   return result;
 }
 
@@ -80,109 +79,113 @@ ValueId rescaled(NodeLowering& n, const FlatTable& steps, ValueId x) {
   return n.mul(x, is_uniform ? n.number(factors[0]) : reals_as(n, factors, {-1, 1, 1}));
 }
 
-ValueId from_steps(NodeLowering& n, const Op& op, ValueId x) { return rescaled(n, op.settings(), x); }
-ValueId to_steps(NodeLowering& n, const Op& op, ValueId x) {
-  return clip_to(n, rescaled(n, op.settings(), x), INT8_MIN, INT8_MAX);
+ValueId from_steps(NodeLowering& n, const Layer& layer, ValueId x) {
+  return rescaled(n, layer.settings(), x);
+}
+ValueId to_steps(NodeLowering& n, const Layer& layer, ValueId x) {
+  return clip_to(n, rescaled(n, layer.settings(), x), INT8_MIN, INT8_MAX);
 }
 
 // MNN adds, whatever the type says; early files leave it at its default, the product.
-ValueId sum_of_steps(NodeLowering& n, const Op& op, ValueId x) {
+ValueId sum_of_steps(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum EltwiseInt8Field;
-  const ValueId a = rescaled(n, op.settings().table(kInputQuan0), x);
-  const ValueId sum = n.add(a, rescaled(n, op.settings().table(kInputQuan1), n.input(1)));
-  return clip_to(n, rescaled(n, op.settings().table(kOutputQuan), sum), INT8_MIN, INT8_MAX);
+  const ValueId a = rescaled(n, layer.settings().table(kInputQuan0), x);
+  const ValueId sum = n.add(a, rescaled(n, layer.settings().table(kInputQuan1), n.input(1)));
+  return clip_to(n, rescaled(n, layer.settings().table(kOutputQuan), sum), INT8_MIN, INT8_MAX);
 }
 
 ValueId leaky(NodeLowering& n, ValueId x, float slope) {
   return slope == 0 ? clip_to(n, x, 0) : n.as_onnx("LeakyRelu", {x}, {{"alpha", slope}});
 }
 
-ValueId parametric_relu(NodeLowering& n, const Op& op, ValueId x) {
-  const Floats slopes = op.settings().numbers<float>(PReluField::kSlope);
+ValueId parametric_relu(NodeLowering& n, const Layer& layer, ValueId x) {
+  const Floats slopes = layer.settings().numbers<float>(PReluField::kSlope);
   if (slopes.size() == 1) return leaky(n, x, slopes[0]);
   const ValueId pixels = n.move_axis(x, 1, -1);
-  return n.move_axis(n.emit("PRelu", {pixels, reals_as(n, slopes)}), -1, 1);
+  return n.move_axis(n.emit(Op::kPRelu, {pixels, reals_as(n, slopes)}), -1, 1);
 }
 
 ValueId scale_and_shift(NodeLowering& n, ValueId x, const Floats& factors, Floats shifts) {
   shifts.resize(factors.size());
-  return n.emit("BatchNorm",
+  return n.emit(Op::kBatchNorm,
                 {x, reals_as(n, factors), reals_as(n, shifts), reals_as(n, Floats(factors.size())),
                  reals_as(n, Floats(factors.size(), 1))},
                 {{"epsilon", 0.0F}});
 }
 
-ValueId scale(NodeLowering& n, const Op& op, ValueId x) {
+ValueId scale(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum ScaleField;
-  if (op.settings().has_beyond(kExternal))
+  if (layer.settings().has_beyond(kExternal))
     n.refuse("its weights are in another file; convert it without --saveExternalData");
-  return scale_and_shift(n, x, op.settings().numbers<float>(kScaleData),
-                         op.settings().numbers<float>(kBiasData));
+  return scale_and_shift(n, x, layer.settings().numbers<float>(kScaleData),
+                         layer.settings().numbers<float>(kBiasData));
 }
 
-ValueId normalize(NodeLowering& n, const Op& op, ValueId x) {
+ValueId normalize(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum NormalizeField;
   const ValueId squares =
-      n.reduce("Sum", n.mul(x, x), op.integer(kAcrossSpatial) != 0 ? Ints{1, 2, 3} : Ints{1});
-  const ValueId unit = n.div(x, n.emit("Sqrt", {n.add(squares, n.number(op.real(kEps)))}));
-  return n.mul(unit, reals_as(n, op.settings().numbers<float>(kScale), {-1, 1, 1}));
+      n.reduce(Op::kReduceSum, n.mul(x, x), layer.integer(kAcrossSpatial) != 0 ? Ints{1, 2, 3} : Ints{1});
+  const ValueId unit = n.div(x, n.emit(Op::kSqrt, {n.add(squares, n.number(layer.real(kEps)))}));
+  return n.mul(unit, reals_as(n, layer.settings().numbers<float>(kScale), {-1, 1, 1}));
 }
 
-ValueId local_response(NodeLowering& n, const Op& op, ValueId x) {
+ValueId local_response(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum LrnField;
-  meaning_of<bool>("regionType", op.integer(kRegionType), {{0, true}});
+  meaning_of<bool>("regionType", layer.integer(kRegionType), {{0, true}});
   return n.as_onnx("LRN", {x},
-                   {{"size", op.integer(kLocalSize)},
-                    {"alpha", op.real(kAlpha)},
-                    {"beta", op.real(kBeta)},
-                    {"bias", op.real(kBias, 1)}});
+                   {{"size", layer.integer(kLocalSize)},
+                    {"alpha", layer.real(kAlpha)},
+                    {"beta", layer.real(kBeta)},
+                    {"bias", layer.real(kBias, 1)}});
 }
 
 // It works on as many last axes as it lists.
-ValueId layer_norm(NodeLowering& n, const Op& op, ValueId x) {
+ValueId layer_norm(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum LayerNormField;
-  const int64_t axes = std::ssize(op.integers(kAxis));
-  const bool has_weights = op.settings().has(kGamma);
-  if (op.integer(kGroup, 1) != 1 || op.settings().has(kExternal) || op.settings().flag(kUseRmsNorm) ||
-      op.settings().has_beyond(kNewer) || axes == 0 || (has_weights && axes > 1)) {
+  const int64_t axes = std::ssize(layer.integers(kAxis));
+  const bool has_weights = layer.settings().has(kGamma);
+  if (layer.integer(kGroup, 1) != 1 || layer.settings().has(kExternal) ||
+      layer.settings().flag(kUseRmsNorm) || layer.settings().has_beyond(kNewer) || axes == 0 ||
+      (has_weights && axes > 1)) {
     n.refuse("only its plain form is supported");
   }
   const auto weights = [&](FlatSlot slot) {
-    return op.settings().has(slot) ? reals_as(n, op.settings().numbers<float>(slot)) : kNoValue;
+    return layer.settings().has(slot) ? reals_as(n, layer.settings().numbers<float>(slot)) : kNoValue;
   };
   return n.as_onnx("LayerNormalization", {x, has_weights ? weights(kGamma) : n.number(1), weights(kBeta)},
-                   {{"axis", -axes}, {"epsilon", op.real(kEpsilon)}});
+                   {{"axis", -axes}, {"epsilon", layer.real(kEpsilon)}});
 }
 
-ValueId reduction(NodeLowering& n, const Op& op, ValueId x) {
+ValueId reduction(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum ReductionField;
   const auto name = meaning_of<std::string>(
-      "operation", op.choice(kOperation),
+      "operation", layer.choice(kOperation),
       {{0, "Sum"}, {1, "L1"}, {2, "SumSquare"}, {3, "Mean"}, {4, "Max"}, {5, "Min"}, {6, "Prod"}});
-  const ValueId axes = n.has_input(1) ? n.reshape(n.input(1), {-1}) : n.ints(op.integers(kDim));
-  return n.as_onnx("Reduce" + name, {x, axes}, {{"keepdims", int64_t{op.settings().flag(kKeepDims)}}});
+  const ValueId axes = n.has_input(1) ? n.reshape(n.input(1), {-1}) : n.ints(layer.integers(kDim));
+  return n.as_onnx("Reduce" + name, {x, axes}, {{"keepdims", int64_t{layer.settings().flag(kKeepDims)}}});
 }
 
-ValueId arg_extreme(NodeLowering& n, const Op& op, ValueId x) {
+ValueId arg_extreme(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum ArgMaxField;
-  if (op.layout == Layout::kPacked || op.integer(kOutMaxVal) != 0 || op.integer(kTopK) > 1)
+  if (layer.layout == Layout::kPacked || layer.integer(kOutMaxVal) != 0 || layer.integer(kTopK) > 1)
     n.refuse("Caffe's form of it is not supported");
-  return n.as_onnx(n.op(), {x}, {{"axis", op.integer(kAxis)}, {"keepdims", int64_t{0}}});
+  return n.as_onnx(n.op(), {x}, {{"axis", layer.integer(kAxis)}, {"keepdims", int64_t{0}}});
 }
 
-ValueId matrix_product(NodeLowering& n, const Op& op, ValueId x) {
+ValueId matrix_product(NodeLowering& n, const Layer& layer, ValueId x) {
   const auto operand = [&](ValueId id, MatMulField plain, BatchMatMulField batched) {
-    return op.settings().flag(n.op() == "MatMul" ? FlatSlot(plain) : batched) ? n.move_axis(id, -1, -2) : id;
+    return layer.settings().flag(n.op() == "MatMul" ? FlatSlot(plain) : batched) ? n.move_axis(id, -1, -2)
+                                                                                 : id;
   };
   const ValueId a = operand(x, MatMulField::kTransposeA, BatchMatMulField::kAdjX);
   const ValueId b = operand(n.input(1), MatMulField::kTransposeB, BatchMatMulField::kAdjY);
   return n.plus(n.matmul(a, b), n.optional_input(2));
 }
 
-ValueId cast(NodeLowering& n, const Op& op, ValueId x) {
+ValueId cast(NodeLowering& n, const Layer& layer, ValueId x) {
   constexpr int64_t kToBool = 10;
-  if (op.integer(CastField::kDstT) == kToBool) return n.cast(x, Type::kBool);
-  const Type type = element_type(op.integer(CastField::kDstT));
+  if (layer.integer(CastField::kDstT) == kToBool) return n.cast(x, Type::kBool);
+  const Type type = element_type(layer.integer(CastField::kDstT));
   return n.cast(x, type == Type::kInt32 ? Type::kInt64 : (is_float(type) ? Type::kFloat32 : type));
 }
 
@@ -197,22 +200,24 @@ std::vector<Rule> arithmetic_rules() {
       {"Int8ToFloat", from_steps, true},
       {"FloatToInt8", to_steps, true},
       {"EltwiseInt8", sum_of_steps, true},
-      {"ReLU", [](N n, const Op& op, ValueId x) { return leaky(n, x, op.real(ReluField::kSlope)); }},
+      {"ReLU", [](N n, const Layer& layer, ValueId x) { return leaky(n, x, layer.real(ReluField::kSlope)); }},
       {"ReLU6",
-       [](N n, const Op& op, ValueId x) {
-         return clip_to(n, x, op.real(Relu6Field::kMinValue), op.real(Relu6Field::kMaxValue, 6));
+       [](N n, const Layer& layer, ValueId x) {
+         return clip_to(n, x, layer.real(Relu6Field::kMinValue), layer.real(Relu6Field::kMaxValue, 6));
        }},
       {"PReLU", parametric_relu, true},
-      {"ELU", [](N n, const Op& op,
-                 ValueId x) { return n.as_onnx("Elu", {x}, {{"alpha", op.real(EluField::kAlpha)}}); }},
+      {"ELU", [](N n, const Layer& layer,
+                 ValueId x) { return n.as_onnx("Elu", {x}, {{"alpha", layer.real(EluField::kAlpha)}}); }},
       {"Selu",
-       [](N n, const Op& op, ValueId x) {
-         return n.as_onnx("Selu", {x},
-                          {{"gamma", op.real(SeluField::kScale)}, {"alpha", op.real(SeluField::kAlpha)}});
+       [](N n, const Layer& layer, ValueId x) {
+         return n.as_onnx(
+             "Selu", {x},
+             {{"gamma", layer.real(SeluField::kScale)}, {"alpha", layer.real(SeluField::kAlpha)}});
        }},
-      {"Sigmoid", [](N n, const Op&, ValueId x) { return n.as_onnx("Sigmoid", {x}); }},
-      {"TanH", [](N n, const Op&, ValueId x) { return n.as_onnx("Tanh", {x}); }},
-      {"Softmax", [](N n, const Op& op, ValueId x) { return n.softmax(x, op.integer(AxisField::kAxis)); }},
+      {"Sigmoid", [](N n, const Layer&, ValueId x) { return n.as_onnx("Sigmoid", {x}); }},
+      {"TanH", [](N n, const Layer&, ValueId x) { return n.as_onnx("Tanh", {x}); }},
+      {"Softmax",
+       [](N n, const Layer& layer, ValueId x) { return n.softmax(x, layer.integer(AxisField::kAxis)); }},
       {"Scale", scale, true},
       {"Normalize", normalize, true},
       {"LRN", local_response, true},
@@ -221,9 +226,9 @@ std::vector<Rule> arithmetic_rules() {
       {"ArgMax ArgMin", arg_extreme},
       {"MatMul BatchMatMul", matrix_product},
       {"Cast", cast},
-      {"CastLike", [](N n, const Op&, ValueId x) { return n.cast(x, n.type(n.input(1))); }},
+      {"CastLike", [](N n, const Layer&, ValueId x) { return n.cast(x, n.type(n.input(1))); }},
       {"Select",
-       [](N n, const Op&, ValueId x) { return n.where(n.cast(x, Type::kBool), n.input(1), n.input(2)); }},
+       [](N n, const Layer&, ValueId x) { return n.where(n.cast(x, Type::kBool), n.input(1), n.input(2)); }},
   };
 }
 

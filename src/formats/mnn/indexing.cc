@@ -11,65 +11,66 @@ int64_t axis_input(NodeLowering& n, size_t input, int64_t fallback) {
   return axes[0];
 }
 
-ValueId gather(NodeLowering& n, const Op& op, ValueId x) {
+ValueId gather(NodeLowering& n, const Layer& layer, ValueId x) {
   constexpr uint8_t kAxisSettings = 4;
-  if (op.table.number<uint8_t>(OpField::kMainType) == kAxisSettings)
-    return n.gather(x, n.input(1), op.integer(AxisField::kAxis));
-  return n.has_input(2) ? n.emit("GatherAlong", {x, n.input(1), n.reshape(n.input(2), {1})})
+  if (layer.table.number<uint8_t>(OpField::kMainType) == kAxisSettings)
+    return n.gather(x, n.input(1), layer.integer(AxisField::kAxis));
+  return n.has_input(2) ? n.emit(Op::kGatherAlong, {x, n.input(1), n.reshape(n.input(2), {1})})
                         : n.gather(x, n.input(1));
 }
 
-ValueId scatter_elements(NodeLowering& n, const Op& op, ValueId x) {
+ValueId scatter_elements(NodeLowering& n, const Layer& layer, ValueId x) {
   const auto reduction =
-      meaning_of<std::string>("opType", op.integer(BinaryOpField::kOpType),
+      meaning_of<std::string>("opType", layer.integer(BinaryOpField::kOpType),
                               {{-1, "none"}, {0, "add"}, {2, "mul"}, {8, "min"}, {9, "max"}});
   return n.as_onnx("ScatterElements", {x, n.input(1), n.input(2)},
                    {{"axis", axis_input(n, 3, 0)}, {"reduction", reduction}});
 }
 
-ValueId scatter_slices(NodeLowering& n, const Op& op, ValueId indices) {
-  if (!n.has_input(3) || op.table.has(OpField::kMain))
+ValueId scatter_slices(NodeLowering& n, const Layer& layer, ValueId indices) {
+  if (!n.has_input(3) || layer.table.has(OpField::kMain))
     n.refuse("only the form that replaces parts of a tensor is supported");
   return n.as_onnx("ScatterND", {n.input(3), indices, n.input(1)});
 }
 
-Values top_k(NodeLowering& n, const Op& op) {
-  return n.as_onnx_many(
-      "TopK", {n.input(0), n.reshape(n.input(1), {1})},
-      {{"axis", axis_input(n, 2, -1)}, {"largest", int64_t{op.settings().flag(TopKV2Field::kLargest, true)}}},
-      2);
+Values top_k(NodeLowering& n, const Layer& layer) {
+  return n.as_onnx_many("TopK", {n.input(0), n.reshape(n.input(1), {1})},
+                        {{"axis", axis_input(n, 2, -1)},
+                         {"largest", int64_t{layer.settings().flag(TopKV2Field::kLargest, true)}}},
+                        2);
 }
 
 // It takes one class of one image, and gives the numbers of the boxes that it keeps.
-ValueId suppression(NodeLowering& n, const Op&, ValueId boxes) {
+ValueId suppression(NodeLowering& n, const Layer&, ValueId boxes) {
   const ValueId kept =
       n.as_onnx("NonMaxSuppression", {n.reshape(boxes, {1, -1, 4}), n.reshape(n.input(1), {1, 1, -1}),
                                       n.input(2), n.input(3), n.optional_input(4)});
   return n.gather(kept, n.integer(2), 1);
 }
 
-ValueId grid_sample(NodeLowering& n, const Op& op, ValueId x) {
+ValueId grid_sample(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum GridSampleField;
-  if (op.settings().flag(kBackward)) n.refuse("its gradient is not supported");
+  if (layer.settings().flag(kBackward)) n.refuse("its gradient is not supported");
   return n.as_onnx(
       "GridSample", {x, n.input(1)},
-      {{"mode", meaning_of<std::string>("mode", op.choice(kMode), {{0, "linear"}, {1, "nearest"}})},
-       {"padding_mode", meaning_of<std::string>("paddingMode", op.choice(kPaddingMode),
+      {{"mode", meaning_of<std::string>("mode", layer.choice(kMode), {{0, "linear"}, {1, "nearest"}})},
+       {"padding_mode", meaning_of<std::string>("paddingMode", layer.choice(kPaddingMode),
                                                 {{0, "zeros"}, {1, "border"}, {2, "reflection"}})},
-       {"align_corners", int64_t{op.settings().flag(kAlignCorners)}}});
+       {"align_corners", int64_t{layer.settings().flag(kAlignCorners)}}});
 }
 
-ValueId roi_align(NodeLowering& n, const Op& op, ValueId x) {
+ValueId roi_align(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum RoiField;
-  if (!n.has_input(2) || op.settings().number<uint8_t>(kPoolType, 1) != 1 || op.settings().flag(kOutputGrad))
+  if (!n.has_input(2) || layer.settings().number<uint8_t>(kPoolType, 1) != 1 ||
+      layer.settings().flag(kOutputGrad))
     n.refuse("only its averaging form, with a list of images, is supported");
   return n.as_onnx("RoiAlign", {x, n.input(1), n.input(2)},
-                   {{"output_width", op.integer(kPooledWidth)},
-                    {"output_height", op.integer(kPooledHeight)},
-                    {"spatial_scale", op.real(kSpatialScale)},
-                    {"sampling_ratio", std::max<int64_t>(op.integer(kSamplingRatio, -1), 0)},
+                   {{"output_width", layer.integer(kPooledWidth)},
+                    {"output_height", layer.integer(kPooledHeight)},
+                    {"spatial_scale", layer.real(kSpatialScale)},
+                    {"sampling_ratio", std::max<int64_t>(layer.integer(kSamplingRatio, -1), 0)},
                     {"coordinate_transformation_mode",
-                     op.settings().flag(kAligned) ? "half_pixel" : "output_half_pixel"}});
+                     layer.settings().flag(kAligned) ? "half_pixel" : "output_half_pixel"}});
 }
 
 }  // namespace
@@ -79,11 +80,11 @@ std::vector<Rule> indexing_rules() {
   return {
       {"Gather GatherV2", gather},
       {"GatherND",
-       [](N n, const Op& op, ValueId x) {
-         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", op.integer(AxisField::kAxis)}});
+       [](N n, const Layer& layer, ValueId x) {
+         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", layer.integer(AxisField::kAxis)}});
        }},
       {"GatherElements",
-       [](N n, const Op&, ValueId x) {
+       [](N n, const Layer&, ValueId x) {
          return n.as_onnx("GatherElements", {x, n.input(1)}, {{"axis", axis_input(n, 2, 0)}});
        }},
       {"ScatterElements", scatter_elements},

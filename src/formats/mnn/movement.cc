@@ -9,86 +9,86 @@
 namespace staffa::mnn {
 namespace {
 
-ValueId constant(NodeLowering& n, const Op& op, ValueId) {
+ValueId constant(NodeLowering& n, const Layer& layer, ValueId) {
   using enum BlobField;
-  if (op.settings().has(kExternal))
+  if (layer.settings().has(kExternal))
     n.refuse("its values are in another file; convert it without --saveExternalData");
-  const Type type = element_type(op.integer(kDataType, 1));
+  const Type type = element_type(layer.integer(kDataType, 1));
   const bool has_words = type == Type::kFloat32 || type == Type::kInt32;
   const BlobField slot =
       has_words ? (type == Type::kInt32 ? kInt32s : kFloat32s) : (type == Type::kInt8 ? kInt8s : kUint8s);
-  const Tensor stored(type, op.integers(kDims), op.settings().bytes(slot, has_words ? 4 : 1));
+  const Tensor stored(type, layer.integers(kDims), layer.settings().bytes(slot, has_words ? 4 : 1));
   if (type == Type::kFloat16) return n.constant(convert(stored, Type::kFloat32));
   return n.constant(type == Type::kInt32 ? convert(stored, Type::kInt64) : stored);
 }
 
-ValueId convert_layout(NodeLowering& n, const Op& op, ValueId x) {
-  const bool had_channels_last = op.layout == Layout::kChannelsLast;
+ValueId convert_layout(NodeLowering& n, const Layer& layer, ValueId x) {
+  const bool had_channels_last = layer.layout == Layout::kChannelsLast;
   if (had_channels_last ==
-      (op.settings().number<Layout>(TensorConvertInfoField::kDest) == Layout::kChannelsLast))
+      (layer.settings().number<Layout>(TensorConvertInfoField::kDest) == Layout::kChannelsLast))
     return x;
   return had_channels_last ? n.move_axis(x, -1, 1) : n.move_axis(x, 1, -1);
 }
 
 // A model from TensorFlow counts a packed tensor's axes with channels last.
-ValueId shape(NodeLowering& n, const Op& op, ValueId x) {
+ValueId shape(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum ShapeField;
-  const bool turns = op.layout == Layout::kPacked && op.default_layout() == Layout::kChannelsLast;
+  const bool turns = layer.layout == Layout::kPacked && layer.default_layout() == Layout::kChannelsLast;
   return n.slice(n.shape_of(turns ? n.move_axis(x, 1, -1) : x), 0,
-                 op.settings().flag(kHasStart) ? op.integer(kStart) : 0,
-                 op.settings().flag(kHasEnd) ? op.integer(kEnd) : INT64_MAX);
+                 layer.settings().flag(kHasStart) ? layer.integer(kStart) : 0,
+                 layer.settings().flag(kHasEnd) ? layer.integer(kEnd) : INT64_MAX);
 }
 
-ValueId reshape(NodeLowering& n, const Op& op, ValueId x) {
+ValueId reshape(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum ReshapeField;
-  const ValueId sizes = n.has_input(1) ? n.input(1) : n.ints(op.integers(kDims));
-  if (op.layout != Layout::kPacked || op.settings().number<Layout>(kDimType) != Layout::kChannelsLast)
-    return n.emit("Reshape", {x, sizes});
+  const ValueId sizes = n.has_input(1) ? n.input(1) : n.ints(layer.integers(kDims));
+  if (layer.layout != Layout::kPacked || layer.settings().number<Layout>(kDimType) != Layout::kChannelsLast)
+    return n.emit(Op::kReshape, {x, sizes});
   if (!n.has_input(1)) n.refuse("sizes with channels last for a packed tensor must be an input");
-  return n.move_axis(n.emit("Reshape", {n.move_axis(x, 1, -1), sizes}), -1, 1);
+  return n.move_axis(n.emit(Op::kReshape, {n.move_axis(x, 1, -1), sizes}), -1, 1);
 }
 
-ValueId flatten(NodeLowering& n, const Op& op, ValueId x) {
-  if (op.integer(FlattenField::kEndAxis) != 0) n.refuse("'endAxis' is not supported");
-  return n.emit("Flatten", {x}, {{"axis", op.integer(FlattenField::kAxis)}});
+ValueId flatten(NodeLowering& n, const Layer& layer, ValueId x) {
+  if (layer.integer(FlattenField::kEndAxis) != 0) n.refuse("'endAxis' is not supported");
+  return n.emit(Op::kFlatten, {x}, {{"axis", layer.integer(FlattenField::kAxis)}});
 }
 
-ValueId squeeze(NodeLowering& n, const Op& op, ValueId x) {
+ValueId squeeze(NodeLowering& n, const Layer& layer, ValueId x) {
   const bool expands = n.op() == "ExpandDims";
   const Ints listed =
-      expands ? Ints{op.integer(ExpandDimsField::kAxis)} : op.integers(SqueezeField::kSqueezeDims);
+      expands ? Ints{layer.integer(ExpandDimsField::kAxis)} : layer.integers(SqueezeField::kSqueezeDims);
   const ValueId stated = listed.empty() ? kNoValue : n.ints(listed);
   const bool takes_input = n.has_input(1) && (expands || listed.empty());
   return n.as_onnx(expands ? "Unsqueeze" : n.op(), {x, takes_input ? n.reshape(n.input(1), {-1}) : stated});
 }
 
-ValueId strided_slice(NodeLowering& n, const Op& op, ValueId x) {
+ValueId strided_slice(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum StridedSliceField;
   const auto list = [&](size_t input) {
     return n.has_input(input) ? n.reshape(n.input(input), {-1}) : kNoValue;
   };
-  if (op.integer(kFromType) == 1) return n.emit("Slice", {x, list(1), list(2), list(3), list(4)});
-  if (op.integer(kEllipsisMask) != 0 || op.integer(kNewAxisMask) != 0 || n.has_input(4))
+  if (layer.integer(kFromType) == 1) return n.emit(Op::kSlice, {x, list(1), list(2), list(3), list(4)});
+  if (layer.integer(kEllipsisMask) != 0 || layer.integer(kNewAxisMask) != 0 || n.has_input(4))
     n.refuse("an ellipsis, a new axis and writing into a slice are not supported");
-  const auto mask = [&](FlatSlot slot) { return static_cast<uint32_t>(op.integer(slot)); };
+  const auto mask = [&](FlatSlot slot) { return static_cast<uint32_t>(layer.integer(slot)); };
   const SliceMasks masks{mask(kBeginMask), mask(kEndMask), mask(kShrinkAxisMask)};
   if ((masks.begin | masks.end | masks.shrink) == 0)
-    return n.emit("Slice", {x, list(1), list(2), kNoValue, list(3)});
+    return n.emit(Op::kSlice, {x, list(1), list(2), kNoValue, list(3)});
   const Ints begin = constant_integers(n, 1);
   return masked_slice(n, x, begin, constant_integers(n, 2),
                       n.has_input(3) ? constant_integers(n, 3) : Ints(begin.size(), 1), masks);
 }
 
 // A size of -1 takes the rest.
-ValueId sized_slice(NodeLowering& n, const Op&, ValueId x) {
+ValueId sized_slice(NodeLowering& n, const Layer&, ValueId x) {
   const ValueId takes_rest = n.less(n.input(2), n.integer(0));
   const ValueId ends = n.add(n.input(1), n.input(2));
-  return n.emit("Slice", {x, n.input(1), n.where(takes_rest, n.integer(INT64_MAX), ends)});
+  return n.emit(Op::kSlice, {x, n.input(1), n.where(takes_rest, n.integer(INT64_MAX), ends)});
 }
 
 // From Caffe it lists where to cut. From other sources it lists the parts' sizes, which may be an input, or
 // only says how many there are. From TorchScript, one size serves all parts.
-Values cut(NodeLowering& n, const Op& op) {
+Values cut(NodeLowering& n, const Layer& layer) {
   using enum SliceField;
   constexpr int64_t kCaffe = 0;
   constexpr int64_t kTorch = 4;
@@ -99,15 +99,15 @@ Values cut(NodeLowering& n, const Op& op) {
     for (int64_t i = 0; std::cmp_less(i, count); ++i) {
       const ValueId end = n.add(start, n.slice(n.input(1), 0, i, i + 1));
       parts.push_back(
-          n.emit("Slice", {n.input(0), std::exchange(start, end), end, n.ints({op.integer(kAxis)})}));
+          n.emit(Op::kSlice, {n.input(0), std::exchange(start, end), end, n.ints({layer.integer(kAxis)})}));
     }
     return parts;
   }
-  Ints sizes = op.integers(kSlicePoints);
-  if (op.choice(kSourceType) == kTorch && sizes.size() == 1) sizes.assign(count, int64_t{sizes[0]});
-  if (sizes.empty() || (op.choice(kSourceType) != kCaffe && sizes.size() == 1))
-    return n.split_evenly(n.input(0), op.integer(kAxis), count);
-  if (op.choice(kSourceType) == kCaffe) {
+  Ints sizes = layer.integers(kSlicePoints);
+  if (layer.choice(kSourceType) == kTorch && sizes.size() == 1) sizes.assign(count, int64_t{sizes[0]});
+  if (sizes.empty() || (layer.choice(kSourceType) != kCaffe && sizes.size() == 1))
+    return n.split_evenly(n.input(0), layer.integer(kAxis), count);
+  if (layer.choice(kSourceType) == kCaffe) {
     std::adjacent_difference(sizes.begin(), sizes.end(), sizes.begin());
     sizes.push_back(-1);
   }
@@ -119,45 +119,46 @@ Values cut(NodeLowering& n, const Op& op) {
     // From the open part on, places are counted from the end.
     const int64_t end =
         i < open ? start + sizes[i] : -std::reduce(sizes.begin() + static_cast<int64_t>(i) + 1, sizes.end());
-    parts.push_back(n.slice(n.input(0), op.integer(kAxis), start, i >= open && end == 0 ? INT64_MAX : end));
+    parts.push_back(
+        n.slice(n.input(0), layer.integer(kAxis), start, i >= open && end == 0 ? INT64_MAX : end));
     start = end;
   }
   return parts;
 }
 
-Values unpack(NodeLowering& n, const Op& op) {
-  Values parts = n.split_evenly(n.input(0), op.integer(AxisField::kAxis), n.context().output_count);
-  for (ValueId& part : parts) part = n.squeeze(part, {op.integer(AxisField::kAxis)});
+Values unpack(NodeLowering& n, const Layer& layer) {
+  Values parts = n.split_evenly(n.input(0), layer.integer(AxisField::kAxis), n.context().output_count);
+  for (ValueId& part : parts) part = n.squeeze(part, {layer.integer(AxisField::kAxis)});
   return parts;
 }
 
-ValueId pack(NodeLowering& n, const Op& op, ValueId) {
+ValueId pack(NodeLowering& n, const Layer& layer, ValueId) {
   Values parts;
   for (size_t i = 0; i < n.inputs().size(); ++i)
-    parts.push_back(n.unsqueeze(n.input(i), {op.integer(PackField::kAxis)}));
-  return n.concat(parts, op.integer(PackField::kAxis));
+    parts.push_back(n.unsqueeze(n.input(i), {layer.integer(PackField::kAxis)}));
+  return n.concat(parts, layer.integer(PackField::kAxis));
 }
 
-ValueId padding(NodeLowering& n, const Op& op, ValueId x) {
-  const auto mode = meaning_of<std::string>("mode", op.choice(PadField::kMode),
+ValueId padding(NodeLowering& n, const Layer& layer, ValueId x) {
+  const auto mode = meaning_of<std::string>("mode", layer.choice(PadField::kMode),
                                             {{0, "constant"}, {1, "reflect"}, {3, "edge"}});
   const ValueId pads = n.reshape(n.transpose(n.reshape(n.input(1), {-1, 2}), {1, 0}), {-1});
   return n.as_onnx("Pad", {x, pads, n.optional_input(2)}, {{"mode", mode}});
 }
 
-ValueId shuffle(NodeLowering& n, const Op& op, ValueId x) {
+ValueId shuffle(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum DepthSpaceField;
-  Attributes attributes = {{"blocksize", op.integer(kBlockSize)}};
+  Attributes attributes = {{"blocksize", layer.integer(kBlockSize)}};
   if (n.op() == "DepthToSpace")
-    attributes.set("mode", meaning_of<std::string>("mode", op.choice(kMode), {{0, "DCR"}, {1, "CRD"}}));
-  return n.emit(n.op(), {x}, attributes);
+    attributes.set("mode", meaning_of<std::string>("mode", layer.choice(kMode), {{0, "DCR"}, {1, "CRD"}}));
+  return n.emit(operator_named(n.op()), {x}, attributes);
 }
 
 // TensorFlow puts these around a convolution to dilate it. In the batch, a block's place comes first.
-ValueId shuffle_batch(NodeLowering& n, const Op& op, ValueId x) {
+ValueId shuffle_batch(NodeLowering& n, const Layer& layer, ValueId x) {
   const auto list = [&](size_t input, SpaceBatchField slot) {
     return n.has_input(1) ? constant_integers(n, input)
-                          : op.settings().table(slot).numbers<int32_t, int64_t>(BlobField::kInt32s);
+                          : layer.settings().table(slot).numbers<int32_t, int64_t>(BlobField::kInt32s);
   };
   const Ints block = list(1, SpaceBatchField::kBlockShape);
   const Ints edges = list(2, SpaceBatchField::kPadding);
@@ -169,7 +170,7 @@ ValueId shuffle_batch(NodeLowering& n, const Op& op, ValueId x) {
   const ValueId across = n.ints({block[1]});
   const ValueId rest = n.ints({-1});
   const auto shaped = [&](ValueId id, const Values& sizes) {
-    return n.emit("Reshape", {id, n.concat(sizes, 0)});
+    return n.emit(Op::kReshape, {id, n.concat(sizes, 0)});
   };
   if (packs) {
     const ValueId height = n.div(size(2), down);
@@ -184,8 +185,8 @@ ValueId shuffle_batch(NodeLowering& n, const Op& op, ValueId x) {
   return n.slice(n.slice(whole, 2, edges[0], end(edges[1])), 3, edges[2], end(edges[3]));
 }
 
-ValueId range(NodeLowering& n, const Op&, ValueId x) {
-  return n.emit("Range", {n.reshape(x, {}), n.reshape(n.input(1), {}), n.reshape(n.input(2), {})});
+ValueId range(NodeLowering& n, const Layer&, ValueId x) {
+  return n.emit(Op::kRange, {n.reshape(x, {}), n.reshape(n.input(1), {}), n.reshape(n.input(2), {})});
 }
 
 }  // namespace
@@ -199,21 +200,22 @@ std::vector<Rule> movement_rules() {
   using N = NodeLowering&;
   return {
       {"Const TrainableParam", constant},
-      {"Dropout Identity", [](N, const Op&, ValueId x) { return x; }},
+      {"Dropout Identity", [](N, const Layer&, ValueId x) { return x; }},
       {"ConvertTensor", convert_layout},
       {"Shape", shape},
-      {"Rank", [](N n, const Op&, ValueId x) { return n.size_of_axis(n.shape_of(x), 0); }},
-      {"Size", [](N n, const Op&, ValueId x) { return n.as_onnx("Size", {x}); }},
+      {"Rank", [](N n, const Layer&, ValueId x) { return n.size_of_axis(n.shape_of(x), 0); }},
+      {"Size", [](N n, const Layer&, ValueId x) { return n.as_onnx("Size", {x}); }},
       {"Reshape", reshape},
       {"Flatten", flatten},
       {"Squeeze Unsqueeze ExpandDims", squeeze},
       {"Permute",
-       [](N n, const Op& op, ValueId x) {
-         return n.transpose(x, n.has_input(1) ? constant_integers(n, 1) : op.integers(PermuteField::kDims));
+       [](N n, const Layer& layer, ValueId x) {
+         return n.transpose(x,
+                            n.has_input(1) ? constant_integers(n, 1) : layer.integers(PermuteField::kDims));
        }},
-      {"Transpose", [](N n, const Op&, ValueId x) { return n.transpose(x, constant_integers(n, 1)); }},
-      {"Concat",
-       [](N n, const Op& op, ValueId) { return n.concat(n.inputs(), op.integer(AxisField::kAxis)); }},
+      {"Transpose", [](N n, const Layer&, ValueId x) { return n.transpose(x, constant_integers(n, 1)); }},
+      {"Concat", [](N n, const Layer& layer,
+                    ValueId) { return n.concat(n.inputs(), layer.integer(AxisField::kAxis)); }},
       {"StridedSlice", strided_slice},
       {"SliceTf", sized_slice},
       {.operators = "Slice", .lower_to_many = cut},
@@ -222,11 +224,12 @@ std::vector<Rule> movement_rules() {
       {"Padding", padding},
       {"DepthToSpace SpaceToDepth", shuffle, true},
       {"SpaceToBatchND BatchToSpaceND", shuffle_batch, true},
-      {"ZerosLike",
-       [](N n, const Op&, ValueId x) { return n.emit("Expand", {n.number_like(0, x), n.shape_of(x)}); }},
-      {"Tile", [](N n, const Op&, ValueId x) { return n.emit("Tile", {x, n.input(1)}); }},
-      {"BroadcastTo", [](N n, const Op&, ValueId x) { return n.emit("Expand", {x, n.input(1)}); }},
-      {"Fill", [](N n, const Op&, ValueId x) { return n.emit("Expand", {n.reshape(n.input(1), {}), x}); }},
+      {"ZerosLike", [](N n, const Layer&,
+                       ValueId x) { return n.emit(Op::kExpand, {n.number_like(0, x), n.shape_of(x)}); }},
+      {"Tile", [](N n, const Layer&, ValueId x) { return n.emit(Op::kTile, {x, n.input(1)}); }},
+      {"BroadcastTo", [](N n, const Layer&, ValueId x) { return n.emit(Op::kExpand, {x, n.input(1)}); }},
+      {"Fill",
+       [](N n, const Layer&, ValueId x) { return n.emit(Op::kExpand, {n.reshape(n.input(1), {}), x}); }},
       {"Range", range},
   };
 }

@@ -45,7 +45,7 @@ std::string type_name(int32_t number) {
   return kNames.contains(number) ? kNames.at(number) : concat("operator ", number);
 }
 
-Values apply_rule(NodeLowering& n, const Op& op) {
+Values apply_rule(NodeLowering& n, const Layer& layer) {
   static const auto kRules = [] {
     std::map<std::string, Rule> rules;
     for (const auto list : {window_rules, arithmetic_rules, movement_rules, indexing_rules}) {
@@ -57,19 +57,19 @@ Values apply_rule(NodeLowering& n, const Op& op) {
   }();
   if (!kRules.contains(n.op())) n.refuse("Staffa does not read this MNN operator");
   const Rule& rule = kRules.at(n.op());
-  if (rule.lower_to_many != nullptr) return rule.lower_to_many(n, op);
+  if (rule.lower_to_many != nullptr) return rule.lower_to_many(n, layer);
   const bool is_constant = n.op() == "Const" || n.op() == "TrainableParam";
   const ValueId x = is_constant ? kNoValue : n.input(0);
-  if (!rule.needs_channels_first || op.layout != Layout::kChannelsLast) return {rule.lower(n, op, x)};
-  return {n.move_axis(rule.lower(n, op, n.move_axis(x, -1, 1)), 1, -1)};
+  if (!rule.needs_channels_first || layer.layout != Layout::kChannelsLast) return {rule.lower(n, layer, x)};
+  return {n.move_axis(rule.lower(n, layer, n.move_axis(x, -1, 1)), 1, -1)};
 }
 
 // `are_ports` says which outputs the caller gets, and so go back to int32.
-Values lower_op(NodeLowering& n, const Op& op, const std::vector<bool>& are_ports) {
+Values lower_op(NodeLowering& n, const Layer& layer, const std::vector<bool>& are_ports) {
   Values inputs = n.inputs();
   for (ValueId& id : inputs)
     id = id != kNoValue && n.type(id) == Type::kInt32 ? n.cast(id, Type::kInt64) : id;
-  Values results = n.with_inputs(inputs, [&](NodeLowering& widened) { return apply_rule(widened, op); });
+  Values results = n.with_inputs(inputs, [&](NodeLowering& widened) { return apply_rule(widened, layer); });
   for (size_t i = 0; i < std::min(results.size(), are_ports.size()); ++i) {
     const Type type = n.type(results[i]);
     if (type == Type::kInt64 || type == Type::kBool)
@@ -84,10 +84,10 @@ class NetReader {
       : net_(std::move(net)), ops_(net_.tables(NetField::kOplists)), model_(options) {
     for (std::string& name : net_.texts(NetField::kTensorName))
       tensors_.push_back({.stored_name = std::move(name)});
-    for (const FlatTable& op : ops_) {
-      for (const int32_t index : op.numbers<int32_t>(OpField::kOutputIndexes))
+    for (const FlatTable& layer : ops_) {
+      for (const int32_t index : layer.numbers<int32_t>(OpField::kOutputIndexes))
         ++writes_left_[tensor(index).stored_name];
-      for (const int32_t index : op.numbers<int32_t>(OpField::kInputIndexes)) {
+      for (const int32_t index : layer.numbers<int32_t>(OpField::kInputIndexes)) {
         if (index >= 0) tensor(index).is_read = true;
       }
     }
@@ -99,8 +99,8 @@ class NetReader {
   }
 
   ModelFile read() && {
-    for (const FlatTable& op : ops_) {
-      with_context([&] { return "operator " + quote(op.text(OpField::kName)); }, [&] { add(op); });
+    for (const FlatTable& layer : ops_) {
+      with_context([&] { return "operator " + quote(layer.text(OpField::kName)); }, [&] { add(layer); });
     }
     if (output_names_.empty()) model_.output_what_is_not_read();
     model_.source.metadata["mnn.biz_code"] = net_.text(NetField::kBizCode);
@@ -145,26 +145,26 @@ class NetReader {
                                                                     : concat(written.stored_name, "#", left);
   }
 
-  static Layout output_layout(const std::string& type, const Op& op) {
-    if (type == "Input") return op.settings().number<Layout>(InputField::kDformat, Layout::kPacked);
+  static Layout output_layout(const std::string& type, const Layer& layer) {
+    if (type == "Input") return layer.settings().number<Layout>(InputField::kDformat, Layout::kPacked);
     if (type == "Const" || type == "TrainableParam")
-      return op.settings().number<Layout>(BlobField::kDataFormat);
-    if (type == "ConvertTensor") return op.settings().number<Layout>(TensorConvertInfoField::kDest);
-    return type == "Shape" ? op.default_layout() : op.layout;
+      return layer.settings().number<Layout>(BlobField::kDataFormat);
+    if (type == "ConvertTensor") return layer.settings().number<Layout>(TensorConvertInfoField::kDest);
+    return type == "Shape" ? layer.default_layout() : layer.layout;
   }
 
-  void add_input(const Op& op, const std::string& name) {
+  void add_input(const Layer& layer, const std::string& name) {
     std::vector<Dimension> dimensions;
-    for (const int64_t size : op.integers(InputField::kDims))
+    for (const int64_t size : layer.integers(InputField::kDims))
       dimensions.push_back({size > 0 ? size : Dimension::kUnknown});
     model_.source.graph.inputs.push_back({name,
-                                          {element_type(op.integer(InputField::kDtype, 1))},
+                                          {element_type(layer.integer(InputField::kDtype, 1))},
                                           dimensions.empty() ? std::nullopt : std::optional(dimensions)});
   }
 
   void add(const FlatTable& stored) {
     const std::string type = type_name(stored.number<int32_t>(OpField::kType));
-    Op op{stored};
+    Layer layer{stored};
     std::vector<std::string> inputs;
     const NetTensor* leading = nullptr;
     for (const int32_t index : stored.numbers<int32_t>(OpField::kInputIndexes)) {
@@ -173,9 +173,9 @@ class NetReader {
       if (index >= 0 && (leading == nullptr || (leading->is_constant && !tensor(index).is_constant)))
         leading = &tensor(index);
     }
-    if (leading != nullptr) op.layout = leading->layout;
+    if (leading != nullptr) layer.layout = leading->layout;
 
-    const Layout layout = output_layout(type, op);
+    const Layout layout = output_layout(type, layer);
     if (layout > Layout::kPacked)
       fail(Status::kUnsupported, "the data format ", static_cast<int>(layout), " is not supported");
     // Older quantised files compute in steps, and their operators hold the scales.
@@ -188,13 +188,14 @@ class NetReader {
       written.layout = layout;
       written.is_constant = inputs.empty() && type != "Input";
       are_ports.push_back(output_names_.empty() ? !written.is_read : output_names_.contains(name));
-      op.is_fixed_point = writes_steps || written.encoding.has_value();
-      if (op.is_fixed_point) model_.encodings[name] = writes_steps ? signed_bytes(1, 0) : *written.encoding;
+      layer.is_fixed_point = writes_steps || written.encoding.has_value();
+      if (layer.is_fixed_point)
+        model_.encodings[name] = writes_steps ? signed_bytes(1, 0) : *written.encoding;
     }
     require(!outputs.empty(), "it has no output");
-    if (type == "Input") return add_input(op, outputs[0]);
+    if (type == "Input") return add_input(layer, outputs[0]);
     model_.add_layer(stored.text(OpField::kName), type, inputs, outputs,
-                     [op, are_ports](NodeLowering& n) { return lower_op(n, op, are_ports); });
+                     [layer, are_ports](NodeLowering& n) { return lower_op(n, layer, are_ports); });
   }
 
   FlatTable net_;

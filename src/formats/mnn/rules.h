@@ -10,7 +10,7 @@ namespace staffa::mnn {
 
 enum class Layout : uint8_t { kChannelsFirst = 0, kChannelsLast = 1, kPacked = 2 };
 
-struct Op {
+struct Layer {
   FlatTable settings() const { return table.table(OpField::kMain); }
   Layout default_layout() const {
     return table.number<Layout>(OpField::kDefaultDimentionFormat, Layout::kChannelsLast);
@@ -31,9 +31,9 @@ struct Op {
 struct Rule {
   std::string_view operators;  // Spaces part the names.
   // `x` is the first input, or kNoValue when there is none.
-  ValueId (*lower)(NodeLowering& n, const Op& op, ValueId x);
+  ValueId (*lower)(NodeLowering& n, const Layer& layer, ValueId x);
   bool needs_channels_first = false;  // If so, `x` has them, and the result goes back to the input's layout.
-  Values (*lower_to_many)(NodeLowering& n, const Op& op) = nullptr;
+  Values (*lower_to_many)(NodeLowering& n, const Layer& layer) = nullptr;
 };
 
 std::vector<Rule> window_rules();

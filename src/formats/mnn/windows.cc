@@ -8,10 +8,10 @@ namespace {
 
 class ConvWindow {
  public:
-  ConvWindow(const NodeLowering& n, const Op& op)
-      : common_(op.settings().table(Convolution2DField::kCommon)),
+  ConvWindow(const NodeLowering& n, const Layer& layer)
+      : common_(layer.settings().table(Convolution2DField::kCommon)),
         is_depthwise_(n.op().find("Depthwise") != std::string::npos) {
-    if (op.settings().has(Convolution2DField::kExternal))
+    if (layer.settings().has(Convolution2DField::kExternal))
       n.refuse("its weights are in another file; convert it without --saveExternalData");
     if (common_.flag(kHasOutputShape)) n.refuse("an output shape that is an input is not supported");
     require(outputs() > 0 && groups() > 0, "it has ", outputs(), " outputs in ", groups(), " groups");
@@ -56,36 +56,36 @@ class ConvWindow {
   bool is_depthwise_;
 };
 
-Values conv_operands(NodeLowering& n, const Op& op, ValueId x, const Shape& shape, bool keeps_codes) {
+Values conv_operands(NodeLowering& n, const Layer& layer, ValueId x, const Shape& shape, bool keeps_codes) {
   using enum Convolution2DField;
   if (n.has_input(1)) return {x, n.input(1), n.optional_input(2)};
-  const FlatTable settings = op.settings();
+  const FlatTable settings = layer.settings();
   const ValueId weights =
       read_weights(n, settings.numbers<float>(kWeight), settings.table(kQuanParameter), shape, keeps_codes);
   return {x, weights, settings.has(kBias) ? reals_as(n, settings.numbers<float>(kBias)) : kNoValue};
 }
 
-ValueId convolution(NodeLowering& n, const Op& op, ValueId x) {
-  const ConvWindow window(n, op);
+ValueId convolution(NodeLowering& n, const Layer& layer, ValueId x) {
+  const ConvWindow window(n, layer);
   const Values operands =
-      conv_operands(n, op, x, window.weight_shape(window.outputs(), -1), op.is_fixed_point);
-  return window.activated(n, n.emit("Conv", operands, window.attributes()));
+      conv_operands(n, layer, x, window.weight_shape(window.outputs(), -1), layer.is_fixed_point);
+  return window.activated(n, n.emit(Op::kConv, operands, window.attributes()));
 }
 
-ValueId deconvolution(NodeLowering& n, const Op& op, ValueId x) {
-  const ConvWindow window(n, op);
+ValueId deconvolution(NodeLowering& n, const Layer& layer, ValueId x) {
+  const ConvWindow window(n, layer);
   Attributes attributes = window.attributes();
   if (!window.output_padding().empty()) attributes.set("output_padding", window.output_padding());
   const Values operands =
-      conv_operands(n, op, x, window.weight_shape(-1, window.outputs() / window.groups()), false);
-  return window.activated(n, n.emit("ConvTranspose", operands, attributes));
+      conv_operands(n, layer, x, window.weight_shape(-1, window.outputs() / window.groups()), false);
+  return window.activated(n, n.emit(Op::kConvTranspose, operands, attributes));
 }
 
 // Its input and its output are counted in steps: output = (sum + bias) * scale.
-ValueId convolution_of_steps(NodeLowering& n, const Op& op, ValueId x) {
+ValueId convolution_of_steps(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum QuantizedFloatField;
-  const ConvWindow window(n, op);
-  const FlatTable steps = op.settings().table(Convolution2DField::kSymmetricQuan);
+  const ConvWindow window(n, layer);
+  const FlatTable steps = layer.settings().table(Convolution2DField::kSymmetricQuan);
   if (!steps.has(kWeight) || steps.flag(kZeroPoint) || steps.flag(kOutputZeroPoint))
     n.refuse("only its symmetric form, with integer biases, is supported");
   const Floats scales = steps.numbers<float>(kScale);
@@ -94,34 +94,35 @@ ValueId convolution_of_steps(NodeLowering& n, const Op& op, ValueId x) {
   std::ranges::transform(bias, scales, bias.begin(), std::multiplies());
   const ValueId weights =
       weight_codes(n, steps.numbers<int8_t>(kWeight), scales, window.weight_shape(window.outputs(), -1));
-  const ValueId sums = n.emit("Conv", {x, weights, reals_as(n, bias)}, window.attributes());
+  const ValueId sums = n.emit(Op::kConv, {x, weights, reals_as(n, bias)}, window.attributes());
   return clip_to(n, sums, window.has_activation() ? 0 : steps.number<int8_t>(kClampMin, INT8_MIN),
                  steps.number<int8_t>(kClampMax, INT8_MAX));
 }
 
-ValueId pooling(NodeLowering& n, const Op& op, ValueId x) {
+ValueId pooling(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum PoolField;
-  const auto kind = meaning_of<std::string>("type", op.choice(kType), {{0, "MaxPool"}, {1, "AveragePool"}});
-  if (op.settings().flag(kIsGlobal)) return n.emit(kind, {x});
-  const Ints kernel = {op.integer(kKernelY), op.integer(kKernelX)};
-  const Ints strides = {op.integer(kStrideY), op.integer(kStrideX)};
-  const auto mode = meaning_of<std::string>("padType", op.choice(kPadType),
+  const auto kind = meaning_of<Op>("type", layer.choice(kType), {{0, Op::kMaxPool}, {1, Op::kAveragePool}});
+  if (layer.settings().flag(kIsGlobal)) return n.emit(kind, {x});
+  const Ints kernel = {layer.integer(kKernelY), layer.integer(kKernelX)};
+  const Ints strides = {layer.integer(kStrideY), layer.integer(kStrideX)};
+  const auto mode = meaning_of<std::string>("padType", layer.choice(kPadType),
                                             {{0, "NOTSET"}, {1, "VALID"}, {2, "SAME_UPPER"}});
   const bool is_caffes = mode == "NOTSET";
   const bool counts_padding =
-      meaning_of<bool>("countType", op.choice(kCountType),
-                       {{0, is_caffes && !op.settings().has(kPads)}, {1, true}, {2, false}});
+      meaning_of<bool>("countType", layer.choice(kCountType),
+                       {{0, is_caffes && !layer.settings().has(kPads)}, {1, true}, {2, false}});
   Attributes window = {{"kernel_shape", kernel},
                        {"strides", strides},
                        {"auto_pad", mode},
                        {"count_include_pad", int64_t{counts_padding}}};
   if (!is_caffes) return n.emit(kind, {x}, window);
 
-  Ints pads = op.integers(kPads);
+  Ints pads = layer.integers(kPads);
   if (pads.size() == 2) pads = {pads[0], 0, pads[1], 0};
-  if (pads.empty()) pads = {op.integer(kPadY), op.integer(kPadX), op.integer(kPadY), op.integer(kPadX)};
+  if (pads.empty())
+    pads = {layer.integer(kPadY), layer.integer(kPadX), layer.integer(kPadY), layer.integer(kPadX)};
   require(pads.size() == 4, "its pads are ", pads);
-  const bool rounds_up = op.settings().flag(kCeilModel, true);
+  const bool rounds_up = layer.settings().flag(kCeilModel, true);
   for (const size_t axis : {0, 1}) {
     // MNN keeps such a window, which ONNX drops.
     if (rounds_up && strides[axis] + pads[2 + axis] > kernel[axis])
@@ -133,10 +134,10 @@ ValueId pooling(NodeLowering& n, const Op& op, ValueId x) {
 }
 
 // The converter writes this for a global pool of any rank.
-ValueId global_pooling(NodeLowering& n, const Op& op, ValueId x) {
+ValueId global_pooling(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum Pool3DField;
-  if (!op.settings().flag(kIsGlobal)) n.refuse("only its global form is supported");
-  return n.emit(meaning_of<std::string>("type", op.choice(kType), {{0, "MaxPool"}, {1, "AveragePool"}}), {x});
+  if (!layer.settings().flag(kIsGlobal)) n.refuse("only its global form is supported");
+  return n.emit(meaning_of<Op>("type", layer.choice(kType), {{0, Op::kMaxPool}, {1, Op::kAveragePool}}), {x});
 }
 
 // Sizes or factors for the height and the width.
@@ -153,18 +154,19 @@ ValueId scaled_sizes(NodeLowering& n, ValueId x, const Floats& factors) {
                 Type::kInt64);
 }
 
-ValueId interpolation(NodeLowering& n, const Op& op, ValueId x) {
+ValueId interpolation(NodeLowering& n, const Layer& layer, ValueId x) {
   using enum InterpField;
   constexpr int64_t kFloorsToNearest = 1;
-  const int64_t type = op.integer(kResizeType);
-  const bool has_half_pixels = op.settings().flag(kHalfPixelCenters) && type != kFloorsToNearest;
-  const char* unstated =
-      has_half_pixels ? "half_pixel" : (op.settings().flag(kAlignCorners) ? "align_corners" : "asymmetric");
+  const int64_t type = layer.integer(kResizeType);
+  const bool has_half_pixels = layer.settings().flag(kHalfPixelCenters) && type != kFloorsToNearest;
+  const char* unstated = has_half_pixels
+                             ? "half_pixel"
+                             : (layer.settings().flag(kAlignCorners) ? "align_corners" : "asymmetric");
   const Attributes attributes = {
       {"mode", meaning_of<std::string>("resizeType", type,
                                        {{1, "nearest"}, {2, "linear"}, {3, "cubic"}, {4, "nearest"}})},
       {"nearest_mode", type == kFloorsToNearest ? "floor" : "round_prefer_floor"},
-      {"coordinate_transformation_mode", meaning_of<std::string>("ctm", op.choice(kCtm),
+      {"coordinate_transformation_mode", meaning_of<std::string>("ctm", layer.choice(kCtm),
                                                                  {{0, unstated},
                                                                   {1, "align_corners"},
                                                                   {2, "half_pixel"},
@@ -172,15 +174,17 @@ ValueId interpolation(NodeLowering& n, const Op& op, ValueId x) {
                                                                   {4, "asymmetric"},
                                                                   {5, "tf_half_pixel_for_nn"}})}};
   if (n.has_input(1)) return resized(n, x, n.slice(n.input(1), 0, -2), attributes);
-  const Ints sizes = {op.integer(kOutputHeight), op.integer(kOutputWidth)};
+  const Ints sizes = {layer.integer(kOutputHeight), layer.integer(kOutputWidth)};
   const bool has_sizes = sizes[0] != 0 && sizes[1] != 0;
   return resized(
-      n, x, has_sizes ? n.ints(sizes) : scaled_sizes(n, x, {op.real(kHeightScale), op.real(kWidthScale)}),
+      n, x,
+      has_sizes ? n.ints(sizes) : scaled_sizes(n, x, {layer.real(kHeightScale), layer.real(kWidthScale)}),
       attributes);
 }
 
-ValueId caffe_resize(NodeLowering& n, const Op& op, ValueId x) {
-  return resized(n, x, scaled_sizes(n, x, {op.real(ResizeField::kYScale), op.real(ResizeField::kXScale)}),
+ValueId caffe_resize(NodeLowering& n, const Layer& layer, ValueId x) {
+  return resized(n, x,
+                 scaled_sizes(n, x, {layer.real(ResizeField::kYScale), layer.real(ResizeField::kXScale)}),
                  {{"mode", "linear"}, {"coordinate_transformation_mode", "asymmetric"}});
 }
 

@@ -113,7 +113,7 @@ class Scope {
       }
     } catch (const Error& error) {
       const Node label{.name = place_.prefix + layer_name(node),
-                       .op = qualified_name(node.domain, node.op_type)};
+                       .source_op = qualified_name(node.domain, node.op_type)};
       const std::string message = concat(describe(label), ": ", error.what());
       if (error.status() == Status::kUnsupported) import_.refusals.push_back(message);
       // Stand-ins let the nodes after it be judged too. Their types are guesses, so other errors then mean
@@ -126,7 +126,7 @@ class Scope {
   void define(const std::string& name, ValueId id, bool is_new) {
     if (!is_new || !graph().values[id].name.empty()) {
       const ValueId copy = graph().add_value({.type = graph().values[id].real_type()});
-      graph().nodes.push_back({.name = name, .op = "Identity", .inputs = {id}, .outputs = {copy}});
+      graph().nodes.push_back({.name = name, .op = Op::kIdentity, .inputs = {id}, .outputs = {copy}});
       if (const auto wide = target_.wide_forms.find(id); wide != target_.wide_forms.end()) {
         target_.wide_forms.emplace(copy, ValueId{wide->second});
       }
@@ -153,7 +153,7 @@ class Scope {
   Values lower(const SourceNode& node) {
     if (node.rule) {
       const Node origin = origin_of(node, inputs_of(node));
-      NodeLowering lowering(graph(), origin, {place_.opset, node.outputs.size()});
+      NodeLowering lowering(graph(), origin, context_of(node));
       return node.rule(lowering);
     }
     const udo::Definition* definition = import_.user_operators.find(node.op_type);
@@ -168,16 +168,17 @@ class Scope {
   }
 
   Node origin_of(const SourceNode& node, Values inputs) const {
-    return {.name = place_.prefix + layer_name(node),
-            .op = node.op_type,
-            .inputs = std::move(inputs),
-            .attributes = node.attributes};
+    return {.name = place_.prefix + layer_name(node), .inputs = std::move(inputs), .source_op = node.op_type};
+  }
+
+  NodeLowering::Context context_of(const SourceNode& node) const {
+    return {node.op_type, node.attributes, place_.opset, node.outputs.size()};
   }
 
   Values call_user_operator(const SourceNode& node, const udo::Definition& definition) {
     if (!node.graphs.empty()) fail(Status::kUnsupported, "a user-defined operator cannot take a graph");
     Node origin = origin_of(node, inputs_of(node));
-    NodeLowering lowering(graph(), origin, {});
+    NodeLowering lowering(graph(), origin, context_of(node));
     std::vector<KnownOutput> known = declared_outputs(lowering, source_, node, [&](const std::string& name) {
       return values_.contains(name) ? values_.at(name) : kNoValue;
     });
@@ -231,14 +232,11 @@ class Scope {
     require(inputs.size() <= rule.most_inputs, "it has ", inputs.size(), " inputs, but takes at most ",
             rule.most_inputs);
     const std::set<std::string> captured = captured_names(node);
-    NodeLowering::Context context{place_.opset,
-                                  node.outputs.size(),
-                                  {},
-                                  [&](const std::string& attribute, const std::vector<Type>& types) {
-                                    require(node.graphs.contains(attribute), "the attribute ",
-                                            quote(attribute), " is missing");
-                                    return import_subgraph(*node.graphs.at(attribute), types, captured);
-                                  }};
+    NodeLowering::Context context = context_of(node);
+    context.import_subgraph = [&](const std::string& attribute, const std::vector<Type>& types) {
+      require(node.graphs.contains(attribute), "the attribute ", quote(attribute), " is missing");
+      return import_subgraph(*node.graphs.at(attribute), types, captured);
+    };
     for (const std::string& name : captured) {
       if (const ValueId id = value_of(name); id != kNoValue) context.captures.push_back(id);
     }

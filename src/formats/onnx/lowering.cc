@@ -10,6 +10,23 @@ NodeLowering::NodeLowering(Graph& graph, const Node& origin, Context context)
               [&graph](Node written) { return graph.nodes.emplace_back(std::move(written)).outputs; }),
       context_(std::move(context)) {}
 
+Values NodeLowering::emit_many(Op op, Values inputs, const Attributes& attributes,
+                               const std::vector<Type>& types) {
+  Node written{.op = op, .inputs = std::move(inputs)};
+  read_attributes(attributes, written);
+  return emit_node(std::move(written), types);
+}
+
+ValueId NodeLowering::emit_as(Type type, Op op, Values inputs, const Attributes& attributes) {
+  return emit_many(op, std::move(inputs), attributes, {type})[0];
+}
+
+ValueId NodeLowering::emit(Op op, Values inputs, const Attributes& attributes) {
+  require(!inputs.empty() && inputs[0] != kNoValue, "input 0 is missing");
+  const Type first = type(inputs[0]);
+  return emit_as(first, op, std::move(inputs), attributes);
+}
+
 ValueId NodeLowering::ints_from(std::string_view attribute, size_t index) {
   return attributes().has(attribute) ? ints(attributes().get<Ints>(attribute)) : optional_input(index);
 }
@@ -22,7 +39,7 @@ Type NodeLowering::type_attribute(std::string_view name, std::optional<Type> fal
 }
 
 Values NodeLowering::split_evenly(ValueId x, int64_t axis, size_t count) {
-  return emit_node({.op = "Split", .inputs = {x}, .attributes = {{"axis", axis}}},
+  return emit_node({.op = Op::kSplit, .inputs = {x}, .parameters = AxisParameters{axis}},
                    std::vector(count, type(x)));
 }
 
@@ -32,12 +49,8 @@ ValueId NodeLowering::as_onnx(const std::string& op, Values inputs, Attributes a
 
 Values NodeLowering::as_onnx_many(const std::string& op, Values inputs, Attributes attributes,
                                   size_t output_count) {
-  const Node origin{.name = node().name,
-                    .op = op,
-                    .inputs = std::move(inputs),
-                    .attributes = std::move(attributes),
-                    .source_op = node().shown_op()};
-  NodeLowering inner(graph_, origin, {opset(), output_count});
+  const Node origin{.name = node().name, .inputs = std::move(inputs), .source_op = node().shown_op()};
+  NodeLowering inner(graph_, origin, {op, std::move(attributes), opset(), output_count});
   return find_rule(op)->lower(inner);
 }
 

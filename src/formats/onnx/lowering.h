@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/onnx/source_graph.h"
+#include "formats/vocabulary.h"
 #include "ops/emitter.h"
 
 namespace staffa::onnx {
@@ -12,6 +13,8 @@ namespace staffa::onnx {
 class NodeLowering : public Emitter {
  public:
   struct Context {
+    std::string op;  // These two are the source's.
+    Attributes attributes;
     int64_t opset;
     size_t output_count;
     Values captures;  // What the node's subgraphs read from outside.
@@ -19,18 +22,27 @@ class NodeLowering : public Emitter {
     std::function<Graph(const std::string& attribute, const std::vector<Type>& inputs)> import_subgraph;
   };
 
-  // `origin` has the source's operator, inputs and attributes. Nodes are appended to `graph`.
+  // `origin` has the source's name and inputs. Nodes are appended to `graph`.
   NodeLowering(Graph& graph, const Node& origin, Context context);
 
   const Context& context() const { return context_; }
   int64_t opset() const { return context_.opset; }
-  const std::string& op() const { return node().op; }
+  const std::string& op() const { return context_.op; }
+  const Attributes& attributes() const { return context_.attributes; }
   const Values& inputs() const { return node().inputs; }
+
+  // These write a core operator from attributes, by the names that `vocabulary.h` reads.
+  Values emit_many(Op op, Values inputs, const Attributes& attributes, const std::vector<Type>& types);
+  ValueId emit_as(Type type, Op op, Values inputs, const Attributes& attributes = {});
+  ValueId emit(Op op, Values inputs, const Attributes& attributes = {});
 
   // What old opsets state in an attribute, and new ones in an input.
   ValueId ints_from(std::string_view attribute, size_t index);
   // Fails on an attribute that names no type, or one that Staffa lacks.
   Type type_attribute(std::string_view name, std::optional<Type> fallback = {}) const;
+  int64_t int_attribute(std::string_view name, int64_t fallback) const {
+    return attributes().get<int64_t>(name, fallback);
+  }
   std::string text_attribute(std::string_view name, const std::string& fallback) const {
     return attributes().get<std::string>(name, fallback);
   }

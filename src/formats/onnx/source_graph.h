@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "formats/attributes.h"
 #include "formats/model_file.h"
 
 namespace staffa::onnx {

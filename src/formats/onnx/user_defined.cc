@@ -28,15 +28,19 @@ std::vector<Declaration> declarations_for(std::vector<Declaration> declared, siz
 }
 
 // Text stays as it is, and numbers become a tensor.
-Attribute as_parameter(const Attribute& attribute) {
+udo::Setting as_parameter(const Attribute& attribute) {
   return std::visit(
-      []<typename T>(const T& value) -> Attribute {
-        if constexpr (std::is_same_v<T, int64_t>) return Tensor::from(Type::kInt64, {}, Ints{value});
-        if constexpr (std::is_same_v<T, float>) return Tensor::from(Type::kFloat32, {}, Floats{value});
-        if constexpr (std::is_same_v<T, Ints>) return Tensor::from(Type::kInt64, {std::ssize(value)}, value);
-        if constexpr (std::is_same_v<T, Floats>)
-          return Tensor::from(Type::kFloat32, {std::ssize(value)}, value);
-        return value;
+      []<typename T>(const T& value) -> udo::Setting {
+        if constexpr (std::is_same_v<T, int64_t>) {
+          return Tensor::from(Type::kInt64, {}, Ints{value});
+        } else if constexpr (std::is_same_v<T, float>) {
+          return Tensor::from(Type::kFloat32, {}, Floats{value});
+        } else if constexpr (std::is_same_v<T, Ints> || std::is_same_v<T, Floats>) {
+          return Tensor::from(std::is_same_v<T, Ints> ? Type::kInt64 : Type::kFloat32, {std::ssize(value)},
+                              value);
+        } else {
+          return value;
+        }
       },
       attribute);
 }
@@ -68,8 +72,7 @@ class UserNodeWriter {
     add_inputs();
     add_parameters();
     add_outputs(known);
-    const Values made =
-        n_.emit_node({.op = "Udo", .inputs = inputs_, .attributes = signature_.attributes()}, types_);
+    const Values made = n_.emit_node({.op = Op::kUdo, .inputs = inputs_, .parameters = signature_}, types_);
     Values results;
     for (size_t i = 0; i < known.size(); ++i)
       results.push_back(result_of(signature_.outputs[i], made, known[i].type));
@@ -147,7 +150,7 @@ class UserNodeWriter {
     if (output.index == kNone) return kNoValue;
     ValueId id = made[output.index];
     if (output.sizes_output != kNone) {
-      id = n_.emit("UdoResult", {id, made[output.sizes_output]}, {{"layout", int64_t{output.layout}}});
+      id = n_.emit(Op::kUdoResult, {id, made[output.sizes_output]}, {{"layout", int64_t{output.layout}}});
       n_.mark_last_as_conversion();
     }
     return type ? n_.keep_float32(n_.cast(id, *type)) : id;

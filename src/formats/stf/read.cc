@@ -5,8 +5,7 @@
 
 #include "formats/stf/stf.h"
 #include "formats/stf/versions.h"
-#include "formats/stf/vocabulary.h"
-#include "ops/operator.h"
+#include "formats/vocabulary.h"
 #include "schema_generated.h"
 
 namespace staffa::stf {
@@ -71,19 +70,24 @@ Graph read_graph(const schema::Model& stored, const SharedBytes& weights);
 
 Node read_node(const schema::Node& stored, const SharedBytes& weights) {
   Node node{.name = stored.name()->str(),
-            .op = stored.op()->str(),
+
             .inputs = to_vector(stored.inputs()),
             .outputs = to_vector(stored.outputs()),
             .source_op = stored.source_op()->str(),
             .is_conversion = stored.is_conversion()};
+  Attributes attributes;
   for (const schema::Attribute* attribute : *stored.attributes()) {
-    node.attributes.set(attribute->name()->str(), read_attribute(*attribute, weights));
+    attributes.set(attribute->name()->str(), read_attribute(*attribute, weights));
   }
-  with_context([&] { return describe(node); }, [&] { operator_of(node); });
-  if (const std::string* name = find_unknown_attribute(node)) {
-    fail(Status::kUnsupported, describe(node), ": this release has no attribute ", quote(*name),
-         " there; if a later one wrote the file, upgrade Staffa");
-  }
+  const std::string op = stored.op()->str();
+  with_context(
+      [&] {
+        return describe({.name = node.name, .source_op = node.source_op.empty() ? op : node.source_op});
+      },
+      [&] {
+        node.op = operator_named(op);
+        read_attributes(attributes, node);
+      });
   for (size_t i = 0; stored.subgraphs() != nullptr && i < stored.subgraphs()->size(); ++i) {
     node.subgraphs.push_back(std::make_shared<const Graph>(read_graph(*stored.subgraphs()->Get(i), weights)));
   }

@@ -1,7 +1,5 @@
 #include "formats/stf/versions.h"
 
-#include <set>
-
 #include "ops/fixed_point.h"
 #include "ops/unary.h"
 
@@ -13,7 +11,7 @@ bool is_wide_activation(const Value& value) {
 }
 
 bool multiplies_wide_weights(const Graph& graph, const Node& node) {
-  if ((node.op != "Conv" && node.op != "ConvTranspose") || graph.constant_input(node, 1) == nullptr)
+  if ((node.op != Op::kConv && node.op != Op::kConvTranspose) || graph.constant_input(node, 1) == nullptr)
     return false;
   const std::optional<Encoding>& weights = graph.input(node, 1).encoding;
   return weights && weights->is_wide() && weights->bits <= 16 && graph.output(node).encoding;
@@ -21,7 +19,7 @@ bool multiplies_wide_weights(const Graph& graph, const Node& node) {
 
 // Of the powers, format 1 has a table only for the square.
 bool is_tabled_power(const Graph& graph, const Node& node) {
-  if (node.op != "Pow" || !graph.output(node).encoding) return false;
+  if (node.op != Op::kPow || !graph.output(node).encoding) return false;
   const Tensor* exponent = graph.constant_input(node, 1);
   if (exponent == nullptr) return graph.constant_input(node, 0) != nullptr;
   const std::optional<Tensor> real = graph.real_constant(node, 1);
@@ -31,18 +29,18 @@ bool is_tabled_power(const Graph& graph, const Node& node) {
 // Whether a 16-bit input may go through a table, or be multiplied by a factor for each channel; or any input
 // through the table of a power.
 bool has_later_arithmetic(const Graph& graph, const Node& node) {
-  static const std::set<std::string_view> kWithConstant = {"Add", "Div",   "Max", "Min",
-                                                           "Mul", "PRelu", "Pow", "Sub"};
+  using enum Op;
   const std::optional<Encoding>& output = graph.output(node).encoding;
-  if (!output || node.attributes.flag(kFormat1Arithmetic)) return false;
+  if (!output || node.has_format1_arithmetic) return false;
   if (is_tabled_power(graph, node)) return true;
   const auto is_table_constant = [&](size_t index) {
     const Tensor* constant = graph.constant_input(node, index);
-    return constant != nullptr && (constant->count() == 1 || (node.op == "Mul" && !output->is_wide()));
+    return constant != nullptr && (constant->count() == 1 || (node.op == Op::kMul && !output->is_wide()));
   };
-  const bool computes = find_unary(node.op) != nullptr || node.op == "Clip" ||
-                        (kWithConstant.contains(node.op) && (is_table_constant(0) || is_table_constant(1)));
-  const bool selects = operator_of(node).only_selects || node.op == "RoundToCodes";
+  const bool computes = find_unary(node.op) != nullptr || node.op == Op::kClip ||
+                        (is_one_of(node.op, kAdd, kDiv, kMax, kMin, kMul, kPRelu, kPow, kSub) &&
+                         (is_table_constant(0) || is_table_constant(1)));
+  const bool selects = operator_of(node).only_selects || node.op == Op::kRoundToCodes;
   return std::ranges::any_of(node.inputs, [&](ValueId id) {
     return id != kNoValue && is_wide_activation(graph.values[id]) &&
            (computes || (selects && graph.values[id].encoding != output));
@@ -68,8 +66,7 @@ void keep_format_1_results(Graph& graph) {
       keep_format_1_results(subgraph);
       shared = std::make_shared<const Graph>(std::move(subgraph));
     }
-    if (has_wide_activations || is_tabled_power(graph, node))
-      node.attributes.set(kFormat1Arithmetic, int64_t{1});
+    if (has_wide_activations || is_tabled_power(graph, node)) node.has_format1_arithmetic = true;
     // Such a layer computes in float32.
     if (multiplies_wide_weights(graph, node)) {
       const Value& weights = graph.input(node, 1);

@@ -3,8 +3,7 @@
 #include "base/arithmetic.h"
 #include "formats/stf/stf.h"
 #include "formats/stf/versions.h"
-#include "formats/stf/vocabulary.h"
-#include "ops/fixed_point.h"
+#include "formats/vocabulary.h"
 #include "schema_generated.h"
 
 namespace staffa::stf {
@@ -75,17 +74,13 @@ class Describer {
                                    stored_text, stored_integers, stored_reals, stored_tensor);
   }
 
-  Offset<schema::Node> add(const Node& node) {
-    // No reader would take the file.
-    if (const std::string* unknown = find_unknown_attribute(node))
-      fail(Status::kInternal, describe(node), ": the format has no attribute ", quote(*unknown));
+  Offset<schema::Node> add(Node node) {
+    if (format_ == 1) node.has_format1_arithmetic = false;
     const auto name = builder_.CreateString(node.name);
-    const auto op = builder_.CreateSharedString(node.op);
+    const auto op = builder_.CreateSharedString(std::string(name_of(node.op)));
     const auto inputs = builder_.CreateVector(node.inputs);
     const auto outputs = builder_.CreateVector(node.outputs);
-    Attributes::Map entries = node.attributes.entries();
-    if (format_ == 1) entries.erase(kFormat1Arithmetic);
-    const auto attributes = list(entries);
+    const auto attributes = list(attributes_of(node).entries());
     const auto source_op = builder_.CreateSharedString(node.source_op);
     const auto subgraphs = node.subgraphs.empty() ? 0 : list(node.subgraphs);
     return schema::CreateNode(builder_, name, op, inputs, outputs, attributes, source_op, subgraphs,

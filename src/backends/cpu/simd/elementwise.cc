@@ -58,19 +58,19 @@ void map(const float* input, float* output, int64_t count, float alpha, float be
   });
 }
 
-Map find_map(std::string_view op) {
-  static constexpr std::pair<std::string_view, Map> kMaps[] = {{"Clip", map<clip>},
-                                                               {"Exp", map<exp_of>},
-                                                               {"Gelu", map<gelu>},
-                                                               {"HardSigmoid", map<hard_sigmoid>},
-                                                               {"HardSwish", map<hard_swish>},
-                                                               {"LeakyRelu", map<leaky_relu>},
-                                                               {"Sigmoid", map<sigmoid>},
-                                                               {"Swish", map<swish>},
-                                                               {"Tanh", map<tanh_of>},
-                                                               {"TanhGelu", map<tanh_gelu>}};
-  for (const auto& [name, function] : kMaps) {
-    if (name == op) return function;
+Map find_map(Op op) {
+  static constexpr std::pair<Op, Map> kMaps[] = {{Op::kClip, map<clip>},
+                                                 {Op::kExp, map<exp_of>},
+                                                 {Op::kGelu, map<gelu>},
+                                                 {Op::kHardSigmoid, map<hard_sigmoid>},
+                                                 {Op::kHardSwish, map<hard_swish>},
+                                                 {Op::kLeakyRelu, map<leaky_relu>},
+                                                 {Op::kSigmoid, map<sigmoid>},
+                                                 {Op::kSwish, map<swish>},
+                                                 {Op::kTanh, map<tanh_of>},
+                                                 {Op::kTanhGelu, map<tanh_gelu>}};
+  for (const auto& [listed, function] : kMaps) {
+    if (listed == op) return function;
   }
   return nullptr;
 }
@@ -98,14 +98,14 @@ void combine(const Pairs<float>& given, Clamp clamp) {
   });
 }
 
-Combine find_combine(std::string_view op) {
-  static constexpr std::pair<std::string_view, Combine> kCombines[] = {{"Add", combine<sum>},
-                                                                       {"Sub", combine<difference>},
-                                                                       {"Mul", combine<product>},
-                                                                       {"Div", combine<quotient>},
-                                                                       {"PRelu", combine<prelu>}};
-  for (const auto& [name, function] : kCombines) {
-    if (name == op) return function;
+Combine find_combine(Op op) {
+  static constexpr std::pair<Op, Combine> kCombines[] = {{Op::kAdd, combine<sum>},
+                                                         {Op::kSub, combine<difference>},
+                                                         {Op::kMul, combine<product>},
+                                                         {Op::kDiv, combine<quotient>},
+                                                         {Op::kPRelu, combine<prelu>}};
+  for (const auto& [listed, function] : kCombines) {
+    if (listed == op) return function;
   }
   return nullptr;
 }

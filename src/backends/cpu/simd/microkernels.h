@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <string_view>
 
-#include "ops/clamp.h"
 #include "ops/elementwise.h"
 
 namespace staffa::cpu {
@@ -161,8 +160,8 @@ struct Microkernels {
   WinogradScheme winograd_words;  // Exact. Its sums are four times the convolution's.
 
   // These two give null for an operator that has no vector form.
-  Map (*find_map)(std::string_view op) = nullptr;
-  Combine (*find_combine)(std::string_view op) = nullptr;
+  Map (*find_map)(Op op) = nullptr;
+  Combine (*find_combine)(Op op) = nullptr;
   void (*add_codes)(const Pairs<uint8_t>&, const FixedAdd&) = nullptr;
   void (*multiply_codes)(const Pairs<uint8_t>&, const FixedMul&) = nullptr;
   void (*widen_codes)(const uint8_t* codes, int16_t* words, int64_t count, int32_t zero_point) = nullptr;

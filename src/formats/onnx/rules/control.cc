@@ -36,7 +36,7 @@ Values emit_control(NodeLowering& n, Node node, std::vector<Graph> subgraphs, si
 
 Values lower_if(NodeLowering& n) {
   const auto& import = n.context().import_subgraph;
-  return emit_control(n, {.op = "If", .inputs = {n.input(0)}},
+  return emit_control(n, {.op = Op::kIf, .inputs = {n.input(0)}},
                       {import("then_branch", {}), import("else_branch", {})}, 0);
 }
 
@@ -53,9 +53,9 @@ Values lower_loop(NodeLowering& n) {
   require(!body.outputs.empty(), "its body gives no condition");
   // ONNX ignores the body's condition in a loop that was given none.
   if (n.has_input(0) && !n.has_input(1)) body.outputs[0] = always_true(body);
-  return emit_control(n,
-                      {.op = "Loop", .inputs = inputs, .attributes = {{"carried", std::ssize(inputs) - 2}}},
-                      {std::move(body)}, 1);
+  return emit_control(
+      n, {.op = Op::kLoop, .inputs = inputs, .parameters = LoopParameters{std::ssize(inputs) - 2}},
+      {std::move(body)}, 1);
 }
 
 int64_t setting(const NodeLowering& n, std::string_view name, size_t index) {
@@ -85,7 +85,7 @@ Values lower_scan(NodeLowering& n) {
                             setting(n, "scan_input_directions", i - carried));
     const Port slice = std::exchange(body.inputs[i], {.value = body.add_value({.type = n.type(inputs[i])})});
     picks.push_back({.name = n.node().name,
-                     .op = "Gather",
+                     .op = Op::kGather,
                      .inputs = {body.inputs[i].value, turn},
                      .outputs = {slice.value}});
   }
@@ -96,7 +96,7 @@ Values lower_scan(NodeLowering& n) {
   inputs.insert(inputs.begin(), {n.size_of_axis(inputs[carried], 0), n.number(1, Type::kBool)});
 
   Values results = emit_control(
-      n, {.op = "Loop", .inputs = inputs, .attributes = {{"carried", static_cast<int64_t>(carried)}}},
+      n, {.op = Op::kLoop, .inputs = inputs, .parameters = LoopParameters{static_cast<int64_t>(carried)}},
       {std::move(body)}, 1);
   for (size_t i = carried; i < results.size(); ++i) {
     results[i] = n.move_axis(reversed_if(n, results[i], setting(n, "scan_output_directions", i - carried)), 0,

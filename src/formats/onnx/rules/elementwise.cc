@@ -17,16 +17,16 @@ Values lower_function(NodeLowering& n) {
     settings.set(kSettings.at(name), n.attributes().get<float>(name));
   }
   const ValueId x = n.input(0);
-  if (is_float(n.type(x))) return {n.emit(n.op(), {x}, settings)};
+  if (is_float(n.type(x))) return {n.emit(operator_named(n.op()), {x}, settings)};
   if (n.op() == "Abs") return {absolute(n, x)};
   if (n.op() == "Neg") return {negated(n, x)};
-  return {n.cast(n.emit(n.op(), {n.cast(x, Type::kFloat64)}, settings), n.type(x))};
+  return {n.cast(n.emit(operator_named(n.op()), {n.cast(x, Type::kFloat64)}, settings), n.type(x))};
 }
 
 Values lower_gelu(NodeLowering& n) {
   const std::string approximate = n.text_attribute("approximate", "none");
   require(approximate == "none" || approximate == "tanh", "'approximate' is ", quote(approximate));
-  return {n.emit(approximate == "tanh" ? "TanhGelu" : "Gelu", n.inputs())};
+  return {n.emit(approximate == "tanh" ? Op::kTanhGelu : Op::kGelu, n.inputs())};
 }
 
 Values lower_clip(NodeLowering& n) {
@@ -34,13 +34,14 @@ Values lower_clip(NodeLowering& n) {
     return n.attributes().has(name) ? n.number_like(n.attributes().get<float>(name), n.input(0))
                                     : n.optional_input(index);
   };
-  return {n.emit("Clip", {n.input(0), limit("min", 1), limit("max", 2)})};
+  return {n.emit(Op::kClip, {n.input(0), limit("min", 1), limit("max", 2)})};
 }
 
 Values lower_variadic(NodeLowering& n) {
   const bool adds = n.op() == "Sum" || n.op() == "Mean";
   ValueId result = n.input(0);
-  for (size_t i = 1; i < n.inputs().size(); ++i) result = n.emit(adds ? "Add" : n.op(), {result, n.input(i)});
+  for (size_t i = 1; i < n.inputs().size(); ++i)
+    result = n.emit(adds ? Op::kAdd : operator_named(n.op()), {result, n.input(i)});
   return {n.op() == "Mean" ? n.div(result, n.number_like(static_cast<double>(n.inputs().size()), result))
                            : result};
 }
@@ -48,21 +49,21 @@ Values lower_variadic(NodeLowering& n) {
 Values lower_pow(NodeLowering& n) {
   const Type type = n.type(n.input(0));
   const Type common = !is_float(type) && is_float(n.type(n.input(1))) ? Type::kFloat64 : type;
-  return {n.cast(n.emit("Pow", {n.cast(n.input(0), common), n.cast(n.input(1), common)}), type)};
+  return {n.cast(n.emit(Op::kPow, {n.cast(n.input(0), common), n.cast(n.input(1), common)}), type)};
 }
 
 Values lower_mod(NodeLowering& n) {
-  return {n.emit(n.attributes().flag("fmod") ? "FMod" : "Mod", n.inputs())};
+  return {n.emit(n.attributes().flag("fmod") ? Op::kFMod : Op::kMod, n.inputs())};
 }
 
 Values lower_comparison(NodeLowering& n) {
   const std::string_view greater = "Greater";
-  if (!n.op().starts_with(greater)) return {n.emit_as(Type::kBool, n.op(), n.inputs())};
-  return {n.emit_as(Type::kBool, "Less" + n.op().substr(greater.size()), {n.input(1), n.input(0)})};
+  if (!n.op().starts_with(greater)) return {n.emit_as(Type::kBool, operator_named(n.op()), n.inputs())};
+  return {n.emit_as(Type::kBool, n.op() == greater ? Op::kLess : Op::kLessOrEqual, {n.input(1), n.input(0)})};
 }
 
 Values lower_bitwise(NodeLowering& n) {
-  return {n.emit(n.op().substr(std::string_view("Bitwise").size()), n.inputs())};
+  return {n.emit(operator_named(n.op().substr(std::string_view("Bitwise").size())), n.inputs())};
 }
 Values lower_bitwise_not(NodeLowering& n) { return {n.sub(n.number_like(-1, n.input(0)), n.input(0))}; }
 Values lower_not(NodeLowering& n) { return {n.logical_not(n.input(0))}; }
@@ -70,7 +71,7 @@ Values lower_not(NodeLowering& n) { return {n.logical_not(n.input(0))}; }
 Values lower_shift(NodeLowering& n) {
   const auto& direction = n.attributes().get<std::string>("direction");
   require(direction == "LEFT" || direction == "RIGHT", "'direction' is ", quote(direction));
-  return {n.emit(direction == "LEFT" ? "ShiftLeft" : "ShiftRight", n.inputs())};
+  return {n.emit(direction == "LEFT" ? Op::kShiftLeft : Op::kShiftRight, n.inputs())};
 }
 
 Values lower_is_nan(NodeLowering& n) { return {n.logical_not(n.equal(n.input(0), n.input(0)))}; }
@@ -80,7 +81,7 @@ Values lower_is_inf(NodeLowering& n) {
   const auto detect = [&](std::string_view name, double infinity) {
     return n.equal(n.input(0), n.number_like(n.int_attribute(name, 1) != 0 ? infinity : NAN, n.input(0)));
   };
-  return {n.emit("Or", {detect("detect_positive", INFINITY), detect("detect_negative", -INFINITY)})};
+  return {n.emit(Op::kOr, {detect("detect_positive", INFINITY), detect("detect_negative", -INFINITY)})};
 }
 
 Values lower_relu(NodeLowering& n) { return {activate(n, n.input(0), "Relu")}; }
@@ -88,26 +89,27 @@ Values lower_where(NodeLowering& n) { return {n.where(n.input(0), n.input(1), n.
 Values lower_cast(NodeLowering& n) { return {n.cast(n.input(0), n.type_attribute("to"))}; }
 Values lower_cast_like(NodeLowering& n) { return {n.cast(n.input(0), n.type(n.input(1)))}; }
 Values lower_bit_cast(NodeLowering& n) {
-  return {n.emit_as(n.type_attribute("to"), "BitCast", n.inputs(), n.attributes())};
+  return {n.emit_as(n.type_attribute("to"), Op::kBitCast, n.inputs(), n.attributes())};
 }
 
 }  // namespace
 
 ValueId absolute(NodeLowering& n, ValueId x) {
-  if (is_float(n.type(x))) return n.emit("Abs", {x});
-  return is_signed_integer(n.type(x)) ? n.emit("Max", {x, negated(n, x)}) : x;
+  if (is_float(n.type(x))) return n.emit(Op::kAbs, {x});
+  return is_signed_integer(n.type(x)) ? n.emit(Op::kMax, {x, negated(n, x)}) : x;
 }
 
 ValueId activate(NodeLowering& n, ValueId x, const std::string& name, const Floats& settings) {
-  if (name == "Relu") return n.emit("Clip", {x, n.number_like(0, x)});
+  if (name == "Relu") return n.emit(Op::kClip, {x, n.number_like(0, x)});
   if (name == "Clip" && settings.size() == 2) {
-    return n.emit("Clip", {x, n.number_like(settings[0], x), n.number_like(settings[1], x)});
+    return n.emit(Op::kClip, {x, n.number_like(settings[0], x), n.number_like(settings[1], x)});
   }
-  if (find_unary(name) == nullptr) n.refuse("the activation ", quote(name), " is not supported");
+  const std::optional<Op> op = find_operator(name);
+  if (!op || find_unary(*op) == nullptr) n.refuse("the activation ", quote(name), " is not supported");
   Attributes attributes;
   if (!settings.empty()) attributes.set("alpha", settings[0]);
   if (settings.size() > 1) attributes.set("beta", settings[1]);
-  return n.emit(name, {x}, attributes);
+  return n.emit(*op, {x}, attributes);
 }
 
 std::vector<Rule> elementwise_rules() {

@@ -14,25 +14,26 @@ Attributes pool_attributes(const NodeLowering& n) {
 }
 
 Values lower_max_pool(NodeLowering& n) {
-  const ValueId largest = n.emit("MaxPool", n.inputs(), pool_attributes(n));
+  const ValueId largest = n.emit(Op::kMaxPool, n.inputs(), pool_attributes(n));
   if (n.context().output_count == 1) return {largest};
   return {largest,
-          n.emit_as(Type::kInt64, "MaxPoolIndices", {n.cast(n.input(0), Type::kFloat64)}, n.attributes())};
+          n.emit_as(Type::kInt64, Op::kMaxPoolIndices, {n.cast(n.input(0), Type::kFloat64)}, n.attributes())};
 }
 
-Values lower_average_pool(NodeLowering& n) { return {n.emit("AveragePool", n.inputs(), pool_attributes(n))}; }
+Values lower_average_pool(NodeLowering& n) {
+  return {n.emit(Op::kAveragePool, n.inputs(), pool_attributes(n))};
+}
 
 Values lower_lp_pool(NodeLowering& n) {
   const auto p = static_cast<double>(n.int_attribute("p", 2));
   Attributes attributes = pool_attributes(n);
   attributes.set("sum", int64_t{1});
-  const ValueId powers = n.emit("Pow", {n.emit("Abs", {n.input(0)}), n.number(p)});
-  return {n.emit("Pow", {n.emit("AveragePool", {powers}, attributes), n.number(1 / p)})};
+  const ValueId powers = n.emit(Op::kPow, {n.emit(Op::kAbs, {n.input(0)}), n.number(p)});
+  return {n.emit(Op::kPow, {n.emit(Op::kAveragePool, {powers}, attributes), n.number(1 / p)})};
 }
 
 Values lower_attention(NodeLowering& n) {
-  return n.emit_node({.op = "Attention", .inputs = n.inputs(), .attributes = n.attributes()},
-                     std::vector(4, n.type(n.input(0))));
+  return n.emit_many(Op::kAttention, n.inputs(), n.attributes(), std::vector(4, n.type(n.input(0))));
 }
 
 Values lower_causal_conv(NodeLowering& n) {
@@ -40,8 +41,8 @@ Values lower_causal_conv(NodeLowering& n) {
   require(activation == "none" || activation == "silu" || activation == "swish", "'activation' is ",
           quote(activation));
   Values results =
-      n.emit_node({.op = "CausalConv", .inputs = n.inputs()}, std::vector(2, n.type(n.input(0))));
-  if (activation != "none") results[0] = n.emit("Swish", {results[0]});
+      n.emit_node({.op = Op::kCausalConv, .inputs = n.inputs()}, std::vector(2, n.type(n.input(0))));
+  if (activation != "none") results[0] = n.emit(Op::kSwish, {results[0]});
   return results;
 }
 
@@ -60,7 +61,7 @@ Attributes window_attributes(const NodeLowering& n) {
 
 ValueId convolve(NodeLowering& n, ValueId x, ValueId weights, ValueId bias) {
   if (n.value(weights).constant) require(n.rank(weights) >= 3, "its weights have shape ", n.shape(weights));
-  return n.emit("Conv", {x, weights, bias}, window_attributes(n));
+  return n.emit(Op::kConv, {x, weights, bias}, window_attributes(n));
 }
 
 ValueId gemm(NodeLowering& n, ValueId a, ValueId b, ValueId c) {
@@ -68,9 +69,9 @@ ValueId gemm(NodeLowering& n, ValueId a, ValueId b, ValueId c) {
   const bool is_layer =
       n.value(b).constant && n.type(b) == Type::kFloat32 && n.rank(b) == 2 && element_count(n.shape(b)) > 0;
   if (n.attributes().flag("transB") != is_layer) b = n.transpose(b, {1, 0});
-  const ValueId product = is_layer
-                              ? n.emit("Conv", {a, b}, {{"channels_last", int64_t{1}}, {"rank", int64_t{2}}})
-                              : n.emit("MatMul", {a, b}, {{"rank", int64_t{2}}});
+  const ValueId product =
+      is_layer ? n.emit(Op::kConv, {a, b}, {{"channels_last", int64_t{1}}, {"rank", int64_t{2}}})
+               : n.emit(Op::kMatMul, {a, b}, {{"rank", int64_t{2}}});
   const ValueId scaled = n.times(product, n.real_attribute("alpha", 1));
   const float beta = n.real_attribute("beta", 1);
   return c == kNoValue || beta == 0 ? scaled : n.add(scaled, n.times(c, beta));

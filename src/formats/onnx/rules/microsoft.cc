@@ -28,11 +28,12 @@ Values lower_fused_matmul(NodeLowering& n) {
         n.attributes().flag("transBatch" + letter) ? n.move_axis(n.input(index), 0, -2) : n.input(index);
     return n.attributes().flag("trans" + letter) ? n.move_axis(x, -1, -2) : x;
   };
-  return {n.times(n.emit("MatMul", {operand(0, "A"), operand(1, "B")}), n.real_attribute("alpha", 1))};
+  return {n.times(n.emit(Op::kMatMul, {operand(0, "A"), operand(1, "B")}), n.real_attribute("alpha", 1))};
 }
 
 Values lower_fused_gelu(NodeLowering& n) {
-  return {n.emit(n.op() == "FastGelu" ? "TanhGelu" : "Gelu", {n.plus(n.input(0), n.optional_input(1))})};
+  return {
+      n.emit(n.op() == "FastGelu" ? Op::kTanhGelu : Op::kGelu, {n.plus(n.input(0), n.optional_input(1))})};
 }
 
 Values lower_quick_gelu(NodeLowering& n) {
@@ -40,7 +41,7 @@ Values lower_quick_gelu(NodeLowering& n) {
 }
 
 ValueId layer_norm(NodeLowering& n, ValueId x, ValueId scale, ValueId bias, bool centers = true) {
-  return n.emit("LayerNorm", {x, scale, bias},
+  return n.emit(Op::kLayerNorm, {x, scale, bias},
                 {{"epsilon", n.real_attribute("epsilon", 1e-12F)}, {"uncentered", int64_t{!centers}}});
 }
 
@@ -66,11 +67,12 @@ Values lower_embed_norm(NodeLowering& n) {
   const ValueId ids = n.input(kIds);
   const ValueId positions = n.has_input(kPositions)
                                 ? n.input(kPositions)
-                                : n.emit("Range", {n.integer(0), n.size_of_axis(ids, 1), n.integer(1)});
+                                : n.emit(Op::kRange, {n.integer(0), n.size_of_axis(ids, 1), n.integer(1)});
   ValueId sum =
-      n.emit("Add", {n.gather(n.input(kWordTable), ids), n.gather(n.input(kPositionTable), positions)});
+      n.emit(Op::kAdd, {n.gather(n.input(kWordTable), ids), n.gather(n.input(kPositionTable), positions)});
   if (n.has_input(kSegments)) sum = n.add(sum, n.gather(n.input(kSegmentTable), n.input(kSegments)));
-  const ValueId lengths = n.reduce("Sum", n.has_input(kMask) ? n.input(kMask) : n.times(ids, 0), {1}, false);
+  const ValueId lengths =
+      n.reduce(Op::kReduceSum, n.has_input(kMask) ? n.input(kMask) : n.times(ids, 0), {1}, false);
   return {layer_norm(n, sum, n.input(kScale), n.optional_input(kBias)), lengths, sum};
 }
 
@@ -82,15 +84,16 @@ Values attend(NodeLowering& n, Values inputs, ValueId key_mask) {
   if (key_mask != kNoValue) {
     const ValueId keys = n.plus(n.size_of_axis(inputs[1], -2),
                                 inputs[4] != kNoValue ? n.size_of_axis(inputs[4], -2) : kNoValue);
-    const ValueId allowed = n.emit_as(Type::kBool, "KeyMask", {key_mask, keys, n.size_of_axis(inputs[0], 0)});
+    const ValueId allowed =
+        n.emit_as(Type::kBool, Op::kKeyMask, {key_mask, keys, n.size_of_axis(inputs[0], 0)});
     inputs[3] = n.plus(n.where(allowed, n.number(0), n.number(n.real_attribute("mask_filter_value", -10000))),
                        inputs[3]);
   }
   const auto heads = n.attributes().get<int64_t>("num_heads");
-  Attributes attributes = {
-      {"q_num_heads", heads}, {"kv_num_heads", heads}, {"is_causal", n.int_attribute("unidirectional", 0)}};
-  if (const float scale = n.real_attribute("scale", 0); scale != 0) attributes.set("scale", scale);
-  Values results = n.emit_node({.op = "Attention", .inputs = std::move(inputs), .attributes = attributes},
+  AttentionParameters parameters{heads, heads};
+  parameters.is_causal = n.attributes().flag("unidirectional");
+  if (const float scale = n.real_attribute("scale", 0); scale != 0) parameters.scale = scale;
+  Values results = n.emit_node({.op = Op::kAttention, .inputs = std::move(inputs), .parameters = parameters},
                                std::vector(4, Type::kFloat32));
   results.pop_back();
   return results;
@@ -101,9 +104,9 @@ Values project_and_attend(NodeLowering& n, ValueId x, ValueId weights, ValueId k
                           ValueId bias) {
   const ValueId projected = n.plus(n.matmul(x, weights), n.optional_input(2));
   Values inputs =
-      n.emit_node({.op = "Split",
+      n.emit_node({.op = Op::kSplit,
                    .inputs = {projected, n.ints(n.attributes().get<Ints>("qkv_hidden_sizes", {}))},
-                   .attributes = {{"axis", int64_t{-1}}}},
+                   .parameters = AxisParameters{-1}},
                   std::vector(3, Type::kFloat32));
   inputs.push_back(bias);
   for (const int64_t half : {0, 1}) {
@@ -129,8 +132,8 @@ Values lower_quantized_attention(NodeLowering& n) {
 ValueId bias_unless_cached(NodeLowering& n, ValueId x, ValueId bias, ValueId start, ValueId end) {
   const ValueId is_cached = n.equal(n.shape_of(n.shape_of(x)), n.ints({4}));
   const ValueId padded = n.concat({bias, n.unsqueeze(n.number_like(0, bias), {0})}, 0);
-  return n.emit("Slice", {padded, n.where(is_cached, n.ints({-1}), start),
-                          n.where(is_cached, n.ints({INT64_MAX}), end)});
+  return n.emit(Op::kSlice, {padded, n.where(is_cached, n.ints({-1}), start),
+                             n.where(is_cached, n.ints({INT64_MAX}), end)});
 }
 
 Values lower_multi_head_attention(NodeLowering& n) {

@@ -1,6 +1,5 @@
 // The operators of the domain "staffa", for callers of the graph builder. staffa.h describes them.
 #include "formats/onnx/rules/rules.h"
-#include "ops/packed_product.h"
 
 namespace staffa::onnx {
 namespace {
@@ -8,13 +7,13 @@ namespace {
 Values lower_packed_product(NodeLowering& n) {
   // A constant would be saved with the model, and the layout may change with any release.
   require(!n.value(n.input(1)).constant, "packed weights must be an input of the model");
-  const PackedLayout layout{.rows = n.attributes().get<int64_t>("N"),
-                            .bits = n.attributes().get<int64_t>("bits"),
-                            .has_offsets = n.attributes().flag("has_offsets")};
+  PackedMatMulParameters p{n.attributes().get<int64_t>("N"), n.attributes().get<int64_t>("bits"),
+                           n.attributes().flag("has_offsets")};
   const int64_t bits = n.int_attribute("activation_bits", 16);
-  require(bits == 16 || (bits == 8 && layout.bits != 16), "'activation_bits' is ", bits,
+  require(bits == 16 || (bits == 8 && p.bits != 16), "'activation_bits' is ", bits,
           "; it can be 16, or 8 for weights of 4 or 8 bits");
-  return {n.emit("PackedMatMul", n.inputs(), PackedProduct::attributes(layout, bits == 16))};
+  p.is_wide = bits == 16;
+  return n.emit_node({.op = Op::kPackedMatMul, .inputs = n.inputs(), .parameters = p}, {n.type(n.input(0))});
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ ValueId quantize(NodeLowering& n, ValueId x, ValueId scale, ValueId zero_point, 
                  Attributes attributes = {}) {
   if (zero_point != kNoValue) type = n.type(zero_point);
   attributes.set("to", static_cast<int64_t>(type));
-  return n.emit_as(type, "QuantizeLinear", {x, scale, zero_point}, attributes);
+  return n.emit_as(type, Op::kQuantizeLinear, {x, scale, zero_point}, attributes);
 }
 
 // With the scale at input `first`. Without a zero point, the codes have the type of input 0.
@@ -35,7 +35,7 @@ Values lower_quantize(NodeLowering& n) {
 }
 
 Values lower_dequantize(NodeLowering& n) {
-  const ValueId reals = n.emit_as(Type::kFloat32, "DequantizeLinear", n.inputs(), grouping(n));
+  const ValueId reals = n.emit_as(Type::kFloat32, Op::kDequantizeLinear, n.inputs(), grouping(n));
   if (n.int_attribute("output_dtype", 0) == 0) return {reals};
   return {n.keep_float32(n.cast(reals, n.type_attribute("output_dtype")))};
 }
@@ -43,10 +43,10 @@ Values lower_dequantize(NodeLowering& n) {
 // Codes, scale and zero point, from the range of `x`.
 Values quantize_dynamically(NodeLowering& n, ValueId x) {
   const ValueId zero = n.number(0);
-  const ValueId low = n.emit("Min", {n.reduce("Min", x, {}, false), zero});
-  const ValueId width = n.sub(n.emit("Max", {n.reduce("Max", x, {}, false), zero}), low);
+  const ValueId low = n.emit(Op::kMin, {n.reduce(Op::kReduceMin, x, {}, false), zero});
+  const ValueId width = n.sub(n.emit(Op::kMax, {n.reduce(Op::kReduceMax, x, {}, false), zero}), low);
   const ValueId scale = n.where(n.equal(width, zero), n.number(1), n.div(width, n.number(255)));
-  const ValueId zero_point = quantize(n, n.emit("Neg", {low}), scale, kNoValue, Type::kUint8);
+  const ValueId zero_point = quantize(n, n.emit(Op::kNeg, {low}), scale, kNoValue, Type::kUint8);
   return {quantize(n, x, scale, zero_point, Type::kUint8), scale, zero_point};
 }
 
@@ -55,18 +55,18 @@ ValueId steps(NodeLowering& n, ValueId codes, ValueId zero_point, Type type) {
           n.type(codes));
   if (zero_point == kNoValue) return n.cast(codes, type);
   require_same_type(n.value(codes), n.value(zero_point));
-  return n.emit("Sub", {n.cast(codes, type), n.cast(zero_point, type)});
+  return n.emit(Op::kSub, {n.cast(codes, type), n.cast(zero_point, type)});
 }
 
 // `a` may have a zero point for each row, and `b` one for each column.
 ValueId multiply_codes(NodeLowering& n, ValueId a, ValueId a_zero, ValueId b, ValueId b_zero) {
   const ValueId left = n.reshape_like(
       steps(n, a, a_zero != kNoValue ? n.reshape(a_zero, {-1, 1}) : kNoValue, Type::kInt16), a);
-  return n.emit_as(Type::kInt32, "IntegerMatMul", {left, steps(n, b, b_zero, Type::kInt16)});
+  return n.emit_as(Type::kInt32, Op::kIntegerMatMul, {left, steps(n, b, b_zero, Type::kInt16)});
 }
 
 ValueId scaled_to_float(NodeLowering& n, ValueId sums, ValueId a_scale, ValueId b_scale, ValueId bias) {
-  return n.plus(n.emit("Mul", {n.cast(sums, Type::kFloat32), n.mul(a_scale, b_scale)}), bias);
+  return n.plus(n.emit(Op::kMul, {n.cast(sums, Type::kFloat32), n.mul(a_scale, b_scale)}), bias);
 }
 
 Values lower_dynamic_quantize(NodeLowering& n) { return quantize_dynamically(n, n.input(0)); }
@@ -90,7 +90,7 @@ Values lower_conv_integer(NodeLowering& n) {
   // The weights may have a zero point for each output channel.
   const ValueId rows = n.move_axis(n.input(1), 0, -1);
   const ValueId weights = n.move_axis(steps(n, rows, n.optional_input(3), Type::kFloat32), -1, 0);
-  return {n.emit_as(Type::kInt32, "IntegerConv",
+  return {n.emit_as(Type::kInt32, Op::kIntegerConv,
                     {steps(n, n.input(0), n.optional_input(2), Type::kFloat32), weights},
                     window_attributes(n))};
 }
@@ -116,12 +116,13 @@ Values lower_quantized_conv(NodeLowering& n) {
 
 Values lower_pool(NodeLowering& n) {
   return codes_of(
-      n, with_channels_first(n, [&](ValueId x) { return n.emit("AveragePool", {x}, window_attributes(n)); }),
+      n,
+      with_channels_first(n, [&](ValueId x) { return n.emit(Op::kAveragePool, {x}, window_attributes(n)); }),
       3);
 }
 
 Values lower_matmul(NodeLowering& n) {
-  return codes_of(n, n.emit("MatMul", {reals_at(n, 0, -2), reals_at(n, 3, -1)}), 6);
+  return codes_of(n, n.emit(Op::kMatMul, {reals_at(n, 0, -2), reals_at(n, 3, -1)}), 6);
 }
 
 Values lower_quantized_gemm(NodeLowering& n) {
@@ -131,8 +132,8 @@ Values lower_quantized_gemm(NodeLowering& n) {
   return n.has_input(7) ? codes_of(n, result, 7) : Values{result};
 }
 
-std::string without_prefix(const NodeLowering& n) {
-  return n.op().substr(std::string_view("QLinear").size());
+Op without_prefix(const NodeLowering& n) {
+  return operator_named(n.op().substr(std::string_view("QLinear").size()));
 }
 
 Values lower_binary(NodeLowering& n) {
@@ -144,13 +145,14 @@ Values lower_unary(NodeLowering& n) {
 Values lower_quantized_softmax(NodeLowering& n) {
   const int64_t flatten = n.attributes().get<int64_t>("opset") < 13 ? 1 : 0;
   return codes_of(
-      n, n.emit("Softmax", {reals_at(n, 0)}, {{"axis", n.int_attribute("axis", -1)}, {"flatten", flatten}}),
+      n,
+      n.emit(Op::kSoftmax, {reals_at(n, 0)}, {{"axis", n.int_attribute("axis", -1)}, {"flatten", flatten}}),
       3);
 }
 
 Values lower_mean(NodeLowering& n) {
   return codes_of(n,
-                  n.reduce("Mean", reals_at(n, 0), n.attributes().get<Ints>("axes", {}),
+                  n.reduce(Op::kReduceMean, reals_at(n, 0), n.attributes().get<Ints>("axes", {}),
                            n.int_attribute("keepdims", 1) != 0),
                   3);
 }
@@ -171,9 +173,10 @@ Values lower_concat(NodeLowering& n) {
 // Codes of `bits` each, packed into rows of bytes with the first in the low bits, as float32.
 ValueId unpack(NodeLowering& n, ValueId bytes, int64_t bits, int64_t rows) {
   const ValueId shifts = n.cast(n.times(n.positions(8 / bits), static_cast<double>(bits)), Type::kUint8);
-  const ValueId shifted = n.emit("ShiftRight", {n.reshape(bytes, {rows, -1, 1}), shifts});
-  return n.reshape(n.cast(n.emit("And", {shifted, n.number((1 << bits) - 1, Type::kUint8)}), Type::kFloat32),
-                   {rows, -1, 1});
+  const ValueId shifted = n.emit(Op::kShiftRight, {n.reshape(bytes, {rows, -1, 1}), shifts});
+  return n.reshape(
+      n.cast(n.emit(Op::kAnd, {shifted, n.number((1 << bits) - 1, Type::kUint8)}), Type::kFloat32),
+      {rows, -1, 1});
 }
 
 // Its scales may be negative, which no encoding holds. Weights that cannot be packed are widened to float32.
@@ -191,7 +194,7 @@ Values lower_matmul_bits(NodeLowering& n) {
   if (BlockWeights::suits(depth, block) && is_constant(1) && is_constant(2) && is_constant(3)) {
     Attributes attributes = n.attributes();
     attributes.set("bits", bits);
-    return {n.emit("BlockMatMul",
+    return {n.emit(Op::kBlockMatMul,
                    {n.input(0), n.input(1), n.input(2), n.optional_input(3), n.optional_input(5)},
                    attributes)};
   }
@@ -204,13 +207,13 @@ Values lower_matmul_bits(NodeLowering& n) {
   const ValueId blocks = n.sub(n.reshape(unpack(n, n.input(1), bits, rows), {rows, -1, block}), zero_points);
   const ValueId weights =
       n.slice(n.reshape(n.mul(blocks, n.reshape(n.input(2), {rows, -1, 1})), {rows, -1}), 1, 0, depth);
-  return {n.emit("Conv", {n.input(0), weights, n.optional_input(5)}, {{"channels_last", int64_t{1}}})};
+  return {n.emit(Op::kConv, {n.input(0), weights, n.optional_input(5)}, {{"channels_last", int64_t{1}}})};
 }
 
 }  // namespace
 
 ValueId dequantize(NodeLowering& n, ValueId codes, ValueId scale, ValueId zero_point, int64_t axis) {
-  return n.emit_as(Type::kFloat32, "DequantizeLinear", {codes, scale, zero_point}, {{"axis", axis}});
+  return n.emit_as(Type::kFloat32, Op::kDequantizeLinear, {codes, scale, zero_point}, {{"axis", axis}});
 }
 
 std::vector<Rule> quantized_rules() {

@@ -23,16 +23,14 @@ class Activations {
     names_ = split(n.text_attribute("activations", usual + "," + usual), ',');
   }
 
-  void describe_next_direction(Attributes& attributes) {
+  void describe_next_direction(RecurrentParameters& parameters) {
     // How many settings each takes.
     static const std::map<std::string, int> kKnown = {
         {"Relu", 0},     {"Tanh", 0},       {"Sigmoid", 0},         {"Softsign", 0},
         {"Softplus", 0}, {"LeakyRelu", 1},  {"ThresholdedRelu", 1}, {"Elu", 1},
         {"Affine", 2},   {"ScaledTanh", 2}, {"HardSigmoid", 2}};
     require(names_.size() >= per_direction_, "it names too few activations");
-    std::vector<std::string> names;
-    Floats alphas;
-    Floats betas;
+
     for (size_t i = 0; i < per_direction_; ++i) {
       const std::string given = take(names_, "");
       const auto lower = [](unsigned char c) { return std::tolower(c); };
@@ -40,13 +38,11 @@ class Activations {
         return std::ranges::equal(entry.first, given, {}, lower, lower);
       });
       if (known == kKnown.end()) n_.refuse("the activation ", quote(given), " is not supported");
-      const UnaryFunction& function = *find_unary(names.emplace_back(known->first));
-      alphas.push_back(known->second >= 1 ? take(alphas_, function.default_alpha) : 0);
-      betas.push_back(known->second >= 2 ? take(betas_, function.default_beta) : 0);
+      const UnaryFunction& function =
+          *find_unary(parameters.activations.emplace_back(operator_named(known->first)));
+      parameters.alphas.push_back(known->second >= 1 ? take(alphas_, function.default_alpha) : 0);
+      parameters.betas.push_back(known->second >= 2 ? take(betas_, function.default_beta) : 0);
     }
-    attributes.set("activations", join(names, ","));
-    attributes.set("alphas", alphas);
-    attributes.set("betas", betas);
   }
 
  private:
@@ -80,12 +76,13 @@ Values lower_recurrent(NodeLowering& n) {
     };
     const ValueId weights = n.transpose(n.gather(n.input(kInputWeights), n.integer(side)), {1, 0});
     const Values biases = n.has_input(kBias) ? n.split_evenly(own(kBias), 0, 2) : Values(2, kNoValue);
-    Attributes attributes = {{"cell", n.op()},
-                             {"reverse", int64_t{side == 1 || direction == "reverse"}},
-                             {"linear_before_reset", n.int_attribute("linear_before_reset", 0)},
-                             {"input_forget", n.int_attribute("input_forget", 0)}};
-    if (n.attributes().has("clip")) attributes.set("clip", n.attributes().get<float>("clip"));
-    activations.describe_next_direction(attributes);
+    using enum RecurrentParameters::Cell;
+    RecurrentParameters parameters{.cell = n.op() == "LSTM" ? kLstm : (n.op() == "GRU" ? kGru : kRnn),
+                                   .reverse = side == 1 || direction == "reverse",
+                                   .resets_last = n.attributes().flag("linear_before_reset"),
+                                   .couples_gates = n.attributes().flag("input_forget")};
+    if (n.attributes().has("clip")) parameters.clip = n.attributes().get<float>("clip");
+    activations.describe_next_direction(parameters);
     const Values inputs = {n.plus(n.matmul(x, weights), biases[0]),
                            own(kRecurrentWeights),
                            biases[1],
@@ -93,7 +90,7 @@ Values lower_recurrent(NodeLowering& n) {
                            own(kHidden, batch_first),
                            own(kCell, batch_first),
                            own(kPeepholes)};
-    const Values results = n.emit_node({.op = "Recurrent", .inputs = inputs, .attributes = attributes},
+    const Values results = n.emit_node({.op = Op::kRecurrent, .inputs = inputs, .parameters = parameters},
                                        std::vector(3, n.type(x)));
     for (size_t i = 0; i < parts.size(); ++i) parts[i].push_back(n.unsqueeze(results[i], {-3}));
   }

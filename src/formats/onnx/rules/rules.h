@@ -18,7 +18,9 @@ std::vector<Rule> selection_rules();
 std::vector<Rule> tensor_rules();
 
 // The core operator of the same name, with the same inputs and attributes.
-inline Values as_it_is(NodeLowering& n) { return {n.emit(n.op(), n.inputs(), n.attributes())}; }
+inline Values as_it_is(NodeLowering& n) {
+  return {n.emit(operator_named(n.op()), n.inputs(), n.attributes())};
+}
 
 // Those of the node's attributes that describe a window.
 Attributes window_attributes(const NodeLowering& n);

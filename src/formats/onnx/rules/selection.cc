@@ -10,7 +10,9 @@ ValueId indices(NodeLowering& n, size_t index) {
   return n.cast(n.input(index), Type::kInt64);
 }
 
-Values lower_gather(NodeLowering& n) { return {n.emit(n.op(), {n.input(0), indices(n, 1)}, n.attributes())}; }
+Values lower_gather(NodeLowering& n) {
+  return {n.emit(operator_named(n.op()), {n.input(0), indices(n, 1)}, n.attributes())};
+}
 
 Values lower_scatter(NodeLowering& n) {
   static const std::map<std::string_view, std::string> kCombiners = {
@@ -19,18 +21,18 @@ Values lower_scatter(NodeLowering& n) {
   require(reduction == "none" || kCombiners.contains(reduction), "'reduction' is ", quote(reduction));
   Attributes attributes = {{"axis", n.int_attribute("axis", 0)}};
   if (reduction != "none") attributes.set("combine", kCombiners.at(reduction));
-  return {n.emit(n.op() == "ScatterND" ? n.op() : "ScatterElements", {n.input(0), n.input(2), indices(n, 1)},
-                 attributes)};
+  return {n.emit(n.op() == "ScatterND" ? Op::kScatterND : Op::kScatterElements,
+                 {n.input(0), n.input(2), indices(n, 1)}, attributes)};
 }
 
 // The first `count` along `axis` of a padded result. From here on, shapes depend on the data.
 ValueId trimmed(NodeLowering& n, ValueId padded, int64_t axis, ValueId count) {
-  return n.emit("Slice", {padded, n.ints({0}), count, n.ints({axis})});
+  return n.emit(Op::kSlice, {padded, n.ints({0}), count, n.ints({axis})});
 }
 
 ValueId find_nonzero(NodeLowering& n, ValueId x) {
   const Values found =
-      n.emit_node({.op = "FindTrue", .inputs = {n.cast(x, Type::kBool)}}, {Type::kInt64, Type::kInt64});
+      n.emit_node({.op = Op::kFindTrue, .inputs = {n.cast(x, Type::kBool)}}, {Type::kInt64, Type::kInt64});
   return trimmed(n, found[0], 1, found[1]);
 }
 
@@ -49,9 +51,9 @@ Values lower_compress(NodeLowering& n) {
 Values lower_unique(NodeLowering& n) {
   const int64_t axis = n.int_attribute("axis", 0);
   const ValueId x = flat_unless_axis(n);
-  const Values found = n.emit_node({.op = "FindUnique",
+  const Values found = n.emit_node({.op = Op::kFindUnique,
                                     .inputs = {n.move_axis(x, axis, 0)},
-                                    .attributes = {{"sorted", n.int_attribute("sorted", 1)}}},
+                                    .parameters = FindUniqueParameters{n.int_attribute("sorted", 1) != 0}},
                                    std::vector(4, Type::kInt64));
   const ValueId firsts = trimmed(n, found[0], 0, found[3]);
   return {n.gather(x, firsts, axis), firsts, found[1], trimmed(n, found[2], 0, found[3])};
@@ -60,14 +62,14 @@ Values lower_unique(NodeLowering& n) {
 Values lower_top_k(NodeLowering& n) {
   const int64_t axis = n.int_attribute("axis", -1);
   const ValueId k = n.attributes().has("k") ? n.integer(n.int_attribute("k", 0)) : n.input(1);
-  const ValueId top = n.emit_as(Type::kInt64, "TopIndices", {n.input(0), k},
+  const ValueId top = n.emit_as(Type::kInt64, Op::kTopIndices, {n.input(0), k},
                                 {{"axis", axis}, {"largest", n.int_attribute("largest", 1)}});
-  return {n.emit("GatherElements", {n.input(0), top}, {{"axis", axis}}), top};
+  return {n.emit(Op::kGatherElements, {n.input(0), top}, {{"axis", axis}}), top};
 }
 
 Values lower_arg_extreme(NodeLowering& n) {
   const int64_t axis = n.int_attribute("axis", 0);
-  const ValueId top = n.emit_as(Type::kInt64, "TopIndices", {n.input(0), n.integer(1)},
+  const ValueId top = n.emit_as(Type::kInt64, Op::kTopIndices, {n.input(0), n.integer(1)},
                                 {{"axis", axis},
                                  {"largest", int64_t{n.op() == "ArgMax"}},
                                  {"prefer_last", n.int_attribute("select_last_index", 0)}});
@@ -77,8 +79,7 @@ Values lower_arg_extreme(NodeLowering& n) {
 Values lower_suppression(NodeLowering& n) {
   const Values inputs = {n.input(0), n.input(1), n.has_input(2) ? n.input(2) : n.integer(0),
                          n.has_input(3) ? n.input(3) : n.number(0), n.optional_input(4)};
-  const Values kept = n.emit_node({.op = "Suppress", .inputs = inputs, .attributes = n.attributes()},
-                                  {Type::kInt64, Type::kInt64});
+  const Values kept = n.emit_many(Op::kSuppress, inputs, n.attributes(), {Type::kInt64, Type::kInt64});
   return {trimmed(n, kept[0], 0, kept[1])};
 }
 
@@ -89,7 +90,7 @@ Values lower_roi_align(NodeLowering& n) {
           quote(mode));
   Attributes attributes = n.attributes();
   attributes.set("half_pixel", int64_t{mode == "half_pixel"});
-  return {n.emit("RoiAlign", {n.input(0), n.input(1), indices(n, 2)}, attributes)};
+  return {n.emit(Op::kRoiAlign, {n.input(0), n.input(1), indices(n, 2)}, attributes)};
 }
 
 }  // namespace

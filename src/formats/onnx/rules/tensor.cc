@@ -21,13 +21,17 @@ Values lower_constant_of_shape(NodeLowering& n) {
   const ValueId fill = n.attributes().has("value")
                            ? n.reshape(n.constant(n.attributes().get<Tensor>("value")), {})
                            : n.number(0);
-  return {n.emit("Expand", {fill, n.input(0)})};
+  return {n.emit(Op::kExpand, {fill, n.input(0)})};
 }
 
 Values lower_identity(NodeLowering& n) { return {n.input(0)}; }
-Values lower_shape(NodeLowering& n) { return {n.emit_as(Type::kInt64, "Shape", n.inputs(), n.attributes())}; }
-Values lower_size(NodeLowering& n) { return {n.reduce("Prod", n.shape_of(n.input(0)), {}, false)}; }
-Values lower_squeeze(NodeLowering& n) { return {n.emit(n.op(), {n.input(0), n.ints_from("axes", 1)})}; }
+Values lower_shape(NodeLowering& n) {
+  return {n.emit_as(Type::kInt64, Op::kShape, n.inputs(), n.attributes())};
+}
+Values lower_size(NodeLowering& n) { return {n.reduce(Op::kReduceProd, n.shape_of(n.input(0)), {}, false)}; }
+Values lower_squeeze(NodeLowering& n) {
+  return {n.emit(operator_named(n.op()), {n.input(0), n.ints_from("axes", 1)})};
+}
 
 Values lower_dropout(NodeLowering& n) {
   if (n.has_input(2)) {
@@ -37,21 +41,21 @@ Values lower_dropout(NodeLowering& n) {
     }
   }
   const Type mask = n.opset() < 10 ? n.type(n.input(0)) : Type::kBool;
-  return {n.input(0), n.emit("Expand", {n.number(1, mask), n.shape_of(n.input(0))})};
+  return {n.input(0), n.emit(Op::kExpand, {n.number(1, mask), n.shape_of(n.input(0))})};
 }
 
 Values lower_slice(NodeLowering& n) {
-  return {n.emit("Slice", {n.input(0), n.ints_from("starts", 1), n.ints_from("ends", 2),
-                           n.ints_from("axes", 3), n.optional_input(4)})};
+  return {n.emit(Op::kSlice, {n.input(0), n.ints_from("starts", 1), n.ints_from("ends", 2),
+                              n.ints_from("axes", 3), n.optional_input(4)})};
 }
 
 Values lower_split(NodeLowering& n) {
   const size_t count = n.context().output_count;
   require(count > 0 && std::cmp_equal(n.int_attribute("num_outputs", static_cast<int64_t>(count)), count),
           "'num_outputs' is not its number of outputs, ", count);
-  return n.emit_node({.op = "Split",
+  return n.emit_node({.op = Op::kSplit,
                       .inputs = {n.input(0), n.ints_from("split", 1)},
-                      .attributes = {{"axis", n.int_attribute("axis", 0)}}},
+                      .parameters = AxisParameters{n.int_attribute("axis", 0)}},
                      std::vector(count, n.type(n.input(0))));
 }
 
@@ -59,12 +63,12 @@ Values lower_pad(NodeLowering& n) {
   const std::string mode = n.text_attribute("mode", "constant");
   const ValueId pads = n.ints_from("pads", 1);
   if (mode != "constant") {
-    return {n.emit("PadByCopy", {n.input(0), pads, kNoValue, n.optional_input(3)}, {{"mode", mode}})};
+    return {n.emit(Op::kPadByCopy, {n.input(0), pads, kNoValue, n.optional_input(3)}, {{"mode", mode}})};
   }
   const ValueId fill = n.attributes().has("value")
                            ? n.number_like(n.attributes().get<float>("value"), n.input(0))
                            : n.optional_input(2);
-  return {n.emit("Pad", {n.input(0), pads, fill, n.optional_input(3)})};
+  return {n.emit(Op::kPad, {n.input(0), pads, fill, n.optional_input(3)})};
 }
 
 Values lower_resize(NodeLowering& n) {
@@ -82,11 +86,11 @@ Values lower_resize(NodeLowering& n) {
   }
   const bool crops = n.text_attribute("coordinate_transformation_mode", "") == "tf_crop_and_resize";
   if (!crops && inputs.size() > 1) inputs[1] = kNoValue;
-  return {n.emit(mode == "nearest" && !crops ? "ResizeNearest" : "Resize", inputs, attributes)};
+  return {n.emit(mode == "nearest" && !crops ? Op::kResizeNearest : Op::kResize, inputs, attributes)};
 }
 
 ValueId count_to(NodeLowering& n, ValueId limit) {
-  return n.emit("Range", {n.integer(0), limit, n.integer(1)});
+  return n.emit(Op::kRange, {n.integer(0), limit, n.integer(1)});
 }
 
 // For each place in the last two axes, its column minus its row.
@@ -126,8 +130,8 @@ Values lower_window(NodeLowering& n) {
       n.cast(n.sub(size, n.integer(n.int_attribute("periodic", 1) != 0 ? 0 : 1)), Type::kFloat64);
   const ValueId angles =
       n.times(n.div(n.cast(count_to(n, size), Type::kFloat64), period), 2 * std::numbers::pi);
-  const ValueId waves = n.emit(
-      "Add", {n.times(n.emit("Cos", {angles}), first), n.times(n.emit("Cos", {n.times(angles, 2)}), second)});
+  const ValueId waves = n.emit(Op::kAdd, {n.times(n.emit(Op::kCos, {angles}), first),
+                                          n.times(n.emit(Op::kCos, {n.times(angles, 2)}), second)});
   return {n.cast(n.add(waves, n.number_like(constant, waves)),
                  n.type_attribute("output_datatype", Type::kFloat32))};
 }
@@ -140,7 +144,7 @@ ValueId noise(NodeLowering& n, ValueId like) {
       {"offset", offset},
       {"scale", is_normal ? n.real_attribute("scale", 1) : n.real_attribute("high", 1) - offset}};
   if (n.attributes().has("seed")) attributes.set("seed", n.attributes().get<float>("seed"));
-  return n.emit_as(Type::kFloat32, "Random", {like}, attributes);
+  return n.emit_as(Type::kFloat32, Op::kRandom, {like}, attributes);
 }
 
 Values lower_random(NodeLowering& n) {
@@ -157,7 +161,7 @@ Values lower_bernoulli(NodeLowering& n) {
 Values lower_dft(NodeLowering& n) {
   const ValueId axis =
       n.has_input(2) ? n.input(2) : n.integer(n.int_attribute("axis", n.opset() < 20 ? 1 : -2));
-  return {n.emit("DFT", {n.input(0), n.optional_input(1), axis}, n.attributes())};
+  return {n.emit(Op::kDFT, {n.input(0), n.optional_input(1), axis}, n.attributes())};
 }
 
 }  // namespace

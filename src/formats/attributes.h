@@ -1,4 +1,4 @@
-// A node's named settings. Each operator family reads them into a struct of its own.
+// A node's settings as files hold them, by name. `vocabulary.h` turns them into an operator's parameters.
 #pragma once
 
 #include <map>
@@ -11,8 +11,6 @@
 
 namespace staffa {
 
-using Ints = std::vector<int64_t>;
-using Floats = std::vector<float>;
 using Attribute = std::variant<int64_t, float, std::string, Ints, Floats, Tensor>;
 
 class Attributes {

@@ -1,0 +1,67 @@
+#include "backends/hexagon/listed_buffer.h"
+
+#include <map>
+#include <mutex>
+
+namespace staffa::hexagon {
+namespace {
+
+static_assert(DeviceBuffer::kAlignment == dsp::kVectorBytes && DeviceBuffer::kSlack >= dsp::kSlackBytes);
+
+struct BufferList {
+  std::mutex mutex;
+  std::map<uintptr_t, ListedBuffer*> by_start;
+};
+
+BufferList& all_buffers() { return per_process<BufferList>(); }
+
+// The list that this thread has locked for a fork. In the child it is no longer `all_buffers()`.
+thread_local BufferList* forking_list = nullptr;
+
+uintptr_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(address); }
+
+}  // namespace
+
+void ListedBuffer::enlist(std::span<std::byte> memory, bool child_gets_copy) {
+  memory_ = memory;
+  child_gets_copy_ = child_gets_copy;
+  static std::once_flag once;
+  if (child_gets_copy)
+    std::call_once(once, around_fork, snapshot_all, [] { finish_fork(false); }, [] { finish_fork(true); });
+  const std::scoped_lock lock(all_buffers().mutex);
+  all_buffers().by_start[number_of(memory.data())] = this;
+}
+
+void ListedBuffer::delist() {
+  const std::scoped_lock lock(all_buffers().mutex);
+  all_buffers().by_start.erase(number_of(memory_.data()));
+}
+
+void ListedBuffer::snapshot_all() {
+  forking_list = &all_buffers();
+  forking_list->mutex.lock();
+  for (const auto& [start, buffer] : forking_list->by_start) {
+    if (buffer->child_gets_copy_) buffer->for_child_.emplace(buffer->memory_);
+  }
+}
+
+void ListedBuffer::finish_fork(bool in_child) {
+  for (const auto& [start, buffer] : forking_list->by_start) {
+    if (in_child && buffer->for_child_) buffer->for_child_->replace_pages();
+    buffer->for_child_.reset();
+  }
+  forking_list->mutex.unlock();
+}
+
+ListedBuffer::Route ListedBuffer::route_for(Connection& connection, const RemoteBuffer& region, bool is_input,
+                                            const Deadline& deadline) {
+  const uintptr_t start = number_of(region.data);
+  const std::scoped_lock lock(all_buffers().mutex);
+  auto after = all_buffers().by_start.upper_bound(start);
+  if (after == all_buffers().by_start.begin() || start % dsp::kVectorBytes != 0) return {};
+  const auto& [first, buffer] = *--after;
+  if (start - first + region.bytes > buffer->memory_.size()) return {};
+  return buffer->route(connection, region, is_input, deadline);
+}
+
+}  // namespace staffa::hexagon
