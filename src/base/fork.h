@@ -11,12 +11,10 @@ namespace staffa {
 // The process in which this object was made.
 class Origin {
  public:
-  Origin() : forks_(forks_so_far()) {}
-  bool is_inherited() const { return forks_ != forks_so_far(); }
+  Origin();
+  bool is_inherited() const noexcept;
 
  private:
-  static uint64_t forks_so_far();
-
   uint64_t forks_;
 };
 

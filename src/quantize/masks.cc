@@ -48,9 +48,10 @@ std::vector<bool> find_logits(const Graph& graph) {
 std::vector<bool> find_products(const Graph& graph) {
   std::vector<bool> is_product(graph.values.size());
   for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.outputs)
+    for (const ValueId id : node.outputs) {
       is_product[id] =
           is_layer(node) || (node.op != Op::kShape && is_any_marked(data_inputs(node), is_product));
+    }
   }
   return is_product;
 }

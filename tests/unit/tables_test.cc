@@ -52,7 +52,7 @@ double real_of(const Encoding& encoding, int32_t code) {
 // Its input has every code once. The output's range is `headroom` times that of the results, but for poles.
 struct Table {
   Table(Function its_function, double low, double high, int bits, double headroom)
-      : function(std::move(its_function)), from(covering(low, high, 16)) {
+      : function(its_function), from(covering(low, high, 16)) {
     double least = -0.01;
     double most = 0.01;
     for (int32_t code = 0; code < kCodes; code += 15) {

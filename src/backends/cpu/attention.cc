@@ -123,9 +123,10 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
 HostKernel attention_kernel(const Graph& graph, const Node& core, Workers& workers) {
   const Factor keys(graph, graph.input(core, 0).shape, core, 1, workers.kernels());
   std::vector<Adjustment> bias;
-  if (core.has_input(3))
+  if (core.has_input(3)) {
     bias.emplace_back(graph, core, 3, core.parameters.as<AttentionCoreParameters>().scores,
                       workers.kernels().find_combine(Op::kAdd));
+  }
   return make(keys, bias, {graph, keys.shape.output, core, 2, workers.kernels()}, workers);
 }
 

@@ -138,9 +138,10 @@ dsp::Ref ProgramBuilder::place_result(const Node& node) {
 Fusion ProgramBuilder::fuse_readers(const Node& node) {
   Chain chain(matcher_, node);
   dsp::Epilogue epilogue{};
-  if (chain.extend_if([](const Node& next) { return next.op == Op::kLookup; }))
+  if (chain.extend_if([](const Node& next) { return next.op == Op::kLookup; })) {
     epilogue = {.looks_up = 1,
                 .table = add_constant(std::as_bytes(std::span(chain.last().parameters.as<Lookup>().table)))};
+  }
   const auto is_ready = [&](ValueId id) {
     if (id == chain.last().outputs[0]) return true;
     // A Concat has its place before it has all of its parts.

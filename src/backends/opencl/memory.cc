@@ -18,6 +18,7 @@ struct Lifetime {
 // In launches, ordered by their start. Uploads are there before the first launch.
 std::vector<Lifetime> lifetimes_of(const Schedule& schedule) {
   std::vector<Lifetime> lives;
+  lives.reserve(schedule.tensors.size());
   for (TensorId id = 0; id < std::ssize(schedule.tensors); ++id) {
     // Those that share their memory with nothing are alive from before the first until after the last.
     lives.push_back(schedule.tensors[id].contents || id == schedule.findings ? Lifetime{id, -1, kForever}

@@ -133,13 +133,15 @@ Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {
     if (node.has_input(i) && !is_read_by_host) tensors.push_back(&graph.input(node, i));
   }
   for (const Value* value : tensors) {
-    if (value->type != Type::kFloat32 && value->type != Type::kBool)
+    if (value->type != Type::kFloat32 && value->type != Type::kBool) {
       return {Verdict::kRefuses,
               concat("it computes in ", value->type, ", and the GPU has only floats and bools")};
+    }
     if (element_count(value->shape) > kMostElements ||
-        value->bytes() >= driver_->device->traits().buffer_bytes)
+        value->bytes() >= driver_->device->traits().buffer_bytes) {
       return {Verdict::kRefuses,
               concat("a tensor of ", value->bytes(), " bytes is too large for the device")};
+    }
     if (value->bytes() == 0 && !writes_nothing(graph, node) && node.op != Op::kConcat)
       return {Verdict::kRefuses, "it has an empty input"};
   }
