@@ -230,6 +230,7 @@ def test_models_that_share_no_output_or_disagree_on_a_shape(staffa):
         assert note in staffa("compare", "a.onnx", other, "samples").stdout
 
 
+@pytest.mark.large
 def test_the_ranking_on_yolox(staffa, outside_data):
     """ONNX Runtime confirms that the first layer costs far more than the one with the least SQNR."""
     source, photo = outside_data / "models/yolox_nano/yolox_nano.onnx", outside_data / "photos/astronaut.png"

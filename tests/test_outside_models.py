@@ -111,6 +111,7 @@ def test_float16(staffa, outside_data):
 
 
 @pytest.mark.parametrize("photo", ["chelsea.png", "coffee.png", "rocket.jpg"])
+@pytest.mark.large
 def test_int8(staffa, outside_data, photo):
     model = model_in(outside_data, "shufflenet_v2_int8")
     feeds = {"input": picture(outside_data, 224, 224, photo, **IMAGENET)}

@@ -50,10 +50,12 @@ TEST(Footprint, TheHostRefusesACommandThatLeavesItsBlock) {
   EXPECT_THAT([&] { builder.emit(copy(from, to, 1)); }, is_refused);
 }
 
-// With no VTCM, fast memory lies in the arena's buffer, where the host can see it.
+// With no VTCM, fast memory lies in the arena's buffer. With coherent caches, the host sees every write to
+// it.
 struct WorkersWithoutVtcm : ::testing::WithParamInterface<uint32_t> {
   ScopedVariable units{"STAFFA_EMULATOR_HVX_UNITS", GetParam()};
   ScopedVariable vtcm{"STAFFA_EMULATOR_VTCM_KIB", 0};
+  ScopedVariable caches{"STAFFA_EMULATOR_INCOHERENT", 0};
 };
 
 class KernelFootprint : public WorkersWithoutVtcm, public Skel {
