@@ -119,10 +119,11 @@ def test_a_feed_forward_block_is_one_call(compare, kind, least):
     assert counters["copied_bytes"] == 4 * WIDTH * (2 * ROWS + 1)
 
 
-@pytest.mark.parametrize(("length", "calls"), [(1 << 18, 1), ((1 << 18) + 1, 0)])
+@pytest.mark.parametrize(("length", "calls"), [(1 << 18, 1), ((1 << 18) + 1, 2)])
 def test_a_norm_that_is_too_long_for_the_dsp_stays_on_the_cpu(compare, length, calls):
     def work(net):
-        net.plan(net.rms_norm(net.input(reals(1, length)), 1e-5))
+        scale = net.weights(reals(1) + 1)
+        net.plan(net.mul(net.rms_norm(net.mul(net.input(reals(1, length)), scale), 1e-5), scale))
         return net.run()
 
     assert compare(work, 60)["calls"] == calls

@@ -32,7 +32,7 @@ bool can_multiply(const ggml_tensor& node) {
           node.op_params[kInputPrecision] >= GGML_PREC_Q8);
 }
 
-// The DSP's bounds on a norm are the library's to know, so it is asked to plan one row.
+// The DSP's bounds on a norm are the library's to know, so it is asked to compile one row.
 bool can_normalize(const ggml_tensor& node) {
   static std::mutex mutex;
   static std::map<std::pair<int64_t, int32_t>, bool> answers;  // By length, and by the bits of epsilon.
@@ -45,7 +45,7 @@ bool can_normalize(const ggml_tensor& node) {
                        {"RMSNormalization", row, {0, 1}, {{"epsilon", ggml_get_op_params_f32(&node, 0)}}}},
                       {2}};
   try {
-    Session(recipe.build(), {.runtimes = "dsp", .threads = 1}).describe();
+    Session(recipe.build(), {.runtimes = "dsp", .threads = 1}).prepare();
     return answers[key] = true;
   } catch (const Exception& error) {
     if (error.status() == STAFFA_UNSUPPORTED) answers[key] = false;
