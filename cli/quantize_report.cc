@@ -1,8 +1,13 @@
 #include "quantize_report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "console.h"
 
 namespace staffa::cli {
 namespace {

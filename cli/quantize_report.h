@@ -1,7 +1,7 @@
 // What `staffa quantize` says after its verdict.
 #pragma once
 
-#include "console.h"
+#include "report.h"
 
 namespace staffa::cli {
 
