@@ -86,9 +86,9 @@ void replace_constant(Graph& graph, Node& node, size_t index,
 
 }  // namespace
 
-std::vector<Chain> find_chains(const Graph& graph, const Roles& roles) {
+std::vector<ScaledLayers> find_chains(const Graph& graph, const Roles& roles) {
   std::vector<int> other_uses = count_data_uses(graph);
-  std::vector<Chain> chains;
+  std::vector<ScaledLayers> chains;
   std::map<ValueId, size_t> chain_of;
   const auto join = [&](size_t chain, size_t node) {
     chains[chain].writers.push_back(node);
@@ -110,7 +110,7 @@ std::vector<Chain> find_chains(const Graph& graph, const Roles& roles) {
     chains.push_back({.channels_last = channels_last});
     join(chains.size() - 1, index);
   }
-  std::erase_if(chains, [&](const Chain& chain) {
+  std::erase_if(chains, [&](const ScaledLayers& chain) {
     return chain.readers.empty() || std::ranges::any_of(chain.tensors, [&](ValueId id) {
              return other_uses[id] > 0 || !roles.is_encoded[id] || graph.values[id].encoding;
            });
@@ -143,7 +143,7 @@ void move_factors(Graph& graph, size_t writer, const std::vector<size_t>& reader
   }
 }
 
-void equalize(Graph& graph, const Chain& chain, Extents& extents) {
+void equalize(Graph& graph, const ScaledLayers& chain, Extents& extents) {
   const Floats factors = equalizing_factors(graph, chain.readers, extents.at(chain.tensors[0]));
   if (factors.empty()) return;
   move_factors(graph, chain.writers[0], chain.readers, factors);

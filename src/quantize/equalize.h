@@ -7,14 +7,14 @@
 namespace staffa {
 
 // A Conv or LayerNorm, and the Convs that alone read its output, perhaps through pools.
-struct Chain {
+struct ScaledLayers {
   std::vector<size_t> writers;  // The layer, and then the pools.
   Values tensors;               // Their outputs.
   std::vector<size_t> readers;
   bool channels_last;
 };
 
-std::vector<Chain> find_chains(const Graph& graph, const Roles& roles);
+std::vector<ScaledLayers> find_chains(const Graph& graph, const Roles& roles);
 
 // What to divide each channel by, where those Convs read it. Empty when calibration saw too little to tell.
 Floats equalizing_factors(const Graph& graph, const std::vector<size_t>& readers, const Extent& extent);
@@ -23,6 +23,6 @@ Floats equalizing_factors(const Graph& graph, const std::vector<size_t>& readers
 void move_factors(Graph& graph, size_t writer, const std::vector<size_t>& readers, const Floats& factors);
 
 // The writers keep the factors as "channel_factors", and the extents follow.
-void equalize(Graph& graph, const Chain& chain, Extents& extents);
+void equalize(Graph& graph, const ScaledLayers& chain, Extents& extents);
 
 }  // namespace staffa

@@ -121,13 +121,13 @@ Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
                    const QuantizeSettings& settings, Workshop& workshop, QuantizeReport& report) {
   Graph& graph = file.graph;
   Groundwork work{.roles = find_roles(graph, kept_in_float)};
-  const std::vector<Chain> chains =
-      settings.equalizes ? find_chains(graph, work.roles) : std::vector<Chain>();
+  const std::vector<ScaledLayers> chains =
+      settings.equalizes ? find_chains(graph, work.roles) : std::vector<ScaledLayers>();
   std::map<ValueId, std::vector<size_t>> copy_readers;
   if (settings.equalizes && settings.activation_bits == 0)
     copy_readers = find_copy_readers(graph, work.roles);
   std::map<ValueId, int> channel_axes;
-  for (const Chain& chain : chains) {
+  for (const ScaledLayers& chain : chains) {
     for (const ValueId id : chain.tensors) {
       channel_axes[id] = chain.channels_last ? -1 : 1;
       copy_readers.erase(id);
@@ -148,7 +148,7 @@ Groundwork prepare(ModelFile& file, const std::set<std::string>& kept_in_float,
   release_single_numbers(work.roles, work.extents);
   work.judged = find_judged(graph, work.roles);
   separate_branches(graph, work.roles, work.extents);
-  for (const Chain& chain : chains) equalize(graph, chain, work.extents);
+  for (const ScaledLayers& chain : chains) equalize(graph, chain, work.extents);
   work.copies = plan_copies(graph, copy_readers, work.extents);
   return work;
 }
