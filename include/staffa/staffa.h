@@ -393,12 +393,16 @@ typedef struct staffa_node_report {
   int32_t is_deferred; /* Its sizes depend on data, so it has no runtime until a run. */
   int64_t bytes;       /* Of its inputs, weights and outputs. */
   int64_t dsp_cycles;  /* From staffa_session_profile, on a device. */
-  const char* method;  /* Which CPU kernel runs it, once prepared; else "". The names may change. */
+  const char* method;  /* Which kernel or unit runs it, once prepared; else "". The names may change. */
   /* The tensors that it writes and reads, by the model's names. The output is "" when it has none there. */
   const char* output;
   int32_t output_bits;
   size_t input_count;
   const char* const* inputs;
+  const char* method_reason;     /* Why the DSP's matrix unit or HVX runs it; "" where there is no choice. */
+  int64_t dsp_matrix_multiplies; /* These three come from staffa_session_profile, under the emulator. */
+  int64_t dsp_matrix_stores;
+  int64_t dsp_issue_cycles;
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -410,10 +414,15 @@ typedef struct staffa_report {
   int64_t dsp_calls;     /* From here on, of the last staffa_session_run. */
   int64_t dsp_packets;   /* Only the emulator counts these two. */
   int64_t dsp_busiest_thread_packets;
-  int64_t dsp_cycles;       /* Only a device counts them. */
-  int64_t dsp_copied_bytes; /* Between the host's memory and the DSP's. */
-  int64_t clipped_inputs;   /* Values that lay outside their input's quantised range. */
-  int64_t gpu_reruns;       /* Parts that gpu ran again in float32, where they then stay. */
+  int64_t dsp_cycles;            /* Only a device counts them. */
+  int64_t dsp_copied_bytes;      /* Between the host's memory and the DSP's. */
+  int64_t clipped_inputs;        /* Values that lay outside their input's quantised range. */
+  int64_t gpu_reruns;            /* Parts that gpu ran again in float32, where they then stay. */
+  int64_t dsp_matrix_multiplies; /* Only the emulator counts these four. docs/dsp.md defines them. */
+  int64_t dsp_matrix_stores;
+  int64_t dsp_joins;
+  int64_t dsp_issue_cycles;
+  int64_t dsp_matrix_refusals; /* Parts that could not get the matrix unit, and ran on HVX instead. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works
@@ -443,6 +452,12 @@ STAFFA_API void staffa_buffer_release(staffa_buffer* buffer);
 /* Holding it keeps the DSP open between sessions. */
 typedef struct staffa_dsp staffa_dsp;
 
+/* One form of the matrix unit's instructions, and whether it gave the known answer. */
+typedef struct staffa_matrix_form {
+  const char* name;
+  int32_t is_right;
+} staffa_matrix_form;
+
 /* What is not known is 0, or "". */
 typedef struct staffa_dsp_info {
   const char* problem;  /* Null when the DSP is open. Else the cause, and what to do. */
@@ -455,6 +470,11 @@ typedef struct staffa_dsp_info {
   const char* skel;
   size_t tried_count; /* Where the second was looked for, in order. */
   const char* const* tried;
+  int32_t uses_matrix_unit;
+  const char* matrix_unit;  /* That it works, or why it is not used. */
+  uint64_t vtcm_page_bytes; /* Of the VTCM that came with the matrix unit. */
+  size_t matrix_form_count;
+  const staffa_matrix_form* const* matrix_forms;
 } staffa_dsp_info;
 
 STAFFA_API staffa_status staffa_dsp_open(staffa_dsp** dsp);

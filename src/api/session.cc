@@ -32,15 +32,20 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.node_reports = {};
   const auto keep = [&](const std::string& text) { return handle.report_texts.emplace_back(text).c_str(); };
 
-  staffa_report& report =
-      handle.report = {.memory_bytes = static_cast<uint64_t>(source.memory_bytes),
-                       .dsp_calls = handle.session.last_cost().dsp_calls,
-                       .dsp_packets = handle.session.last_cost().dsp_packets,
-                       .dsp_busiest_thread_packets = handle.session.last_cost().dsp_busiest_thread_packets,
-                       .dsp_cycles = handle.session.last_cost().dsp_cycles,
-                       .dsp_copied_bytes = handle.session.last_cost().dsp_copied_bytes,
-                       .clipped_inputs = handle.session.last_clipped_inputs(),
-                       .gpu_reruns = handle.session.last_cost().gpu_reruns};
+  const Cost& cost = handle.session.last_cost();
+  staffa_report& report = handle.report = {.memory_bytes = static_cast<uint64_t>(source.memory_bytes),
+                                           .dsp_calls = cost.dsp_calls,
+                                           .dsp_packets = cost.dsp_packets,
+                                           .dsp_busiest_thread_packets = cost.dsp_busiest_thread_packets,
+                                           .dsp_cycles = cost.dsp_cycles,
+                                           .dsp_copied_bytes = cost.dsp_copied_bytes,
+                                           .clipped_inputs = handle.session.last_clipped_inputs(),
+                                           .gpu_reruns = cost.gpu_reruns,
+                                           .dsp_matrix_multiplies = cost.dsp_matrix_multiplies,
+                                           .dsp_matrix_stores = cost.dsp_matrix_stores,
+                                           .dsp_joins = cost.dsp_joins,
+                                           .dsp_issue_cycles = cost.dsp_issue_cycles,
+                                           .dsp_matrix_refusals = cost.dsp_matrix_refusals};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     std::vector<const char*>& inputs = handle.report_lists.emplace_back();
@@ -57,11 +62,15 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .is_deferred = node.is_deferred,
                              .bytes = node.bytes,
                              .dsp_cycles = node.cost.dsp_cycles,
-                             .method = keep(std::string(node.method)),
+                             .method = keep(std::string(node.work.method)),
                              .output = keep(node.output),
                              .output_bits = node.output_bits,
                              .input_count = inputs.size(),
-                             .inputs = inputs.data()});
+                             .inputs = inputs.data(),
+                             .method_reason = keep(std::string(node.work.reason)),
+                             .dsp_matrix_multiplies = node.cost.dsp_matrix_multiplies,
+                             .dsp_matrix_stores = node.cost.dsp_matrix_stores,
+                             .dsp_issue_cycles = node.cost.dsp_issue_cycles});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->traits.is_emulated;

@@ -56,9 +56,14 @@ struct Cost {
   int64_t dsp_calls = 0;
   int64_t dsp_copied_bytes = 0;  // Between the host's memory and the DSP's.
   int64_t dsp_cycles = 0;        // Only a device counts them.
-  int64_t dsp_packets = 0;       // Only the emulator counts these two.
+  int64_t dsp_packets = 0;       // Only the emulator counts these six.
   int64_t dsp_busiest_thread_packets = 0;
-  int64_t gpu_reruns = 0;  // In float32, because halves could not hold some tensor.
+  int64_t dsp_matrix_multiplies = 0;
+  int64_t dsp_matrix_stores = 0;
+  int64_t dsp_joins = 0;
+  int64_t dsp_issue_cycles = 0;
+  int64_t dsp_matrix_refusals = 0;  // Calls that could not get the matrix unit, and were made again on HVX.
+  int64_t gpu_reruns = 0;           // In float32, because halves could not hold some tensor.
 };
 
 // How a node's work is done.
@@ -66,6 +71,8 @@ struct NodeWork {
   std::string_view method;  // A literal that names the kernel, or nothing.
   // A node that is fused with later ones reads its inputs this many nodes later, and writes no output.
   int64_t delay = 0;
+  std::string_view
+      reason{};  // Why that method, where there was a choice. It lasts as long as the executable.
 };
 
 class Executable {

@@ -29,6 +29,12 @@ struct DeviceReport {
   int vector_units = 0;
   uint64_t fast_memory_bytes = 0;
   uint64_t mappable_bytes = 0;
+  struct MatrixUnit {
+    bool is_used = false;
+    std::string state;  // A phrase: that it works, or why it does not.
+    uint64_t page_bytes = 0;
+    std::vector<std::pair<std::string, bool>> forms;  // Each that was tested, and whether it was right.
+  } matrix_unit;
   std::string library;  // Staffa's own, which runs on the device.
   std::vector<std::string> tried;
   std::shared_ptr<const void> keeps_open;

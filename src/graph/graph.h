@@ -61,6 +61,8 @@ struct Node {
   Floats channel_factors;
   // It comes from a file of format 1, and keeps that format's tables and products.
   bool has_format1_arithmetic = false;
+  // In fixed point it rescales as the DSP's matrix unit does, where that is accurate.
+  bool has_short_rescale = false;
   NodeId id = kNoNode;
 
   void become(Op other, Parameters its_parameters = {}) {

@@ -120,7 +120,8 @@ FixedConv FixedConv::of(const Graph& graph, const Node& node) {
           .bias = p.bias,
           .rescale = p.rescale,
           .output = OutputCodes::of(graph, node),
-          .drop = p.drop};
+          .drop = p.drop,
+          .short_rescale = p.short_rescale};
 }
 
 std::vector<Operator> conv_operators() {

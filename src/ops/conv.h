@@ -78,6 +78,8 @@ struct FixedConvParameters : ConvParameters {
   std::vector<Rescale> rescale;
   // The lowest bits that a sum loses to fit in 32: up to 8 for each of input and weights that has 16 bits.
   int32_t drop = 0;
+  // Empty unless the layer has the short rescale. The members above then give the same codes as these.
+  std::vector<ShortRescale> short_rescale;
 };
 
 struct FixedConv {
@@ -94,6 +96,7 @@ struct FixedConv {
   std::span<const Rescale> rescale;
   OutputCodes output;
   int32_t drop;
+  std::span<const ShortRescale> short_rescale;
 };
 
 }  // namespace staffa

@@ -15,7 +15,8 @@ constexpr int32_t multiply_q31(int32_t a, int32_t b) {
 }
 constexpr int32_t rounded_shift(int32_t x, int32_t bits) { return (x + (1 << bits >> 1)) >> bits; }
 
-// Multiplies by multiplier * 2^(shift - 31), rounding half up. `shift` is 0 for factors below one.
+// Multiplies by multiplier * 2^(shift - 31), rounding half up. `shift` is 0 for factors below one. Only a
+// ShortRescale gives a negative one, which first drops that many low bits of the sum.
 struct Rescale {
   static constexpr int kMaxShift = 13;
   // With a shift the factor is at least a half, so a sum this large saturates any output anyway.
@@ -26,7 +27,30 @@ struct Rescale {
 
   int32_t operator()(int32_t sum) const {
     if (shift > 0) sum = std::clamp(sum, -kShiftedLimit, kShiftedLimit) * (1 << shift);
-    return multiply_q31(sum, multiplier);
+    return multiply_q31(shift < 0 ? sum >> -shift : sum, multiplier);
+  }
+};
+
+// The rescale of the DSP's matrix unit, for one channel of a layer with 8-bit weights. It has an 11-bit
+// multiplier. It starts from the sum of the input's codes times the weights' steps, in which padding counts
+// as the zero point's code, and which loses its low 8 bits if the input is wide. `offset` is added to that,
+// and holds the bias and both zero points. `as_rescale` then gives the code, before the output's limits.
+struct ShortRescale {
+  static constexpr int32_t kLeastMantissa = 1 << 10;
+  static constexpr int32_t kMostExponent = 31;
+
+  int32_t offset;
+  int32_t mantissa;  // From kLeastMantissa to less than twice that.
+  int32_t exponent;  // From 0.
+
+  // The unit shifts the sum by `exponent - unit_exponent`, multiplies, and rounds `fraction_bits` away.
+  Rescale as_rescale(bool reads_wide, bool writes_wide) const {
+    const int32_t unit_exponent = reads_wide || writes_wide ? 8 : 20;
+    const int32_t fraction_bits = writes_wide ? 18 : (reads_wide ? 26 : 14);
+    const int32_t shift = exponent - unit_exponent;
+    const int32_t raise = 31 - fraction_bits + std::max(shift, 0);
+    constexpr int32_t kMostRaise = 20;
+    return {mantissa << std::min(raise, kMostRaise), shift < 0 ? shift : std::max(raise - kMostRaise, 0)};
   }
 };
 

@@ -108,9 +108,9 @@ void Plan::set_addresses(const std::vector<int64_t>& offsets) {
   for (const Port& port : graph.outputs) own_outputs_.push_back(addresses_[port.value]);
 }
 
-std::string_view Plan::method_of(size_t node) const {
+NodeWork Plan::work_of(size_t node) const {
   const auto after = std::ranges::upper_bound(steps_, node, {}, &Step::first_node);
-  return after == steps_.begin() ? "" : after[-1].executable->work_of(node - after[-1].first_node).method;
+  return after == steps_.begin() ? NodeWork() : after[-1].executable->work_of(node - after[-1].first_node);
 }
 
 int64_t Plan::memory_bytes() const {

@@ -9,7 +9,7 @@ struct NodeReport {
   std::string name;
   std::string op;
   Placement placement;
-  std::string_view method;
+  NodeWork work;
   bool is_conversion = false;
   bool is_deferred = false;  // It waits for data, so it has no placement yet.
   bool is_fixed_point = false;
@@ -40,7 +40,8 @@ class Plan {
   void compile();
 
   int64_t memory_bytes() const;
-  std::string_view method_of(size_t node) const;
+  NodeWork work_of(size_t node) const;
+  std::string_view method_of(size_t node) const { return work_of(node).method; }
   std::span<const std::byte> arena() const { return {arena_.data(), static_cast<size_t>(arena_bytes_)}; }
 
   // Dense and aligned memory. A null output goes to the arena.

@@ -185,7 +185,7 @@ void Stage::report(uint64_t profile, Report& report) const {
     report.nodes.push_back({.name = node.name,
                             .op = node.shown_op(),
                             .placement = plan_->placed().placements[i],
-                            .method = plan_->method_of(i),
+                            .work = plan_->work_of(i),
                             .is_conversion = node.is_conversion,
                             .is_fixed_point = graph.output(node).holds_codes(),
                             .macs = plan_->placed().count_macs(i),
