@@ -14,25 +14,32 @@ enum class Stores : uint8_t {
 // What differs between the kernels, besides the tile's shape.
 struct Variant {
   Stores stores;
-  bool is_uniform;
+  Channels channels;
   bool is_paired;  // Two steps' codes come in one aligned load.
 };
 
 // The tile's codes, four vectors of sums to each.
-template <uint32_t kResults, uint32_t kVectors, bool kUniform>
+template <uint32_t kResults, uint32_t kVectors, Channels kChannels>
 [[gnu::always_inline]] inline void requantize(const ChannelVectors* channels, const Vector* sums,
                                               const CodePacker& packer, Vector (&codes)[kResults]) {
 #pragma unroll
   for (uint32_t r = 0; r < kResults; ++r) {
-    Vector four[4];
+    const auto sum = [&](uint32_t j) { return kVectors == 3 ? sums[3 * r + j % 3] : sums[4 * r + j]; };
+    if constexpr (kChannels == Channels::kShort) {
+      const ShortRescaler rescaled(channels[0], channels[1 % kVectors], channels[2 % kVectors],
+                                   channels[3 % kVectors]);
+      codes[r] = packer.finish_codes(rescaled({sum(0), sum(1), sum(2), sum(3)}));
+    } else {
+      Vector four[4];
 #pragma unroll
-    for (uint32_t j = 0; j < 4; ++j) {
-      const ChannelVectors& own = channels[j % kVectors];
-      const Vector sum = kVectors == 3 ? sums[3 * r + j % 3] : sums[4 * r + j];
-      four[j] = kUniform ? multiply_q31(sum, as_vector(own.multiplier))
-                         : rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+      for (uint32_t j = 0; j < 4; ++j) {
+        const ChannelVectors& own = channels[j % kVectors];
+        four[j] = kChannels == Channels::kUniform
+                      ? multiply_q31(sum(j), as_vector(own.multiplier))
+                      : rescale(sum(j), as_vector(own.multiplier), as_vector(own.shift));
+      }
+      codes[r] = packer.in_order(four);
     }
-    codes[r] = packer.in_order(four);
   }
 }
 
@@ -62,7 +69,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
       const Vector window_sum = Q6_V_vsplat_R(static_cast<int32_t>(entry(block.window_sums)));
 #pragma unroll
       for (uint32_t v = 0; v < kVectors; ++v) {
-        sums[p * kVectors + v] = start_sum<kVariant.is_uniform>(channels[v], window_sum);
+        sums[p * kVectors + v] = start_sum<kVariant.channels>(channels[v], window_sum);
       }
     }
 
@@ -71,7 +78,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
 
     // A store would hold back the work after it, so all come last.
     Vector results[kPixels / kPixelsPerVector];
-    requantize<kPixels / kPixelsPerVector, kVectors, kVariant.is_uniform>(channels, sums, packer, results);
+    requantize<kPixels / kPixelsPerVector, kVectors, kVariant.channels>(channels, sums, packer, results);
 #pragma unroll
     for (uint32_t p = 0; p < kPixels; p += kPixelsPerVector) {
       const Vector codes = results[p / kPixelsPerVector];
@@ -91,7 +98,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
 }
 
 // `may_spill` when this worker writes the bytes after each pixel's later on.
-template <uint32_t kVectors, bool kUniform, bool kPaired>
+template <uint32_t kVectors, Channels kChannels, bool kPaired>
 void run_block(const Block& block, Share pixels, bool may_spill) {
   constexpr uint32_t kPixels = kVectors > 2 ? 4 : 8;
   const bool is_packed =
@@ -107,32 +114,32 @@ void run_block(const Block& block, Share pixels, bool may_spill) {
   const uint32_t whole_end = pixels.begin + safe - safe % kPixels;
   if constexpr (kVectors <= 2) {
     if (is_packed && pixels.begin < whole_end) {
-      run_tiles<kPixels, kVectors, Variant{Stores::kPacked, kUniform, kPaired}>(block, pixels.begin,
-                                                                                whole_end);
+      run_tiles<kPixels, kVectors, Variant{Stores::kPacked, kChannels, kPaired}>(block, pixels.begin,
+                                                                                 whole_end);
     }
   }
   if (!is_packed && pixels.begin < whole_end) {
-    run_tiles<kPixels, kVectors, Variant{Stores::kSpilling, kUniform, kPaired}>(block, pixels.begin,
-                                                                                whole_end);
+    run_tiles<kPixels, kVectors, Variant{Stores::kSpilling, kChannels, kPaired}>(block, pixels.begin,
+                                                                                 whole_end);
   }
   const uint32_t tiles_end = pixels.end - (pixels.end - whole_end) % kPixels;
   if (whole_end < tiles_end) {
-    run_tiles<kPixels, kVectors, Variant{Stores::kMasked, kUniform, kPaired}>(block, whole_end, tiles_end);
+    run_tiles<kPixels, kVectors, Variant{Stores::kMasked, kChannels, kPaired}>(block, whole_end, tiles_end);
   }
   if (tiles_end < pixels.end) {
-    run_tiles<4 / kVectors, kVectors, Variant{Stores::kMasked, kUniform, false}>(block, tiles_end,
-                                                                                 pixels.end);
+    run_tiles<4 / kVectors, kVectors, Variant{Stores::kMasked, kChannels, false}>(block, tiles_end,
+                                                                                  pixels.end);
   }
 }
 
-template <bool kUniform>
+template <Channels kChannels>
 void run_block(const Conv& conv, const Block& block, Share pixels, bool may_spill) {
-  if (block.width > 3 * kWordLanes) return run_block<4, kUniform, false>(block, pixels, may_spill);
-  if (block.width > 2 * kWordLanes) return run_block<3, kUniform, false>(block, pixels, may_spill);
-  if (block.width > kWordLanes) return run_block<2, kUniform, false>(block, pixels, may_spill);
+  if (block.width > 3 * kWordLanes) return run_block<4, kChannels, false>(block, pixels, may_spill);
+  if (block.width > 2 * kWordLanes) return run_block<3, kChannels, false>(block, pixels, may_spill);
+  if (block.width > kWordLanes) return run_block<2, kChannels, false>(block, pixels, may_spill);
   // With one vector, single loads could not keep up with the multiplies.
-  if (conv.windows.channels % 8 == 0) return run_block<1, kUniform, true>(block, pixels, may_spill);
-  run_block<1, kUniform, false>(block, pixels, may_spill);
+  if (conv.windows.channels % 8 == 0) return run_block<1, kChannels, true>(block, pixels, may_spill);
+  run_block<1, kChannels, false>(block, pixels, may_spill);
 }
 
 Share share_of_band(const Worker& worker, Share band, bool is_narrow, uint32_t turn) {
@@ -158,7 +165,12 @@ void run_band(const Conv& conv, const Worker& worker, Share band) {
     }
     const Share pixels = owns_pixels ? own : share_of_band(worker, band, vectors <= 2, index);
     if (pixels.begin == pixels.end) continue;
-    (conv.uniform != 0 ? run_block<true> : run_block<false>)(conv, block, pixels, owns_pixels);
+    if (conv.uniform == 0) {
+      run_block<Channels::kAny>(conv, block, pixels, owns_pixels);
+    } else {
+      (conv.is_short != 0 ? run_block<Channels::kShort> : run_block<Channels::kUniform>)(conv, block, pixels,
+                                                                                         owns_pixels);
+    }
     if (owns_pixels || (conv.epilogue.looks_up == 0 && conv.epilogue.adds == 0)) continue;
     run_epilogue(conv.epilogue, worker, block.output + pixels.begin * conv.output_pitch,
                  pixels.begin * conv.channels + first * kWordLanes, block.width, pixels.end - pixels.begin,

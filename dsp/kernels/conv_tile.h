@@ -19,9 +19,16 @@ struct Block {
   OutputCodes codes;
 };
 
-template <bool kUniform>
+// What a kernel may take for granted of a layer's channels.
+enum class Channels : uint8_t {
+  kAny,
+  kUniform,  // See `Conv::uniform`.
+  kShort,    // Uniform, and with the short rescale.
+};
+
+template <Channels kChannels>
 Vector start_sum(const ChannelVectors& channels, Vector window_sum) {
-  if constexpr (kUniform) {
+  if constexpr (kChannels != Channels::kAny) {
     return Q6_Vw_vsub_VwVw(as_vector(channels.bias), window_sum);
   } else {
     return Q6_Vw_vsub_VwVw(as_vector(channels.bias),

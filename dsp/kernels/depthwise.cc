@@ -43,7 +43,7 @@ struct Sweep {
 };
 
 // Turns 128 results into codes in two parts, so that a loop can put other work in between.
-template <bool kWide>
+template <bool kWide, bool kShort = false>
 class Finisher {
  public:
   explicit Finisher(const OutputCodes& codes)
@@ -61,8 +61,10 @@ class Finisher {
   // Stores all of them, or the first `count`.
   template <bool kWhole>
   void put(uint8_t* to, const CodePacker::Halves& halves, uint32_t count) const {
-    if constexpr (!kWide)
-      return kWhole ? store(to, packer_.finish(halves)) : store_prefix(to, packer_.finish(halves), count);
+    if constexpr (!kWide) {
+      const Vector codes = kShort ? packer_.finish_codes(halves) : packer_.finish(halves);
+      return kWhole ? store(to, codes) : store_prefix(to, codes, count);
+    }
     const auto limited = [&](Vector codes) {
       return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, low_), high_);
     };
@@ -112,13 +114,14 @@ template <bool kWhole>
   put(output, done);
 }
 
-// Three columns of one quad, whose weights stay in registers.
-template <bool kWide, bool kWhole>
+// Three columns of one quad, whose weights stay in registers. `kShort` is only for 8-bit outputs.
+template <bool kWide, bool kWhole, bool kShort>
 [[gnu::noinline]] void sweep_three_columns(const Depthwise& command, const Sweep& given) {
   const Sweep sweep = given;
-  const Finisher<kWide> finisher(command.codes);
+  const Finisher<kWide, kShort> finisher(command.codes);
+  const ShortRescaler short_rescaled(sweep.channels[0], sweep.channels[1], sweep.channels[2],
+                                     sweep.channels[3]);
   Vector weights[12];
-
   Vector multipliers[4];
 #pragma unroll
   for (uint32_t i = 0; i < 12; ++i) weights[i] = sweep.weights[i];
@@ -137,9 +140,9 @@ template <bool kWide, bool kWhole>
                                      weights[4 * column + j]);
       }
       if constexpr (kWide) sum = Q6_Vw_vasl_VwVw(sum, as_vector(sweep.channels[j].shift));
-      steps[j] = multiply_q31(sum, multipliers[j]);
+      steps[j] = kShort ? sum : multiply_q31(sum, multipliers[j]);
     }
-    return finisher.to_halves(steps);
+    return kShort ? short_rescaled(steps) : finisher.to_halves(steps);
   });
 }
 
@@ -239,6 +242,14 @@ class Bands {
     }
   }
 
+  auto three_columns_kernel(bool is_whole) const {
+    if constexpr (!kWide) {
+      if (command_.is_short != 0)
+        return is_whole ? sweep_three_columns<false, true, true> : sweep_three_columns<false, false, true>;
+    }
+    return is_whole ? sweep_three_columns<kWide, true, false> : sweep_three_columns<kWide, false, false>;
+  }
+
   void multiply(uint8_t* output, uint32_t rows) const {
     const Windows& windows = command_.windows;
     const WindowAxis& columns = windows.columns;
@@ -263,8 +274,7 @@ class Bands {
       sweep.codes = least(bytes, kVectorBytes);
       if (count == 0) return;
       if (!is_common) return sweep_any_window<kWide>(command_, sweep);
-      (bytes >= kVectorBytes ? sweep_three_columns<kWide, true> : sweep_three_columns<kWide, false>)(command_,
-                                                                                                     sweep);
+      three_columns_kernel(bytes >= kVectorBytes)(command_, sweep);
     };
     uint32_t skipped = 0;
     uint32_t pixel_end = windows.channels;

@@ -14,11 +14,12 @@ inline Vector multiply_q31(Vector sums, Vector multipliers) {
   return Q6_Vw_vmpyoacc_VwVwVh_s1_rnd_sat_shift(Q6_Vw_vmpye_VwVuh(sums, multipliers), sums, multipliers);
 }
 
+// Here and elsewhere, `vasl` shifts right where its count is negative.
 inline Vector rescale(Vector sums, Vector multipliers, Vector shifts) {
   const Vector limited =
       Q6_Vw_vmin_VwVw(Q6_Vw_vmax_VwVw(sums, Q6_V_vsplat_R(-kShiftedLimit)), Q6_V_vsplat_R(kShiftedLimit));
   const HVX_VectorPred shifted = Q6_Q_vcmp_gt_VwVw(shifts, Q6_V_vzero());
-  return multiply_q31(Q6_V_vmux_QVV(shifted, Q6_Vw_vasl_VwVw(limited, shifts), sums), multipliers);
+  return multiply_q31(Q6_Vw_vasl_VwVw(Q6_V_vmux_QVV(shifted, limited, sums), shifts), multipliers);
 }
 
 // Saturating to 16 bits first changes nothing: such a value is far outside any code.
@@ -44,6 +45,11 @@ class CodePacker {
     return limit(Q6_Vub_vpack_VhVh_sat(centre(halves.second), centre(halves.first)));
   }
 
+  // The same where the zero point is 0.
+  Vector finish_codes(const Halves& codes) const {
+    return limit(Q6_Vub_vpack_VhVh_sat(codes.second, codes.first));
+  }
+
   // Lane l of `steps[j]` becomes byte 4l + j.
   Vector interleaved(const Vector (&steps)[4]) const {
     return limit(Q6_Vub_vsat_VhVh(centre(Q6_Vh_vsat_VwVw(steps[3], steps[1])),
@@ -57,6 +63,28 @@ class CodePacker {
   Vector zero_point_;
   Vector low_;
   Vector high_;
+};
+
+// The short rescale from 8 bits to 8, for four vectors of sums. No shift is to the left. A shifted sum that
+// passes 16 bits saturates the output anyway, so one multiply of halves serves two vectors.
+class ShortRescaler {
+ public:
+  ShortRescaler(const ChannelVectors& c0, const ChannelVectors& c1, const ChannelVectors& c2,
+                const ChannelVectors& c3)
+      : shifts_{as_vector(c0.shift), as_vector(c1.shift), as_vector(c2.shift), as_vector(c3.shift)},
+        multipliers_{Q6_Vh_vpacko_VwVw(as_vector(c1.multiplier), as_vector(c0.multiplier)),
+                     Q6_Vh_vpacko_VwVw(as_vector(c3.multiplier), as_vector(c2.multiplier))} {}
+
+  CodePacker::Halves operator()(const Vector (&sums)[4]) const {
+    const auto shifted = [&](uint32_t j) { return Q6_Vw_vasl_VwVw(sums[j], shifts_[j]); };
+    const CodePacker::Halves halves = CodePacker::to_halves({shifted(0), shifted(1), shifted(2), shifted(3)});
+    return {Q6_Vh_vmpy_VhVh_s1_rnd_sat(halves.first, multipliers_.first),
+            Q6_Vh_vmpy_VhVh_s1_rnd_sat(halves.second, multipliers_.second)};
+  }
+
+ private:
+  Vector shifts_[4];
+  CodePacker::Halves multipliers_;
 };
 
 // A 32-bit sum for each of 128 byte lanes. Byte 4l + j has lane l of word vector j.

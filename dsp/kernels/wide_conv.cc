@@ -27,15 +27,17 @@ template <bool kWideInput, bool kWideWeights>
   return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
 }
 
-template <uint32_t kPlanes, bool kUniform>
+template <uint32_t kPlanes, Channels kChannels>
 [[gnu::always_inline]] inline Vector to_steps(Vector sum, const ChannelVectors& own) {
-  if constexpr (!kUniform) return rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
-  return multiply_q31(kPlanes == 1 ? Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)) : sum,
-                      as_vector(own.multiplier));
+  if constexpr (kChannels == Channels::kAny)
+    return rescale(sum, as_vector(own.multiplier), as_vector(own.shift));
+  return multiply_q31(
+      kPlanes == 1 || kChannels == Channels::kShort ? Q6_Vw_vasl_VwVw(sum, as_vector(own.shift)) : sum,
+      as_vector(own.multiplier));
 }
 
 // A short tile repeats its last pixel.
-template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool kWideWeights = false>
+template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired, bool kWideWeights = false>
 [[gnu::noinline]] void run_tiles(const Block& given, HighPlane high, Share pixels) {
   constexpr uint32_t kPixels = kWindows / kPlanes;
   constexpr uint32_t kPixelsPerResult = kVectors == 1 || kWideWeights ? 2 : 1;
@@ -54,16 +56,18 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool
       const Vector window_sum = Q6_V_vsplat_R(static_cast<int32_t>(block.window_sums[entry]));
 #pragma unroll
       for (uint32_t v = 0; v < kVectors; ++v) {
-        sums[w * kVectors + v] = start_sum<kUniform>(channels[v + w / kPixels * high.vectors], window_sum);
+        sums[w * kVectors + v] = start_sum<kChannels>(channels[v + w / kPixels * high.vectors], window_sum);
       }
     }
 
     multiply<kWindows, kVectors, kPaired>(block.weights, block.step_offsets, block.steps, windows, sums);
 
     const auto steps = [&](uint32_t i) {
-      const Vector sum = join<kPlanes == 2, kWideWeights>(
-          sums + i, sums + (kPlanes - 1) * kPixels * kVectors + i, high.drop);
-      return to_steps<kPlanes, kUniform>(sum, channels[i % kVectors]);
+      const Vector* high_sums = sums + (kPlanes - 1) * kPixels * kVectors + i;
+      const Vector sum = kChannels == Channels::kShort
+                             ? Q6_Vw_vasracc_VwVwR(*high_sums, sums[i], 8)
+                             : join<kPlanes == 2, kWideWeights>(sums + i, high_sums, high.drop);
+      return to_steps<kPlanes, kChannels>(sum, channels[i % kVectors]);
     };
     Vector results[kPixels];
 #pragma unroll
@@ -88,12 +92,25 @@ template <uint32_t kPlanes, uint32_t kVectors, bool kUniform, bool kPaired, bool
   }
 }
 
-template <uint32_t kPlanes, bool kUniform>
+template <uint32_t kPlanes, Channels kChannels>
 auto kernel_for(const Conv& conv, const Block& block) {
-  if (conv.wide_weights != 0) return run_tiles<kPlanes, 2, kUniform, false, true>;
-  if (block.width > kWordLanes) return run_tiles<kPlanes, 2, kUniform, false>;
-  return conv.windows.channels % 8 == 0 ? run_tiles<kPlanes, 1, kUniform, true>
-                                        : run_tiles<kPlanes, 1, kUniform, false>;
+  if constexpr (kChannels != Channels::kShort) {
+    if (conv.wide_weights != 0) return run_tiles<kPlanes, 2, kChannels, false, true>;
+  }
+  if (block.width > kWordLanes) return run_tiles<kPlanes, 2, kChannels, false>;
+  return conv.windows.channels % 8 == 0 ? run_tiles<kPlanes, 1, kChannels, true>
+                                        : run_tiles<kPlanes, 1, kChannels, false>;
+}
+
+template <uint32_t kPlanes>
+auto kernel_for(const Conv& conv, const Block& block) {
+  if (conv.uniform == 0) return kernel_for<kPlanes, Channels::kAny>(conv, block);
+  // With one plane, the uniform kernels shift their sums already.
+  if constexpr (kPlanes == 2) {
+    if (conv.is_short != 0 && conv.wide_weights == 0)
+      return kernel_for<kPlanes, Channels::kShort>(conv, block);
+  }
+  return kernel_for<kPlanes, Channels::kUniform>(conv, block);
 }
 
 template <uint32_t kPlanes>
@@ -107,7 +124,7 @@ void run_bands(const Conv& conv, const Worker& worker) {
       const Block block = block_at(conv, worker, 2 * index, conv.steps());
       if (index > 0) prefetch(block.weights - 2 * block.steps, 2 * block.steps * kVectorBytes, worker);
       const Share tiles = worker.share((end - begin + kPixels - 1) / kPixels, index);
-      (conv.uniform != 0 ? kernel_for<kPlanes, true>(conv, block) : kernel_for<kPlanes, false>(conv, block))(
+      kernel_for<kPlanes>(conv, block)(
           block, high, {begin + tiles.begin * kPixels, least(begin + tiles.end * kPixels, end)});
     }
   }

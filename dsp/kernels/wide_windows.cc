@@ -13,8 +13,8 @@ namespace {
   }
 }
 
-// `kSide` is that of a square window, or 0 for any window.
-template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
+// `kSide` is that of a square window, or 0 for any window. `kShort` shifts sums that need no limit.
+template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = false>
 [[gnu::noinline]] void convolve(const WideDepthwise& given, const Worker& worker) {
   const WideDepthwise layer = given;
   const Windows& windows = layer.windows;
@@ -45,6 +45,7 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
         const auto steps = [&](Vector sum, Vector high_sum, const Vector* terms) {
           sum = kWeightPlanes == 2 ? Q6_Vw_vadd_VwVw(terms[2], join_planes(sum, high_sum, drop))
                                    : Q6_Vw_vasracc_VwVwR(terms[2], sum, drop);
+          if constexpr (kShort) return multiply_q31(Q6_Vw_vasl_VwVw(sum, terms[6]), terms[4]);
           return layer.has_shifts != 0 ? rescale(sum, terms[4], terms[6]) : multiply_q31(sum, terms[4]);
         };
         writer.write(row * row_size + at,
@@ -55,8 +56,9 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
   });
 }
 
-// The same for wide codes in a window of 3 by 3, with no shifts. A chunk's constants stay in registers, and
-// its codes are stored during the next chunk's multiplies.
+// The same for wide codes in a window of 3 by 3, without `has_shifts`. A chunk's constants stay in registers,
+// and its codes are stored during the next chunk's multiplies.
+template <bool kShort>
 [[gnu::noinline]] void convolve_common(const WideDepthwise& given, const Worker& worker) {
   constexpr uint32_t kTaps = 9;
   const WideDepthwise layer = given;
@@ -77,6 +79,7 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
       for (uint32_t tap = 0; tap < kTaps; ++tap) weights[tap] = stored[WideDepthwise::kChannelVectors + tap];
       const Words biases{stored[2], stored[3]};
       const Words multipliers{stored[4], stored[5]};
+      const Words shifts{stored[6], stored[7]};
       const uint8_t* window = worker.at(windows.input) + 2 * (offset + first);
       const auto next_sums = [&] {
         VectorPair sums = Q6_W_vcombine_VV(stored[1], stored[0]);
@@ -94,6 +97,7 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes>
                  [&](Vector bias, Vector sum) {
                    return Q6_Vw_vasracc_VwVwR(bias, sum, static_cast<int32_t>(layer.drop));
                  })
+            .zip(shifts, [](Vector sum, Vector shift) { return kShort ? Q6_Vw_vasl_VwVw(sum, shift) : sum; })
             .zip(multipliers, multiply_q31);
       };
       Words done = next_sums();
@@ -119,7 +123,9 @@ template <bool kWide>
 auto kernel_for(const WideDepthwise& depthwise) {
   const bool is_common = depthwise.windows.rows.kernel == 3 && depthwise.windows.columns.kernel == 3;
   if (depthwise.wide_weights != 0) return is_common ? convolve<kWide, 3, 2> : convolve<kWide, 0, 2>;
-  return kWide && is_common && depthwise.has_shifts == 0 ? convolve_common : convolve<kWide, 0, 1>;
+  if (!kWide || depthwise.has_shifts != 0) return convolve<kWide, 0, 1>;
+  if (depthwise.is_short != 0) return is_common ? convolve_common<true> : convolve<true, 0, 1, true>;
+  return is_common ? convolve_common<false> : convolve<true, 0, 1>;
 }
 
 }  // namespace

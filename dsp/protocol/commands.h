@@ -79,8 +79,8 @@ struct Conv {
   OutputCodes codes;
   uint32_t planes;
   uint32_t drop;
-  // Set when no channel has a shift and all have the first one's weight zero point. In a wide layer of one
-  // plane, only those shifts count that need their sums limited first.
+  // Set when no channel shifts left and all have the first one's weight zero point. In a wide layer that is
+  // short or has one plane, only those shifts count that need their sums limited first.
   uint32_t uniform;
   uint32_t widest_block;  // 2 or 4.
   uint32_t band_pixels;   // All, or a multiple of 8. Every block goes over a band before the next starts.
@@ -92,6 +92,9 @@ struct Conv {
   Ref window_sums;
   Ref row_sums;
   uint32_t wide_weights;
+  // With the short rescale: shifts may be negative, the output's zero point is 0, two planes drop 8 bits, and
+  // from 8 bits to 8 a multiplier's low half is 0.
+  uint32_t is_short;
 };
 
 // An output row is cut into groups of `group_pixels`, and a group into chunks of 128 bytes, so vectors are
@@ -114,12 +117,13 @@ struct Depthwise {
   OutputCodes codes;
   uint32_t group_pixels;
   uint32_t parts;
-  uint32_t has_shifts;  // With a wide output, only those count that need their sums limited first.
+  uint32_t has_shifts;  // To the left. With a wide output, only those that need their sums limited first.
   Epilogue epilogue;
   // Working memory: for each worker, `row_quads()` lines of `line_bytes` for each of `band_rows`.
   Ref quads;
   uint32_t line_bytes;
   uint32_t band_rows;
+  uint32_t is_short;  // As in Conv.
 };
 
 struct MaxPool {

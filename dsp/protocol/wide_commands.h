@@ -55,9 +55,10 @@ struct WideDepthwise {
   Ref output;
   uint32_t group_pixels;
   uint32_t drop;
-  uint32_t has_shifts;
+  uint32_t has_shifts;  // In a short layer, only those count that need their sums limited first.
   OutputCodes codes;
   uint32_t wide_weights;
+  uint32_t is_short;  // As in Conv.
 };
 
 struct WideAdd {

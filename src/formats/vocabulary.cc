@@ -378,6 +378,7 @@ void list_node(Fields& f, Node& node) {
   f("last_layer", node.last_layer);
   f("channel_factors", node.channel_factors);
   f("format1_arithmetic", node.has_format1_arithmetic);
+  f("short_rescale", node.has_short_rescale);
   const bool may_have_limits = node.op == kClip || operator_of(node).takes_clamp;
   if (!may_have_limits || !(node.limits || f.finds("min") || f.finds("max"))) return;
   node.limits = node.clamp();

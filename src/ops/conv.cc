@@ -114,14 +114,17 @@ int64_t WeightCodes::sum_of_steps(int64_t output, int64_t depth) const {
 
 FixedConv FixedConv::of(const Graph& graph, const Node& node) {
   const auto& p = node.parameters.as<FixedConvParameters>();
+  OutputCodes output = OutputCodes::of(graph, node);
+  if (!p.short_rescale.empty()) output.zero_point = 0;
   return {.shape = ConvShape::of(graph, node),
           .weights = WeightCodes(graph.input(node, 1)),
           .input_zero_point = encoding_of(graph.input(node, 0)).zero_point(),
           .bias = p.bias,
           .rescale = p.rescale,
-          .output = OutputCodes::of(graph, node),
+          .output = output,
           .drop = p.drop,
-          .short_rescale = p.short_rescale};
+          .short_rescale = p.short_rescale,
+          .low_bias = p.low_bias};
 }
 
 std::vector<Operator> conv_operators() {

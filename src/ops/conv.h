@@ -78,25 +78,31 @@ struct FixedConvParameters : ConvParameters {
   std::vector<Rescale> rescale;
   // The lowest bits that a sum loses to fit in 32: up to 8 for each of input and weights that has 16 bits.
   int32_t drop = 0;
-  // Empty unless the layer has the short rescale. The members above then give the same codes as these.
+  // Empty unless the layer has the short rescale. The other members then give the same codes as these.
   std::vector<ShortRescale> short_rescale;
+  // What each channel adds before its sum loses `drop` bits. Only a short rescale of a wide input has any.
+  std::vector<int32_t> low_bias;
 };
 
 struct FixedConv {
   static FixedConv of(const Graph& graph, const Node& node);
 
   int32_t code(int64_t channel, int64_t sum) const {
+    sum += low_bias_of(channel);
     return output.code(rescale[channel](static_cast<int32_t>(bias[channel] + (sum >> drop))));
   }
+  int32_t low_bias_of(int64_t channel) const { return low_bias.empty() ? 0 : low_bias[channel]; }
+  bool is_short() const { return !short_rescale.empty(); }
 
   ConvShape shape;
   WeightCodes weights;
   int32_t input_zero_point;
   std::span<const int32_t> bias;
   std::span<const Rescale> rescale;
-  OutputCodes output;
+  OutputCodes output;  // With the short rescale its zero point is 0, since the bias holds the true one.
   int32_t drop;
   std::span<const ShortRescale> short_rescale;
+  std::span<const int32_t> low_bias;
 };
 
 }  // namespace staffa

@@ -11,6 +11,7 @@
 #include "ops/pool.h"
 #include "ops/resize.h"
 #include "ops/unary.h"
+#include "passes/short_rescale.h"
 
 namespace staffa {
 namespace {
@@ -128,8 +129,10 @@ bool lower_conv(const Graph& graph, Node& node) {
     bias.push_back(terms.bias);
     rescale.push_back(terms.rescale);
   }
-  node.become(Op::kFixedConv, FixedConvParameters{node.parameters.as<ConvParameters>(), std::move(bias),
-                                                  std::move(rescale), drop});
+  FixedConvParameters parameters{node.parameters.as<ConvParameters>(), std::move(bias), std::move(rescale),
+                                 drop};
+  if (node.has_short_rescale) shorten_rescale(graph, node, real_bias, parameters);
+  node.become(Op::kFixedConv, std::move(parameters));
   node.inputs.resize(2);
   return true;
 }

@@ -90,6 +90,7 @@ class Specializer {
     if (claims_ != nullptr && !can_fold(node) && claims_(graph_, node)) return {};
     Emitter emitter(graph_, node, [&](Node written) {
       written.has_format1_arithmetic = node.has_format1_arithmetic;
+      written.has_short_rescale = node.has_short_rescale;
       return add(std::move(written));
     });
     return expand(emitter);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ops/linear_quantization.h"
+#include "quantize/short_scales.h"
 
 namespace staffa {
 namespace {
@@ -75,6 +76,7 @@ ModelFile Candidate::build(const Precisions& precisions) {
   ModelFile file = exact_;
   Graph& made = file.graph;
   std::map<ValueId, ValueId> copy_of;
+  std::vector<size_t> narrow_layers;
   std::vector<Node> nodes = std::exchange(made.nodes, {});
   for (size_t index = 0; index < nodes.size(); ++index) {
     Node& node = nodes[index];
@@ -88,10 +90,15 @@ ModelFile Candidate::build(const Precisions& precisions) {
         node.inputs[0] = copy_of[input];
       }
       weights_of(index, precision).give_to(made, node);
+      if (precision != Precision::k16) narrow_layers.push_back(made.nodes.size());
     }
     made.nodes.push_back(std::move(node));
   }
   activations_.assign(made, precisions);
+  for (const size_t index : narrow_layers) {
+    fit_scales_to_short_rescale(made, made.nodes[index]);
+    made.nodes[index].has_short_rescale = true;
+  }
   return file;
 }
 

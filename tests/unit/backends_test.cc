@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "ops/unary.h"
+#include "quantize/short_scales.h"
 #include "quantize/statistics.h"
 #include "support/environment.h"
 #include "unit/run_layer.h"
@@ -15,7 +17,7 @@ namespace staffa::testing {
 namespace {
 
 // A layer in both arithmetics, with the plain kernels' results. Past the kind's own seeds, some of its codes
-// have 16 bits.
+// have 16 bits. Every other layer with 8-bit weights has the short rescale, if its factors allow.
 struct Case {
   Case(const LayerKind& kind, uint32_t seed) {
     Random random(seed);
@@ -33,7 +35,34 @@ struct Case {
       if (real.graph.nodes[0].op == Op::kSoftmax) encoding.scales = {1.0F / UINT16_MAX};
     }
     fixed.graph.values[fixed.graph.outputs[0].value].encoding = encoding;
+    if (seed % 2 == 1 && has_narrow_weights() && short_noise() < (is_wide ? 7.9 : 0.3)) shorten(kind);
     codes = run<int32_t>(kind, fixed, {.runtimes = "reference"});
+  }
+
+  bool has_narrow_weights() const {
+    const Node& node = real.graph.nodes[0];
+    return is_one_of(node.op, Op::kConv, Op::kConvTranspose) &&
+           !encoding_of(real.graph.input(node, 1)).is_wide();
+  }
+  bool is_short() const { return fixed.graph.nodes[0].has_short_rescale; }
+
+  // In steps of the output: the rounding of a short rescale's offset, and the low byte of a wide input's sum.
+  double short_noise() const {
+    const Node& node = real.graph.nodes[0];
+    const Encoding& input = encoding_of(real.graph.input(node, 0));
+    const double weight_scale = std::ranges::max(encoding_of(real.graph.input(node, 1)).scales);
+    return (input.is_wide() ? 256 : 0.5) * input.scale() * weight_scale / encoding.scale();
+  }
+
+  // A 16-bit output needs factors that 11 bits hold exactly.
+  void shorten(const LayerKind& kind) {
+    if (encoding.is_wide()) {
+      fit_scales_to_short_rescale(fixed.graph, fixed.graph.nodes[0]);
+      real = fixed;
+      real.graph.values[real.graph.outputs[0].value].encoding.reset();
+      reals = run<float>(kind, real, {.runtimes = "reference"});
+    }
+    fixed.graph.nodes[0].has_short_rescale = true;
   }
 
   // Near the results' range, so that most codes differ and some saturate.
@@ -55,6 +84,7 @@ struct Case {
   double approximation() const {
     const Node& node = real.graph.nodes[0];
     const Encoding& input = encoding_of(real.graph.input(node, 0));
+    if (is_short() && encoding.is_wide()) return short_noise();
     // Each of up to four weights has 14 bits.
     if (node.op == Op::kResize && encoding.is_wide())
       return 4 * 0x1p-15 * static_cast<double>(input.highest()) * input.scale() / encoding.scale();
@@ -99,6 +129,18 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     expect_same_codes({.runtimes = "dsp"});
   }
 
+  // A kind with many seeds has each form for every pair of widths.
+  void expect_both_rescales() const {
+    if (!cases()[0].has_narrow_weights()) return;
+    std::set<std::array<bool, 3>> forms;
+    for (const Case& test : cases()) {
+      const CodeWidths widths(test.fixed.graph, test.fixed.graph.nodes[0]);
+      forms.insert({test.is_short(), widths.inputs[0], widths.output});
+    }
+    EXPECT_GE(forms.size(), GetParam().seeds >= 40 ? 8 : 4);
+    EXPECT_GE(std::ranges::count_if(cases(), &Case::is_short), std::ssize(cases()) / 4);
+  }
+
   // Each vector unit of this machine that the library has code for, with another number of threads.
   template <typename Check>
   static void for_each_cpu(const Check& check) {
@@ -128,6 +170,7 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
     }
   }
   EXPECT_GT(unsaturated, elements / 2) << "the cases would hide a wrong sum";
+  expect_both_rescales();
   // tests/test_aarch64.py compares this between machines.
   RecordProperty("digest", std::to_string(digest));
 }

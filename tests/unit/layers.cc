@@ -461,6 +461,7 @@ const std::vector<LayerKind>& layer_kinds() {
 std::vector<LayerKind> fixed_point_kinds() {
   std::vector<LayerKind> kinds = {
       {"ShortSoftmax", short_softmax, false, 30},
+      {"ConvTranspose", transposed_conv, false, 12},
       {"WideWeightsConv", wide_weights<dense_conv>, true},
       {"WideWeightsGroupedConv", wide_weights<grouped_conv>, true, 20},
       {"WideWeightsDepthwiseConv", wide_weights<depthwise_conv>, true},

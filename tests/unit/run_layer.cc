@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backends/cpu/packed_weights.h"
+#include "ops/conv.h"
 
 namespace staffa::testing {
 namespace {
@@ -63,6 +64,13 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
   EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime == "dsp");
 }
 
+void expect_stated_rescale(const Graph& lowered, const Layer& layer) {
+  const bool is_short = std::ranges::any_of(lowered.nodes, [&](const Node& node) {
+    return node.op == Op::kFixedConv && FixedConv::of(lowered, node).is_short();
+  });
+  EXPECT_EQ(is_short, layer.graph.nodes[0].has_short_rescale) << describe(layer);
+}
+
 }  // namespace
 
 template <typename T>
@@ -88,6 +96,7 @@ std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptio
   session.run();
 
   expect_used(session, kind, kFixed);
+  expect_stated_rescale(session.plan().placed().graph, layer);
   EXPECT_TRUE(std::ranges::all_of(buffers, &GuardedBuffer::is_intact));
   return Tensor(type, shape, SharedBytes::copy_of(std::as_bytes(output.bytes()))).converted<T>();
 }

@@ -1,25 +1,51 @@
 #include "backends/cpu/conv_layer.h"
 
+#include <bit>
+
 namespace staffa::cpu {
 
 ChannelTables::ChannelTables(Floats bias, Clamp clamp) : real_bias_(std::move(bias)), clamp_(clamp) {
   real_bias_.resize(real_bias_.size() + kMostLanes);
 }
 
-ChannelTables::ChannelTables(std::vector<int32_t> bias, std::span<const Rescale> rescale, OutputCodes codes)
-    : bias_(std::move(bias)), multipliers_(rescale.size() + kMostLanes), codes_(codes) {
-  bias_.resize(multipliers_.size());
-  std::ranges::transform(rescale, multipliers_.begin(), &Rescale::multiplier);
-  if (std::ranges::none_of(rescale, &Rescale::shift)) return;
-  shifts_.resize(multipliers_.size());
-  std::ranges::transform(rescale, shifts_.begin(), &Rescale::shift);
+ChannelTables::ChannelTables(std::vector<int32_t> bias, std::span<const Rescale> rescale, OutputCodes codes,
+                             std::span<const int32_t> low_bias)
+    : bias_(std::move(bias)),
+      multipliers_(rescale.size() + kMostLanes),
+      low_bias_(low_bias.begin(), low_bias.end()),
+      codes_(codes) {
+  const size_t size = multipliers_.size();
+  bias_.resize(size);
+  if (!low_bias_.empty()) low_bias_.resize(size);
+  const auto put = [&](std::vector<int32_t>& table, size_t channel, int32_t shift) {
+    if (shift <= 0) return;
+    table.resize(size);
+    table[channel] = shift;
+  };
+  if (std::ranges::any_of(rescale, &Rescale::shift)) masks_.resize(size, -1);
+  for (size_t c = 0; c < rescale.size(); ++c) {
+    const auto [multiplier, shift] = rescale[c];
+    // Not every vector unit shifts each lane by its own count. Clearing the sum's low bits and shifting the
+    // multiplier gives the same product, as far as the multiplier ends in zeros.
+    const int32_t cleared = std::clamp(-shift, 0, std::countr_zero(static_cast<uint32_t>(multiplier)));
+    multipliers_[c] = multiplier >> cleared;
+    if (shift < 0) masks_[c] = -(1 << -shift);
+    put(shifts_, c, shift);
+    put(right_shifts_, c, -shift - cleared);
+  }
 }
 
 OutputStage ChannelTables::stage() const {
   if (bias_.empty()) return {.bias = real_bias_.data(), .clamp = clamp_};
+  const auto or_null = [](const std::vector<int32_t>& table) {
+    return table.empty() ? nullptr : table.data();
+  };
   return {.bias = bias_.data(),
           .multipliers = multipliers_.data(),
-          .shifts = shifts_.empty() ? nullptr : shifts_.data(),
+          .masks = or_null(masks_),
+          .shifts = or_null(shifts_),
+          .right_shifts = or_null(right_shifts_),
+          .low_bias = or_null(low_bias_),
           .codes = codes_};
 }
 

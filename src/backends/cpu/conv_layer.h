@@ -13,7 +13,8 @@ namespace staffa::cpu {
 class ChannelTables {
  public:
   ChannelTables(Floats bias, Clamp clamp);
-  ChannelTables(std::vector<int32_t> bias, std::span<const Rescale> rescale, OutputCodes codes);
+  ChannelTables(std::vector<int32_t> bias, std::span<const Rescale> rescale, OutputCodes codes,
+                std::span<const int32_t> low_bias = {});
 
   OutputStage stage() const;
 
@@ -22,7 +23,10 @@ class ChannelTables {
   Clamp clamp_;
   std::vector<int32_t> bias_;
   std::vector<int32_t> multipliers_;
+  std::vector<int32_t> masks_;
   std::vector<int32_t> shifts_;
+  std::vector<int32_t> right_shifts_;
+  std::vector<int32_t> low_bias_;
   OutputCodes codes_{};
 };
 

@@ -134,6 +134,10 @@ void for_each_tap(const Window& window, int64_t pixel, const auto& visit) {
                       });
 }
 
+ChannelTables wide_tables(const FixedConv& conv) {
+  return {{conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output, conv.low_bias};
+}
+
 HostKernel dense_conv(const Graph& graph, const Node& node, const FixedConv& conv, CodeWidths widths,
                       Workers& workers) {
   const ConvShape& shape = conv.shape;
@@ -153,9 +157,7 @@ HostKernel dense_conv(const Graph& graph, const Node& node, const FixedConv& con
         }
       });
   workers.reserve_scratch(product.scratch_bytes());
-  const auto run = [=, &workers,
-                    tables = ChannelTables({conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output)](
-                       const Operands& operands) {
+  const auto run = [=, &workers, tables = wide_tables(conv)](const Operands& operands) {
     const int64_t pixels = shape.window.output_pixels();
     workers.run(ceil_div(pixels, kWideBandRows) * shape.groups, [&](int64_t task, std::byte* scratch) {
       const int64_t group = task % shape.groups;
@@ -194,9 +196,7 @@ HostKernel depthwise_conv(const FixedConv& conv, CodeWidths widths, Workers& wor
   }
   const int64_t pitch = channels + kMostLanes;
   workers.reserve_scratch(planes * pitch * 4);
-  const auto run = [=, &workers,
-                    tables = ChannelTables({conv.bias.begin(), conv.bias.end()}, conv.rescale, conv.output)](
-                       const Operands& operands) {
+  const auto run = [=, &workers, tables = wide_tables(conv)](const Operands& operands) {
     const Microkernels& kernels = workers.kernels();
     workers.run_ranges(window.output_pixels(), channels, [&](int64_t first, int64_t end, std::byte* scratch) {
       auto* sums = reinterpret_cast<int32_t*>(scratch);

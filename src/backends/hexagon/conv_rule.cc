@@ -18,7 +18,8 @@ DepthwiseLayer as_depthwise(const FixedConv& conv) {
                        {conv.bias.begin(), conv.bias.end()},
                        {conv.rescale.begin(), conv.rescale.end()},
                        conv.input_zero_point,
-                       conv.output};
+                       conv.output,
+                       conv.is_short()};
   const int64_t taps = conv.shape.window.taps();
   for (int64_t i = 0; i < conv.shape.outputs * taps; ++i) {
     layer.steps.push_back(conv.weights.steps(i / taps, i));
@@ -81,17 +82,16 @@ void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedC
       [&](std::span<std::byte> packed) { pack_weights(conv, first_output, command, packed); });
   const auto vectors = builder.add_constant_for<dsp::ChannelVectors>(command, command.channel_vectors);
   const int64_t weight_planes = conv.weights.planes();
-  const int64_t largest_sum =
-      (conv.shape.depth() << (8 + 8 * weight_planes)) >> conv.drop;  // Of 8-bit codes.
+  const int64_t largest_sum = (conv.shape.depth() << (8 * command.planes + 8 * weight_planes)) >> conv.drop;
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
-    const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) -
+    const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) + conv.low_bias_of(output) -
                          conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
     const Rescale& rescale = conv.rescale[output];
-    const bool shifts = command.is_wide() && command.planes == 1
+    const bool shifts = command.is_wide() && (command.planes == 1 || conv.is_short())
                             ? shift_may_overflow(rescale, std::abs(int64_t{conv.bias[output]}) + largest_sum)
-                            : rescale.shift != 0;
+                            : rescale.shift > 0;
     for (int64_t weight_plane = 0; weight_plane < weight_planes; ++weight_plane) {
       const int32_t zero_point = conv.weights.plane_zero_point(weight_plane, output);
       for (int64_t plane = 0; plane < command.planes; ++plane) {
@@ -196,7 +196,8 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
                     .planes = narrow(input_bytes),
                     .drop = narrow(conv.drop),
                     .epilogue = fusion.epilogue,
-                    .wide_weights = widths.inputs[1]};
+                    .wide_weights = widths.inputs[1],
+                    .is_short = conv.is_short()};
   std::optional<dsp::Ref> planes;
   // The groups run one after another, in the same working memory.
   for (int64_t group = 0; group < shape.groups;

@@ -69,7 +69,7 @@ void pack(ProgramBuilder& builder, const DepthwiseLayer& layer, dsp::Depthwise& 
              layer.bias[c] - layer.input_zero_point * std::reduce(steps.begin(), steps.end(), int64_t{0}),
              layer.rescale[c]);
     const int64_t reach = std::abs(int64_t{layer.bias[c]}) + taps * UINT8_MAX * UINT8_MAX;
-    if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], reach) : layer.rescale[c].shift != 0)
+    if (layer.output.is_wide ? shift_may_overflow(layer.rescale[c], reach) : layer.rescale[c].shift > 0)
       command.has_shifts = 1;
   }
   std::ranges::fill(builder.add_constant_for<uint8_t>(command, command.fill_row), layer.input_zero_point);
@@ -86,7 +86,8 @@ void emit_command(ProgramBuilder& builder, const DepthwiseLayer& layer, const Wi
                          .output = output,
                          .codes = to_dsp(layer.output),
                          .group_pixels = narrow(best_group(columns, window.channels)),
-                         .epilogue = epilogue};
+                         .epilogue = epilogue,
+                         .is_short = layer.is_short};
   pack(builder, layer, command);
   command.line_bytes = narrow(dsp::least_line_bytes(command));
   const int64_t row_bytes = int64_t{command.line_bytes} * command.row_quads();

@@ -39,6 +39,7 @@ struct DepthwiseLayer {
   std::vector<Rescale> rescale;
   int32_t input_zero_point;
   OutputCodes output;
+  bool is_short = false;
 };
 
 void compile_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer);
@@ -55,7 +56,7 @@ inline void set_lane(dsp::ChannelVectors& vectors, int64_t lane, int64_t bias, c
 // Whether a sum that reaches `largest` could pass 32 bits when it is shifted. If not, it needs no limit
 // first: what the limit changes saturates any output.
 inline bool shift_may_overflow(const Rescale& rescale, int64_t largest) {
-  return rescale.shift != 0 && largest > (INT32_MAX >> rescale.shift);
+  return rescale.shift > 0 && largest > (INT32_MAX >> rescale.shift);
 }
 
 // Some channels of an image, as a kernel wants them.

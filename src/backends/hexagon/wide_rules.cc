@@ -109,9 +109,14 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
                              .output = builder.place_output(node),
                              .group_pixels = narrow(wide_group(window)),
                              .drop = narrow(conv.drop),
-                             .has_shifts = std::ranges::any_of(conv.rescale, &Rescale::shift),
                              .codes = to_dsp(conv.output),
-                             .wide_weights = planes > 1};
+                             .wide_weights = planes > 1,
+                             .is_short = conv.is_short()};
+  for (int64_t c = 0; c < window.channels; ++c) {
+    const int64_t reach = std::abs(int64_t{conv.bias[c]}) + taps * UINT16_MAX;  // After 8 bits are dropped.
+    if (conv.is_short() ? shift_may_overflow(conv.rescale[c], reach) : conv.rescale[c].shift != 0)
+      command.has_shifts = 1;
+  }
   dsp::WideDepthwise largest = command;
   largest.group_pixels = narrow(largest_group(window.channels, kChunk, kMostGroupChunks));
   const int64_t group = largest.group_pixels * window.channels;
@@ -124,6 +129,7 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
       auto* weights =
           reinterpret_cast<int16_t*>(terms + int64_t{dsp::WideDepthwise::kChannelVectors} * dsp::kWordLanes);
       terms += word_of(place % kChunk);
+      terms[0] = conv.low_bias_of(c);
       terms[kChunk] = conv.bias[c];
       terms[2 * kChunk] = conv.rescale[c].multiplier;
       terms[3 * kChunk] = conv.rescale[c].shift;

@@ -52,7 +52,8 @@ bool has_later_arithmetic(const Graph& graph, const Node& node) {
 uint32_t earliest_format(const Graph& graph) {
   uint32_t format = 1;
   for (const Node& node : graph.nodes) {
-    if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node)) format = 2;
+    if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node) || node.has_short_rescale)
+      format = 2;
     for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
   }
   return format;

@@ -44,7 +44,12 @@ struct OutputStage {
   const void* bias = nullptr;
   Clamp clamp;
   const int32_t* multipliers = nullptr;
-  const int32_t* shifts = nullptr;  // Null when all are 0.
+  // What is done to the sums before they are multiplied, in this order. Each is null where it would change
+  // nothing, except that a stage with any shifts has masks too.
+  const int32_t* masks = nullptr;
+  const int32_t* shifts = nullptr;
+  const int32_t* right_shifts = nullptr;
+  const int32_t* low_bias = nullptr;  // For wide sums, as in FixedConv; or null.
   OutputCodes codes{};
 };
 

@@ -158,10 +158,13 @@ void requantize_wide(const WideSums& given, const OutputStage& stage) {
   const CodeLimits<IntTag> limits(stage.codes);
   for_each_vector(row.channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
     const int64_t channel = row.first_channel + c;
-    IntVector sums = hn::Add(hn::ShiftRightSame(hn::LoadU(d, row.low + c), row.right),
-                             hn::LoadU(d, static_cast<const int32_t*>(stage.bias) + channel));
+    IntVector sums = hn::LoadU(d, row.low + c);
+    if (stage.low_bias != nullptr) sums = hn::Add(sums, hn::LoadU(d, stage.low_bias + channel));
+    sums = hn::Add(hn::ShiftRightSame(sums, row.right),
+                   hn::LoadU(d, static_cast<const int32_t*>(stage.bias) + channel));
     if (row.high != nullptr) sums = hn::Add(sums, hn::ShiftLeftSame(hn::LoadU(d, row.high + c), row.left));
-    if (stage.shifts != nullptr) sums = shifted(d, sums, hn::LoadU(d, stage.shifts + channel));
+    if (stage.masks != nullptr)
+      sums = shifted(d, hn::And(sums, hn::LoadU(d, stage.masks + channel)), stage, channel);
     const IntVector codes = limits(multiply_q31(d, sums, hn::LoadU(d, stage.multipliers + channel)));
     if (!row.output.is_wide) return store_codes(codes, d, row.output.bytes + c, count);
     store_first(hn::DemoteTo(words, codes), words, reinterpret_cast<uint16_t*>(row.output.bytes) + c, count);

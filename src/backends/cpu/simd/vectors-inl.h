@@ -143,6 +143,13 @@ struct CodeLimits {
   hn::Vec<D> high;
 };
 
+// The shifts of an `OutputStage`, for one vector of channels.
+template <typename D, typename V = hn::Vec<D>>
+HWY_INLINE V shifted(D d, V sums, const OutputStage& stage, int64_t channel) {
+  if (stage.shifts != nullptr) sums = shifted(d, sums, hn::LoadU(d, stage.shifts + channel));
+  return stage.right_shifts != nullptr ? hn::Shr(sums, hn::LoadU(d, stage.right_shifts + channel)) : sums;
+}
+
 // An `OutputStage` for one vector of channels, held in registers.
 template <typename D>
 class CodeWriter {
@@ -150,17 +157,23 @@ class CodeWriter {
   HWY_INLINE CodeWriter(const OutputStage& stage, int64_t channel)
       : limits_(stage.codes),
         multipliers_(hn::LoadU(D(), stage.multipliers + channel)),
-        shifts_(stage.shifts != nullptr ? stage.shifts + channel : nullptr) {}
+        masks_(stage.masks != nullptr ? stage.masks + channel : nullptr),
+        shifting_(stage.shifts != nullptr || stage.right_shifts != nullptr ? &stage : nullptr) {}
 
   HWY_INLINE void operator()(hn::Vec<D> sums, uint8_t* to, int64_t count) const {
-    if (HWY_UNLIKELY(shifts_ != nullptr)) sums = shifted(D(), sums, hn::LoadU(D(), shifts_));
+    if (masks_ != nullptr) {
+      sums = hn::And(sums, hn::LoadU(D(), masks_));
+      if (HWY_UNLIKELY(shifting_ != nullptr))
+        sums = shifted(D(), sums, *shifting_, masks_ - shifting_->masks);
+    }
     store_codes(limits_(multiply_q31(D(), sums, multipliers_)), D(), to, count);
   }
 
  private:
   CodeLimits<D> limits_;
   hn::Vec<D> multipliers_;
-  const int32_t* shifts_;
+  const int32_t* masks_;
+  const OutputStage* shifting_;  // The stage, if it has any shifts.
 };
 
 template <typename D>

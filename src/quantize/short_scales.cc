@@ -1,0 +1,70 @@
+#include "quantize/short_scales.h"
+
+#include <cmath>
+
+#include "base/arithmetic.h"
+#include "passes/short_rescale.h"
+
+namespace staffa {
+namespace {
+
+// The same weights in the larger steps of `coarser`.
+Tensor recoded(const Value& weights, const Encoding& coarser) {
+  const Encoding& given = encoding_of(weights);
+  const ScaleGroups groups(weights.shape, given.axis, 0);
+  const std::vector<int32_t> codes = weights.constant->converted<int32_t>();
+  std::vector<uint8_t> bytes(codes.size());
+  for (int64_t i = 0; i < std::ssize(codes); ++i) {
+    const int64_t group = groups.of(i);
+    const double real = (codes[i] - given.zero_points[group]) * double{given.scales[group]};
+    bytes[i] = static_cast<uint8_t>(round_to_int(real / coarser.scales[group]) + given.zero_points[group]);
+  }
+  return Tensor::from(weights.type, weights.shape, std::move(bytes));
+}
+
+// The channels of a ConvTranspose's groups share their gains.
+void amplify_bias(Graph& graph, Node& node, const std::vector<double>& gains) {
+  Value bias = graph.input(node, 2);
+  Floats reals = bias.encoding ? bias.encoding->scales : bias.constant->converted<float>();
+  for (size_t c = 0; c < reals.size(); ++c) reals[c] = static_cast<float>(reals[c] * gains[c % gains.size()]);
+  if (bias.encoding) {
+    bias.encoding->scales = std::move(reals);
+  } else {
+    bias.constant = Tensor::from(Type::kFloat32, bias.shape, std::move(reals));
+  }
+  node.inputs[2] = graph.add_value(std::move(bias));
+}
+
+}  // namespace
+
+void fit_scales_to_short_rescale(Graph& graph, Node& node) {
+  // The products take up to half of 32 bits, and the offset gets half of the rest.
+  constexpr double kOffsetRoom = 0x1p29;
+  const Encoding input = encoding_of(graph.input(node, 0));
+  const Encoding output = encoding_of(graph.output(node));
+  const ShortFactors factors(input, output);
+  const double scale_for_one = double{output.scale()} / input.scale();
+  const Value weights = graph.input(node, 1);
+  Encoding encoding = encoding_of(weights);
+
+  // A channel of tiny weights gets larger steps, which are still far too fine to show in the output.
+  const auto least =
+      static_cast<float>(factors.least(static_cast<double>(output.highest()), kOffsetRoom) * scale_for_one);
+  if (!std::isnormal(least) || !std::isfinite(least * static_cast<float>(kOffsetRoom))) return;
+  for (float& scale : encoding.scales) scale = std::max(scale, least);
+  const Tensor codes = encoding == weights.encoding ? *weights.constant : recoded(weights, encoding);
+
+  std::vector<double> gains;
+  for (float& scale : encoding.scales) {
+    const double factor = scale / scale_for_one;
+    const double gain = factors.factor_of(factors.nearest(factor)) / factor;
+    // A factor past the largest stays as it is, and its layer keeps the 31-bit form.
+    gains.push_back(std::abs(gain - 1) < 1.0 / ShortRescale::kLeastMantissa ? gain : 1);
+    scale = static_cast<float>(scale * gains.back());
+  }
+  node.inputs[1] = graph.add_constant(weights.name, codes, encoding);
+  // The bias follows, since it may cancel a sum that is far larger than the result.
+  if (node.has_input(2)) amplify_bias(graph, node, gains);
+}
+
+}  // namespace staffa
