@@ -9,11 +9,11 @@ from support.models import Graph, normal, single
 
 # A layer's operator, input, weights, attributes, and its packets on a v73 with four units.
 LAYERS = {
-    "first layer": ("Conv", [1, 3, 112, 112], [64, 3, 7, 7], {"strides": [2, 2], "pads": [3] * 4}, 230_680),
-    "3x3": ("Conv", [1, 128, 28, 28], [128, 128, 3, 3], {"pads": [1] * 4}, 483_868),
-    "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 73_547),
-    "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 227_348),
-    "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 152_951),
+    "first layer": ("Conv", [1, 3, 112, 112], [64, 3, 7, 7], {"strides": [2, 2], "pads": [3] * 4}, 225_305),
+    "3x3": ("Conv", [1, 128, 28, 28], [128, 128, 3, 3], {"pads": [1] * 4}, 481_015),
+    "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 69_612),
+    "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 226_236),
+    "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 140_504),
     "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 50_900),
     "softmax": ("Softmax", [200, 1000], None, {}, 165_161),
     "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 58_573),
@@ -26,7 +26,7 @@ LAYERS = {
 WIDE_LAYERS = {
     "3x3": 973_636,
     "pointwise": 154_934,
-    "depthwise": 206_684,
+    "depthwise": 220_479,
     "softmax": 239_724,
     "transpose": 152_712,
     "LayerNorm": 155_788,
