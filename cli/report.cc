@@ -56,6 +56,9 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
     if (node->dsp_packets > 0 && node->macs > 0) {
       entry["mac_per_packet"] = static_cast<double>(node->macs) / static_cast<double>(node->dsp_packets);
     }
+    if (node->dsp_issue_cycles > 0) entry["issue_cycles"] = node->dsp_issue_cycles;
+    if (node->dsp_matrix_multiplies > 0) entry["matrix_multiplies"] = node->dsp_matrix_multiplies;
+    if (node->dsp_matrix_stores > 0) entry["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) entry["cycles"] = node->dsp_cycles;
     object[node->is_conversion != 0 ? "conversions" : "nodes"].push_back(std::move(entry));
   }

@@ -26,6 +26,10 @@ constexpr uint32_t kConnectionReset = 0x68;
 // Not a result: the reply's log names a library, which the loader wants in a kLoad before it goes on. That
 // has no descriptor if there is no such file.
 constexpr uint32_t kWantsFile = 0xFFFFFFFF;
+// Nor these: the loader waits for a kResume, while the host runs the MatrixQueue or fills its lease with
+// junk.
+constexpr uint32_t kWantsMatrixUnit = 0xFFFFFFFE;
+constexpr uint32_t kWantsJunk = 0xFFFFFFFD;
 
 constexpr uint32_t kOpenScalars = 0x00020001;
 constexpr uint32_t kCloseScalars = 0x01000010;
@@ -35,19 +39,63 @@ constexpr uint32_t kMaxText = 160;
 constexpr uint32_t input_buffers(uint32_t scalars) { return scalars >> 16 & 0xFF; }
 constexpr uint32_t output_buffers(uint32_t scalars) { return scalars >> 8 & 0xFF; }
 
-// The first message.
+// The first message. The descriptor sent along has VTCM, and then a MatrixQueue.
 struct Device {
   uint32_t architecture;  // As a decimal number: 66, 73.
   uint32_t hvx_units;
   uint32_t stack_bytes;  // Of the thread that calls the skel.
   uint32_t priority;
   uint32_t vtcm_bytes;
+  uint32_t vtcm_page_bytes;  // 0 if a request may choose.
   uint32_t refuses_votes;
   uint32_t is_incoherent;
   uint32_t lacks_bus_votes;
 };
 
 enum class Trouble : uint32_t { kNone, kCrash, kHang, kStall };
+
+// How the matrix unit behaves. docs/faults.md describes each.
+enum class Pose : uint32_t {
+  kWorking,
+  kAbsent,
+  kBusy,
+  kNoPower,
+  kNoLock,
+  kWrong,
+  kWrongSingle,
+  kWrongDeep,
+  kWrongRaw,
+  kWrongWide,
+  kCrash,
+};
+
+// The part of VTCM that is acquired, which is its start.
+struct Lease {
+  uint32_t address;
+  uint32_t bytes;
+  uint32_t page_bytes;
+};
+
+// An HMX packet, and the values of the registers that its words name.
+struct alignas(8) MatrixPacket {
+  uint32_t words[2];  // The second is 0 in a packet of one.
+  uint32_t rs, rt;
+  uint32_t weight_rs, weight_rt;
+};
+
+constexpr uint32_t kQueuedPackets = 2048;
+
+struct MatrixQueue {
+  Lease lease;
+  uint32_t locks;  // So far. The unit's state does not outlast one.
+  uint32_t count;
+  MatrixPacket packets[kQueuedPackets];
+};
+
+// In whole pages of QEMU's, which maps no less at a chosen address. One page lies unused before the queue.
+constexpr uint32_t queue_offset(uint32_t vtcm_bytes) { return (vtcm_bytes + 0x1FFFF) & ~0xFFFFU; }
+constexpr uint32_t kQueueBytes = 0x10000;
+static_assert(sizeof(MatrixQueue) <= kQueueBytes);
 
 enum class Action : uint32_t {
   kMap,         // `bytes` of the descriptor sent along. Replies with the address.
@@ -58,6 +106,7 @@ enum class Action : uint32_t {
   kDropFd,      //
   kLoad,    // The library of `bytes` whose descriptor is sent along. Replies with the address of `symbol`.
   kInvoke,  // The entry point at `address`.
+  kResume,
 };
 
 struct Request {
@@ -73,6 +122,7 @@ struct Request {
   int32_t fd;
   uint32_t scalars;
   Trouble trouble;
+  Pose pose;
   Buffer buffers[kMaxBuffers];
   char symbol[kMaxText];
 };
@@ -86,16 +136,35 @@ struct Vote {
   uint32_t latency_us;
 };
 
+// What a call tried, and what it left behind.
+struct MatrixState {
+  uint32_t acquisitions;  // Of the unit, granted or not.
+  bool is_powered;
+  bool holds_unit;
+  bool is_locked;
+  bool holds_vtcm;
+};
+
+// One call's work. docs/dsp.md defines these.
+struct Counts {
+  uint64_t matrix_multiplies;
+  uint64_t matrix_stores;
+  uint64_t joins;
+  uint64_t issue_cycles;
+};
+
 struct Reply {
   uint64_t handle;
   uint64_t packets;  // Of every thread, from the entry point's call to its return.
   uint64_t busiest_thread_packets;
+  Counts counts;  // The loader counts the threads' part, and the host adds the matrix unit's.
+  MatrixState matrix_state;
   uint32_t result;
   uint32_t address;
   Vote vote;
   char log[kMaxText];  // What a device would write to its log.
 };
 
-static_assert(sizeof(Request) == 448 && sizeof(Reply) == 200, "both sides must lay these out alike");
+static_assert(sizeof(Request) == 456 && sizeof(Reply) == 240, "both sides must lay these out alike");
 
 }  // namespace fastrpc_emulator

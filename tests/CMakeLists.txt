@@ -33,12 +33,14 @@ if(OPENCL_LOADER AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 if(STAFFA_HAVE_HEXAGON)
-  set(objects "")
-  hexagon_compile(objects FOLDER probe SOURCES support/probe_skel.cc
-                  FLAGS -mcpu=hexagonv66 -fPIC -I${PROJECT_SOURCE_DIR}/dsp ${STAFFA_HVX_FLAGS})
-  hexagon_link_library(${CMAKE_CURRENT_BINARY_DIR}/libprobe_skel.so "${objects}")
-  add_custom_target(probe_skel DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/libprobe_skel.so)
-  add_dependencies(unit_tests probe_skel)
+  foreach(probe probe_skel probe_matrix_skel)
+    set(objects "")
+    hexagon_compile(objects FOLDER probe SOURCES support/${probe}.cc
+                    FLAGS -mcpu=hexagonv66 -fPIC -I${PROJECT_SOURCE_DIR}/dsp ${STAFFA_HVX_FLAGS})
+    hexagon_link_library(${CMAKE_CURRENT_BINARY_DIR}/lib${probe}.so "${objects}")
+    add_custom_target(${probe} DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/lib${probe}.so)
+    add_dependencies(unit_tests ${probe})
+  endforeach()
 endif()
 
 if(NOT CMAKE_CROSSCOMPILING)

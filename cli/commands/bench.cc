@@ -35,39 +35,62 @@ std::vector<double> time_runs(Session& session, size_t runs) {
   return times;
 }
 
-double ratio(int64_t macs, int64_t packets) {
-  return static_cast<double>(macs) / static_cast<double>(packets);
-}
+double ratio(int64_t macs, int64_t count) { return static_cast<double>(macs) / static_cast<double>(count); }
 
-// Only the emulator counts packets.
+// Only the emulator counts packets, and what follows from them.
 Json dsp_figures(const staffa_report& report) {
   const bool uncounted = report.dsp_calls > 0 && report.is_emulated == 0;
-  Json dsp = {{"packets", uncounted ? Json() : Json(report.dsp_packets)}, {"calls", report.dsp_calls}};
+  const auto counted = [&](int64_t count) { return uncounted ? Json() : Json(count); };
+  Json dsp = {{"packets", counted(report.dsp_packets)},
+              {"calls", report.dsp_calls},
+              {"matrix_multiplies", counted(report.dsp_matrix_multiplies)},
+              {"matrix_stores", counted(report.dsp_matrix_stores)},
+              {"joins", counted(report.dsp_joins)},
+              {"issue_cycles", counted(report.dsp_issue_cycles)}};
   if (report.dsp_packets > 0) dsp["busiest_thread_packets"] = report.dsp_busiest_thread_packets;
   if (report.dsp_calls > 0) dsp["copied_bytes"] = report.dsp_copied_bytes;
   if (report.dsp_cycles > 0) dsp["cycles"] = report.dsp_cycles;
   int64_t macs = 0;
-  for (const staffa_node_report* node : nodes_of(report)) macs += node->dsp_packets > 0 ? node->macs : 0;
+  for (const staffa_node_report* node : nodes_of(report))
+    macs += node->dsp_packets > 0 || node->dsp_matrix_multiplies > 0 ? node->macs : 0;
   if (report.dsp_packets > 0) dsp["mac_per_packet"] = ratio(macs, report.dsp_packets);
+  if (report.dsp_issue_cycles > 0) dsp["mac_per_cycle"] = ratio(macs, report.dsp_issue_cycles);
   return dsp;
+}
+
+std::string count_cell(int64_t count) { return count > 0 ? std::to_string(count) : ""; }
+
+std::string rate_cell(int64_t macs, int64_t count) {
+  return macs > 0 && count > 0 ? fmt::format("{:.1f}", ratio(macs, count)) : "";
+}
+
+Table layer_figures(const staffa_report& report) {
+  const bool emulated = report.is_emulated != 0;
+  const bool has_matrix_work = report.dsp_matrix_multiplies > 0;
+  Table layers = {{"node", "op", "runtime", "MACs", "bytes"}};
+  const auto add = [&](std::initializer_list<std::string> cells) {
+    layers.back().insert(layers.back().end(), cells);
+  };
+  if (emulated) add({"packets", "MAC/packet", "issue cycles", "MAC/cycle"});
+  if (has_matrix_work) add({"multiplies", "stores"});
+  if (!emulated) add({"ms", report.dsp_cycles > 0 ? "cycles" : ""});
+  for (const staffa_node_report* node : nodes_of(report)) {
+    layers.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
+                      count_cell(node->macs), std::to_string(node->bytes)});
+    if (emulated) {
+      add({count_cell(node->dsp_packets), rate_cell(node->macs, node->dsp_packets),
+           count_cell(node->dsp_issue_cycles), rate_cell(node->macs, node->dsp_issue_cycles)});
+    }
+    if (has_matrix_work) add({count_cell(node->dsp_matrix_multiplies), count_cell(node->dsp_matrix_stores)});
+    if (!emulated) add({fmt::format("{:.3f}", node->milliseconds), count_cell(node->dsp_cycles)});
+    while (layers.back().back().empty()) layers.back().pop_back();
+  }
+  return layers;
 }
 
 void print_figures(const Json& result, const staffa_report& report) {
   const bool emulated = report.is_emulated != 0;
-  Table layers = {{"node", "op", "runtime", "MACs", "bytes", emulated ? "packets" : "ms",
-                   emulated ? "MAC/packet" : (report.dsp_cycles > 0 ? "cycles" : "")}};
-  for (const staffa_node_report* node : nodes_of(report)) {
-    auto& row = layers.emplace_back(std::vector<std::string>{
-        node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
-        node->macs > 0 ? std::to_string(node->macs) : "", std::to_string(node->bytes)});
-    if (!emulated) row.push_back(fmt::format("{:.3f}", node->milliseconds));
-    if (!emulated && node->dsp_cycles > 0) row.push_back(std::to_string(node->dsp_cycles));
-    if (node->dsp_packets > 0) row.push_back(std::to_string(node->dsp_packets));
-    if (node->dsp_packets > 0 && node->macs > 0) {
-      row.push_back(fmt::format("{:.1f}", ratio(node->macs, node->dsp_packets)));
-    }
-  }
-  print_table(layers, 3);
+  print_table(layer_figures(report), 3);
 
   Table totals = {{"runtime", result["runtime"].get<std::string>() + (emulated ? " (emulated)" : "")},
                   {"load", fmt::format("{:.1f} ms", result["load_ms"].get<double>())},
@@ -81,6 +104,13 @@ void print_figures(const Json& result, const staffa_report& report) {
     totals.push_back({"DSP packets", std::to_string(report.dsp_packets)});
     totals.push_back(
         {"MAC per packet", fmt::format("{:.1f}", result["dsp"]["mac_per_packet"].get<double>())});
+  }
+  if (report.dsp_issue_cycles > 0) {
+    totals.push_back({"matrix multiplies", std::to_string(report.dsp_matrix_multiplies)});
+    totals.push_back({"matrix stores", std::to_string(report.dsp_matrix_stores)});
+    totals.push_back({"joins", std::to_string(report.dsp_joins)});
+    totals.push_back({"issue cycles", std::to_string(report.dsp_issue_cycles)});
+    totals.push_back({"MAC per cycle", fmt::format("{:.1f}", result["dsp"]["mac_per_cycle"].get<double>())});
   }
   fmt::print("\n");
   print_table(totals);
@@ -107,6 +137,9 @@ void write_trace(const staffa_report& report, const std::filesystem::path& path)
     const double duration = std::ceil(1000 * node->milliseconds);
     Json counts = {{"macs", node->macs}, {"bytes", node->bytes}};
     if (node->dsp_packets > 0) counts["packets"] = node->dsp_packets;
+    if (node->dsp_issue_cycles > 0) counts["issue_cycles"] = node->dsp_issue_cycles;
+    if (node->dsp_matrix_multiplies > 0) counts["matrix_multiplies"] = node->dsp_matrix_multiplies;
+    if (node->dsp_matrix_stores > 0) counts["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) counts["cycles"] = node->dsp_cycles;
     events.push_back({{"ph", "X"},
                       {"name", node->name},

@@ -26,6 +26,13 @@ uint32_t setting(const std::string& name, uint32_t fallback, uint32_t low, uint3
   return value;
 }
 
+uint32_t vtcm_page_kibibytes() {
+  const uint32_t size = setting("STAFFA_EMULATOR_VTCM_PAGE_KIB", 0, 4, 65536);
+  if ((size & (size - 1)) != 0)
+    throw Failure(kBadArgument, "STAFFA_EMULATOR_VTCM_PAGE_KIB must be a power of two");
+  return size;
+}
+
 }  // namespace
 
 Device Domain::device() const {
@@ -35,6 +42,7 @@ Device Domain::device() const {
           stack_bytes_,
           priority_,
           1024 * setting("STAFFA_EMULATOR_VTCM_KIB", 8192, 0, 65536),
+          1024 * vtcm_page_kibibytes(),
           0,
           setting("STAFFA_EMULATOR_INCOHERENT", 0, 0, 1),
           has(Quirk::kNoBusVotes)};
@@ -212,7 +220,8 @@ Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* argum
                   .action = Action::kInvoke,
                   .address = handle.entry,
                   .scalars = scalars,
-                  .trouble = trouble};
+                  .trouble = trouble,
+                  .pose = matrix_pose()};
   for (uint32_t i = 0; i < count; ++i) {
     const auto [data, bytes] = arguments[i];
     if (bytes == 0) continue;

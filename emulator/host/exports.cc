@@ -1,6 +1,7 @@
 // The functions of libcdsprpc.so, and a few that only the emulator has.
 #include <pthread.h>
 
+#include <algorithm>
 #include <mutex>
 
 #include "host/domain.h"
@@ -80,8 +81,10 @@ uint32_t capability(const Device& device, int32_t attribute) {
   if (has(Quirk::kLevelZero)) return 0;
   if (attribute == kUnsignedProcess) return 1;
   if (attribute == kHvxUnits) return device.hvx_units;
-  if (attribute == kVtcmPage) return device.vtcm_bytes;
-  if (attribute == kVtcmPages) return device.vtcm_bytes > 0 ? 1 : 0;
+  const uint32_t page =
+      device.vtcm_page_bytes != 0 ? std::min(device.vtcm_page_bytes, device.vtcm_bytes) : device.vtcm_bytes;
+  if (attribute == kVtcmPage) return page;
+  if (attribute == kVtcmPages) return page > 0 ? device.vtcm_bytes / page : 0;
   // The low byte has the two decimal digits. A device sets higher bits too.
   if (attribute == kArchitecture) return 0x8C00 | device.architecture / 10 << 4 | device.architecture % 10;
   return 0;
@@ -209,6 +212,12 @@ void fastrpc_emulator_last_vote(Vote* vote) { *vote = last_reply.vote; }
 // The packets of every DSP thread during this thread's last successful invoke.
 uint64_t fastrpc_emulator_last_packets() { return last_reply.packets; }
 uint64_t fastrpc_emulator_last_busiest_thread_packets() { return last_reply.busiest_thread_packets; }
+void fastrpc_emulator_last_counts(Counts* counts) { *counts = last_reply.counts; }
+
+// What this thread's last successful invoke did about the matrix unit and VTCM.
+void fastrpc_emulator_last_matrix_state(MatrixState* matrix_state) {
+  *matrix_state = last_reply.matrix_state;
+}
 
 // Why this thread's last call failed: what a device would write to its log.
 const char* fastrpc_emulator_last_log() { return last_log.c_str(); }

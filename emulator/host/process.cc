@@ -88,12 +88,12 @@ pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Des
 
 }  // namespace
 
-Process::Process(const Device& device) {
+Process::Process(const Device& device) : vtcm_(device.vtcm_bytes), matrix_unit_(vtcm_.bytes()) {
   const Descriptor far_channel = connect(channel_);
   const Descriptor far_lifeline = connect(lifeline_);
   pid_ = spawn_qemu(loader_path(), far_channel, far_lifeline);
   set_running(this);
-  send(&device, sizeof(device), -1);
+  send(&device, sizeof(device), vtcm_.fd());
 }
 
 void Process::kill_running() {
@@ -147,16 +147,34 @@ Reply Process::exchange(const Request& request, int fd) const {
   return reply;
 }
 
-Reply Process::ask(const Request& request, int fd) {
-  Reply reply = exchange(request, fd);
-  while (reply.result == kWantsFile) {
+Reply Process::grant(const Reply& wish) {
+  if (wish.result == kWantsFile) {
     const Descriptor file(
-        open(find_on_search_path({reply.log, strnlen(reply.log, kMaxText)}).c_str(), O_RDONLY | O_CLOEXEC));
-    reply =
-        exchange({.action = Action::kLoad, .bytes = static_cast<uint32_t>(lseek(file.get(), 0, SEEK_END))},
-                 file.get());
+        open(find_on_search_path({wish.log, strnlen(wish.log, kMaxText)}).c_str(), O_RDONLY | O_CLOEXEC));
+    return exchange({.action = Action::kLoad, .bytes = static_cast<uint32_t>(lseek(file.get(), 0, SEEK_END))},
+                    file.get());
   }
+  try {
+    wish.result == kWantsJunk ? vtcm_.fill_with_junk() : matrix_unit_.run(vtcm_.queue());
+  } catch (...) {
+    kill(pid_, SIGKILL);
+    throw;
+  }
+  return exchange({.action = Action::kResume}, -1);
+}
+
+Reply Process::ask(const Request& request, int fd) {
+  constexpr uint64_t kCyclesOfMultiply = 8;
+  constexpr uint64_t kCyclesOfStore = 20;
+  matrix_unit_.begin_call(request.pose);
+  Reply reply = exchange(request, fd);
+  while (reply.result == kWantsFile || reply.result == kWantsMatrixUnit || reply.result == kWantsJunk)
+    reply = grant(reply);
   if (reply.result != 0) throw Failure(reply.result, reply.log);
+  reply.counts.matrix_multiplies = matrix_unit_.multiplies();
+  reply.counts.matrix_stores = matrix_unit_.stores();
+  reply.counts.issue_cycles +=
+      kCyclesOfMultiply * matrix_unit_.multiplies() + kCyclesOfStore * matrix_unit_.stores();
   return reply;
 }
 

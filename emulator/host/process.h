@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include "host/matrix_unit.h"
 #include "host/system.h"
+#include "host/vtcm.h"
 #include "wire.h"
 
 namespace fastrpc_emulator {
@@ -26,7 +28,10 @@ class Process {
  private:
   bool send(const void* message, size_t bytes, int fd) const;
   Reply exchange(const Request& request, int fd) const;
+  Reply grant(const Reply& wish);
 
+  Vtcm vtcm_;
+  MatrixUnit matrix_unit_;
   Descriptor channel_;
   Descriptor lifeline_;
   pid_t pid_ = -1;

@@ -88,21 +88,21 @@ void* allocate_zeroed(size_t count, size_t bytes) {
 
 uint32_t address_of_loading_function(const char* name) {
   Exports exports{name};
-  exports.offer("dlopen", open_library);
-  exports.offer("dlsym", find_symbol);
-  exports.offer("dlclose", close_library);
-  exports.offer("dlerror", last_error);
+  exports.offer<open_library>("dlopen");
+  exports.offer<find_symbol>("dlsym");
+  exports.offer<close_library>("dlclose");
+  exports.offer<last_error>("dlerror");
   return exports.address;
 }
 
 uint32_t address_of_c_function(const char* name) {
   Exports exports{name};
-  exports.offer("malloc", allocate);
-  exports.offer("calloc", allocate_zeroed);
-  exports.offer("__wrap_calloc", allocate_zeroed);
-  exports.offer("free", release);
-  exports.offer("__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes", memcpy);
-#define OFFER(function) exports.offer(#function, function)
+  exports.offer<allocate>("malloc");
+  exports.offer<allocate_zeroed>("calloc");
+  exports.offer<allocate_zeroed>("__wrap_calloc");
+  exports.offer<release>("free");
+  exports.offer<memcpy>("__hexagon_memcpy_likely_aligned_min32bytes_mult8bytes");
+#define OFFER(function) exports.offer<function>(#function)
   OFFER(memmove);
   OFFER(memcmp);
   OFFER(strlen);

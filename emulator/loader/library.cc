@@ -2,6 +2,7 @@
 
 #include "loader/dynamic_loading.h"
 #include "loader/imports.h"
+#include "loader/patches.h"
 #include "loader/threads.h"
 
 namespace fastrpc_emulator {
@@ -12,11 +13,15 @@ struct FileHeader {
   uint8_t width, byte_order, identity[10];
   uint16_t type, machine;
   uint32_t version, entry, segments_offset, sections_offset, flags;
-  uint16_t header_bytes, segment_bytes, segment_count;
+  uint16_t header_bytes, segment_bytes, segment_count, section_bytes, section_count;
 };
 
 struct Segment {
   uint32_t type, offset, address, physical_address, file_bytes, memory_bytes, flags, alignment;
+};
+
+struct Section {
+  uint32_t name, type, flags, address, offset, bytes, link, info, alignment, entry_bytes;
 };
 
 struct DynamicEntry {
@@ -53,6 +58,7 @@ enum RelocationType : uint8_t { kGlobalData = 33, kJumpSlot = 34, kRelative = 35
 
 constexpr uint32_t kDevicePage = 4096;
 constexpr uint32_t kMaxImageBytes = 1U << 28;
+constexpr uint32_t kStubBytes = 4U << 20;
 
 // What an image's dynamic section leads to.
 class Tables {
@@ -90,8 +96,11 @@ class Library : Tables {
 
   Reply load() {
     const bool is_loaded = check_header() && check_segments() && map() && check_dynamic() &&
-                           relocate(kRelocations, kRelocationBytes) && relocate(kPlt, kPltBytes);
-    if (!is_loaded && made_.base != nullptr) unmap(made_.base, made_.bytes);
+                           relocate(kRelocations, kRelocationBytes) && relocate(kPlt, kPltBytes) && patch();
+    if (made_.base == nullptr) return reply_;
+    uint8_t* end = reinterpret_cast<uint8_t*>(stubs_.end);
+    made_.bytes = is_loaded ? whole_pages(reinterpret_cast<uint8_t*>(stubs_.next) - made_.base) : 0;
+    unmap(made_.base + made_.bytes, end - made_.base - made_.bytes);
     return reply_;
   }
 
@@ -154,10 +163,11 @@ class Library : Tables {
                 "the library must have a code, a data and a dynamic segment");
   }
 
-  // QEMU's pages may be larger than the device's, so the segments are copied.
+  // QEMU's pages may be larger than the device's, so the segments are copied. Room for stubs follows them.
   bool map() {
-    made_.base = map_private(made_.bytes, kReadWriteExecute);
+    made_.base = map_private(whole_pages(made_.bytes) + kStubBytes, kReadWriteExecute);
     if (!need(made_.base != nullptr, "there is no memory for the library")) return false;
+    stubs_ = {at<uint32_t>(whole_pages(made_.bytes)), at<uint32_t>(whole_pages(made_.bytes) + kStubBytes)};
     for (uint32_t i = 0; i < header().segment_count; ++i) {
       const Segment& part = segment(i);
       if (part.type == kLoad)
@@ -214,11 +224,32 @@ class Library : Tables {
     return true;
   }
 
+  // The code segment holds constants too, so only the section headers tell where the instructions are.
+  bool patch() {
+    constexpr uint32_t kInstructions = 4;
+    if (!need(in_file(header().sections_offset, header().section_count * sizeof(Section)),
+              "the file is cut short")) {
+      return false;
+    }
+    for (uint32_t i = 0; i < header().section_count; ++i) {
+      const Section& section = reinterpret_cast<const Section*>(file_ + header().sections_offset)[i];
+      if ((section.flags & kInstructions) == 0) continue;
+      if (!need(uint64_t{section.address} + section.bytes <= data_address_,
+                "the library has instructions outside its code segment") ||
+          !need(patch_matrix_packets(at<uint32_t>(section.address), section.bytes / 4, stubs_),
+                "the library is too large for the emulator to patch its HMX instructions")) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   const uint8_t* file_;
   uint32_t file_bytes_;
   bool is_skel_;
   Image& made_;
   uint32_t data_address_ = 0;
+  StubSpace stubs_{};
   Reply reply_{};
 };
 

@@ -34,13 +34,14 @@ int32_t call(Call number, uint32_t a = 0, uint32_t b = 0, uint32_t c = 0, uint32
 
 uint32_t word(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-uint8_t* map(uint32_t bytes, int protection, uint32_t flags, int fd) {
-  const int32_t result = call(kMmap2, 0, bytes, protection, flags, fd);
+uint8_t* map(uint32_t bytes, int protection, uint32_t flags, int fd, const void* address = nullptr) {
+  const int32_t result = call(kMmap2, word(address), bytes, protection, flags, fd);
   return result < 0 && result > -4096 ? nullptr : reinterpret_cast<uint8_t*>(result);
 }
 
 constexpr uint32_t kShared = 0x01;
 constexpr uint32_t kPrivate = 0x02;
+constexpr uint32_t kFixed = 0x10;
 constexpr uint32_t kAnonymous = 0x20;
 
 }  // namespace
@@ -67,6 +68,9 @@ uint8_t* map_private(uint32_t bytes, int protection) {
   return map(bytes, protection, kPrivate | kAnonymous, -1);
 }
 uint8_t* map_shared(int fd, uint32_t bytes) { return map(bytes, kReadWrite, kShared, fd); }
+uint8_t* map_shared_at(uint8_t* address, int fd, uint32_t bytes) {
+  return map(bytes, kReadWrite, kShared | kFixed, fd, address);
+}
 const uint8_t* map_read_only(int fd, uint32_t bytes) { return map(bytes, 1, kPrivate, fd); }
 void unmap(const void* address, uint32_t bytes) { call(kMunmap, word(address), bytes); }
 void protect(void* address, uint32_t bytes, int protection) {
@@ -88,6 +92,15 @@ bool receive(void* message, uint32_t bytes, int& fd) {
 }
 
 void send(const Reply& reply) { call(kWrite, kChannelFd, word(&reply), sizeof(reply)); }
+
+void ask_host(uint32_t wish) {
+  Reply reply;  // The host reads only its result, and clearing the rest under QEMU takes long.
+  reply.result = wish;
+  send(reply);
+  Request request;
+  int no_fd = -1;
+  if (!receive(&request, sizeof(request), no_fd)) exit_process();
+}
 
 void wait_for_close(int fd) {
   char byte = 0;

@@ -18,6 +18,7 @@ inline uint32_t whole_pages(uint32_t bytes) { return (bytes + page_bytes - 1) & 
 // These give null on failure.
 uint8_t* map_private(uint32_t bytes, int protection);
 uint8_t* map_shared(int fd, uint32_t bytes);
+uint8_t* map_shared_at(uint8_t* address, int fd, uint32_t bytes);
 const uint8_t* map_read_only(int fd, uint32_t bytes);
 
 void unmap(const void* address, uint32_t bytes);
@@ -27,6 +28,8 @@ void close_fd(int fd);
 // False at the end of the stream. `fd` gets the descriptor sent along, or -1.
 bool receive(void* message, uint32_t bytes, int& fd);
 void send(const Reply& reply);
+// Returns when the host has done what one of the kWants numbers asks.
+void ask_host(uint32_t wish);
 void wait_for_close(int fd);
 
 void futex_wait(const uint32_t* word, uint32_t expected);

@@ -3,6 +3,7 @@
 #include "loader/library.h"
 #include "loader/mapped_fds.h"
 #include "loader/power.h"
+#include "loader/resources.h"
 #include "loader/threads.h"
 #include "loader/trouble.h"
 
@@ -15,6 +16,7 @@ union Argument {
 };
 
 Reply invoke(const Request& request) {
+  constexpr uint64_t kCyclesOfPacket = 2;
   using Entry = int(uint64_t handle, uint32_t scalars, Argument* arguments);
   const uint32_t buffers = input_buffers(request.scalars) + output_buffers(request.scalars);
   Argument arguments[kMaxBuffers + 1];
@@ -24,15 +26,19 @@ Reply invoke(const Request& request) {
   arguments[buffers].handle = closes ? request.handle : 0;
 
   due_trouble = request.trouble;
+  pose = request.pose;
   take_packets();
   const int result =
       reinterpret_cast<Entry*>(request.address)(closes ? 0 : request.handle, request.scalars, arguments);
+  finish_matrix_work();
   const PacketCounts packets = take_packets();
   make_trouble(false);
   make_trouble(true);
   return {.handle = arguments[buffers].handle,
           .packets = packets.total,
           .busiest_thread_packets = packets.busiest,
+          .counts = {.joins = packets.joins, .issue_cycles = kCyclesOfPacket * packets.busiest_by_stretch},
+          .matrix_state = take_matrix_state(),
           .result = static_cast<uint32_t>(result),
           .vote = last_vote()};
 }
@@ -73,6 +79,8 @@ Reply answer(const Request& request, int fd) {
       return load(request, fd);
     case Action::kInvoke:
       return invoke(request);
+    case Action::kResume:
+      break;
   }
   return {.result = kOnDsp + kUnsupported};
 }
@@ -102,8 +110,8 @@ uint32_t find_page_bytes(const uint32_t* stack) {
 extern "C" [[noreturn]] void loader_main(const uint32_t* stack) {
   page_bytes = find_page_bytes(stack);
   forbid_core_dumps();
-  int no_fd = -1;
-  if (receive(&device, sizeof(device), no_fd) &&
+  int vtcm_fd = -1;
+  if (receive(&device, sizeof(device), vtcm_fd) && map_vtcm(vtcm_fd) &&
       create_thread(serve, nullptr, device.stack_bytes, device.priority) != 0) {
     wait_for_close(kLifelineFd);
   }

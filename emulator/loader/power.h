@@ -8,5 +8,6 @@ namespace fastrpc_emulator {
 // HAP_power_set.
 int power_set(const void* client, const uint8_t* request);
 Vote last_vote();
+bool is_matrix_unit_powered();
 
 }  // namespace fastrpc_emulator

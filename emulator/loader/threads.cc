@@ -1,11 +1,14 @@
 #include "loader/threads.h"
 
+#include "loader/stretches.h"
+
 namespace fastrpc_emulator {
 namespace {
 
 constexpr uint32_t kMaxThreads = 64;
 
 struct Thread {
+  ThreadHead head;
   bool in_use;
   bool asleep;  // Then `packets` is up to date.
   bool holds_hvx;
@@ -15,32 +18,25 @@ struct Thread {
   void* argument;
   uint8_t* mapping;
   uint32_t mapping_bytes;
-  uint32_t packet_mark;
   uint32_t vector_mark;
   uint64_t packets;  // Since they were last taken.
+  Share share;
 };
 
 Thread threads[kMaxThreads];
 uint32_t hvx_units_taken = 0;
+bool has_woken_workers = false;  // Since the last join.
+uint64_t joins = 0;
 
-// QEMU's own counters for the calling thread. The assembler has no names for c20 and c22.
-uint32_t packet_counter() {
-  register uint32_t r0 asm("r0");
-  asm volatile(".word 0x6a14c000" : "=r"(r0));
-  return r0;
-}
-
+// QEMU's count of vector instructions, c22.
 uint32_t vector_counter() {
   register uint32_t r0 asm("r0");
   asm volatile(".word 0x6a16c000" : "=r"(r0));
   return r0;
 }
 
-Thread& self() {
-  Thread* thread = nullptr;
-  asm volatile("%0 = ugp" : "=r"(thread));
-  return *thread;
-}
+Thread& self() { return reinterpret_cast<Thread&>(thread_head()); }
+bool is_caller(const Thread& thread) { return &thread == threads; }
 
 void check_hvx_use(Thread& thread) {
   const uint32_t now = vector_counter();
@@ -50,26 +46,43 @@ void check_hvx_use(Thread& thread) {
   thread.vector_mark = now;
 }
 
-void settle(Thread& thread) {
-  const uint32_t now = packet_counter();
-  thread.packets += now - thread.packet_mark;
-  thread.packet_mark = now;
-  check_hvx_use(thread);
-}
+// Counts a thread's packets so far, and leaves out those that it executes while this lives. So the counts are
+// the same whether or not a wait has to sleep.
+class Pause {
+ public:
+  [[gnu::always_inline]] Pause() { settle(packet_counter()); }
+  [[gnu::always_inline]] ~Pause() { self().head.packet_mark = packet_counter(); }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
 
-void sleep_while(const uint32_t* word, uint32_t value) {
+  void sleep_while(const uint32_t* word, uint32_t value) const {
+    __atomic_store_n(&thread.asleep, true, __ATOMIC_SEQ_CST);
+    futex_wait(word, value);
+    __atomic_store_n(&thread.asleep, false, __ATOMIC_SEQ_CST);
+  }
+
   Thread& thread = self();
-  settle(thread);
-  __atomic_store_n(&thread.asleep, true, __ATOMIC_SEQ_CST);
-  futex_wait(word, value);
-  __atomic_store_n(&thread.asleep, false, __ATOMIC_SEQ_CST);
+
+ private:
+  void settle(uint32_t now) {
+    thread.packets += now - thread.head.packet_mark;
+    thread.share.add(now - thread.head.packet_mark);
+    check_hvx_use(thread);
+  }
+};
+
+// What the caller has done alone must not hide behind the work of a thread that it starts or joins.
+uint32_t stretch_from_here() {
+  const Pause pause;
+  if (is_caller(pause.thread) && !has_woken_workers) pause.thread.share.move_to(begin_stretch());
+  return pause.thread.share.stretch;
 }
 
 void start(void* slot) {
-  asm volatile("ugp = %0" : : "r"(slot));
-  Thread& thread = self();
+  asm volatile("ugp = %0" : : "r"(slot) : "memory");
+  Thread& thread = *static_cast<Thread*>(slot);
   // A new thread inherits its parent's counters.
-  thread.packet_mark = packet_counter();
+  thread.head.packet_mark = packet_counter();
   thread.vector_mark = vector_counter();
   thread.entry(thread.argument);
   crash("a thread returned without qurt_thread_exit");
@@ -84,6 +97,8 @@ Thread* find(uint32_t id) {
 constinit Device device{};
 
 uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_bytes, uint32_t priority) {
+  // The first to be made is the caller, and its maker has no record.
+  const uint32_t stretch = threads[0].in_use ? stretch_from_here() : 0;
   for (Thread& thread : threads) {
     if (__atomic_exchange_n(&thread.in_use, true, __ATOMIC_SEQ_CST)) continue;
     thread = {.in_use = true,
@@ -91,7 +106,8 @@ uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_byte
               .entry = entry,
               .argument = argument,
               .mapping_bytes = page_bytes + whole_pages(stack_bytes),
-              .packets = thread.packets};
+              .packets = thread.packets,
+              .share = {stretch}};
     thread.mapping = map_private(thread.mapping_bytes, kReadWrite);
     if (thread.mapping != nullptr) {
       protect(thread.mapping, page_bytes, kNoAccess);
@@ -107,15 +123,17 @@ uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_byte
 }
 
 void end_this_thread() {
-  settle(self());
-  __atomic_store_n(&self().asleep, true, __ATOMIC_SEQ_CST);
+  const Pause pause;
+  __atomic_store_n(&pause.thread.asleep, true, __ATOMIC_SEQ_CST);
   exit_thread();
 }
 
 bool join_thread(uint32_t id) {
   Thread* thread = find(id);
   if (thread == nullptr) return false;
-  while (__atomic_load_n(&thread->alive, __ATOMIC_SEQ_CST) != 0) sleep_while(&thread->alive, 1);
+  stretch_from_here();
+  const Pause pause;
+  while (__atomic_load_n(&thread->alive, __ATOMIC_SEQ_CST) != 0) pause.sleep_while(&thread->alive, 1);
   unmap(thread->mapping, thread->mapping_bytes);
   __atomic_store_n(&thread->in_use, false, __ATOMIC_SEQ_CST);
   return true;
@@ -130,21 +148,28 @@ int set_thread_priority(uint32_t id, uint16_t priority) {
   return 0;
 }
 
-void semaphore_down(uint32_t* count) {
+void semaphore_down(Semaphore& semaphore) {
+  const Pause pause;
   while (true) {
-    uint32_t seen = __atomic_load_n(count, __ATOMIC_SEQ_CST);
+    uint32_t seen = __atomic_load_n(&semaphore.count, __ATOMIC_SEQ_CST);
     if (seen == 0) {
-      sleep_while(count, 0);
-    } else if (__atomic_compare_exchange_n(count, &seen, seen - 1, false, __ATOMIC_SEQ_CST,
+      pause.sleep_while(&semaphore.count, 0);
+    } else if (__atomic_compare_exchange_n(&semaphore.count, &seen, seen - 1, false, __ATOMIC_SEQ_CST,
                                            __ATOMIC_SEQ_CST)) {
-      return;
+      break;
     }
   }
+  if (!is_caller(pause.thread)) return pause.thread.share.move_to(semaphore.stretch);
+  pause.thread.share.move_to(begin_stretch());
+  has_woken_workers = false;
+  ++joins;
 }
 
-void semaphore_add(uint32_t* count, uint32_t amount) {
-  __atomic_add_fetch(count, amount, __ATOMIC_SEQ_CST);
-  futex_wake(count, amount);
+void semaphore_add(Semaphore& semaphore, uint32_t amount) {
+  semaphore.stretch = stretch_from_here();
+  if (is_caller(self())) has_woken_workers = true;
+  __atomic_add_fetch(&semaphore.count, amount, __ATOMIC_SEQ_CST);
+  futex_wake(&semaphore.count, amount);
 }
 
 bool lock_hvx() {
@@ -154,7 +179,7 @@ bool lock_hvx() {
   while (true) {
     uint32_t seen = __atomic_load_n(&hvx_units_taken, __ATOMIC_SEQ_CST);
     if (seen == device.hvx_units) {
-      sleep_while(&hvx_units_taken, seen);
+      Pause().sleep_while(&hvx_units_taken, seen);
     } else if (__atomic_compare_exchange_n(&hvx_units_taken, &seen, seen + 1, false, __ATOMIC_SEQ_CST,
                                            __ATOMIC_SEQ_CST)) {
       return thread.holds_hvx = true;
@@ -175,8 +200,8 @@ bool unlock_hvx() {
 PacketCounts take_packets() {
   // A thread that never sleeps is given up on after this many naps.
   constexpr uint32_t kPatience = 20'000;
-  Thread& caller = self();
-  settle(caller);
+  const Pause pause;
+  Thread& caller = pause.thread;
   PacketCounts counts{};
   for (Thread& thread : threads) {
     for (uint32_t naps = 0; naps < kPatience && thread.in_use && &thread != &caller; ++naps) {
@@ -187,7 +212,11 @@ PacketCounts take_packets() {
     if (thread.packets > counts.busiest) counts.busiest = thread.packets;
     thread.packets = 0;
   }
-  caller.packet_mark = packet_counter();
+  counts.busiest_by_stretch = take_stretches();
+  counts.joins = joins;
+  joins = 0;
+  has_woken_workers = false;
+  caller.share.move_to(begin_stretch());
   return counts;
 }
 

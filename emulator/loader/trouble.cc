@@ -3,6 +3,7 @@
 namespace fastrpc_emulator {
 
 constinit Trouble due_trouble = Trouble::kNone;
+constinit Pose pose = Pose::kWorking;
 
 void make_trouble(bool has_worked) {
   if (due_trouble == Trouble::kCrash && has_worked) crash("a crash was injected");

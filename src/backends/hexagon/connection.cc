@@ -180,6 +180,12 @@ dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const Remot
   if (rpc_.is_emulated()) {
     cost.dsp_packets += static_cast<int64_t>(rpc_.last_packets());
     cost.dsp_busiest_thread_packets += static_cast<int64_t>(rpc_.last_busiest_thread_packets());
+    EmulatedCounts counts{};
+    rpc_.last_counts(&counts);
+    cost.dsp_matrix_multiplies += static_cast<int64_t>(counts.matrix_multiplies);
+    cost.dsp_matrix_stores += static_cast<int64_t>(counts.matrix_stores);
+    cost.dsp_joins += static_cast<int64_t>(counts.joins);
+    cost.dsp_issue_cycles += static_cast<int64_t>(counts.issue_cycles);
   }
   return reply;
 }

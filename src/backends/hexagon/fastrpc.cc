@@ -83,6 +83,8 @@ FastRpc FastRpc::open() {
   bind(rpc.register_buffer, "remote_register_buf", false);
   bind(rpc.last_packets, "fastrpc_emulator_last_packets", false);
   bind(rpc.last_busiest_thread_packets, "fastrpc_emulator_last_busiest_thread_packets", rpc.is_emulated());
+  bind(rpc.last_counts, "fastrpc_emulator_last_counts", rpc.is_emulated());
+  bind(rpc.last_matrix_state, "fastrpc_emulator_last_matrix_state", rpc.is_emulated());
   bind(rpc.last_log, "fastrpc_emulator_last_log", false);
   bind(rpc.emulate_sync, "fastrpc_emulator_sync", false);
   if (!rpc.is_emulated() && use().is_inherited()) {

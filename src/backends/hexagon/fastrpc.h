@@ -16,6 +16,23 @@ struct RemoteBuffer {
   size_t bytes;
 };
 
+// What the emulator counted in a call, beside packets.
+struct EmulatedCounts {
+  uint64_t matrix_multiplies;
+  uint64_t matrix_stores;
+  uint64_t joins;
+  uint64_t issue_cycles;
+};
+
+// What the emulator saw a call try, and leave behind.
+struct EmulatedMatrixState {
+  uint32_t acquisitions;  // Of the matrix unit, granted or not.
+  bool is_powered;
+  bool holds_unit;
+  bool is_locked;
+  bool holds_vtcm;
+};
+
 struct FastRpc {
   static constexpr int kComputeDomain = 3;
   static constexpr uint32_t kRaisedOnDsp = 0x80000400;  // Added to a result.
@@ -59,6 +76,8 @@ struct FastRpc {
   // Null on a device.
   uint64_t (*last_packets)();
   uint64_t (*last_busiest_thread_packets)();
+  void (*last_counts)(EmulatedCounts* counts);
+  void (*last_matrix_state)(EmulatedMatrixState* state);
   const char* (*last_log)();
   void (*emulate_sync)(int fd, int ends);
 };
