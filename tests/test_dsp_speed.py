@@ -16,8 +16,8 @@ LAYERS = {
     "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 140_504),
     "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 50_900),
     "softmax": ("Softmax", [200, 1000], None, {}, 165_161),
-    "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 58_573),
-    "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 153_424),
+    "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 52_551),
+    "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 54_688),
     "GELU": ("Gelu", [197, 768], None, {}, 15_308),
 }
 
@@ -27,10 +27,10 @@ WIDE_LAYERS = {
     "3x3": 973_636,
     "pointwise": 154_934,
     "depthwise": 220_479,
-    "softmax": 239_724,
-    "transpose": 152_712,
-    "LayerNorm": 155_788,
-    "GELU": 36_458,
+    "softmax": 138_301,
+    "transpose": 104_305,
+    "LayerNorm": 59_040,
+    "GELU": 29_349,
 }
 CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
     (name, 16, packets) for name, packets in WIDE_LAYERS.items()
@@ -74,7 +74,7 @@ def test_a_16_bit_swish_and_its_channel_factors_are_one_cheap_command(staffa):
     nodes = staffa.json("bench", model, "--runtime", "dsp", "--runs", 1)["nodes"]
     each = {node["op"]: node.get("packets", 0) / np.prod(shape) for node in nodes}
     assert each["Conv"] < 0.45
-    assert each["Swish"] < 0.28
+    assert each["Swish"] < 0.21
     assert each["Mul"] < 0.04, "all that is left of it is the copy to the output"
 
 

@@ -1,27 +1,14 @@
 // Functions of wide codes, and factors for their channels. See `src/ops/curve.h` for the arithmetic.
-#include "kernels/hvx.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 namespace {
-
-// 128 wide codes, in order.
-struct Halves {
-  static Halves of(VectorPair pair) { return {Q6_V_lo_W(pair), Q6_V_hi_W(pair)}; }
-
-  Halves map(const auto& function) const { return {function(first), function(second)}; }
-  Halves zip(const Halves& other, const auto& function) const {
-    return {function(first, other.first), function(second, other.second)};
-  }
-
-  Vector first;
-  Vector second;
-};
 
 // Without `kFine`, it leaves out the steps that only a wide result needs.
 template <bool kFine, bool kRises>
 class Polynomials {
  public:
-  Polynomials(const Curve& curve, const Worker& worker)
+  Polynomials(const Curve& curve, const Vector* segments)
       : first_(Q6_Vh_vsplat_R(curve.first)),
         last_(Q6_Vh_vsplat_R(curve.last)),
         stretch_(Q6_R_combine_RlRl(curve.stretch, curve.stretch)),
@@ -29,7 +16,7 @@ class Polynomials {
         fraction_bits_(curve.fraction_bits),
         slope_bits_(curve.slope_bits) {
 #pragma unroll
-    for (uint32_t i = 0; i < Curve::kTables; ++i) tables_[i] = worker.at<Vector>(curve.segments)[i];
+    for (uint32_t i = 0; i < Curve::kTables; ++i) tables_[i] = Q6_Vh_vdeal_Vh(segments[i]);
   }
 
   [[gnu::always_inline]] Halves operator()(const Halves& codes) const {
@@ -39,11 +26,12 @@ class Polynomials {
     const VectorPair positions[] = {position(codes.first), position(codes.second)};
     const auto segment = [](VectorPair own) { return Q6_Vh_vround_VwVw_sat(Q6_V_hi_W(own), Q6_V_lo_W(own)); };
     const auto place = [](VectorPair own) { return Q6_Vh_vshuffe_VhVh(Q6_V_hi_W(own), Q6_V_lo_W(own)); };
-    const Vector segments = Q6_Vb_vshuffe_VbVb(segment(positions[1]), segment(positions[0]));
+    const Vector indices = Q6_Vb_vshuffe_VbVb(segment(positions[1]), segment(positions[0]));
     const Halves t{place(positions[0]), place(positions[1])};
+    // Looking up low and high bytes apart leaves the shifter free, which `vlut16` does not.
     const auto entries = [&](uint32_t table) {
-      return Halves::of(Q6_Wh_vlut16or_WhVbVhI(Q6_Wh_vlut16_VbVhI(segments, tables_[table], 0), segments,
-                                               tables_[table], 1));
+      return Halves::of(Q6_Wb_vshuffoe_VbVb(Q6_Vb_vlut32_VbVbR_nomatch(indices, tables_[table], 2),
+                                            Q6_Vb_vlut32_VbVbI(indices, tables_[table], 0)));
     };
     const auto times_t = [&](const Halves& sum) {
       return sum.zip(t, [](Vector a, Vector b) { return Q6_Vh_vmpy_VhVh_s1_rnd_sat(a, b); });
@@ -73,24 +61,18 @@ class Polynomials {
   int32_t slope_bits_;
 };
 
-class ByteLimits {
- public:
-  explicit ByteLimits(const OutputCodes& codes)
-      : low_(Q6_Vb_vsplat_R(codes.low)), high_(Q6_Vb_vsplat_R(codes.high)) {}
-  Vector operator()(Vector codes) const { return Q6_Vub_vmin_VubVub(Q6_Vub_vmax_VubVub(codes, low_), high_); }
-
- private:
-  Vector low_;
-  Vector high_;
-};
+// The DSP divides in software, and most periods are powers of two.
+uint32_t remainder_of(uint32_t count, uint32_t period) {
+  return (period & (period - 1)) == 0 ? count & (period - 1) : count % period;
+}
 
 // Each call takes the next 128 codes.
 class ChannelScaler {
  public:
-  ChannelScaler(const Curve& curve, const Worker& worker, uint32_t first_vector)
-      : begin_(worker.at<Vector>(curve.factors)),
+  ChannelScaler(const Curve& curve, const Vector* factors, uint32_t first_vector)
+      : begin_(factors),
         end_(begin_ + curve.period * Curve::kFactorVectors),
-        next_(begin_ + first_vector % curve.period * Curve::kFactorVectors),
+        next_(begin_ + first_vector * Curve::kFactorVectors),
         shift_(curve.least_shift) {}
 
   [[gnu::always_inline]] Vector operator()(const Halves& codes) {
@@ -113,93 +95,62 @@ class ChannelScaler {
   int32_t shift_;
 };
 
-// One worker's part.
-struct Run {
-  const uint8_t* input;
-  uint8_t* output;
-  uint32_t count;
-  uint32_t first_vector;
-};
-
-// `function` gives wide codes, and `finish` turns those into one vector of bytes, or into Halves.
-[[gnu::always_inline]] inline void transform(const Run run, const auto& function, auto finish) {
-  constexpr bool kWide = sizeof(finish(Halves{})) > kVectorBytes;
-  const uint8_t* __restrict input = run.input;
-  uint8_t* __restrict output = run.output;
-  const auto read = [&] {
-    const Halves codes{load(input), load(input + kVectorBytes)};
-    input += 2 * kVectorBytes;
-    return codes;
-  };
-  const auto write = [&](const auto& result, const auto& put) {
+template <bool kPlain, bool kRises, bool kWide>
+[[gnu::noinline]] void bend(uint8_t* __restrict output, const uint8_t* __restrict input, uint32_t count,
+                            const Curve& curve, const Vector* segments) {
+  const Polynomials<kWide, kRises> polynomials(curve, segments);
+  transform_one<kPlain, true>(output, input, count, curve.codes, [&](const Halves& codes) {
+    const Halves values = polynomials(codes);
     if constexpr (kWide) {
-      put(output, result.first, 0);
-      put(output + kVectorBytes, result.second, kVectorBytes);
+      return values;
     } else {
-      put(output, result, 0);
+      return Q6_Vb_vpacko_VhVh(values.second, values.first);
     }
-    output += sizeof(result);
-  };
-  const auto whole = [](uint8_t* to, Vector bytes, uint32_t) { store(to, bytes); };
-  // A vector is finished during the next one's multiplies.
-  Halves done = function(read());
-  uint32_t left = run.count;
-#pragma clang loop unroll(disable)
-  for (; left > kVectorBytes; left -= kVectorBytes) {
-    const Halves next = function(read());
-    write(finish(done), whole);
-    done = next;
-  }
-  write(finish(done), [bytes = kWide ? 2 * left : left](uint8_t* to, Vector own, uint32_t before) {
-    if (bytes > before) store_first(to, own, bytes - before);
   });
 }
 
-template <bool kRises>
-[[gnu::noinline]] void run_narrow(const Curve& curve, const Worker& worker, const Run& run) {
-  transform(run, Polynomials<false, kRises>(curve, worker),
-            [limits = ByteLimits(curve.codes)](const Halves& values) {
-              return limits(Q6_Vb_vpacko_VhVh(values.second, values.first));
-            });
+template <bool kPlain, bool kRises>
+[[gnu::noinline]] void bend_and_scale(uint8_t* __restrict output, const uint8_t* __restrict input,
+                                      uint32_t count, const Curve& curve, const Vector* segments,
+                                      const Vector* __restrict factors, uint32_t first_vector) {
+  ChannelScaler scaler(curve, factors, first_vector);
+  const Polynomials<true, kRises> polynomials(curve, segments);
+  transform_one<kPlain, true>(output, input, count, {.high = UINT8_MAX},
+                              [&](const Halves& codes) { return scaler(polynomials(codes)); });
 }
 
-template <bool kRises>
-[[gnu::noinline]] void run_wide(const Curve& curve, const Worker& worker, const Run& run) {
-  transform(
-      run, Polynomials<true, kRises>(curve, worker),
-      [low = Q6_Vh_vsplat_R(curve.codes.low), high = Q6_Vh_vsplat_R(curve.codes.high)](const Halves& values) {
-        return values.map([&](Vector own) { return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(own, low), high); });
-      });
-}
-
-template <bool kRises>
-[[gnu::noinline]] void run_scaled(const Curve& curve, const Worker& worker, const Run& run) {
-  transform(run, Polynomials<true, kRises>(curve, worker), ChannelScaler(curve, worker, run.first_vector));
-}
-
-[[gnu::noinline]] void run_only_scaled(const Curve& curve, const Worker& worker, const Run& run) {
-  ChannelScaler scaler(curve, worker, run.first_vector);
-  transform(
-      run, [](const Halves& codes) { return codes; },
-      [&, limits = ByteLimits(curve.codes)](const Halves& codes) { return limits(scaler(codes)); });
-}
-
-template <bool kRises>
-auto kernel_for(const Curve& curve) {
-  if (curve.period != 0) return curve.bends != 0 ? run_scaled<kRises> : run_only_scaled;
-  return curve.codes.is_wide != 0 ? run_wide<kRises> : run_narrow<kRises>;
+template <bool kPlain>
+[[gnu::noinline]] void scale(uint8_t* __restrict output, const uint8_t* __restrict input, uint32_t count,
+                             const Curve& curve, const Vector* __restrict factors, uint32_t first_vector) {
+  transform_one<kPlain, true>(output, input, count, curve.codes, ChannelScaler(curve, factors, first_vector));
 }
 
 }  // namespace
 
 void run(const Curve& curve, const Worker& worker) {
-  const Share vectors = worker.share(vectors_for(curve.count));
-  if (vectors.begin == vectors.end) return;
-  const uint32_t begin = vectors.begin * kVectorBytes;
-  (curve.slope != 0 ? kernel_for<true>(curve) : kernel_for<false>(curve))(
-      curve, worker,
-      {worker.at(curve.input) + 2 * begin, worker.at(curve.output) + begin * code_bytes(curve.codes.is_wide),
-       least(vectors.end * kVectorBytes, curve.count) - begin, vectors.begin});
+  const bool is_wide = curve.codes.is_wide != 0;
+  const Part part(worker, curve.count);
+  uint8_t* const output = part.of(curve.output, is_wide);
+  const uint8_t* const input = part.of(curve.input, 1);
+  const bool is_plain = are_aligned(output, input) && !has_limits(curve.codes, is_wide);
+  const bool rises = curve.slope != 0;
+  if (curve.period == 0) {
+    return with_flags(
+        [&]<bool... kFlags> {
+          bend<kFlags...>(output, input, part.count, curve, worker.at<Vector>(curve.segments));
+        },
+        is_plain, rises, is_wide);
+  }
+  const Vector* const factors = worker.at<Vector>(curve.factors);
+  const uint32_t first_vector = remainder_of(part.begin / kVectorBytes, curve.period);
+  if (curve.bends == 0)
+    return (is_plain ? scale<true> : scale<false>)(output, input, part.count, curve, factors, first_vector);
+  with_flags(
+      [&]<bool... kFlags> {
+        bend_and_scale<kFlags...>(output, input, part.count, curve, worker.at<Vector>(curve.segments),
+                                  factors, first_vector);
+      },
+      is_plain, rises);
 }
 
 // Only VTCM can be gathered from, and a program may not get it, so scalar loads do this.

@@ -1,83 +1,109 @@
 // Tables, sums and products, alone or as a convolution's epilogue.
 #include "kernels/requantize.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 namespace {
 
-// `rows` runs of `width` bytes. The output may be `a` itself.
+// `rows` runs of `width` bytes, of which each has at most one vector if there are several.
 struct Runs {
-  // This worker's part of one run.
-  static Runs shared(const Worker& worker, Ref output, Ref a, Ref b, uint32_t count) {
-    const Share vectors = worker.share(vectors_for(count));
-    const uint32_t begin = least(vectors.begin * kVectorBytes, count);
-    return {worker.at(output) + begin, worker.at(a) + begin, worker.at(b) + begin,
-            least(vectors.end * kVectorBytes, count) - begin};
-  }
-
-  uint8_t* output;
-  const uint8_t* a;
-  const uint8_t* b;
   uint32_t width;
   uint32_t rows = 1;
   uint32_t pitch = 0;
   uint32_t b_pitch = 0;
 };
 
-// Takes `count` vectors that lie the steps apart, two at a time, so that one hides the other's waits.
-template <typename V>
-[[gnu::always_inline]] inline void combine_vectors(const Runs& runs, uint32_t count, uint32_t step,
-                                                   uint32_t b_step, const auto& combine) {
-  const auto result = [&](uint32_t i) {
-    return combine(V::read(runs.a + i * step), V::read(runs.b + i * b_step));
-  };
-  uint32_t i = 0;
-  for (; i + 2 <= count; i += 2) {
-    const Vector first = result(i);
-    const Vector second = result(i + 1);
-    V::write(runs.output + i * step, first);
-    V::write(runs.output + (i + 1) * step, second);
-  }
-  if (i < count) V::write(runs.output + i * step, result(i));
+bool is_plain(const uint8_t* output, const uint8_t* a, const uint8_t* b, const Runs& runs) {
+  return runs.rows == 1 && are_aligned(output, a, b);
 }
 
-struct Aligned {
-  static Vector read(const uint8_t* at) { return *reinterpret_cast<const Vector*>(at); }
-  static void write(uint8_t* at, Vector bytes) { *reinterpret_cast<Vector*>(at) = bytes; }
-};
-
-struct Unaligned {
-  static Vector read(const uint8_t* at) { return load(at); }
-  static void write(uint8_t* at, Vector bytes) { store(at, bytes); }
-};
-
-// Several runs have at most one vector each.
-[[gnu::always_inline]] inline void combine_runs(const Runs runs, const auto& combine) {
-  const bool is_one_run = runs.rows == 1;
+// As `transform`. The output may be `a` itself in spite of `__restrict`, since each result depends on the
+// only load of the bytes that it replaces.
+template <bool kPlain>
+[[gnu::always_inline]] inline void combine_runs(uint8_t* output, const uint8_t* a, const uint8_t* b,
+                                                const Runs runs, const auto& combine) {
+  using Own = Way<kPlain>;
+  const bool is_one_run = kPlain || runs.rows == 1;
   const uint32_t count =
       is_one_run ? runs.width / kVectorBytes : (runs.width == kVectorBytes ? runs.rows : 0);
   const uint32_t step = is_one_run ? kVectorBytes : runs.pitch;
   const uint32_t b_step = is_one_run ? kVectorBytes : runs.b_pitch;
-  if (are_aligned(runs.output, runs.a, runs.b, step, b_step)) {
-    combine_vectors<Aligned>(runs, count, step, b_step, combine);
-  } else {
-    combine_vectors<Unaligned>(runs, count, step, b_step, combine);
-  }
+#pragma clang loop unroll_count(kPlain ? 2 : 1)
+  for (uint32_t left = count; left > 0; --left, output += step, a += step, b += b_step)
+    Own::write(output, combine(Own::template read<false>(a), Own::template read<false>(b)));
   const uint32_t rest = runs.width % kVectorBytes;
-  for (uint32_t i = count; rest > 0 && i < count + runs.rows; ++i) {
-    store_prefix(runs.output + i * step, combine(load(runs.a + i * step), load(runs.b + i * b_step)), rest);
+  for (uint32_t i = 0; rest > 0 && i < (kPlain ? 1 : runs.rows); ++i)
+    store_prefix(output + i * step, combine(load(a + i * step), load(b + i * b_step)), rest);
+}
+
+template <bool kPlain>
+[[gnu::noinline]] void look_up_in(uint8_t* __restrict output, const uint8_t* __restrict input,
+                                  const Runs& runs, const Vector* entries) {
+  combine_runs<kPlain>(output, input, input, runs,
+                       [table = ByteTable(entries)](Vector codes, Vector) { return table(codes); });
+}
+
+void look_up_runs(uint8_t* output, const uint8_t* input, const Runs& runs, const Vector* entries) {
+  (is_plain(output, input, input, runs) ? look_up_in<true> : look_up_in<false>)(output, input, runs, entries);
+}
+
+// A sum in 16-bit lanes, for multipliers that are not negative and a shift of 8 to 15. The codes are
+// multiplied by the low and by the high bytes of the multipliers. The low products matter only by what they
+// carry.
+struct SplitSum {
+  static bool suits(const Sum& sum) {
+    return (sum.a_multiplier | sum.b_multiplier) >= 0 && sum.shift >> 3 == 1;
   }
+
+  explicit SplitSum(const Sum& sum) {
+    // With signed low bytes, the two products span less than 2^16 - 255. `lift` makes their sum positive.
+    const int32_t a_low = static_cast<int8_t>(sum.a_multiplier);
+    const int32_t b_low = static_cast<int8_t>(sum.b_multiplier);
+    const int32_t deepest = -UINT8_MAX * ((a_low < 0 ? a_low : 0) + (b_low < 0 ? b_low : 0));
+    const auto both = [](int32_t a, int32_t b) {
+      const int32_t pair = (a & UINT8_MAX) | b << 8;
+      return Q6_R_combine_RlRl(pair, pair);
+    };
+    lows = both(a_low, b_low);
+    highs = both((sum.a_multiplier - a_low) >> 8, (sum.b_multiplier - b_low) >> 8);
+    lift = deepest + ((sum.offset - deepest) & UINT8_MAX);
+    offset = (sum.offset - deepest) >> 8;
+  }
+
+  int32_t lows;
+  int32_t highs;
+  int32_t lift;
+  int32_t offset;  // What is left of it, in units of 256.
+};
+
+template <bool kPlain, bool kRaises>
+[[gnu::noinline]] void add_in_halves(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
+                                     const uint8_t* __restrict b_codes, const Runs& runs, const Sum& given) {
+  const Sum sum = given;
+  const SplitSum split(sum);
+  const Vector lift = Q6_Vh_vsplat_R(split.lift);
+  const Vector offset = Q6_Vh_vsplat_R(Q6_R_satuh_R(kRaises ? split.offset : -split.offset));
+  const auto carry = [&](Vector low) { return Q6_Vb_vshuffo_VbVb(Q6_V_vzero(), Q6_Vh_vadd_VhVh(low, lift)); };
+  const auto moved = [&](Vector own) {
+    return kRaises ? Q6_Vuh_vadd_VuhVuh_sat(own, offset) : Q6_Vuh_vsub_VuhVuh_sat(own, offset);
+  };
+  combine_runs<kPlain>(output, a_codes, b_codes, runs, [&](Vector a, Vector b) {
+    const VectorPair codes = Q6_W_vcombine_VV(b, a);
+    const VectorPair lows = Q6_Wh_vmpa_WubRb(codes, split.lows);
+    const VectorPair sums = Q6_Wh_vmpaacc_WhWubRub(
+        Q6_W_vcombine_VV(carry(Q6_V_hi_W(lows)), carry(Q6_V_lo_W(lows))), codes, split.highs);
+    return Way<kPlain>::limit(
+        Q6_Vub_vasr_VuhVuhR_sat(moved(Q6_V_hi_W(sums)), moved(Q6_V_lo_W(sums)), sum.shift - 8), sum.codes);
+  });
 }
 
-[[gnu::noinline]] void look_up_runs(const Runs& runs, const Vector* entries) {
-  combine_runs(runs, [table = ByteTable(entries)](Vector codes, Vector) { return table(codes); });
-}
-
-[[gnu::noinline]] void add_runs(const Runs& runs, const Sum& given) {
+[[gnu::noinline]] void add_in_words(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
+                                    const uint8_t* __restrict b_codes, const Runs& runs, const Sum& given) {
   const Sum sum = given;
   const CodePacker packer(sum.codes);
   const Vector offset = Q6_V_vsplat_R(sum.offset);
   const int32_t multipliers = Q6_R_combine_RlRl(sum.b_multiplier, sum.a_multiplier);
-  combine_runs(runs, [&](Vector a, Vector b) {
+  combine_runs<false>(output, a_codes, b_codes, runs, [&](Vector a, Vector b) {
     // A word holds one code of each operand, and one `vdmpy` multiplies and adds both.
     const VectorPair wide_a = Q6_Wuh_vzxt_Vub(a);
     const VectorPair wide_b = Q6_Wuh_vzxt_Vub(b);
@@ -89,6 +115,12 @@ struct Unaligned {
     return packer.interleaved(
         {steps(Q6_V_lo_W(even)), steps(Q6_V_lo_W(odd)), steps(Q6_V_hi_W(even)), steps(Q6_V_hi_W(odd))});
   });
+}
+
+void add_runs(uint8_t* output, const uint8_t* a, const uint8_t* b, const Runs& runs, const Sum& sum) {
+  if (!SplitSum::suits(sum)) return add_in_words(output, a, b, runs, sum);
+  with_flags([&]<bool... kFlags> { add_in_halves<kFlags...>(output, a, b, runs, sum); },
+             is_plain(output, a, b, runs) && !has_limits(sum.codes, false), SplitSum(sum).offset > 0);
 }
 
 // The codes for the products of two sets of 16-bit steps.
@@ -103,21 +135,22 @@ Vector product_codes(VectorPair a, VectorPair b, const Rescale& factor, const Co
 void run_epilogue(const Epilogue& epilogue, const Worker& worker, uint8_t* codes, uint32_t offset,
                   uint32_t width, uint32_t rows, uint32_t pitch, uint32_t residual_pitch) {
   if (epilogue.looks_up != 0) {
-    look_up_runs({codes, codes, codes, width, rows, pitch, pitch}, worker.at<Vector>(epilogue.table));
+    look_up_runs(codes, codes, {width, rows, pitch, pitch}, worker.at<Vector>(epilogue.table));
   }
   if (epilogue.adds != 0) {
-    add_runs({codes, codes, worker.at(epilogue.residual) + offset, width, rows, pitch, residual_pitch},
+    add_runs(codes, codes, worker.at(epilogue.residual) + offset, {width, rows, pitch, residual_pitch},
              epilogue.sum);
   }
 }
 
 void run(const Add& add, const Worker& worker) {
-  add_runs(Runs::shared(worker, add.output, add.a, add.b, add.count), add.sum);
+  const Part part(worker, add.count);
+  add_runs(part.of(add.output), part.of(add.a), part.of(add.b), {part.count}, add.sum);
 }
 
 void run(const Lookup& lookup, const Worker& worker) {
-  look_up_runs(Runs::shared(worker, lookup.output, lookup.input, lookup.input, lookup.count),
-               worker.at<Vector>(lookup.table));
+  const Part part(worker, lookup.count);
+  look_up_runs(part.of(lookup.output), part.of(lookup.input), {part.count}, worker.at<Vector>(lookup.table));
 }
 
 void run(const Multiply& given, const Worker& worker) {
@@ -126,15 +159,16 @@ void run(const Multiply& given, const Worker& worker) {
   const Vector a_zero = Q6_Vb_vsplat_R(multiply.a_zero_point);
   const Vector b_zero = Q6_Vb_vsplat_R(multiply.b_zero_point);
   const VectorPair ones = Q6_W_vcombine_VV(Q6_Vh_vsplat_R(1), Q6_Vh_vsplat_R(1));
-  combine_runs(Runs::shared(worker, multiply.output, multiply.a, multiply.b, multiply.count),
-               [&](Vector a, Vector b) -> Vector {
-                 const VectorPair steps = Q6_Wh_vsub_VubVub(a, a_zero);
-                 const Vector products =
-                     product_codes(steps, Q6_Wh_vsub_VubVub(b, b_zero), multiply.rescale, packer);
-                 if (multiply.keeps_positive == 0) return products;
-                 return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VubVub(a, a_zero),
-                                      product_codes(steps, ones, multiply.positive, packer), products);
-               });
+  const Part part(worker, multiply.count);
+  combine_runs<false>(part.of(multiply.output), part.of(multiply.a), part.of(multiply.b), {part.count},
+                      [&](Vector a, Vector b) -> Vector {
+                        const VectorPair steps = Q6_Wh_vsub_VubVub(a, a_zero);
+                        const Vector products =
+                            product_codes(steps, Q6_Wh_vsub_VubVub(b, b_zero), multiply.rescale, packer);
+                        if (multiply.keeps_positive == 0) return products;
+                        return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VubVub(a, a_zero),
+                                             product_codes(steps, ones, multiply.positive, packer), products);
+                      });
 }
 
 }  // namespace staffa::dsp

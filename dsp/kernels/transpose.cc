@@ -1,35 +1,65 @@
-// Transposes bytes in tiles. Interleaving the two halves of a tile rotates the bits of every byte's place by
-// one, so k such passes turn 2^k rows of 128 into 128 rows of 2^k. Dealing does the reverse.
+// Transposes elements of one or two bytes in tiles. Interleaving the two halves of a tile rotates the bits of
+// every element's place by one, so k such passes turn 2^k rows of a vector each into rows of 2^k. Dealing
+// does the reverse.
 #include "kernels/run_copier.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 namespace {
 
 uint32_t power_of_two_for(uint32_t count) {
   uint32_t power = 2;
-  while (power < least(count, kVectorBytes)) power *= 2;
+  while (power < count) power *= 2;
   return power;
 }
 
-template <bool kDeals>
-void shuffle(const Vector* __restrict from, Vector* __restrict to, uint32_t half) {
-  for (uint32_t i = 0; i < half; ++i) {
-    const VectorPair pair = kDeals ? Q6_W_vdeal_VVR(from[2 * i + 1], from[2 * i], -1)
-                                   : Q6_W_vshuff_VVR(from[half + i], from[i], -1);
-    to[kDeals ? i : 2 * i] = Q6_V_lo_W(pair);
-    to[kDeals ? half + i : 2 * i + 1] = Q6_V_hi_W(pair);
+// One pass for 2 `kParts`, and two at once for 4. Each part has `count` vectors.
+template <bool kDeals, uint32_t kParts>
+[[gnu::noinline]] void shuffle(const Vector* __restrict from, Vector* __restrict to, uint32_t count,
+                               uint32_t size) {
+  const auto mix = [control = -static_cast<int32_t>(size)](Vector a, Vector b) {
+    return Halves::of(kDeals ? Q6_W_vdeal_VVR(b, a, control) : Q6_W_vshuff_VVR(b, a, control));
+  };
+#pragma clang loop unroll(disable)
+  for (uint32_t i = 0; i < count; ++i) {
+    const auto read = [&](uint32_t part) { return from[kDeals ? kParts * i + part : part * count + i]; };
+    const auto write = [&](uint32_t first, uint32_t second, const Halves& mixed) {
+      to[kDeals ? first * count + i : kParts * i + first] = mixed.first;
+      to[kDeals ? second * count + i : kParts * i + second] = mixed.second;
+    };
+    if constexpr (kParts == 2) {
+      write(0, 1, mix(read(0), read(1)));
+    } else {
+      // Dealing reads neighbours, and writes vectors that lie half a tile apart.
+      constexpr uint32_t kPartner = kDeals ? 1 : 2;
+      constexpr uint32_t kOther = 3 - kPartner;
+      const Halves a = mix(read(0), read(kPartner));
+      const Halves b = mix(read(kOther), read(3));
+      write(0, kOther, mix(a.first, b.first));
+      write(kPartner, 3, mix(a.second, b.second));
+    }
   }
 }
 
 // Returns the buffer that holds the result.
-const uint8_t* turn(Vector* tile, Vector* spare, uint32_t vectors, bool deals) {
-  for (uint32_t done = 1; done < vectors; done *= 2) {
-    (deals ? shuffle<true> : shuffle<false>)(tile, spare, vectors / 2);
+const uint8_t* turn(Vector* tile, Vector* spare, uint32_t vectors, uint32_t size, bool deals) {
+  for (uint32_t done = 1; done < vectors; done *= 4) {
+    if (2 * done == vectors) {
+      (deals ? shuffle<true, 2> : shuffle<false, 2>)(tile, spare, vectors / 2, size);
+    } else {
+      (deals ? shuffle<true, 4> : shuffle<false, 4>)(tile, spare, vectors / 4, size);
+    }
     Vector* result = spare;
     spare = tile;
     tile = result;
   }
   return reinterpret_cast<const uint8_t*>(tile);
+}
+
+// What a RunCopier does with masks, where each run is a whole vector.
+[[gnu::noinline]] void drain_vectors(uint8_t* __restrict to, const uint8_t* __restrict from, uint32_t count,
+                                     uint32_t stride) {
+  for (uint32_t i = 0; i < count; ++i) store(to + i * stride, reinterpret_cast<const Vector*>(from)[i]);
 }
 
 }  // namespace
@@ -38,25 +68,28 @@ void transpose(const Copy& copy, const Worker& worker) {
   constexpr uint32_t kOuterAxes = Copy::kAxes - 2;
   const Copy::Axis columns = copy.axes[kOuterAxes];
   const Copy::Axis rows = copy.axes[kOuterAxes + 1];
-  // The tile is 128 along the longer side.
+  const uint32_t size = copy.run;
+  const uint32_t lanes = size == 1 ? kVectorBytes : kHalfLanes;
+  // The tile is a vector long on the longer side.
   const bool deals = columns.size < rows.size;
-  const uint32_t vectors = power_of_two_for(deals ? columns.size : rows.size);
-  const uint32_t tile_rows = deals ? kVectorBytes : vectors;
-  const uint32_t tile_columns = deals ? vectors : kVectorBytes;
-  const uint32_t down = (rows.size + tile_rows - 1) / tile_rows;
-  const uint32_t across = (columns.size + tile_columns - 1) / tile_columns;
+  const uint32_t vectors = power_of_two_for(least(deals ? columns.size : rows.size, lanes));
+  const uint32_t tile_rows = deals ? lanes : vectors;
+  const uint32_t tile_columns = deals ? vectors : lanes;
+  const uint32_t down = (rows.size + tile_rows - 1) >> __builtin_ctz(tile_rows);
+  const uint32_t across = (columns.size + tile_columns - 1) >> __builtin_ctz(tile_columns);
   uint32_t tiles = down * across;
   for (uint32_t a = 0; a < kOuterAxes; ++a) tiles *= copy.axes[a].size;
 
   Vector* tile = worker.at<Vector>(copy.tiles + worker.index * Copy::kTileMemory);
-  const RunCopier fill_whole(least(tile_columns, columns.size), rows.input_stride, tile_columns);
-  const RunCopier drain_whole(least(tile_rows, rows.size), tile_rows, columns.output_stride);
+  const RunCopier fill_whole(least(tile_columns, columns.size) * size, rows.input_stride,
+                             tile_columns * size);
+  const RunCopier drain_whole(least(tile_rows, rows.size) * size, tile_rows * size, columns.output_stride);
   const Share share = worker.share(tiles);
   for (uint32_t index = share.begin; index < share.end; ++index) {
     const uint32_t column = index % across * tile_columns;
     const uint32_t row = index / across % down * tile_rows;
-    const uint8_t* input = worker.at(copy.input) + row * rows.input_stride + column;
-    uint8_t* output = worker.at(copy.output) + column * columns.output_stride + row;
+    const uint8_t* input = worker.at(copy.input) + row * rows.input_stride + column * size;
+    uint8_t* output = worker.at(copy.output) + column * columns.output_stride + row * size;
     for (uint32_t a = kOuterAxes, rest = index / across / down; a-- > 0 && rest > 0;
          rest /= copy.axes[a].size) {
       input += rest % copy.axes[a].size * copy.axes[a].input_stride;
@@ -66,11 +99,13 @@ void transpose(const Copy& copy, const Worker& worker) {
     const uint32_t height = least(tile_rows, rows.size - row);
     const uint32_t width = least(tile_columns, columns.size - column);
     fill_whole(reinterpret_cast<uint8_t*>(tile), input, height);
-    const uint8_t* turned = turn(tile, tile + kVectorBytes + 1, vectors, deals);
-    if (height == least(tile_rows, rows.size)) {
+    const uint8_t* turned = turn(tile, tile + kVectorBytes + 1, vectors, size, deals);
+    if (height == lanes) {
+      drain_vectors(output, turned, width, columns.output_stride);
+    } else if (height == least(tile_rows, rows.size)) {
       drain_whole(output, turned, width);
     } else {
-      RunCopier(height, tile_rows, columns.output_stride)(output, turned, width);
+      RunCopier(height * size, tile_rows * size, columns.output_stride)(output, turned, width);
     }
   }
 }

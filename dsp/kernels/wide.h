@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/requantize.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 
@@ -53,9 +54,11 @@ class CodeWriter {
 
   // Writes a chunk at place `at`. It stays within `room` codes, and may spoil those that follow the chunk.
   void write(uint32_t at, const Words& steps, uint32_t room) const {
-    store_first(output_ + (at << int{is_wide_}),
-                finish(Q6_Vuh_vasr_VwVwR_sat(centre(steps.odd), centre(steps.even), 0)),
-                room << int{is_wide_});
+    write_codes(at, Q6_Vuh_vasr_VwVwR_sat(centre(steps.odd), centre(steps.even), 0), room);
+  }
+  // The same for 16-bit lanes that hold the zero point already.
+  void write_codes(uint32_t at, Vector halves, uint32_t room) const {
+    store_first(output_ + (at << int{is_wide_}), finish(halves), room << int{is_wide_});
   }
 
   // The bytes to store for two vectors of steps that follow each other.
@@ -63,10 +66,12 @@ class CodeWriter {
     return finish(Q6_Vuh_vpack_VwVw_sat(centre(second), centre(first)));
   }
 
+  Vector limit(Vector halves) const { return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(halves, low_), high_); }
+
  private:
   Vector centre(Vector steps) const { return Q6_Vw_vadd_VwVw_sat(steps, zero_point_); }
   Vector finish(Vector halves) const {
-    halves = Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(halves, low_), high_);
+    halves = limit(halves);
     return Q6_V_vmux_QVV(Q6_Q_vand_VR(Q6_V_vsplat_R(-1), is_wide_ ? -1 : 0), halves,
                          Q6_Vb_vpacke_VhVh(halves, halves));
   }
@@ -77,6 +82,18 @@ class CodeWriter {
   uint8_t* output_;
   bool is_wide_;
 };
+
+// The codes for two chunks of words, which have `shift` more bits, up to 15.
+template <bool kWide>
+auto narrowed(const Words& first, const Words& second, int32_t shift) {
+  if constexpr (kWide) {
+    return Halves{Q6_Vuh_vasr_VwVwR_sat(first.odd, first.even, shift),
+                  Q6_Vuh_vasr_VwVwR_sat(second.odd, second.even, shift)};
+  } else {
+    return Q6_Vub_vpack_VhVh_sat(Q6_Vh_vasr_VwVwR_sat(second.odd, second.even, shift),
+                                 Q6_Vh_vasr_VwVwR_sat(first.odd, first.even, shift));
+  }
+}
 
 // One Rescale for all lanes.
 class Rescaler {

@@ -36,95 +36,103 @@ namespace {
   if (room > kHalfLanes) store_first(to + kVectorBytes, Q6_V_hi_W(joined), 2 * room - kVectorBytes);
 }
 
-[[gnu::noinline]] void look_up_bytes(const WideLookup& lookup, const Worker& worker) {
-  const uint8_t* __restrict input = worker.at(lookup.input.codes);
-  uint8_t* __restrict output = worker.at(lookup.output);
-  const ByteTable low_bytes(worker.at<Vector>(lookup.knots));
-  const ByteTable high_bytes(worker.at<Vector>(lookup.knots) + 2);
-  for_each_vector(worker, lookup.count, [&](uint32_t at, uint32_t room) {
-    const Vector codes = load(input + at);
-    store_joined(output + 2 * at, low_bytes(codes), high_bytes(codes), room);
+template <bool kPlain>
+[[gnu::noinline]] void look_up_bytes(uint8_t* __restrict output, const uint8_t* __restrict input,
+                                     uint32_t count, const Vector* entries) {
+  const ByteTable low_bytes(entries);
+  const ByteTable high_bytes(entries + 2);
+  transform_one<kPlain, false>(output, input, count, {.high = UINT16_MAX}, [&](Vector codes) {
+    return Halves::of(Q6_W_vshuff_VVR(high_bytes(codes), low_bytes(codes), -1));
   });
 }
 
-// Both inputs and the output are wide. The rounding and the zero point are added as one term.
-[[gnu::noinline]] void add_wide(const WideAdd& given, const Worker& worker) {
-  const WideAdd add = given;
-  const uint8_t* __restrict a = worker.at(add.a.codes);
-  const uint8_t* __restrict b = worker.at(add.b.codes);
-  uint8_t* __restrict output = worker.at(add.output);
-  const Vector offset = Q6_V_vsplat_R(((2 * add.codes.zero_point + 1) << (add.shift & 15)) >> 1);
-  const auto terms = [](const uint8_t* codes, int32_t zero_point, int32_t multiplier) {
-    return Words::of(Q6_Ww_vsub_VuhVuh(load(codes), Q6_Vh_vsplat_R(zero_point))).map([&](Vector steps) {
-      return multiply_q31(Q6_Vw_vasl_VwR(steps, WideAdd::kInputShift), Q6_V_vsplat_R(multiplier));
+// (codes * (highs * 2^16 + lows) + carry) >> 16, in two multiplies. Only `highs` is signed.
+[[gnu::always_inline]] inline Words high_products(Vector codes, Vector highs, Vector lows,
+                                                  const auto& add_carry) {
+  const Words low = Words::of(Q6_Wuw_vmpy_VuhVuh(codes, lows)).map([&](Vector own) {
+    return Q6_Vh_vshuffo_VhVh(Q6_V_vzero(), add_carry(own));
+  });
+  return Words::of(Q6_Ww_vmpyacc_WwVhVuh(Q6_W_vcombine_VV(low.odd, low.even), highs, codes));
+}
+
+// One operand's part of a WideAdd: (steps * multiplier + 2^16) >> 17, plus `offset`.
+class AddedTerm {
+ public:
+  AddedTerm(int32_t zero_point, int32_t multiplier, int32_t offset)
+      : highs_(Q6_Vh_vsplat_R(multiplier >> 16)), lows_(Q6_Vh_vsplat_R(multiplier)) {
+    static_assert(WideAdd::kInputShift == 14);
+    const int64_t constant = (1 << 16) - int64_t{zero_point} * multiplier;
+    carry_ = Q6_V_vsplat_R(static_cast<uint16_t>(constant));
+    doubled_offset_ = Q6_V_vsplat_R(static_cast<int32_t>((constant >> 16) + 2 * int64_t{offset}));
+  }
+
+  [[gnu::always_inline]] Words operator()(Vector codes) const {
+    return high_products(codes, highs_, lows_, [&](Vector low) { return Q6_Vw_vadd_VwVw(low, carry_); })
+        .map([&](Vector own) { return Q6_Vw_vavg_VwVw(own, doubled_offset_); });
+  }
+
+ private:
+  Vector highs_;
+  Vector lows_;
+  Vector carry_;
+  Vector doubled_offset_;
+};
+
+template <bool kPlain, bool kWideA, bool kWideB, bool kWide>
+[[gnu::noinline]] void add_codes(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
+                                 const uint8_t* __restrict b_codes, uint32_t count, const WideAdd& add) {
+  const int32_t shift = add.shift & 15;
+  // The rounding and the output's zero point go with `a`, whose multiplier is positive, and leaves room for
+  // them.
+  const AddedTerm a_term(add.a.zero_point, add.a_multiplier, ((2 * add.codes.zero_point + 1) << shift) >> 1);
+  const AddedTerm b_term(add.b.zero_point, add.b_multiplier, 0);
+  const auto sum = [&](Vector a, Vector b) {
+    return a_term(a).zip(b_term(b), [](Vector x, Vector y) { return Q6_Vw_vadd_VwVw_sat(x, y); });
+  };
+  transform<kPlain, kWideA, kWideB>(
+      output, a_codes, b_codes, count, add.codes, [&](const auto& a, const auto& b) {
+        return narrowed<kWide>(sum(as_halves(a).first, as_halves(b).first),
+                               sum(as_halves(a).second, as_halves(b).second), shift);
+      });
+}
+
+// Shifts of 31 bits in all give the product, and of 30 its half.
+Vector product_of(Vector a_steps, Vector b_steps, bool is_a_wide, bool is_b_wide) {
+  return multiply_q31(Q6_Vw_vasl_VwR(a_steps, is_a_wide ? 15 : 16),
+                      Q6_Vw_vasl_VwR(b_steps, is_a_wide && !is_b_wide ? 16 : 15));
+}
+
+// A plain product by a factor below one, which needs no shift.
+template <bool kWideA, bool kWideB, bool kWide>
+[[gnu::noinline]] void multiply_codes(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
+                                      const uint8_t* __restrict b_codes, uint32_t count,
+                                      const WideMultiply& given) {
+  const WideMultiply multiply = given;
+  const auto steps = [](Vector codes, const Operand& operand) {
+    return Words::of(Q6_Ww_vsub_VuhVuh(codes, Q6_Vh_vsplat_R(operand.zero_point)));
+  };
+  const auto product = [&](Vector a, Vector b) {
+    return steps(a, multiply.a).zip(steps(b, multiply.b), [&](Vector x, Vector y) {
+      return Q6_Vw_vadd_VwVw_sat(
+          multiply_q31(product_of(x, y, kWideA, kWideB), Q6_V_vsplat_R(multiply.rescale.multiplier)),
+          Q6_V_vsplat_R(multiply.codes.zero_point));
     });
   };
-  const auto codes_at = [&](uint32_t byte) {
-    const Words sums = terms(a + byte, add.a.zero_point, add.a_multiplier)
-                           .zip(terms(b + byte, add.b.zero_point, add.b_multiplier), [&](Vector x, Vector y) {
-                             return Q6_Vw_vadd_VwVw_sat(Q6_Vw_vadd_VwVw(x, offset), y);
-                           });
-    const Vector codes = Q6_Vuh_vasr_VwVwR_sat(sums.odd, sums.even, add.shift);
-    return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, Q6_Vh_vsplat_R(add.codes.low)),
-                              Q6_Vh_vsplat_R(add.codes.high));
-  };
-  for_each_vector(worker, add.count, [&](uint32_t at, uint32_t room) {
-    const Vector first = codes_at(2 * at);
-    const Vector second = codes_at(2 * at + kVectorBytes);
-    store_first(output + 2 * at, first, 2 * room);
-    if (room > kHalfLanes) store_first(output + 2 * at + kVectorBytes, second, 2 * room - kVectorBytes);
-  });
-}
-
-}  // namespace
-
-void run(const Planes& planes, const Worker& worker) {
-  const uint32_t count = planes.count;
-  const uint8_t* __restrict input = worker.at(planes.input);
-  uint8_t* __restrict output = worker.at(planes.output);
-  const auto split = [&](uint32_t at, uint32_t room) {
-    const VectorPair dealt = Q6_W_vdeal_VVR(load(input + 2 * at + kVectorBytes), load(input + 2 * at), -1);
-    store_first(output + at, Q6_V_lo_W(dealt), room);
-    store_first(output + count + at, Q6_V_hi_W(dealt), room);
-  };
-  const auto join = [&](uint32_t at, uint32_t room) {
-    store_joined(output + 2 * at, load(input + at), load(input + count + at), room);
-  };
-  planes.joins != 0 ? for_each_vector(worker, count, join) : for_each_vector(worker, count, split);
-}
-
-void run(const WideAdd& add, const Worker& worker) {
-  if (add.a.is_wide != 0 && add.b.is_wide != 0 && add.codes.is_wide != 0) return add_wide(add, worker);
-  const auto terms_of = [&](const Operand& operand, int32_t multiplier) {
-    return [codes = CodesIn::of(operand, worker), zero_points = Q6_Vh_vsplat_R(operand.zero_point),
-            multipliers = Q6_V_vsplat_R(multiplier)](uint32_t at) {
-      return (codes + at).steps(zero_points).map([&](Vector steps) {
-        return multiply_q31(Q6_Vw_vasl_VwR(steps, WideAdd::kInputShift), multipliers);
-      });
-    };
-  };
-  const auto a = terms_of(add.a, add.a_multiplier);
-  const auto b = terms_of(add.b, add.b_multiplier);
-  for_each_chunk(
-      worker, add.count, CodeWriter(worker.at(add.output), add.codes), [&, shift = add.shift](uint32_t at) {
-        return a(at).zip(b(at),
-                         [&](Vector x, Vector y) { return rounded_shift(Q6_Vw_vadd_VwVw(x, y), shift); });
+  transform<true, kWideA, kWideB>(
+      output, a_codes, b_codes, count, multiply.codes, [&](const auto& a, const auto& b) {
+        return narrowed<kWide>(product(as_halves(a).first, as_halves(b).first),
+                               product(as_halves(a).second, as_halves(b).second), 0);
       });
 }
 
-void run(const WideMultiply& multiply, const Worker& worker) {
+[[gnu::noinline]] void multiply_chunks(const WideMultiply& multiply, const Worker& worker) {
   const CodesIn a = CodesIn::of(multiply.a, worker);
   const CodesIn b = CodesIn::of(multiply.b, worker);
   const Vector a_zero = Q6_Vh_vsplat_R(multiply.a.zero_point);
   const Vector b_zero = Q6_Vh_vsplat_R(multiply.b.zero_point);
   const Rescaler rescaled(multiply.rescale);
   const Rescaler positive(multiply.positive);
-  // Shifts of 31 bits in all give the product, and of 30 its half.
-  const int32_t a_shift = a.is_wide ? 15 : 16;
-  const int32_t b_shift = a.is_wide && !b.is_wide ? 16 : 15;
-  const auto product = [&](Vector x, Vector y) {
-    return rescaled(multiply_q31(Q6_Vw_vasl_VwR(x, a_shift), Q6_Vw_vasl_VwR(y, b_shift)));
-  };
+  const auto product = [&](Vector x, Vector y) { return rescaled(product_of(x, y, a.is_wide, b.is_wide)); };
   const auto write_all = [&](const auto& combine) {
     for_each_chunk(worker, multiply.count, CodeWriter(worker.at(multiply.output), multiply.codes),
                    [&](uint32_t at) { return (a + at).steps(a_zero).zip((b + at).steps(b_zero), combine); });
@@ -135,8 +143,46 @@ void run(const WideMultiply& multiply, const Worker& worker) {
   });
 }
 
-void run(const WideLookup& given, const Worker& worker) {
-  if (given.input.is_wide == 0) return look_up_bytes(given, worker);
+// A slope of zero goes with any shift.
+bool is_two_rays(const WideLookup& lookup) {
+  const auto& [below, above] = lookup.slopes;
+  return lookup.first == lookup.last &&
+         (below.shift == above.shift || below.multiplier == 0 || above.multiplier == 0);
+}
+
+// Two straight lines from one knot, as a change of encoding has. Each multiplies the distance from the knot.
+template <bool kPlain, bool kWide>
+[[gnu::noinline]] void follow_rays(uint8_t* __restrict output, const uint8_t* __restrict input,
+                                   uint32_t count, const WideLookup& lookup, const uint8_t* knots) {
+  const Rescale below = lookup.slopes[0];
+  const Rescale above = lookup.slopes[1];
+  const int32_t shift = (14 - (above.multiplier != 0 ? above.shift : below.shift)) & 15;
+  const Vector first = Q6_Vh_vsplat_R(lookup.first);
+  const Vector doubled_offset = Q6_V_vsplat_R((2 * (knots[0] | knots[256] << 8) + 1) << shift);
+  const auto fine = [&](Vector codes) {
+    const HVX_VectorPred is_above = Q6_Q_vcmp_gt_VuhVuh(codes, first);
+    const auto multipliers = [&](int32_t dropped) {
+      return Q6_V_vmux_QVV(is_above, Q6_Vh_vsplat_R(above.multiplier >> dropped),
+                           Q6_Vh_vsplat_R(-below.multiplier >> dropped));
+    };
+    const Words sums =
+        high_products(Q6_Vuh_vabsdiff_VuhVuh(codes, first), multipliers(16), multipliers(0), [](Vector low) {
+          return low;
+        }).map([&](Vector own) { return Q6_Vw_vavg_VwVw(own, doubled_offset); });
+    return Q6_Vuh_vasr_VwVwR_sat(sums.odd, sums.even, shift);
+  };
+  transform_one<kPlain, true>(output, input, count, lookup.codes, [&](const Halves& codes) {
+    if constexpr (kWide) {
+      return codes.map(fine);
+    } else {
+      const Halves rounded =
+          codes.map(fine).map([](Vector own) { return Q6_Vuh_vadd_VuhVuh_sat(own, Q6_Vh_vsplat_R(128)); });
+      return Q6_Vb_vpacko_VhVh(rounded.second, rounded.first);
+    }
+  });
+}
+
+[[gnu::noinline]] void follow_knots(const WideLookup& given, const Worker& worker) {
   const WideLookup lookup = given;
   const uint8_t* input = worker.at(lookup.input.codes);
   const ByteTable low_bytes(worker.at<Vector>(lookup.knots));
@@ -183,6 +229,66 @@ void run(const WideLookup& given, const Worker& worker) {
     return write_all([&](Vector, Vector inside) { return between(inside); });
   }
   write_all([&](Vector codes, Vector inside) { return with_slopes(codes, inside, between(inside)); });
+}
+
+}  // namespace
+
+void run(const Planes& planes, const Worker& worker) {
+  const uint32_t count = planes.count;
+  const uint8_t* __restrict input = worker.at(planes.input);
+  uint8_t* __restrict output = worker.at(planes.output);
+  const auto split = [&](uint32_t at, uint32_t room) {
+    const VectorPair dealt = Q6_W_vdeal_VVR(load(input + 2 * at + kVectorBytes), load(input + 2 * at), -1);
+    store_first(output + at, Q6_V_lo_W(dealt), room);
+    store_first(output + count + at, Q6_V_hi_W(dealt), room);
+  };
+  const auto join = [&](uint32_t at, uint32_t room) {
+    store_joined(output + 2 * at, load(input + at), load(input + count + at), room);
+  };
+  planes.joins != 0 ? for_each_vector(worker, count, join) : for_each_vector(worker, count, split);
+}
+
+void run(const WideAdd& add, const Worker& worker) {
+  const bool is_wide = add.codes.is_wide != 0;
+  const Part part(worker, add.count);
+  uint8_t* const output = part.of(add.output, is_wide);
+  const uint8_t* const a = part.of(add.a);
+  const uint8_t* const b = part.of(add.b);
+  with_flags([&]<bool... kFlags> { add_codes<kFlags...>(output, a, b, part.count, add); },
+             are_aligned(output, a, b) && !has_limits(add.codes, is_wide), add.a.is_wide != 0,
+             add.b.is_wide != 0, is_wide);
+}
+
+void run(const WideMultiply& multiply, const Worker& worker) {
+  const bool is_wide = multiply.codes.is_wide != 0;
+  if (multiply.keeps_positive != 0 || multiply.rescale.shift != 0 || has_limits(multiply.codes, is_wide) ||
+      !are_aligned(worker.at(multiply.output), worker.at(multiply.a.codes), worker.at(multiply.b.codes))) {
+    return multiply_chunks(multiply, worker);
+  }
+  const Part part(worker, multiply.count);
+  with_flags(
+      [&]<bool... kFlags> {
+        multiply_codes<kFlags...>(part.of(multiply.output, is_wide), part.of(multiply.a), part.of(multiply.b),
+                                  part.count, multiply);
+      },
+      multiply.a.is_wide != 0, multiply.b.is_wide != 0, is_wide);
+}
+
+void run(const WideLookup& lookup, const Worker& worker) {
+  if (lookup.input.is_wide != 0 && !is_two_rays(lookup)) return follow_knots(lookup, worker);
+  const bool is_wide = lookup.codes.is_wide != 0;
+  const Part part(worker, lookup.count);
+  uint8_t* const output = part.of(lookup.output, is_wide);
+  const uint8_t* const input = part.of(lookup.input);
+  const bool is_aligned = are_aligned(output, input);
+  if (lookup.input.is_wide == 0)
+    return (is_aligned ? look_up_bytes<true> : look_up_bytes<false>)(output, input, part.count,
+                                                                     worker.at<Vector>(lookup.knots));
+  with_flags(
+      [&]<bool... kFlags> {
+        follow_rays<kFlags...>(output, input, part.count, lookup, worker.at(lookup.knots));
+      },
+      is_aligned && !has_limits(lookup.codes, is_wide), is_wide);
 }
 
 }  // namespace staffa::dsp

@@ -9,8 +9,8 @@
 
 namespace staffa::dsp {
 
-// Copies runs of bytes over nested axes, outermost first. With `transposes`, runs are single bytes, the last
-// axis is dense in the output and the one before it in the input, and they are copied in tiles.
+// Copies runs of bytes over nested axes, outermost first. With `transposes`, runs have one or two bytes, the
+// last axis is dense in the output and the one before it in the input, and they are copied in tiles.
 struct Copy {
   static constexpr uint32_t kTileMemory = 2 * (kVectorBytes + 1) * kVectorBytes;
   static constexpr uint32_t kAxes = 6;

@@ -71,8 +71,8 @@ class FootprintTracer {
     writes(copy.output, output);
     if (copy.transposes == 0) return;
     const Copy::Axis& columns = copy.axes[Copy::kAxes - 2];
-    expect(copy.run == 1 && innermost.output_stride == 1 && columns.input_stride == 1 &&
-           columns.output_stride >= innermost.size);
+    expect(copy.run <= 2 && innermost.output_stride == copy.run && columns.input_stride == copy.run &&
+           columns.output_stride >= uint64_t{innermost.size} * copy.run);
     works_fast_in(copy.tiles, Size(Copy::kTileMemory) * workers_);
   }
 
@@ -248,13 +248,16 @@ class FootprintTracer {
 
   void trace(const WideSoftmax& softmax) {
     trace_wide_lines(softmax, softmax.across > 0 ? softmax.across : 1);
-    works_fast_in(softmax.powers, (softmax.across > 0 ? softmax.length : chunks_of(softmax.length)) *
-                                      (2 * kVectorBytes) * workers_);
+    expect(softmax.together <= WideSoftmax::kMostTogether);
+    const Size chunks = softmax.across > 0
+                            ? softmax.length
+                            : (chunks_of(softmax.length) + WideSoftmax::kExtraChunks) * softmax.together;
+    works_fast_in(softmax.powers, chunks * (2 * kVectorBytes) * workers_);
   }
 
   void trace(const LayerNorm& norm) {
     trace_wide_lines(norm);
-    reads(norm.terms, chunks_of(norm.length) * (4 * kVectorBytes), kVectorBytes);
+    reads(norm.terms, whole_vectors(norm.length) * 8, kVectorBytes);
   }
 
   void trace(const Softmax& softmax) {

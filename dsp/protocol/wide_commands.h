@@ -138,6 +138,8 @@ struct WholeLookup {
 struct WideSoftmax {
   static constexpr int32_t kFactorBits = 8;
   static constexpr uint32_t kTerms = 5;
+  static constexpr uint32_t kMostTogether = 32;
+  static constexpr uint32_t kExtraChunks = 2;
 
   Operand input;
   Ref output;
@@ -150,8 +152,11 @@ struct WideSoftmax {
   uint32_t numerator_low;
   uint32_t numerator_high;
   OutputCodes codes;
-  Ref powers;  // Working memory: for each worker, two vectors for each chunk of a line, or each code across.
+  // Working memory. Each worker has two vectors for each code across, or else for each chunk, and
+  // kExtraChunks more, of the lines that it takes `together`.
+  Ref powers;
   uint32_t across;
+  uint32_t together;
 };
 
 struct LayerNorm {
@@ -164,7 +169,7 @@ struct LayerNorm {
   uint32_t centres;  // Else the zero point stands for the mean.
   uint32_t epsilon_low;
   uint32_t epsilon_high;
-  Ref terms;  // For each chunk, two vectors of scales and two of biases.
+  Ref terms;  // For each chunk, two vectors of scales and two of biases, which hold the output's zero point.
   int32_t shift;
   OutputCodes codes;
 };

@@ -47,6 +47,10 @@ inline std::vector<Command> sound_commands() {
   transposing.copy.axes[5] = {140, 5, 1};
   transposing.copy.transposes = 1;
   transposing.copy.tiles = kFast;
+  Command transposing_pairs = transposing;
+  transposing_pairs.copy.run = 2;
+  transposing_pairs.copy.axes[4] = {5, 2, 132};
+  transposing_pairs.copy.axes[5] = {66, 10, 2};
   dsp::Conv wide_weights{
       planes, kConstants,    table,         end,           20, 40, wide, 2, 9, 0, 2, 16, {},
       kArena, kArena + 1024, kArena + 1536, kArena + 2048, 1};
@@ -90,7 +94,7 @@ inline std::vector<Command> sound_commands() {
       dsp::WideAdd{a, b, end, 350, 1, 1, 2, wide},
       dsp::WideMultiply{a, b, end, 350, {1, 0}, 1, {1, 1}, wide},
       dsp::WideLookup{a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide},
-      dsp::WideSoftmax{a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast},
+      dsp::WideSoftmax{a, end, 9, 70, 1, 1, 1, {}, 1, 1, wide, kFast, 0, 2},
       dsp::LayerNorm{a, end, 5, 70, 1, 1, 0, kConstants, 1, wide},
       dsp::Floats{kInput, end, 170, 1, 0, 1, 1, 0},
       dsp::Floats{end, kInput, 700, 0, 1, 1, 1, 0},
@@ -113,6 +117,8 @@ inline std::vector<Command> sound_commands() {
       dsp::Planes{kInput, end, 351, 1},
       dsp::Depthwise{windows, 1, 1, table, kConstants, table, end, wide, 3, 2, 1, {}, kFast, 1152, 2},
       dsp::MatMul{b, b, end, 1, 9, 131, 67, 0, {1, 0}, codes, kArena, kArena + 4096, kArena + 8192},
+      transposing_pairs,
+      dsp::Add{kInput, kConstants, end, 700, {9000, 20000, 5, 15, codes}},
       transposing,
   };
 }

@@ -369,6 +369,36 @@ Layer short_softmax(Random& random) {
                {{"axis", int64_t{1}}});
 }
 
+// Enough lines for several groups of them on each of the DSP's workers.
+Layer many_softmaxes(Random& random) {
+  return unary(random, "Softmax", {random.between(90, 150), random.among({65, 100, 128, 197})},
+               {{"axis", int64_t{1}}});
+}
+
+// Enough codes to fill the DSP's pipelined loops, with or without a partial vector.
+Shape long_shape(Random& random) { return {random.between(9, 30), random.among({128, 128, 256, 131})}; }
+
+Layer long_sum(Random& random) {
+  LayerMaker maker(random);
+  const Shape shape = long_shape(random);
+  const std::vector<ValueId> inputs = {maker.input(shape), maker.input(shape)};
+  return std::move(maker).finish(random.among({0, 0, 1}) == 0 ? "Add" : "Sub", inputs);
+}
+
+Layer long_product(Random& random) {
+  LayerMaker maker(random);
+  const Shape shape = long_shape(random);
+  const std::vector<ValueId> inputs = {maker.input(shape), maker.input(shape)};
+  return std::move(maker).finish("Mul", inputs);
+}
+
+Layer aligned_layer_norm(Random& random) {
+  const int64_t length = random.among({128, 384, 768});
+  LayerMaker maker(random);
+  const std::vector<ValueId> inputs = {maker.input({5, length}), maker.reals(length), maker.reals(length)};
+  return std::move(maker).finish("LayerNorm", inputs, {{"uncentered", random.between(0, 1)}});
+}
+
 // The same layer with 16-bit weights, over about the same range.
 Layer with_wide_weights(Layer layer, Random& random) {
   Value& weights = layer.graph.values[layer.graph.nodes[0].inputs[1]];
@@ -462,6 +492,11 @@ std::vector<LayerKind> fixed_point_kinds() {
   std::vector<LayerKind> kinds = {
       {"ShortSoftmax", short_softmax, false, 30},
       {"ConvTranspose", transposed_conv, false, 12},
+      {"ManySoftmaxes", many_softmaxes, false, 8},
+      {"LongAdd", long_sum, false, 30},
+      {"LongMul", long_product, false, 16},
+      {"LongClip", [](Random& random) { return unary(random, "Clip", long_shape(random), {}); }, false, 16},
+      {"AlignedLayerNorm", aligned_layer_norm, false, 16},
       {"WideWeightsConv", wide_weights<dense_conv>, true},
       {"WideWeightsGroupedConv", wide_weights<grouped_conv>, true, 20},
       {"WideWeightsDepthwiseConv", wide_weights<depthwise_conv>, true},

@@ -21,17 +21,20 @@ int64_t cost_of_runs(int64_t run, int64_t count, int64_t from_stride, int64_t to
   return kCall + count * (to_stride == run ? 2 : 6) * ceil_div(run, kVector);
 }
 
-int64_t cost_of_tiles(const Axis& columns, const Axis& rows) {
-  const int64_t vectors = static_cast<int64_t>(
-      std::bit_ceil(static_cast<uint64_t>(std::min({columns.size, rows.size, kVector}))));
+int64_t cost_of_tiles(const Axis& columns, const Axis& rows, int64_t run) {
+  const int64_t lanes = kVector / run;
+  const int64_t vectors =
+      static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::min({columns.size, rows.size, lanes}))));
   const bool deals = columns.size < rows.size;
-  const int64_t tile_rows = deals ? kVector : vectors;
-  const int64_t tile_columns = deals ? vectors : kVector;
+  const int64_t tile_rows = deals ? lanes : vectors;
+  const int64_t tile_columns = deals ? vectors : lanes;
   const int64_t height = std::min(tile_rows, rows.size);
   const int64_t width = std::min(tile_columns, columns.size);
-  const int64_t tile = 150 + cost_of_runs(width, height, rows.strides[0], tile_columns) +
-                       (vectors + 10) * std::countr_zero(static_cast<uint64_t>(vectors)) +
-                       cost_of_runs(height, width, tile_rows, columns.strides[1]);
+  const int64_t passes = ceil_div(std::countr_zero(static_cast<uint64_t>(vectors)), 2);
+  const int64_t drain =
+      height == lanes ? 2 * width : cost_of_runs(height * run, width, tile_rows * run, columns.strides[1]);
+  const int64_t tile = 150 + cost_of_runs(width * run, height, rows.strides[0], tile_columns * run) +
+                       (vectors + 20) * passes + drain;
   return tile * ceil_div(rows.size, tile_rows) * ceil_div(columns.size, tile_columns);
 }
 
@@ -45,10 +48,10 @@ bool order_axes(std::vector<Axis>& axes, int64_t run) {
   if (axes.empty()) return false;
   move_to_end(std::ranges::min_element(axes, {}, per_run));
   const auto dense_in = [&](size_t tensor) {
-    return std::ranges::find(axes, 1, [=](const Axis& axis) { return axis.strides[tensor]; });
+    return std::ranges::find(axes, run, [=](const Axis& axis) { return axis.strides[tensor]; });
   };
-  if (run > 1 || dense_in(0) == axes.end() || dense_in(1) == axes.end() || dense_in(0) == dense_in(1) ||
-      static_cast<double>(cost_of_tiles(*dense_in(0), *dense_in(1))) >=
+  if (run > 2 || dense_in(0) == axes.end() || dense_in(1) == axes.end() || dense_in(0) == dense_in(1) ||
+      static_cast<double>(cost_of_tiles(*dense_in(0), *dense_in(1), run)) >=
           per_run(axes.back()) * static_cast<double>(dense_in(0)->size * dense_in(1)->size)) {
     return false;
   }
@@ -96,32 +99,12 @@ void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool
 
 void ProgramBuilder::copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides,
                                 Shape shape) {
-  const int64_t count = element_count(shape);
-  if (size_of(type) == 1 || count == 0) return emit_copy(from, from_strides, to, to_strides, shape);
-  const StridedWalk<2> walk(shape, {from_strides, to_strides});
-  std::vector<Axis> axes(walk.axes().begin(), walk.axes().end());
-  int64_t extent = 1;
-  for (const Axis& axis : axes) extent += (axis.size - 1) * axis.strides[0];
   const int64_t size = size_of(type);
-  const auto add_axis = [&](size_t place, int64_t from_stride, int64_t to_stride) {
-    const auto at = static_cast<int64_t>(place);
-    shape.insert(shape.begin() + at, size);
-    from_strides.insert(from_strides.begin() + at, from_stride);
-    to_strides.insert(to_strides.begin() + at, to_stride);
-  };
-  // Only single bytes transpose in tiles, so such a copy goes through planes.
-  if (size == 2 && axes.back().strides != StridedWalk<2>::Offsets{1, 1} && extent <= 8 * count &&
-      order_axes(axes, 1)) {
-    const dsp::Ref before = scratch(2 * extent);
-    const dsp::Ref after = scratch(2 * count);
-    emit_planes(from, before, extent, false);
-    add_axis(0, extent, count);
-    emit_copy(before, from_strides, after, to_strides, shape);
-    return emit_planes(after, to, count, true);
+  for (Shape* strides : {&from_strides, &to_strides}) {
+    for (int64_t& stride : *strides) stride *= size;
+    strides->push_back(1);
   }
-  for (int64_t& stride : from_strides) stride *= size;
-  for (int64_t& stride : to_strides) stride *= size;
-  add_axis(shape.size(), 1, 1);
+  shape.push_back(size);
   emit_copy(from, from_strides, to, to_strides, shape);
 }
 

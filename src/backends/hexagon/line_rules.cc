@@ -105,6 +105,11 @@ void compile_wide_softmax(ProgramBuilder& builder, const Node& node) {
                            .numerator_low = static_cast<uint32_t>(softmax.numerator),
                            .numerator_high = static_cast<uint32_t>(softmax.numerator >> 32),
                            .codes = to_dsp(softmax.output)};
+  // As many lines as fit in 32 KiB of working memory for each worker.
+  constexpr uint32_t kChunksTogether = 128;
+  command.together =
+      std::clamp(kChunksTogether / (dsp::chunks_for(command.length) + dsp::WideSoftmax::kExtraChunks), 1U,
+                 dsp::WideSoftmax::kMostTogether);
   std::ranges::copy(WideSoftmax::kPolynomial, command.polynomial);
   const auto emit = [&](dsp::Operand input, dsp::Ref output) {
     command.input = input;
@@ -140,7 +145,7 @@ void compile_layer_norm(ProgramBuilder& builder, const Node& node) {
   for (int64_t i = 0; i < norm.split.length; ++i) {
     const int64_t place = i / kChunk * 2 * kChunk + word_of(i % kChunk);
     terms[place] = norm.scales[i];
-    terms[place + kChunk] = norm.biases[i];
+    terms[place + kChunk] = norm.biases[i] + (norm.output.zero_point << norm.shift);
   }
   along_lines(builder, node, norm.split, [&](dsp::Operand input, dsp::Ref output) {
     command.input = input;
