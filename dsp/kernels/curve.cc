@@ -4,8 +4,10 @@
 namespace staffa::dsp {
 namespace {
 
-// Without `kFine`, it leaves out the steps that only a wide result needs.
-template <bool kFine, bool kRises>
+// Without `kFine`, it leaves out the steps that only a wide result needs. Each table is looked up as low and
+// high bytes, which leaves the shifter free, except the first `kWordTables`: the best mix depends on the rest
+// of the loop.
+template <bool kFine, bool kRises, uint32_t kWordTables = 0>
 class Polynomials {
  public:
   Polynomials(const Curve& curve, const Vector* segments)
@@ -16,7 +18,8 @@ class Polynomials {
         fraction_bits_(curve.fraction_bits),
         slope_bits_(curve.slope_bits) {
 #pragma unroll
-    for (uint32_t i = 0; i < Curve::kTables; ++i) tables_[i] = Q6_Vh_vdeal_Vh(segments[i]);
+    for (uint32_t i = 0; i < Curve::kTables; ++i)
+      tables_[i] = i < kWordTables ? segments[i] : Q6_Vh_vdeal_Vh(segments[i]);
   }
 
   [[gnu::always_inline]] Halves operator()(const Halves& codes) const {
@@ -28,8 +31,10 @@ class Polynomials {
     const auto place = [](VectorPair own) { return Q6_Vh_vshuffe_VhVh(Q6_V_hi_W(own), Q6_V_lo_W(own)); };
     const Vector indices = Q6_Vb_vshuffe_VbVb(segment(positions[1]), segment(positions[0]));
     const Halves t{place(positions[0]), place(positions[1])};
-    // Looking up low and high bytes apart leaves the shifter free, which `vlut16` does not.
     const auto entries = [&](uint32_t table) {
+      if (table < kWordTables)
+        return Halves::of(Q6_Wh_vlut16or_WhVbVhI(Q6_Wh_vlut16_VbVhI(indices, tables_[table], 0), indices,
+                                                 tables_[table], 1));
       return Halves::of(Q6_Wb_vshuffoe_VbVb(Q6_Vb_vlut32_VbVbR_nomatch(indices, tables_[table], 2),
                                             Q6_Vb_vlut32_VbVbI(indices, tables_[table], 0)));
     };
@@ -114,7 +119,7 @@ template <bool kPlain, bool kRises>
                                       uint32_t count, const Curve& curve, const Vector* segments,
                                       const Vector* __restrict factors, uint32_t first_vector) {
   ChannelScaler scaler(curve, factors, first_vector);
-  const Polynomials<true, kRises> polynomials(curve, segments);
+  const Polynomials<true, kRises, 1> polynomials(curve, segments);
   transform_one<kPlain, true>(output, input, count, {.high = UINT8_MAX},
                               [&](const Halves& codes) { return scaler(polynomials(codes)); });
 }

@@ -42,10 +42,18 @@ inline bool has_limits(const OutputCodes& codes, bool is_wide) {
 // and an output that may have any code.
 template <bool kPlain>
 struct Way {
+  // If the compiler sees that two unaligned accesses are neighbours, it makes three aligned ones of them, and
+  // then cannot pipeline the loop.
+  static uint32_t next_vector() {
+    uint32_t bytes = kVectorBytes;
+    if (!kPlain) asm("" : "+r"(bytes));
+    return bytes;
+  }
+
   template <bool kWide>
   static auto read(const uint8_t* from) {
     if constexpr (kWide) {
-      return Halves{read<false>(from), read<false>(from + kVectorBytes)};
+      return Halves{read<false>(from), read<false>(from + next_vector())};
     } else {
       return kPlain ? *reinterpret_cast<const Vector*>(from) : load(from);
     }
@@ -56,7 +64,7 @@ struct Way {
   }
   static void write(uint8_t* to, const Halves& codes) {
     write(to, codes.first);
-    write(to + kVectorBytes, codes.second);
+    write(to + next_vector(), codes.second);
   }
 
   static Vector limit(Vector bytes, const OutputCodes& codes) {

@@ -54,11 +54,13 @@ class CodeWriter {
 
   // Writes a chunk at place `at`. It stays within `room` codes, and may spoil those that follow the chunk.
   void write(uint32_t at, const Words& steps, uint32_t room) const {
-    write_codes(at, Q6_Vuh_vasr_VwVwR_sat(centre(steps.odd), centre(steps.even), 0), room);
+    store_first(output_ + (at << int{is_wide_}),
+                finish(Q6_Vuh_vasr_VwVwR_sat(centre(steps.odd), centre(steps.even), 0)),
+                room << int{is_wide_});
   }
-  // The same for 16-bit lanes that hold the zero point already.
-  void write_codes(uint32_t at, Vector halves, uint32_t room) const {
-    store_first(output_ + (at << int{is_wide_}), finish(halves), room << int{is_wide_});
+  // Writes 1 to 64 codes from 16-bit lanes that hold the zero point already.
+  void write_codes(uint32_t at, Vector halves, uint32_t count) const {
+    store_prefix(output_ + (at << int{is_wide_}), finish(halves), count << int{is_wide_});
   }
 
   // The bytes to store for two vectors of steps that follow each other.

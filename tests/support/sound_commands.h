@@ -94,7 +94,7 @@ inline std::vector<Command> sound_commands() {
       dsp::WideAdd{a, b, end, 350, 1, 1, 2, wide},
       dsp::WideMultiply{a, b, end, 350, {1, 0}, 1, {1, 1}, wide},
       dsp::WideLookup{a, table, end, 350, 0, 255, 0, {{1, 0}, {1, 0}}, wide},
-      dsp::WideSoftmax{a, end, 9, 70, 1, 1, 1, {}, 1, 1, wide, kFast, 0, 2},
+      dsp::WideSoftmax{a, end, 5, 70, 1, 1, 1, {}, 1, 1, wide, kFast, 0, 2},
       dsp::LayerNorm{a, end, 5, 70, 1, 1, 0, kConstants, 1, wide},
       dsp::Floats{kInput, end, 170, 1, 0, 1, 1, 0},
       dsp::Floats{end, kInput, 700, 0, 1, 1, 1, 0},
