@@ -48,7 +48,8 @@ def test_a_device_reports_no_packets(staffa, device):
     report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 1)
     assert (report["emulated"], report["dsp"]) == (
         False,
-        {"packets": None, "calls": 1, "copied_bytes": 3 * 8 * 6 + 4},
+        dict.fromkeys(["packets", "matrix_multiplies", "matrix_stores", "joins", "issue_cycles"])
+        | {"calls": 1, "copied_bytes": 3 * 8 * 6 + 4},
     )
 
 

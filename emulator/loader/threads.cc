@@ -72,8 +72,7 @@ class Pause {
 };
 
 // What the caller has done alone must not hide behind the work of a thread that it starts or joins.
-uint32_t stretch_from_here() {
-  const Pause pause;
+uint32_t stretch_from(const Pause& pause) {
   if (is_caller(pause.thread) && !has_woken_workers) pause.thread.share.move_to(begin_stretch());
   return pause.thread.share.stretch;
 }
@@ -98,7 +97,7 @@ constinit Device device{};
 
 uint32_t create_thread(void (*entry)(void*), void* argument, uint32_t stack_bytes, uint32_t priority) {
   // The first to be made is the caller, and its maker has no record.
-  const uint32_t stretch = threads[0].in_use ? stretch_from_here() : 0;
+  const uint32_t stretch = threads[0].in_use ? stretch_from(Pause()) : 0;
   for (Thread& thread : threads) {
     if (__atomic_exchange_n(&thread.in_use, true, __ATOMIC_SEQ_CST)) continue;
     thread = {.in_use = true,
@@ -131,8 +130,8 @@ void end_this_thread() {
 bool join_thread(uint32_t id) {
   Thread* thread = find(id);
   if (thread == nullptr) return false;
-  stretch_from_here();
   const Pause pause;
+  stretch_from(pause);
   while (__atomic_load_n(&thread->alive, __ATOMIC_SEQ_CST) != 0) pause.sleep_while(&thread->alive, 1);
   unmap(thread->mapping, thread->mapping_bytes);
   __atomic_store_n(&thread->in_use, false, __ATOMIC_SEQ_CST);
@@ -166,8 +165,9 @@ void semaphore_down(Semaphore& semaphore) {
 }
 
 void semaphore_add(Semaphore& semaphore, uint32_t amount) {
-  semaphore.stretch = stretch_from_here();
-  if (is_caller(self())) has_woken_workers = true;
+  const Pause pause;
+  semaphore.stretch = stretch_from(pause);
+  if (is_caller(pause.thread)) has_woken_workers = true;
   __atomic_add_fetch(&semaphore.count, amount, __ATOMIC_SEQ_CST);
   futex_wake(&semaphore.count, amount);
 }
