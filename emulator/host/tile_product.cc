@@ -2,12 +2,15 @@
 
 #include <cstring>
 
-// The model checks every address before these loops run, and a sanitizer would slow them tenfold.
+// The model checks every address before these loops run, so a sanitizer would only slow them. Clang cannot
+// both clone a function and exempt it.
 #define UNCHECKED __attribute__((no_sanitize("address", "undefined", "thread")))
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define FOR_EACH_CPU __attribute__((target_clones("arch=x86-64-v3", "default")))
+#if !defined(__x86_64__) || defined(__SANITIZE_THREAD__)
+#define HOT_LOOPS UNCHECKED
+#elif defined(__clang__)
+#define HOT_LOOPS __attribute__((target_clones("avx2", "default")))
 #else
-#define FOR_EACH_CPU
+#define HOT_LOOPS UNCHECKED __attribute__((target_clones("arch=x86-64-v3", "default")))
 #endif
 
 namespace fastrpc_emulator {
@@ -19,7 +22,7 @@ using Floats [[gnu::vector_size(4 * kLanes)]] = float;
 using Signed [[gnu::vector_size(4 * kLanes)]] = int32_t;
 using Words [[gnu::vector_size(4 * kLanes)]] = uint32_t;
 
-UNCHECKED FOR_EACH_CPU void unpack_planes(const uint8_t* tile, float* planes) {
+HOT_LOOPS void unpack_planes(const uint8_t* tile, float* planes) {
   for (size_t word = 0; word < kTileBytes / 4; word += kLanes) {
     Signed words;
     std::memcpy(&words, tile + 4 * word, sizeof(words));
@@ -31,8 +34,8 @@ UNCHECKED FOR_EACH_CPU void unpack_planes(const uint8_t* tile, float* planes) {
   }
 }
 
-UNCHECKED FOR_EACH_CPU void add_products(const TileProduct& product, const float* const* activations,
-                                         uint32_t* const* targets) {
+HOT_LOOPS void add_products(const TileProduct& product, const float* const* activations,
+                            uint32_t* const* targets) {
   Floats weights[kChannels][kVectors];
   for (size_t i = 0; i < product.groups * kVectors; ++i) {
     Words words;

@@ -108,8 +108,12 @@ void wait_for_close(int fd) {
   }
 }
 
-void futex_wait(const uint32_t* address, uint32_t expected) { call(kFutex, word(address), 0, expected); }
-void futex_wake(const uint32_t* address, uint32_t count) { call(kFutex, word(address), 1, count); }
+void futex_wait(const uint32_t* address, uint32_t expected, Futex kind) {
+  call(kFutex, word(address), static_cast<uint32_t>(kind), expected);
+}
+void futex_wake(const uint32_t* address, uint32_t count) {
+  call(kFutex, word(address), static_cast<uint32_t>(Futex::kPrivate) | 1, count);
+}
 
 void sleep_for(uint32_t seconds, uint32_t nanoseconds) {
   const uint32_t length[] = {seconds, nanoseconds};

@@ -32,7 +32,10 @@ void send(const Reply& reply);
 void ask_host(uint32_t wish);
 void wait_for_close(int fd);
 
-void futex_wait(const uint32_t* word, uint32_t expected);
+// A shared futex fails on a page that QEMU has write-protected because it holds code too, as a library's data
+// may. So only the end of a thread, which QEMU signals itself, is waited for in that way.
+enum class Futex : uint8_t { kShared = 0, kPrivate = 128 };
+void futex_wait(const uint32_t* word, uint32_t expected, Futex kind);
 void futex_wake(const uint32_t* word, uint32_t count);
 void sleep_for(uint32_t seconds, uint32_t nanoseconds);
 void forbid_core_dumps();

@@ -55,9 +55,9 @@ class Pause {
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
 
-  void sleep_while(const uint32_t* word, uint32_t value) const {
+  void sleep_while(const uint32_t* word, uint32_t value, Futex kind = Futex::kPrivate) const {
     __atomic_store_n(&thread.asleep, true, __ATOMIC_SEQ_CST);
-    futex_wait(word, value);
+    futex_wait(word, value, kind);
     __atomic_store_n(&thread.asleep, false, __ATOMIC_SEQ_CST);
   }
 
@@ -132,7 +132,8 @@ bool join_thread(uint32_t id) {
   if (thread == nullptr) return false;
   const Pause pause;
   stretch_from(pause);
-  while (__atomic_load_n(&thread->alive, __ATOMIC_SEQ_CST) != 0) pause.sleep_while(&thread->alive, 1);
+  while (__atomic_load_n(&thread->alive, __ATOMIC_SEQ_CST) != 0)
+    pause.sleep_while(&thread->alive, 1, Futex::kShared);
   unmap(thread->mapping, thread->mapping_bytes);
   __atomic_store_n(&thread->in_use, false, __ATOMIC_SEQ_CST);
   return true;

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <cstring>
 #include <fstream>
-#include <random>
 #include <set>
 
 #include "backends/hexagon/fastrpc.h"
 #include "base/system.h"
 #include "support/environment.h"
 #include "support/probe_matrix.h"
+#include "support/random.h"
 
 namespace staffa::testing::emulated_matrix {
 namespace {
@@ -65,9 +65,7 @@ void put_entry(Image& image, uint32_t table, uint32_t channel, uint32_t low, uin
 
 // Random operands. The first four tables give the bytes of the raw sums, and the fifth scales by 2^-10.
 Image random_image() {
-  std::mt19937 random(1);
-  Image image(kImageBytes);
-  for (uint8_t& byte : image) byte = static_cast<uint8_t>(random());
+  Image image = Random(1).integers<uint8_t>(kImageBytes, 0, 255);
   for (uint32_t n = 0; n < 32; ++n) {
     for (uint32_t byte = 0; byte < 4; ++byte) put_entry(image, byte, n, 0x6000 - 0x2000 * byte, 0);
     put_entry(image, 4, n, 14 << 10, 100'000);
@@ -303,7 +301,7 @@ TEST_F(EmulatedMatrixUnit, SumsTheBusiestThreadOfEachStretch) {
   for (int i = 0; i < 20; ++i) {
     // Which worker is the last, and so signals the caller, is up to the host.
     EXPECT_NEAR(counts_of(script).issue_cycles, first.issue_cycles, 100);
-    EXPECT_EQ(rpc.last_packets(), packets);
+    EXPECT_NEAR(rpc.last_packets(), packets, 16);  // The probe's atomic decrement may have to try again.
   }
 }
 
