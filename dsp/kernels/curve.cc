@@ -103,7 +103,7 @@ class ChannelScaler {
 template <bool kPlain, bool kRises, bool kWide>
 [[gnu::noinline]] void bend(uint8_t* __restrict output, const uint8_t* __restrict input, uint32_t count,
                             const Curve& curve, const Vector* segments) {
-  const Polynomials<kWide, kRises> polynomials(curve, segments);
+  const Polynomials<kWide, kRises, kWide ? 0 : 3> polynomials(curve, segments);
   transform_one<kPlain, true>(output, input, count, curve.codes, [&](const Halves& codes) {
     const Halves values = polynomials(codes);
     if constexpr (kWide) {
@@ -119,7 +119,7 @@ template <bool kPlain, bool kRises>
                                       uint32_t count, const Curve& curve, const Vector* segments,
                                       const Vector* __restrict factors, uint32_t first_vector) {
   ChannelScaler scaler(curve, factors, first_vector);
-  const Polynomials<true, kRises, 1> polynomials(curve, segments);
+  const Polynomials<true, kRises, kRises ? 1 : 0> polynomials(curve, segments);
   transform_one<kPlain, true>(output, input, count, {.high = UINT8_MAX},
                               [&](const Halves& codes) { return scaler(polynomials(codes)); });
 }
@@ -133,11 +133,11 @@ template <bool kPlain>
 }  // namespace
 
 void run(const Curve& curve, const Worker& worker) {
-  const bool is_wide = curve.codes.is_wide != 0;
   const Part part(worker, curve.count);
+  const bool is_wide = curve.codes.is_wide != 0;
   uint8_t* const output = part.of(curve.output, is_wide);
   const uint8_t* const input = part.of(curve.input, 1);
-  const bool is_plain = are_aligned(output, input) && !has_limits(curve.codes, is_wide);
+  const bool is_plain = is_plain_way(curve.codes, is_wide, output, input);
   const bool rises = curve.slope != 0;
   if (curve.period == 0) {
     return with_flags(

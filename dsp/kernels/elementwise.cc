@@ -13,10 +13,6 @@ struct Runs {
   uint32_t b_pitch = 0;
 };
 
-bool is_plain(const uint8_t* output, const uint8_t* a, const uint8_t* b, const Runs& runs) {
-  return runs.rows == 1 && are_aligned(output, a, b);
-}
-
 // As `transform`. The output may be `a` itself in spite of `__restrict`, since each result depends on the
 // only load of the bytes that it replaces.
 template <bool kPlain>
@@ -44,7 +40,8 @@ template <bool kPlain>
 }
 
 void look_up_runs(uint8_t* output, const uint8_t* input, const Runs& runs, const Vector* entries) {
-  (is_plain(output, input, input, runs) ? look_up_in<true> : look_up_in<false>)(output, input, runs, entries);
+  (runs.rows == 1 && are_aligned(output, input) ? look_up_in<true> : look_up_in<false>)(output, input, runs,
+                                                                                        entries);
 }
 
 // A sum in 16-bit lanes, for multipliers that are not negative and a shift of 8 to 15. The codes are
@@ -120,7 +117,7 @@ template <bool kPlain, bool kRaises>
 void add_runs(uint8_t* output, const uint8_t* a, const uint8_t* b, const Runs& runs, const Sum& sum) {
   if (!SplitSum::suits(sum)) return add_in_words(output, a, b, runs, sum);
   with_flags([&]<bool... kFlags> { add_in_halves<kFlags...>(output, a, b, runs, sum); },
-             is_plain(output, a, b, runs) && !has_limits(sum.codes, false), SplitSum(sum).offset > 0);
+             runs.rows == 1 && is_plain_way(sum.codes, false, output, a, b), SplitSum(sum).offset > 0);
 }
 
 // The codes for the products of two sets of 16-bit steps.

@@ -128,8 +128,8 @@ template <bool kPlain, bool kReadsWide, bool kWritesWide>
 
 void run(const LayerNorm& norm, const Worker& worker) {
   const bool writes_wide = norm.codes.is_wide != 0;
-  const bool is_plain = are_aligned(worker.at(norm.input.codes), worker.at(norm.output), norm.length) &&
-                        !has_limits(norm.codes, writes_wide);
+  const bool is_plain =
+      is_plain_way(norm.codes, writes_wide, worker.at(norm.input.codes), worker.at(norm.output), norm.length);
   with_flags(
       [&]<bool... kFlags> {
         normalize<kFlags...>(worker.at(norm.output), worker.at(norm.input.codes),

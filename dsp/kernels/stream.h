@@ -34,8 +34,10 @@ template <bool... kFlags>
   next ? with_flags<kFlags..., true>(function, rest...) : with_flags<kFlags..., false>(function, rest...);
 }
 
-inline bool has_limits(const OutputCodes& codes, bool is_wide) {
-  return codes.low > 0 || codes.high < (is_wide ? UINT16_MAX : UINT8_MAX);
+// It is one test, since each branch would cost a packet.
+inline bool is_plain_way(const OutputCodes& codes, bool is_wide, auto... addresses) {
+  const auto limits = static_cast<uint32_t>(codes.low | (codes.high ^ (is_wide ? UINT16_MAX : UINT8_MAX)));
+  return (limits | (uintptr_t(addresses) | ...) % kVectorBytes) == 0;
 }
 
 // How a kernel reads, limits and writes codes. The plain way, which is the common one, is for aligned tensors

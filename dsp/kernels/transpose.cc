@@ -56,10 +56,17 @@ const uint8_t* turn(Vector* tile, Vector* spare, uint32_t vectors, uint32_t size
   return reinterpret_cast<const uint8_t*>(tile);
 }
 
-// What a RunCopier does with masks, where each run is a whole vector.
-[[gnu::noinline]] void drain_vectors(uint8_t* __restrict to, const uint8_t* __restrict from, uint32_t count,
-                                     uint32_t stride) {
-  for (uint32_t i = 0; i < count; ++i) store(to + i * stride, reinterpret_cast<const Vector*>(from)[i]);
+// What a RunCopier does more slowly, where each run is a whole vector.
+[[gnu::noinline]] void copy_vectors(uint8_t* __restrict to, uint32_t to_stride,
+                                    const uint8_t* __restrict from, uint32_t from_stride, uint32_t count) {
+  const bool is_aligned = are_aligned(to, to_stride, from, from_stride);
+  with_flags(
+      [&]<bool kAligned> {
+#pragma clang loop unroll(disable)
+        for (; count > 0; --count, to += to_stride, from += from_stride)
+          Way<kAligned>::write(to, Way<kAligned>::template read<false>(from));
+      },
+      is_aligned);
 }
 
 }  // namespace
@@ -81,31 +88,38 @@ void transpose(const Copy& copy, const Worker& worker) {
   for (uint32_t a = 0; a < kOuterAxes; ++a) tiles *= copy.axes[a].size;
 
   Vector* tile = worker.at<Vector>(copy.tiles + worker.index * Copy::kTileMemory);
-  const RunCopier fill_whole(least(tile_columns, columns.size) * size, rows.input_stride,
-                             tile_columns * size);
-  const RunCopier drain_whole(least(tile_rows, rows.size) * size, tile_rows * size, columns.output_stride);
+  const uint32_t height = least(tile_rows, rows.size);
+  const uint32_t width = least(tile_columns, columns.size);
+  const RunCopier fill(width * size, rows.input_stride, tile_columns * size);
+  const RunCopier drain(height * size, tile_rows * size, columns.output_stride);
+  // The last tile in each direction ends at the edge, and so may write some of its neighbour's bytes again.
+  const auto copy_tile = [&](const uint8_t* input, uint8_t* output, uint32_t row, uint32_t column) {
+    row = least(row, rows.size - height);
+    column = least(column, columns.size - width);
+    input += row * rows.input_stride + column * size;
+    output += column * columns.output_stride + row * size;
+    // A short row is read a little past its end, which does no harm.
+    auto* const bytes = reinterpret_cast<uint8_t*>(tile);
+    tile_columns == lanes ? copy_vectors(bytes, kVectorBytes, input, rows.input_stride, height)
+                          : fill(bytes, input, height);
+    const uint8_t* turned = turn(tile, tile + kVectorBytes + 1, vectors, size, deals);
+    height == lanes ? copy_vectors(output, columns.output_stride, turned, kVectorBytes, width)
+                    : drain(output, turned, width);
+  };
+
+  // The DSP divides in software, so that is done once for each matrix.
   const Share share = worker.share(tiles);
-  for (uint32_t index = share.begin; index < share.end; ++index) {
-    const uint32_t column = index % across * tile_columns;
-    const uint32_t row = index / across % down * tile_rows;
-    const uint8_t* input = worker.at(copy.input) + row * rows.input_stride + column * size;
-    uint8_t* output = worker.at(copy.output) + column * columns.output_stride + row * size;
+  for (uint32_t index = share.begin; index < share.end;) {
+    const uint8_t* input = worker.at(copy.input);
+    uint8_t* output = worker.at(copy.output);
     for (uint32_t a = kOuterAxes, rest = index / across / down; a-- > 0 && rest > 0;
          rest /= copy.axes[a].size) {
       input += rest % copy.axes[a].size * copy.axes[a].input_stride;
       output += rest % copy.axes[a].size * copy.axes[a].output_stride;
     }
-    // A tile at the right edge reads a little past its rows, which does no harm.
-    const uint32_t height = least(tile_rows, rows.size - row);
-    const uint32_t width = least(tile_columns, columns.size - column);
-    fill_whole(reinterpret_cast<uint8_t*>(tile), input, height);
-    const uint8_t* turned = turn(tile, tile + kVectorBytes + 1, vectors, size, deals);
-    if (height == lanes) {
-      drain_vectors(output, turned, width, columns.output_stride);
-    } else if (height == least(tile_rows, rows.size)) {
-      drain_whole(output, turned, width);
-    } else {
-      RunCopier(height * size, tile_rows * size, columns.output_stride)(output, turned, width);
+    for (uint32_t y = index / across % down, x = index % across; y < down && index < share.end; ++y, x = 0) {
+      for (; x < across && index < share.end; ++x, ++index)
+        copy_tile(input, output, y * tile_rows, x * tile_columns);
     }
   }
 }

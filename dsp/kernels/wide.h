@@ -85,6 +85,30 @@ class CodeWriter {
   bool is_wide_;
 };
 
+// Writes `steps_at(place)` for this worker's chunks, two at a time, so that one hides the other's waits.
+[[gnu::always_inline]] inline void for_each_chunk(const Worker& worker, uint32_t count,
+                                                  const CodeWriter& writer, const auto& steps_at) {
+  const Share chunks = worker.share(chunks_for(count));
+  const uint32_t end = least(chunks.end * kHalfLanes, count);
+  uint32_t at = chunks.begin * kHalfLanes;
+  for (; at + 3 * kHalfLanes <= end; at += 2 * kHalfLanes) {
+    const Words first = steps_at(at);
+    const Words second = steps_at(at + kHalfLanes);
+    writer.write(at, first, kVectorBytes);
+    writer.write(at + kHalfLanes, second, kVectorBytes);
+  }
+  for (; at < end; at += kHalfLanes) writer.write(at, steps_at(at), end - at);
+}
+
+// (codes * (highs * 2^16 + lows) + carry) >> 16, in two multiplies. Only `highs` is signed.
+[[gnu::always_inline]] inline Words high_products(Vector codes, Vector highs, Vector lows,
+                                                  const auto& add_carry) {
+  const Words low = Words::of(Q6_Wuw_vmpy_VuhVuh(codes, lows)).map([&](Vector own) {
+    return Q6_Vh_vshuffo_VhVh(Q6_V_vzero(), add_carry(own));
+  });
+  return Words::of(Q6_Ww_vmpyacc_WwVhVuh(Q6_W_vcombine_VV(low.odd, low.even), highs, codes));
+}
+
 // The codes for two chunks of words, which have `shift` more bits, up to 15.
 template <bool kWide>
 auto narrowed(const Words& first, const Words& second, int32_t shift) {

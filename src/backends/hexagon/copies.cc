@@ -33,7 +33,7 @@ int64_t cost_of_tiles(const Axis& columns, const Axis& rows, int64_t run) {
   const int64_t passes = ceil_div(std::countr_zero(static_cast<uint64_t>(vectors)), 2);
   const int64_t drain =
       height == lanes ? 2 * width : cost_of_runs(height * run, width, tile_rows * run, columns.strides[1]);
-  const int64_t tile = 150 + cost_of_runs(width * run, height, rows.strides[0], tile_columns * run) +
+  const int64_t tile = 60 + cost_of_runs(width * run, height, rows.strides[0], tile_columns * run) +
                        (vectors + 20) * passes + drain;
   return tile * ceil_div(rows.size, tile_rows) * ceil_div(columns.size, tile_columns);
 }
