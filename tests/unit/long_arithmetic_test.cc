@@ -14,8 +14,9 @@ constexpr int kLongArithmeticTrials = 200000;
 // A number of that many bits, and often one of the smallest or largest.
 uint64_t with_bits(Random& random, int64_t bits) {
   const int64_t least = int64_t{1} << (bits - 1);
-  return random.among({least + random.between(0, 99), 2 * least - random.between(1, 99),
-                       random.between(least, 2 * least - 1)});
+  const int64_t any = random.between(0, INT32_MAX) << 16 | random.between(0, UINT16_MAX);
+  return random.among(
+      {least + random.between(0, 99), 2 * least - random.between(1, 99), least + any % least});
 }
 
 TEST(LongArithmetic, QuotientsAreRoundedDown) {

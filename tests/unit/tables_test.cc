@@ -156,13 +156,16 @@ TEST(Curves, ServeTheCommonActivationsOverAnyRange) {
 Layer scaled_swish(Random& random, const Shape& shape, float spread, bool has_swish) {
   Layer layer;
   Graph& graph = layer.graph;
+  // Over the wider range, the curve ends in a rising line.
+  const float highest = has_swish && shape[0] % 2 == 0 ? 60 : 12;
   const ValueId x =
-      graph.add_value({.name = "x", .shape = shape, .encoding = covering(-random.real(1, 20), 12, 16)});
+      graph.add_value({.name = "x", .shape = shape, .encoding = covering(-random.real(1, 20), highest, 16)});
   graph.inputs.emplace_back(Port{.name = "x", .value = x}).fix(shape);
   layer.input_codes.push_back(random.integers<uint8_t>(2 * element_count(shape), 0, 255));
   ValueId scaled = x;
   if (has_swish) {
-    scaled = graph.add_value({.name = "swish", .encoding = covering(-0.5, random.real(10, 30), 16)});
+    scaled =
+        graph.add_value({.name = "swish", .encoding = covering(-0.5, highest * random.real(0.8F, 2.5F), 16)});
     graph.nodes.push_back({.name = "swish", .op = Op::kSwish, .inputs = {x}, .outputs = {scaled}});
   }
   Floats factors(shape.back());
