@@ -1,4 +1,5 @@
 // Softmax. Short lines lie side by side in the lanes; a long one runs along them.
+#include "kernels/long_arithmetic.h"
 #include "kernels/requantize.h"
 
 namespace staffa::dsp {
@@ -100,7 +101,7 @@ class Normalizer {
       }
       sum += uint64_t{static_cast<uint32_t>(Q6_R_vextract_VR(total, 0))} << (8 * plane);
     }
-    const Vector factor = Q6_V_vsplat_R(static_cast<int32_t>(sum > 0 ? numerator_ / sum : 0));
+    const Vector factor = Q6_V_vsplat_R(static_cast<int32_t>(long_quotient(numerator_, sum)));
     for (uint32_t at = 0; at < length; at += kVectorBytes) {
       store_first(
           output + at,

@@ -48,10 +48,11 @@ template <bool kPlain, bool kWideA, bool kWideB, bool kWide>
 [[gnu::noinline]] void add_codes(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
                                  const uint8_t* __restrict b_codes, uint32_t count, const WideAdd& add) {
   const int32_t shift = add.shift & 15;
-  // The rounding and the output's zero point go with `a`, whose multiplier is positive, and leaves room for
-  // them.
-  const AddedTerm a_term(add.a.zero_point, add.a_multiplier, ((2 * add.codes.zero_point + 1) << shift) >> 1);
-  const AddedTerm b_term(add.b.zero_point, add.b_multiplier, 0);
+  // The rounding and the output's zero point go with a positive multiplier, whose term has room for them.
+  const int32_t offset = ((2 * add.codes.zero_point + 1) << shift) >> 1;
+  const int32_t a_offset = add.a_multiplier >= 0 ? offset : 0;
+  const AddedTerm a_term(add.a.zero_point, add.a_multiplier, a_offset);
+  const AddedTerm b_term(add.b.zero_point, add.b_multiplier, offset - a_offset);
   const auto sum = [&](Vector a, Vector b) {
     return a_term(a).zip(b_term(b), [](Vector x, Vector y) { return Q6_Vw_vadd_VwVw_sat(x, y); });
   };

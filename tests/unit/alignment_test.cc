@@ -22,7 +22,7 @@ std::vector<Command> elementwise_commands() {
   const dsp::Ref factors = kConstants + kAlignmentFactors;
   const dsp::OutputCodes widths[] = {{100, 0, UINT8_MAX, 0}, {30000, 0, UINT16_MAX, 1}};
   std::vector<Command> commands = {
-      dsp::Add{kInput, second, kOutput, kCount, {9100, 20100, 40000, 15, widths[0]}},
+      dsp::Add{kInput, second, kOutput, kCount, {9100, 20100, 100000, 15, widths[0]}},
       dsp::Add{kInput, second, kOutput, kCount, {9100, 30100, -900000, 15, widths[0]}},
       dsp::Lookup{.input = kInput, .table = kConstants, .output = kOutput, .count = kCount}};
   for (const dsp::OutputCodes& codes : widths) {
@@ -53,7 +53,7 @@ std::vector<Command> elementwise_commands() {
       commands.emplace_back(dsp::WideAdd{a, b, kOutput, kCount, multiplier(8 + 8 * a.is_wide),
                                          multiplier(8 + 8 * b.is_wide), 6, codes});
       commands.emplace_back(dsp::WideMultiply{
-          a, b, kOutput, kCount, {multiplier(8 + 8 * (a.is_wide + b.is_wide)), 0}, 0, {}, codes});
+          a, b, kOutput, kCount, {multiplier(8 + 7 * (a.is_wide + b.is_wide)), 0}, 0, {}, codes});
     }
   }
   return commands;
