@@ -32,9 +32,10 @@ class Polynomials {
     const Vector indices = Q6_Vb_vshuffe_VbVb(segment(positions[1]), segment(positions[0]));
     const Halves t{place(positions[0]), place(positions[1])};
     const auto entries = [&](uint32_t table) {
-      if (table < kWordTables)
+      if (table < kWordTables) {
         return Halves::of(Q6_Wh_vlut16or_WhVbVhI(Q6_Wh_vlut16_VbVhI(indices, tables_[table], 0), indices,
                                                  tables_[table], 1));
+      }
       return Halves::of(Q6_Wb_vshuffoe_VbVb(Q6_Vb_vlut32_VbVbR_nomatch(indices, tables_[table], 2),
                                             Q6_Vb_vlut32_VbVbI(indices, tables_[table], 0)));
     };

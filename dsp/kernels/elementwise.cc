@@ -24,7 +24,7 @@ template <bool kPlain>
       is_one_run ? runs.width / kVectorBytes : (runs.width == kVectorBytes ? runs.rows : 0);
   const uint32_t step = is_one_run ? kVectorBytes : runs.pitch;
   const uint32_t b_step = is_one_run ? kVectorBytes : runs.b_pitch;
-#pragma clang loop unroll_count(kPlain ? 2 : 1)
+#pragma clang loop unroll_count(kPlain ? 4 : 1)
   for (uint32_t left = count; left > 0; --left, output += step, a += step, b += b_step)
     Own::write(output, combine(Own::template read<false>(a), Own::template read<false>(b)));
   const uint32_t rest = runs.width % kVectorBytes;
@@ -54,8 +54,8 @@ struct SplitSum {
 
   explicit SplitSum(const Sum& sum) {
     // With signed low bytes, the two products span less than 2^16 - 255. `lift` makes their sum positive.
-    const int32_t a_low = static_cast<int8_t>(sum.a_multiplier);
-    const int32_t b_low = static_cast<int8_t>(sum.b_multiplier);
+    const int32_t a_low = Q6_R_sxtb_R(sum.a_multiplier);
+    const int32_t b_low = Q6_R_sxtb_R(sum.b_multiplier);
     const int32_t deepest = -UINT8_MAX * ((a_low < 0 ? a_low : 0) + (b_low < 0 ? b_low : 0));
     const auto both = [](int32_t a, int32_t b) {
       const int32_t pair = (a & UINT8_MAX) | b << 8;

@@ -110,10 +110,11 @@ void run(const WideLookup& lookup, const Worker& worker) {
   const bool is_wide = lookup.codes.is_wide != 0;
   uint8_t* const output = part.of(lookup.output, is_wide);
   const uint8_t* const input = part.of(lookup.input);
-  if (lookup.input.is_wide == 0)
+  if (lookup.input.is_wide == 0) {
     return (are_aligned(output, input)
                 ? look_up_bytes<true>
                 : look_up_bytes<false>)(output, input, part.count, worker.at<Vector>(lookup.knots));
+  }
   with_flags(
       [&]<bool... kFlags> {
         follow_rays<kFlags...>(output, input, part.count, lookup, worker.at(lookup.knots));

@@ -195,9 +195,10 @@ class LineGroup {
     int32_t factors[WideSoftmax::kMostTogether];
     find_factors(factors, reinterpret_cast<const uint32_t*>(sums));
     // Backwards, so that the chunk before the last replaces the codes that the last repeats.
-    for (uint32_t chunk = chunks_for(length_); chunk-- > 0;)
+    for (uint32_t chunk = chunks_for(length_); chunk-- > 0;) {
       write(output_ + start_of(chunk * kHalfLanes) * code_bytes(softmax_.codes.is_wide),
             powers_ + chunk * count_, factors);
+    }
   }
 
  private:
