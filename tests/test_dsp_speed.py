@@ -15,12 +15,12 @@ LAYERS = {
     "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 226_236),
     "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 140_504),
     "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 50_900),
-    "softmax": ("Softmax", [200, 1000], None, {}, 159_643),
-    "attention softmax": ("Softmax", [2, 197, 197], None, {}, 119_627),
-    "add": ("Add", [197, 768], [197, 768], {}, 11_095),
-    "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 49_689),
-    "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 54_762),
-    "GELU": ("Gelu", [197, 768], None, {}, 15_727),
+    "softmax": ("Softmax", [200, 1000], None, {}, 159_523),
+    "attention softmax": ("Softmax", [2, 197, 197], None, {}, 119_507),
+    "add": ("Add", [197, 768], [197, 768], {}, 10_107),
+    "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 49_569),
+    "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 54_642),
+    "GELU": ("Gelu", [197, 768], None, {}, 15_325),
 }
 
 
@@ -29,12 +29,12 @@ WIDE_LAYERS = {
     "3x3": 973_636,
     "pointwise": 154_934,
     "depthwise": 220_479,
-    "softmax": 138_413,
-    "attention softmax": 69_675,
-    "add": 25_831,
-    "transpose": 86_066,
-    "LayerNorm": 59_100,
-    "GELU": 29_393,
+    "softmax": 138_293,
+    "attention softmax": 69_555,
+    "add": 25_711,
+    "transpose": 85_946,
+    "LayerNorm": 58_980,
+    "GELU": 29_273,
 }
 CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
     (name, 16, packets) for name, packets in WIDE_LAYERS.items()
