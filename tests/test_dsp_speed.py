@@ -28,7 +28,7 @@ LAYERS = {
 WIDE_LAYERS = {
     "3x3": 973_636,
     "pointwise": 154_934,
-    "depthwise": 220_479,
+    "depthwise": 204_654,
     "softmax": 138_293,
     "attention softmax": 69_555,
     "add": 25_711,

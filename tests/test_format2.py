@@ -19,7 +19,7 @@ def outputs_of(name):
         return dict(arrays)
 
 
-@pytest.mark.parametrize("name", ["format2_wide_weights", "format2_tables"])
+@pytest.mark.parametrize("name", ["format2_wide_weights", "format2_tables", "format2_short_rescale"])
 def test_a_model_of_format_2_gives_the_same_bytes(staffa, name):
     model = KEPT / f"{name}.stf"
     assert format_of(model) == 2

@@ -32,7 +32,7 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = fals
       for (uint32_t at = first; at < row_size;
            at += group, window = window + group * windows.columns.stride) {
         const auto sums_of = [&](const Vector* plane) {
-          VectorPair sums = Q6_W_vcombine_VV(plane[1], plane[0]);
+          VectorPair sums = kShort ? VectorPair{} : Q6_W_vcombine_VV(plane[1], plane[0]);
           for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
             const Vector stored = load(codes.bytes);
             sums = Q6_Ww_vmpyacc_WwVhVuh(sums, plane[WideDepthwise::kChannelVectors + tap],
@@ -56,8 +56,15 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = fals
   });
 }
 
-// The same for wide codes in a window of 3 by 3, without `has_shifts`. A chunk's constants stay in registers,
-// and its codes are stored during the next chunk's multiplies.
+// Wide codes from a short rescale, which leaves no zero point to add.
+inline Vector short_codes(const Words& results, const OutputCodes& codes) {
+  const Vector halves = Q6_Vuh_vasr_VwVwR_sat(results.odd, results.even, 0);
+  return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(halves, Q6_Vh_vsplat_R(codes.low)),
+                            Q6_Vh_vsplat_R(codes.high));
+}
+
+// As `convolve`, for wide codes in a window of 3 by 3, without `has_shifts`. A chunk's constants stay in
+// registers, and its codes are stored during the next chunk's multiplies.
 template <bool kShort>
 [[gnu::noinline]] void convolve_common(const WideDepthwise& given, const Worker& worker) {
   constexpr uint32_t kTaps = 9;
@@ -67,6 +74,7 @@ template <bool kShort>
   const uint32_t row_size = windows.columns.out * windows.channels;
   const uint32_t row_step = 2 * windows.rows.dilation * windows.row_bytes();
   const uint32_t column_step = 2 * windows.columns.dilation * windows.channels;
+  uint8_t* const output = worker.at(layer.output);
   const CodeWriter writer(worker.at(layer.output), layer.codes);
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
     // The last chunk of a group goes first, since the others then write over what it spills.
@@ -82,9 +90,10 @@ template <bool kShort>
       const Words shifts{stored[6], stored[7]};
       const uint8_t* window = worker.at(windows.input) + 2 * (offset + first);
       const auto next_sums = [&] {
-        VectorPair sums = Q6_W_vcombine_VV(stored[1], stored[0]);
+        VectorPair sums =
+            kShort ? Q6_Ww_vmpy_VhVuh(weights[0], load(window)) : Q6_W_vcombine_VV(stored[1], stored[0]);
 #pragma unroll
-        for (uint32_t tap = 0; tap < kTaps; ++tap) {
+        for (uint32_t tap = kShort ? 1 : 0; tap < kTaps; ++tap) {
           sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights[tap],
                                        load(window + tap / 3 * row_step + tap % 3 * column_step));
         }
@@ -95,6 +104,7 @@ template <bool kShort>
         return biases
             .zip(sums,
                  [&](Vector bias, Vector sum) {
+                   if constexpr (kShort) return Q6_Vw_vadd_VwVw(bias, Q6_Vw_vasr_VwR(sum, 8));
                    return Q6_Vw_vasracc_VwVwR(bias, sum, static_cast<int32_t>(layer.drop));
                  })
             .zip(shifts, [](Vector sum, Vector shift) { return kShort ? Q6_Vw_vasl_VwVw(sum, shift) : sum; })
@@ -105,7 +115,11 @@ template <bool kShort>
 #pragma clang loop pipeline(disable) unroll(disable)
       for (; layer.codes.is_wide != 0 && at + group + kHalfLanes <= row_size; at += group) {
         const Words next = next_sums();
-        writer.write(row * row_size + at, steps(done), kVectorBytes);
+        if constexpr (kShort) {
+          store(output + 2 * (row * row_size + at), short_codes(steps(done), layer.codes));
+        } else {
+          writer.write(row * row_size + at, steps(done), kVectorBytes);
+        }
         done = next;
       }
       while (true) {

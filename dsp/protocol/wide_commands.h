@@ -58,7 +58,7 @@ struct WideDepthwise {
   uint32_t has_shifts;  // In a short layer, only those count that need their sums limited first.
   OutputCodes codes;
   uint32_t wide_weights;
-  uint32_t is_short;  // As in Conv.
+  uint32_t is_short;  // As in Conv. The bias then includes the zero point's term, whose own place is 0.
 };
 
 struct WideAdd {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "formats/onnx/import.h"
+#include "formats/short_layers.h"
 #include "graph/uses.h"
 
 namespace staffa {
@@ -56,6 +57,7 @@ ModelFile LayerModel::import() && {
   source.manual = "docs/formats.md";
   ModelFile file = onnx::import_model(source, options.outputs, options.user_operators);
   attach_encodings(file.graph, encodings);
+  state_short_rescale(file.graph, 0);
   file.stated_shapes = std::move(shapes);
   return file;
 }

@@ -49,6 +49,7 @@ void optimize(Graph& graph) {
   recognize_layer_norm(graph);
   adopt_encodings(graph);
   remove_identities(graph);
+  drop_idle_rescales(graph);
 }
 
 }  // namespace staffa

@@ -26,6 +26,9 @@ void recognize_activations(Graph& graph);
 void recognize_layer_norm(Graph& graph);
 // Turns a quantised model's QuantizeLinear and DequantizeLinear nodes into encodings.
 void adopt_encodings(Graph& graph);
+// Only a layer with 8-bit weights and a quantised output goes on stating the short rescale, so that no other
+// model needs a later format for it.
+void drop_idle_rescales(Graph& graph);
 // Drops the nodes and values that no output needs. It renumbers the values, and keeps every input.
 void prune(Graph& graph);
 

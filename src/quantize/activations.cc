@@ -81,26 +81,6 @@ double least_output_scale(const Graph& graph, const Node& node, int bits) {
   return adds ? std::max(step(0), step(1)) / (bits > 8 ? 2048 : 32) : step(0) * step(1) / 16;
 }
 
-// In steps of the sum, or in larger ones where those would pass 32 bits.
-void encode_bias(Graph& graph, Node& node) {
-  const Tensor* stored = graph.constant_input(node, 2);
-  const std::optional<Encoding>& input = graph.input(node, 0).encoding;
-  const std::optional<Encoding>& weights = graph.input(node, 1).encoding;
-  if (stored == nullptr || stored->type() != Type::kFloat32 || !input || !weights || weights->axis > 0)
-    return;
-  Encoding encoding{
-      .bits = 32, .is_signed = true, .axis = 0, .zero_points = std::vector<int32_t>(stored->count())};
-  std::vector<int32_t> codes;
-  for (const double bias : stored->elements<float>()) {
-    const double step = double{input->scale()} * weights->scales[weights->per_tensor() ? 0 : codes.size()];
-    const float scale = encoding.scales.emplace_back(
-        static_cast<float>(std::max({step, std::abs(bias) / power_of_two(30), 1e-37})));
-    codes.push_back(static_cast<int32_t>(round_to_int(bias / scale)));
-  }
-  node.inputs[2] = graph.add_constant(
-      graph.input(node, 2).name, Tensor::from(Type::kInt32, stored->shape(), std::move(codes)), encoding);
-}
-
 }  // namespace
 
 Activations::Activations(const Graph& graph, const Roles& roles, const Extents& extents)
@@ -287,7 +267,6 @@ void Activations::assign(Graph& graph, const Precisions& precisions) const {
   for (Node& node : graph.nodes) {
     if (bits_of(node.outputs[0]) > 0 && !node.is_conversion)
       encode_constants(graph, node, bits_of(node.outputs[0]));
-    if (node.op == Op::kConv && bits_of(node.outputs[0]) > 0) encode_bias(graph, node);
     for (const ValueId id : node.outputs) {
       if (bits_of(id) == 0) continue;
       const bool follows_input = only_moves(node) && data_inputs(node).size() == 1 && has(node.inputs[0]) &&

@@ -33,7 +33,7 @@ class Activations {
   // 8 or 16, or 0 for a tensor that stays float32.
   int bits(ValueId id, const Precisions& precisions) const;
 
-  // Gives a copy of the graph its encodings. Constant operands and biases become codes.
+  // Gives a copy of the graph its encodings. Constant operands become codes.
   void assign(Graph& graph, const Precisions& precisions) const;
 
  private:

@@ -76,7 +76,7 @@ ModelFile Candidate::build(const Precisions& precisions) {
   ModelFile file = exact_;
   Graph& made = file.graph;
   std::map<ValueId, ValueId> copy_of;
-  std::vector<size_t> narrow_layers;
+  std::map<size_t, const RoundedWeights*> narrow_layers;
   std::vector<Node> nodes = std::exchange(made.nodes, {});
   for (size_t index = 0; index < nodes.size(); ++index) {
     Node& node = nodes[index];
@@ -89,15 +89,19 @@ ModelFile Candidate::build(const Precisions& precisions) {
         if (!copy_of.contains(input)) copy_of[input] = copies_.at(input).add_to(made, input, true);
         node.inputs[0] = copy_of[input];
       }
-      weights_of(index, precision).give_to(made, node);
-      if (precision != Precision::k16) narrow_layers.push_back(made.nodes.size());
+      const RoundedWeights& weights = weights_of(index, precision);
+      weights.give_to(made, node);
+      if (precision != Precision::k16) narrow_layers[made.nodes.size()] = &weights;
     }
     made.nodes.push_back(std::move(node));
   }
   activations_.assign(made, precisions);
-  for (const size_t index : narrow_layers) {
-    fit_scales_to_short_rescale(made, made.nodes[index]);
-    made.nodes[index].has_short_rescale = true;
+  for (const auto& [index, weights] : narrow_layers)
+    fit_scales_to_short_rescale(made, made.nodes[index], weights->mean_sums);
+  for (Node& node : made.nodes) {
+    if (node.op == Op::kConv && activations_.bits(node.outputs[0], precisions) > 0) encode_bias(made, node);
+    // A layer whose weights came with their scales states it too.
+    node.has_short_rescale = is_one_of(node.op, Op::kConv, Op::kConvTranspose);
   }
   return file;
 }

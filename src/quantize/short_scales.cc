@@ -22,22 +22,17 @@ Tensor recoded(const Value& weights, const Encoding& coarser) {
   return Tensor::from(weights.type, weights.shape, std::move(bytes));
 }
 
-// The channels of a ConvTranspose's groups share their gains.
-void amplify_bias(Graph& graph, Node& node, const std::vector<double>& gains) {
-  Value bias = graph.input(node, 2);
-  Floats reals = bias.encoding ? bias.encoding->scales : bias.constant->converted<float>();
-  for (size_t c = 0; c < reals.size(); ++c) reals[c] = static_cast<float>(reals[c] * gains[c % gains.size()]);
-  if (bias.encoding) {
-    bias.encoding->scales = std::move(reals);
-  } else {
-    bias.constant = Tensor::from(Type::kFloat32, bias.shape, std::move(reals));
-  }
-  node.inputs[2] = graph.add_value(std::move(bias));
+// An error in a channel's mean harms later layers far more than one in its variation.
+void keep_means(Graph& graph, Node& node, std::span<const double> gains, std::span<const double> mean_sums) {
+  const Value bias = graph.input(node, 2);
+  Floats reals = bias.constant->converted<float>();
+  for (size_t c = 0; c < reals.size(); ++c) reals[c] -= static_cast<float>((gains[c] - 1) * mean_sums[c]);
+  node.inputs[2] = graph.add_constant(bias.name, Tensor::from(Type::kFloat32, bias.shape, std::move(reals)));
 }
 
 }  // namespace
 
-void fit_scales_to_short_rescale(Graph& graph, Node& node) {
+void fit_scales_to_short_rescale(Graph& graph, Node& node, std::span<const double> mean_sums) {
   // The products take up to half of 32 bits, and the offset gets half of the rest.
   constexpr double kOffsetRoom = 0x1p29;
   const Encoding input = encoding_of(graph.input(node, 0));
@@ -63,8 +58,7 @@ void fit_scales_to_short_rescale(Graph& graph, Node& node) {
     scale = static_cast<float>(scale * gains.back());
   }
   node.inputs[1] = graph.add_constant(weights.name, codes, encoding);
-  // The bias follows, since it may cancel a sum that is far larger than the result.
-  if (node.has_input(2)) amplify_bias(graph, node, gains);
+  if (!mean_sums.empty()) keep_means(graph, node, gains, mean_sums);
 }
 
 }  // namespace staffa

@@ -5,8 +5,9 @@
 
 namespace staffa {
 
-// For a Conv or ConvTranspose with 8-bit weights, whose input and output have their encodings. Each channel's
-// result changes by up to 2^-11 of itself.
-void fit_scales_to_short_rescale(Graph& graph, Node& node);
+// For a Conv or ConvTranspose with 8-bit weights, whose input and output have their encodings. A scale moves
+// by up to 2^-11 of itself. Given `RoundedWeights::mean_sums`, a Conv's float32 bias takes back what that
+// adds on average.
+void fit_scales_to_short_rescale(Graph& graph, Node& node, std::span<const double> mean_sums = {});
 
 }  // namespace staffa

@@ -147,16 +147,24 @@ class ConvRounder {
     workshop_.in_parallel(outputs_, [&](int64_t c) {
       double shift = 0;
       for (int64_t k = 0; k < depth_; ++k) {
-        shift += (double{encoding_.scales[c]} * codes_[c * depth_ + k] - row(c)[k]) *
-                 moments.mean(c / group_outputs_, k) * gains_[c / group_outputs_ * depth_ + k];
+        shift +=
+            (double{encoding_.scales[c]} * codes_[c * depth_ + k] - row(c)[k]) * mean_input(moments, c, k);
       }
       bias_[c] -= static_cast<float>(shift);
     });
   }
 
+  void measure_mean_sums(const InputMoments& moments) {
+    mean_sums_.resize(outputs_);
+    workshop_.in_parallel(outputs_, [&](int64_t c) {
+      for (int64_t k = 0; k < depth_; ++k)
+        mean_sums_[c] += double{encoding_.scales[c]} * codes_[c * depth_ + k] * mean_input(moments, c, k);
+    });
+  }
+
   RoundedWeights take() && {
     return {Tensor::from(Type::kInt8, weights_.shape(), std::move(codes_)), std::move(encoding_),
-            Tensor::from(Type::kFloat32, {outputs_}, std::move(bias_))};
+            Tensor::from(Type::kFloat32, {outputs_}, std::move(bias_)), std::move(mean_sums_)};
   }
 
  private:
@@ -185,6 +193,10 @@ class ConvRounder {
     return best;
   }
 
+  double mean_input(const InputMoments& moments, int64_t output, int64_t k) const {
+    return double{moments.mean(output / group_outputs_, k)} * gains_[output / group_outputs_ * depth_ + k];
+  }
+
   std::span<const float> row(int64_t output) const {
     return weights_.elements<float>().subspan(output * depth_, depth_);
   }
@@ -197,6 +209,7 @@ class ConvRounder {
   Floats bias_;
   Encoding encoding_;
   std::vector<int8_t> codes_;
+  std::vector<double> mean_sums_;
   Floats gains_;  // For each weight of each group's outputs, that of its input.
 };
 
@@ -247,6 +260,7 @@ RoundedWeights round_narrow(const Graph& graph, const Node& node, const WeightRo
   if (rounding.bits == 8 && rounding.moments != nullptr && rounding.moments->rows() > 0) {
     rounder.compensate(*rounding.moments);
     if (rounding.corrects_bias) rounder.correct_bias(*rounding.moments);
+    rounder.measure_mean_sums(*rounding.moments);
   }
   return std::move(rounder).take();
 }
@@ -294,6 +308,25 @@ void RoundedWeights::give_to(Graph& graph, Node& node) const {
   if (!bias) return;
   node.inputs.resize(3, kNoValue);
   node.inputs[2] = graph.add_constant(node.has_input(2) ? graph.input(node, 2).name : "", *bias);
+}
+
+void encode_bias(Graph& graph, Node& node) {
+  const Tensor* stored = graph.constant_input(node, 2);
+  const std::optional<Encoding>& input = graph.input(node, 0).encoding;
+  const std::optional<Encoding>& weights = graph.input(node, 1).encoding;
+  if (stored == nullptr || stored->type() != Type::kFloat32 || !input || !weights || weights->axis > 0)
+    return;
+  Encoding encoding{
+      .bits = 32, .is_signed = true, .axis = 0, .zero_points = std::vector<int32_t>(stored->count())};
+  std::vector<int32_t> codes;
+  for (const double bias : stored->elements<float>()) {
+    const double step = double{input->scale()} * weights->scales[weights->per_tensor() ? 0 : codes.size()];
+    const float scale = encoding.scales.emplace_back(
+        static_cast<float>(std::max({step, std::abs(bias) / power_of_two(30), 1e-37})));
+    codes.push_back(static_cast<int32_t>(round_to_int(bias / scale)));
+  }
+  node.inputs[2] = graph.add_constant(
+      graph.input(node, 2).name, Tensor::from(Type::kInt32, stored->shape(), std::move(codes)), encoding);
 }
 
 RoundedWeights round_weights(const Graph& graph, const Node& node, const WeightRounding& rounding,

@@ -35,7 +35,13 @@ struct RoundedWeights {
   Tensor codes;
   Encoding encoding;
   std::optional<Tensor> bias;
+  // For each output, the mean over the samples of what the rounded weights give. Empty where it is unknown.
+  std::vector<double> mean_sums;
 };
+
+// For a Conv whose input and weights have their encodings: gives a float32 bias codes, in steps of the sum,
+// or in larger ones where those would pass 32 bits.
+void encode_bias(Graph& graph, Node& node);
 
 struct WeightRounding {
   int bits = 8;

@@ -64,14 +64,13 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
   EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime == "dsp");
 }
 
-void expect_stated_rescale(const Graph& lowered, const Layer& layer) {
-  const bool is_short = std::ranges::any_of(lowered.nodes, [&](const Node& node) {
+}  // namespace
+
+bool has_short_layer(const Graph& lowered) {
+  return std::ranges::any_of(lowered.nodes, [&](const Node& node) {
     return node.op == Op::kFixedConv && FixedConv::of(lowered, node).is_short();
   });
-  EXPECT_EQ(is_short, layer.graph.nodes[0].has_short_rescale) << describe(layer);
 }
-
-}  // namespace
 
 template <typename T>
 std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options) {
@@ -96,7 +95,8 @@ std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptio
   session.run();
 
   expect_used(session, kind, kFixed);
-  expect_stated_rescale(session.plan().placed().graph, layer);
+  EXPECT_EQ(has_short_layer(session.plan().placed().graph), layer.graph.nodes[0].has_short_rescale)
+      << describe(layer);
   EXPECT_TRUE(std::ranges::all_of(buffers, &GuardedBuffer::is_intact));
   return Tensor(type, shape, SharedBytes::copy_of(std::as_bytes(output.bytes()))).converted<T>();
 }

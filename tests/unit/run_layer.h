@@ -6,6 +6,8 @@
 
 namespace staffa::testing {
 
+bool has_short_layer(const Graph& lowered);
+
 // T is float, or int32_t for the codes of a layer whose output has an encoding.
 template <typename T>
 std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options);

@@ -129,14 +129,13 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
       auto* weights =
           reinterpret_cast<int16_t*>(terms + int64_t{dsp::WideDepthwise::kChannelVectors} * dsp::kWordLanes);
       terms += word_of(place % kChunk);
-      terms[0] = conv.low_bias_of(c);
-      terms[kChunk] = conv.bias[c];
+      terms[kChunk] = conv.is_short() ? conv.short_rescale[c].offset : conv.bias[c];
       terms[2 * kChunk] = conv.rescale[c].multiplier;
       terms[3 * kChunk] = conv.rescale[c].shift;
       for (int64_t tap = 0; tap < taps; ++tap) {
         const int32_t steps = conv.weights.plane_steps(plane, c, c * taps + tap);
         weights[tap * kChunk + place % kChunk] = static_cast<int16_t>(steps);
-        terms[0] -= conv.input_zero_point * steps;
+        if (!conv.is_short()) terms[0] -= conv.input_zero_point * steps;
       }
     }
   }

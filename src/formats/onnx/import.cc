@@ -8,6 +8,7 @@
 #include "formats/onnx/lowering.h"
 #include "formats/onnx/node_order.h"
 #include "formats/onnx/user_defined.h"
+#include "formats/short_layers.h"
 
 namespace staffa::onnx {
 namespace {
@@ -365,6 +366,10 @@ ModelFile import_model(const SourceModel& model, const std::vector<std::string>&
     target.graph.outputs.push_back(std::move(port));
   }
   user_operators.bind(target.graph);
+  // An ONNX model is expected to agree with ONNX Runtime. Small layers come early, where a value that is one
+  // step off spreads furthest.
+  constexpr int64_t kLeastShortWeights = 4096;
+  state_short_rescale(target.graph, kLeastShortWeights);
   return {
       .graph = std::move(target.graph), .metadata = std::move(metadata), .weight_files = model.weight_files};
 }
