@@ -116,6 +116,17 @@ def vgg16() -> onnx.ModelProto:
     return net.finish(net.dense(net.dense(net.dense(x, 4096, np.inf), 4096, np.inf), 1000))
 
 
+def resnet18() -> onnx.ModelProto:
+    net = Network(224)
+    x = net.max_pool(net.conv(net.input, 64, 7, 2), pad=1)
+    for width in (64, 128, 256, 512):
+        for block in range(2):
+            stride = 2 if block == 0 and width > 64 else 1
+            y = net.conv(net.conv(x, width, 3, stride), width, 3, top=None)
+            x = net.relu(net.add(y, x if stride == 1 else net.conv(x, width, 1, stride, top=None)))
+    return net.classify(x)
+
+
 def resnet50() -> onnx.ModelProto:
     net = Network(224)
     x = net.max_pool(net.conv(net.input, 64, 7, 2), pad=1)

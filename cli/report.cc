@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "console.h"
 
@@ -38,6 +39,12 @@ std::string runtimes_used(const staffa_report& report, const std::string& fallba
   return fmt::format("{}", fmt::join(names, ","));
 }
 
+void note_refusals(const staffa_report& report) {
+  static bool has_told = false;
+  if (report.dsp_matrix_refusals > 0 && !std::exchange(has_told, true))
+    tell("note", "the DSP did not grant its matrix unit, so HVX did the work. The results are the same");
+}
+
 void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
   object["nodes"] = Json::array();
   object["conversions"] = Json::array();
@@ -50,6 +57,7 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
       entry["macs"] = node->macs;
     }
     if (*node->method != 0) entry["method"] = node->method;
+    if (*node->method_reason != 0) entry["method_reason"] = node->method_reason;
     if (with_costs) entry["ms"] = node->milliseconds;
     if (with_costs) entry["bytes"] = node->bytes;
     if (node->dsp_packets > 0) entry["packets"] = node->dsp_packets;

@@ -3,10 +3,10 @@ if(NOT STAFFA_HAVE_HEXAGON)
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*.cc)
-file(GLOB scalar_sources CONFIGURE_DEPENDS protocol/*.cc skel/*.cc support/compiler_support.cc)
+file(GLOB scalar_sources CONFIGURE_DEPENDS matrix/*.cc protocol/*.cc skel/*.cc support/compiler_support.cc)
 
 set(skels "")
-set(levels 66 73)
+set(levels 66 68 73)
 if(STAFFA_ALL_DSP)
   set(levels 66 68 69 73 75 79 81)
 endif()

@@ -17,12 +17,12 @@ namespace {
 constexpr std::array<std::pair<const char*, ImageSize>, 2> kCheckedSizes = {
     {{"aligned", {128, 16, 16}}, {"awkward", {37, 13, 11}}}};
 
-bool has_fixed_point(const std::string& runtime) { return runtime == "cpu" || runtime == "dsp"; }
+bool has_fixed_point(const std::string& runtime) { return runtime == "cpu" || is_on_dsp(runtime); }
 
 // Of the activations.
 std::vector<int> widths_to_check(const CheckedLayer& layer, const std::string& runtime) {
   if (layer.where == CheckedLayer::kInFloatsOnDsp)
-    return runtime == "dsp" ? std::vector{32} : std::vector<int>();
+    return is_on_dsp(runtime) ? std::vector{32} : std::vector<int>();
   if (layer.where == CheckedLayer::kAsEncoded)
     return has_fixed_point(runtime) ? std::vector{16} : std::vector<int>();
   if (has_fixed_point(runtime))
@@ -90,7 +90,8 @@ Json check_layer(const std::string& runtime, const CheckedLayer& layer, size_t s
     for (const staffa_node_report* node : nodes_of(report)) {
       if (node->runtime != nullptr && *node->method != '\0') methods.insert(node->method);
     }
-    runtime == "dsp" ? entry["calls"] = report.dsp_calls : entry["methods"] = methods;
+    entry["methods"] = methods;
+    if (is_on_dsp(runtime)) entry["calls"] = report.dsp_calls;
   });
   return entry;
 }

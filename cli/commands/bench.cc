@@ -39,6 +39,7 @@ double ratio(int64_t macs, int64_t count) { return static_cast<double>(macs) / s
 
 // Only the emulator counts packets, and what follows from them.
 Json dsp_figures(const staffa_report& report) {
+  note_refusals(report);
   const bool uncounted = report.dsp_calls > 0 && report.is_emulated == 0;
   const auto counted = [&](int64_t count) { return uncounted ? Json() : Json(count); };
   Json dsp = {{"packets", counted(report.dsp_packets)},
@@ -124,7 +125,7 @@ void write_trace(const staffa_report& report, const std::filesystem::path& path)
   double microseconds = 0;
   for (const staffa_node_report* node : nodes_of(report)) {
     std::string runtime = node->runtime != nullptr ? node->runtime : "host";
-    if (runtime == "dsp" && report.is_emulated != 0) runtime += " under QEMU: not a device's time";
+    if (is_on_dsp(runtime) && report.is_emulated != 0) runtime += " under QEMU: not a device's time";
     const auto [track, is_new] = tracks.emplace(runtime, tracks.size() + 1);
     if (is_new) {
       events.push_back({{"ph", "M"},

@@ -13,8 +13,8 @@
 namespace staffa::cli {
 namespace {
 
-constexpr std::array<std::string_view, 6> kCheckedRuntimes = {"cpu",      "cpu-fp32", "gpu",
-                                                              "gpu-fp16", "gpu-fp32", "dsp"};
+constexpr std::array<std::string_view, 7> kCheckedRuntimes = {"cpu",      "cpu-fp32", "gpu",
+                                                              "gpu-fp16", "gpu-fp32", "dsp", "dsp-hvx"};
 
 std::vector<std::string> runtimes_to_check(std::string list) {
   if (list.empty()) return {kCheckedRuntimes.begin(), kCheckedRuntimes.end()};
@@ -43,10 +43,17 @@ Json describe_system() {
 Json describe_dsp(const staffa_dsp_info& info) {
   const auto known = [](auto number) { return number != 0 ? Json(number) : Json(); };
   const auto found = [](const char* path) { return *path != '\0' ? Json(path) : Json(); };
+  Json forms = Json::object();
+  for (const staffa_matrix_form* form : std::span(info.matrix_forms, info.matrix_form_count))
+    forms[form->name] = form->is_right != 0 ? "right" : "wrong";
   return {{"emulated", info.is_emulated != 0},
           {"architecture", known(info.architecture)},
           {"hvx_units", known(info.hvx_units)},
           {"vtcm_bytes", info.architecture != 0 ? Json(info.vtcm_bytes) : Json()},
+          {"vtcm_page_bytes", known(info.vtcm_page_bytes)},
+          {"uses_matrix_unit", info.uses_matrix_unit != 0},
+          {"matrix_unit", found(info.matrix_unit)},
+          {"matrix_forms", forms},
           {"fastrpc", found(info.fastrpc)},
           {"skel", found(info.skel)},
           {"paths_tried", std::vector<std::string>(info.tried, info.tried + info.tried_count)}};
@@ -78,10 +85,10 @@ void print_facts(std::string_view title, const Json& facts) {
   Table rows;
   for (const auto& [key, value] : facts.items()) {
     const size_t first = rows.size();
-    for (const Json& item : value.is_array() ? value : Json::array({value})) {
-      rows.push_back({rows.size() == first ? key : "", item.is_string()
-                                                           ? item.get<std::string>()
-                                                           : (item.is_null() ? "not found" : item.dump())});
+    const Json items = value.is_structured() ? value : Json::array({value});
+    for (const auto& [name, item] : items.items()) {
+      const std::string text = item.is_string() ? item.get<std::string>() : (item.is_null() ? "not found" : item.dump());
+      rows.push_back({rows.size() == first ? key : "", value.is_object() ? fmt::format("{}: {}", name, text) : text});
     }
   }
   fmt::print("{}\n", title);
@@ -112,7 +119,7 @@ void doctor(const Options& options) {
   const Probe probe;
   std::vector<std::string> at_fault;
   for (const std::string& name : names) {
-    const char* problem = name == "dsp" && dsp ? dsp->info().problem : nullptr;
+    const char* problem = is_on_dsp(name) && dsp ? dsp->info().problem : nullptr;
     Json finding = problem != nullptr ? Json{{"name", name}, {"status", "unavailable"}, {"problem", problem}}
                                       : check_runtime(probe, name);
     if (options.thorough && finding["status"] != "unavailable") examine_thoroughly(name, finding);

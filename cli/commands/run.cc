@@ -152,10 +152,12 @@ void run(const Options& options) {
     binder.bind(Sample::of_file(sample), session);
     with_context("sample " + in_quotes(sample), [&] { session.run(); });
     Json& result = results.emplace_back(Json{{"sample", sample}, {"outputs", describe_outputs(session)}});
+    const staffa_report& report = session.describe();
+    note_refusals(report);
     if (options.json) {
-      const staffa_report& report = session.describe();
       result["clipped_inputs"] = report.clipped_inputs;
       result["gpu_reruns"] = report.gpu_reruns;
+      result["matrix_refusals"] = report.dsp_matrix_refusals;
     }
     if (!options.labels.empty()) result["top"] = top_classes(session, labels, options.top);
     if (folder) {

@@ -192,9 +192,8 @@ Plot placement_plot() {
       64,
       [](const ComparedLayer& layer) {
         const std::string& runtime = layer.sides[1].runtime;
-        const std::string_view style = runtime == "dsp" || runtime == "host"
-                                           ? std::string_view(runtime)
-                                           : (runtime.starts_with("cpu") ? "cpu" : "other");
+        std::string_view style = "other";
+        for (const std::string_view family : {"dsp", "cpu", "host"}) style = runtime.starts_with(family) ? family : style;
         return std::vector<Bar>{{0, static_cast<double>(layer.sides[1].bits), style}};
       },
       [](const ComparedLayer& layer) { return placement_text(layer.sides[1]); },

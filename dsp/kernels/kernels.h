@@ -32,7 +32,8 @@ struct Worker {
   Fault* fault;
 };
 
-// A UserCall has no kernel here: its library has.
+// A UserCall has no kernel here: its library has. That of a MatrixProduct is called by the one thread that
+// holds the matrix unit, and needs no HVX unit.
 #define STAFFA_KERNEL(Body, name) void run(const Body&, const Worker& worker);
 STAFFA_DSP_COMMANDS(STAFFA_KERNEL)
 #undef STAFFA_KERNEL

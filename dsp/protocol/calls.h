@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 9;
+constexpr uint32_t kProtocolVersion = 10;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -22,6 +22,7 @@ enum class Method : uint32_t {
   kPin = 9,     // PinRequest.
   kUnpin = 10,  // ReleaseRequest.
   kPeek = 11,   // A word, which comes back as the reply's value.
+  kTryMatrixUnit = 12,  // TrialRequest, commands, and the first bytes of Region::kTiles; the rest of that region follows the Reply.
 };
 
 constexpr uint32_t pack_scalars(Method method, uint32_t inputs, uint32_t outputs) {
@@ -41,17 +42,21 @@ enum class Status : uint32_t {
   kBadIndex,
   kUserFault,
   kStopped,
+  // These three say why the matrix unit could not be had. Nothing has run.
+  kNoMatrixPower,
+  kMatrixUnitBusy,
+  kNoMatrixLock,
 };
 
 // What the skel tells of its DSP after kHello, beside the number of workers: one for each HVX unit.
 struct Greeting {
   uint32_t vtcm_bytes;       // 0 where the DSP's system does not tell.
   uint16_t level;            // That the skel was built for, such as 73.
-  uint16_t has_matrix_unit;  // And the skel can use it.
+  uint16_t has_matrix_unit;  // The skel has code for one, and the system the functions to ask for it.
 };
 
 // `value` is the skel's protocol version after kHello, the new number after kLoad, kOpenLibrary
-// or kPin, and the index of the command with kBadCommand, kBadIndex and kUserFault.
+// or kPin, the size of a page after kTryMatrixUnit, and the index of the command with kBadCommand, kBadIndex and kUserFault.
 struct Reply {
   Status status;
   uint32_t value;
@@ -106,11 +111,28 @@ struct MappedBuffer {
   uint32_t address;
 };
 
+// The VTCM to ask for with the matrix unit.
+struct VtcmRequest {
+  // The pages that a v69 is reported to give, unless it is asked for larger ones.
+  static constexpr uint32_t kSmallPage = 256 * 1024;
+
+  uint32_t bytes;
+  uint32_t page_bytes;
+};
+
+// It runs MatrixProducts once, whose every operand lies in Region::kTiles.
+struct TrialRequest {
+  uint32_t vtcm_bytes;
+};
+
 struct LoadRequest {
   MappedBuffer constants;
   MappedBuffer arena;
   uint32_t region_bytes[kRegionCount];
   MappedBuffer weights[kWeightRegions];  // For those of the regions that have any bytes.
+  // With Region::kTiles, which starts it. Region::kFast lies at `fast_start` if it fits there.
+  VtcmRequest vtcm;
+  uint32_t fast_start;
 };
 
 // An inference runs every command. A profile runs a layer's at a time.

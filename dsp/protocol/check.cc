@@ -7,10 +7,11 @@ namespace {
 
 bool allows(Region region, Use use) {
   if (use == Use::kReads) return !is_output(region) && region != Region::kFast;
-  return region == Region::kArena || (use == Use::kWrites ? is_output(region) : region == Region::kFast);
+  if (region == Region::kArena) return true;
+  return use == Use::kWrites ? is_output(region) || region == Region::kTiles : region == Region::kFast;
 }
 
-uint64_t end_of(const Access& access) { return uint64_t{access.start.offset} + access.bytes; }
+
 
 bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {
   const uint32_t region = index_of(access.start.region);
@@ -19,10 +20,7 @@ bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {
          (access.start.offset & (access.alignment - 1U)) == 0;
 }
 
-bool collide(const Access& a, const Access& b) {
-  return (a.use != Use::kReads || b.use != Use::kReads) && a.start.region == b.start.region &&
-         a.start.offset < end_of(b) && b.start.offset < end_of(a);
-}
+
 
 }  // namespace
 

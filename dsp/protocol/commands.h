@@ -4,6 +4,7 @@
 #pragma once
 
 #include "protocol/float_commands.h"
+#include "protocol/tile_commands.h"
 #include "protocol/user_calls.h"
 #include "protocol/wide_commands.h"
 
@@ -245,7 +246,8 @@ struct Resample {
   X(UserCall, user_call)       \
   X(Floats, floats)            \
   STAFFA_DSP_WIDE_COMMANDS(X)  \
-  STAFFA_DSP_FLOAT_COMMANDS(X)
+  STAFFA_DSP_FLOAT_COMMANDS(X) \
+  STAFFA_DSP_TILE_COMMANDS(X)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define STAFFA_OPCODE(Body, name) k##Body,
@@ -268,8 +270,23 @@ struct Command {
     uint8_t bytes[sizeof(Conv)]{};  // What a smaller command leaves over is zero.
     STAFFA_DSP_COMMANDS(STAFFA_MEMBER)
   };
+  // It runs at the same time as the command before it. `may_overlap` must hold for both, and the host sees to
+  // it that neither writes what the other touches.
+  uint16_t overlaps = 0;
+  // Among commands that overlap, one worker does all of it, and the next such goes to the next worker.
+  uint16_t is_solo = 0;
 };
-static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Command::bytes), "size `bytes` by the largest");
+static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Command::bytes) + 2 * sizeof(uint16_t),
+              "size `bytes` by the largest");
+
+// These need no step of their own beforehand, cannot fail, and keep no address in memory that another command
+// could spoil.
+constexpr bool may_overlap(Opcode opcode) {
+  using enum Opcode;
+  return (opcode >= kMatrixProduct && opcode <= kTileMean) || opcode == kAdd || opcode == kLookup ||
+         opcode == kMultiply || opcode == kWideAdd || opcode == kWideMultiply || opcode == kWideLookup ||
+         opcode == kCurve || opcode == kCopy || opcode == kPad;
+}
 
 // Calls `visitor` with the command's own struct. An unknown opcode gives a result of zeros.
 template <typename Visitor>

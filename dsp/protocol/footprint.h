@@ -2,44 +2,9 @@
 // commands against it, and a test holds the kernels to it.
 #pragma once
 
-#include "protocol/commands.h"
-#include "protocol/size.h"
+#include "protocol/tile_footprint.h"
 
 namespace staffa::dsp {
-
-// Working memory holds nothing before or after its command. The fast kind is worth a place in VTCM.
-enum class Use : uint8_t { kReads, kWrites, kWorks, kWorksFast };
-
-// From the first byte that is touched to the last. A kernel may also load kSlackBytes beyond what it reads.
-struct Access {
-  Ref start;
-  uint32_t bytes;  // Size::kTooLarge stands for any more.
-  uint16_t field;  // The offset in `Command::bytes` of the Ref that `start` came from.
-  uint8_t alignment;
-  Use use;
-};
-
-class Footprint {
- public:
-  const Access* begin() const { return accesses_; }
-  const Access* end() const { return accesses_ + count_; }
-  // Whether the command's fields agree with each other. If not, its kernel might touch anything.
-  bool is_consistent() const { return is_consistent_; }
-
-  void expect(bool condition) { is_consistent_ = is_consistent_ && condition; }
-  void add(const Access& access) {
-    expect(count_ < kCapacity);
-    if (count_ < kCapacity) accesses_[count_++] = access;
-  }
-
- private:
-  // Each access has a Ref of its own in the command.
-  static constexpr uint32_t kCapacity = sizeof(Command::bytes) / sizeof(Ref);
-
-  Access accesses_[kCapacity];
-  uint32_t count_ = 0;
-  bool is_consistent_ = true;
-};
 
 // The padding on the left, the input or the reach of the last group, and what whole vectors add.
 inline uint32_t least_line_bytes(const Depthwise& depthwise) {
@@ -50,10 +15,10 @@ inline uint32_t least_line_bytes(const Depthwise& depthwise) {
   return (whole_vectors(pixels * depthwise.windows.channels * 4) + Depthwise::kExtraLineBytes).value();
 }
 
-class FootprintTracer {
+class FootprintTracer : public TileTracer {
  public:
-  FootprintTracer(const Command& command, uint32_t workers, Footprint& footprint)
-      : command_(command), workers_(workers), footprint_(footprint) {}
+  using TileTracer::TileTracer;
+  using TileTracer::trace;
 
   void trace(const Copy& copy) {
     Size input = copy.run;
@@ -284,8 +249,6 @@ class FootprintTracer {
   }
 
  private:
-  void expect(bool condition) { footprint_.expect(condition); }
-
   void trace_pairwise(const auto& command) {
     reads(command.a, command.count);
     reads(command.b, command.count);
@@ -339,28 +302,6 @@ class FootprintTracer {
     return (whole_vectors(Size(windows.columns.in) * windows.channels) + Size(extra_vectors) * kVectorBytes) *
            workers_;
   }
-
-  // `field` is a member of the command.
-  void touches(const Ref& field, Size bytes, uint32_t alignment, Use use) {
-    const auto offset = reinterpret_cast<const uint8_t*>(&field) - command_.bytes;
-    footprint_.add(
-        {field, bytes.value(), static_cast<uint16_t>(offset), static_cast<uint8_t>(alignment), use});
-  }
-  void reads(const Ref& field, Size bytes, uint32_t alignment = 1) {
-    touches(field, bytes, alignment, Use::kReads);
-  }
-  void reads_codes(const Operand& operand, Size count) {
-    reads(operand.codes, bytes_of(count, operand.is_wide));
-  }
-  void writes(const Ref& field, Size bytes, uint32_t alignment = 1) {
-    touches(field, bytes, alignment, Use::kWrites);
-  }
-  void works_in(const Ref& field, Size bytes) { touches(field, bytes, kVectorBytes, Use::kWorks); }
-  void works_fast_in(const Ref& field, Size bytes) { touches(field, bytes, kVectorBytes, Use::kWorksFast); }
-
-  const Command& command_;
-  uint32_t workers_;
-  Footprint& footprint_;
 };
 
 inline Footprint footprint(const Command& command, uint32_t workers) {

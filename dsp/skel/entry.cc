@@ -38,7 +38,7 @@ class Connection : public OnHeap {
         .status = status,
         .value = kProtocolVersion,
         .workers = pool_.count(),
-        .greeting = {.vtcm_bytes = total_vtcm_bytes(), .level = __HEXAGON_ARCH__, .has_matrix_unit = false}};
+        .greeting = {.vtcm_bytes = total_vtcm_bytes(), .level = __HEXAGON_ARCH__, .has_matrix_unit = may_have_matrix_unit()}};
   }
 
   Reply load(const LoadRequest& request, const Buffer& commands) {
@@ -65,7 +65,7 @@ class Connection : public OnHeap {
     const bool holds_vote = clocks_.vote(request.vote);
     const CallerPriority caller(request.priority_change);
     pool_.follow_caller();
-    Reply reply = program->run(request, inputs, outputs, pool_);
+    Reply reply = program->run(request, inputs, outputs, pool_, matrix_power_);
     reply.priority = pool_.priority();
     reply.holds_vote = holds_vote;
     reply.cycles = core_cycles() - start;
@@ -76,7 +76,14 @@ class Connection : public OnHeap {
     Program*& link = link_to(request.number);
     if (link == nullptr) return {Status::kBadRequest};
     remove(link);
+    drop_unneeded_power();
     return {Status::kOk};
+  }
+
+  Reply try_unit(const TrialRequest& request, const Buffer& commands, const Buffer& operands, const Buffer& results) {
+    const Reply reply = try_matrix_unit(matrix_power_, request, commands, operands, results);
+    drop_unneeded_power();
+    return reply;
   }
 
   Reply open_library(const OpenLibraryRequest& request, const Buffer& name, const Buffer& log) {
@@ -115,6 +122,14 @@ class Connection : public OnHeap {
     return *link;
   }
 
+  // The unit keeps its power between runs, for as long as a program that needs it is loaded.
+  void drop_unneeded_power() {
+    for (const Program* program = programs_; program != nullptr; program = program->next) {
+      if (program->needs_matrix_unit()) return;
+    }
+    matrix_power_.withdraw();
+  }
+
   static void remove(Program*& link) {
     const Program* program = link;
     link = program->next;
@@ -123,6 +138,7 @@ class Connection : public OnHeap {
 
   WorkerPool pool_;
   Clocks clocks_;
+  MatrixPower matrix_power_;
   UserLibraries libraries_;
   Program* programs_ = nullptr;
   uint32_t last_number_ = 0;
@@ -196,6 +212,10 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
     case pack_scalars(Method::kUnpin, 1, 1):
       return answer<ReleaseRequest>(buffer(0), buffer(1), [&](const auto& request) {
         return connection->pinned.unpin(request.number);
+      });
+    case pack_scalars(Method::kTryMatrixUnit, 3, 2):
+      return answer<TrialRequest>(buffer(0), buffer(3), [&](const auto& request) {
+        return connection->try_unit(request, buffer(1), buffer(2), buffer(4));
       });
     case pack_scalars(Method::kPeek, 1, 1):
       return answer<uint32_t>(buffer(0), buffer(1), [](uint32_t word) { return Reply{Status::kOk, word}; });

@@ -75,6 +75,15 @@ int HAP_power_set(void* client, PowerRequest* request);
 [[gnu::weak]] void* compute_resource_attr_get_vtcm_ptr(ResourceAttributes* attributes);
 [[gnu::weak]] int compute_resource_release(uint32_t id);
 
+// Only the matrix unit needs these.
+[[gnu::weak]] int compute_resource_attr_set_vtcm_param_v2(ResourceAttributes* attributes, uint32_t bytes,
+                                                          uint32_t least_page_bytes, uint32_t least_bytes);
+[[gnu::weak]] int compute_resource_attr_set_hmx_param(ResourceAttributes* attributes, uint8_t is_wanted);
+[[gnu::weak]] int compute_resource_attr_get_vtcm_ptr_v2(ResourceAttributes* attributes, void** address,
+                                                        uint32_t* bytes);
+[[gnu::weak]] int compute_resource_hmx_lock(uint32_t id);
+[[gnu::weak]] int compute_resource_hmx_unlock(uint32_t id);
+
 // Only user-defined operators need these. A name is looked for on the host's ADSP_LIBRARY_PATH.
 [[gnu::weak]] void* dlopen(const char* name, int mode);
 [[gnu::weak]] void* dlsym(void* library, const char* symbol);

@@ -1,6 +1,7 @@
 // A loaded program: a private, checked copy of its commands, and its mapped constants, weights and arena.
 #pragma once
 
+#include "skel/matrix_unit.h"
 #include "skel/pinned_buffers.h"
 #include "skel/user_operation.h"
 
@@ -19,10 +20,11 @@ class Program : public OnHeap {
   Program& operator=(const Program&) = delete;
 
   uint32_t number() const { return number_; }
+  bool needs_matrix_unit() const { return bytes(Region::kTiles) > 0; }
 
   // `libraries` and `pool` outlive it.
   Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
-  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool);
+  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool, MatrixPower& power);
 
   Program* next = nullptr;  // In its connection's list.
 
@@ -38,6 +40,8 @@ class Program : public OnHeap {
   }
   uint32_t read_stop_word();
   bool bind(Region first, const Buffers& buffers);
+  // `fast` is null if that region has no place in VTCM.
+  Reply run_commands(const RunRequest& request, uint8_t* fast, WorkerPool& pool);
   Reply create_operations(UserLibraries& libraries, WorkerPool& pool);
 
   uint32_t number_;

@@ -53,12 +53,15 @@ void WorkerPool::follow_caller() {
   for (uint32_t i = 0; i < count_; ++i) qurt_thread_set_priority(threads_[i].id, wanted);
 }
 
-Status WorkerPool::run(Job job, const void* argument, uint32_t most) {
+void WorkerPool::wake(Job job, const void* argument, uint32_t most) {
   job_ = job;
   argument_ = argument;
   unfinished_ = woken_ = count_ < most ? count_ : most;
   hvx_refused_ = false;
   for (uint32_t i = 0; i < woken_; ++i) qurt_sem_add(&threads_[i].wake, 1);
+  }
+
+Status WorkerPool::join() {
   qurt_sem_down(&all_done_);
   return hvx_refused_ ? Status::kNoHvx : Status::kOk;
 }

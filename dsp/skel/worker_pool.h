@@ -24,7 +24,13 @@ class WorkerPool {
   uint16_t priority() const { return static_cast<uint16_t>(qurt_thread_get_priority(threads_[0].id)); }
 
   // Each of up to `most` workers calls `job` while it holds an HVX unit. Returns when all have.
-  Status run(Job job, const void* argument, uint32_t most = kMaxWorkers);
+  Status run(Job job, const void* argument, uint32_t most = kMaxWorkers) {
+    wake(job, argument, most);
+    return join();
+  }
+  // The same in two parts, between which the caller can do work of its own.
+  void wake(Job job, const void* argument, uint32_t most = kMaxWorkers);
+  Status join();
 
  private:
   struct Thread {

@@ -1,3 +1,4 @@
+#include "api/model_info.h"
 #include "api/boundary.h"
 #include "runtime/runtimes.h"
 
@@ -17,10 +18,18 @@ struct staffa_dsp {
     info.skel = report.library.c_str();
     info.tried_count = tried.size();
     info.tried = tried.data();
+    const DeviceReport::MatrixUnit& unit = report.matrix_unit;
+    for (const auto& [name, is_right] : unit.forms) forms.add({name.c_str(), is_right});
+    info.uses_matrix_unit = unit.is_used;
+    info.matrix_unit = unit.state.c_str();
+    info.vtcm_page_bytes = unit.page_bytes;
+    info.matrix_form_count = forms.size();
+    info.matrix_forms = forms.data();
   }
 
   DeviceReport report = dsp_device().examine();
   std::vector<const char*> tried;
+  PointerList<staffa_matrix_form> forms;
   staffa_dsp_info info{};
 };
 

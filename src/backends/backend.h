@@ -41,8 +41,10 @@ struct BackendTraits {
   bool needs_quantized_models = false;
   bool reorders_codes =
       false;  // It changes the layout of codes that the caller passes, so the host need not.
-  int64_t band_bytes =
-      0;  // A stretch of layers with larger tensors comes in bands of this size. With 0, none does.
+  // A stretch of layers with larger tensors comes in bands of this size. With 0, none does.
+  int64_t band_bytes = 0;
+  // The same for a size that only makes it faster, and is worth little repeated work.
+  int64_t fast_band_bytes = 0;
   int64_t call_cost = 0;  // Of starting a subgraph and waiting for it, in the CPU's multiply-adds.
   bool has_priorities = false;
   bool is_emulated = false;

@@ -81,10 +81,16 @@ void lower_fixed_point(Graph& graph, const LoweringChoices& choices);
 // front and those of outputs to the back.
 void gather_edges(Graph& graph);
 
+// The largest tensor that a node's runtime takes, and the largest that it keeps in fast memory. 0 is no limit.
+struct BandLimits {
+  int64_t most;
+  int64_t fast;
+};
+
 // Runs a stretch of fixed-point layers over a large image one band of rows at a time, so that the tensors
 // within it never exist whole. `limits` has, for each node, about how many bytes one of its tensors may have,
 // or 0 for any number. Gives, for each node of the result, how many of its output elements another band
 // computes too; or nothing, if it changed nothing.
-std::optional<Ints> split_into_bands(Graph& graph, const std::vector<int64_t>& limits);
+std::optional<Ints> split_into_bands(Graph& graph, const std::vector<BandLimits>& limits);
 
 }  // namespace staffa

@@ -114,6 +114,31 @@ class BandWriter {
     }
   }
 
+  // Whether small bands keep more of the large tensors to themselves than they pass on, for little repeated
+  // work. Only layers with many channels gain enough by it.
+  bool is_worthwhile(int64_t bands, int64_t large_bytes) const {
+    constexpr double kMostWork = 1.15;
+    constexpr int64_t kLeastChannels = 32;
+    const auto is_large = [&](const Node& node) { return graph_.output(node).bytes() > large_bytes; };
+    const auto is_worth_keeping = [&](const Node& node) { return is_large(node) && graph_.output(node).shape.back() >= kLeastChannels; };
+    if (std::ranges::count(nodes_, Op::kFixedConv, &Node::op) < 2 ||
+        std::ranges::count_if(nodes_, is_worth_keeping) <= 2 * std::ranges::count_if(joins_, is_large)) {
+      return false;
+    }
+    const auto work = [&](const Node& node, Rows rows) {
+      constexpr int64_t kElementWork = 64;  // In multiply-adds.
+      const Value& output = graph_.output(node);
+      const int64_t depth = node.op == Op::kFixedConv ? ConvShape::of(graph_, node).depth() : 0;
+      return static_cast<double>(output.bytes() / height(output) * rows.count()) * static_cast<double>(kElementWork + depth);
+    };
+    double whole = 0;
+    double banded = 0;
+    for (const Node& node : nodes_) whole += work(node, all_rows(node.outputs[0]));
+    // The middle band stands for all, though the outer two have only one neighbour.
+    for (const Piece& piece : pieces_of(bands / 2, bands)) banded += work(piece.node, piece.output) * static_cast<double>(bands);
+    return banded <= kMostWork * whole;
+  }
+
   void write(int64_t bands) {
     for (int64_t band = 0; band < bands; ++band) write_band(band, bands);
     graph_.nodes.insert(graph_.nodes.end(), joins_.begin(), joins_.end());
@@ -125,13 +150,15 @@ class BandWriter {
     Rows rows;
   };
 
-  void write_band(int64_t band, int64_t bands) {
-    const auto share = [&](ValueId id) {
-      const int64_t rows = height(graph_.values[id]);
-      return Rows{rows * band / bands, rows * (band + 1) / bands};
-    };
+  Rows share(ValueId id, int64_t band, int64_t bands) const {
+    const int64_t rows = height(graph_.values[id]);
+    return Rows{rows * band / bands, rows * (band + 1) / bands};
+  }
+
+  // From the last node to the first.
+  std::vector<Piece> pieces_of(int64_t band, int64_t bands) const {
     std::map<ValueId, Rows> needed;
-    for (const Node& join : joins_) needed[join.outputs[0]] = share(join.outputs[0]);
+    for (const Node& join : joins_) needed[join.outputs[0]] = share(join.outputs[0], band, bands);
     std::vector<Piece> pieces;
     for (size_t i = nodes_.size(); i-- > 0;) {
       const Rows wanted = needed[nodes_[i].outputs[0]];
@@ -140,10 +167,15 @@ class BandWriter {
       for (const ValueId id : data_inputs(piece.node)) needed[id] = needed[id].with(rows_read(piece, id));
     }
 
+    return pieces;
+  }
+
+  void write_band(int64_t band, int64_t bands) {
+    const std::vector<Piece> pieces = pieces_of(band, bands);
     made_.clear();
     for (auto piece = pieces.rbegin(); piece != pieces.rend(); ++piece) add(*piece);
     for (Node& join : joins_) {
-      const Rows rows = share(join.outputs[0]);
+      const Rows rows = share(join.outputs[0], band, bands);
       if (rows.count() > 0) join.inputs.push_back(cut(join.outputs[0], rows, join.name));
     }
   }
@@ -201,30 +233,45 @@ class BandWriter {
   std::map<ValueId, int64_t> rows_done_;
 };
 
+struct Stretch {
+  size_t nodes;
+  int64_t bands;
+};
+
+// Those that start with the first node, which has a large tensor, and end with a later such one, from the shortest on. No uncuttable node lies in any.
+std::vector<Stretch> stretches_over(const Graph& graph, std::span<const Node> nodes, std::span<const BandLimits> limits, int64_t BandLimits::* limit) {
+  std::vector<Stretch> found;
+  int64_t most = 0;
+  for (size_t i = 0; i < nodes.size() && limits[i].*limit > 0; ++i) {
+    const int64_t bands = ceil_div(largest_activation(graph, nodes[i]), limits[i].*limit);
+    most = std::max(most, bands);
+    if (most <= 1 || !piece_of(graph, nodes[i], {0, 1})) break;
+    if (bands > 1 && i > 0) found.push_back({i + 1, most});
+  }
+  return found;
+}
+
 }  // namespace
 
-std::optional<Ints> split_into_bands(Graph& graph, const std::vector<int64_t>& limits) {
+std::optional<Ints> split_into_bands(Graph& graph, const std::vector<BandLimits>& limits) {
+  constexpr size_t kLongestFastStretch = 48;
   const Uses uses(graph);
   const std::vector<Node> nodes = std::exchange(graph.nodes, {});
-  const auto bands_for = [&](size_t i) {
-    return limits[i] == 0 ? 0 : ceil_div(largest_activation(graph, nodes[i]), limits[i]);
-  };
-  const auto can_be_cut = [&](size_t i) { return limits[i] > 0 && piece_of(graph, nodes[i], {0, 1}); };
   Ints repeats;
-  for (size_t first = 0; first < nodes.size();) {
-    // From one node with a large tensor to the last such one that no uncuttable node parts from it.
-    size_t end = first + 1;
-    int64_t bands = 0;
-    for (size_t i = first; i < nodes.size() && bands_for(first) > 1 && can_be_cut(i); ++i) {
-      if (bands_for(i) > 1) end = i + 1;
-      bands = std::max(bands, bands_for(i));
+  for (std::span rest = nodes; !rest.empty();) {
+    const auto own_limits = std::span(limits).last(rest.size());
+    const auto writer_of = [&](const Stretch& stretch) { return BandWriter(graph, rest.first(stretch.nodes), uses, repeats); };
+    std::vector<Stretch> stretches = stretches_over(graph, rest, own_limits, &BandLimits::most);
+    if (stretches.empty()) {
+      stretches = stretches_over(graph, rest.first(std::min(rest.size(), kLongestFastStretch)), own_limits, &BandLimits::fast);
+      while (!stretches.empty() && !writer_of(stretches.back()).is_worthwhile(stretches.back().bands, own_limits[0].fast)) stretches.pop_back();
     }
-    if (end - first > 1) {
-      BandWriter(graph, std::span(nodes).subspan(first, end - first), uses, repeats).write(bands);
+    if (stretches.empty()) {
+      graph.nodes.push_back(rest[0]);
     } else {
-      graph.nodes.push_back(nodes[first]);
+      writer_of(stretches.back()).write(stretches.back().bands);
     }
-    first = end;
+    rest = rest.subspan(stretches.empty() ? 1 : stretches.back().nodes);
   }
   if (repeats.empty()) return std::nullopt;
   repeats.resize(graph.nodes.size());

@@ -148,9 +148,11 @@ class Placer {
   }
 
   void split_large_images(PlacedGraph& placed) const {
-    Ints limits;
-    for (const Placement& placement : placed.placements)
-      limits.push_back(placement.runtime != nullptr ? placement.runtime->traits.band_bytes : 0);
+    std::vector<BandLimits> limits;
+    for (const Placement& placement : placed.placements) {
+      const BackendTraits traits = placement.runtime != nullptr ? placement.runtime->traits : BackendTraits();
+      limits.push_back({traits.band_bytes, traits.fast_band_bytes});
+    }
     std::optional<Ints> repeated = split_into_bands(placed.graph, limits);
     if (!repeated) return;
     placed.repeated_outputs = std::move(*repeated);

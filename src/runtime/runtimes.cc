@@ -22,7 +22,7 @@ std::string canonical_name(std::string name) {
                                                                           {"DSP_FIXED8_TF", "dsp"},
                                                                           {"AIP_FIXED_TF", "dsp"},
                                                                           {"AIP_FIXED8_TF", "dsp"}};
-  static const std::vector<std::string> kNames = {"cpu",      "cpu-fp32", "dsp",      "gpu",
+  static const std::vector<std::string> kNames = {"cpu", "cpu-fp32", "dsp", "dsp-hvx", "gpu",
                                                   "gpu-fp16", "gpu-fp32", "reference"};
   if (const auto alias = kSnpeNames.find(name); alias != kSnpeNames.end()) return std::string(alias->second);
   if (std::ranges::count(kNames, name) == 0) {
@@ -40,9 +40,9 @@ Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote, 
   using enum opencl::Precision;
   using udo::Core;
   if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>(stores.cpu)};
-  if (name == "dsp") {
+  if (name.starts_with("dsp")) {
     return {name, Core::kDsp, false,
-            std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority})};
+            std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority}, name == "dsp")};
   }
   if (name.starts_with("cpu"))
     return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(stores.cpu, threads)};
@@ -76,7 +76,7 @@ RuntimeList RuntimeList::open(const SessionOptions& options, WeightStores& store
     std::erase(given, ' ');
     const std::string name = canonical_name(given);
     if (std::ranges::count(names, name) == 0) names.push_back(name);
-    if (given.starts_with("AIP")) opened.notes.push_back(given + " runs on the DSP's HVX units, as dsp does");
+    if (given.starts_with("AIP")) opened.notes.push_back(given + " runs as dsp does, on the matrix unit where there is one");
   }
 
   std::vector<std::string> left_out;

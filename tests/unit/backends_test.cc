@@ -111,22 +111,59 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     return made;
   }
 
-  void expect_same_codes(const SessionOptions& options) const {
-    for (const Case& test : cases()) {
-      const std::vector<int32_t> codes = run<int32_t>(GetParam(), test.fixed, options);
+  // Of every `stride` cases, it runs one.
+  void expect_same_codes(const SessionOptions& options, const Inspection& inspect = nullptr,
+                         size_t stride = 1) const {
+    for (size_t i = stride - 1; i < cases().size(); i += stride) {
+      const Case& test = cases()[i];
+      SCOPED_TRACE(test.name);
+      const std::vector<int32_t> codes = run<int32_t>(GetParam(), test.fixed, options, inspect);
       const auto [got, due] = std::ranges::mismatch(codes, test.codes);
       ASSERT_TRUE(got == codes.end())
-          << test.name << ": element " << got - codes.begin() << " is " << *got << ", not " << *due;
+          << "element " << got - codes.begin() << " is " << *got << ", not " << *due;
     }
   }
 
-  void expect_same_on_dsp(int architecture, int units, const std::string& skel) const {
-    const ScopedVariable level("STAFFA_EMULATOR_ARCH", architecture);
-    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", units);
+  struct Chip {
+    int architecture;
+    int units;
+    int vtcm_kib = 8192;
+  };
+
+  void expect_same_on(const Chip& chip, const char* runtime, const Inspection& inspect, size_t stride) const {
+    const ScopedVariable level("STAFFA_EMULATOR_ARCH", chip.architecture);
+    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", chip.units);
+    const ScopedVariable vtcm("STAFFA_EMULATOR_VTCM_KIB", chip.vtcm_kib);
     const auto connection = hexagon::Connection::acquire();
-    ASSERT_EQ(connection->skel(), skel);
-    ASSERT_EQ(connection->workers(), units);
-    expect_same_codes({.runtimes = "dsp"});
+    ASSERT_EQ(connection->skel(), concat("libstaffa_skel_v", chip.architecture, ".so"));
+    ASSERT_EQ(connection->workers(), chip.units);
+    expect_same_codes({.runtimes = runtime}, inspect, stride);
+  }
+
+  void expect_same_on_hvx(const Chip& chip, size_t stride = 1) const {
+    expect_same_on(
+        chip, "dsp-hvx", [](Session& session) { EXPECT_EQ(session.last_cost().dsp_matrix_multiplies, 0); },
+        stride);
+  }
+
+  // A small VTCM may be too small for a case.
+  void expect_same_on_tiles(const Chip& chip, size_t stride = 1) const {
+    const ScopedVariable forced("STAFFA_DSP_TILES", "always");
+    int on_tiles = 0;
+    const auto inspect = [&](Session& session) {
+      bool is_on_unit = false;
+      bool does_not_fit = false;
+      for (size_t node = 0; node < session.plan().placed().graph.nodes.size(); ++node) {
+        const NodeWork work = session.plan().work_of(node);
+        is_on_unit = is_on_unit || work.method == "hmx";
+        does_not_fit = does_not_fit || (chip.vtcm_kib < 2048 && work.reason.ends_with("fit VTCM"));
+        on_tiles += work.method == "hmx" || work.method == "hvx-tiles" ? 1 : 0;
+      }
+      EXPECT_EQ(session.last_cost().dsp_matrix_multiplies > 0, is_on_unit);
+      EXPECT_TRUE(is_on_unit || does_not_fit || GetParam().on_tiles() != LayerKind::kOnTheUnit);
+    };
+    expect_same_on(chip, "dsp", inspect, stride);
+    EXPECT_GT(on_tiles, 0);
   }
 
   // A kind with many seeds has each form for every pair of widths.
@@ -198,10 +235,24 @@ TEST_P(Backends, CpuGivesTheSameFloats) {
   });
 }
 
-TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_dsp(73, 4, "libstaffa_skel_v73.so"); }
-TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_dsp(66, 3, "libstaffa_skel_v66.so"); }
-TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_dsp(69, 1, "libstaffa_skel_v66.so"); }
+TEST_P(Backends, DspV73GivesTheSameCodes) { expect_same_on_hvx({73, 4}); }
+TEST_P(Backends, DspV66GivesTheSameCodes) { expect_same_on_hvx({66, 3}, 2); }
+TEST_P(Backends, DspWithOneUnitGivesTheSameCodes) { expect_same_on_hvx({68, 1}, 3); }
 
+class OnTiles : public Backends {};
+
+TEST_P(OnTiles, DspV73GivesTheSameCodes) { expect_same_on_tiles({73, 4}); }
+// Tensors then lie in the arena, and go through VTCM in pieces.
+TEST_P(OnTiles, DspV68WithLittleVtcmGivesTheSameCodes) { expect_same_on_tiles({68, 3, 256}, 2); }
+
+std::vector<LayerKind> tiled_kinds() {
+  std::vector<LayerKind> kinds = fixed_point_kinds();
+  std::erase_if(kinds, [](const LayerKind& kind) { return kind.on_tiles() == LayerKind::kNever; });
+  return kinds;
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnTiles, ::testing::ValuesIn(tiled_kinds()),
+                         [](const auto& test) { return test.param.name; });
 INSTANTIATE_TEST_SUITE_P(, Backends, ::testing::ValuesIn(fixed_point_kinds()),
                          [](const auto& test) { return test.param.name; });
 

@@ -510,6 +510,17 @@ std::vector<LayerKind> fixed_point_kinds() {
   return kinds;
 }
 
+LayerKind::OnTiles LayerKind::on_tiles() const {
+  const auto is_any_of = [&](std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts,
+                               [&](std::string_view part) { return name.find(part) != std::string::npos; });
+  };
+  if (is_any_of({"Conv", "FullyConnected", "MatMul"})) return kOnTheUnit;
+  return is_any_of({"Pool", "Add", "Sub", "Mul", "PRelu", "Activation", "Clip", "Concat", "Mean"})
+             ? kSometimes
+             : kNever;
+}
+
 bool widen(Layer& layer, Random& random) {
   Graph& graph = layer.graph;
   bool is_any_wide = false;

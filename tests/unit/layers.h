@@ -23,6 +23,10 @@ struct LayerKind {
   Layer (*make)(Random& random);
   bool has_cpu_kernel = false;
   uint32_t seeds = 40;
+
+  enum OnTiles : uint8_t { kNever, kSometimes, kOnTheUnit };
+  // Where it runs when the DSP is made to use tiles. On the unit, every case does.
+  OnTiles on_tiles() const;
 };
 
 const std::vector<LayerKind>& layer_kinds();

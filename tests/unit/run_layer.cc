@@ -60,8 +60,8 @@ void expect_used(Session& session, const LayerKind& kind, bool in_fixed_point) {
     }
   }
   EXPECT_GT(layers, 0);
-  EXPECT_EQ(session.last_cost().dsp_calls, runtime == "dsp" ? 1 : 0);
-  EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime == "dsp");
+  EXPECT_EQ(session.last_cost().dsp_calls, runtime.starts_with("dsp") ? 1 : 0);
+  EXPECT_EQ(session.last_cost().dsp_packets > 0, runtime.starts_with("dsp"));
 }
 
 }  // namespace
@@ -73,7 +73,8 @@ bool has_short_layer(const Graph& lowered) {
 }
 
 template <typename T>
-std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options) {
+std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options,
+                   const Inspection& inspect) {
   constexpr bool kFixed = std::is_same_v<T, int32_t>;
   const auto type_of = [&](const Port& port) {
     const std::optional<Encoding>& encoding = layer.graph.values[port.value].encoding;
@@ -97,11 +98,12 @@ std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptio
   expect_used(session, kind, kFixed);
   EXPECT_EQ(has_short_layer(session.plan().placed().graph), layer.graph.nodes[0].has_short_rescale)
       << describe(layer);
+  if (inspect) inspect(session);
   EXPECT_TRUE(std::ranges::all_of(buffers, &GuardedBuffer::is_intact));
   return Tensor(type, shape, SharedBytes::copy_of(std::as_bytes(output.bytes()))).converted<T>();
 }
 
-template std::vector<float> run(const LayerKind&, const Layer&, const SessionOptions&);
-template std::vector<int32_t> run(const LayerKind&, const Layer&, const SessionOptions&);
+template std::vector<float> run(const LayerKind&, const Layer&, const SessionOptions&, const Inspection&);
+template std::vector<int32_t> run(const LayerKind&, const Layer&, const SessionOptions&, const Inspection&);
 
 }  // namespace staffa::testing

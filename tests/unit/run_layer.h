@@ -7,9 +7,12 @@
 namespace staffa::testing {
 
 bool has_short_layer(const Graph& lowered);
+// Called after the run.
+using Inspection = std::function<void(Session&)>;
 
 // T is float, or int32_t for the codes of a layer whose output has an encoding.
 template <typename T>
-std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options);
+std::vector<T> run(const LayerKind& kind, const Layer& layer, const SessionOptions& options,
+                   const Inspection& inspect = nullptr);
 
 }  // namespace staffa::testing

@@ -34,9 +34,6 @@ TEST(SkelGreeting, DescribesTheTarget) {
   EXPECT_EQ(target.level, 73);
   EXPECT_EQ(target.hvx_units, 3U);
   EXPECT_EQ(target.vtcm_bytes, 2 << 20);
-  EXPECT_TRUE(target.has(hexagon::kHvx));
-  EXPECT_FALSE(target.has({.level = 75, .needs_matrix_unit = false}));
-  EXPECT_FALSE(target.has({.level = 68, .needs_matrix_unit = true}));
 }
 
 TEST_F(Skel, RunsOnlyWhatIsLoaded) {

@@ -13,7 +13,7 @@ constexpr std::string_view kLogMark = "Staffa's diagnostic log, format 1";
 
 std::string snpe_runtime(const char* name) {
   const std::string_view runtime = name != nullptr ? name : "cpu";
-  return runtime.starts_with("gpu") ? "GPU" : (runtime == "dsp" ? "DSP" : "CPU");
+  return runtime.starts_with("gpu") ? "GPU" : (runtime.starts_with("dsp") ? "DSP" : "CPU");
 }
 
 // A line is a heading that ends with a colon, or "LABEL: TIME us", with " : RUNTIME" after that of a layer.

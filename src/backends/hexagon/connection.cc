@@ -120,7 +120,23 @@ void Connection::shake_hands() {
   const dsp::Greeting& greeting = reply.greeting;
   // A system that lacks the skel's query may still tell the driver.
   const uint64_t vtcm_bytes = greeting.vtcm_bytes != 0 ? greeting.vtcm_bytes : rpc_.vtcm_bytes();
-  target_ = {greeting.level, reply.workers, static_cast<int64_t>(vtcm_bytes), greeting.has_matrix_unit != 0};
+  target_ = {greeting.level, reply.workers, static_cast<int64_t>(vtcm_bytes)};
+  offers_matrix_unit_ = greeting.has_matrix_unit != 0;
+}
+
+UnitTrial Connection::try_matrix_unit(std::shared_ptr<Connection>& connection) {
+  try {
+    const std::scoped_lock lock(connection->trial_mutex_);
+    if (!connection->trial_ || !connection->trial_->is_final) connection->trial_ = UnitTrial::run(*connection);
+    return *connection->trial_;
+  } catch (const Error& error) {
+    if (!connection->is_lost()) throw;
+    UnitTrial failed = UnitTrial::unused(concat("its test failed: ", error.what()));
+    failed.is_worth_a_note = true;
+    connection = acquire();
+    const std::scoped_lock lock(connection->trial_mutex_);
+    return *(connection->trial_ = failed);
+  }
 }
 
 dsp::Reply Connection::invoke(dsp::Method method, const RemoteBuffer& request,

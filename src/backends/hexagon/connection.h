@@ -8,7 +8,7 @@
 
 #include "backends/backend.h"
 #include "backends/hexagon/fastrpc.h"
-#include "backends/hexagon/target.h"
+#include "backends/hexagon/unit_trial.h"
 #include "base/priority.h"
 #include "protocol/calls.h"
 
@@ -33,7 +33,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   const std::string& skel() const { return skel_; }
   // The chip's level, or 0 where the DSP does not tell.
   int architecture() const { return architecture_; }
+  // Without the matrix unit.
   const Target& target() const { return target_; }
+  bool offers_matrix_unit() const { return offers_matrix_unit_; }
+  // Tests the matrix unit, unless that is done. If the test ends the DSP's process, `connection` becomes
+  // another one, on which the unit is not used.
+  static UnitTrial try_matrix_unit(std::shared_ptr<Connection>& connection);
   uint32_t workers() const { return target_.hvx_units; }
   bool is_inherited() const { return origin_.is_inherited(); }
   bool is_lost() const { return is_lost_ || is_inherited(); }
@@ -65,10 +70,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string skel_;
   uint64_t handle_ = 0;
   Target target_{};
+  bool offers_matrix_unit_ = false;
+  std::mutex trial_mutex_;
+  std::optional<UnitTrial> trial_;
   PriorityLock lock_;
   std::atomic<bool> is_lost_ = false;
   Watchdog watchdog_;
 };
+
+inline bool lacks_matrix_unit(const dsp::Reply& reply) {
+  using enum dsp::Status;
+  return reply.status == kNoMatrixPower || reply.status == kMatrixUnitBusy || reply.status == kNoMatrixLock;
+}
 
 // Fails with a sentence for any status but kOk.
 void require_ok(const dsp::Reply& reply);

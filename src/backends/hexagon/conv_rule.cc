@@ -215,6 +215,6 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
 
 }  // namespace
 
-Rules conv_rules() { return {{Op::kFixedConv, kHvx, compile_conv}}; }
+Rules conv_rules() { return {{Op::kFixedConv, compile_conv}}; }
 
 }  // namespace staffa::hexagon

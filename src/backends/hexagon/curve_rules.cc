@@ -11,44 +11,15 @@ namespace {
 static_assert(Curve::kSegments == dsp::kWordLanes &&
               sizeof(Curve::Segment) == sizeof(int16_t) * dsp::Curve::kTables);
 
-bool has_limits(const OutputCodes& codes) {
-  return codes.low > 0 || codes.high < (codes.is_wide ? UINT16_MAX : UINT8_MAX);
-}
-
-// The factors repeat after a whole number of vectors, unless the tensor ends first.
-void add_factors(ProgramBuilder& builder, const ScaleChannels& scale, dsp::Curve& command) {
-  const int64_t channels = std::ssize(scale.factors);
-  command.period = std::min(narrow(std::lcm(channels, kVector) / kVector), dsp::vectors_for(command.count));
-  command.least_shift = scale.least_shift;
-  command.codes = to_dsp(scale.output);
-  const int64_t chunk_bytes = dsp::Curve::kFactorVectors / 2 * kVector;
-  const auto constants = builder.add_constant_for<std::byte>(command, command.factors);
-  for (int64_t place = 0; place < command.period * kVector; ++place) {
-    const ScaleChannels::Factor& factor = scale.factors[place % channels];
-    auto* offsets = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
-    auto* halves = reinterpret_cast<int16_t*>(offsets + kChunk) + place % kChunk;
-    offsets[word_of(place % kChunk)] = factor.offset;
-    halves[0] = static_cast<int16_t>(factor.multiplier);
-    halves[kChunk] = static_cast<int16_t>(factor.shift - scale.least_shift);
-  }
-}
-
-dsp::Curve reading(ProgramBuilder& builder, const Node& node) {
-  return {.input = builder.place_of(node.inputs[0]),
-          .count = narrow(element_count(builder.graph().output(node).shape))};
-}
-
-void compile_curve(ProgramBuilder& builder, const Node& node) {
-  const auto& curve = node.parameters.as<Curve>();
-  dsp::Curve command = reading(builder, node);
-  command.bends = 1;
-  command.first = curve.first;
-  command.last = curve.last;
-  command.stretch = curve.stretch;
-  command.fraction_bits = curve.fraction_bits;
-  command.slope = curve.slope;
-  command.slope_bits = curve.slope_bits;
-  command.codes = to_dsp(curve.output);
+dsp::Curve bending(ProgramBuilder& builder, const Curve& curve) {
+  dsp::Curve command{.bends = 1,
+                     .first = curve.first,
+                     .last = curve.last,
+                     .stretch = curve.stretch,
+                     .fraction_bits = curve.fraction_bits,
+                     .slope = curve.slope,
+                     .slope_bits = curve.slope_bits,
+                     .codes = to_dsp(curve.output)};
   const auto tables = builder.add_constant_for<int32_t>(command, command.segments);
   for (int64_t i = 0; i < kLanes; ++i) {
     const Curve::Segment& segment = curve.segments[i];
@@ -56,22 +27,25 @@ void compile_curve(ProgramBuilder& builder, const Node& node) {
     for (int64_t power = 0; power < std::ssize(segment.terms); ++power)
       tables[(power + 1) * kLanes + i] = segment.terms[power];
   }
-  Chain chain(builder.matcher(), node);
-  if (chain.extend_if([&](const Node& next) {
-        return next.op == Op::kScaleChannels && !has_limits(curve.output) &&
-               !has_limits(next.parameters.as<ScaleChannels>().output);
-      })) {
-    add_factors(builder, chain.last().parameters.as<ScaleChannels>(), command);
-  }
-  builder.matcher().take(chain.nodes());
-  command.output = builder.place_output(chain.last());
-  builder.emit(command);
+  return command;
 }
 
-void compile_scale_channels(ProgramBuilder& builder, const Node& node) {
-  dsp::Curve command = reading(builder, node);
-  add_factors(builder, node.parameters.as<ScaleChannels>(), command);
-  command.output = builder.place_output(node);
+void compile_curve(ProgramBuilder& builder, const Node& node) {
+  const CurveChain chain =
+      CurveChain::from(builder, node, [&](const Node& next) { return !builder.matcher().is_taken(next); });
+  const uint32_t count = narrow(element_count(builder.graph().output(node).shape));
+  dsp::Curve command = chain.command;
+  if (chain.scale != nullptr) {
+    // The factors repeat after a whole number of vectors, unless the tensor ends first.
+    const int64_t channels = std::ssize(chain.scale->factors);
+    command = chain.scaling(builder,
+                            std::min(narrow(std::lcm(channels, kVector) / kVector), dsp::vectors_for(count)),
+                            [=](int64_t place) { return place % channels; });
+  }
+  builder.matcher().take({&chain.last, 1});
+  command.input = builder.place_of(node.inputs[0]);
+  command.output = builder.place_output(*chain.last);
+  command.count = count;
   builder.emit(command);
 }
 
@@ -85,10 +59,40 @@ void compile_whole_lookup(ProgramBuilder& builder, const Node& node) {
 
 }  // namespace
 
+CurveChain CurveChain::from(ProgramBuilder& builder, const Node& node,
+                            const std::function<bool(const Node&)>& may_fuse) {
+  if (node.op == Op::kScaleChannels) return {{}, &node.parameters.as<ScaleChannels>(), &node};
+  const auto& curve = node.parameters.as<Curve>();
+  const Node* next = builder.matcher().sole_reader(node.outputs[0]);
+  const ScaleChannels* scale = next != nullptr ? next->parameters.find<ScaleChannels>() : nullptr;
+  const bool fuses =
+      scale != nullptr && !has_limits(curve.output) && !has_limits(scale->output) && may_fuse(*next);
+  return {bending(builder, curve), fuses ? scale : nullptr, fuses ? next : &node};
+}
+
+dsp::Curve CurveChain::scaling(ProgramBuilder& builder, uint32_t period,
+                               const std::function<int64_t(int64_t)>& channel_at) const {
+  dsp::Curve scaled = command;
+  scaled.period = period;
+  scaled.least_shift = scale->least_shift;
+  scaled.codes = to_dsp(scale->output);
+  const int64_t chunk_bytes = dsp::Curve::kFactorVectors / 2 * kVector;
+  const auto constants = builder.add_constant_for<std::byte>(scaled, scaled.factors);
+  for (int64_t place = 0; place < period * kVector; ++place) {
+    const ScaleChannels::Factor& factor = scale->factors[channel_at(place)];
+    auto* offsets = reinterpret_cast<int32_t*>(&constants[place / kChunk * chunk_bytes]);
+    auto* halves = reinterpret_cast<int16_t*>(offsets + kChunk) + place % kChunk;
+    offsets[word_of(place % kChunk)] = factor.offset;
+    halves[0] = static_cast<int16_t>(factor.multiplier);
+    halves[kChunk] = static_cast<int16_t>(factor.shift - scale->least_shift);
+  }
+  return scaled;
+}
+
 Rules curve_rules() {
-  return {{Op::kCurve, kHvx, compile_curve},
-          {Op::kScaleChannels, kHvx, compile_scale_channels},
-          {Op::kWholeLookup, kHvx, compile_whole_lookup}};
+  return {{Op::kCurve, compile_curve},
+          {Op::kScaleChannels, compile_curve},
+          {Op::kWholeLookup, compile_whole_lookup}};
 }
 
 }  // namespace staffa::hexagon

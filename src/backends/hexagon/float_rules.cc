@@ -180,16 +180,16 @@ Refusal needs_ordinary_scale(const Graph& graph, const Node& node) {
 }  // namespace
 
 Rules float_rules() {
-  return {{Op::kBlockMatMul, kHvx, compile_block_product, needs_floats, Verdict::kEager},
-          {Op::kPackedMatMul, kHvx, compile_packed_product, needs_floats, Verdict::kEager},
-          {Op::kAdd, kHvx, compile_float_pairs, needs_floats, Verdict::kReluctant},
-          {Op::kDequantize, kHvx, compile_floats, needs_ordinary_scale, Verdict::kReluctant},
-          {Op::kLayerNorm, kHvx, compile_rms_norm, needs_rms_norm, Verdict::kReluctant},
-          {Op::kMul, kHvx, compile_float_pairs, needs_floats, Verdict::kReluctant},
-          {Op::kQuantize, kHvx, compile_floats, needs_ordinary_scale, Verdict::kReluctant},
-          {Op::kSub, kHvx, compile_float_pairs, needs_floats, Verdict::kReluctant},
-          {Op::kSwish, kHvx, compile_gate, needs_floats, Verdict::kReluctant},
-          {Op::kTanhGelu, kHvx, compile_gate, needs_floats, Verdict::kReluctant}};
+  return {{Op::kBlockMatMul, compile_block_product, needs_floats, Verdict::kEager},
+          {Op::kPackedMatMul, compile_packed_product, needs_floats, Verdict::kEager},
+          {Op::kAdd, compile_float_pairs, needs_floats, Verdict::kReluctant},
+          {Op::kDequantize, compile_floats, needs_ordinary_scale, Verdict::kReluctant},
+          {Op::kLayerNorm, compile_rms_norm, needs_rms_norm, Verdict::kReluctant},
+          {Op::kMul, compile_float_pairs, needs_floats, Verdict::kReluctant},
+          {Op::kQuantize, compile_floats, needs_ordinary_scale, Verdict::kReluctant},
+          {Op::kSub, compile_float_pairs, needs_floats, Verdict::kReluctant},
+          {Op::kSwish, compile_gate, needs_floats, Verdict::kReluctant},
+          {Op::kTanhGelu, compile_gate, needs_floats, Verdict::kReluctant}};
 }
 
 }  // namespace staffa::hexagon

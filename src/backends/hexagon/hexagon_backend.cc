@@ -1,16 +1,18 @@
 #include "backends/hexagon/hexagon_backend.h"
 
+#include "backends/hexagon/planner.h"
 #include "backends/hexagon/rule_table.h"
-#include "backends/hexagon/user_rule.h"
 #include "base/choices.h"
+#include "base/system.h"
 
 namespace staffa {
 
 Verdict HexagonBackend::judge(const Graph& graph, const Node& node) const {
-  return hexagon::choose_rule(connection_->target(), graph, node).verdict;
+  return hexagon::choose_rule(graph, node).verdict;
 }
 
-// A loaded program, and what it takes to load it again after the DSP was lost.
+// A loaded program, and what it takes to load it again after the DSP was lost. A run that cannot get the
+// matrix unit uses a second program, which is made when that first happens.
 class HexagonBackend::Reloadable : public Executable {
  public:
   Reloadable(HexagonBackend& backend, Subgraph subgraph) : backend_(backend), subgraph_(std::move(subgraph)) {
@@ -20,53 +22,87 @@ class HexagonBackend::Reloadable : public Executable {
   void restore() override {
     if (loaded_ == nullptr || connection_->is_lost()) reload();
   }
-  void run(Addresses addresses, Cost& cost) override { loaded_->run(addresses, cost); }
-  void profile(Addresses addresses, std::span<Cost> node_costs) override {
-    loaded_->profile(addresses, node_costs);
+  void run(Addresses addresses, Cost& cost) override {
+    cost.dsp_matrix_refusals += with_either([&](Executable& program) { program.run(addresses, cost); });
   }
-  int64_t memory_bytes() const override { return loaded_ != nullptr ? loaded_->memory_bytes() : 0; }
+  void profile(Addresses addresses, std::span<Cost> node_costs) override {
+    with_either([&](Executable& program) { program.profile(addresses, node_costs); });
+  }
+  int64_t memory_bytes() const override {
+    return (loaded_ != nullptr ? loaded_->memory_bytes() : 0) +
+           (on_hvx_ != nullptr ? on_hvx_->memory_bytes() : 0);
+  }
+  NodeWork work_of(size_t node) const override {
+    return {.method = choices_[node].method, .reason = choices_[node].reason};
+  }
 
  private:
   void reload() {
     loaded_ = nullptr;
+    on_hvx_ = nullptr;
     connection_ = backend_.live_connection();
-    loaded_ = backend_.load(subgraph_);
+    hexagon::PlannedProgram planned = plan(backend_.trial_.unit);
+    choices_ = std::move(planned.choices);
+    for (size_t i = 0; backend_.wants_matrix_unit_ && !backend_.trial_.unit && i < choices_.size(); ++i) {
+      if (is_one_of(subgraph_.nodes[i].op, Op::kFixedConv, Op::kFixedMatMul))
+        choices_[i].reason = "not on the matrix unit: " + backend_.trial_.report.state;
+    }
+    loaded_ = load(std::move(planned.program));
+  }
+
+  hexagon::PlannedProgram plan(const std::optional<hexagon::MatrixUnit>& unit) {
+    hexagon::Target target = connection_->target();
+    target.matrix_unit = unit;
+    return hexagon::plan_program(subgraph_, target, backend_.weights, [&](const Node& node) {
+      return backend_.library_of(*udo::call_of(node)).number();
+    });
+  }
+
+  std::unique_ptr<Executable> load(hexagon::Program program) {
+    return hexagon::load_program(*connection_, subgraph_, std::move(program), backend_.settings_,
+                                 backend_.deadline);
+  }
+
+  // Gives the number of times that the unit was refused.
+  int with_either(const auto& use) {
+    try {
+      use(*loaded_);
+      return 0;
+    } catch (const hexagon::MatrixUnitRefused&) {
+      if (on_hvx_ == nullptr) on_hvx_ = load(plan(std::nullopt).program);
+    }
+    use(*on_hvx_);
+    return 1;
   }
 
   HexagonBackend& backend_;
   Subgraph subgraph_;
   std::shared_ptr<hexagon::Connection> connection_;
+  std::vector<hexagon::NodeChoice> choices_;
   std::unique_ptr<Executable> loaded_;
+  std::unique_ptr<Executable> on_hvx_;
 };
+
+void HexagonBackend::connect() {
+  std::shared_ptr<hexagon::Connection> connection = hexagon::Connection::acquire();
+  if (wants_matrix_unit_) trial_ = hexagon::Connection::try_matrix_unit(connection);
+  connection_ = std::move(connection);
+  const std::string choice = environment_variable("STAFFA_DSP_TILES").value_or("cheapest");
+  const bool is_forced =
+      choose<bool>("STAFFA_DSP_TILES setting", choice, {{"cheapest", false}, {"always", true}});
+  if (trial_.unit) trial_.unit->is_forced = is_forced;
+}
 
 const std::shared_ptr<hexagon::Connection>& HexagonBackend::live_connection() {
   if (connection_->is_lost()) {
     libraries_.clear();
-    connection_ = hexagon::Connection::acquire();
+    connect();
   }
   return connection_;
 }
 
 std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
   return std::make_unique<Reloadable>(*this, subgraph);
-}
-
-std::unique_ptr<Executable> HexagonBackend::load(const Subgraph& subgraph) {
-  hexagon::ProgramBuilder builder(subgraph, connection_->target(), weights);
-  for (const Node& node : subgraph.nodes) {
-    with_context([&] { return describe(node); },
-                 [&] {
-                   if (node.op == Op::kUdoCall) {
-                     hexagon::compile_user_call(builder, node, library_of(*udo::call_of(node)).number());
-                   } else if (subgraph.graph.output(node).bytes() == 0) {
-                     builder.place_output(node);
-                   } else if (!builder.matcher().is_taken(node)) {
-                     hexagon::choose_rule(builder.target(), subgraph.graph, node).compile(builder, node);
-                   }
-                   builder.end_node(node);
-                 });
-  }
-  return hexagon::load_program(*connection_, subgraph, std::move(builder).finish(), settings_, deadline);
 }
 
 hexagon::UserLibrary& HexagonBackend::library_of(const udo::Call& call) {
@@ -97,6 +133,11 @@ std::vector<std::string> HexagonBackend::notes() const {
     notes.push_back(concat("this machine has no DSP, so dsp runs ", connection_->skel(),
                            " under QEMU, emulating a Hexagon", level != 0 ? concat(" v", level) : "",
                            " with ", connection_->workers(), " HVX units; its times are not a device's"));
+  }
+  if (trial_.is_worth_a_note) {
+    notes.push_back(concat(
+        trial_.unit ? "HVX does some of the matrix unit's work, as " : "HVX does the matrix unit's work, as ",
+        trial_.report.state, ". The results are the same"));
   }
   if (level == 0) {
     notes.push_back(concat("the DSP does not tell its version, so it runs ", connection_->skel(),

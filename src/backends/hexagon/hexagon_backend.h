@@ -9,13 +9,18 @@ namespace staffa {
 
 class HexagonBackend : public Backend {
  public:
-  HexagonBackend(WeightStore& store, hexagon::RunSettings settings)
-      : Backend(store), connection_(hexagon::Connection::acquire()), settings_(settings) {}
+  // Unless it `wants_matrix_unit`, it does not even test that.
+  HexagonBackend(WeightStore& store, hexagon::RunSettings settings, bool wants_matrix_unit)
+      : Backend(store), settings_(settings), wants_matrix_unit_(wants_matrix_unit) {
+    connect();
+  }
 
   BackendTraits traits() const override {
     return {.needs_quantized_models = true,
             .reorders_codes = true,
             .band_bytes = int64_t{32} << 20,
+            // A residual block's three tensors then fit the share of VTCM that tensors have.
+            .fast_band_bytes = trial_.unit ? connection_->target().vtcm_bytes / 6 : 0,
             .call_cost = kDeviceCallCost,
             .has_priorities = true,
             .is_emulated = connection_->rpc().is_emulated()};
@@ -28,19 +33,21 @@ class HexagonBackend : public Backend {
   }
 
   std::string hardware() const override {
-    return concat(connection_->skel(), " on ", connection_->workers(), " HVX units");
+    return concat(connection_->skel(), " on ", connection_->workers(), " HVX units", trial_.unit ? " and the matrix unit" : "");
   }
   std::vector<std::string> notes() const override;
 
  private:
   class Reloadable;
 
+  void connect();
   const std::shared_ptr<hexagon::Connection>& live_connection();
-  std::unique_ptr<Executable> load(const Subgraph& subgraph);
   hexagon::UserLibrary& library_of(const udo::Call& call);
 
   std::shared_ptr<hexagon::Connection> connection_;
   hexagon::RunSettings settings_;
+  bool wants_matrix_unit_;
+  hexagon::UnitTrial trial_;
   std::map<std::shared_ptr<const udo::Package>, hexagon::UserLibrary> libraries_;
 };
 

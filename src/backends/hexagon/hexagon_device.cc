@@ -22,7 +22,8 @@ void look_at_dsp(DeviceReport& report) {
     report.library = search.found;
   };
   search_for(hexagon::skel_names(report.architecture));
-  const std::shared_ptr<hexagon::Connection> connection = hexagon::Connection::acquire();
+  std::shared_ptr<hexagon::Connection> connection = hexagon::Connection::acquire();
+  report.matrix_unit = hexagon::Connection::try_matrix_unit(connection).report;
   report.keeps_open = connection;
   if (report.vector_units == 0) report.vector_units = static_cast<int>(connection->workers());
   // A newer one may have been found, and refused.

@@ -211,12 +211,12 @@ Refusal needs_one_index(const Graph& graph, const Node& node) {
 }  // namespace
 
 Rules line_rules() {
-  return {{Op::kFixedLayerNorm, kHvx, compile_layer_norm},
-          {Op::kFixedResample, kHvx, compile_resample, needs_short_axis},
-          {Op::kFixedSoftmax, kHvx, compile_softmax},
-          {Op::kGather, kHvx, compile_gather},
-          {Op::kTopIndices, kHvx, compile_arg_max, needs_one_index},
-          {Op::kWideSoftmax, kHvx, compile_wide_softmax}};
+  return {{Op::kFixedLayerNorm, compile_layer_norm},
+          {Op::kFixedResample, compile_resample, needs_short_axis},
+          {Op::kFixedSoftmax, compile_softmax},
+          {Op::kGather, compile_gather},
+          {Op::kTopIndices, compile_arg_max, needs_one_index},
+          {Op::kWideSoftmax, compile_wide_softmax}};
 }
 
 }  // namespace staffa::hexagon

@@ -144,6 +144,8 @@ class LoadedProgram : public Executable {
       request.weights[i] = mapped_weights_.emplace_back(*buffer, connection).for_skel();
     }
     std::ranges::copy(program_.region_bytes, request.region_bytes);
+    request.vtcm = program_.vtcm;
+    request.fast_start = program_.fast_start;
     const auto commands = std::as_bytes(std::span(program_.commands));
     const dsp::Reply reply = connection.call(
         dsp::Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size()}});
@@ -159,7 +161,7 @@ class LoadedProgram : public Executable {
     inputs_.choose_memory(addresses, deadline_);
     outputs_.choose_memory(addresses, deadline_);
     inputs_.copy(addresses, cost);
-    run_commands(0, program_.node_ends.back(), cost);
+    run_commands(program_.overlapped_nodes.empty() ? 0 : program_.node_ends.back(), narrow(std::ssize(program_.commands)), cost);
     outputs_.copy(addresses, cost);
   }
 
@@ -202,9 +204,15 @@ class LoadedProgram : public Executable {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
 
+  size_t node_of(uint32_t command) const {
+    const uint32_t overlapped = command - program_.node_ends.back();
+    if (overlapped < program_.overlapped_nodes.size()) return program_.overlapped_nodes[overlapped];
+    return std::ranges::upper_bound(program_.node_ends, command) - program_.node_ends.begin();
+  }
+
   void check(const dsp::Reply& reply) const {
-    const size_t culprit =
-        std::ranges::upper_bound(program_.node_ends, reply.value) - program_.node_ends.begin();
+    if (lacks_matrix_unit(reply)) throw MatrixUnitRefused();
+    const size_t culprit = node_of(reply.value);
     if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
       const Node& node = nodes_[culprit];
       const size_t axis = axis_of(graph_, node);

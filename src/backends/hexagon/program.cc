@@ -114,7 +114,7 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
     if (const PlacedTensor* placed = find(id, format)) return *placed;
   }
   if (const Node* reader = matcher_.sole_reader(id);
-      reader != nullptr && reader->op == Op::kConcat && row_bytes > 0 && graph_.values[id].holds_codes()) {
+      reader != nullptr && reader->op == Op::kConcat && !matcher_.is_taken(*reader) && row_bytes > 0 && graph_.values[id].holds_codes()) {
     const ConcatRows concat = ConcatRows::of(graph_, *reader);
     const auto own =
         concat.row_bytes.begin() + (std::ranges::find(reader->inputs, id) - reader->inputs.begin());
@@ -128,11 +128,10 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   return record(id, {Format::kDense, in_arena(graph_.values[id].bytes(), last_uses_[id]), row_bytes});
 }
 
-dsp::Ref ProgramBuilder::place_result(const Node& node) {
+PlacedTensor ProgramBuilder::place_result_rows(const Node& node, int64_t row_bytes) {
   const ValueId id = node.outputs[0];
   const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-  return slot == program_.outputs.end() || is_read_here(id) ? place_output(node)
-                                                            : record(id, {Format::kDense, slot->place}).start;
+  return slot == program_.outputs.end() || is_read_here(id) ? place_rows(node, row_bytes) : record(id, {Format::kDense, slot->place, row_bytes});
 }
 
 Fusion ProgramBuilder::fuse_readers(const Node& node) {

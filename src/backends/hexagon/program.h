@@ -23,10 +23,15 @@ struct Program {
   ProgramWeights weights;
   std::vector<dsp::Command> commands;
   std::vector<uint32_t> node_ends;   // For each node, the index after its last command.
+  // Unless this is empty, an inference runs the commands after those. They are the same in another order, in
+  // which nodes overlap, and this has the node of each. The first ones serve a profile.
+  std::vector<uint32_t> overlapped_nodes;
   std::vector<std::byte> constants;  // Biases, tables and the like, which are its own.
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
   uint32_t region_bytes[dsp::kRegionCount] = {};
+  dsp::VtcmRequest vtcm{};  // These two are for a program that uses the matrix unit.
+  uint32_t fast_start = 0;
 };
 
 enum class Format : uint8_t {
@@ -66,7 +71,8 @@ class ProgramBuilder {
   // The same, for a kernel that can write rows of `row_bytes` at any pitch.
   PlacedTensor place_rows(const Node& node, int64_t row_bytes);
   // As `place_output`, but a result that no later command reads goes straight to the output region.
-  dsp::Ref place_result(const Node& node);
+  dsp::Ref place_result(const Node& node) { return place_result_rows(node, graph_.output(node).bytes()).start; }
+  PlacedTensor place_result_rows(const Node& node, int64_t row_bytes);
   // Makes room for any of the node's outputs, in a block of its own.
   dsp::Ref place_apart(ValueId id) { return place_in_arena(id, Format::kDense, graph_.values[id].bytes()); }
   // Makes room for one form of a value, which all its readers share.
@@ -82,6 +88,11 @@ class ProgramBuilder {
   int64_t fast_memory_limit() const;
   // Memory that lasts until the node ends.
   dsp::Ref scratch(int64_t bytes) { return in_arena(bytes, step()); }
+  // The index of the node in hand.
+  int64_t step() const { return std::ssize(program_.node_ends); }
+  dsp::Ref in_arena(int64_t bytes, int64_t last_step);
+  // Lets commands reach memory that the caller lays out.
+  dsp::Ref add_block(dsp::Region memory, int64_t offset, int64_t bytes, int64_t last_step = INT64_MAX);
 
   // Zeroed. The span is valid until the next constant is added.
   template <typename T>
@@ -102,6 +113,8 @@ class ProgramBuilder {
 
   // A layer's weights, which `pack` writes unless the model's store has them for the same `layout`.
   dsp::Ref add_weights(const Node& layer, const Ints& layout, int64_t bytes,
+                       const std::function<void(std::span<std::byte>)>& pack);
+  dsp::Ref add_weights(const WeightStore::Key& key, int64_t bytes,
                        const std::function<void(std::span<std::byte>)>& pack);
   bool has_weights(const Node& layer, const Ints& layout) const;
   // Weights that the DSP reads as they are.
@@ -127,14 +140,10 @@ class ProgramBuilder {
     int64_t last_step;
   };
 
-  int64_t step() const { return std::ssize(program_.node_ends); }
   const PlacedTensor& record(ValueId id, const PlacedTensor& tensor);
-  dsp::Ref add_block(dsp::Region memory, int64_t offset, int64_t bytes, int64_t last_step = INT64_MAX);
   bool lies_in_a_block(dsp::Ref start, int64_t bytes) const;
   int64_t bytes_at(const dsp::Command& command, int64_t field) const;
-  dsp::Ref in_arena(int64_t bytes, int64_t last_step);
-  dsp::Ref add_weights(const WeightStore::Key& key, int64_t bytes,
-                       const std::function<void(std::span<std::byte>)>& pack);
+  
   bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,

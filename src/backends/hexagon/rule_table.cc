@@ -7,10 +7,11 @@ namespace {
 
 constexpr const char* kNoKernel = "the DSP has no kernel for it";
 
-// Of an operator's rules, the first that the target has and that takes the node is chosen.
+// Of an operator's rules, the first that takes the node is chosen.
 Rules all_rules() {
   Rules all;
-  for (const auto family : {basic_rules, conv_rules, curve_rules, line_rules, wide_rules, float_rules})
+  for (const auto family :
+       {basic_rules, conv_rules, curve_rules, elementwise_rules, line_rules, wide_rules, float_rules})
     std::ranges::copy(family(), std::back_inserter(all));
   return all;
 }
@@ -36,12 +37,12 @@ Refusal needs_floats(const Graph& graph, const Node& node) {
   return graph.output(node).type == Type::kFloat32 && !node.limits ? std::nullopt : needs_codes(graph, node);
 }
 
-RuleChoice choose_rule(const Target& target, const Graph& graph, const Node& node) {
+RuleChoice choose_rule(const Graph& graph, const Node& node) {
   static const Rules kRules = all_rules();
   const bool moves = operator_of(node).is_alias || operator_of(node).source != nullptr;
   Refusal first_refusal;
   for (const Rule& rule : kRules) {
-    if (rule.op != (moves ? kAnyMove : node.op) || !target.has(rule.tier)) continue;
+    if (rule.op != (moves ? kAnyMove : node.op)) continue;
     const Refusal refusal = refusal_by(rule, graph, node);
     if (!refusal) return {rule.compile, {rule.aptness, needs_codes(graph, node).value_or("")}};
     if (!first_refusal) first_refusal = refusal;

@@ -1,4 +1,5 @@
-// Which rule writes a node's commands on a given DSP, or why none does.
+// Which rule writes a node's commands for dense tensors, or why none does. The DSP takes a node only if one
+// does, since the matrix unit cannot always be had. `matrix/tile_plan.h` has the rules for tiles.
 #pragma once
 
 #include "backends/hexagon/program.h"
@@ -13,7 +14,7 @@ Refusal needs_floats(const Graph& graph, const Node& node);
 
 struct Rule {
   std::optional<Op> op;
-  Tier tier;
+
   Compile compile;
   Refusal (*refusal)(const Graph& graph, const Node& node) = needs_codes;
   Verdict::Aptness aptness = Verdict::kTakes;
@@ -27,6 +28,7 @@ using Rules = std::vector<Rule>;
 Rules basic_rules();
 Rules conv_rules();
 Rules curve_rules();
+Rules elementwise_rules();
 Rules line_rules();
 Rules wide_rules();
 Rules float_rules();
@@ -36,6 +38,6 @@ struct RuleChoice {
   Verdict verdict;
 };
 
-RuleChoice choose_rule(const Target& target, const Graph& graph, const Node& node);
+RuleChoice choose_rule(const Graph& graph, const Node& node);
 
 }  // namespace staffa::hexagon

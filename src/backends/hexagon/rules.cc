@@ -11,10 +11,6 @@
 namespace staffa::hexagon {
 namespace {
 
-uint32_t output_count(const ProgramBuilder& builder, const Node& node) {
-  return narrow(builder.graph().output(node).bytes());
-}
-
 void compile_move(ProgramBuilder& builder, const Node& node) {
   if (const std::optional<int64_t> offset = offset_as_view(builder.graph(), node)) {
     return builder.alias_output(node, *offset);
@@ -69,27 +65,6 @@ void compile_average_pool(ProgramBuilder& builder, const Node& node) {
                                 widths.inputs[0], narrow(pool.drop)});
 }
 
-void compile_add(ProgramBuilder& builder, const Node& node) {
-  builder.emit(dsp::Add{operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
-                        builder.place_output(node), output_count(builder, node),
-                        to_dsp(node.parameters.as<FixedAdd>())});
-}
-
-void compile_multiply(ProgramBuilder& builder, const Node& node) {
-  if (CodeWidths(builder.graph(), node).any()) return compile_wide_multiply(builder, node);
-  const auto& mul = node.parameters.as<FixedMul>();
-  builder.emit(dsp::Multiply{operand_like_output(builder, node, 0), operand_like_output(builder, node, 1),
-                             builder.place_output(node), output_count(builder, node), mul.a_zero_point,
-                             mul.b_zero_point, to_dsp(mul.rescale), mul.positive.has_value(),
-                             to_dsp(mul.positive.value_or(mul.rescale)), to_dsp(mul.output)});
-}
-
-void compile_lookup(ProgramBuilder& builder, const Node& node) {
-  builder.emit(dsp::Lookup{builder.place_of(node.inputs[0]),
-                           builder.add_constant(std::as_bytes(std::span(node.parameters.as<Lookup>().table))),
-                           builder.place_output(node), output_count(builder, node)});
-}
-
 Refusal needs_forward_strides(const Graph& graph, const Node& node) {
   const auto source = operator_of(node).source;
   const auto is_negative = [](int64_t stride) { return stride < 0; };
@@ -128,14 +103,13 @@ dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t i
 }
 
 Rules basic_rules() {
-  return {{kAnyMove, kHvx, compile_move, needs_codes_or_places},
-          {kAnyMove, kHvx, compile_move, needs_floats_or_alias, Verdict::kReluctant},
-          {Op::kConcat, kHvx, compile_concat},
-          {Op::kFixedAdd, kHvx, compile_add},
-          {Op::kFixedAveragePool, kHvx, compile_average_pool},
-          {Op::kFixedMul, kHvx, compile_multiply},
-          {Op::kLookup, kHvx, compile_lookup},
-          {Op::kMaxPool, kHvx, compile_max_pool}};
+  return {{kAnyMove, compile_move, needs_codes_or_places},
+          {kAnyMove, compile_move, needs_floats_or_alias, Verdict::kReluctant},
+          {Op::kConcat, compile_concat},
+
+          {Op::kFixedAveragePool, compile_average_pool},
+
+          {Op::kMaxPool, compile_max_pool}};
 }
 
 }  // namespace staffa::hexagon

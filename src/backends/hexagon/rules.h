@@ -5,6 +5,7 @@
 
 #include "backends/hexagon/rule_table.h"
 #include "ops/conv.h"
+#include "ops/curve.h"
 #include "ops/elementwise.h"
 #include "ops/window.h"
 
@@ -18,11 +19,38 @@ constexpr int64_t kChunk = dsp::kHalfLanes;
 dsp::Ref broadcast(ProgramBuilder& builder, ValueId id, const Shape& shape, const Shape& wanted);
 dsp::Ref operand_like_output(ProgramBuilder& builder, const Node& node, size_t index);
 dsp::Operand operand_at(dsp::Ref place, const Value& value);
+// One side of a FixedMatMul, with a matrix for each of the product's.
+dsp::Operand matrices_of(ProgramBuilder& builder, const Node& node, size_t index);
+
+inline bool has_limits(const OutputCodes& codes) {
+  return codes.low > 0 || codes.high < (codes.is_wide ? UINT16_MAX : UINT8_MAX);
+}
 
 // Where the word for a place in a chunk lies: the even places come first.
 constexpr int64_t word_of(int64_t place) { return place % 2 * dsp::kWordLanes + place / 2; }
 
-void compile_wide_multiply(ProgramBuilder& builder, const Node& node);
+// A run of codes that an element-wise command works on, whatever their order.
+struct Elements {
+  std::array<dsp::Ref, 2> inputs;
+  dsp::Ref output;
+  uint32_t count;
+};
+using ElementwiseWriter = std::function<dsp::Command(const Elements&)>;
+
+// For a node that treats all channels alike. It adds the constants that its commands share.
+ElementwiseWriter elementwise_writer(ProgramBuilder& builder, const Node& node);
+
+// A Curve or a ScaleChannels, or the one followed by the other.
+struct CurveChain {
+  // `may_fuse(node)` is asked of a ScaleChannels that could follow.
+  static CurveChain from(ProgramBuilder& builder, const Node& node, const std::function<bool(const Node&)>& may_fuse);
+  // With factors that repeat after `period` vectors, the code at each place being of `channel_at(place)`.
+  dsp::Curve scaling(ProgramBuilder& builder, uint32_t period, const std::function<int64_t(int64_t)>& channel_at) const;
+
+  dsp::Curve command;  // Without its factors, operands and count.
+  const ScaleChannels* scale;
+  const Node* last;
+};
 
 // A depthwise kernel lays a group of pixels along the lanes. Its weights are packed for the largest group, of
 // which those for any other are a prefix, so they serve every width of image. A group that ends with a vector

@@ -1,27 +1,42 @@
 // The DSP that a program is planned for.
 #pragma once
 
+#include <bitset>
 #include <cstdint>
+#include <optional>
+
+#include "protocol/tile_commands.h"
 
 namespace staffa::hexagon {
 
-// What a rule's commands need of the DSP.
-struct Tier {
-  int level;
-  bool needs_matrix_unit;
-};
+// The instructions that one MatrixProduct uses. Each such form is tested before any program has it.
+struct MatrixForm {
+  static constexpr size_t kCount = 12;
 
-constexpr Tier kHvx{.level = 66, .needs_matrix_unit = false};
-
-struct Target {
-  bool has(const Tier& tier) const {
-    return level >= tier.level && (has_matrix_unit || !tier.needs_matrix_unit);
+  // Three raw bytes are stored as four are.
+  size_t index() const {
+    const size_t kind = dsp::is_raw(store) ? 2 : static_cast<size_t>(store) - 1;
+    return 4 * kind + (shifts ? 2 : 0) + (is_deep ? 1 : 0);
   }
 
+  dsp::MatrixStore store;
+  bool shifts;
+  bool is_deep;
+};
+
+struct MatrixUnit {
+  bool has(const MatrixForm& form) const { return right_forms[form.index()]; }
+
+  std::bitset<MatrixForm::kCount> right_forms;
+  int64_t page_bytes;      // No operand may lie in two pages of VTCM.
+  bool is_forced = false;  // Every node that can work on tiles does, whatever that costs.
+};
+
+struct Target {
   int level;           // Of the skel, which may be older than the chip.
   uint32_t hvx_units;  // Each has a worker.
   int64_t vtcm_bytes;  // 0 where the DSP does not tell.
-  bool has_matrix_unit;
+  std::optional<MatrixUnit> matrix_unit;
 };
 
 }  // namespace staffa::hexagon

@@ -1,23 +1,12 @@
-// The operators whose commands take codes of either width.
+// The products whose commands take codes of either width.
 #include <numeric>
 
 #include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
 #include "ops/matmul.h"
-#include "ops/wide.h"
 
 namespace staffa::hexagon {
 namespace {
-
-static_assert(WideAdd::kInputShift == dsp::WideAdd::kInputShift);
-
-uint32_t output_codes(const ProgramBuilder& builder, const Node& node) {
-  return narrow(element_count(builder.graph().output(node).shape));
-}
-
-dsp::Operand like_output(ProgramBuilder& builder, const Node& node, size_t index) {
-  return operand_at(operand_like_output(builder, node, index), builder.graph().input(node, index));
-}
 
 constexpr int64_t kMostGroupChunks = 8;
 
@@ -35,47 +24,11 @@ int64_t wide_group(const Window& window) {
   return best;
 }
 
-void compile_wide_add(ProgramBuilder& builder, const Node& node) {
-  const auto& add = node.parameters.as<WideAdd>();
-  builder.emit(dsp::WideAdd{like_output(builder, node, 0), like_output(builder, node, 1),
-                            builder.place_output(node), output_codes(builder, node), add.a_multiplier,
-                            add.b_multiplier, add.shift, to_dsp(add.output)});
-}
-
-void compile_wide_lookup(ProgramBuilder& builder, const Node& node) {
-  const auto& lookup = node.parameters.as<WideLookup>();
-  dsp::WideLookup command{
-      .input = operand_at(builder.place_of(node.inputs[0]), builder.graph().input(node, 0)),
-      .output = builder.place_output(node),
-      .count = output_codes(builder, node),
-      .first = lookup.first,
-      .last = lookup.last,
-      .spacing = lookup.spacing,
-      .slopes = {to_dsp(lookup.slopes[0]), to_dsp(lookup.slopes[1])},
-      .codes = to_dsp(lookup.output)};
-  const auto bytes = builder.add_constant_for<uint8_t>(command, command.knots);
-  for (int32_t i = 0; i < WideLookup::kKnots; ++i) {
-    const int32_t entry = command.input.is_wide != 0 ? lookup.knots[i] : lookup(i);
-    bytes[i] = static_cast<uint8_t>(entry);
-    bytes[WideLookup::kKnots + i] = static_cast<uint8_t>(entry >> 8);
-  }
-  builder.emit(command);
-}
-
 void compile_matmul(ProgramBuilder& builder, const Node& node) {
   const FixedMatMul matmul = FixedMatMul::of(builder.graph(), node);
   const MatMulShape& shape = matmul.shape;
-  // Each matrix is taken as one last axis, and the batch axes broadcast.
-  const auto operand = [&](size_t index, int64_t matrix) {
-    const Value& value = builder.graph().input(node, index);
-    Shape own = batch_axes(value.shape);
-    Shape wanted = shape.batch;
-    own.push_back(matrix);
-    wanted.push_back(matrix);
-    return operand_at(broadcast(builder, node.inputs[index], own, wanted), value);
-  };
-  builder.emit(dsp::MatMul{.a = operand(0, shape.rows * shape.depth),
-                           .b = operand(1, shape.depth * shape.columns),
+  builder.emit(dsp::MatMul{.a = matrices_of(builder, node, 0),
+                           .b = matrices_of(builder, node, 1),
                            .output = builder.place_output(node),
                            .batch = narrow(element_count(shape.batch)),
                            .rows = narrow(shape.rows),
@@ -92,12 +45,16 @@ dsp::Operand operand_at(dsp::Ref place, const Value& value) {
   return {place, encoding_of(value).is_wide(), encoding_of(value).zero_point()};
 }
 
-void compile_wide_multiply(ProgramBuilder& builder, const Node& node) {
-  const auto& mul = node.parameters.as<FixedMul>();
-  builder.emit(dsp::WideMultiply{like_output(builder, node, 0), like_output(builder, node, 1),
-                                 builder.place_output(node), output_codes(builder, node), to_dsp(mul.rescale),
-                                 mul.positive.has_value(), to_dsp(mul.positive.value_or(mul.rescale)),
-                                 to_dsp(mul.output)});
+// Each matrix is taken as one last axis, and the batch axes broadcast.
+dsp::Operand matrices_of(ProgramBuilder& builder, const Node& node, size_t index) {
+  const MatMulShape shape = MatMulShape::of(builder.graph(), node);
+  const Value& value = builder.graph().input(node, index);
+  const int64_t matrix = shape.depth * (index == 0 ? shape.rows : shape.columns);
+  Shape own = batch_axes(value.shape);
+  Shape wanted = shape.batch;
+  own.push_back(matrix);
+  wanted.push_back(matrix);
+  return operand_at(broadcast(builder, node.inputs[index], own, wanted), value);
 }
 
 void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv) {
@@ -143,10 +100,6 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
   builder.emit(command);
 }
 
-Rules wide_rules() {
-  return {{Op::kFixedMatMul, kHvx, compile_matmul},
-          {Op::kWideAdd, kHvx, compile_wide_add},
-          {Op::kWideLookup, kHvx, compile_wide_lookup}};
-}
+Rules wide_rules() { return {{Op::kFixedMatMul, compile_matmul}}; }
 
 }  // namespace staffa::hexagon

@@ -1,0 +1,45 @@
+#include "backends/hexagon/planner.h"
+
+#include "backends/hexagon/matrix/overlap.h"
+#include "backends/hexagon/matrix/tile_builder.h"
+#include "backends/hexagon/user_rule.h"
+
+namespace staffa::hexagon {
+
+PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, WeightStore& store,
+                            const std::function<uint32_t(const Node&)>& library_for) {
+  ProgramBuilder builder(subgraph, target, store);
+  std::optional<TilePlan> plan;
+  std::optional<TileBuilder> tiles;
+  if (target.matrix_unit &&
+      plan.emplace(PlanContext{subgraph.graph, target, store}, subgraph, builder.matcher()).uses_unit())
+    tiles.emplace(builder, *plan, subgraph.nodes);
+
+  std::vector<NodeChoice> choices;
+  const auto compile = [&](const Node& node) {
+    const TileOption* option = plan ? plan->option_for(node) : nullptr;
+    choices.push_back({"hvx", plan ? plan->reason_for(node) : ""});
+    if (tiles && option != nullptr) {
+      choices.back().method = option->uses_unit ? "hmx" : "hvx-tiles";
+      tiles->compile(node);
+    } else if (node.op == Op::kUdoCall) {
+      compile_user_call(builder, node, library_for(node));
+    } else if (subgraph.graph.output(node).bytes() == 0) {
+      builder.place_output(node);
+    } else if (!builder.matcher().is_taken(node)) {
+      choose_rule(subgraph.graph, node).compile(builder, node);
+    }
+    builder.end_node(node);
+  };
+  for (const Node& node : subgraph.nodes)
+    with_context([&] { return describe(node); }, [&] { compile(node); });
+
+  Program program = std::move(builder).finish();
+  if (tiles) {
+    overlap_commands(program, target.hvx_units);
+    tiles->vtcm().finish(program);
+  }
+  return {std::move(program), std::move(choices)};
+}
+
+}  // namespace staffa::hexagon
