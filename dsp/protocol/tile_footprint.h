@@ -40,6 +40,8 @@ class TileTracer : public AccessRecorder {
     expect(is_store(load.store));
     reads(load.weights, Size(load.blocks) * (load.is_diagonal != 0 ? kVectorBytes : kWeightBlockBytes), kVectorBytes);
     writes(load.output, Size(load.blocks) * kWeightBlockBytes, kVectorBytes);
+    // The kernel looks these regions up even if it has no tables to load.
+    expect(index_of(load.terms.region) < kRegionCount && index_of(load.tables.region) < kRegionCount);
     if (load.table_sets == 0) return;
     reads(load.terms, Size(load.table_sets) * (is_raw(load.store) ? kVectorBytes : kScaleTableBytes), kVectorBytes);
     writes(load.tables, Size(load.table_sets) * stores_per_tile(load.store) * kScaleTableBytes, kVectorBytes);
