@@ -49,6 +49,13 @@ void pool(Trial& t, Size s, const std::string& op) {
          {{"kernel_shape", Sizes{3, 3}}, {"strides", Sizes{2, 2}}, {"pads", Sizes(4, 1)}});
 }
 
+// On the DSP, pools have other kernels when they work on the matrix unit's tiles.
+void pools_after_convolutions(Trial& t, Size s) {
+  const std::string pooled = t.node("MaxPool", {conv(t, t.input(s.shape()), s.channels, {s.channels, 3})},
+                                    {{"kernel_shape", Sizes{3, 3}}, {"pads", Sizes(4, 1)}});
+  t.node("GlobalAveragePool", {conv(t, pooled, s.channels, {s.channels, 3})});
+}
+
 void attention(Trial& t, Size s) {
   const std::string scores =
       t.node("MatMul", {t.input({2, s.height, s.channels}), t.input({2, s.channels, s.width})});
@@ -100,10 +107,16 @@ std::vector<CheckedLayer> checked_layers() {
        [](Trial& t, Size s) {
          t.node("MatMul", {t.input({2, s.height, s.channels}), t.input({2, s.channels, s.width})});
        }},
+      {"tall matrix product",
+       [](Trial& t, Size s) {
+         t.node("MatMul",
+                {t.input({1, s.height * s.width, s.channels}), t.input({1, s.channels, s.channels})});
+       }},
       {"attention", attention},
       {"max pool", [](Trial& t, Size s) { pool(t, s, "MaxPool"); }},
       {"average pool", [](Trial& t, Size s) { pool(t, s, "AveragePool"); }},
       {"global average pool", [](Trial& t, Size s) { t.node("GlobalAveragePool", {t.input(s.shape())}); }},
+      {"pools after convolutions", pools_after_convolutions},
       {"sum", sum},
       {"broadcast product",
        [](Trial& t, Size s) { t.node("Mul", {t.input(s.shape()), t.input({1, s.channels, 1, 1})}); }},
