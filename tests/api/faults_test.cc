@@ -41,13 +41,14 @@ class Client {
     plain_.run();
     if (status == STAFFA_OK) {
       EXPECT_EQ(output_of<uint8_t>(session_), output_of<uint8_t>(plain_));
-      EXPECT_EQ(session_.describe().dsp_calls, 1);
+      EXPECT_EQ(report().dsp_calls, 1 + report().dsp_matrix_refusals);
     } else {
       EXPECT_THAT(failure_of([&] { session_.output(0); }), HasSubstr("no results"));
     }
     return status;
   }
 
+  const staffa_report& report() { return session_.describe(); }
   std::span<std::byte> output() const { return output_.bytes(); }
 
   std::string message;
@@ -222,6 +223,85 @@ TEST_F(Faults, OpeningTheDspLeavesAdspLibraryPathInCharge) {
   const Dsp dsp;
   EXPECT_EQ(std::getenv("DSP_LIBRARY_PATH"), nullptr);
   EXPECT_THAT(std::getenv("ADSP_LIBRARY_PATH"), ::testing::StartsWith("/first;"));
+}
+
+class MatrixUnitFaults : public Faults {
+ protected:
+  static constexpr const char* kPose = "STAFFA_EMULATOR_MATRIX_UNIT";
+
+  static void expect_on_unit(Client& client) {
+    ASSERT_EQ(client.run(), STAFFA_OK) << client.message;
+    EXPECT_GT(client.report().dsp_matrix_multiplies, 0);
+    EXPECT_EQ(client.report().dsp_matrix_refusals, 0);
+  }
+
+  ScopedVariable tiles_{"STAFFA_DSP_TILES", "always"};
+};
+
+TEST_F(MatrixUnitFaults, ARunThatCannotHaveTheUnitUsesHvxAndTheNextHasItAgain) {
+  Client client(model_);
+  expect_on_unit(client);
+  for (const char* refusal : {"busy", "no-lock", "busy"}) {
+    SCOPED_TRACE(refusal);
+    {
+      const ScopedVariable pose(kPose, refusal);
+      ASSERT_EQ(client.run(), STAFFA_OK) << client.message;
+      EXPECT_EQ(client.report().dsp_matrix_multiplies, 0);
+      EXPECT_EQ(client.report().dsp_matrix_refusals, 1);
+    }
+    expect_on_unit(client);
+  }
+}
+
+TEST_F(MatrixUnitFaults, AUnitThatWasBusyAtFirstServesALaterSession) {
+  std::optional<ScopedVariable> pose(std::in_place, kPose, "busy");
+  Client early(model_);
+  ASSERT_EQ(early.run(), STAFFA_OK);
+  EXPECT_EQ(early.report().dsp_matrix_multiplies, 0);
+  pose.reset();
+  Client late(model_);
+  expect_on_unit(late);
+}
+
+TEST_F(MatrixUnitFaults, TheUnitIsUsedAgainAfterTheDspWasLost) {
+  Client first(model_);
+  Client second(model_);
+  expect_on_unit(second);
+  for (const auto& [variable, value] : {std::pair{kFault, "invoke.4@1=crash"}, {kPose, "crash"}}) {
+    expect_on_unit(first);
+    {
+      const ScopedVariable fault(variable, value);
+      EXPECT_EQ(first.run(), STAFFA_DEVICE_ERROR) << value;
+    }
+    expect_on_unit(second);
+  }
+  expect_on_unit(first);
+}
+
+TEST_F(MatrixUnitFaults, AUnitWhoseTestFailsOnOpeningAgainIsLeftAlone) {
+  Client client(model_);
+  expect_on_unit(client);
+  const ScopedVariable fault(kFault, "invoke.4@1=crash,invoke.12@1=crash");
+  EXPECT_EQ(client.run(), STAFFA_DEVICE_ERROR);
+  ASSERT_EQ(client.run(), STAFFA_OK) << client.message;
+  EXPECT_EQ(client.report().dsp_matrix_multiplies, 0);
+}
+
+TEST_F(MatrixUnitFaults, TheUnitIsUsedAgainAfterATimeOut) {
+  Client patient(model_);
+  Client hasty(model_, kTimeoutMs);
+  for (const char* rule : {"invoke.4@1=stall", "invoke.4@1=hang"}) {
+    SCOPED_TRACE(rule);
+    expect_on_unit(patient);
+    hasty.run();
+    const ScopedVariable fault(kFault, rule);
+    EXPECT_EQ(hasty.run(), STAFFA_TIMED_OUT);
+    expect_on_unit(patient);
+  }
+  staffa_status status = STAFFA_TIMED_OUT;
+  for (int attempt = 0; attempt < 20 && status == STAFFA_TIMED_OUT; ++attempt) status = hasty.run();
+  ASSERT_EQ(status, STAFFA_OK);
+  EXPECT_GT(hasty.report().dsp_matrix_multiplies, 0);
 }
 
 TEST_F(Faults, ARefusedVoteNoVtcmAndIncoherentCachesChangeNothing) {

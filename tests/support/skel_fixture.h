@@ -16,6 +16,8 @@ class Skel : public ::testing::Test {
       request.region_bytes[dsp::index_of(start.region)] = kRegionBytes;
     request.region_bytes[dsp::index_of(Region::kConstants)] = kConstantBytes;
     request.region_bytes[dsp::index_of(Region::kFast)] = kFastBytes;
+    request.region_bytes[dsp::index_of(Region::kTiles)] = tile_bytes;
+    if (tile_bytes > 0) request.vtcm = kVtcm;
     return connection.call(dsp::Method::kLoad, {{&request, sizeof(request)},
                                                 {commands.data(), commands.size() * sizeof(Command)}});
   }
@@ -31,6 +33,9 @@ class Skel : public ::testing::Test {
     return connection.call(dsp::Method::kUnload, {{&program, sizeof(program)}}).status;
   }
 
+  static constexpr dsp::VtcmRequest kVtcm{dsp::VtcmRequest::kSmallPage, dsp::VtcmRequest::kSmallPage};
+
+  uint32_t tile_bytes = 0;  // With any, a program needs the matrix unit.
   hexagon::Connection connection;
   hexagon::SharedBuffer constants{connection.rpc(), kConstantBytes + dsp::kVectorBytes};
   hexagon::SharedBuffer arena{connection.rpc(), kRegionBytes + kFastBytes};

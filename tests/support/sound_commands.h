@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "protocol/commands.h"
+#include "support/sound_tile_commands.h"
 
 namespace staffa::testing {
 
@@ -29,8 +29,18 @@ inline Command copy(dsp::Ref from, dsp::Ref to, uint32_t bytes) {
   return command;
 }
 
-// At least one of each kind but UserCall, which needs a library. What they write ends near the end of the
-// arena.
+// Moves what a command reads of the input, by whole vectors, to where a read too far finds no memory.
+inline Command reading_near_the_end(Command command) {
+  for (const dsp::Access& access : dsp::footprint(command, 1)) {
+    const uint32_t before = dsp::vectors_for(dsp::end_of(access)) * dsp::kVectorBytes;
+    if (access.start.region == Region::kInput)
+      dsp::relocate(command, access, access.start + (kNearTheEnd - before));
+  }
+  return command;
+}
+
+// At least one of each kind but UserCall, which needs a library, and MatrixProduct, which needs VTCM. What
+// they write ends near the end of the arena, or what they read near that of the input.
 inline std::vector<Command> sound_commands() {
   const dsp::Windows windows{kInput, 1, 8, {6, 4, 3, 1, 1}, {6, 4, 3, 1, 1}};
   const dsp::Ref end = kArena + kNearTheEnd;
@@ -54,7 +64,7 @@ inline std::vector<Command> sound_commands() {
   dsp::Conv wide_weights{
       planes, kConstants,    table,         end,           20, 40, wide, 2, 9, 0, 2, 16, {},
       kArena, kArena + 1024, kArena + 1536, kArena + 2048, 1};
-  return {
+  std::vector<Command> commands = {
       copy(kInput, end, 700),
       dsp::Pad{kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0},
       dsp::Conv{windows, kConstants, table, end, 40, 40, codes, 1, 0, 0, 4, 16, epilogue, kArena,
@@ -119,8 +129,10 @@ inline std::vector<Command> sound_commands() {
       dsp::MatMul{b, b, end, 1, 9, 131, 67, 0, {1, 0}, codes, kArena, kArena + 4096, kArena + 8192},
       transposing_pairs,
       dsp::Add{kInput, kConstants, end, 700, {9000, 20000, 5, 15, codes}},
-      transposing,
   };
+  for (const Command& command : sound_tile_commands()) commands.push_back(reading_near_the_end(command));
+  commands.push_back(transposing);
+  return commands;
 }
 
 }  // namespace staffa::testing

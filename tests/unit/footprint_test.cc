@@ -20,9 +20,11 @@ constexpr const char* kCommandNames[] = {"none", STAFFA_DSP_COMMANDS(STAFFA_NAME
 
 const char* name_of(Opcode opcode) { return kCommandNames[static_cast<size_t>(opcode)]; }
 
-// A UserCall has no kernel of ours: what it writes is up to the user's library.
+// A UserCall has no kernel of ours: what it writes is up to the user's library. The cases of MatrixProduct
+// run in matrix_product_test.cc.
 TEST(Footprint, EveryKindOfCommandHasACase) {
-  const std::vector<Command> sound = sound_commands();
+  std::vector<Command> sound = sound_commands();
+  sound.push_back(sound_products().at(0));
   for (uint32_t number = 1; number < static_cast<uint32_t>(Opcode::kEnd); ++number) {
     const auto opcode = static_cast<Opcode>(number);
     EXPECT_EQ(std::ranges::count(sound, opcode, &Command::opcode) > 0, opcode != Opcode::kUserCall)
@@ -61,12 +63,17 @@ struct WorkersWithoutVtcm : ::testing::WithParamInterface<uint32_t> {
 class KernelFootprint : public WorkersWithoutVtcm, public Skel {
  protected:
   // Keeps the accesses apart, so that one cannot hide another's overrun, and aligns each no more than it
-  // asks.
+  // asks. Some kernels are chosen by a place within a vector, so half of the commands keep theirs.
   void spread_out(Command& command, Random& random) const {
     std::map<Region, int64_t> ends;
+    const bool keeps_places = random.one_in(2);
     for (const dsp::Access& access : dsp::footprint(command, GetParam())) {
-      int64_t& end = ends[access.start.region];
-      const int64_t offset = round_up(end + dsp::kSlackBytes + random.between(0, 127), access.alignment);
+      // All regions hold one pattern, so a copy to the same offset would not show.
+      const int64_t first = int64_t{dsp::kVectorBytes} * dsp::index_of(access.start.region);
+      int64_t& end = ends.try_emplace(access.start.region, first).first->second;
+      const int64_t place = keeps_places ? access.start.offset % dsp::kVectorBytes : random.between(0, 127);
+      const int64_t offset =
+          round_up(round_up(end + dsp::kSlackBytes, dsp::kVectorBytes) + place, access.alignment);
       dsp::relocate(command, access, {access.start.region, static_cast<uint32_t>(offset)});
       end = offset + access.bytes;
     }
@@ -77,8 +84,8 @@ class KernelFootprint : public WorkersWithoutVtcm, public Skel {
     const int64_t words = dsp::visit(command, [](const auto& body) { return sizeof(body) / 4; });
     for (int64_t changes = random.between(1, 3); changes > 0; --changes) {
       uint32_t& word = reinterpret_cast<uint32_t*>(command.bytes)[random.between(0, words - 1)];
-      word =
-          random.among({0, 1, word + 1, word - 1, word * 2, random.between(2, 9), random.between(10, 270)});
+      word = random.among(
+          {0, 1, word + 1, word - 1, word + 4, word * 2, random.between(2, 9), random.between(10, 270)});
     }
   }
 

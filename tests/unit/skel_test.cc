@@ -195,6 +195,8 @@ TEST_F(Skel, NamesTheCommandThatItRefuses) {
       copy(kInput, {static_cast<Region>(dsp::kRegionCount), 0}, 100),
       dsp::Lookup{kInput, kConstants + 1, kArena, 100},
       dsp::UserCall{kConstants, 100, kFast},
+      dsp::LoadWeights{kInput, kArena, 1, 0, {Region{1 << 28}, 0}, kArena, 0, dsp::MatrixStore::kCodes},
+      dsp::LoadWeights{kInput, kArena, 1, 0, kInput, {Region{1 << 28}, 0}, 0, dsp::MatrixStore::kCodes},
       Command{},
       unknown,
   };
@@ -244,28 +246,32 @@ TEST_F(Skel, SurvivesEveryAlteredCommandThatItAccepts) {
   ASSERT_EQ(all.status, dsp::Status::kOk) << "command " << all.value;
   unload(all.value);
 
-  int accepted = 0;
+  std::vector<int> accepted(sound.size());
   constexpr int kTrials = 9000;
   for (int seed = 0; seed < kTrials; ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     Command command = sound[seed % sound.size()];
-    auto* words = reinterpret_cast<uint32_t*>(&command);
+    auto* words = reinterpret_cast<uint32_t*>(command.bytes);
+    const int64_t count = dsp::visit(command, [](const auto& body) { return sizeof(body) / 4; });
     for (int64_t changes = random.between(1, 3); changes > 0; --changes) {
-      uint32_t& word = words[random.between(1, sizeof(Command) / 4 - 1)];
-      word = random.among({0, 1, word + 1, word - 1, word * 2, word + 128, word + 1024, 1 << 16, INT32_MAX,
-                           1U << 31, UINT32_MAX});
+      uint32_t& word = words[random.between(0, count - 1)];
+      word = random.among({0, 1, word + 1, word - 1, word * 2, word + 4, word + 128, word + 1024, 1 << 16,
+                           INT32_MAX, 1U << 31, UINT32_MAX});
     }
     const dsp::Reply reply = load({command});
     if (reply.status == dsp::Status::kBadCommand) continue;
-    ++accepted;
+    if (!std::ranges::equal(command.bytes, sound[seed % sound.size()].bytes)) ++accepted[seed % sound.size()];
     const dsp::Status status = run({reply.value, 0, 1});
     ASSERT_TRUE(status == dsp::Status::kOk ||
                 (status == dsp::Status::kBadIndex && command.opcode == Opcode::kGather));
     unload(reply.value);
   }
-  EXPECT_GT(accepted, kTrials / 10);
-  EXPECT_LT(accepted, kTrials * 9 / 10);
+  const int64_t each = kTrials / std::ssize(sound);
+  for (size_t i = 0; i < sound.size(); ++i) {
+    EXPECT_GT(accepted[i], each / 25) << "command " << i;
+    EXPECT_LT(accepted[i], each * 9 / 10) << "command " << i;
+  }
 }
 
 }  // namespace

@@ -58,6 +58,7 @@ void expect_one_upload(const std::string& runtime, WeightStore WeightStores::* w
       const auto expect_right = [&](Session& session, int64_t batch) {
         const Floats due = run_on_batch(reference, batch);
         const Floats got = run_on_batch(session, batch);
+        EXPECT_EQ(session.last_cost().dsp_matrix_multiplies > 0, runtime == "dsp");
         ASSERT_EQ(got.size(), due.size());
         for (size_t i = 0; i < due.size(); ++i) ASSERT_NEAR(got[i], due[i], is_quantized ? 0 : 1e-3) << i;
       };
@@ -81,7 +82,11 @@ void expect_one_upload(const std::string& runtime, WeightStore WeightStores::* w
   }
 }
 
-TEST(SharedWeights, AreUploadedToTheDspOnce) { expect_one_upload("dsp", &WeightStores::dsp); }
+TEST(SharedWeights, AreUploadedToTheDspOnce) { expect_one_upload("dsp-hvx", &WeightStores::dsp); }
+TEST(SharedWeights, ArePackedForTheMatrixUnitOnce) {
+  const ScopedVariable tiles("STAFFA_DSP_TILES", "always");
+  expect_one_upload("dsp", &WeightStores::dsp);
+}
 TEST(GpuWeights, AreUploadedOnce) { expect_one_upload("gpu-fp32", &WeightStores::gpu); }
 
 TEST(SharedWeights, OfADeepLayerServeOneRowAndMany) {
@@ -100,7 +105,7 @@ TEST(SharedWeights, OfADeepLayerServeOneRowAndMany) {
   graph.nodes[0].parameters.edit<ConvParameters>().channels_last = true;
   for (const auto& [first, second] : {std::pair(1, 9), std::pair(9, 1)}) {
     const Model model({.graph = graph});
-    Session session(model, {.runtimes = "dsp"});
+    Session session(model, {.runtimes = "dsp-hvx"});
     Session reference(model, {.runtimes = "reference"});
     EXPECT_EQ(run_on_batch(session, first), run_on_batch(reference, first));
     const int64_t uploaded = model.weight_stores().dsp.packed_bytes();
