@@ -26,7 +26,7 @@ def test_every_runtime_is_checked(staffa):
     assert findings["ok"]
     statuses = {runtime["name"]: runtime["status"] for runtime in findings["runtimes"]}
     # PoCL has no half arithmetic.
-    assert statuses == dict.fromkeys(["cpu", "cpu-fp32", "gpu", "gpu-fp32", "dsp"], "ok") | {
+    assert statuses == dict.fromkeys(["cpu", "cpu-fp32", "gpu", "gpu-fp32", "dsp", "dsp-hvx"], "ok") | {
         "gpu-fp16": "unavailable"
     }
     assert "cl_khr_fp16" in examine(staffa, "--runtime", "gpu-fp16", status=1)["runtimes"][0]["problem"]
@@ -47,7 +47,7 @@ def test_the_dsp_is_described(staffa, build):
         2,
         256 << 10,
     ]
-    assert Path(dsp["skel"]).samefile(build / "lib" / "staffa" / "libstaffa_skel_v66.so")
+    assert Path(dsp["skel"]).samefile(build / "lib" / "staffa" / "libstaffa_skel_v68.so")
     assert dsp["paths_tried"][:2] == ["/nowhere/cdsp/libstaffa_skel_v68.so", "/nowhere/libstaffa_skel_v68.so"]
     assert dsp["paths_tried"][-1] == dsp["skel"]
     assert findings["system"]["ADSP_LIBRARY_PATH"] == "/nowhere"
@@ -159,10 +159,10 @@ def test_a_thorough_check_runs_every_command_of_the_dsp(staffa, build):
         "MOCK_FASTRPC_TARGET": str(build / "lib" / "staffa" / "libfastrpc_emulator.so"),
         "MOCK_FASTRPC_SHOW_PROGRAM": "1",
     }
-    (dsp,), said = thoroughly(staffa, "dsp")
-    expect_checked(dsp)
-    assert all(check["calls"] >= 1 for check in dsp["kernels"])
-    headers = (ROOT / "dsp" / "protocol" / f"{kind}commands.h" for kind in ("", "wide_", "float_"))
+    (dsp, hvx), said = thoroughly(staffa, "dsp,dsp-hvx")
+    assert (expect_checked(dsp), expect_checked(hvx)) == ({"hmx", "hvx-tiles", "hvx"}, {"hvx"})
+    assert all(check["calls"] >= 1 for check in dsp["kernels"] + hvx["kernels"])
+    headers = (ROOT / "dsp" / "protocol" / f"{kind}commands.h" for kind in ("", "wide_", "float_", "tile_"))
     opcodes = re.findall(r"^  X\((\w+),", "".join(map(Path.read_text, headers)), re.MULTILINE)
     ran = {opcodes[int(number) - 1] for number in re.findall(r"fastrpc opcode (\d+)", said)}
     # These two serve only user-defined operators, which need a package.

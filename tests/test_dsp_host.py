@@ -32,13 +32,13 @@ def installed(staffa, classifier, build):
 def test_a_device_is_set_up_once_and_called_once_for_each_inference(staffa, device):
     shutil.copy("x.npy", "y.npy")
     result = staffa("run", "model.stf", "x.npy", "y.npy", "--runtime", "dsp", "-o", "out")
-    hello, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 3, 4, 5))
+    hello, trial, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 12, 3, 4, 5))
     assert result.stderr.splitlines() == [
         "fastrpc remote_handle_control 2 3 6 0",  # The architecture of domain 3.
         "fastrpc remote_session_control 2 3 1",  # An unsigned process.
         "fastrpc remote_session_control 1 3 -1 65536",  # The stack.
         "fastrpc open file:///libstaffa_skel_v73.so?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp",
-        *(hello, load, run, run, unload),
+        *(hello, trial, load, run, run, unload),
         "fastrpc close",
     ]
     np.testing.assert_array_equal(np.load("out/y.npz")["scores"], staffa.output("model.stf", "x.npy"))
@@ -134,13 +134,13 @@ def test_a_depthwise_layers_bands_fit_a_small_vtcm(staffa, device):
     needs = []
     for size in ("8192", "256"):
         staffa.environment["STAFFA_EMULATOR_VTCM_KIB"] = size
-        said = staffa("run", model, "calibration.npz", "--runtime", "dsp").stderr
+        said = staffa("run", model, "calibration.npz", "--runtime", "dsp-hvx").stderr
         needs.append(int(said.partition("fastrpc vtcm ")[2].split()[0]))
     assert needs[0] > 256 << 10 >= needs[1]
-    staffa.same_bytes_everywhere(model, feeds)
+    staffa.same_bytes_everywhere(model, feeds, "dsp-hvx")
 
 
-@pytest.mark.parametrize(("chip", "skel"), [(66, 66), (69, 66), (73, 73), (79, 73)])
+@pytest.mark.parametrize(("chip", "skel"), [(66, 66), (68, 68), (69, 68), (73, 73), (79, 73)])
 def test_the_skel_suits_the_chip(staffa, classifier, chip, skel):
     staffa.environment["STAFFA_EMULATOR_ARCH"] = str(chip)
     assert f"runs libstaffa_skel_v{skel}.so under QEMU" in staffa(*ON_DSP).stderr
@@ -164,6 +164,7 @@ def test_a_missing_skel_names_the_file_the_folders_and_the_remedy(staffa, instal
     message = staffa.error(*ON_DSP)
     for part in (
         "libstaffa_skel_v73.so",
+        "libstaffa_skel_v68.so",
         "libstaffa_skel_v66.so",
         f"'nowhere:elsewhere;{installed};{installed.parent}'",
         "with ';' between",

@@ -12,7 +12,7 @@ def conv(graph, rng, x, outputs, inputs, side=1, **attributes):
 
 def packets_by_layer(staffa, model, feeds):
     np.savez("feeds.npz", **feeds)
-    report = staffa.json("bench", model, "feeds.npz", "--runtime", "dsp", "--runs", 1)
+    report = staffa.json("bench", model, "feeds.npz", "--runtime", "dsp-hvx", "--runs", 1)
     packets = {}
     for node in report["nodes"]:
         packets[node["name"]] = packets.get(node["name"], 0) + (node.get("packets") or 0)
@@ -21,8 +21,9 @@ def packets_by_layer(staffa, model, feeds):
 
 def expect_like_cpu(staffa, model, feeds):
     due = staffa.outputs(model, feeds)
-    for name, array in staffa.outputs(model, feeds, "--runtime", "dsp").items():
-        np.testing.assert_array_equal(array, due[name], strict=True, err_msg=name)
+    for runtime in ("dsp", "dsp-hvx"):
+        for name, array in staffa.outputs(model, feeds, "--runtime", runtime).items():
+            np.testing.assert_array_equal(array, due[name], strict=True, err_msg=f"{name} on {runtime}")
 
 
 @pytest.mark.parametrize("channels", [5, 32, 70])
@@ -38,7 +39,7 @@ def test_a_convolution_does_its_activation_and_residual_sum(staffa, channels, de
     conv(graph, rng, x, 4, channels)
     feeds = {"x": normal(rng, 2, 3, 11, 13)}
     model = staffa.quantize(graph.save(), feeds)
-    staffa.same_bytes_everywhere(model, feeds)
+    staffa.same_bytes_everywhere(model, feeds, "dsp-hvx")
     packets = packets_by_layer(staffa, model, feeds)
     assert [packets[f"{name} {op}"] for name in ("first", "second") for op in ("tanh", "sum")] == [0] * 4
 
@@ -51,7 +52,7 @@ def test_convolutions_write_straight_into_their_concat(staffa, widths):
     conv(graph, rng, graph.node("Concat", *parts, axis=1, name="join"), 4, sum(widths))
     feeds = {"x": normal(rng, 1, 8, 9, 10)}
     model = staffa.quantize(graph.save(), feeds)
-    staffa.same_bytes_everywhere(model, feeds)
+    staffa.same_bytes_everywhere(model, feeds, "dsp-hvx")
     assert packets_by_layer(staffa, model, feeds)["join"] == 0
 
 

@@ -41,14 +41,42 @@ CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
 ]
 
 
-@pytest.mark.packets
-@pytest.mark.parametrize(("name", "bits", "packets"), CASES)
-def test_a_layer_loses_less_than_three_percent(staffa, name, bits, packets):
+# Issue cycles on the matrix unit, with the copies to tiles and back, by layer and activations' bits.
+UNIT_CYCLES = {
+    ("first layer", 8): 26_526,
+    ("3x3", 8): 29_008,
+    ("pointwise", 8): 11_086,
+    ("1x7", 8): 20_158,
+    ("depthwise", 8): 55_730,
+    ("3x3", 16): 58_664,
+    ("depthwise", 16): 117_016,
+}
+
+
+def counts_of(staffa, name, bits, runtime):
     op, shape, weights, attributes, _ = LAYERS[name]
     rng = np.random.default_rng(0)
     model = single(op, shape, *([normal(rng, *weights)] if weights else []), opset=20, **attributes)
     model = staffa.quantize(model, {"x": normal(rng, *shape)}, bits=bits)
-    dsp = staffa.json("bench", model, "calibration.npz", "--runtime", "dsp", "--runs", 1)["dsp"]
+    return staffa.json("bench", model, "calibration.npz", "--runtime", runtime, "--runs", 1)["dsp"]
+
+
+@pytest.mark.packets
+@pytest.mark.parametrize(("name", "bits"), UNIT_CYCLES)
+def test_a_layer_on_the_matrix_unit_loses_less_than_five_percent(staffa, name, bits):
+    staffa.environment["STAFFA_DSP_TILES"] = "always"
+    dsp = counts_of(staffa, name, bits, "dsp")
+    assert dsp["matrix_multiplies"] > 0
+    assert dsp["issue_cycles"] < 1.05 * UNIT_CYCLES[name, bits]
+    assert dsp["issue_cycles"] > 0.9 * UNIT_CYCLES[name, bits], (
+        "it has become faster: lower its count in the table"
+    )
+
+
+@pytest.mark.packets
+@pytest.mark.parametrize(("name", "bits", "packets"), CASES)
+def test_a_layer_on_hvx_loses_less_than_three_percent(staffa, name, bits, packets):
+    dsp = counts_of(staffa, name, bits, "dsp-hvx")
     assert dsp["packets"] < 1.03 * packets
     assert dsp["packets"] > 0.9 * packets, "it has become faster: lower its count in the table"
     assert dsp["busiest_thread_packets"] < 0.3 * dsp["packets"]
@@ -74,8 +102,8 @@ def test_a_16_bit_swish_and_its_channel_factors_are_one_cheap_command(staffa):
     factors = constant(rng.integers(999, 65535, (1, 48, 1, 1), np.uint16), 1e-3)
     rounded(graph.node("Mul", x, factors), 0.1, np.uint8(9))
     model = graph.save()
-    staffa.same_bytes_everywhere(model, {"x": normal(rng, *shape)})
-    nodes = staffa.json("bench", model, "--runtime", "dsp", "--runs", 1)["nodes"]
+    staffa.same_bytes_everywhere(model, {"x": normal(rng, *shape)}, "dsp-hvx")
+    nodes = staffa.json("bench", model, "--runtime", "dsp-hvx", "--runs", 1)["nodes"]
     each = {node["op"]: node.get("packets", 0) / np.prod(shape) for node in nodes}
     assert each["Conv"] < 0.45
     assert each["Swish"] < 0.21
@@ -83,7 +111,7 @@ def test_a_16_bit_swish_and_its_channel_factors_are_one_cheap_command(staffa):
 
 
 def test_the_trace_has_an_event_for_each_layer(staffa, classifier):
-    report = staffa.json("bench", "model.stf", "--runtime", "dsp", "--runs", 1, "--trace", "trace.json")
+    report = staffa.json("bench", "model.stf", "--runtime", "dsp-hvx", "--runs", 1, "--trace", "trace.json")
     events = [
         event for event in json.loads(Path("trace.json").read_text())["traceEvents"] if event["ph"] == "X"
     ]

@@ -94,10 +94,13 @@ def test_resnet18_runs_in_one_call_near_the_dsps_ceiling(staffa):
     feeds = models.seeded_resnet18()
     assert decibels(staffa.output("resnet18.onnx", feeds), oracle("resnet18.onnx", feeds)["logits"]) > 80
     model = staffa.quantize("resnet18.onnx", feeds)
-    staffa.same_bytes_everywhere(model, feeds)
+    due = staffa.same_bytes_everywhere(model, feeds)
+    np.testing.assert_equal(staffa.outputs(model, feeds, "--runtime", "dsp-hvx"), due)
+    with_unit = staffa.json("bench", model, "--runtime", "dsp", "--runs", 1)["dsp"]
+    assert (with_unit["calls"], with_unit["mac_per_cycle"] > 2000) == (1, True), with_unit
 
     # Packets are counted, not timed, so the figure repeats.
-    report = staffa.json("bench", model, "--runtime", "dsp")
+    report = staffa.json("bench", model, "--runtime", "dsp-hvx")
     assert report["macs"] == 1_814_073_344
     assert report["dsp"]["calls"] == 1
     assert 200 < report["macs"] / report["dsp"]["packets"] < 256

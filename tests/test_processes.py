@@ -128,4 +128,6 @@ def test_running_out_of_descriptors_says_so(staffa, classifier):
         )
         messages += [result.stderr] if result.returncode != 0 else []
     assert 3 < len(messages) < 19
-    assert [message for message in messages if "run out of file descriptors" not in message] == []
+    # The DSP may take the last one, which leaves none to read the sample with.
+    causes = ("run out of file descriptors", "sample 'x.npy': cannot read it: Too many open files")
+    assert [message for message in messages if not any(cause in message for cause in causes)] == []

@@ -126,7 +126,7 @@ def test_a_layer_after_swish_reads_a_scaled_copy_with_8_bits(staffa):
         assert bits_of(staffa, "sums", "middle") == [16, 16]
         assert accuracy_on(staffa, tests) > 27
         staffa.same_bytes_everywhere("model.stf", tests[0])
-        packets[bool(flags)] = staffa.json("bench", "model.stf", "--runtime", "dsp")["dsp"]["packets"]
+        packets[bool(flags)] = staffa.json("bench", "model.stf", "--runtime", "dsp-hvx")["dsp"]["packets"]
     assert packets[False] < 0.9 * packets[True]
 
 

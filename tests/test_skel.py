@@ -14,16 +14,34 @@ IMPORTS = {
     *("qurt_hvx_get_units", "qurt_hvx_lock", "qurt_hvx_unlock", "qurt_mem_cache_clean"),
     *("HAP_mmap_get", "HAP_mmap_put", "__wrap_malloc", "__wrap_free", "HAP_power_set"),
 }
+MATRIX_IMPORTS = {
+    f"compute_resource_{name}"
+    for name in (
+        "attr_set_vtcm_param_v2",
+        "attr_get_vtcm_ptr_v2",
+        "attr_set_hmx_param",
+        "hmx_lock",
+        "hmx_unlock",
+    )
+}
 WEAK_IMPORTS = {
     f"compute_resource_{name}"
     for name in ("query_VTCM", "attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
 } | {"dlopen", "dlsym", "dlclose", "dlerror", "qurt_thread_set_priority"}
+MATRIX_WORDS = {
+    *(0x920040EC, 0x920040ED, 0x920040F0, 0x920040F1),  # Activations: paired or plain, whole or shifted.
+    *(0x9200E0E0, 0x9200E0E8),  # Weights, and deep ones.
+    *(0xA6E0C005, 0xA6E0C007, 0xA6E0C00F, 0xA6E0E00A),  # Stores.
+    0x9200C0FE,  # Loading a scale table.
+    0xA6E0C011,  # Clearing the accumulators.
+}
+VECTOR_REGISTER = re.compile(r"\svmem|\s[vq]\d+(:\d+)?(\.\w+)? [-+|&^]?= ")
 DT_HEXAGON_VER = 0x70000001
 FLOAT_VECTOR = re.compile(r"\bv\d+(:\d+)?\.(sf|hf|bf|qf16|qf32)\b")
 
 
 @pytest.fixture(
-    params=[66, 73, *(pytest.param(level, marks=pytest.mark.all_dsp) for level in (68, 69, 75, 79, 81))]
+    params=[66, 68, 73, *(pytest.param(level, marks=pytest.mark.all_dsp) for level in (69, 75, 79, 81))]
 )
 def level(request):
     return request.param
@@ -93,10 +111,14 @@ def test_dynamic_section(elf):
     assert kinds <= {global_data, jump_slot, relative}
 
 
-def test_imports_and_export(elf):
+def test_imports_and_export(elf, level):
     symbols = [symbol for symbol in elf.get_section_by_name(".dynsym").iter_symbols() if symbol.name]
-    assert {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} == IMPORTS | WEAK_IMPORTS
-    assert {symbol.name for symbol in symbols if symbol["st_info"]["bind"] == "STB_WEAK"} == WEAK_IMPORTS
+    # The compiler may leave some of the matrix unit's in a skel that never calls them.
+    weak = WEAK_IMPORTS | (
+        MATRIX_IMPORTS if level >= 68 else MATRIX_IMPORTS & {symbol.name for symbol in symbols}
+    )
+    assert {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"} == IMPORTS | weak
+    assert {symbol.name for symbol in symbols if symbol["st_info"]["bind"] == "STB_WEAK"} == weak
     assert [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"] == [
         "staffa_skel_handle_invoke"
     ]
@@ -105,9 +127,24 @@ def test_imports_and_export(elf):
 def test_holds_integer_hvx_and_no_float_hvx(path):
     text = disassembly(path)
     assert "vrmpy" in text
-    # Zeros fill the gaps between functions.
-    assert text.count("<unknown>") == text.count("00000000 <unknown>")
     assert not FLOAT_VECTOR.search(text)
+
+
+def unknown_words(text):
+    """Without the numbers of their registers. Zeros fill the gaps between functions."""
+    return {int(word, 16) & ~0x1F1F00 for word in re.findall(r"(\w{8}) <unknown>", text)} - {0}
+
+
+def test_its_other_words_are_the_tested_ones_of_the_matrix_unit(path, level):
+    assert unknown_words(disassembly(path)) == (MATRIX_WORDS if level >= 68 else set())
+
+
+def test_the_matrix_units_code_has_no_hvx(build, level):
+    """The thread that drives the unit holds no HVX unit."""
+    text = "".join(map(disassembly, (build / "dsp" / f"v{level}").glob("matrix.*.o")))
+    assert unknown_words(text) == (MATRIX_WORDS if level >= 68 else set())
+    assert VECTOR_REGISTER.search(disassembly(build / "lib" / "staffa" / f"libstaffa_skel_v{level}.so"))
+    assert not VECTOR_REGISTER.search(text)
 
 
 @pytest.mark.parametrize(
