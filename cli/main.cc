@@ -66,9 +66,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 
 void add_runtime_flag(CLI::App& command, Options& options) {
   command
-      .add_option(
-          "--runtime", options.runtime,
-          "An order of preference among cpu (default), cpu-fp32, gpu, gpu-fp16, gpu-fp32, dsp, dsp-hvx and reference")
+      .add_option("--runtime", options.runtime,
+                  "An order of preference among cpu (default), cpu-fp32, gpu, gpu-fp16, gpu-fp32, dsp, "
+                  "dsp-hvx and reference")
       ->type_name("LIST")
       ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
   command

@@ -27,12 +27,12 @@ inline std::span<const staffa_node_report* const> nodes_of(const staffa_report& 
 // The runtimes that were given a node, joined with commas; `fallback` when none was.
 std::string runtimes_used(const staffa_report& report, const std::string& fallback);
 
-// Adds "nodes" and "conversions".
 inline bool is_on_dsp(std::string_view runtime) { return runtime.starts_with("dsp"); }
 
 // Says so, once, if the last run could not get the matrix unit.
 void note_refusals(const staffa_report& report);
 
+// Adds "nodes" and "conversions".
 void add_nodes(Json& object, const staffa_report& report, bool with_costs);
 
 void print_json(const Json& object);

@@ -13,8 +13,8 @@
 namespace staffa::cli {
 namespace {
 
-constexpr std::array<std::string_view, 7> kCheckedRuntimes = {"cpu",      "cpu-fp32", "gpu",
-                                                              "gpu-fp16", "gpu-fp32", "dsp", "dsp-hvx"};
+constexpr std::array<std::string_view, 7> kCheckedRuntimes = {"cpu",      "cpu-fp32", "gpu",    "gpu-fp16",
+                                                              "gpu-fp32", "dsp",      "dsp-hvx"};
 
 std::vector<std::string> runtimes_to_check(std::string list) {
   if (list.empty()) return {kCheckedRuntimes.begin(), kCheckedRuntimes.end()};
@@ -87,8 +87,10 @@ void print_facts(std::string_view title, const Json& facts) {
     const size_t first = rows.size();
     const Json items = value.is_structured() ? value : Json::array({value});
     for (const auto& [name, item] : items.items()) {
-      const std::string text = item.is_string() ? item.get<std::string>() : (item.is_null() ? "not found" : item.dump());
-      rows.push_back({rows.size() == first ? key : "", value.is_object() ? fmt::format("{}: {}", name, text) : text});
+      const std::string text =
+          item.is_string() ? item.get<std::string>() : (item.is_null() ? "not found" : item.dump());
+      rows.push_back(
+          {rows.size() == first ? key : "", value.is_object() ? fmt::format("{}: {}", name, text) : text});
     }
   }
   fmt::print("{}\n", title);

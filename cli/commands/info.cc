@@ -70,11 +70,12 @@ void print_placement(const staffa_report& report) {
   for (const staffa_node_report* node : nodes_of(report)) {
     if (node->is_conversion != 0) {
       rows.push_back({node->name, node->op, "(host)", "converts between the model's and a runtime's form"});
-    continue;
+      continue;
     }
     std::string why = *node->reason != '\0' ? node->reason : "the first choice takes it";
     if (*node->method_reason != '\0')
-      why = fmt::format("{}{}{}: {}", node->reason, *node->reason != '\0' ? "; " : "", node->method, node->method_reason);
+      why = fmt::format("{}{}{}: {}", node->reason, *node->reason != '\0' ? "; " : "", node->method,
+                        node->method_reason);
     rows.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(none)", why});
   }
   print_table(rows);

@@ -193,7 +193,8 @@ Plot placement_plot() {
       [](const ComparedLayer& layer) {
         const std::string& runtime = layer.sides[1].runtime;
         std::string_view style = "other";
-        for (const std::string_view family : {"dsp", "cpu", "host"}) style = runtime.starts_with(family) ? family : style;
+        for (const std::string_view family : {"dsp", "cpu", "host"})
+          style = runtime.starts_with(family) ? family : style;
         return std::vector<Bar>{{0, static_cast<double>(layer.sides[1].bits), style}};
       },
       [](const ComparedLayer& layer) { return placement_text(layer.sides[1]); },

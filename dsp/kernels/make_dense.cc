@@ -71,12 +71,13 @@ template <uint32_t kPixels>
 
   for_each_row(splits_rows ? Worker{.count = 1} : worker, image.images, image.height,
                [&](uint32_t row, uint32_t index, uint32_t y) {
-                 uint8_t* output = worker.at(command.output) + (row * image.width + first) * command.output_pitch;
+                 uint8_t* output =
+                     worker.at(command.output) + (row * image.width + first) * command.output_pitch;
                  for (uint32_t group = groups; group-- > 0;) {
                    const bool is_last = group + 1 == groups;
-                   write_stretch<kPixels>({tiles.row(group * kPixels, index, y) + own.begin, tiles.plane_pitch,
-                                           output + group * kVectorBytes, command.output_pitch, pixels,
-                                           is_last ? last_bytes : kVectorBytes},
+                   write_stretch<kPixels>({tiles.row(group * kPixels, index, y) + own.begin,
+                                           tiles.plane_pitch, output + group * kVectorBytes,
+                                           command.output_pitch, pixels, is_last ? last_bytes : kVectorBytes},
                                           is_last ? last_spilling : pixels);
                  }
                });
@@ -87,12 +88,13 @@ template <uint32_t kPixels>
   const TileImage& image = command.input;
   const TileVectors tiles(image, worker);
   const uint32_t row_bytes = image.width * command.pixel_bytes;
-  for_each_band(worker, image.images, image.height, tiles.used(),
-                [&](uint32_t index, uint32_t y, uint32_t first, uint32_t count) {
-                  copy_bytes(worker.at(command.output) + (index * image.height + y) * row_bytes + first * kVectorBytes,
-                             reinterpret_cast<const uint8_t*>(tiles.row(0, index, y) + first),
-                             least(count * kVectorBytes, row_bytes - first * kVectorBytes));
-                });
+  for_each_band(
+      worker, image.images, image.height, tiles.used(),
+      [&](uint32_t index, uint32_t y, uint32_t first, uint32_t count) {
+        copy_bytes(worker.at(command.output) + (index * image.height + y) * row_bytes + first * kVectorBytes,
+                   reinterpret_cast<const uint8_t*>(tiles.row(0, index, y) + first),
+                   least(count * kVectorBytes, row_bytes - first * kVectorBytes));
+      });
 }
 
 }  // namespace

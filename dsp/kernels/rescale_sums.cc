@@ -42,15 +42,19 @@ class SumReader {
     if constexpr (kProducts == 1) {
       return biases.zip(product(0), add);
     } else if constexpr (kProducts == 2) {
-      return biases.zip(product(0), [&](Vector sum, Vector low) { return Q6_Vw_vasracc_VwVwR(sum, low, drop_); })
-          .zip(product(1), [&](Vector sum, Vector high) { return Q6_Vw_vaslacc_VwVwR(sum, high, 8 - drop_); });
+      return biases
+          .zip(product(0), [&](Vector sum, Vector low) { return Q6_Vw_vasracc_VwVwR(sum, low, drop_); })
+          .zip(product(1),
+               [&](Vector sum, Vector high) { return Q6_Vw_vaslacc_VwVwR(sum, high, 8 - drop_); });
     } else {
       const int32_t early = drop_ < 8 ? drop_ : 8;
       const Quad lower = product(0).zip(product(1).zip(product(2), add), [&](Vector low, Vector middle) {
         return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low, early), middle, 8 - early);
       });
-      return biases.zip(lower, [&](Vector sum, Vector low) { return Q6_Vw_vasracc_VwVwR(sum, low, drop_ - early); })
-          .zip(product(3), [&](Vector sum, Vector high) { return Q6_Vw_vaslacc_VwVwR(sum, high, 16 - drop_); });
+      return biases
+          .zip(lower, [&](Vector sum, Vector low) { return Q6_Vw_vasracc_VwVwR(sum, low, drop_ - early); })
+          .zip(product(3),
+               [&](Vector sum, Vector high) { return Q6_Vw_vaslacc_VwVwR(sum, high, 16 - drop_); });
     }
   }
 
@@ -81,15 +85,18 @@ template <Shifts kShifts>
 class WideWriter {
  public:
   explicit WideWriter(const OutputCodes& codes)
-      : zero_point_(Q6_V_vsplat_R(codes.zero_point)), low_(Q6_Vh_vsplat_R(codes.low)), high_(Q6_Vh_vsplat_R(codes.high)) {}
+      : zero_point_(Q6_V_vsplat_R(codes.zero_point)),
+        low_(Q6_Vh_vsplat_R(codes.low)),
+        high_(Q6_Vh_vsplat_R(codes.high)) {}
 
   [[gnu::always_inline]] void operator()(Vector* __restrict& output, const Quad& steps) const {
     const auto halves = [&](Vector odd, Vector even) {
-      const Vector codes =
-          Q6_Vuh_vasr_VwVwR_sat(Q6_Vw_vadd_VwVw_sat(odd, zero_point_), Q6_Vw_vadd_VwVw_sat(even, zero_point_), 0);
+      const Vector codes = Q6_Vuh_vasr_VwVwR_sat(Q6_Vw_vadd_VwVw_sat(odd, zero_point_),
+                                                 Q6_Vw_vadd_VwVw_sat(even, zero_point_), 0);
       return Q6_Vuh_vmin_VuhVuh(Q6_Vuh_vmax_VuhVuh(codes, low_), high_);
     };
-    const VectorPair ordered = Q6_W_vshuff_VVR(halves(steps.v[3], steps.v[2]), halves(steps.v[1], steps.v[0]), -4);
+    const VectorPair ordered =
+        Q6_W_vshuff_VVR(halves(steps.v[3], steps.v[2]), halves(steps.v[1], steps.v[0]), -4);
     *output++ = Q6_V_lo_W(ordered);
     *output++ = Q6_V_hi_W(ordered);
   }
@@ -112,14 +119,15 @@ template <uint32_t kBytes, uint32_t kProducts, Shifts kShifts, typename Writer>
   const RescaleSums command = given;
   const Writer write(command.codes);
   for_each_run(worker, command.planes, command.vectors, [&](uint32_t plane, uint32_t first, uint32_t count) {
-    const ChannelVectors& channels = worker.at<ChannelVectors>(command.channel_vectors)[command.is_uniform != 0 ? 0 : plane];
+    const ChannelVectors& channels =
+        worker.at<ChannelVectors>(command.channel_vectors)[command.is_uniform != 0 ? 0 : plane];
     const Quad biases = Quad::spread(channels.bias);
     const Quad multipliers = Quad::spread(channels.multiplier);
     const Quad shifts = Quad::spread(channels.shift);
     SumReader<kBytes, kProducts> read(worker.at<Vector>(command.sums + plane * command.plane_pitch) + first,
                                       command.byte_pitch / kVectorBytes, static_cast<int32_t>(command.drop));
-    Vector* __restrict output =
-        worker.at<Vector>(command.output + plane * command.output_pitch) + first * code_bytes(command.codes.is_wide);
+    Vector* __restrict output = worker.at<Vector>(command.output + plane * command.output_pitch) +
+                                first * code_bytes(command.codes.is_wide);
     // One vector's multiplies go with the next one's shuffles.
     Quad sums = read(biases).zip(shifts, shifted<kShifts>);
 #pragma nounroll
@@ -143,18 +151,21 @@ auto kernel_with(Shifts shifts) {
 template <uint32_t kBytes, typename Writer>
 auto kernel_for(const RescaleSums& command) {
   if (command.products == 1) return kernel_with<kBytes, 1, Writer>(command.shifts);
-  return command.products == 2 ? kernel_with<kBytes, 2, Writer>(command.shifts) : kernel_with<kBytes, 4, Writer>(command.shifts);
+  return command.products == 2 ? kernel_with<kBytes, 2, Writer>(command.shifts)
+                               : kernel_with<kBytes, 4, Writer>(command.shifts);
 }
 
 template <typename Writer>
 auto kernel_for(const RescaleSums& command) {
-  return command.store == MatrixStore::kThreeBytes ? kernel_for<3, Writer>(command) : kernel_for<4, Writer>(command);
+  return command.store == MatrixStore::kThreeBytes ? kernel_for<3, Writer>(command)
+                                                   : kernel_for<4, Writer>(command);
 }
 
 }  // namespace
 
 void run(const RescaleSums& command, const Worker& worker) {
-  (command.codes.is_wide != 0 ? kernel_for<WideWriter>(command) : kernel_for<NarrowWriter>(command))(command, worker);
+  (command.codes.is_wide != 0 ? kernel_for<WideWriter>(command) : kernel_for<NarrowWriter>(command))(command,
+                                                                                                     worker);
 }
 
 }  // namespace staffa::dsp

@@ -10,16 +10,20 @@ Vector larger(Vector a, Vector b) {
   return kWide ? Q6_Vuh_vmax_VuhVuh(a, b) : Q6_Vub_vmax_VubVub(a, b);
 }
 
-// Sets each of `vectors` to the largest that `read(at, v)` gives, over `count` places that lie `stride` apart.
-// It takes three places at a time, and repeats the last where there are fewer.
+// Sets each of `vectors` to the largest that `read(at, v)` gives, over `count` places that lie `stride`
+// apart. It takes three places at a time, and repeats the last where there are fewer.
 template <bool kWide>
-[[gnu::always_inline]] inline void take_largest(Vector* __restrict largest, uint32_t vectors, const uint8_t* first,
-                                                uint32_t count, uint32_t stride, const auto& read) {
+[[gnu::always_inline]] inline void take_largest(Vector* __restrict largest, uint32_t vectors,
+                                                const uint8_t* first, uint32_t count, uint32_t stride,
+                                                const auto& read) {
   const auto of_three = [&](uint32_t place, uint32_t v) {
-    return read([&](const auto& at) {
-      return larger<kWide>(larger<kWide>(at(first + place * stride), at(first + least(place + 1, count - 1) * stride)),
-                           at(first + least(place + 2, count - 1) * stride));
-    }, v);
+    return read(
+        [&](const auto& at) {
+          return larger<kWide>(
+              larger<kWide>(at(first + place * stride), at(first + least(place + 1, count - 1) * stride)),
+              at(first + least(place + 2, count - 1) * stride));
+        },
+        v);
   };
 #pragma nounroll
   for (uint32_t v = 0; v < vectors; ++v) largest[v] = of_three(0, v);
@@ -61,13 +65,14 @@ template <bool kWide, bool kSkips>
       if (count == 0) {
         fill_vectors(line, line + input.used(), Q6_V_vzero());
       } else {
-        take_largest<kWide>(line, input.used(), reinterpret_cast<const uint8_t*>(input.row(plane, image, top)), count,
+        take_largest<kWide>(line, input.used(),
+                            reinterpret_cast<const uint8_t*>(input.row(plane, image, top)), count,
                             pool.rows.dilation * input.row_pitch * kVectorBytes, aligned);
       }
       line[input.used() - 1] = Q6_V_vand_QV(is_inside, line[input.used() - 1]);
       take_largest<kWide>(output.row(plane, image, y), output.used(),
-                          reinterpret_cast<const uint8_t*>(line) - pool.left * kPixelBytes, pool.columns.kernel,
-                          pool.columns.dilation * kPixelBytes, strided);
+                          reinterpret_cast<const uint8_t*>(line) - pool.left * kPixelBytes,
+                          pool.columns.kernel, pool.columns.dilation * kPixelBytes, strided);
     }
   };
   for_each_band(worker, pool.output.planes, pool.output.images, pool.output.height, pool_band);
@@ -111,9 +116,10 @@ void run(const TileMean& given, const Worker& worker) {
   const Rescaler rescaled(mean.rescale);
   for_each_row(worker, mean.input.images, mean.input.planes, [&](uint32_t, uint32_t image, uint32_t plane) {
     const uint32_t first = plane * kPlaneChannels;
-    writer.write(image * mean.channels + first,
-                 sum_image(input.row(plane, image, 0), mean.input.height * input.row_pitch, mean).map(rescaled),
-                 least(mean.channels - first, kPlaneChannels));
+    writer.write(
+        image * mean.channels + first,
+        sum_image(input.row(plane, image, 0), mean.input.height * input.row_pitch, mean).map(rescaled),
+        least(mean.channels - first, kPlaneChannels));
   });
 }
 

@@ -24,11 +24,13 @@ constexpr ByteLanes kDiagonalRows([](uint32_t i) { return i / 16; });
   }
 }
 
-[[gnu::noinline]] void spread_diagonals(Vector* __restrict to, const Vector* __restrict from, uint32_t blocks) {
+[[gnu::noinline]] void spread_diagonals(Vector* __restrict to, const Vector* __restrict from,
+                                        uint32_t blocks) {
   Vector masks[kBlockVectors];
 #pragma unroll
   for (uint32_t v = 0; v < kBlockVectors; ++v)
-    masks[v] = Q6_V_vand_QR(Q6_Q_vcmp_eq_VbVb(kDiagonalRows.get(), Q6_Vb_vsplat_R(static_cast<int32_t>(v))), -1);
+    masks[v] =
+        Q6_V_vand_QR(Q6_Q_vcmp_eq_VbVb(kDiagonalRows.get(), Q6_Vb_vsplat_R(static_cast<int32_t>(v))), -1);
 #pragma nounroll
   for (; blocks > 0; --blocks) {
     const Vector diagonal = *from++;
@@ -64,8 +66,8 @@ class Digits {
 
 // Writes one digit of one pass, and gives the sums of its two planes' columns.
 template <bool kWide>
-[[gnu::always_inline]] inline Words write_pass(const MakeWeights& command, const uint8_t* codes, uint32_t digit,
-                                               Vector* __restrict weights) {
+[[gnu::always_inline]] inline Words write_pass(const MakeWeights& command, const uint8_t* codes,
+                                               uint32_t digit, Vector* __restrict weights) {
   constexpr int32_t kOnes = 0x01010101;
   const Digits<kWide> digits(command.zero_point, digit);
   const uint32_t row_bytes = command.columns << int{kWide};
@@ -85,14 +87,17 @@ template <bool kWide>
       Vector bytes[4];
 #pragma unroll
       for (uint32_t i = 0; i < 4; ++i) {
-        bytes[i] = Q6_Vh_vmin_VhVh(Q6_Vh_vmax_VhVh(rests[i], Q6_Vh_vsplat_R(INT8_MIN)), Q6_Vh_vsplat_R(INT8_MAX));
+        bytes[i] =
+            Q6_Vh_vmin_VhVh(Q6_Vh_vmax_VhVh(rests[i], Q6_Vh_vsplat_R(INT8_MIN)), Q6_Vh_vsplat_R(INT8_MAX));
         rests[i] = Q6_Vh_vsub_VhVh(rests[i], bytes[i]);
       }
-      const Words quads = Words::of(
-          Q6_W_vshuff_VVR(Q6_Vb_vshuffe_VbVb(bytes[3], bytes[2]), Q6_Vb_vshuffe_VbVb(bytes[1], bytes[0]), -2));
+      const Words quads = Words::of(Q6_W_vshuff_VVR(Q6_Vb_vshuffe_VbVb(bytes[3], bytes[2]),
+                                                    Q6_Vb_vshuffe_VbVb(bytes[1], bytes[0]), -2));
       place[0] = quads.even;
       place[kBlockVectors] = quads.odd;
-      sums = sums.zip(quads, [](Vector sum, Vector own) { return Q6_Vw_vrmpyacc_VwVubVb(sum, Q6_V_vsplat_R(kOnes), own); });
+      sums = sums.zip(quads, [](Vector sum, Vector own) {
+        return Q6_Vw_vrmpyacc_VwVubVb(sum, Q6_V_vsplat_R(kOnes), own);
+      });
     }
   }
   return sums;
@@ -104,23 +109,29 @@ template <bool kWide>
   constexpr uint32_t kTableVectors = kScaleTableBytes / kVectorBytes;
   const MakeWeights command = given;
   const Vector offset = Q6_V_vsplat_R(command.store == MatrixStore::kThreeBytes ? kThreeByteOffset : 0);
-  for_each_row(worker, command.batch, chunks_for(command.columns) * kDigits, [&](uint32_t, uint32_t matrix, uint32_t item) {
-    const uint32_t pass = item / kDigits;
-    const uint32_t digit = item % kDigits;
-    const uint32_t block = matrix * command.matrix_blocks() + digit * command.digit_blocks(0) +
-                           2 * pass * command.depth_blocks() * command.parts[digit];
-    const Words sums = write_pass<kWide>(
-        command, worker.at(command.input) + (matrix * command.depth * command.columns + pass * kHalfLanes) * kDigits,
-        digit, worker.at<Vector>(command.output) + block * kBlockVectors);
-    for (uint32_t plane = 0; plane < code_bytes(command.first_is_wide); ++plane) {
-      const int32_t zero_point = Q6_R_vsplatb_R(command.first_zero_point >> (8 * plane));
-      const Words offsets = sums.map([&](Vector sum) { return Q6_Vw_vsub_VwVw(offset, Q6_Vw_vmpyi_VwRub(sum, zero_point)); });
-      const uint32_t table = matrix * command.matrix_tables() + (plane * kDigits + digit) * command.product_tables() +
-                             2 * pass * stores_per_tile(command.store);
-      Vector* tables = worker.at<Vector>(command.tables) + table * kTableVectors;
-      write_raw_tables(write_raw_tables(tables, offsets.even, command.store), offsets.odd, command.store);
-    }
-  });
+  for_each_row(
+      worker, command.batch, chunks_for(command.columns) * kDigits,
+      [&](uint32_t, uint32_t matrix, uint32_t item) {
+        const uint32_t pass = item / kDigits;
+        const uint32_t digit = item % kDigits;
+        const uint32_t block = matrix * command.matrix_blocks() + digit * command.digit_blocks(0) +
+                               2 * pass * command.depth_blocks() * command.parts[digit];
+        const Words sums =
+            write_pass<kWide>(command,
+                              worker.at(command.input) +
+                                  (matrix * command.depth * command.columns + pass * kHalfLanes) * kDigits,
+                              digit, worker.at<Vector>(command.output) + block * kBlockVectors);
+        for (uint32_t plane = 0; plane < code_bytes(command.first_is_wide); ++plane) {
+          const int32_t zero_point = Q6_R_vsplatb_R(command.first_zero_point >> (8 * plane));
+          const Words offsets = sums.map(
+              [&](Vector sum) { return Q6_Vw_vsub_VwVw(offset, Q6_Vw_vmpyi_VwRub(sum, zero_point)); });
+          const uint32_t table = matrix * command.matrix_tables() +
+                                 (plane * kDigits + digit) * command.product_tables() +
+                                 2 * pass * stores_per_tile(command.store);
+          Vector* tables = worker.at<Vector>(command.tables) + table * kTableVectors;
+          write_raw_tables(write_raw_tables(tables, offsets.even, command.store), offsets.odd, command.store);
+        }
+      });
 }
 
 }  // namespace
@@ -139,7 +150,8 @@ void run(const LoadWeights& command, const Worker& worker) {
   const Vector* __restrict terms = worker.at<Vector>(command.terms);
   Vector* __restrict tables = worker.at<Vector>(command.tables) + 2 * sets.begin * stores_per_tile(store);
   if (is_raw(store)) {
-    for (uint32_t set = sets.begin; set < sets.end; ++set) tables = write_raw_tables(tables, terms[set], store);
+    for (uint32_t set = sets.begin; set < sets.end; ++set)
+      tables = write_raw_tables(tables, terms[set], store);
   } else {
 #pragma nounroll
     for (uint32_t v = 2 * sets.begin; v < 2 * sets.end; ++v) *tables++ = terms[v];

@@ -13,15 +13,18 @@ struct HighPlane {
   uint32_t pixels;
   uint32_t vectors;
   int32_t drop;
+  int32_t lowest_mask;  // 0 where the product of the two low bytes is left out.
 };
 
 // The sum for one vector of channels, less its dropped bits. `low` has the products of the input's low bytes
 // with each plane of the weights, and `high` those of its high bytes.
 template <bool kWideInput, bool kWideWeights>
-[[gnu::always_inline]] inline Vector join(const Vector* low, const Vector* high, int32_t drop) {
+[[gnu::always_inline]] inline Vector join(const Vector* low, const Vector* high, const HighPlane& planes) {
+  const int32_t drop = planes.drop;
   if constexpr (kWideInput && kWideWeights) {
-    return Q6_Vw_vaslacc_VwVwR(join_planes(low[0], Q6_Vw_vadd_VwVw(low[1], high[0]), drop), high[1],
-                               16 - drop);
+    return Q6_Vw_vaslacc_VwVwR(join_planes(Q6_V_vand_VV(low[0], Q6_V_vsplat_R(planes.lowest_mask)),
+                                           Q6_Vw_vadd_VwVw(low[1], high[0]), drop),
+                               high[1], 16 - drop);
   }
   if constexpr (!kWideInput && !kWideWeights) return low[0];
   return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
@@ -66,8 +69,8 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
       const Vector* high_sums = sums + (kPlanes - 1) * kPixels * kVectors + i;
       const Vector sum = kChannels == Channels::kShort
                              ? Q6_Vw_vasracc_VwVwR(*high_sums, sums[i], 8)
-                             : join<kPlanes == 2, kWideWeights>(sums + i, high_sums, high.drop);
-      return to_steps<kPlanes, kChannels>(sum, channels[i % kVectors]);
+                             : join<kPlanes == 2, kWideWeights>(sums + i, high_sums, high);
+      return to_steps<kWideWeights ? 1 : kPlanes, kChannels>(sum, channels[i % kVectors]);
     };
     Vector results[kPixels];
 #pragma unroll
@@ -117,7 +120,7 @@ template <uint32_t kPlanes>
 void run_bands(const Conv& conv, const Worker& worker) {
   constexpr uint32_t kPixels = kWindows / kPlanes;
   const HighPlane high{conv.windows.output_rows() * conv.windows.columns.out / kPlanes, conv.vectors(),
-                       static_cast<int32_t>(conv.drop)};
+                       static_cast<int32_t>(conv.drop), conv.is_short != 0 ? 0 : -1};
   for (uint32_t begin = 0; begin < high.pixels; begin += conv.band_pixels) {
     const uint32_t end = least(begin + conv.band_pixels, high.pixels);
     for (uint32_t index = (conv.vectors() + 1) / 2; index-- > 0;) {

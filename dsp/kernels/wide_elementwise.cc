@@ -15,11 +15,6 @@ namespace {
 }
 
 // Stores up to 128 wide codes, given their low and their high bytes.
-[[gnu::always_inline]] inline void store_joined(uint8_t* to, Vector low, Vector high, uint32_t room) {
-  const VectorPair joined = Q6_W_vshuff_VVR(high, low, -1);
-  store_first(to, Q6_V_lo_W(joined), 2 * room);
-  if (room > kHalfLanes) store_first(to + kVectorBytes, Q6_V_hi_W(joined), 2 * room - kVectorBytes);
-}
 
 // One operand's part of a WideAdd: (steps * multiplier + 2^16) >> 17, plus `offset`.
 class AddedTerm {
@@ -116,15 +111,11 @@ void run(const Planes& planes, const Worker& worker) {
   const uint32_t count = planes.count;
   const uint8_t* __restrict input = worker.at(planes.input);
   uint8_t* __restrict output = worker.at(planes.output);
-  const auto split = [&](uint32_t at, uint32_t room) {
+  for_each_vector(worker, count, [&](uint32_t at, uint32_t room) {
     const VectorPair dealt = Q6_W_vdeal_VVR(load(input + 2 * at + kVectorBytes), load(input + 2 * at), -1);
     store_first(output + at, Q6_V_lo_W(dealt), room);
     store_first(output + count + at, Q6_V_hi_W(dealt), room);
-  };
-  const auto join = [&](uint32_t at, uint32_t room) {
-    store_joined(output + 2 * at, load(input + at), load(input + count + at), room);
-  };
-  planes.joins != 0 ? for_each_vector(worker, count, join) : for_each_vector(worker, count, split);
+  });
 }
 
 void run(const WideAdd& add, const Worker& worker) {

@@ -23,6 +23,8 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = fals
   const uint32_t group = layer.group_pixels * windows.channels;
   const uint32_t row_size = windows.columns.out * windows.channels;
   const uint32_t plane_vectors = WideDepthwise::kChannelVectors + rows * columns;
+  // A short rescale leaves out the product of the two low bytes.
+  const Vector mask = Q6_Vh_vsplat_R(layer.is_short != 0 ? 0xFF00 : 0xFFFF);
   const auto drop = static_cast<int32_t>(layer.drop);
   const CodeWriter writer(worker.at(layer.output), layer.codes);
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
@@ -31,17 +33,17 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = fals
       CodesIn window = CodesIn{worker.at(windows.input), kWide} + (offset + first);
       for (uint32_t at = first; at < row_size;
            at += group, window = window + group * windows.columns.stride) {
-        const auto sums_of = [&](const Vector* plane) {
+        const auto sums_of = [&](const Vector* plane, bool is_masked) {
           VectorPair sums = kShort ? VectorPair{} : Q6_W_vcombine_VV(plane[1], plane[0]);
           for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
-            const Vector stored = load(codes.bytes);
+            const Vector stored = is_masked ? Q6_V_vand_VV(load(codes.bytes), mask) : load(codes.bytes);
             sums = Q6_Ww_vmpyacc_WwVhVuh(sums, plane[WideDepthwise::kChannelVectors + tap],
                                          kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
           });
           return Words::of(sums);
         };
-        const Words low = sums_of(constants);
-        const Words high = kWeightPlanes == 2 ? sums_of(constants + plane_vectors) : low;
+        const Words low = sums_of(constants, kWide && kWeightPlanes == 2);
+        const Words high = kWeightPlanes == 2 ? sums_of(constants + plane_vectors, false) : low;
         const auto steps = [&](Vector sum, Vector high_sum, const Vector* terms) {
           sum = kWeightPlanes == 2 ? Q6_Vw_vadd_VwVw(terms[2], join_planes(sum, high_sum, drop))
                                    : Q6_Vw_vasracc_VwVwR(terms[2], sum, drop);

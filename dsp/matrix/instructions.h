@@ -1,6 +1,6 @@
-// The instructions of HMX, the matrix unit, that Staffa uses. Clang has no names for them, so they are written
-// as words, with the numbers of the registers that it has chosen. Only a thread that has the unit's power vote
-// and its lock may run any of them. docs/matrix-unit.md says what each does.
+// The instructions of HMX, the matrix unit, that Staffa uses. Clang has no names for them, so they are
+// written as words, with the numbers of the registers that it has chosen. Only a thread that has the unit's
+// power vote and its lock may run any of them. docs/matrix-unit.md says what each does.
 #pragma once
 
 #include <stdint.h>
@@ -33,22 +33,25 @@ struct Multiplier {
         ".word %4 + (.Lhmx_%0 << 16) + (.Lhmx_%1 << 8)\n"
         ".word %5 + (.Lhmx_%2 << 16) + (.Lhmx_%3 << 8)"
         :
-        : "r"(activations), "r"(kActivationRange), "r"(weights), "r"(kWeightBytes - 1), "i"(kActivation), "i"(kWeight)
+        : "r"(activations), "r"(kActivationRange), "r"(weights), "r"(kWeightBytes - 1), "i"(kActivation),
+          "i"(kWeight)
         : "memory");
   }
 
   // Multiplies consecutive weights by the operands at `base` plus each of `count` offsets, which are held to
   // `limit`. The first two come apart, and it loads three beyond the last. An offset is loaded, limited and
   // added in three turns of the loop, so that one packet does all that. Clang would take two.
-  [[gnu::always_inline]] static void each(uint32_t base, uint32_t first, uint32_t second, const uint32_t* others,
-                                          uint32_t count, uint32_t limit, uint32_t weights) {
+  [[gnu::always_inline]] static void each(uint32_t base, uint32_t first, uint32_t second,
+                                          const uint32_t* others, uint32_t count, uint32_t limit,
+                                          uint32_t weights) {
     uint32_t operand = 0;
     uint32_t limited = 0;
     uint32_t loaded = 0;
     uint32_t next_weights = 0;
     const uint32_t* next = nullptr;
     asm volatile(
-        "{ loop0(1f, %[count]); %[operand] = add(%[base], %[first]); %[loaded] = memw(%[others] + #0); %[limited] = %[second] }\n"
+        "{ loop0(1f, %[count]); %[operand] = add(%[base], %[first]); %[loaded] = memw(%[others] + #0); "
+        "%[limited] = %[second] }\n"
         "{ %[next] = add(%[others], #4); %[next_weights] = %[weights] }\n"
         "1:\n"
         ".word %[activation_word] + (.Lhmx_%[operand] << 16) + (.Lhmx_%[range] << 8)\n"
@@ -57,18 +60,19 @@ struct Multiplier {
         "  %[loaded] = memw(%[next]++#4); %[next_weights] = add(%[next_weights], #%[weight_bytes]) }:endloop0"
         : [operand] "=&r"(operand), [limited] "=&r"(limited), [loaded] "=&r"(loaded), [next] "=&r"(next),
           [next_weights] "=&r"(next_weights)
-        : [base] "r"(base), [first] "r"(first), [second] "r"(second), [others] "r"(others), [count] "r"(count),
-          [limit] "r"(limit), [weights] "r"(weights), [range] "r"(kActivationRange), [weight_range] "r"(kWeightBytes - 1),
-          [activation_word] "i"(kActivation), [weight_word] "i"(kWeight), [weight_bytes] "i"(kWeightBytes)
+        : [base] "r"(base), [first] "r"(first), [second] "r"(second), [others] "r"(others),
+          [count] "r"(count), [limit] "r"(limit), [weights] "r"(weights), [range] "r"(kActivationRange),
+          [weight_range] "r"(kWeightBytes - 1), [activation_word] "i"(kActivation),
+          [weight_word] "i"(kWeight), [weight_bytes] "i"(kWeightBytes)
         : "memory", "lc0", "sa0");
   }
 };
 
 // All but kKeptByte then clear the accumulator, and make the other one current.
 enum class Store : uint32_t {
-  kCodes = 0xA6E0C005,     // :after:cm:sat.ub
-  kLastByte = 0xA6E0C007,  // :after:cm.ub
-  kKeptByte = 0xA6E0C00F,  // :after:retain:cm.ub
+  kCodes = 0xA6E0C005,      // :after:cm:sat.ub
+  kLastByte = 0xA6E0C007,   // :after:cm.ub
+  kKeptByte = 0xA6E0C00F,   // :after:retain:cm.ub
   kWideCodes = 0xA6E0E00A,  // :after:sat.uh = acc:2x1
 };
 

@@ -45,21 +45,24 @@ template <MatrixStore kStore, bool kShifted, bool kDeep, uint32_t kSteps>
   uint32_t output = sweep.output;
   uint32_t offsets[kSteps > 0 ? kSteps : 2];
 #pragma unroll
-  for (uint32_t i = 0; i < sizeof(offsets) / sizeof(offsets[0]); ++i) offsets[i] = least(sweep.steps[i], sweep.reach) + (kSteps > 0 ? input : 0);
+  for (uint32_t i = 0; i < sizeof(offsets) / sizeof(offsets[0]); ++i)
+    offsets[i] = least(sweep.steps[i], sweep.reach) + (kSteps > 0 ? input : 0);
   if constexpr (!kLoadsTables) hmx::load_table(sweep.tables);
 
 #pragma nounroll
   for (uint32_t tiles = product.tiles; tiles > 0; --tiles, input += kTileBytes, output += kTileBytes) {
     if constexpr (kSteps > 0) {
 #pragma unroll
-      for (uint32_t i = 0; i < kSteps; ++i) Multiplier::once(offsets[i], sweep.weights + i * Multiplier::kWeightBytes);
+      for (uint32_t i = 0; i < kSteps; ++i)
+        Multiplier::once(offsets[i], sweep.weights + i * Multiplier::kWeightBytes);
     } else {
-      Multiplier::each(input, offsets[0], offsets[1], sweep.steps + 2, sweep.step_count, sweep.reach, sweep.weights);
+      Multiplier::each(input, offsets[0], offsets[1], sweep.steps + 2, sweep.step_count, sweep.reach,
+                       sweep.weights);
     }
     store_tile<kStore, kLoadsTables>(output, sweep.tables, byte_pitch);
     if constexpr (kDeep) {
-      store_tile<kStore, true>(output + plane_pitch, sweep.tables + stores_per_tile(kStore) * kScaleTableBytes,
-                               byte_pitch);
+      store_tile<kStore, true>(output + plane_pitch,
+                               sweep.tables + stores_per_tile(kStore) * kScaleTableBytes, byte_pitch);
     }
     // Left to itself, clang works each address out in a packet of its own.
 #pragma unroll
@@ -116,8 +119,10 @@ template <MatrixStore kStore, bool kShifted, bool kDeep>
 template <MatrixStore kStore>
 void run_storing(const MatrixProduct& product, const Worker& worker) {
   if (product.shifts != 0)
-    return (product.is_deep != 0 ? run_passes<kStore, true, true> : run_passes<kStore, true, false>)(product, worker);
-  (product.is_deep != 0 ? run_passes<kStore, false, true> : run_passes<kStore, false, false>)(product, worker);
+    return (product.is_deep != 0 ? run_passes<kStore, true, true> : run_passes<kStore, true, false>)(product,
+                                                                                                     worker);
+  (product.is_deep != 0 ? run_passes<kStore, false, true> : run_passes<kStore, false, false>)(product,
+                                                                                              worker);
 }
 
 }  // namespace

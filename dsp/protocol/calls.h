@@ -22,7 +22,8 @@ enum class Method : uint32_t {
   kPin = 9,     // PinRequest.
   kUnpin = 10,  // ReleaseRequest.
   kPeek = 11,   // A word, which comes back as the reply's value.
-  kTryMatrixUnit = 12,  // TrialRequest, commands, and the first bytes of Region::kTiles; the rest of that region follows the Reply.
+  kTryMatrixUnit = 12,  // TrialRequest, commands, and the first bytes of Region::kTiles; the rest of that
+                        // region follows the Reply.
 };
 
 constexpr uint32_t pack_scalars(Method method, uint32_t inputs, uint32_t outputs) {
@@ -56,7 +57,8 @@ struct Greeting {
 };
 
 // `value` is the skel's protocol version after kHello, the new number after kLoad, kOpenLibrary
-// or kPin, the size of a page after kTryMatrixUnit, and the index of the command with kBadCommand, kBadIndex and kUserFault.
+// or kPin, the size of a page after kTryMatrixUnit, and the index of the command with kBadCommand, kBadIndex
+// and kUserFault.
 struct Reply {
   Status status;
   uint32_t value;

@@ -11,16 +11,12 @@ bool allows(Region region, Use use) {
   return use == Use::kWrites ? is_output(region) || region == Region::kTiles : region == Region::kFast;
 }
 
-
-
 bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {
   const uint32_t region = index_of(access.start.region);
   return access.bytes > 0 && region < kRegionCount && region_bytes[region] <= kMaxRegionBytes &&
          end_of(access) + kSlackBytes <= region_bytes[region] &&
          (access.start.offset & (access.alignment - 1U)) == 0;
 }
-
-
 
 }  // namespace
 

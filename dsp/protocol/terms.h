@@ -30,8 +30,8 @@ enum class Region : uint32_t {
   kArena = 1,
   kFast = 2,  // Working memory within one command: VTCM when that is granted, and else the end of the arena's
               // buffer.
-  kTiles = 3,  // VTCM, for the whole of a call. A program that has any needs the matrix unit.
-  kWeights = 4,                        // The first of them. Read only.
+  kTiles = 3,    // VTCM, for the whole of a call. A program that has any needs the matrix unit.
+  kWeights = 4,  // The first of them. Read only.
   kInput = kWeights + kWeightRegions,  // The first of them. Read only.
   kOutput = kInput + kEdgeRegions,     // Write only: what they held before the call may not reach the DSP.
 };

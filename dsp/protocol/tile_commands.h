@@ -29,7 +29,7 @@ constexpr uint32_t raw_factor(uint32_t byte) { return table_factor(0, 24 - 8 * b
 
 enum class MatrixStore : uint32_t {
   kCodes = 1,
-  kWideCodes = 2,  // The input is wide too, and both are paired.
+  kWideCodes = 2,   // The input is wide too, and both are paired.
   kThreeBytes = 3,  // These two give the sums themselves, as a tile for each byte.
   kFourBytes = 4,
 };
@@ -167,7 +167,7 @@ struct MakeTiles {
   uint32_t row_stride;
   uint32_t pixel_stride;
   uint32_t last_bytes;
-  uint32_t row_doublings;  // Each row is written 2^n times.
+  uint32_t row_doublings;    // Each row is written 2^n times.
   uint32_t doubles_columns;  // Only where the pixels follow each other.
   TileImage output;
   uint32_t fills;  // As FillBorder does.
@@ -188,11 +188,13 @@ struct Recode {
     kToHighBytes,    // 8-bit codes become the high bytes of wide ones.
     kFromHighBytes,  // Wide codes are rounded to their high bytes.
     kSplit,          // The low bytes go to `output`, and the high ones to `high_output`.
+    kLower,          // Wide codes are shifted down by 8 bits, in their order.
   };
   enum class Order : uint32_t { kKept, kPairs, kUnpairs };
 
   constexpr bool writes_wide() const {
-    return change == Change::kToHighBytes || (change == Change::kNone && is_wide != 0);
+    return change == Change::kToHighBytes || change == Change::kLower ||
+           (change == Change::kNone && is_wide != 0);
   }
 
   Ref input;

@@ -12,12 +12,11 @@ struct Operand {
   int32_t zero_point;
 };
 
-// Splits `count` wide codes into their low bytes followed by their high bytes, or `joins` those again.
+// Splits `count` wide codes into their low bytes followed by their high bytes.
 struct Planes {
   Ref input;
   Ref output;
   uint32_t count;
-  uint32_t joins;
 };
 
 // [batch][rows][depth] by [batch][depth][columns]. Each plane of `a` is multiplied by each plane of `b`.

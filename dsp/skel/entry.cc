@@ -34,11 +34,12 @@ class Connection : public OnHeap {
   Reply hello(const HelloRequest& request) {
     const Status status =
         request.protocol_version == kProtocolVersion ? pool_.start() : Status::kWrongVersion;
-    return {
-        .status = status,
-        .value = kProtocolVersion,
-        .workers = pool_.count(),
-        .greeting = {.vtcm_bytes = total_vtcm_bytes(), .level = __HEXAGON_ARCH__, .has_matrix_unit = may_have_matrix_unit()}};
+    return {.status = status,
+            .value = kProtocolVersion,
+            .workers = pool_.count(),
+            .greeting = {.vtcm_bytes = total_vtcm_bytes(),
+                         .level = __HEXAGON_ARCH__,
+                         .has_matrix_unit = may_have_matrix_unit()}};
   }
 
   Reply load(const LoadRequest& request, const Buffer& commands) {
@@ -80,7 +81,8 @@ class Connection : public OnHeap {
     return {Status::kOk};
   }
 
-  Reply try_unit(const TrialRequest& request, const Buffer& commands, const Buffer& operands, const Buffer& results) {
+  Reply try_unit(const TrialRequest& request, const Buffer& commands, const Buffer& operands,
+                 const Buffer& results) {
     const Reply reply = try_matrix_unit(matrix_power_, request, commands, operands, results);
     drop_unneeded_power();
     return reply;

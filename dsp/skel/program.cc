@@ -104,7 +104,8 @@ bool Program::bind(Region first, const Buffers& buffers) {
 }
 
 Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool) {
-  if (commands.bytes % sizeof(Command) != 0 || bytes(Region::kTiles) > request_.vtcm.bytes) return {Status::kBadRequest};
+  if (commands.bytes % sizeof(Command) != 0 || bytes(Region::kTiles) > request_.vtcm.bytes)
+    return {Status::kBadRequest};
   command_count_ = commands.bytes / sizeof(Command);
   if (command_count_ > 0) {
     commands_ = static_cast<Command*>(__wrap_malloc(commands.bytes));
@@ -112,8 +113,10 @@ Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool
     __builtin_memcpy(commands_, commands.data, commands.bytes);
   }
   for (uint32_t i = 0; i < command_count_; ++i) {
-    const bool overlaps_soundly = commands_[i].overlaps == 0 || (i > 0 && may_overlap(commands_[i].opcode) && may_overlap(commands_[i - 1].opcode));
-    if (!overlaps_soundly || !is_safe(commands_[i], request_.region_bytes, pool.count())) return {Status::kBadCommand, i};
+    const bool overlaps_soundly = commands_[i].overlaps == 0 || (i > 0 && may_overlap(commands_[i].opcode) &&
+                                                                 may_overlap(commands_[i - 1].opcode));
+    if (!overlaps_soundly || !is_safe(commands_[i], request_.region_bytes, pool.count()))
+      return {Status::kBadCommand, i};
   }
   if (!map(Region::kConstants, request_.constants) || !map(Region::kArena, request_.arena)) {
     return {Status::kNotMapped};
@@ -139,8 +142,8 @@ Reply Program::create_operations(UserLibraries& libraries, WorkerPool& pool) {
   return {Status::kOk, number_};
 }
 
-Reply Program::run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs,
-                   WorkerPool& pool, MatrixPower& power) {
+Reply Program::run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool,
+                   MatrixPower& power) {
   if (uint64_t{request.first_command} + request.command_count > command_count_ ||
       !bind(Region::kInput, inputs) || !bind(Region::kOutput, outputs)) {
     return {Status::kBadRequest};

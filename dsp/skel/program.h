@@ -24,7 +24,8 @@ class Program : public OnHeap {
 
   // `libraries` and `pool` outlive it.
   Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
-  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool, MatrixPower& power);
+  Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool,
+            MatrixPower& power);
 
   Program* next = nullptr;  // In its connection's list.
 

@@ -59,7 +59,7 @@ void WorkerPool::wake(Job job, const void* argument, uint32_t most) {
   unfinished_ = woken_ = count_ < most ? count_ : most;
   hvx_refused_ = false;
   for (uint32_t i = 0; i < woken_; ++i) qurt_sem_add(&threads_[i].wake, 1);
-  }
+}
 
 Status WorkerPool::join() {
   qurt_sem_down(&all_done_);

@@ -81,8 +81,8 @@ class Claimer {
     for (const staffa_node_report* node : std::span(report.nodes, report.node_count)) {
       // Float32 work is not worth a call to the DSP, unless it goes with products.
       const bool is_slow = node->is_fixed_point == 0 && node->macs == 0;
-      has_work =
-          has_work || (node->runtime != nullptr && !(is_slow && std::string_view(node->runtime).starts_with("dsp")));
+      has_work = has_work || (node->runtime != nullptr &&
+                              !(is_slow && std::string_view(node->runtime).starts_with("dsp")));
       if (node->runtime != nullptr || node->is_conversion != 0) continue;
       if (!by_name.contains(node->name)) fail(STAFFA_UNSUPPORTED, node->reason);
       give_up(by_name[node->name], node->reason);

@@ -1,5 +1,5 @@
-#include "api/model_info.h"
 #include "api/boundary.h"
+#include "api/model_info.h"
 #include "runtime/runtimes.h"
 
 using namespace staffa;

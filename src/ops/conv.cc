@@ -54,14 +54,17 @@ Kernel prepare_fixed_conv(const Graph& graph, const Node& node) {
   return [conv = FixedConv::of(graph, node), widths = CodeWidths(graph, node)](const Operands& operands) {
     const CodesIn input = widths.in(operands);
     const ConvShape& shape = conv.shape;
-    shape.window.fill_output(widths.out(operands), shape.outputs,
-                             [&](int64_t n, int64_t c, int64_t y, int64_t x) {
-                               int64_t sum = 0;
-                               for_each_product(shape, n, c, y, x, [&](int64_t i, int64_t w) {
-                                 sum += int64_t{input[i] - conv.input_zero_point} * conv.weights.steps(c, w);
-                               });
-                               return conv.code(c, sum);
-                             });
+    shape.window.fill_output(
+        widths.out(operands), shape.outputs, [&](int64_t n, int64_t c, int64_t y, int64_t x) {
+          int64_t sum = 0;
+          for_each_product(shape, n, c, y, x, [&](int64_t i, int64_t w) {
+            sum += int64_t{input[i] - conv.input_zero_point} * conv.weights.steps(c, w);
+            if (conv.skips_low_bytes())
+              sum -=
+                  int64_t{input[i] % 256 - conv.input_zero_point % 256} * conv.weights.plane_steps(0, c, w);
+          });
+          return conv.code(c, sum);
+        });
   };
 }
 

@@ -80,7 +80,7 @@ struct FixedConvParameters : ConvParameters {
   int32_t drop = 0;
   // Empty unless the layer has the short rescale. The other members then give the same codes as these.
   std::vector<ShortRescale> short_rescale;
-  // What each channel adds before its sum loses `drop` bits. Only a short rescale of a wide input has any.
+  // What each channel adds before its sum loses the last 8 of `drop` bits. Only a short rescale has any.
   std::vector<int32_t> low_bias;
 };
 
@@ -88,10 +88,11 @@ struct FixedConv {
   static FixedConv of(const Graph& graph, const Node& node);
 
   int32_t code(int64_t channel, int64_t sum) const {
-    sum += low_bias_of(channel);
+    if (!low_bias.empty()) sum += low_bias[channel] << (drop - 8);
     return output.code(rescale[channel](static_cast<int32_t>(bias[channel] + (sum >> drop))));
   }
-  int32_t low_bias_of(int64_t channel) const { return low_bias.empty() ? 0 : low_bias[channel]; }
+  // With the short rescale, the low bytes of wide codes are not multiplied by those of wide weights.
+  bool skips_low_bytes() const { return is_short() && drop == 16; }
   bool is_short() const { return !short_rescale.empty(); }
 
   ConvShape shape;

@@ -31,10 +31,10 @@ struct Rescale {
   }
 };
 
-// The rescale of the DSP's matrix unit, for one channel of a layer with 8-bit weights. It has an 11-bit
-// multiplier. It starts from the sum of the input's codes times the weights' steps, in which padding counts
-// as the zero point's code, and which loses its low 8 bits if the input is wide. `offset` is added to that,
-// and holds the bias and both zero points. `as_rescale` then gives the code, before the output's limits.
+// The rescale of the DSP's matrix unit, for one channel of a layer with weights. It has an 11-bit multiplier.
+// It starts from the sum of the input's codes times the weights' steps, in which padding counts as the zero
+// point's code, and which loses 8 bits for each wide operand. `offset` is added to that, and holds the bias
+// and both zero points. `as_rescale` then gives the code, before the output's limits.
 struct ShortRescale {
   static constexpr int32_t kLeastMantissa = 1 << 10;
   static constexpr int32_t kMostExponent = 31;

@@ -1,4 +1,5 @@
 #include "passes/passes.h"
+#include "passes/short_rescale.h"
 
 namespace staffa {
 
@@ -8,7 +9,8 @@ void drop_idle_rescales(Graph& graph) {
     const bool is_layer =
         is_one_of(node.op, Op::kConv, Op::kConvTranspose) && graph.constant_input(node, 1) != nullptr;
     const std::optional<Encoding> weights = is_layer ? graph.input(node, 1).encoding : std::nullopt;
-    node.has_short_rescale = weights && !weights->is_wide() && graph.output(node).encoding;
+    node.has_short_rescale =
+        weights && (!weights->is_wide() || has_signed_low_bytes(*weights)) && graph.output(node).encoding;
   }
 }
 

@@ -26,7 +26,7 @@ void recognize_activations(Graph& graph);
 void recognize_layer_norm(Graph& graph);
 // Turns a quantised model's QuantizeLinear and DequantizeLinear nodes into encodings.
 void adopt_encodings(Graph& graph);
-// Only a layer with 8-bit weights and a quantised output goes on stating the short rescale, so that no other
+// Only a layer whose weights and output could have it goes on stating the short rescale, so that no other
 // model needs a later format for it.
 void drop_idle_rescales(Graph& graph);
 // Drops the nodes and values that no output needs. It renumbers the values, and keeps every input.
@@ -81,7 +81,8 @@ void lower_fixed_point(Graph& graph, const LoweringChoices& choices);
 // front and those of outputs to the back.
 void gather_edges(Graph& graph);
 
-// The largest tensor that a node's runtime takes, and the largest that it keeps in fast memory. 0 is no limit.
+// The largest tensor that a node's runtime takes, and the largest that it keeps in fast memory. 0 is no
+// limit.
 struct BandLimits {
   int64_t most;
   int64_t fast;

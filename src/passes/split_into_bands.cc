@@ -120,7 +120,9 @@ class BandWriter {
     constexpr double kMostWork = 1.15;
     constexpr int64_t kLeastChannels = 32;
     const auto is_large = [&](const Node& node) { return graph_.output(node).bytes() > large_bytes; };
-    const auto is_worth_keeping = [&](const Node& node) { return is_large(node) && graph_.output(node).shape.back() >= kLeastChannels; };
+    const auto is_worth_keeping = [&](const Node& node) {
+      return is_large(node) && graph_.output(node).shape.back() >= kLeastChannels;
+    };
     if (std::ranges::count(nodes_, Op::kFixedConv, &Node::op) < 2 ||
         std::ranges::count_if(nodes_, is_worth_keeping) <= 2 * std::ranges::count_if(joins_, is_large)) {
       return false;
@@ -129,13 +131,15 @@ class BandWriter {
       constexpr int64_t kElementWork = 64;  // In multiply-adds.
       const Value& output = graph_.output(node);
       const int64_t depth = node.op == Op::kFixedConv ? ConvShape::of(graph_, node).depth() : 0;
-      return static_cast<double>(output.bytes() / height(output) * rows.count()) * static_cast<double>(kElementWork + depth);
+      return static_cast<double>(output.bytes() / height(output) * rows.count()) *
+             static_cast<double>(kElementWork + depth);
     };
     double whole = 0;
     double banded = 0;
     for (const Node& node : nodes_) whole += work(node, all_rows(node.outputs[0]));
     // The middle band stands for all, though the outer two have only one neighbour.
-    for (const Piece& piece : pieces_of(bands / 2, bands)) banded += work(piece.node, piece.output) * static_cast<double>(bands);
+    for (const Piece& piece : pieces_of(bands / 2, bands))
+      banded += work(piece.node, piece.output) * static_cast<double>(bands);
     return banded <= kMostWork * whole;
   }
 
@@ -238,8 +242,10 @@ struct Stretch {
   int64_t bands;
 };
 
-// Those that start with the first node, which has a large tensor, and end with a later such one, from the shortest on. No uncuttable node lies in any.
-std::vector<Stretch> stretches_over(const Graph& graph, std::span<const Node> nodes, std::span<const BandLimits> limits, int64_t BandLimits::* limit) {
+// Those that start with the first node, which has a large tensor, and end with a later such one, from the
+// shortest on. No uncuttable node lies in any.
+std::vector<Stretch> stretches_over(const Graph& graph, std::span<const Node> nodes,
+                                    std::span<const BandLimits> limits, int64_t BandLimits::* limit) {
   std::vector<Stretch> found;
   int64_t most = 0;
   for (size_t i = 0; i < nodes.size() && limits[i].*limit > 0; ++i) {
@@ -260,11 +266,16 @@ std::optional<Ints> split_into_bands(Graph& graph, const std::vector<BandLimits>
   Ints repeats;
   for (std::span rest = nodes; !rest.empty();) {
     const auto own_limits = std::span(limits).last(rest.size());
-    const auto writer_of = [&](const Stretch& stretch) { return BandWriter(graph, rest.first(stretch.nodes), uses, repeats); };
+    const auto writer_of = [&](const Stretch& stretch) {
+      return BandWriter(graph, rest.first(stretch.nodes), uses, repeats);
+    };
     std::vector<Stretch> stretches = stretches_over(graph, rest, own_limits, &BandLimits::most);
     if (stretches.empty()) {
-      stretches = stretches_over(graph, rest.first(std::min(rest.size(), kLongestFastStretch)), own_limits, &BandLimits::fast);
-      while (!stretches.empty() && !writer_of(stretches.back()).is_worthwhile(stretches.back().bands, own_limits[0].fast)) stretches.pop_back();
+      stretches = stretches_over(graph, rest.first(std::min(rest.size(), kLongestFastStretch)), own_limits,
+                                 &BandLimits::fast);
+      while (!stretches.empty() &&
+             !writer_of(stretches.back()).is_worthwhile(stretches.back().bands, own_limits[0].fast))
+        stretches.pop_back();
     }
     if (stretches.empty()) {
       graph.nodes.push_back(rest[0]);

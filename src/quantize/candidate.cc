@@ -76,7 +76,7 @@ ModelFile Candidate::build(const Precisions& precisions) {
   ModelFile file = exact_;
   Graph& made = file.graph;
   std::map<ValueId, ValueId> copy_of;
-  std::map<size_t, const RoundedWeights*> narrow_layers;
+  std::map<size_t, const RoundedWeights*> rounded_layers;
   std::vector<Node> nodes = std::exchange(made.nodes, {});
   for (size_t index = 0; index < nodes.size(); ++index) {
     Node& node = nodes[index];
@@ -91,12 +91,12 @@ ModelFile Candidate::build(const Precisions& precisions) {
       }
       const RoundedWeights& weights = weights_of(index, precision);
       weights.give_to(made, node);
-      if (precision != Precision::k16) narrow_layers[made.nodes.size()] = &weights;
+      rounded_layers[made.nodes.size()] = &weights;
     }
     made.nodes.push_back(std::move(node));
   }
   activations_.assign(made, precisions);
-  for (const auto& [index, weights] : narrow_layers)
+  for (const auto& [index, weights] : rounded_layers)
     fit_scales_to_short_rescale(made, made.nodes[index], weights->mean_sums);
   for (Node& node : made.nodes) {
     if (node.op == Op::kConv && activations_.bits(node.outputs[0], precisions) > 0) encode_bias(made, node);

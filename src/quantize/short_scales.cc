@@ -13,13 +13,15 @@ Tensor recoded(const Value& weights, const Encoding& coarser) {
   const Encoding& given = encoding_of(weights);
   const ScaleGroups groups(weights.shape, given.axis, 0);
   const std::vector<int32_t> codes = weights.constant->converted<int32_t>();
-  std::vector<uint8_t> bytes(codes.size());
+  std::vector<int32_t> coarse(codes.size());
   for (int64_t i = 0; i < std::ssize(codes); ++i) {
     const int64_t group = groups.of(i);
     const double real = (codes[i] - given.zero_points[group]) * double{given.scales[group]};
-    bytes[i] = static_cast<uint8_t>(round_to_int(real / coarser.scales[group]) + given.zero_points[group]);
+    coarse[i] = static_cast<int32_t>(round_to_int(real / coarser.scales[group]) + given.zero_points[group]);
   }
-  return Tensor::from(weights.type, weights.shape, std::move(bytes));
+  if (given.is_wide())
+    return Tensor::from(weights.type, weights.shape, std::vector<uint16_t>(coarse.begin(), coarse.end()));
+  return Tensor::from(weights.type, weights.shape, std::vector<uint8_t>(coarse.begin(), coarse.end()));
 }
 
 // An error in a channel's mean harms later layers far more than one in its variation.
@@ -37,7 +39,7 @@ void fit_scales_to_short_rescale(Graph& graph, Node& node, std::span<const doubl
   constexpr double kOffsetRoom = 0x1p29;
   const Encoding input = encoding_of(graph.input(node, 0));
   const Encoding output = encoding_of(graph.output(node));
-  const ShortFactors factors(input, output);
+  const ShortFactors factors(input, encoding_of(graph.input(node, 1)), output);
   const double scale_for_one = double{output.scale()} / input.scale();
   const Value weights = graph.input(node, 1);
   Encoding encoding = encoding_of(weights);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "passes/short_rescale.h"
 
 namespace staffa {
 namespace {
@@ -241,13 +242,15 @@ RoundedWeights refined(const Tensor& weights, RoundedWeights rounded) {
   Encoding& encoding = rounded.encoding;
   encoding.bits = 16;
   for (float& scale : encoding.scales) scale /= kFineSteps;
+  std::ranges::fill(encoding.zero_points, kWideWeightsZeroPoint);
   const ScaleGroups groups(weights.shape(), encoding.axis, 0);
   const std::span<const float> reals = weights.elements<float>();
   constexpr int64_t kLimit = int64_t{kWeightLimit} * kFineSteps;
   std::vector<int16_t> codes(reals.size());
   for (int64_t i = 0; i < std::ssize(codes); ++i) {
     codes[i] = static_cast<int16_t>(
-        std::clamp(round_to_int(reals[i] / double{encoding.scales[groups.of(i)]}), -kLimit, kLimit));
+        std::clamp(round_to_int(reals[i] / double{encoding.scales[groups.of(i)]}), -kLimit, kLimit) +
+        kWideWeightsZeroPoint);
   }
   rounded.codes = Tensor::from(Type::kInt16, weights.shape(), std::move(codes));
   return rounded;

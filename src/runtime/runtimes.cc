@@ -22,8 +22,8 @@ std::string canonical_name(std::string name) {
                                                                           {"DSP_FIXED8_TF", "dsp"},
                                                                           {"AIP_FIXED_TF", "dsp"},
                                                                           {"AIP_FIXED8_TF", "dsp"}};
-  static const std::vector<std::string> kNames = {"cpu", "cpu-fp32", "dsp", "dsp-hvx", "gpu",
-                                                  "gpu-fp16", "gpu-fp32", "reference"};
+  static const std::vector<std::string> kNames = {"cpu", "cpu-fp32", "dsp",      "dsp-hvx",
+                                                  "gpu", "gpu-fp16", "gpu-fp32", "reference"};
   if (const auto alias = kSnpeNames.find(name); alias != kSnpeNames.end()) return std::string(alias->second);
   if (std::ranges::count(kNames, name) == 0) {
     std::vector<std::string> aliases;
@@ -42,7 +42,8 @@ Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote, 
   if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>(stores.cpu)};
   if (name.starts_with("dsp")) {
     return {name, Core::kDsp, false,
-            std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority}, name == "dsp")};
+            std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority},
+                                             name == "dsp")};
   }
   if (name.starts_with("cpu"))
     return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(stores.cpu, threads)};
@@ -76,7 +77,8 @@ RuntimeList RuntimeList::open(const SessionOptions& options, WeightStores& store
     std::erase(given, ' ');
     const std::string name = canonical_name(given);
     if (std::ranges::count(names, name) == 0) names.push_back(name);
-    if (given.starts_with("AIP")) opened.notes.push_back(given + " runs as dsp does, on the matrix unit where there is one");
+    if (given.starts_with("AIP"))
+      opened.notes.push_back(given + " runs as dsp does, on the matrix unit where there is one");
   }
 
   std::vector<std::string> left_out;

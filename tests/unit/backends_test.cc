@@ -8,6 +8,7 @@
 #include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "ops/unary.h"
+#include "passes/short_rescale.h"
 #include "quantize/short_scales.h"
 #include "quantize/statistics.h"
 #include "support/environment.h"
@@ -17,7 +18,7 @@ namespace staffa::testing {
 namespace {
 
 // A layer in both arithmetics, with the plain kernels' results. Past the kind's own seeds, some of its codes
-// have 16 bits. Every other layer with 8-bit weights has the short rescale, if its factors allow.
+// have 16 bits. Every other layer with weights has the short rescale, if its factors allow.
 struct Case {
   Case(const LayerKind& kind, uint32_t seed) {
     Random random(seed);
@@ -35,23 +36,28 @@ struct Case {
       if (real.graph.nodes[0].op == Op::kSoftmax) encoding.scales = {1.0F / UINT16_MAX};
     }
     fixed.graph.values[fixed.graph.outputs[0].value].encoding = encoding;
-    if (seed % 2 == 1 && has_narrow_weights() && short_noise() < (is_wide ? 7.9 : 0.3)) shorten(kind);
+    if (seed % 2 == 1 && may_be_short() && short_noise() < (is_wide ? 31.9 : 0.3)) shorten(kind);
     codes = run<int32_t>(kind, fixed, {.runtimes = "reference"});
   }
 
-  bool has_narrow_weights() const {
-    const Node& node = real.graph.nodes[0];
-    return is_one_of(node.op, Op::kConv, Op::kConvTranspose) &&
-           !encoding_of(real.graph.input(node, 1)).is_wide();
+  bool has_weights() const { return is_one_of(real.graph.nodes[0].op, Op::kConv, Op::kConvTranspose); }
+  const Value& weights() const { return real.graph.input(real.graph.nodes[0], 1); }
+  bool may_be_short() const {
+    return has_weights() &&
+           (!encoding_of(weights()).is_wide() || has_signed_low_bytes(encoding_of(weights())));
   }
   bool is_short() const { return fixed.graph.nodes[0].has_short_rescale; }
 
-  // In steps of the output: the rounding of a short rescale's offset, and the low byte of a wide input's sum.
+  // In steps of the output: the rounding of a short rescale's offset, the bits that the sum drops, and the
+  // products of two low bytes, which are left out and add up as a random walk.
   double short_noise() const {
-    const Node& node = real.graph.nodes[0];
-    const Encoding& input = encoding_of(real.graph.input(node, 0));
-    const double weight_scale = std::ranges::max(encoding_of(real.graph.input(node, 1)).scales);
-    return (input.is_wide() ? 256 : 0.5) * input.scale() * weight_scale / encoding.scale();
+    const Encoding& input = encoding_of(real.graph.input(real.graph.nodes[0], 0));
+    const Encoding& scales = encoding_of(weights());
+    const double step = double{input.scale()} * std::ranges::max(scales.scales) / encoding.scale();
+    if (!input.is_wide() || !scales.is_wide())
+      return (input.is_wide() || scales.is_wide() ? 256 : 0.5) * step;
+    const int64_t depth = element_count(weights().shape) / weights().shape[0];
+    return (0x1p16 + 255 * 128 * std::sqrt(static_cast<double>(depth))) * step;
   }
 
   // A 16-bit output needs factors that 11 bits hold exactly.
@@ -168,14 +174,15 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
 
   // A kind with many seeds has each form for every pair of widths.
   void expect_both_rescales() const {
-    if (!cases()[0].has_narrow_weights()) return;
+    if (!cases()[0].has_weights()) return;
     std::set<std::array<bool, 3>> forms;
     for (const Case& test : cases()) {
       const CodeWidths widths(test.fixed.graph, test.fixed.graph.nodes[0]);
       forms.insert({test.is_short(), widths.inputs[0], widths.output});
     }
     EXPECT_GE(forms.size(), GetParam().seeds >= 40 ? 8 : 4);
-    EXPECT_GE(std::ranges::count_if(cases(), &Case::is_short), std::ssize(cases()) / 4);
+    EXPECT_GE(std::ranges::count_if(cases(), &Case::is_short),
+              std::ssize(cases()) / (encoding_of(cases()[0].weights()).is_wide() ? 8 : 4));
   }
 
   // Each vector unit of this machine that the library has code for, with another number of threads.

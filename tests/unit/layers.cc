@@ -404,10 +404,11 @@ Layer with_wide_weights(Layer layer, Random& random) {
   Value& weights = layer.graph.values[layer.graph.nodes[0].inputs[1]];
   Encoding encoding = encoding_of(weights);
   encoding.bits = 16;
-  const bool keeps_symmetry = !random.one_in(4);
+  // The quantiser's weights have 128 there, which the short rescale needs.
+  const int32_t low_byte = random.among({0, 128, 128, 128, 128, -1});
   for (float& scale : encoding.scales) scale /= 256;
   for (int32_t& zero_point : encoding.zero_points)
-    zero_point = zero_point * 256 + static_cast<int32_t>(keeps_symmetry ? 0 : random.between(0, 255));
+    zero_point = zero_point * 256 + static_cast<int32_t>(low_byte < 0 ? random.between(0, 255) : low_byte);
   std::vector<uint16_t> codes;
   for (const int32_t code : weights.constant->converted<int32_t>())
     codes.push_back(static_cast<uint16_t>(int64_t{code} * 256 + random.between(0, 255)));

@@ -197,7 +197,7 @@ TEST(ShortRescale, ServesAWideOutputOnlyWithSmallExactFactors) {
   };
   EXPECT_TRUE(is_short(0x1p-6));
   EXPECT_FALSE(is_short(0x1p-6 * (1 + 0x1p-13)));
-  EXPECT_FALSE(is_short(0x1p-3));
+  EXPECT_FALSE(is_short(0x1p-1));
 }
 
 }  // namespace

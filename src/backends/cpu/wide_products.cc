@@ -39,13 +39,14 @@ class RowWriter {
 class PlaneProduct {
  public:
   PlaneProduct(const Microkernels& kernels, int64_t depth, int64_t columns, const CodeWidths& widths,
-               int32_t zero_point, int32_t drop)
+               int32_t zero_point, int32_t drop, bool skips_low_bytes = false)
       : kernels_(kernels),
         panels_(kernels, kernels.words, 1, depth, columns),
         left_planes_(widths.inputs[0] ? 2 : 1),
         right_planes_(widths.inputs[1] ? 2 : 1),
         zero_point_(zero_point),
         drop_(drop),
+        skips_low_bytes_(skips_low_bytes),
         words_at_(scratch_.add(2 * kWideBandRows * panels_.piece_bytes())),
         pointers_at_(scratch_.add(2 * kWideBandRows * int64_t{sizeof(std::byte*)})),
         sums_at_(scratch_.add(4 * kWideBandRows * kMostPanelColumns * 4)) {}
@@ -88,6 +89,7 @@ class PlaneProduct {
                           .next = own + panels_.offset(panel + 1)},
                          panel, own + panels_.offset(panel));
       }
+      if (skips_low_bytes_) std::fill_n(sums, size, 0);
       const WideSums joined = join(sums, size);
       for (int64_t row = 0; row < rows; ++row) {
         kernels_.requantize_wide(
@@ -119,6 +121,7 @@ class PlaneProduct {
   int64_t right_planes_;
   int32_t zero_point_;
   int32_t drop_;
+  bool skips_low_bytes_;
   ScratchLayout scratch_;
   int64_t words_at_;
   int64_t pointers_at_;
@@ -144,7 +147,7 @@ HostKernel dense_conv(const Graph& graph, const Node& node, const FixedConv& con
   const int64_t inputs = shape.group_inputs();
   const int64_t outputs = shape.group_outputs();
   const PlaneProduct product(workers.kernels(), shape.depth(), outputs, widths, conv.input_zero_point,
-                             conv.drop);
+                             conv.drop, conv.skips_low_bytes());
   const int64_t bytes = checked_mul(product.packed_bytes(), shape.groups);
   const PackedWeights packed =
       packed_weights(graph, node, workers, {shape.groups}, bytes, [&](std::byte* to) {
@@ -195,6 +198,7 @@ HostKernel depthwise_conv(const FixedConv& conv, CodeWidths widths, Workers& wor
     }
   }
   const int64_t pitch = channels + kMostLanes;
+  const int32_t low_mask = conv.skips_low_bytes() ? 0xFF00 : -1;
   workers.reserve_scratch(planes * pitch * 4);
   const auto run = [=, &workers, tables = wide_tables(conv)](const Operands& operands) {
     const Microkernels& kernels = workers.kernels();
@@ -205,7 +209,8 @@ HostKernel depthwise_conv(const FixedConv& conv, CodeWidths widths, Workers& wor
         for_each_tap(window, pixel, [&](int64_t tap, int64_t place) {
           for (int64_t plane = 0; plane < planes; ++plane) {
             kernels.multiply_wide(widths.in(operands) + place, conv.input_zero_point,
-                                  &weights[(plane * taps + tap) * channels], sums + plane * pitch, channels);
+                                  plane == 0 ? low_mask : -1, &weights[(plane * taps + tap) * channels],
+                                  sums + plane * pitch, channels);
           }
         });
         WideSums joined =

@@ -127,7 +127,8 @@ void Connection::shake_hands() {
 UnitTrial Connection::try_matrix_unit(std::shared_ptr<Connection>& connection) {
   try {
     const std::scoped_lock lock(connection->trial_mutex_);
-    if (!connection->trial_ || !connection->trial_->is_final) connection->trial_ = UnitTrial::run(*connection);
+    if (!connection->trial_ || !connection->trial_->is_final)
+      connection->trial_ = UnitTrial::run(*connection);
     return *connection->trial_;
   } catch (const Error& error) {
     if (!connection->is_lost()) throw;

@@ -86,8 +86,10 @@ void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedC
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
-    const int64_t bias = conv.bias[output] * (int64_t{1} << conv.drop) + conv.low_bias_of(output) -
-                         conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
+    const int64_t bias =
+        conv.is_short() ? conv.short_rescale[output].offset * (int64_t{1} << conv.drop)
+                        : conv.bias[output] * (int64_t{1} << conv.drop) -
+                              conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
     const Rescale& rescale = conv.rescale[output];
     const bool shifts = command.is_wide() && (command.planes == 1 || conv.is_short())
                             ? shift_may_overflow(rescale, std::abs(int64_t{conv.bias[output]}) + largest_sum)
@@ -135,7 +137,7 @@ dsp::Windows join_columns(ProgramBuilder& builder, const Node& node, const Fixed
 void split_into_planes(ProgramBuilder& builder, dsp::Windows& windows, std::optional<dsp::Ref>& planes) {
   const int64_t count = int64_t{windows.batch} * windows.rows.in * windows.row_bytes();
   if (!planes) planes = builder.scratch(2 * count);
-  builder.emit_planes(windows.input, *planes, count, false);
+  builder.emit_planes(windows.input, *planes, count);
   windows.input = *planes;
   windows.batch *= 2;
 }

@@ -93,8 +93,8 @@ void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Re
   emit_copies(*this, copy, axes);
 }
 
-void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool joins) {
-  emit(dsp::Planes{from, to, narrow(count), joins});
+void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count) {
+  emit(dsp::Planes{from, to, narrow(count)});
 }
 
 void ProgramBuilder::copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides,

@@ -33,7 +33,8 @@ class HexagonBackend : public Backend {
   }
 
   std::string hardware() const override {
-    return concat(connection_->skel(), " on ", connection_->workers(), " HVX units", trial_.unit ? " and the matrix unit" : "");
+    return concat(connection_->skel(), " on ", connection_->workers(), " HVX units",
+                  trial_.unit ? " and the matrix unit" : "");
   }
   std::vector<std::string> notes() const override;
 

@@ -161,7 +161,8 @@ class LoadedProgram : public Executable {
     inputs_.choose_memory(addresses, deadline_);
     outputs_.choose_memory(addresses, deadline_);
     inputs_.copy(addresses, cost);
-    run_commands(program_.overlapped_nodes.empty() ? 0 : program_.node_ends.back(), narrow(std::ssize(program_.commands)), cost);
+    run_commands(program_.overlapped_nodes.empty() ? 0 : program_.node_ends.back(),
+                 narrow(std::ssize(program_.commands)), cost);
     outputs_.copy(addresses, cost);
   }
 

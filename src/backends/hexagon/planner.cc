@@ -11,8 +11,7 @@ PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, Weig
   ProgramBuilder builder(subgraph, target, store);
   std::optional<TilePlan> plan;
   std::optional<TileBuilder> tiles;
-  if (target.matrix_unit &&
-      plan.emplace(PlanContext{subgraph.graph, target, store}, subgraph, builder.matcher()).uses_unit())
+  if (target.matrix_unit && plan.emplace(subgraph, target, store, builder.matcher()).uses_unit())
     tiles.emplace(builder, *plan, subgraph.nodes);
 
   std::vector<NodeChoice> choices;

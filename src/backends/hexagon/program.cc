@@ -113,8 +113,9 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
   for (const Format format : {Format::kDense, Format::kInConcat}) {
     if (const PlacedTensor* placed = find(id, format)) return *placed;
   }
-  if (const Node* reader = matcher_.sole_reader(id);
-      reader != nullptr && reader->op == Op::kConcat && !matcher_.is_taken(*reader) && row_bytes > 0 && graph_.values[id].holds_codes()) {
+  if (const Node* reader = matcher_.sole_reader(id); reader != nullptr && reader->op == Op::kConcat &&
+                                                     !matcher_.is_taken(*reader) && row_bytes > 0 &&
+                                                     graph_.values[id].holds_codes()) {
     const ConcatRows concat = ConcatRows::of(graph_, *reader);
     const auto own =
         concat.row_bytes.begin() + (std::ranges::find(reader->inputs, id) - reader->inputs.begin());
@@ -131,7 +132,9 @@ PlacedTensor ProgramBuilder::place_rows(const Node& node, int64_t row_bytes) {
 PlacedTensor ProgramBuilder::place_result_rows(const Node& node, int64_t row_bytes) {
   const ValueId id = node.outputs[0];
   const auto slot = std::ranges::find(program_.outputs, id, &Program::Slot::value);
-  return slot == program_.outputs.end() || is_read_here(id) ? place_rows(node, row_bytes) : record(id, {Format::kDense, slot->place, row_bytes});
+  return slot == program_.outputs.end() || is_read_here(id)
+             ? place_rows(node, row_bytes)
+             : record(id, {Format::kDense, slot->place, row_bytes});
 }
 
 Fusion ProgramBuilder::fuse_readers(const Node& node) {

@@ -22,7 +22,7 @@ struct Program {
 
   ProgramWeights weights;
   std::vector<dsp::Command> commands;
-  std::vector<uint32_t> node_ends;   // For each node, the index after its last command.
+  std::vector<uint32_t> node_ends;  // For each node, the index after its last command.
   // Unless this is empty, an inference runs the commands after those. They are the same in another order, in
   // which nodes overlap, and this has the node of each. The first ones serve a profile.
   std::vector<uint32_t> overlapped_nodes;
@@ -71,7 +71,9 @@ class ProgramBuilder {
   // The same, for a kernel that can write rows of `row_bytes` at any pitch.
   PlacedTensor place_rows(const Node& node, int64_t row_bytes);
   // As `place_output`, but a result that no later command reads goes straight to the output region.
-  dsp::Ref place_result(const Node& node) { return place_result_rows(node, graph_.output(node).bytes()).start; }
+  dsp::Ref place_result(const Node& node) {
+    return place_result_rows(node, graph_.output(node).bytes()).start;
+  }
   PlacedTensor place_result_rows(const Node& node, int64_t row_bytes);
   // Makes room for any of the node's outputs, in a block of its own.
   dsp::Ref place_apart(ValueId id) { return place_in_arena(id, Format::kDense, graph_.values[id].bytes()); }
@@ -128,7 +130,7 @@ class ProgramBuilder {
 
   // The same for elements of any width, with strides that count them. It fills a dense tensor.
   void copy_codes(Type type, dsp::Ref from, Shape from_strides, dsp::Ref to, Shape to_strides, Shape shape);
-  void emit_planes(dsp::Ref from, dsp::Ref to, int64_t count, bool joins);
+  void emit_planes(dsp::Ref from, dsp::Ref to, int64_t count);
 
   void end_node(const Node& node);
   Program finish() &&;
@@ -143,7 +145,7 @@ class ProgramBuilder {
   const PlacedTensor& record(ValueId id, const PlacedTensor& tensor);
   bool lies_in_a_block(dsp::Ref start, int64_t bytes) const;
   int64_t bytes_at(const dsp::Command& command, int64_t field) const;
-  
+
   bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,

@@ -43,9 +43,11 @@ ElementwiseWriter elementwise_writer(ProgramBuilder& builder, const Node& node);
 // A Curve or a ScaleChannels, or the one followed by the other.
 struct CurveChain {
   // `may_fuse(node)` is asked of a ScaleChannels that could follow.
-  static CurveChain from(ProgramBuilder& builder, const Node& node, const std::function<bool(const Node&)>& may_fuse);
+  static CurveChain from(ProgramBuilder& builder, const Node& node,
+                         const std::function<bool(const Node&)>& may_fuse);
   // With factors that repeat after `period` vectors, the code at each place being of `channel_at(place)`.
-  dsp::Curve scaling(ProgramBuilder& builder, uint32_t period, const std::function<int64_t(int64_t)>& channel_at) const;
+  dsp::Curve scaling(ProgramBuilder& builder, uint32_t period,
+                     const std::function<int64_t(int64_t)>& channel_at) const;
 
   dsp::Curve command;  // Without its factors, operands and count.
   const ScaleChannels* scale;

@@ -29,7 +29,8 @@ struct TrialOperands {
   uint32_t steps[3][kTrialSteps];  // Whole tiles, shifted ones, and shifted ones of wide codes.
 };
 
-constexpr uint32_t kResultsStart = (sizeof(TrialOperands) + dsp::kTileBytes - 1) / dsp::kTileBytes * dsp::kTileBytes;
+constexpr uint32_t kResultsStart =
+    (sizeof(TrialOperands) + dsp::kTileBytes - 1) / dsp::kTileBytes * dsp::kTileBytes;
 
 // Positions, which a wide code has two of. One is odd, and one a multiple of four.
 constexpr uint32_t kFirstPositions[3][kTrialSteps] = {{0, 64}, {13, 100}, {26, 100}};
@@ -49,13 +50,15 @@ TrialOperands seeded_operands() {
   std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): the answers are to be known.
   const auto bits = [&](int count) { return static_cast<uint32_t>(random() >> 7) & ((1U << count) - 1); };
   for (uint8_t& code : operands.activations) code = static_cast<uint8_t>(bits(8));
-  for (auto& block : operands.weights) std::ranges::generate(block, [&] { return static_cast<int8_t>(bits(8)); });
+  for (auto& block : operands.weights)
+    std::ranges::generate(block, [&] { return static_cast<int8_t>(bits(8)); });
   for (uint32_t i = 0; i < kTrialPlanes * kSide; ++i) {
     const uint32_t plane = i / kSide;
     const uint32_t n = i % kSide;
     operands.code_tables[plane].factors[n] = dsp::table_factor(bits(10), n < 28 ? 13 : n - 9, true);
     operands.code_tables[plane].offsets[n] = static_cast<int32_t>(bits(18));
-    operands.wide_tables[plane].factors[n] = dsp::table_factor(bits(10), n < 24 ? 13 : 2 * n - 43, n % 2 == 0);
+    operands.wide_tables[plane].factors[n] =
+        dsp::table_factor(bits(10), n < 24 ? 13 : 2 * n - 43, n % 2 == 0);
     operands.wide_tables[plane].offsets[n] = static_cast<int32_t>(bits(18));
     const int32_t offset = (static_cast<int32_t>(bits(20)) - (1 << 19)) * 4001;
     for (uint32_t byte = 0; byte < 4; ++byte) {
@@ -103,9 +106,11 @@ TileSums known_sums(const TrialOperands& operands, const MatrixForm& form, uint3
     const int8_t* block = operands.weights[form.is_deep ? s * kTrialPlanes + plane : plane * kTrialSteps + s];
     for (uint32_t k = 0; k < kSide; ++k) {
       std::array<int16_t, kSide> row{};
-      for (uint32_t n = 0; n < kSide; ++n) row[n] = block[k / 4 * 128 + 4 * n + k % 4];  // NOLINT(bugprone-signed-char-misuse)
+      for (uint32_t n = 0; n < kSide; ++n)
+        row[n] = block[k / 4 * 128 + 4 * n + k % 4];  // NOLINT(bugprone-signed-char-misuse)
       for (uint32_t position = 0; position < dsp::kTilePixels; ++position) {
-        const int16_t code = operands.activations[byte_of_position(form, kFirstPositions[steps_index(form)][s] + position, k)];
+        const int16_t code =
+            operands.activations[byte_of_position(form, kFirstPositions[steps_index(form)][s] + position, k)];
         for (uint32_t n = 0; n < kSide; ++n) sums[position][n] += code * row[n];
       }
     }
@@ -114,10 +119,12 @@ TileSums known_sums(const TrialOperands& operands, const MatrixForm& form, uint3
 }
 
 // The unit's conversion, which shifts by the exponent less `unit_exponent`, and then drops `fraction_bits`.
-int64_t converted(const TrialOperands::Table& table, uint32_t n, int64_t sum, int unit_exponent, int fraction_bits) {
+int64_t converted(const TrialOperands::Table& table, uint32_t n, int64_t sum, int unit_exponent,
+                  int fraction_bits) {
   const uint32_t factor = table.factors[n];
   const int64_t shifted = ((sum + table.offsets[n]) * (int64_t{1} << (factor >> 10 & 31))) >> unit_exponent;
-  return (shifted * (1024 + (factor & 1023)) + (int64_t{factor >> 22} << (fraction_bits - 1))) >> fraction_bits;
+  return (shifted * (1024 + (factor & 1023)) + (int64_t{factor >> 22} << (fraction_bits - 1))) >>
+         fraction_bits;
 }
 
 bool has_known_answer(const TrialOperands& operands, const MatrixForm& form, const uint8_t* results) {
@@ -128,16 +135,20 @@ bool has_known_answer(const TrialOperands& operands, const MatrixForm& form, con
       const uint32_t position = i / kSide;
       const uint32_t n = i % kSide;
       const auto expect = [&](uint32_t tile, int64_t bytes) {
-        is_right = is_right && results[tile * dsp::kTileBytes + byte_of_position(form, position, n)] == static_cast<uint8_t>(bytes);
+        is_right = is_right && results[tile * dsp::kTileBytes + byte_of_position(form, position, n)] ==
+                                   static_cast<uint8_t>(bytes);
       };
       if (form.store == MatrixStore::kCodes) {
-        expect(0, std::clamp<int64_t>(converted(operands.code_tables[plane], n, sums[position][n], 20, 14), 0, UINT8_MAX));
+        expect(0, std::clamp<int64_t>(converted(operands.code_tables[plane], n, sums[position][n], 20, 14), 0,
+                                      UINT8_MAX));
       } else if (form.store == MatrixStore::kWideCodes) {
         const int64_t sum = sums[position | 1][n] + (sums[position & ~1U][n] >> 8);
-        expect(0, std::clamp<int64_t>(converted(operands.wide_tables[plane], n, sum, 8, 18), 0, UINT16_MAX) >> (8 * (position % 2)));
+        expect(0, std::clamp<int64_t>(converted(operands.wide_tables[plane], n, sum, 8, 18), 0, UINT16_MAX) >>
+                      (8 * (position % 2)));
       } else {
         for (uint32_t byte = 0; byte < 4; ++byte)
-          expect(byte * kTrialPlanes, (int64_t{sums[position][n]} + operands.raw_tables[plane][byte].offsets[n]) >> (8 * byte));
+          expect(byte * kTrialPlanes,
+                 (int64_t{sums[position][n]} + operands.raw_tables[plane][byte].offsets[n]) >> (8 * byte));
       }
     }
   }
@@ -146,20 +157,23 @@ bool has_known_answer(const TrialOperands& operands, const MatrixForm& form, con
 
 std::string name_of(const MatrixForm& form) {
   const char* codes = form.store == MatrixStore::kCodes ? "8-bit codes" : "16-bit codes";
-  return concat(dsp::is_raw(form.store) ? "raw sums" : codes, form.shifts ? ", shifted" : "", form.is_deep ? ", deep" : "");
+  return concat(dsp::is_raw(form.store) ? "raw sums" : codes, form.shifts ? ", shifted" : "",
+                form.is_deep ? ", deep" : "");
 }
 
 UnitTrial refused(dsp::Status status) {
   if (status == dsp::Status::kNoMatrixPower)
     return {.report = {.state = "the DSP refuses to power it, and may have none"}, .is_worth_a_note = true};
-  return {.report = {.state = status == dsp::Status::kNoMatrixLock ? "the DSP refuses its lock"
-                                                                  : "it is busy: another client holds it or some of VTCM"},
+  return {.report = {.state = status == dsp::Status::kNoMatrixLock
+                                  ? "the DSP refuses its lock"
+                                  : "it is busy: another client holds it or some of VTCM"},
           .is_worth_a_note = true,
           .is_final = false};
 }
 
 UnitTrial verdict_on(std::span<const MatrixForm> forms, const MatrixUnit& unit) {
-  UnitTrial trial{.report = {.is_used = unit.right_forms.any(), .state = "it gives the known answers",
+  UnitTrial trial{.report = {.is_used = unit.right_forms.any(),
+                             .state = "it gives the known answers",
                              .page_bytes = static_cast<uint64_t>(unit.page_bytes)},
                   .is_worth_a_note = !unit.right_forms.all()};
   std::vector<std::string> wrong;
@@ -169,7 +183,8 @@ UnitTrial verdict_on(std::span<const MatrixForm> forms, const MatrixUnit& unit) 
   }
   if (trial.report.is_used) trial.unit = unit;
   if (!wrong.empty())
-    trial.report.state = "it gives wrong answers in " + (trial.unit ? "these forms: " + join(wrong, "; ") : "every form");
+    trial.report.state =
+        "it gives wrong answers in " + (trial.unit ? "these forms: " + join(wrong, "; ") : "every form");
   return trial;
 }
 
@@ -178,9 +193,13 @@ UnitTrial verdict_on(std::span<const MatrixForm> forms, const MatrixUnit& unit) 
 UnitTrial UnitTrial::run(Connection& connection) {
   constexpr int kFirstLevel = 68;
   const Target& target = connection.target();
-  if (std::max(connection.architecture(), target.level) < kFirstLevel) return unused("a Hexagon before v68 has none");
-  const auto lacking = [](std::string why) { return UnitTrial{.report = {.state = std::move(why)}, .is_worth_a_note = true}; };
-  if (target.level < kFirstLevel) return lacking(concat(connection.skel(), " has no code for it; install the skel for v68 or later"));
+  if (std::max(connection.architecture(), target.level) < kFirstLevel)
+    return unused("a Hexagon before v68 has none");
+  const auto lacking = [](std::string why) {
+    return UnitTrial{.report = {.state = std::move(why)}, .is_worth_a_note = true};
+  };
+  if (target.level < kFirstLevel)
+    return lacking(concat(connection.skel(), " has no code for it; install the skel for v68 or later"));
   if (target.vtcm_bytes < dsp::VtcmRequest::kSmallPage) return lacking("the DSP has under 256 KiB of VTCM");
   if (!connection.offers_matrix_unit()) return lacking("the DSP's system has no functions to ask for it");
 
@@ -192,23 +211,25 @@ UnitTrial UnitTrial::run(Connection& connection) {
   uint32_t result_bytes = 0;
   for (const MatrixStore store : {MatrixStore::kCodes, MatrixStore::kWideCodes, MatrixStore::kFourBytes}) {
     for (const int variant : {0, 1, 2, 3}) {
-      commands.emplace_back(trial_product(forms.emplace_back(store, variant >= 2, variant % 2 == 1), result_bytes));
+      commands.emplace_back(
+          trial_product(forms.emplace_back(store, variant >= 2, variant % 2 == 1), result_bytes));
       result_bytes += kTrialPlanes * dsp::stores_per_tile(store) * dsp::kTileBytes;
     }
   }
   std::vector<uint8_t> results(result_bytes);
   const dsp::TrialRequest request{static_cast<uint32_t>(target.vtcm_bytes)};
-  const dsp::Reply reply = connection.call(
-      dsp::Method::kTryMatrixUnit,
-      {{&request, sizeof(request)}, {commands.data(), commands.size() * sizeof(dsp::Command)}, {start.data(), start.size()}},
-      {{results.data(), results.size()}});
+  const dsp::Reply reply = connection.call(dsp::Method::kTryMatrixUnit,
+                                           {{&request, sizeof(request)},
+                                            {commands.data(), commands.size() * sizeof(dsp::Command)},
+                                            {start.data(), start.size()}},
+                                           {{results.data(), results.size()}});
   if (lacks_matrix_unit(reply)) return refused(reply.status);
   require_ok(reply);
 
   MatrixUnit unit{.page_bytes = reply.value};
   for (size_t i = 0; i < forms.size(); ++i) {
-    unit.right_forms[forms[i].index()] =
-        has_known_answer(operands, forms[i], &results[commands[i].matrix_product.output.offset - kResultsStart]);
+    unit.right_forms[forms[i].index()] = has_known_answer(
+        operands, forms[i], &results[commands[i].matrix_product.output.offset - kResultsStart]);
   }
   return verdict_on(forms, unit);
 }

@@ -71,7 +71,8 @@ void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const Fix
                              .is_short = conv.is_short()};
   for (int64_t c = 0; c < window.channels; ++c) {
     const int64_t reach = std::abs(int64_t{conv.bias[c]}) + taps * UINT16_MAX;  // After 8 bits are dropped.
-    if (conv.is_short() ? shift_may_overflow(conv.rescale[c], reach) : conv.rescale[c].shift != 0)
+    if (conv.is_short() && planes == 1 ? shift_may_overflow(conv.rescale[c], reach)
+                                       : conv.rescale[c].shift != 0)
       command.has_shifts = 1;
   }
   dsp::WideDepthwise largest = command;

@@ -151,9 +151,9 @@ struct Microkernels {
   void (*requantize_wide)(const WideSums&, const OutputStage&) = nullptr;
   // `ScaleChannels` on whole positions. Its three arrays each have kMostLanes to spare.
   void (*scale_channels)(const ChannelScaling&) = nullptr;
-  // Adds each code times its weight to its sum.
-  void (*multiply_wide)(CodesIn codes, int32_t zero_point, const int16_t* weights, int32_t* sums,
-                        int64_t count) = nullptr;
+  // Adds each code times its weight to its sum. Only the bits in `mask` count, of a code and its zero point.
+  void (*multiply_wide)(CodesIn codes, int32_t zero_point, int32_t mask, const int16_t* weights,
+                        int32_t* sums, int64_t count) = nullptr;
 
   RunKernel depthwise_floats = nullptr;
   RunKernel depthwise_codes = nullptr;

@@ -171,7 +171,7 @@ void requantize_wide(const WideSums& given, const OutputStage& stage) {
   });
 }
 
-void multiply_wide(CodesIn codes, int32_t zero_point, const int16_t* weights, int32_t* sums,
+void multiply_wide(CodesIn codes, int32_t zero_point, int32_t mask, const int16_t* weights, int32_t* sums,
                    int64_t channels) {
   const IntTag d;
   for_each_vector(channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
@@ -181,8 +181,8 @@ void multiply_wide(CodesIn codes, int32_t zero_point, const int16_t* weights, in
                                           reinterpret_cast<const uint16_t*>(codes.bytes) + c, count))
             : load_codes(d, codes.bytes + c, count);
     const IntVector factors = hn::PromoteTo(d, hn::LoadU(hn::Rebind<int16_t, IntTag>(), weights + c));
-    hn::StoreU(hn::Add(hn::LoadU(d, sums + c), hn::Mul(hn::Sub(own, hn::Set(d, zero_point)), factors)), d,
-               sums + c);
+    const IntVector steps = hn::Sub(hn::And(own, hn::Set(d, mask)), hn::Set(d, zero_point & mask));
+    hn::StoreU(hn::Add(hn::LoadU(d, sums + c), hn::Mul(steps, factors)), d, sums + c);
   });
 }
 

@@ -23,9 +23,11 @@ class CommandStretch {
   // The unit's own commands run in order.
   bool collides_with(const Scheduled& later) const {
     return std::ranges::any_of(commands, [&](const Scheduled& own) {
-      return !(own.is_matrix() && later.is_matrix()) && std::ranges::any_of(own.footprint, [&](const dsp::Access& a) {
-        return std::ranges::any_of(later.footprint, [&](const dsp::Access& b) { return dsp::collide(a, b); });
-      });
+      return !(own.is_matrix() && later.is_matrix()) &&
+             std::ranges::any_of(own.footprint, [&](const dsp::Access& a) {
+               return std::ranges::any_of(later.footprint,
+                                          [&](const dsp::Access& b) { return dsp::collide(a, b); });
+             });
     });
   }
   bool is_open() const {
@@ -59,7 +61,7 @@ void schedule(std::vector<CommandStretch>& stretches, Scheduled next) {
   CommandStretch* chosen = nullptr;
   if (next.command.opcode == Opcode::kLoadWeights) {
     chosen = stretch_for_load(stretches, next);
-    
+
   } else if (!stretches.empty() && dsp::may_overlap(next.command.opcode) && stretches.back().is_open() &&
              !stretches.back().collides_with(next)) {
     chosen = &stretches.back();
@@ -72,7 +74,8 @@ std::vector<Scheduled> overlapped(std::span<const Scheduled> in_order) {
   std::vector<CommandStretch> stretches;
   for (const Scheduled& next : in_order) schedule(stretches, next);
   std::vector<Scheduled> all;
-  for (const CommandStretch& stretch : stretches) all.insert(all.end(), stretch.commands.begin(), stretch.commands.end());
+  for (const CommandStretch& stretch : stretches)
+    all.insert(all.end(), stretch.commands.begin(), stretch.commands.end());
   return all;
 }
 
@@ -84,7 +87,8 @@ void overlap_commands(Program& program, uint32_t workers) {
     const size_t first = in_order.size();
     for (size_t i = first; i < program.node_ends[node]; ++i)
       in_order.push_back({program.commands[i], dsp::footprint(program.commands[i], workers), node});
-    std::ranges::transform(overlapped(std::span(in_order).subspan(first)), program.commands.data() + first, &Scheduled::command);
+    std::ranges::transform(overlapped(std::span(in_order).subspan(first)), program.commands.data() + first,
+                           &Scheduled::command);
   }
   for (const Scheduled& scheduled : overlapped(in_order)) {
     program.commands.push_back(scheduled.command);

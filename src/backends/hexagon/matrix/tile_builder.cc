@@ -15,18 +15,30 @@ dsp::Recode::Order order_between(bool is_paired, bool is_to_be_paired) {
 
 PixelSource PixelSource::of(const TileTensor& plain) {
   const int64_t pixel = plain.pixel_bytes();
-  return {plain.at(0), plain.plane_bytes(), plain.grid.image_pitch * pixel, plain.grid.row_pitch * pixel, pixel, pixel};
+  return {
+      plain.at(0), plain.plane_bytes(), plain.grid.image_pitch * pixel, plain.grid.row_pitch * pixel, pixel,
+      pixel};
 }
 
 PixelSource PixelSource::dense(dsp::Ref start, const Extent& extent, int64_t channels, bool is_wide) {
   const int64_t size = dsp::code_bytes(is_wide);
   const int64_t pixel = channels * size;
-  return {start, kPlane * size, extent.height * extent.width * pixel, extent.width * pixel, pixel, ((channels - 1) % kPlane + 1) * size};
+  return {start,
+          kPlane * size,
+          extent.height * extent.width * pixel,
+          extent.width * pixel,
+          pixel,
+          ((channels - 1) % kPlane + 1) * size};
 }
 
-PixelSource PixelSource::every(int64_t first_row, int64_t row_step, int64_t first_column, int64_t column_step) const {
-  return {start + narrow(first_row * row_stride + first_column * pixel_stride), plane_stride, image_stride,
-          row_stride * row_step, pixel_stride * column_step, last_bytes};
+PixelSource PixelSource::every(int64_t first_row, int64_t row_step, int64_t first_column,
+                               int64_t column_step) const {
+  return {start + narrow(first_row * row_stride + first_column * pixel_stride),
+          plane_stride,
+          image_stride,
+          row_stride * row_step,
+          pixel_stride * column_step,
+          last_bytes};
 }
 
 dsp::MakeTiles PixelSource::copy_to(const dsp::TileImage& output) const {
@@ -60,14 +72,16 @@ TileTensor TileBuilder::tiles_of(ValueId id, TileForm form) {
   using enum TileForm;
   if (!has(id, kPlain) && !has(id, kPaired)) {
     const TileTensor tiles = placed(plan_.outline_of(id), lifetime_of(id));
-    const Value& value = builder_.graph().values[id];
-    builder_.emit(PixelSource::dense(builder_.place_of(id), tiles.extent, channels_of(value), tiles.is_wide).copy_to(tiles.image()));
+    const Value value = plan_.folds().view_of(id);
+    builder_.emit(PixelSource::dense(builder_.place_of(id), tiles.extent, channels_of(value), tiles.is_wide)
+                      .copy_to(tiles.image()));
     forms_[{id, kPlain}] = tiles;
   }
   if (!has(id, form)) {
     const bool splits = form == kLowBytes || form == kHighBytes;
     const bool starts_paired = has(id, kPaired) && (form == kRaised || !has(id, kPlain));
-    const std::vector<TileTensor> made = recoded(forms_.at({id, order_form(starts_paired)}), splits ? kLowBytes : form, lifetime_of(id));
+    const std::vector<TileTensor> made =
+        recoded(forms_.at({id, order_form(starts_paired)}), splits ? kLowBytes : form, lifetime_of(id));
     forms_[{id, splits ? kLowBytes : form}] = made[0];
     if (splits) forms_[{id, kHighBytes}] = made[1];
   }
@@ -83,22 +97,27 @@ std::vector<TileTensor> TileBuilder::recoded(const TileTensor& source, TileForm 
   std::vector<TileTensor> made = {placed(outline, last_step)};
   if (splits) made.push_back(placed(outline, last_step));
   const dsp::Recode::Change widening = form == TileForm::kRaised ? kToHighBytes : kNone;
-  builder_.emit(dsp::Recode{.input = source.start,
-                            .is_wide = source.is_wide,
-                            .runs = 1,
-                            .vectors = narrow((source.grid.lead + source.planes * source.grid.plane_pitch) / kVectorPixels),
-                            .output = made.front().start,
-                            .high_output = made.back().start,
-                            .change = splits ? kSplit : widening,
-                            .order = order_between(source.is_paired, outline.is_paired),
-                            .high = UINT16_MAX});
+  builder_.emit(dsp::Recode{
+      .input = source.start,
+      .is_wide = source.is_wide,
+      .runs = 1,
+      .vectors = narrow((source.grid.lead + source.planes * source.grid.plane_pitch) / kVectorPixels),
+      .output = made.front().start,
+      .high_output = made.back().start,
+      .change = splits ? kSplit : widening,
+      .order = order_between(source.is_paired, outline.is_paired),
+      .high = UINT16_MAX});
   return made;
 }
 
-PixelSource TileBuilder::pixels_of(ValueId id) {
-  if (plan_.is_made_as_tiles(id)) return PixelSource::of(tiles_of(id, TileForm::kPlain));
-  const Value& value = builder_.graph().values[id];
-  return PixelSource::dense(builder_.place_of(id), Extent::of(value.shape), channels_of(value), has_wide_codes(value));
+PixelSource TileBuilder::pixels_of(ValueId id, int64_t fold) {
+  const Value value = plan_.folds().view_of(id, fold);
+  if (!plan_.is_made_as_tiles(id) || !plan_.folds().can_be_read_as(id, fold))
+    return PixelSource::dense(builder_.place_of(id), Extent::of(value.shape), channels_of(value),
+                              has_wide_codes(value));
+  PixelSource source = PixelSource::of(tiles_of(id, TileForm::kPlain));
+  source.pixel_stride = source.last_bytes = source.pixel_stride * fold / plan_.folds().of(id);
+  return source;
 }
 
 std::optional<TileTensor> TileBuilder::place_in_concat(ValueId id, bool is_paired) {
@@ -120,14 +139,15 @@ TileTensor TileBuilder::place_output(const Node& node, bool is_paired) {
   outline.is_paired = is_paired;
   const std::optional<TileTensor> part = place_in_concat(id, is_paired);
   const auto own_step = static_cast<int64_t>(builder_.matcher().index_of(node));
-  return forms_[{id, order_form(is_paired)}] = part ? *part : placed(outline, std::max(lifetime_of(id), own_step));
+  return forms_[{id, order_form(is_paired)}] =
+             part ? *part : placed(outline, std::max(lifetime_of(id), own_step));
 }
 
 void TileBuilder::finish_output(const Node& node) {
   is_done_[builder_.matcher().index_of(node)] = true;
   const ValueId id = node.outputs[0];
   if (!plan_.is_wanted_dense(id)) return;
-  const Value& value = builder_.graph().output(node);
+  const Value value = plan_.folds().view_of(id);
   const int64_t pixel_bytes = channels_of(value) * size_of(value.type);
   const TileTensor tiles = tiles_of(id, TileForm::kPlain);
   const PlacedTensor dense = builder_.place_result_rows(node, pixel_bytes);

@@ -47,8 +47,8 @@ class TileBuilder {
   // It is made if the value lacks that form.
   TileTensor tiles_of(ValueId id, TileForm form);
   bool has(ValueId id, TileForm form) const { return forms_.contains({id, form}); }
-  // Its plain tiles if it is made as tiles, and else its dense form.
-  PixelSource pixels_of(ValueId id);
+  // Its plain tiles if it is made as tiles that can be read at that fold, and else its dense form.
+  PixelSource pixels_of(ValueId id, int64_t fold);
 
   // Makes room for a node's output. Where it only goes into a Concat, that may be its place there.
   TileTensor place_output(const Node& node, bool is_paired);
@@ -57,7 +57,9 @@ class TileBuilder {
   // Room that lasts until the node ends.
   TileTensor scratch(const TileTensor& outline) { return placed(outline, builder_.step()); }
   // Other forms of such a tensor, with its border: one, or for kLowBytes those and the high bytes.
-  std::vector<TileTensor> recoded(const TileTensor& source, TileForm form) { return recoded(source, form, builder_.step()); }
+  std::vector<TileTensor> recoded(const TileTensor& source, TileForm form) {
+    return recoded(source, form, builder_.step());
+  }
 
   // From one order into the other, if they differ.
   void copy(const TileTensor& from, const TileTensor& to);

@@ -13,7 +13,9 @@ namespace {
 using enum TileOption::Source;
 
 double dense_vectors_of(const Value& value) { return static_cast<double>(value.bytes()) / dsp::kVectorBytes; }
-double stored_vectors_of(const Value& value) { return likely_vectors(value) * (has_wide_codes(value) ? 2 : 1); }
+double stored_vectors_of(const Value& value) {
+  return likely_vectors(value) * (has_wide_codes(value) ? 2 : 1);
+}
 double rows_of(const Value& value) {
   const Extent extent = Extent::of(value.shape);
   return static_cast<double>(planes_for(channels_of(value)) * extent.images * extent.height);
@@ -23,7 +25,8 @@ double rows_of(const Value& value) {
 void write_concat(TileBuilder& tiles, const Node& node) {
   const ValueId id = node.outputs[0];
   const auto is_paired = [&](ValueId own) { return tiles.has(own, TileForm::kPaired); };
-  const TileTensor whole = tiles.place_output(node, is_paired(id) || (!tiles.has(id, TileForm::kPlain) && is_paired(node.inputs[0])));
+  const TileTensor whole = tiles.place_output(
+      node, is_paired(id) || (!tiles.has(id, TileForm::kPlain) && is_paired(node.inputs[0])));
   int64_t first = 0;
   for (const ValueId input : node.inputs) {
     const bool comes_paired = is_paired(input) && (whole.is_paired || !tiles.has(input, TileForm::kPlain));
@@ -43,7 +46,8 @@ struct AxisWalk {
       if (factor.to_axis != axis || factor.size == 1) continue;
       if (factor.step == 0) {
         walk.repeats *= factor.size;
-      } else if (factor.step < 0 || factor.from_axis != axis || std::exchange(has_walked, true) || walk.repeats > 1) {
+      } else if (factor.step < 0 || factor.from_axis != axis || std::exchange(has_walked, true) ||
+                 walk.repeats > 1) {
         return std::nullopt;
       } else {
         walk.step = factor.step;
@@ -106,22 +110,27 @@ TileOption move_on_tiles(const PlanContext& context, const Node& node) {
   const auto rows = AxisWalk::of(copy, 1);
   const auto columns = AxisWalk::of(copy, 2);
   const auto channels = AxisWalk::of(copy, 3);
-  if (!images || !rows || !columns || !channels || !images->is_plain() || images->start != 0 || !channels->is_plain() ||
-      channels->start % kPlane != 0 || !std::has_single_bit(static_cast<uint64_t>(rows->repeats)) ||
-      rows->repeats > kMostRowRepeats || columns->repeats > (columns->step == 1 ? 2 : 1)) {
+  if (!images || !rows || !columns || !channels || !images->is_plain() || images->start != 0 ||
+      !channels->is_plain() || channels->start % kPlane != 0 ||
+      !std::has_single_bit(static_cast<uint64_t>(rows->repeats)) || rows->repeats > kMostRowRepeats ||
+      columns->repeats > (columns->step == 1 ? 2 : 1)) {
     return TileOption::refused("");
   }
-  const auto write = [&node, down = *rows, across = *columns, first_plane = channels->start / kPlane](TileBuilder& tiles) {
+  const auto write = [&node, down = *rows, across = *columns,
+                      first_plane = channels->start / kPlane](TileBuilder& tiles) {
     const TileTensor from = tiles.tiles_of(node.inputs[0], TileForm::kPlain);
     const TileTensor to = tiles.place_output(node, false);
-    dsp::MakeTiles command = PixelSource::of(from.part(first_plane, to.planes)).every(down.start, down.step, across.start, across.step).copy_to(to.image());
+    dsp::MakeTiles command = PixelSource::of(from.part(first_plane, to.planes))
+                                 .every(down.start, down.step, across.start, across.step)
+                                 .copy_to(to.image());
     command.row_doublings = std::countr_zero(static_cast<uint64_t>(down.repeats));
     command.doubles_columns = across.repeats == 2;
     tiles.program().emit(command);
     tiles.finish_output(node);
   };
   return {.cycles = context.cycles_for(3 * stored_vectors_of(output) + 25 * rows_of(output)),
-          .dense_cycles = offset_as_view(context.graph, node) ? 0 : context.cycles_for(3 * dense_vectors_of(output)),
+          .dense_cycles =
+              offset_as_view(context.graph, node) ? 0 : context.cycles_for(3 * dense_vectors_of(output)),
           .sources = {kOwnGrid},
           .needs = GridNeeds(),
           .compile = write};
@@ -131,11 +140,14 @@ TileOption max_pool_on_tiles(const PlanContext& context, const Node& node) {
   const Window window = pool_window(context.graph, node);
   const Value& input = context.graph.input(node, 0);
   const Value& output = context.graph.output(node);
-  if (!is_image_of(window, input.shape) || window.columns.stride > 2 || window.rows.span() > dsp::TileTracer::kMostPoolRows)
+  if (!is_image_of(window, input.shape) || window.columns.stride > 2 ||
+      window.rows.span() > dsp::TileTracer::kMostPoolRows)
     return TileOption::refused("");
-  const auto loads = static_cast<double>(window.columns.stride * (window.rows.kernel + window.columns.kernel + 2));
+  const auto loads =
+      static_cast<double>(window.columns.stride * (window.rows.kernel + window.columns.kernel + 2));
   return {.cycles = context.cycles_for(loads * stored_vectors_of(output) + 60 * rows_of(output)),
-          .dense_cycles = context.cycles_for((loads + 4) * dense_vectors_of(output) + 2 * dense_vectors_of(input)),
+          .dense_cycles =
+              context.cycles_for((loads + 4) * dense_vectors_of(output) + 2 * dense_vectors_of(input)),
           .sources = {kOwnGrid},
           .needs = GridNeeds(),
           .compile = [&node](TileBuilder& tiles) { write_max_pool(tiles, node); }};
@@ -144,8 +156,12 @@ TileOption max_pool_on_tiles(const PlanContext& context, const Node& node) {
 TileOption mean_on_tiles(const PlanContext& context, const Node& node) {
   const Window window = pool_window(context.graph, node);
   const Value& input = context.graph.input(node, 0);
-  const auto covers = [](const WindowAxis& axis) { return axis.dilation == 1 && axis.kernel >= axis.pad_begin + axis.in; };
-  if (!is_image_of(window, input.shape) || !covers(window.rows) || !covers(window.columns)) return TileOption::refused("");
+  const auto covers = [](const WindowAxis& axis) {
+    return axis.dilation == 1 && axis.kernel >= axis.pad_begin + axis.in;
+  };
+  if (!is_image_of(window, input.shape) || context.folds.of(node.inputs[0]) > 1 || !covers(window.rows) ||
+      !covers(window.columns))
+    return TileOption::refused("");
   const auto sheets = static_cast<double>(window.batch * planes_for(window.channels));
   return {.cycles = PlanContext::kJoinCycles + context.cycles_for(3 * stored_vectors_of(input) + 80 * sheets),
           .dense_cycles = context.cycles_for(4 * dense_vectors_of(input)),

@@ -27,29 +27,36 @@ class DisjointSets {
 
 TileOption option_of(const PlanContext& context, const Node& node) {
   using enum Op;
-  static const std::map<Op, TileOption (*)(const PlanContext&, const Node&)> kRules = {
-      {kFixedConv, convolution_on_tiles},
-      {kFixedAveragePool, average_on_tiles},
-      {kFixedMatMul, matmul_on_tiles},
-      {kMaxPool, max_pool_on_tiles},
-      {kConcat, concat_on_tiles},
-      {kRearrange, move_on_tiles},
-      {kFixedAdd, elementwise_on_tiles},
-      {kFixedMul, elementwise_on_tiles},
-      {kLookup, elementwise_on_tiles},
-      {kWideAdd, elementwise_on_tiles},
-      {kWideLookup, elementwise_on_tiles},
-      {kCurve, elementwise_on_tiles},
-      {kScaleChannels, elementwise_on_tiles}};
+
   const auto has_pixels = [&](ValueId id) {
     const Value& value = context.graph.values[id];
     return value.holds_codes() && (!value.shape.empty() || node.op == kFixedMatMul) && value.bytes() > 0;
   };
-  const auto rule = kRules.find(node.op);
-  if (rule == kRules.end() || !has_pixels(node.outputs[0]) ||
-      !std::ranges::all_of(data_inputs(node), has_pixels))
+  const auto are_all = [&](const auto& test) {
+    return test(node.outputs[0]) && std::ranges::all_of(data_inputs(node), test);
+  };
+  const bool moves = is_one_of(node.op, kMaxPool, kConcat, kRearrange);
+  const bool multiplies = is_one_of(node.op, kFixedConv, kFixedAveragePool, kFixedMatMul);
+  if (!(moves || multiplies || is_elementwise_on_tiles(node.op)) || !are_all(has_pixels) ||
+      (moves && !are_all([&](ValueId id) { return context.folds.of(id) == 1; }))) {
     return TileOption::refused("");
-  return rule->second(context, node);
+  }
+  switch (node.op) {
+    case kFixedConv:
+      return convolution_on_tiles(context, node);
+    case kFixedAveragePool:
+      return average_on_tiles(context, node);
+    case kFixedMatMul:
+      return matmul_on_tiles(context, node);
+    case kMaxPool:
+      return max_pool_on_tiles(context, node);
+    case kConcat:
+      return concat_on_tiles(context, node);
+    case kRearrange:
+      return move_on_tiles(context, node);
+    default:
+      return elementwise_on_tiles(context, node);
+  }
 }
 
 std::string about(double cycles) { return concat("about ", round_up(static_cast<int64_t>(cycles), 100)); }
@@ -64,6 +71,7 @@ double likely_vectors(const Value& value) {
 }
 
 double packets_to_tile(double vectors, int64_t channels, bool is_wide) {
+  if (channels == kPlane) return vectors * (is_wide ? 4 : 2);
   return vectors * (channels > 2 * kPlane ? 4.5 : 6) * (is_wide ? 1.6 : 1);
 }
 
@@ -72,15 +80,17 @@ double packets_to_untile(double vectors, int64_t channels, bool is_wide) {
   return vectors * each * (is_wide ? 1.6 : 1);
 }
 
-TilePlan::TilePlan(const PlanContext& context, const Subgraph& subgraph, const Matcher& matcher)
-    : context_(context), subgraph_(subgraph), matcher_(matcher) {
+TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher)
+    : context_{subgraph.graph, target, store, Folds(subgraph, matcher)},
+      subgraph_(subgraph),
+      matcher_(matcher) {
   for (const Node& node : subgraph.nodes) {
     options_.push_back(
-        with_context([&] { return describe(node); }, [&] { return option_of(context, node); }));
+        with_context([&] { return describe(node); }, [&] { return option_of(context_, node); }));
     is_chosen_.push_back(options_.back().is_open());
   }
   for (bool is_settled = false; !is_settled; is_settled = !drop_misfits()) {
-    if (!context.target.matrix_unit.value().is_forced) choose();
+    if (!target.matrix_unit.value().is_forced) choose();
     lay_out_grids();
   }
 }
@@ -125,7 +135,7 @@ double TilePlan::copying_cycles(ValueId id) const {
   const bool is_tiled = is_made_as_tiles(id);
   const Wishes wishes = wishes_for(id);
   if (!(is_tiled ? wishes.dense : wishes.tiles)) return 0;
-  const Value& value = context_.graph.values[id];
+  const Value value = folds().view_of(id);
   return PlanContext::kJoinCycles + context_.cycles_for((is_tiled ? packets_to_untile : packets_to_tile)(
                                         likely_vectors(value), channels_of(value), has_wide_codes(value)));
 }
@@ -208,7 +218,7 @@ void TilePlan::lay_out_grids() {
   for (size_t id = 0; id < values.size(); ++id) grid_of_.push_back(sets.find(id));
 
   const auto add = [&](ValueId id, const std::optional<GridNeeds>& needs) {
-    const Extent extent = Extent::of(values[id].shape);
+    const Extent extent = Extent::of(folds().view_of(id).shape);
     SharedGrid& grid = grids_[grid_of_[id]];
     grid.needs.include({extent.height, extent.width});
     grid.needs.include(needs.value_or(GridNeeds()));
@@ -229,7 +239,7 @@ void TilePlan::lay_out_grids() {
 }
 
 TileTensor TilePlan::outline_of(ValueId id) const {
-  const Value& value = context_.graph.values[id];
+  const Value value = folds().view_of(id);
   const SharedGrid& shared = grids_.at(grid_of_[id]);
   const Extent extent = shared.keeps_rows ? Extent::of(value.shape) : Extent::flat(value.shape);
   return {Grid::of(extent.images, shared.keeps_rows ? shared.needs : GridNeeds{1, extent.width}), extent,

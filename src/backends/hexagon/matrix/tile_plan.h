@@ -1,7 +1,7 @@
 // Chooses, by their estimated cost, the nodes that work on tiles, and lays out the grids of their tensors.
 #pragma once
 
-#include "backends/hexagon/matrix/tiles.h"
+#include "backends/hexagon/matrix/folds.h"
 #include "backends/hexagon/rule_table.h"
 
 namespace staffa::hexagon {
@@ -19,6 +19,7 @@ struct PlanContext {
   const Graph& graph;
   const Target& target;
   WeightStore& store;
+  Folds folds;
 };
 
 // How a node would work on tiles.
@@ -64,8 +65,10 @@ double packets_to_untile(double vectors, int64_t channels, bool is_wide);
 
 class TilePlan {
  public:
-  TilePlan(const PlanContext& context, const Subgraph& subgraph, const Matcher& matcher);
+  // The target has a matrix unit.
+  TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher);
 
+  const Folds& folds() const { return context_.folds; }
   bool uses_unit() const { return std::ranges::count(is_chosen_, true) > 0; }
   // Null for a node that works on dense tensors.
   const TileOption* option_for(const Node& node) const {
@@ -90,7 +93,6 @@ class TilePlan {
     bool keeps_rows = false;
   };
 
-  
   Wishes wishes_for(ValueId id) const;
   double copying_cycles(ValueId id) const;
   double cycles_of(std::span<const size_t> nodes) const;

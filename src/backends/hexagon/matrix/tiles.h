@@ -32,7 +32,8 @@ struct Extent {
 // Whether the window sees a tensor of this shape as its Extent does.
 inline bool is_image_of(const Window& window, const Shape& shape) {
   const Extent extent = Extent::of(shape);
-  return window.channels_last && extent.images == window.batch && extent.height == window.rows.in && extent.width == window.columns.in;
+  return window.channels_last && extent.images == window.batch && extent.height == window.rows.in &&
+         extent.width == window.columns.in;
 }
 
 // What a layer asks of the grid that it works on.
@@ -94,8 +95,16 @@ struct TileTensor {
   }
 
   dsp::TileImage image(bool with_lead = false) const {
-    return {with_lead ? start : at(0), is_wide, narrow(planes), narrow(extent.images), narrow(with_lead ? grid.lead : 0),
-            narrow(grid.plane_pitch), narrow(grid.image_pitch), narrow(grid.row_pitch), narrow(extent.height), narrow(extent.width)};
+    return {with_lead ? start : at(0),
+            is_wide,
+            narrow(planes),
+            narrow(extent.images),
+            narrow(with_lead ? grid.lead : 0),
+            narrow(grid.plane_pitch),
+            narrow(grid.image_pitch),
+            narrow(grid.row_pitch),
+            narrow(extent.height),
+            narrow(extent.width)};
   }
 
   Grid grid;

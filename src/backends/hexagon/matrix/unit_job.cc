@@ -28,7 +28,8 @@ class JobWriter {
         input_(job.operands[0]),
         tile_pixels_(tile_pixels_for(job.store)),
         halo_(Halo::of(job.taps, tile_pixels_)),
-        stages_(!std::ranges::all_of(job.operands, [&](const TileTensor& operand) { return can_be_read(operand); })),
+        stages_(!std::ranges::all_of(job.operands,
+                                     [&](const TileTensor& operand) { return can_be_read(operand); })),
         is_direct_(stores_in_place()),
         chunk_tiles_(tiles_per_chunk()) {}
 
@@ -58,11 +59,11 @@ class JobWriter {
   }
 
   bool can_be_read(const TileTensor& operand) const {
-    return operand.start.region == dsp::Region::kTiles && (!halo_.shifts || vtcm_.is_in_one_page(operand.start, operand.bytes()));
+    return operand.start.region == dsp::Region::kTiles &&
+           (!halo_.shifts || vtcm_.is_in_one_page(operand.start, operand.bytes()));
   }
 
   bool stores_in_place() const {
-    
     return !dsp::is_raw(job_.store) && job_.output.start.region == dsp::Region::kTiles &&
            job_.output.is_wide == (job_.store == MatrixStore::kWideCodes) && !has_limits(job_.codes);
   }
@@ -87,13 +88,17 @@ class JobWriter {
     std::vector<PassGroup> groups;
     for (std::span<const BlockPass> rest = job_.passes; !rest.empty();) {
       size_t count = 1;
-      for (int64_t bytes = loaded_bytes(rest[0]); count < rest.size() && rest[count].planes == rest[0].planes; ++count) {
+      for (int64_t bytes = loaded_bytes(rest[0]); count < rest.size() && rest[count].planes == rest[0].planes;
+           ++count) {
         bytes += loaded_bytes(rest[count]);
         const int64_t planes = static_cast<int64_t>(count + 1) * rest[0].planes;
-        if (bytes > vtcm_.weights.capacity() / 2 || planes * chunk_tiles_ * result_bytes() > vtcm_.results.capacity() / 2) break;
+        if (bytes > vtcm_.weights.capacity() / 2 ||
+            planes * chunk_tiles_ * result_bytes() > vtcm_.results.capacity() / 2)
+          break;
       }
       PassGroup& group = groups.emplace_back(rest.first(count));
-      for (size_t digit = 0; digit < rest[0].steps.size(); ++digit) group.commands.push_back(with_steps(group.passes, digit));
+      for (size_t digit = 0; digit < rest[0].steps.size(); ++digit)
+        group.commands.push_back(with_steps(group.passes, digit));
       rest = rest.subspan(count);
     }
     return groups;
@@ -108,11 +113,15 @@ class JobWriter {
 
   // A pass shares the steps of the one before it where they differ only in their start.
   dsp::MatrixProduct with_steps(std::span<const BlockPass> passes, size_t digit) {
-    dsp::MatrixProduct command{.pass_count = narrow(std::ssize(passes)), .store = job_.store, .is_deep = passes[0].planes == 2, .shifts = halo_.shifts};
+    dsp::MatrixProduct command{.pass_count = narrow(std::ssize(passes)),
+                               .store = job_.store,
+                               .is_deep = passes[0].planes == 2,
+                               .shifts = halo_.shifts};
     std::vector<dsp::MatrixProduct::Pass> headers;
     std::vector<uint32_t> steps;
     for (const BlockPass& pass : passes) {
-      const uint32_t start = narrow(pass.steps[digit][0].input_plane * input_plane_pixels() * input_.pixel_bytes());
+      const uint32_t start =
+          narrow(pass.steps[digit][0].input_plane * input_plane_pixels() * input_.pixel_bytes());
       std::vector<uint32_t> own;
       for (const BlockStep& step : pass.steps[digit]) own.push_back(offset_of(step) - start);
       if (headers.empty() || !std::ranges::equal(own, std::span(steps).subspan(headers.back().first_step)))
@@ -130,29 +139,33 @@ class JobWriter {
   // For each operand, where the halo before the first tile starts.
   std::vector<dsp::Ref> inputs_at(int64_t first, int64_t tiles) {
     std::vector<dsp::Ref> inputs;
-    for (const TileTensor& operand : job_.operands) inputs.push_back(operand.at(0, first * tile_pixels_ - halo_.before));
+    for (const TileTensor& operand : job_.operands)
+      inputs.push_back(operand.at(0, first * tile_pixels_ - halo_.before));
     if (!stages_) return inputs;
     const int64_t pitch = input_plane_pixels() * input_.pixel_bytes();
     dsp::Ref copy = vtcm_.operands.take(std::ssize(inputs) * input_.planes * pitch);
     for (dsp::Ref& input : inputs) {
-      builder_.emit(dsp::Recode{.input = input,
-                                .is_wide = input_.is_wide,
-                                .runs = narrow(input_.planes),
-                                .vectors = narrow((halo_.before + tiles * tile_pixels_ + halo_.after) / kVectorPixels),
-                                .input_pitch = narrow(input_.plane_bytes()),
-                                .output_pitch = narrow(pitch),
-                                .output = copy,
-                                .high = UINT16_MAX});
+      builder_.emit(
+          dsp::Recode{.input = input,
+                      .is_wide = input_.is_wide,
+                      .runs = narrow(input_.planes),
+                      .vectors = narrow((halo_.before + tiles * tile_pixels_ + halo_.after) / kVectorPixels),
+                      .input_pitch = narrow(input_.plane_bytes()),
+                      .output_pitch = narrow(pitch),
+                      .output = copy,
+                      .high = UINT16_MAX});
       input = std::exchange(copy, copy + narrow(input_.planes * pitch));
     }
     return inputs;
   }
 
-  void write_piece(const PassGroup& group, const LoadedPasses& loaded, std::span<const dsp::Ref> inputs, int64_t first, int64_t tiles) {
+  void write_piece(const PassGroup& group, const LoadedPasses& loaded, std::span<const dsp::Ref> inputs,
+                   int64_t first, int64_t tiles) {
     const dsp::Ref output = job_.output.at(group.first_plane(), first * tile_pixels_);
     const int64_t plane_pitch = is_direct_ ? job_.output.plane_bytes() : tiles * kTileBytes;
     const int64_t byte_pitch = is_direct_ ? 0 : group.planes() * plane_pitch;
-    const dsp::Ref results = is_direct_ ? output : vtcm_.results.take(job_.products() * stores() * byte_pitch);
+    const dsp::Ref results =
+        is_direct_ ? output : vtcm_.results.take(job_.products() * stores() * byte_pitch);
     for (int64_t product = 0; product < job_.products(); ++product) {
       const int64_t digits = std::ssize(group.commands);
       dsp::MatrixProduct command = group.commands[product % digits];
@@ -167,10 +180,13 @@ class JobWriter {
     }
     if (is_direct_) return;
     const uint32_t planes = narrow(std::min(group.planes(), job_.output.planes - group.first_plane()));
-    const uint32_t vectors = narrow(ceil_div(std::min(tiles * tile_pixels_, job_.output.pixels() - first * tile_pixels_), kVectorPixels));
+    const uint32_t vectors = narrow(
+        ceil_div(std::min(tiles * tile_pixels_, job_.output.pixels() - first * tile_pixels_), kVectorPixels));
     if (!dsp::is_raw(job_.store)) return finish_codes(results, plane_pitch, planes, vectors, output);
     dsp::RescaleSums command = job_.rescale;
-    if (command.is_uniform == 0) command.channel_vectors = command.channel_vectors + narrow(group.first_plane() * int64_t{sizeof(dsp::ChannelVectors)});
+    if (command.is_uniform == 0)
+      command.channel_vectors =
+          command.channel_vectors + narrow(group.first_plane() * int64_t{sizeof(dsp::ChannelVectors)});
     command.sums = results;
     command.store = job_.store;
     command.products = narrow(job_.products());
@@ -226,13 +242,15 @@ Halo Halo::of(std::span<const TapPlace> taps, int64_t tile_pixels) {
 
 int64_t UnitJob::loaded_bytes(const BlockPass& pass, MatrixStore store) {
   int64_t bytes = pass.planes * dsp::stores_per_tile(store) * dsp::kScaleTableBytes;
-  for (size_t digit = 0; digit < pass.steps.size(); ++digit) bytes += pass.blocks(digit) * dsp::kWeightBlockBytes;
+  for (size_t digit = 0; digit < pass.steps.size(); ++digit)
+    bytes += pass.blocks(digit) * dsp::kWeightBlockBytes;
   return bytes;
 }
 
 void UnitJob::run(TileBuilder& tiles) const { JobWriter(tiles, *this).write(); }
 
-double unit_cycles(const PlanContext& context, std::span<const BlockPass> passes, MatrixStore store, int64_t operands, double pixels) {
+double unit_cycles(const PlanContext& context, std::span<const BlockPass> passes, MatrixStore store,
+                   int64_t operands, double pixels) {
   constexpr int64_t kMultiply = 8;
   constexpr int64_t kStepPackets = 4;
   constexpr int64_t kStore = 24;
@@ -241,16 +259,21 @@ double unit_cycles(const PlanContext& context, std::span<const BlockPass> passes
   double planes = 0;
   for (const BlockPass& pass : passes) {
     for (size_t digit = 0; digit < pass.steps.size(); ++digit) {
-      tile += operands * (kMultiply * pass.blocks(digit) + kStepPackets * (std::ssize(pass.steps[digit]) + 2) +
-                          kStore * pass.planes * dsp::stores_per_tile(store));
+      tile +=
+          operands * (kMultiply * pass.blocks(digit) + kStepPackets * (std::ssize(pass.steps[digit]) + 2) +
+                      kStore * pass.planes * dsp::stores_per_tile(store));
       blocks += pass.blocks(digit);
     }
     planes += static_cast<double>(pass.planes);
   }
   const double tiles = std::ceil(pixels / static_cast<double>(tile_pixels_for(store)));
   const double each_vector = 7 + 5 * static_cast<double>(operands * std::ssize(passes[0].steps));
-  const double finishing = dsp::is_raw(store) ? PlanContext::kJoinCycles + context.cycles_for(planes * (pixels / kVectorPixels * each_vector + 40)) : 0;
-  return PlanContext::kJoinCycles + tiles * static_cast<double>(tile) + 50.0 * static_cast<double>(operands * std::ssize(passes)) +
+  const double finishing = dsp::is_raw(store)
+                               ? PlanContext::kJoinCycles +
+                                     context.cycles_for(planes * (pixels / kVectorPixels * each_vector + 40))
+                               : 0;
+  return PlanContext::kJoinCycles + tiles * static_cast<double>(tile) +
+         50.0 * static_cast<double>(operands * std::ssize(passes)) +
          context.cycles_for(9 * static_cast<double>(blocks)) + finishing;
 }
 

@@ -28,10 +28,14 @@ struct LoadedPasses {
   std::vector<dsp::Ref> tables;   // For each product.
 };
 
-inline int64_t tile_pixels_for(dsp::MatrixStore store) { return store == dsp::MatrixStore::kWideCodes ? kTilePixels / 2 : kTilePixels; }
+inline int64_t tile_pixels_for(dsp::MatrixStore store) {
+  return store == dsp::MatrixStore::kWideCodes ? kTilePixels / 2 : kTilePixels;
+}
 
 // What the scale tables of raw sums add at the least.
-inline int32_t raw_offset(dsp::MatrixStore store) { return store == dsp::MatrixStore::kThreeBytes ? dsp::kThreeByteOffset : 0; }
+inline int32_t raw_offset(dsp::MatrixStore store) {
+  return store == dsp::MatrixStore::kThreeBytes ? dsp::kThreeByteOffset : 0;
+}
 // What a number that is added to each of 1, 2 or 4 products adds to the whole sum.
 inline int64_t worth_of(int64_t products) { return products == 1 ? 1 : 257 * worth_of(products / 2); }
 
@@ -56,6 +60,7 @@ struct UnitJob {
 };
 
 // An estimate for a job's multiplies and stores, and for finishing what it stores.
-double unit_cycles(const PlanContext& context, std::span<const BlockPass> passes, dsp::MatrixStore store, int64_t operands, double pixels);
+double unit_cycles(const PlanContext& context, std::span<const BlockPass> passes, dsp::MatrixStore store,
+                   int64_t operands, double pixels);
 
 }  // namespace staffa::hexagon

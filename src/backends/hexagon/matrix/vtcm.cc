@@ -13,7 +13,8 @@ VtcmShares::VtcmShares(const Target& target) : page(target.matrix_unit.value().p
 
 dsp::Ref Vtcm::Ring::take(int64_t bytes) {
   bytes = round_up(bytes, kTileBytes);
-  if (bytes > capacity_) fail(Status::kInternal, "a piece of ", bytes, " bytes does not fit its part of VTCM");
+  if (bytes > capacity_)
+    fail(Status::kInternal, "a piece of ", bytes, " bytes does not fit its part of VTCM");
   if (next_ + bytes > capacity_) next_ = 0;
   used_ = std::max(used_, next_ + bytes);
   return {dsp::Region::kTiles, narrow(start_ + std::exchange(next_, next_ + bytes))};
@@ -27,7 +28,8 @@ Vtcm::Vtcm(ProgramBuilder& builder, const VtcmShares& shares)
       target_(builder.target()),
       page_(shares.page),
       tensors_(shares.operands, shares.tensors) {
-  for (const Ring* ring : {&operands, &weights, &results}) builder.add_block(dsp::Region::kTiles, ring->start_, ring->capacity_);
+  for (const Ring* ring : {&operands, &weights, &results})
+    builder.add_block(dsp::Region::kTiles, ring->start_, ring->capacity_);
 }
 
 std::optional<dsp::Ref> Vtcm::place_tensor(int64_t bytes, int64_t last_step) {
@@ -70,8 +72,11 @@ void Vtcm::finish(Program& program) const {
   // A user's operator may gather from Region::kFast, which must then lie in one page.
   const int64_t granule = has_pages ? page_ : kTileBytes;
   program.fast_start = narrow(round_up(end + dsp::kSlackBytes, granule));
-  const int64_t with_fast = program.fast_start + round_up(program.region_bytes[dsp::index_of(dsp::Region::kFast)], granule);
-  const uint32_t bytes = narrow(with_fast <= target_.vtcm_bytes ? with_fast : std::min<int64_t>(program.fast_start, target_.vtcm_bytes));
+  const int64_t with_fast =
+      program.fast_start + round_up(program.region_bytes[dsp::index_of(dsp::Region::kFast)], granule);
+  const uint32_t bytes =
+      narrow(with_fast <= target_.vtcm_bytes ? with_fast
+                                             : std::min<int64_t>(program.fast_start, target_.vtcm_bytes));
   program.vtcm = {bytes, std::min(bytes, narrow(page_))};
 }
 

@@ -60,7 +60,7 @@ class Vtcm {
   ProgramBuilder& builder_;
   Target target_;
   int64_t page_;
-  Ring tensors_;  // Only its bounds count.
+  Ring tensors_;                    // Only its bounds count.
   std::map<int64_t, Block> alive_;  // By offset.
 };
 

@@ -6,22 +6,9 @@
 // groups are just blocks that are missing.
 #pragma once
 
-#include "backends/hexagon/matrix/tiles.h"
+#include "backends/hexagon/matrix/layer_weights.h"
 
 namespace staffa::hexagon {
-
-struct LayerWeights {
-  int64_t group_outputs() const { return outputs / groups; }
-  bool is_diagonal() const { return inputs == 1 && groups == outputs; }
-
-  int64_t outputs;
-  int64_t groups;
-  int64_t inputs;  // Of each group.
-  int64_t taps;
-  int64_t digits;
-  // Gives one output's steps, [input][tap].
-  std::function<void(int64_t output, std::span<int32_t> steps)> read;
-};
 
 // One multiplication of a tile.
 struct BlockStep {
@@ -50,7 +37,7 @@ struct WeightBlocks {
 
   std::vector<BlockPass> passes;
   bool is_diagonal = false;
-  Ints sums;    // These two are for each output: of its steps, and of their sizes.
+  Ints sums;  // These two are for each output: of its steps, and of their sizes.
   Ints masses;
   int64_t largest_product = 0;  // The largest size that a sum of bytes times one digit can have.
 };
