@@ -7,7 +7,7 @@ option(STAFFA_BUILD_PYTHON "Build the Python package; `pip install .` sets it" O
 option(STAFFA_BUILD_ORT "Build the plug-in for ONNX Runtime, and download its headers" OFF)
 option(STAFFA_BUILD_GGML "Build the backend for llama.cpp, and download llama.cpp's source" OFF)
 option(STAFFA_BUILD_DSP "Build the DSP libraries, if a Hexagon compiler is found" ON)
-option(STAFFA_ALL_DSP "Build a skel for every Hexagon level, not only v66 and v73" OFF)
+option(STAFFA_ALL_DSP "Build a skel for every Hexagon level, not only v66, v68 and v73" OFF)
 option(STAFFA_DSP_TRAP_MISALIGNED "Make the skels trap on a misaligned access, as a device does" OFF)
 option(STAFFA_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 

@@ -180,17 +180,22 @@ class Benchmark:
         row = {
             "Network": name,
             "Runs on": f"`{network.runtime}`" if wide_counts else default.get("failure", "failed"),
-            "Packets over 8 bits": "",
-            "Estimated": "",
+            "Cycles over 8 bits": "",
+            "Estimated for HVX": "",
         }
-        # Packets say nothing of the part of a network that the CPU runs.
+        # These cycles say nothing of the part of a network that the CPU runs.
         if network.runtime == "dsp":
             ratio = (
-                wide_counts["packets"] / narrow_counts["packets"] if wide_counts and narrow_counts else None
+                wide_counts["issue_cycles"] / narrow_counts["issue_cycles"]
+                if wide_counts and narrow_counts
+                else None
             )
             self.ratios[name] = ratio
             if ratio:
-                row |= {"Packets over 8 bits": f"{ratio:.2f}", "Estimated": f"{default['relative_cost']:.2f}"}
+                row |= {
+                    "Cycles over 8 bits": f"{ratio:.2f}",
+                    "Estimated for HVX": f"{default['relative_cost']:.2f}",
+                }
         self.costs.append(row | costs(default))
 
     def measure(self, name: str, network: models.Network) -> None:
@@ -225,7 +230,7 @@ class Benchmark:
             "Accuracy": report.get("failure") or accuracy(run_staffa(self.staffa, "default.stf")),
         }
         counts = None if "failure" in report else self.on_dsp(name, "default.stf")
-        row["MAC per packet"] = f"{counts['mac_per_packet']:.1f}" if counts else ""
+        row["MAC per cycle"] = f"{counts['mac_per_cycle']:,.0f}" if counts else ""
         self.others.append(row | costs(report))
         return "failure" not in report
 
@@ -267,7 +272,7 @@ class Benchmark:
         print_table("What the default file costs.", self.costs)
         if ratios := [ratio for ratio in self.ratios.values() if ratio]:
             mean, count = statistics.geometric_mean(ratios), f"{len(ratios)} of {len(self.ratios)}"
-            print(f"\nPackets over 8 bits, geometric mean of {count} networks: {mean:.2f}")
+            print(f"\nCycles over 8 bits, geometric mean of {count} networks: {mean:.2f}")
         print_table("The peers' methods.", self.methods)
         print_table("With the default settings.", self.others)
         print_table("Top-1 on the labelled pictures.", self.top_ones)

@@ -120,6 +120,7 @@ TileOption elementwise_on_tiles(const PlanContext& context, const Node& node) {
   const double dense_vectors = static_cast<double>(element_count(output.shape)) / dsp::kVectorBytes;
   TileOption option{.compile = [&node](TileBuilder& tiles) { write_elementwise(tiles, node); }};
   double each = packets_each(context.graph, node);
+  double dense_packets = dense_vectors * each;
   for (const ValueId id : data_inputs(node)) {
     const Shape& shape = context.graph.values[id].shape;
     option.sources.push_back(shape == output.shape ? TileOption::Source::kSameGrid
@@ -131,9 +132,12 @@ TileOption elementwise_on_tiles(const PlanContext& context, const Node& node) {
       return TileOption::refused("");
     if (element_count(shape) > shape.back()) option.needs = GridNeeds();
     each += 4;
+    // HVX spreads a dense operand a pixel at a time.
+    dense_packets += std::max(4 * dense_vectors, 5.0 * static_cast<double>(element_count(output.shape)) /
+                                                     static_cast<double>(shape.back()));
   }
   option.cycles = context.cycles_for(vectors * each);
-  option.dense_cycles = context.cycles_for(dense_vectors * each);
+  option.dense_cycles = context.cycles_for(dense_packets);
   return option;
 }
 

@@ -33,8 +33,8 @@ double depthwise_packets(const GivenLayer& layer, const CodeWidths& widths) {
     each = window.taps() == 9 && widths.output && !widths.inputs[1]
                ? 0.45
                : 0.3 + 0.05 * taps * (widths.inputs[1] ? 2 : 1);
-  return static_cast<double>(window.output_pixels() * window.channels) * each *
-         (window.columns.stride > 1 ? 1.3 : 1);
+  if (window.columns.stride > 1) each *= widths.inputs[0] ? 2.4 : 1.3;
+  return static_cast<double>(window.output_pixels() * window.channels) * each;
 }
 
 double dense_conv_cycles(const PlanContext& context, const GivenLayer& layer) {
