@@ -1,4 +1,4 @@
-"""Pretrained ResNet-18 at 224x224: packets on the emulated DSP, and time on this CPU beside ONNX Runtime.
+"""Pretrained ResNet-18 at 224x224: cycles on the emulated DSP, and time on this CPU beside ONNX Runtime.
 
 Usage: python -m bench.resnet18 STAFFA
 """
@@ -70,11 +70,11 @@ def make_models(staffa: Staffa) -> None:
 def main(staffa: Staffa) -> None:
     make_models(staffa)
     cat = Path("cat.png")
-    print("DSP, emulated                 packets  MAC per packet")
+    print("DSP, emulated            issue cycles   MAC per cycle")
     for level, units in ((73, 4), (66, 2)):
         chip = {"STAFFA_EMULATOR_ARCH": str(level), "STAFFA_EMULATOR_HVX_UNITS": str(units)}
         dsp = staffa("bench", "fixed.stf", cat, "--runtime", "dsp", **chip)["dsp"]
-        print(f"v{level}, {units} HVX units {dsp['packets']:20,} {dsp['mac_per_packet']:15.1f}")
+        print(f"v{level}, {units} HVX units {dsp['issue_cycles']:20,} {dsp['mac_per_cycle']:15.0f}")
 
     image = tensor(staffa, "float.onnx", cat, "image")
     exact, _ = peer("float.onnx", image, 1)
