@@ -73,9 +73,10 @@ void print_placement(const staffa_report& report) {
       continue;
     }
     std::string why = *node->reason != '\0' ? node->reason : "the first choice takes it";
-    if (*node->method_reason != '\0')
+    if (*node->method_reason != '\0') {
       why = fmt::format("{}{}{}: {}", node->reason, *node->reason != '\0' ? "; " : "", node->method,
                         node->method_reason);
+    }
     rows.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(none)", why});
   }
   print_table(rows);

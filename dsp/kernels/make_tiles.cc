@@ -54,6 +54,12 @@ template <uint32_t kPlanes>
   }
 }
 
+template <uint32_t kCount>
+[[gnu::always_inline]] inline void change_each(Vector* vectors, const auto& change) {
+#pragma unroll
+  for (uint32_t i = 0; i < kCount; ++i) vectors[i] = change(vectors[i]);
+}
+
 // `read(source, last, vectors)` reads no pixel after `last`. The source of the next vectors lies `advance`
 // further.
 template <uint32_t kPlanes>
@@ -70,6 +76,22 @@ template <uint32_t kPlanes>
   const bool ends_rows = !splits_rows || worker.index + 1 == worker.count;
   const uint32_t row_stride = command.row_stride;
 
+  // The last few pixels of each row, and the border after them.
+  const auto end_rows = [&](const uint8_t* from, Vector* to, uint32_t rows, const auto& write) {
+    if (tiles.rest > 0) {
+      write(Line{from + tiles.whole * advance, to + tiles.whole, rows, row_stride, tiles.row_pitch},
+            [&](const uint8_t* at, Vector* found) {
+              read(at, tiles.rest - 1, found);
+              change_each<kPlanes>(found,
+                                   [&](Vector codes) { return Q6_V_vmux_QVV(is_inside, codes, fill); });
+            });
+    }
+    for (uint32_t column = tiles.used(); command.fills != 0 && column < tiles.row_pitch; ++column) {
+      write(Line{from, to + column, rows, 0, tiles.row_pitch}, [&](const uint8_t*, Vector* found) {
+        change_each<kPlanes>(found, [&](const Vector&) { return fill; });
+      });
+    }
+  };
   // The inner loop goes down or across, whichever is longer.
   const auto write_block = [&](const uint8_t* from, Vector* to, uint32_t rows, uint32_t last_plane) {
     const auto write = [&](const Line& line, const auto& reader) {
@@ -84,21 +106,7 @@ template <uint32_t kPlanes>
     for (uint32_t left = outer.count; left > 0;
          --left, inner.from += outer.from_step, inner.to += outer.to_step)
       write(inner, [&](const uint8_t* at, Vector* found) { read(at, 3, found); });
-    if (!ends_rows) return;
-    if (tiles.rest > 0) {
-      write({from + tiles.whole * advance, to + tiles.whole, rows, row_stride, tiles.row_pitch},
-            [&](const uint8_t* at, Vector* found) {
-              read(at, tiles.rest - 1, found);
-#pragma unroll
-              for (uint32_t p = 0; p < kPlanes; ++p) found[p] = Q6_V_vmux_QVV(is_inside, found[p], fill);
-            });
-    }
-    for (uint32_t column = tiles.used(); command.fills != 0 && column < tiles.row_pitch; ++column) {
-      write({from, to + column, rows, 0, tiles.row_pitch}, [&](const uint8_t*, Vector* found) {
-#pragma unroll
-        for (uint32_t p = 0; p < kPlanes; ++p) found[p] = fill;
-      });
-    }
+    if (ends_rows) end_rows(from, to, rows, write);
   };
   const auto write_band = [&](uint32_t group, uint32_t index, uint32_t first_row, uint32_t rows) {
     const uint32_t plane = group * kPlanes;
@@ -107,9 +115,10 @@ template <uint32_t kPlanes>
         worker.at(command.input) + plane * command.plane_stride + index * command.image_stride;
     const uint32_t together = command.row_doublings > 0 ? 1 : rows;
 #pragma nounroll
-    for (uint32_t y = first_row; y < first_row + rows; y += together)
+    for (uint32_t y = first_row; y < first_row + rows; y += together) {
       write_block(source + (y >> command.row_doublings) * row_stride, tiles.row(plane, index, y), together,
                   last_plane);
+    }
     if (command.fills == 0 || !ends_rows || first_row + rows < image.height) return;
     for (uint32_t p = 0; p <= last_plane; ++p) fill_below(image, tiles, plane + p, index, fill);
   };

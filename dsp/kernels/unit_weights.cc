@@ -28,9 +28,10 @@ constexpr ByteLanes kDiagonalRows([](uint32_t i) { return i / 16; });
                                         uint32_t blocks) {
   Vector masks[kBlockVectors];
 #pragma unroll
-  for (uint32_t v = 0; v < kBlockVectors; ++v)
+  for (uint32_t v = 0; v < kBlockVectors; ++v) {
     masks[v] =
         Q6_V_vand_QR(Q6_Q_vcmp_eq_VbVb(kDiagonalRows.get(), Q6_Vb_vsplat_R(static_cast<int32_t>(v))), -1);
+  }
 #pragma nounroll
   for (; blocks > 0; --blocks) {
     const Vector diagonal = *from++;

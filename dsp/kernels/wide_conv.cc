@@ -39,6 +39,25 @@ template <uint32_t kPlanes, Channels kChannels>
       as_vector(own.multiplier));
 }
 
+template <uint32_t kPixels>
+[[gnu::always_inline]] inline void store_pixels(const Block& block, const Vector (&results)[kPixels],
+                                                uint32_t first, uint32_t end) {
+  const uint32_t bytes = block.width * code_bytes(block.codes.is_wide);
+  const auto place = [&](uint32_t p) {
+    return block.output + least(first + p, end - 1) * block.output_pitch;
+  };
+  // Where the block is all of a pixel, what a whole vector spills is written later.
+  const bool may_spill = bytes == block.output_pitch && first + kPixels <= end &&
+                         (end - first - kPixels) * bytes >= kVectorBytes;
+  if (may_spill || bytes == kVectorBytes) {
+#pragma unroll
+    for (uint32_t p = 0; p < kPixels; ++p) store(place(p), results[p]);
+  } else {
+#pragma unroll
+    for (uint32_t p = 0; p < kPixels; ++p) store_prefix(place(p), results[p], bytes);
+  }
+}
+
 // A short tile repeats its last pixel.
 template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired, bool kWideWeights = false>
 [[gnu::noinline]] void run_tiles(const Block& given, HighPlane high, Share pixels) {
@@ -47,7 +66,6 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
   const Block block = given;
   const CodeWriter writer(block.output, block.codes);
   const ChannelVectors* __restrict channels = block.channels;
-  const uint32_t bytes = block.width * code_bytes(block.codes.is_wide);
   for (uint32_t first = pixels.begin; first < pixels.end; first += kPixels) {
     const auto pixel = [&](uint32_t p) { return least(first + p, pixels.end - 1); };
     const uint8_t* windows[kWindows];
@@ -81,17 +99,7 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
             Q6_V_vror_VR(results[p], static_cast<int32_t>(kWordLanes * code_bytes(block.codes.is_wide)));
       }
     }
-    // Where the block is all of a pixel, what a whole vector spills is written later.
-    const bool may_spill = bytes == block.output_pitch && first + kPixels <= pixels.end &&
-                           (pixels.end - first - kPixels) * bytes >= kVectorBytes;
-    if (may_spill || bytes == kVectorBytes) {
-#pragma unroll
-      for (uint32_t p = 0; p < kPixels; ++p) store(block.output + pixel(p) * block.output_pitch, results[p]);
-    } else {
-#pragma unroll
-      for (uint32_t p = 0; p < kPixels; ++p)
-        store_prefix(block.output + pixel(p) * block.output_pitch, results[p], bytes);
-    }
+    store_pixels(block, results, first, pixels.end);
   }
 }
 

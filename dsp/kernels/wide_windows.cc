@@ -13,19 +13,42 @@ namespace {
   }
 }
 
-// `kSide` is that of a square window, or 0 for any window. `kShort` shifts sums that need no limit.
+// One window times one plane of weights. `kSide` is that of a square window, or 0 for any window.
+template <bool kWide, uint32_t kSide, bool kShort>
+[[gnu::always_inline]] inline Words window_sums(const Windows& windows, CodesIn window, const Vector* plane,
+                                                const auto& masked) {
+  VectorPair sums = kShort ? VectorPair{} : Q6_W_vcombine_VV(plane[1], plane[0]);
+  for_each_tap(windows, kSide > 0 ? kSide : windows.rows.kernel, kSide > 0 ? kSide : windows.columns.kernel,
+               window, [&](uint32_t tap, CodesIn codes) {
+                 const Vector stored = masked(load(codes.bytes));
+                 sums = Q6_Ww_vmpyacc_WwVhVuh(sums, plane[WideDepthwise::kChannelVectors + tap],
+                                              kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
+               });
+  return Words::of(sums);
+}
+
+// `kShort` shifts sums that need no limit.
 template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = false>
 [[gnu::noinline]] void convolve(const WideDepthwise& given, const Worker& worker) {
   const WideDepthwise layer = given;
   const Windows& windows = layer.windows;
-  const uint32_t rows = kSide > 0 ? kSide : windows.rows.kernel;
-  const uint32_t columns = kSide > 0 ? kSide : windows.columns.kernel;
+  const uint32_t taps = kSide > 0 ? kSide * kSide : windows.rows.kernel * windows.columns.kernel;
   const uint32_t group = layer.group_pixels * windows.channels;
   const uint32_t row_size = windows.columns.out * windows.channels;
-  const uint32_t plane_vectors = WideDepthwise::kChannelVectors + rows * columns;
+  const uint32_t plane_vectors = WideDepthwise::kChannelVectors + taps;
   // A short rescale leaves out the product of the two low bytes.
   const Vector mask = Q6_Vh_vsplat_R(layer.is_short != 0 ? 0xFF00 : 0xFFFF);
+  const auto whole = [](Vector codes) { return codes; };
+  const auto masked = [&](Vector codes) {
+    return kWide && kWeightPlanes == 2 ? Q6_V_vand_VV(codes, mask) : codes;
+  };
   const auto drop = static_cast<int32_t>(layer.drop);
+  const auto steps = [&](Vector sum, Vector high_sum, const Vector* terms) {
+    sum = kWeightPlanes == 2 ? Q6_Vw_vadd_VwVw(terms[2], join_planes(sum, high_sum, drop))
+                             : Q6_Vw_vasracc_VwVwR(terms[2], sum, drop);
+    if constexpr (kShort) return multiply_q31(Q6_Vw_vasl_VwVw(sum, terms[6]), terms[4]);
+    return layer.has_shifts != 0 ? rescale(sum, terms[4], terms[6]) : multiply_q31(sum, terms[4]);
+  };
   const CodeWriter writer(worker.at(layer.output), layer.codes);
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
     const Vector* __restrict constants = worker.at<Vector>(layer.constants);
@@ -33,23 +56,10 @@ template <bool kWide, uint32_t kSide, uint32_t kWeightPlanes, bool kShort = fals
       CodesIn window = CodesIn{worker.at(windows.input), kWide} + (offset + first);
       for (uint32_t at = first; at < row_size;
            at += group, window = window + group * windows.columns.stride) {
-        const auto sums_of = [&](const Vector* plane, bool is_masked) {
-          VectorPair sums = kShort ? VectorPair{} : Q6_W_vcombine_VV(plane[1], plane[0]);
-          for_each_tap(windows, rows, columns, window, [&](uint32_t tap, CodesIn codes) {
-            const Vector stored = is_masked ? Q6_V_vand_VV(load(codes.bytes), mask) : load(codes.bytes);
-            sums = Q6_Ww_vmpyacc_WwVhVuh(sums, plane[WideDepthwise::kChannelVectors + tap],
-                                         kWide ? stored : Q6_V_lo_W(Q6_Wuh_vunpack_Vub(stored)));
-          });
-          return Words::of(sums);
-        };
-        const Words low = sums_of(constants, kWide && kWeightPlanes == 2);
-        const Words high = kWeightPlanes == 2 ? sums_of(constants + plane_vectors, false) : low;
-        const auto steps = [&](Vector sum, Vector high_sum, const Vector* terms) {
-          sum = kWeightPlanes == 2 ? Q6_Vw_vadd_VwVw(terms[2], join_planes(sum, high_sum, drop))
-                                   : Q6_Vw_vasracc_VwVwR(terms[2], sum, drop);
-          if constexpr (kShort) return multiply_q31(Q6_Vw_vasl_VwVw(sum, terms[6]), terms[4]);
-          return layer.has_shifts != 0 ? rescale(sum, terms[4], terms[6]) : multiply_q31(sum, terms[4]);
-        };
+        const Words low = window_sums<kWide, kSide, kShort>(windows, window, constants, masked);
+        const Words high = kWeightPlanes == 2 ? window_sums<kWide, kSide, kShort>(
+                                                    windows, window, constants + plane_vectors, whole)
+                                              : low;
         writer.write(row * row_size + at,
                      {steps(low.even, high.even, constants), steps(low.odd, high.odd, constants + 1)},
                      least(least(group - first, row_size - at), kHalfLanes));
@@ -65,52 +75,75 @@ inline Vector short_codes(const Words& results, const OutputCodes& codes) {
                             Q6_Vh_vsplat_R(codes.high));
 }
 
-// As `convolve`, for wide codes in a window of 3 by 3, without `has_shifts`. A chunk's constants stay in
-// registers, and its codes are stored during the next chunk's multiplies.
+// The constants of 64 channels of a window of 3 by 3, which stay in registers.
+template <bool kShort>
+class CommonChunk {
+ public:
+  static constexpr uint32_t kTaps = 9;
+
+  [[gnu::always_inline]] CommonChunk(const WideDepthwise& layer, const Vector* stored)
+      : stored_(stored),
+        biases_{stored[2], stored[3]},
+        multipliers_{stored[4], stored[5]},
+        shifts_{stored[6], stored[7]},
+        row_step_(2 * layer.windows.rows.dilation * layer.windows.row_bytes()),
+        column_step_(2 * layer.windows.columns.dilation * layer.windows.channels),
+        drop_(static_cast<int32_t>(layer.drop)) {
+#pragma unroll
+    for (uint32_t tap = 0; tap < kTaps; ++tap) weights_[tap] = stored[WideDepthwise::kChannelVectors + tap];
+  }
+
+  [[gnu::always_inline]] Words sums(const uint8_t* window) const {
+    VectorPair sums =
+        kShort ? Q6_Ww_vmpy_VhVuh(weights_[0], load(window)) : Q6_W_vcombine_VV(stored_[1], stored_[0]);
+#pragma unroll
+    for (uint32_t tap = kShort ? 1 : 0; tap < kTaps; ++tap)
+      sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights_[tap],
+                                   load(window + tap / 3 * row_step_ + tap % 3 * column_step_));
+    return Words::of(sums);
+  }
+
+  [[gnu::always_inline]] Words steps(const Words& sums) const {
+    const auto biased = [&](Vector bias, Vector sum) {
+      return kShort ? Q6_Vw_vadd_VwVw(bias, Q6_Vw_vasr_VwR(sum, 8)) : Q6_Vw_vasracc_VwVwR(bias, sum, drop_);
+    };
+    return biases_.zip(sums, biased)
+        .zip(shifts_, [](Vector sum, Vector shift) { return kShort ? Q6_Vw_vasl_VwVw(sum, shift) : sum; })
+        .zip(multipliers_, multiply_q31);
+  }
+
+ private:
+  const Vector* stored_;
+  Vector weights_[kTaps];
+  Words biases_;
+  Words multipliers_;
+  Words shifts_;
+  uint32_t row_step_;
+  uint32_t column_step_;
+  int32_t drop_;
+};
+
+// As `convolve`, for wide codes in a window of 3 by 3, without `has_shifts`. A chunk's codes are stored
+// during the next chunk's multiplies.
 template <bool kShort>
 [[gnu::noinline]] void convolve_common(const WideDepthwise& given, const Worker& worker) {
-  constexpr uint32_t kTaps = 9;
+  constexpr uint32_t kChunkVectors = WideDepthwise::kChannelVectors + CommonChunk<kShort>::kTaps;
   const WideDepthwise layer = given;
   const Windows& windows = layer.windows;
   const uint32_t group = layer.group_pixels * windows.channels;
   const uint32_t row_size = windows.columns.out * windows.channels;
-  const uint32_t row_step = 2 * windows.rows.dilation * windows.row_bytes();
-  const uint32_t column_step = 2 * windows.columns.dilation * windows.channels;
   uint8_t* const output = worker.at(layer.output);
   const CodeWriter writer(worker.at(layer.output), layer.codes);
   for_each_window_row(worker, windows, [&](uint32_t row, uint32_t, uint32_t offset) {
     // The last chunk of a group goes first, since the others then write over what it spills.
     for (uint32_t chunk = chunks_for(least(group, row_size)); chunk-- > 0;) {
       const uint32_t first = chunk * kHalfLanes;
-      const Vector* stored =
-          worker.at<Vector>(layer.constants) + chunk * (WideDepthwise::kChannelVectors + kTaps);
-      Vector weights[kTaps];
-#pragma unroll
-      for (uint32_t tap = 0; tap < kTaps; ++tap) weights[tap] = stored[WideDepthwise::kChannelVectors + tap];
-      const Words biases{stored[2], stored[3]};
-      const Words multipliers{stored[4], stored[5]};
-      const Words shifts{stored[6], stored[7]};
+      const CommonChunk<kShort> own(layer, worker.at<Vector>(layer.constants) + chunk * kChunkVectors);
       const uint8_t* window = worker.at(windows.input) + 2 * (offset + first);
       const auto next_sums = [&] {
-        VectorPair sums =
-            kShort ? Q6_Ww_vmpy_VhVuh(weights[0], load(window)) : Q6_W_vcombine_VV(stored[1], stored[0]);
-#pragma unroll
-        for (uint32_t tap = kShort ? 1 : 0; tap < kTaps; ++tap) {
-          sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights[tap],
-                                       load(window + tap / 3 * row_step + tap % 3 * column_step));
-        }
+        const Words sums = own.sums(window);
         window += 2 * group * windows.columns.stride;
-        return Words::of(sums);
-      };
-      const auto steps = [&](const Words& sums) {
-        return biases
-            .zip(sums,
-                 [&](Vector bias, Vector sum) {
-                   if constexpr (kShort) return Q6_Vw_vadd_VwVw(bias, Q6_Vw_vasr_VwR(sum, 8));
-                   return Q6_Vw_vasracc_VwVwR(bias, sum, static_cast<int32_t>(layer.drop));
-                 })
-            .zip(shifts, [](Vector sum, Vector shift) { return kShort ? Q6_Vw_vasl_VwVw(sum, shift) : sum; })
-            .zip(multipliers, multiply_q31);
+        return sums;
       };
       Words done = next_sums();
       uint32_t at = first;
@@ -118,14 +151,14 @@ template <bool kShort>
       for (; layer.codes.is_wide != 0 && at + group + kHalfLanes <= row_size; at += group) {
         const Words next = next_sums();
         if constexpr (kShort) {
-          store(output + 2 * (row * row_size + at), short_codes(steps(done), layer.codes));
+          store(output + 2 * (row * row_size + at), short_codes(own.steps(done), layer.codes));
         } else {
-          writer.write(row * row_size + at, steps(done), kVectorBytes);
+          writer.write(row * row_size + at, own.steps(done), kVectorBytes);
         }
         done = next;
       }
       while (true) {
-        writer.write(row * row_size + at, steps(done),
+        writer.write(row * row_size + at, own.steps(done),
                      least(least(group - first, row_size - at), kHalfLanes));
         at += group;
         if (at >= row_size) break;

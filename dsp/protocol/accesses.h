@@ -41,7 +41,7 @@ class Footprint {
 
  private:
   // Each access has a Ref of its own in the command.
-  static constexpr uint32_t kCapacity = sizeof(Command::bytes) / sizeof(Ref);
+  static constexpr uint32_t kCapacity = uint32_t{sizeof(Command::bytes)} / uint32_t{sizeof(Ref)};
 
   Access accesses_[kCapacity];
   uint32_t count_ = 0;

@@ -28,6 +28,7 @@ constexpr uint32_t table_factor(uint32_t mantissa, uint32_t exponent, bool round
 constexpr uint32_t raw_factor(uint32_t byte) { return table_factor(0, 24 - 8 * byte, false); }
 
 enum class MatrixStore : uint32_t {
+  kUnset = 0,
   kCodes = 1,
   kWideCodes = 2,   // The input is wide too, and both are paired.
   kThreeBytes = 3,  // These two give the sums themselves, as a tile for each byte.

@@ -59,9 +59,10 @@ Kernel prepare_fixed_conv(const Graph& graph, const Node& node) {
           int64_t sum = 0;
           for_each_product(shape, n, c, y, x, [&](int64_t i, int64_t w) {
             sum += int64_t{input[i] - conv.input_zero_point} * conv.weights.steps(c, w);
-            if (conv.skips_low_bytes())
+            if (conv.skips_low_bytes()) {
               sum -=
                   int64_t{input[i] % 256 - conv.input_zero_point % 256} * conv.weights.plane_steps(0, c, w);
+            }
           });
           return conv.code(c, sum);
         });

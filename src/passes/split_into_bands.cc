@@ -131,8 +131,8 @@ class BandWriter {
       constexpr int64_t kElementWork = 64;  // In multiply-adds.
       const Value& output = graph_.output(node);
       const int64_t depth = node.op == Op::kFixedConv ? ConvShape::of(graph_, node).depth() : 0;
-      return static_cast<double>(output.bytes() / height(output) * rows.count()) *
-             static_cast<double>(kElementWork + depth);
+      const int64_t row_bytes = output.bytes() / height(output);
+      return static_cast<double>(row_bytes * rows.count()) * static_cast<double>(kElementWork + depth);
     };
     double whole = 0;
     double banded = 0;

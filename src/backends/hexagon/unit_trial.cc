@@ -146,9 +146,10 @@ bool has_known_answer(const TrialOperands& operands, const MatrixForm& form, con
         expect(0, std::clamp<int64_t>(converted(operands.wide_tables[plane], n, sum, 8, 18), 0, UINT16_MAX) >>
                       (8 * (position % 2)));
       } else {
-        for (uint32_t byte = 0; byte < 4; ++byte)
+        for (uint32_t byte = 0; byte < 4; ++byte) {
           expect(byte * kTrialPlanes,
                  (int64_t{sums[position][n]} + operands.raw_tables[plane][byte].offsets[n]) >> (8 * byte));
+        }
       }
     }
   }
@@ -182,9 +183,10 @@ UnitTrial verdict_on(std::span<const MatrixForm> forms, const MatrixUnit& unit) 
     if (!unit.has(form)) wrong.push_back(name_of(form));
   }
   if (trial.report.is_used) trial.unit = unit;
-  if (!wrong.empty())
+  if (!wrong.empty()) {
     trial.report.state =
         "it gives wrong answers in " + (trial.unit ? "these forms: " + join(wrong, "; ") : "every form");
+  }
   return trial;
 }
 

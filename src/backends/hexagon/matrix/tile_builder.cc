@@ -112,9 +112,10 @@ std::vector<TileTensor> TileBuilder::recoded(const TileTensor& source, TileForm 
 
 PixelSource TileBuilder::pixels_of(ValueId id, int64_t fold) {
   const Value value = plan_.folds().view_of(id, fold);
-  if (!plan_.is_made_as_tiles(id) || !plan_.folds().can_be_read_as(id, fold))
+  if (!plan_.is_made_as_tiles(id) || !plan_.folds().can_be_read_as(id, fold)) {
     return PixelSource::dense(builder_.place_of(id), Extent::of(value.shape), channels_of(value),
                               has_wide_codes(value));
+  }
   PixelSource source = PixelSource::of(tiles_of(id, TileForm::kPlain));
   source.pixel_stride = source.last_bytes = source.pixel_stride * fold / plan_.folds().of(id);
   return source;

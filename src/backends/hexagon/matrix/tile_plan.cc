@@ -262,9 +262,10 @@ std::string TilePlan::reason_for(const Node& node) const {
   const bool is_chosen = option_for(node) != nullptr;
   if (!option.uses_unit)
     return is_chosen ? "it works on the matrix unit's tiles, which saves copying them" : "";
-  if (is_chosen)
+  if (is_chosen) {
     return concat("the matrix unit takes ", about(option.cycles), " cycles, and HVX ",
                   about(option.dense_cycles));
+  }
   return concat("HVX takes ", about(option.dense_cycles), " cycles, and the matrix unit ",
                 about(option.cycles),
                 option.cycles < option.dense_cycles ? " and copies to tiles and back" : "");

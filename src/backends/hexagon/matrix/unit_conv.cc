@@ -29,10 +29,11 @@ double depthwise_packets(const GivenLayer& layer, const CodeWidths& widths) {
                                          window.columns.kernel);
   const bool is_common = terms == 3 && window.columns.kernel == 3;
   double each = is_common ? (widths.output ? 0.36 : 0.3) : 0.55 + 0.11 * terms;
-  if (widths.inputs[0] || widths.inputs[1])
+  if (widths.inputs[0] || widths.inputs[1]) {
     each = window.taps() == 9 && widths.output && !widths.inputs[1]
                ? 0.45
                : 0.3 + 0.05 * taps * (widths.inputs[1] ? 2 : 1);
+  }
   if (window.columns.stride > 1) each *= widths.inputs[0] ? 2.4 : 1.3;
   return static_cast<double>(window.output_pixels() * window.channels) * each;
 }
@@ -92,9 +93,10 @@ std::vector<MatrixStore> stores_for(const UnitLayer& layer) {
   constexpr int64_t kLargestOfSeveral = int64_t{1} << 29;
   const int64_t largest = layer.blocks->largest_product + (int64_t{1} << layer.terms.dropped_bits());
   std::vector<MatrixStore> stores;
-  if (layer.terms.is_short())
+  if (layer.terms.is_short()) {
     stores.push_back(layer.terms.has_wide_sums() || layer.terms.codes.is_wide ? MatrixStore::kWideCodes
                                                                               : MatrixStore::kCodes);
+  }
   if (layer.terms.is_short() && layer.terms.has_wide_weights) return stores;
   if (largest < kLargestOfSeveral || !(layer.terms.reads_wide || layer.weights.digits > 1))
     stores.push_back(largest < dsp::kThreeByteOffset ? MatrixStore::kThreeBytes : MatrixStore::kFourBytes);

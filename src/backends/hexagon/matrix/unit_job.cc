@@ -139,6 +139,7 @@ class JobWriter {
   // For each operand, where the halo before the first tile starts.
   std::vector<dsp::Ref> inputs_at(int64_t first, int64_t tiles) {
     std::vector<dsp::Ref> inputs;
+    inputs.reserve(job_.operands.size());
     for (const TileTensor& operand : job_.operands)
       inputs.push_back(operand.at(0, first * tile_pixels_ - halo_.before));
     if (!stages_) return inputs;
@@ -184,9 +185,10 @@ class JobWriter {
         ceil_div(std::min(tiles * tile_pixels_, job_.output.pixels() - first * tile_pixels_), kVectorPixels));
     if (!dsp::is_raw(job_.store)) return finish_codes(results, plane_pitch, planes, vectors, output);
     dsp::RescaleSums command = job_.rescale;
-    if (command.is_uniform == 0)
+    if (command.is_uniform == 0) {
       command.channel_vectors =
           command.channel_vectors + narrow(group.first_plane() * int64_t{sizeof(dsp::ChannelVectors)});
+    }
     command.sums = results;
     command.store = job_.store;
     command.products = narrow(job_.products());

@@ -73,10 +73,11 @@ class LayerWriter {
       const int64_t largest =
           (std::abs(bias) + layer_.blocks->masses[c] * (layer_.terms.reads_wide ? UINT16_MAX : UINT8_MAX)) >>
           drop;
-      if (rescale.shift != 0)
+      if (rescale.shift != 0) {
         command.shifts =
             std::max(command.shifts,
                      rescale.shift > 0 && shift_may_overflow(rescale, largest + 1) ? kLimited : kPlain);
+      }
     }
     terms_ = builder_.add_constant(std::as_bytes(std::span(offsets)));
     return command;
@@ -93,9 +94,10 @@ class LayerWriter {
     for (const BlockPass& pass : passes) bytes += UnitJob::loaded_bytes(pass, layer_.store);
     LoadedPasses loaded;
     dsp::Ref next = tiles_.vtcm().weights.take(bytes);
-    for (int64_t digit = 0; digit < layer_.weights.digits; ++digit)
+    for (int64_t digit = 0; digit < layer_.weights.digits; ++digit) {
       loaded.weights.push_back(
           std::exchange(next, next + narrow(count(passes, digit) * dsp::kWeightBlockBytes)));
+    }
     loaded.tables.assign(layer_.products(), next);
 
     const int64_t term_bytes = dsp::is_raw(layer_.store) ? dsp::kVectorBytes : dsp::kScaleTableBytes;
