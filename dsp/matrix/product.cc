@@ -138,6 +138,8 @@ void run(const MatrixProduct& product, const Worker& worker) {
       return run_storing<kThreeBytes>(product, worker);
     case kFourBytes:
       return run_storing<kFourBytes>(product, worker);
+    case kUnset:
+      return;
   }
 }
 
