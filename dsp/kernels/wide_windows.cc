@@ -97,9 +97,10 @@ class CommonChunk {
     VectorPair sums =
         kShort ? Q6_Ww_vmpy_VhVuh(weights_[0], load(window)) : Q6_W_vcombine_VV(stored_[1], stored_[0]);
 #pragma unroll
-    for (uint32_t tap = kShort ? 1 : 0; tap < kTaps; ++tap)
+    for (uint32_t tap = kShort ? 1 : 0; tap < kTaps; ++tap) {
       sums = Q6_Ww_vmpyacc_WwVhVuh(sums, weights_[tap],
                                    load(window + tap / 3 * row_step_ + tap % 3 * column_step_));
+    }
     return Words::of(sums);
   }
 
