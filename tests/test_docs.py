@@ -20,17 +20,22 @@ def rows_under(page, header):
 
 def column(header, title):
     """A column of a table in performance.md, by each row's first cell."""
-    return {next(iter(row.values())): float(row[title]) for row in rows_under(PERFORMANCE, header)}
+    rows = rows_under(PERFORMANCE, header)
+    return {next(iter(row.values())): float(row[title].replace(",", "")) for row in rows}
 
 
 def dsp_figures():
-    rates = column("| Network | MACs |", "MAC per packet")
-    low, high = map(int, re.search(r"light networks reach (\d+) to (\d+)", PERFORMANCE).groups())
-    light = ["ShuffleNet V2", "YOLOX-nano", "YuNet, 320x320", "UltraFace", "PP-OCR classifier"]
-    assert sum(low <= rates[name] <= high for name in light) > len(light) / 2
+    rates, on_hvx = (column("| Network | MACs |", title) for title in ("`dsp`", "`dsp-hvx`"))
+    light = ["MobileNetV2", "YOLOX-nano", "YuNet 320x320", "UltraFace", "PP-OCR classifier"]
+    light += ["ShuffleNet V2", "openpilot's DLC"]
+    gains = [rates[name] / on_hvx[name] for name in rates if "format 1" not in name]
     assert max(rates, key=rates.get) == "VGG16"
     prompt, token = (float(row["Q4_0"]) for row in rows_under(PERFORMANCE, "| | Q4_0 |")[:2])
-    return [[low, high, rates["ResNet-18"], rates["VGG16"]], [token, prompt]]
+    return [
+        [median(rates[name] for name in light), len(light), rates["ResNet-50"], rates["VGG16"]],
+        [len(gains), median(gains), max(gains)],
+        [token, prompt],
+    ]
 
 
 def cpu_figures():
