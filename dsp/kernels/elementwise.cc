@@ -24,12 +24,27 @@ template <bool kPlain>
       is_one_run ? runs.width / kVectorBytes : (runs.width == kVectorBytes ? runs.rows : 0);
   const uint32_t step = is_one_run ? kVectorBytes : runs.pitch;
   const uint32_t b_step = is_one_run ? kVectorBytes : runs.b_pitch;
-#pragma clang loop unroll_count(kPlain ? 4 : 1)
-  for (uint32_t left = count; left > 0; --left, output += step, a += step, b += b_step)
-    Own::write(output, combine(Own::template read<false>(a), Own::template read<false>(b)));
+  // The odd bytes and vectors go first, as clang 22 can leave the pointers wrong after a pipelined loop.
   const uint32_t rest = runs.width % kVectorBytes;
-  for (uint32_t i = 0; rest > 0 && i < (kPlain ? 1 : runs.rows); ++i)
-    store_prefix(output + i * step, combine(load(a + i * step), load(b + i * b_step)), rest);
+  const uint32_t last = runs.width - rest;
+  for (uint32_t i = 0; rest > 0 && i < (kPlain ? 1 : runs.rows); ++i) {
+    const uint32_t at = last + i * step;
+    store_prefix(output + at, combine(load(a + at), load(b + last + i * b_step)), rest);
+  }
+  const auto next = [&] {
+    Own::write(output, combine(Own::template read<false>(a), Own::template read<false>(b)));
+    output += step;
+    a += step;
+    b += b_step;
+  };
+  constexpr uint32_t kTogether = kPlain ? 4 : 1;
+#pragma clang loop unroll(disable) pipeline(disable)
+  for (uint32_t left = count % kTogether; left > 0; --left) next();
+#pragma clang loop unroll(disable)
+  for (uint32_t left = count / kTogether; left > 0; --left) {
+#pragma unroll
+    for (uint32_t i = 0; i < kTogether; ++i) next();
+  }
 }
 
 template <bool kPlain>
