@@ -30,12 +30,12 @@ Model model_with_weights(const std::string& kind, uint32_t seed, bool is_quantiz
   return Model({.graph = graph});
 }
 
-// A larger batch is wider too. Every width is odd, as an even one lets the matrix unit fold a narrow layer,
-// which calls for other weights.
+// A larger batch is wider too. The widths differ by a multiple of every stride times every fold, as another
+// fold calls for other weights on the matrix unit.
 Floats run_on_batch(Session& session, int64_t batch) {
   Shape shape = session.model().graph().inputs[0].sizes();
   shape[0] = batch;
-  if (shape.back() < 0) shape.back() = 9 + 8 * batch;
+  if (shape.back() < 0) shape.back() = 20 + 48 * std::max<int64_t>(batch - 2, 0);
   Random random(batch);
   Floats input(element_count(shape));
   for (float& value : input) value = random.real(-1, 1);
