@@ -24,7 +24,7 @@ template <bool kPlain>
       is_one_run ? runs.width / kVectorBytes : (runs.width == kVectorBytes ? runs.rows : 0);
   const uint32_t step = is_one_run ? kVectorBytes : runs.pitch;
   const uint32_t b_step = is_one_run ? kVectorBytes : runs.b_pitch;
-  // The odd bytes and vectors go first, as clang 22 can leave the pointers wrong after a pipelined loop.
+  // The odd bytes and vectors go first, as clang 22 can get the remainder of an unrolled loop wrong.
   const uint32_t rest = runs.width % kVectorBytes;
   const uint32_t last = runs.width - rest;
   for (uint32_t i = 0; rest > 0 && i < (kPlain ? 1 : runs.rows); ++i) {

@@ -33,7 +33,8 @@ template <bool kWide, Change kChange, Order kOrder>
     Vector* __restrict output = worker.at<Vector>(command.output + place);
     Vector* __restrict high_output =
         kChange == Change::kSplit ? worker.at<Vector>(command.high_output + place) : nullptr;
-#pragma unroll 2
+    // Unrolled, with the alignment traps on, clang 22 gets its last turn wrong.
+#pragma nounroll
     for (; count > 0; --count) {
       if constexpr (!kWide && kChange == Change::kNone && kOrder == Order::kKept) {
         *output++ = limit_bytes(*input++);
