@@ -94,7 +94,7 @@ TEST_F(Faults, ACrashInMidCallCostsOneRunAndNoOtherSessionAny) {
 TEST_F(Faults, EachStepOfOpeningAgainMayFailToo) {
   Client client(model_);
   for (const std::string step : {"open@1=0x72", "invoke.2@1=crash", "alloc@1=0x2", "alloc@4=0x2",
-                                 "map@2=0x80000402", "invoke.3@1=0x68"}) {
+                                 "map@2=0x80000402", "map@1=0x8000040d", "invoke.3@1=0x68"}) {
     ASSERT_EQ(client.run(), STAFFA_OK);
     const ScopedVariable fault(kFault, "invoke.4@1=crash," + step);
     EXPECT_EQ(client.run(), STAFFA_DEVICE_ERROR);
@@ -285,6 +285,13 @@ TEST_F(MatrixUnitFaults, AUnitWhoseTestFailsOnOpeningAgainIsLeftAlone) {
   EXPECT_EQ(client.run(), STAFFA_DEVICE_ERROR);
   ASSERT_EQ(client.run(), STAFFA_OK) << client.message;
   EXPECT_EQ(client.report().dsp_matrix_multiplies, 0);
+}
+
+TEST_F(MatrixUnitFaults, TheUnitIsNotBlamedForAProcessThatEndedBeforeItsTest) {
+  Session holder(model_, {.runtimes = "dsp-hvx"});
+  const ScopedVariable fault(kFault, "invoke@1=0x68");
+  Client client(model_);
+  expect_on_unit(client);
 }
 
 TEST_F(MatrixUnitFaults, TheUnitIsUsedAgainAfterATimeOut) {

@@ -125,18 +125,20 @@ void Connection::shake_hands() {
 }
 
 UnitTrial Connection::try_matrix_unit(std::shared_ptr<Connection>& connection) {
-  try {
-    const std::scoped_lock lock(connection->trial_mutex_);
-    if (!connection->trial_ || !connection->trial_->is_final)
-      connection->trial_ = UnitTrial::run(*connection);
-    return *connection->trial_;
-  } catch (const Error& error) {
-    if (!connection->is_lost()) throw;
-    UnitTrial failed = UnitTrial::unused(concat("its test failed: ", error.what()));
-    failed.is_worth_a_note = true;
-    connection = acquire();
-    const std::scoped_lock lock(connection->trial_mutex_);
-    return *(connection->trial_ = failed);
+  for (bool may_retry = true;; may_retry = false) {
+    try {
+      const std::scoped_lock lock(connection->trial_mutex_);
+      if (!connection->trial_ || !connection->trial_->is_final)
+        connection->trial_ = UnitTrial::run(*connection);
+      return *connection->trial_;
+    } catch (const Error& error) {
+      const bool blames_unit = connection->has_failed_in_trial_;
+      if (!connection->is_lost() || !(blames_unit || may_retry)) throw;
+      connection = acquire();
+      if (!blames_unit) continue;
+      const std::scoped_lock lock(connection->trial_mutex_);
+      return connection->trial_.emplace(UnitTrial::lacking(concat("its test failed: ", error.what())));
+    }
   }
 }
 
@@ -167,6 +169,7 @@ dsp::Reply Connection::invoke(dsp::Method method, const RemoteBuffer& request,
     limit.expire(step == kAsked ? "" : "; this FastRPC cannot stop the DSP, so the call ended late");
   }
   const std::string explanation = rpc_.explain(result);
+  has_failed_in_trial_ = method == dsp::Method::kTryMatrixUnit;
   close();
   if (step == kForced || step == kFailedToForce)
     limit.expire(", so the DSP was stopped. The next run opens it again");

@@ -36,8 +36,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Without the matrix unit.
   const Target& target() const { return target_; }
   bool offers_matrix_unit() const { return offers_matrix_unit_; }
-  // Tests the matrix unit, unless that is done. If the test ends the DSP's process, `connection` becomes
-  // another one, on which the unit is not used.
+  // Tests the matrix unit, unless that is done. If `connection` is lost meanwhile, it becomes another one,
+  // which goes without the unit only if the test itself ended the DSP's process.
   static UnitTrial try_matrix_unit(std::shared_ptr<Connection>& connection);
   uint32_t workers() const { return target_.hvx_units; }
   bool is_inherited() const { return origin_.is_inherited(); }
@@ -50,7 +50,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void give_back(dsp::Method method, uint32_t number) noexcept;
   // The word that the skel finds in an argument.
   uint32_t peek(const RemoteBuffer& word) { return call(dsp::Method::kPeek, {word}).value; }
-  // The same for Method::kRun, with the regions. Another thread calls `ask_to_stop` if the deadline passes.
+  // Fails, and loses the connection, if the DSP's process has ended since the last call.
+  void require_alive() {
+    const uint32_t word = 0;
+    peek({&word, sizeof(word)});
+  }
+  // As `call`, for Method::kRun with the regions. Another thread calls `ask_to_stop` if the deadline passes.
   dsp::Reply run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
                  std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline,
                  std::function<void()> ask_to_stop, Cost& cost);
@@ -73,6 +78,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool offers_matrix_unit_ = false;
   std::mutex trial_mutex_;
   std::optional<UnitTrial> trial_;
+  std::atomic<bool> has_failed_in_trial_ = false;
   PriorityLock lock_;
   std::atomic<bool> is_lost_ = false;
   Watchdog watchdog_;

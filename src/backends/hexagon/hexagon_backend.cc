@@ -7,6 +7,17 @@
 
 namespace staffa {
 
+HexagonBackend::HexagonBackend(WeightStore& store, hexagon::RunSettings settings, bool wants_matrix_unit)
+    : Backend(store),
+      settings_(settings),
+      wants_matrix_unit_(wants_matrix_unit),
+      forces_tiles_(wants_matrix_unit &&
+                    choose<bool>("STAFFA_DSP_TILES setting",
+                                 environment_variable("STAFFA_DSP_TILES").value_or("cheapest"),
+                                 {{"cheapest", false}, {"always", true}})) {
+  connect();
+}
+
 Verdict HexagonBackend::judge(const Graph& graph, const Node& node) const {
   return hexagon::choose_rule(graph, node).verdict;
 }
@@ -43,16 +54,13 @@ class HexagonBackend::Reloadable : public Executable {
     connection_ = backend_.live_connection();
     hexagon::PlannedProgram planned = plan(backend_.trial_.unit);
     choices_ = std::move(planned.choices);
-    for (size_t i = 0; backend_.wants_matrix_unit_ && !backend_.trial_.unit && i < choices_.size(); ++i) {
-      if (is_one_of(subgraph_.nodes[i].op, Op::kFixedConv, Op::kFixedMatMul))
-        choices_[i].reason = "not on the matrix unit: " + backend_.trial_.report.state;
-    }
     loaded_ = load(std::move(planned.program));
   }
 
   hexagon::PlannedProgram plan(const std::optional<hexagon::MatrixUnit>& unit) {
     hexagon::Target target = connection_->target();
     target.matrix_unit = unit;
+    if (!backend_.trial_.unit) target.why_no_matrix_unit = backend_.trial_.report.state;
     return hexagon::plan_program(subgraph_, target, backend_.weights, [&](const Node& node) {
       return backend_.library_of(*udo::call_of(node)).number();
     });
@@ -87,10 +95,7 @@ void HexagonBackend::connect() {
   std::shared_ptr<hexagon::Connection> connection = hexagon::Connection::acquire();
   if (wants_matrix_unit_) trial_ = hexagon::Connection::try_matrix_unit(connection);
   connection_ = std::move(connection);
-  const std::string choice = environment_variable("STAFFA_DSP_TILES").value_or("cheapest");
-  const bool is_forced =
-      choose<bool>("STAFFA_DSP_TILES setting", choice, {{"cheapest", false}, {"always", true}});
-  if (trial_.unit) trial_.unit->is_forced = is_forced;
+  if (trial_.unit) trial_.unit->is_forced = forces_tiles_;
 }
 
 const std::shared_ptr<hexagon::Connection>& HexagonBackend::live_connection() {

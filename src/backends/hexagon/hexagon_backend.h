@@ -10,10 +10,7 @@ namespace staffa {
 class HexagonBackend : public Backend {
  public:
   // Unless it `wants_matrix_unit`, it does not even test that.
-  HexagonBackend(WeightStore& store, hexagon::RunSettings settings, bool wants_matrix_unit)
-      : Backend(store), settings_(settings), wants_matrix_unit_(wants_matrix_unit) {
-    connect();
-  }
+  HexagonBackend(WeightStore& store, hexagon::RunSettings settings, bool wants_matrix_unit);
 
   BackendTraits traits() const override {
     return {.needs_quantized_models = true,
@@ -48,6 +45,7 @@ class HexagonBackend : public Backend {
   std::shared_ptr<hexagon::Connection> connection_;
   hexagon::RunSettings settings_;
   bool wants_matrix_unit_;
+  bool forces_tiles_;
   hexagon::UnitTrial trial_;
   std::map<std::shared_ptr<const udo::Package>, hexagon::UserLibrary> libraries_;
 };

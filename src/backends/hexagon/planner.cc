@@ -5,6 +5,15 @@
 #include "backends/hexagon/user_rule.h"
 
 namespace staffa::hexagon {
+namespace {
+
+std::string reason_without_unit(const Target& target, const Node& node) {
+  const bool matters =
+      !target.why_no_matrix_unit.empty() && is_one_of(node.op, Op::kFixedConv, Op::kFixedMatMul);
+  return matters ? not_on_unit(target.why_no_matrix_unit) : "";
+}
+
+}  // namespace
 
 PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, WeightStore& store,
                             const std::function<uint32_t(const Node&)>& library_for) {
@@ -17,7 +26,7 @@ PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, Weig
   std::vector<NodeChoice> choices;
   const auto compile = [&](const Node& node) {
     const TileOption* option = plan ? plan->option_for(node) : nullptr;
-    choices.push_back({"hvx", plan ? plan->reason_for(node) : ""});
+    choices.push_back({"hvx", plan ? plan->reason_for(node) : reason_without_unit(target, node)});
     if (tiles && option != nullptr) {
       choices.back().method = option->uses_unit ? "hmx" : "hvx-tiles";
       tiles->compile(node);

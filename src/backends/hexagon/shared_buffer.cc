@@ -47,15 +47,19 @@ Mapping::Mapping(Connection& connection, const SharedBuffer& buffer)
     result = rpc.map(FastRpc::kComputeDomain, buffer.fd(), buffer.data(), 0, buffer.bytes(), kMapByFd);
     if (result == 0) return;
   }
-  // The kernels of phones from 2020 lack that request. A refusal by the DSP itself stands.
+  // Only a call shows whether the DSP's process has ended, after which every mapping would fail. It also
+  // makes ours the DSP that this thread called last, which the older request needs.
+  std::string explanation = rpc.explain(result);
+  connection.require_alive();
+  // The kernels of phones from 2020 lack the first request. A refusal by the DSP itself stands.
   if (rpc.map_to_address != nullptr &&
       (result == -1 || static_cast<uint32_t>(result) < FastRpc::kRaisedOnDsp)) {
-    connection.peek({&result, sizeof(result)});  // It makes ours the DSP that this thread called last.
     result = rpc.map_to_address(buffer.fd(), 0, reinterpret_cast<uintptr_t>(buffer.data()), buffer.bytes(),
                                 &address_);
     if (result == 0) return;
+    explanation = rpc.explain(result);
   }
-  fail(Status::kDevice, "the DSP cannot map ", buffer.bytes(), " bytes: ", rpc.explain(result));
+  fail(Status::kDevice, "the DSP cannot map ", buffer.bytes(), " bytes: ", explanation);
 }
 
 Mapping::~Mapping() {

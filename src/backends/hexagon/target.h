@@ -4,6 +4,7 @@
 #include <bitset>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "protocol/tile_commands.h"
 
@@ -37,6 +38,7 @@ struct Target {
   uint32_t hvx_units;  // Each has a worker.
   int64_t vtcm_bytes;  // 0 where the DSP does not tell.
   std::optional<MatrixUnit> matrix_unit;
+  std::string why_no_matrix_unit;  // Empty where none is wanted.
 };
 
 }  // namespace staffa::hexagon

@@ -164,7 +164,7 @@ std::string name_of(const MatrixForm& form) {
 
 UnitTrial refused(dsp::Status status) {
   if (status == dsp::Status::kNoMatrixPower)
-    return {.report = {.state = "the DSP refuses to power it, and may have none"}, .is_worth_a_note = true};
+    return UnitTrial::lacking("the DSP refuses to power it, and may have none");
   return {.report = {.state = status == dsp::Status::kNoMatrixLock
                                   ? "the DSP refuses its lock"
                                   : "it is busy: another client holds it or some of VTCM"},
@@ -196,10 +196,7 @@ UnitTrial UnitTrial::run(Connection& connection) {
   constexpr int kFirstLevel = 68;
   const Target& target = connection.target();
   if (std::max(connection.architecture(), target.level) < kFirstLevel)
-    return unused("a Hexagon before v68 has none");
-  const auto lacking = [](std::string why) {
-    return UnitTrial{.report = {.state = std::move(why)}, .is_worth_a_note = true};
-  };
+    return {.report = {.state = "a Hexagon before v68 has none"}};
   if (target.level < kFirstLevel)
     return lacking(concat(connection.skel(), " has no code for it; install the skel for v68 or later"));
   if (target.vtcm_bytes < dsp::VtcmRequest::kSmallPage) return lacking("the DSP has under 256 KiB of VTCM");
@@ -219,6 +216,8 @@ UnitTrial UnitTrial::run(Connection& connection) {
     }
   }
   std::vector<uint8_t> results(result_bytes);
+  // A process that ended while it was idle says nothing of the unit.
+  connection.require_alive();
   const dsp::TrialRequest request{static_cast<uint32_t>(target.vtcm_bytes)};
   const dsp::Reply reply = connection.call(dsp::Method::kTryMatrixUnit,
                                            {{&request, sizeof(request)},

@@ -11,7 +11,10 @@ class Connection;
 struct UnitTrial {
   // Fails if the call does, which loses the connection.
   static UnitTrial run(Connection& connection);
-  static UnitTrial unused(std::string why) { return {.report = {.state = std::move(why)}}; }
+  // Of a chip that should have a unit, and whose unit is not used.
+  static UnitTrial lacking(std::string why) {
+    return {.report = {.state = std::move(why)}, .is_worth_a_note = true};
+  }
 
   std::optional<MatrixUnit> unit;  // Absent unless some form is right.
   DeviceReport::MatrixUnit report;

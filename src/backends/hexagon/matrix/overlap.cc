@@ -61,7 +61,6 @@ void schedule(std::vector<CommandStretch>& stretches, Scheduled next) {
   CommandStretch* chosen = nullptr;
   if (next.command.opcode == Opcode::kLoadWeights) {
     chosen = stretch_for_load(stretches, next);
-
   } else if (!stretches.empty() && dsp::may_overlap(next.command.opcode) && stretches.back().is_open() &&
              !stretches.back().collides_with(next)) {
     chosen = &stretches.back();

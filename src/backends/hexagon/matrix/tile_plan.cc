@@ -258,7 +258,7 @@ int64_t TilePlan::last_use(ValueId id) const {
 
 std::string TilePlan::reason_for(const Node& node) const {
   const TileOption& option = options_[matcher_.index_of(node)];
-  if (option.refusal) return option.refusal->empty() ? "" : "not on the matrix unit: " + *option.refusal;
+  if (option.refusal) return option.refusal->empty() ? "" : not_on_unit(*option.refusal);
   const bool is_chosen = option_for(node) != nullptr;
   if (!option.uses_unit)
     return is_chosen ? "it works on the matrix unit's tiles, which saves copying them" : "";

@@ -43,7 +43,7 @@ struct TileOption {
   std::optional<GridNeeds> needs;  // Absent when it does not matter where a row ends.
   // Other nodes may make its output's grid larger than it asked for. This need not be set.
   std::function<Refusal(const Grid&)> check;
-  // Without it the node could not be on tiles in fewer cycles, and `cycles` is only a bound.
+  // It is left empty where even a lower bound, which `cycles` then holds, shows that HVX is faster.
   std::function<void(TileBuilder&)> compile;
 };
 
@@ -62,6 +62,8 @@ double likely_vectors(const Value& value);
 // Estimates of packets, for copying `vectors` of 128 codes to tiles or from them.
 double packets_to_tile(double vectors, int64_t channels, bool is_wide);
 double packets_to_untile(double vectors, int64_t channels, bool is_wide);
+
+inline std::string not_on_unit(const std::string& why) { return "not on the matrix unit: " + why; }
 
 class TilePlan {
  public:
