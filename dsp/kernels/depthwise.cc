@@ -14,14 +14,8 @@ void interleave(const uint8_t* const (&rows)[4], Vector* __restrict quads, uint3
   };
   const uint8_t* const starts[] = {rows[0], rows[1], rows[2], rows[3]};
   for (uint32_t at = 0; at < vectors * kVectorBytes; at += kVectorBytes, quads += 4) {
-    const VectorPair upper = Q6_W_vshuff_VVR(read(starts[1] + at), read(starts[0] + at), -1);
-    const VectorPair lower = Q6_W_vshuff_VVR(read(starts[3] + at), read(starts[2] + at), -1);
-    const VectorPair first = Q6_W_vshuff_VVR(Q6_V_lo_W(lower), Q6_V_lo_W(upper), -2);
-    const VectorPair second = Q6_W_vshuff_VVR(Q6_V_hi_W(lower), Q6_V_hi_W(upper), -2);
-    quads[0] = Q6_V_lo_W(first);
-    quads[1] = Q6_V_hi_W(first);
-    quads[2] = Q6_V_lo_W(second);
-    quads[3] = Q6_V_hi_W(second);
+    interleave_four<1>(read(starts[0] + at), read(starts[1] + at), read(starts[2] + at), read(starts[3] + at),
+                       quads);
   }
 }
 

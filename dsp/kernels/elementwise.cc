@@ -90,9 +90,9 @@ struct SplitSum {
 
 template <bool kPlain, bool kRaises>
 [[gnu::noinline]] void add_in_halves(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
-                                     const uint8_t* __restrict b_codes, const Runs& runs, const Sum& given) {
+                                     const uint8_t* __restrict b_codes, const Runs& runs, const Sum& given,
+                                     const SplitSum split) {
   const Sum sum = given;
-  const SplitSum split(sum);
   const Vector lift = Q6_Vh_vsplat_R(split.lift);
   const Vector offset = Q6_Vh_vsplat_R(Q6_R_satuh_R(kRaises ? split.offset : -split.offset));
   const auto carry = [&](Vector low) { return Q6_Vb_vshuffo_VbVb(Q6_V_vzero(), Q6_Vh_vadd_VhVh(low, lift)); };
@@ -131,8 +131,9 @@ template <bool kPlain, bool kRaises>
 
 void add_runs(uint8_t* output, const uint8_t* a, const uint8_t* b, const Runs& runs, const Sum& sum) {
   if (!SplitSum::suits(sum)) return add_in_words(output, a, b, runs, sum);
-  with_flags([&]<bool... kFlags> { add_in_halves<kFlags...>(output, a, b, runs, sum); },
-             runs.rows == 1 && is_plain_way(sum.codes, false, output, a, b), SplitSum(sum).offset > 0);
+  const SplitSum split(sum);
+  with_flags([&]<bool... kFlags> { add_in_halves<kFlags...>(output, a, b, runs, sum, split); },
+             runs.rows == 1 && is_plain_way(sum.codes, false, output, a, b), split.offset > 0);
 }
 
 // The codes for the products of two sets of 16-bit steps.

@@ -80,6 +80,19 @@ Vector look_up(Vector found, Vector indices, Vector table) {
   return Q6_Vb_vlut32or_VbVbVbI(found, indices, table, kSegment + 3);
 }
 
+// Writes an element of kBytes from each of the four vectors in turn.
+template <int kBytes>
+[[gnu::always_inline]] inline void interleave_four(Vector a, Vector b, Vector c, Vector d, Vector* to) {
+  const VectorPair first = Q6_W_vshuff_VVR(b, a, -kBytes);
+  const VectorPair second = Q6_W_vshuff_VVR(d, c, -kBytes);
+  const VectorPair low = Q6_W_vshuff_VVR(Q6_V_lo_W(second), Q6_V_lo_W(first), -2 * kBytes);
+  const VectorPair high = Q6_W_vshuff_VVR(Q6_V_hi_W(second), Q6_V_hi_W(first), -2 * kBytes);
+  to[0] = Q6_V_lo_W(low);
+  to[1] = Q6_V_hi_W(low);
+  to[2] = Q6_V_lo_W(high);
+  to[3] = Q6_V_hi_W(high);
+}
+
 // A table of 256 bytes, which lies aligned in memory.
 class ByteTable {
  public:

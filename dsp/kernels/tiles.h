@@ -70,14 +70,7 @@ inline void fill_vectors(Vector* begin, const Vector* end, Vector fill) {
 }
 
 [[gnu::always_inline]] inline void swap_pixels_and_planes(Vector (&v)[4]) {
-  const VectorPair first = Q6_W_vshuff_VVR(v[1], v[0], -32);
-  const VectorPair second = Q6_W_vshuff_VVR(v[3], v[2], -32);
-  const VectorPair low = Q6_W_vshuff_VVR(Q6_V_lo_W(second), Q6_V_lo_W(first), -64);
-  const VectorPair high = Q6_W_vshuff_VVR(Q6_V_hi_W(second), Q6_V_hi_W(first), -64);
-  v[0] = Q6_V_lo_W(low);
-  v[1] = Q6_V_hi_W(low);
-  v[2] = Q6_V_lo_W(high);
-  v[3] = Q6_V_hi_W(high);
+  interleave_four<32>(v[0], v[1], v[2], v[3], v);
 }
 
 // Writes the scale tables that make the unit store the bytes of 32 sums plus `offsets`. Returns their end.
