@@ -187,6 +187,32 @@ def test_rounding_makes_up_for_its_own_error_on_other_data(staffa, groups):
     assert compensated > corrected + 3
 
 
+@pytest.mark.parametrize(("side", "padding", "groups"), [(12, 0, 1), (1, 1, 1), (12, 0, 2)])
+def test_a_mean_that_8_bits_lose_is_put_back_once(staffa, side, padding, groups):
+    """Beside the first channel, which no weight reads, the last ones round to zero."""
+    rng = np.random.default_rng(0)
+    weights = normal(rng, 8, 8 // groups, 3, 3)
+    weights[: 8 // groups, 0] = 0
+    graph = Graph(x=[None, 8, side, side])
+    first = graph.node("Conv", "x", weights, pads=[padding] * 4, group=groups)
+    graph.node("Conv", graph.node("Relu", first), normal(rng, 4, 8, 1, 1), name="y")
+    graph.save()
+
+    def sample(count):
+        x = rng.uniform(0.28, 0.3, (count, 8, side, side))
+        x[:, 0] = rng.uniform(0, 255, x[:, 0].shape)
+        x[:, 1:3] = rng.integers(0, 2, x[:, 1:3].shape)
+        return {"x": x.astype(np.float32)}
+
+    write_samples(sample(4) for _ in range(16))
+    other = sample(30)
+    plain, corrected = (
+        accuracy(staffa, other, "--activations", 8, "--ranges", "min-max", *flags)
+        for flags in (["--no-bias-correction"], [])
+    )
+    assert corrected > plain + 15
+
+
 def test_too_few_samples_leave_the_rounding_plain(staffa):
     rng = np.random.default_rng(0)
     single("MatMul", [1, 300], normal(rng, 300, 10))

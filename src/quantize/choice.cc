@@ -4,6 +4,7 @@
 
 #include "quantize/constant_inputs.h"
 #include "quantize/first_precisions.h"
+#include "quantize/mean_errors.h"
 #include "quantize/report.h"
 #include "quantize/widen.h"
 
@@ -106,11 +107,21 @@ class Chooser {
   std::vector<Part> layers_;
 };
 
+// The corrections are kept only if they help, and `trial` then has their measurement.
+ModelFile corrected_if_better(const Search& search, Trial& trial) {
+  ModelFile built = search.candidate.build(trial.precisions);
+  std::optional<ModelFile> corrected = without_mean_errors(built, search.candidate, search.workshop);
+  if (!corrected) return built;
+  Measurement measured = search.judge.measure(*corrected);
+  if (excess(measured.noises, search.targets) >= excess(trial.measured.noises, search.targets)) return built;
+  trial.measured = std::move(measured);
+  return std::move(*corrected);
+}
+
 }  // namespace
 
-Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& judged,
-                             const Reference& reference, const QuantizeSettings& settings, Workshop& workshop,
-                             QuantizeReport& report) {
+ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, const Reference& reference,
+                      const QuantizeSettings& settings, Workshop& workshop, QuantizeReport& report) {
   Precisions first(candidate.graph());
   if (settings.activation_bits == 16) first = first.with(all_at(candidate.groups(), Precision::k16));
   if (settings.activation_bits == 0) first = first.with(all_at(find_tail(candidate), Precision::k16));
@@ -135,17 +146,20 @@ Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& ju
   if (judged.empty()) {
     report_nothing_judged(report);
     report_precisions(candidate, first, reasons, report);
-    return first;
+    return candidate.build(first);
   }
   Judge judge(reference.file, reference.tensors, judged,
               samples_to_judge(workshop, affordable_samples(candidate)), workshop);
   const Search search{candidate, judged, targets, judge, workshop};
-  const Trial chosen = settings.activation_bits == 0
-                           ? Chooser(search, first, settled, reasons).choose(settings.promises_target())
-                           : search.run(first);
+  Trial chosen = settings.activation_bits == 0
+                     ? Chooser(search, first, settled, reasons).choose(settings.promises_target())
+                     : search.run(first);
+  // Where the worst tensors have 16 bits, no gain could be told from chance.
+  const bool corrects_means = settings.corrects_bias && settings.activation_bits == 8;
+  ModelFile file = corrects_means ? corrected_if_better(search, chosen) : candidate.build(chosen.precisions);
   report_accuracy(search, chosen, settings, report);
   report_precisions(candidate, chosen.precisions, reasons, report);
-  return chosen.precisions;
+  return file;
 }
 
 }  // namespace staffa

@@ -1,4 +1,4 @@
-// Chooses every precision, and reports on the result.
+// Chooses every precision, builds the file, and reports on it.
 #pragma once
 
 #include "quantize/float_stretches.h"
@@ -12,8 +12,7 @@ struct Reference {
 };
 
 // Fails when the settings promise the target, and it is out of reach.
-Precisions choose_precisions(Candidate& candidate, const std::vector<Judged>& judged,
-                             const Reference& reference, const QuantizeSettings& settings, Workshop& workshop,
-                             QuantizeReport& report);
+ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, const Reference& reference,
+                      const QuantizeSettings& settings, Workshop& workshop, QuantizeReport& report);
 
 }  // namespace staffa

@@ -6,11 +6,57 @@
 #include "quantize/workshop.h"
 
 namespace staffa {
+namespace {
+
+Graph with_node_alone(const Graph& graph, const Node& node) {
+  return {.values = {{}, {.shape = graph.input(node, 1).shape}},
+          .nodes = {{.inputs = {0, 1}, .parameters = node.parameters}}};
+}
+
+Window windows_over(Graph alone, const TensorView& input) {
+  alone.values[0].shape.assign(input.shape.begin(), input.shape.end());
+  return ConvShape::of(alone, alone.nodes[0]).window;
+}
+
+// One from the `row`th of `rows` stretches of pixels, at a place that falls into no pattern with the rows of
+// the image as `turn` counts up.
+void read_window(const Window& geometry, const float* input, int64_t row, int64_t rows, int64_t turn,
+                 Floats& window) {
+  constexpr double kGoldenRatio = 0.6180339887498949;
+  const int64_t first = geometry.output_pixels() * row / rows;
+  const auto stretch = static_cast<double>(geometry.output_pixels() * (row + 1) / rows - first);
+  const int64_t pixel =
+      first + static_cast<int64_t>(stretch * std::fmod(static_cast<double>(turn) * kGoldenRatio, 1));
+  const int64_t taps = geometry.taps();
+  const int64_t line = pixel / geometry.columns.out;
+  const int64_t channel_step = geometry.input_index(0, 1, 0, 0);
+  window.assign(geometry.channels * taps, 0);
+  geometry.for_each_tap(
+      line % geometry.rows.out, pixel % geometry.columns.out, [&](int64_t tap, int64_t y, int64_t x) {
+        const float* start = input + geometry.input_index(line / geometry.rows.out, 0, y, x);
+        for (int64_t c = 0; c < geometry.channels; ++c) window[c * taps + tap] = start[c * channel_step];
+      });
+}
+
+}  // namespace
+
+std::vector<double> mean_window(const Graph& graph, const Node& node, const TensorView& input) {
+  constexpr int64_t kEnoughRows = 2048;
+  const Window geometry = windows_over(with_node_alone(graph, node), input);
+  const int64_t rows = std::min(geometry.output_pixels(), kEnoughRows);
+  std::vector<double> means(geometry.channels * geometry.taps());
+  Floats window;
+  for (int64_t row = 0; row < rows; ++row) {
+    read_window(geometry, floats_of(input).data(), row, rows, row, window);
+    std::ranges::transform(means, window, means.begin(), std::plus());
+  }
+  for (double& mean : means) mean /= static_cast<double>(std::max<int64_t>(rows, 1));
+  return means;
+}
 
 InputMoments::InputMoments(const Graph& graph, const Node& node, int64_t windows, int64_t samples,
                            bool wants_covariance)
-    : alone_{.values = {{}, {.shape = graph.input(node, 1).shape}},
-             .nodes = {{.inputs = {0, 1}, .parameters = node.parameters}}},
+    : alone_(with_node_alone(graph, node)),
       groups_(node.parameters.as<ConvParameters>().groups),
       depth_(element_count(alone_.values[1].shape) / alone_.values[1].shape[0]),
       sums_(groups_ * depth_) {
@@ -38,38 +84,13 @@ Session InputMoments::open_products(int threads) {
   return {Model({.graph = std::move(graph)}), {.threads = threads}};
 }
 
-void InputMoments::read_window(const ConvShape& shape, const float* input, int64_t pixel,
-                               Floats& window) const {
-  const Window& geometry = shape.window;
-  const int64_t taps = geometry.taps();
-  const int64_t row = pixel / geometry.columns.out;
-  const int64_t channel_step = geometry.input_index(0, 1, 0, 0);
-  window.assign(groups_ * depth_, 0);
-  geometry.for_each_tap(row % geometry.rows.out, pixel % geometry.columns.out,
-                        [&](int64_t tap, int64_t y, int64_t x) {
-                          const float* first = input + geometry.input_index(row / geometry.rows.out, 0, y, x);
-                          for (int64_t c = 0; c < geometry.channels; ++c)
-                            window[c * taps + tap] = first[c * channel_step];
-                        });
-}
-
 void InputMoments::add(const TensorView& input, Session& products) {
-  alone_.values[0].shape.assign(input.shape.begin(), input.shape.end());
-  const ConvShape shape = ConvShape::of(alone_, alone_.nodes[0]);
-  const int64_t pixels = shape.window.output_pixels();
-  const int64_t rows = std::min(pixels, rows_per_sample_);
+  const Window geometry = windows_over(alone_, input);
+  const int64_t rows = std::min(geometry.output_pixels(), rows_per_sample_);
   Floats matrices(groups_ * blocks_ * rows * block_size_);
   Floats window;
   for (int64_t row = 0; row < rows; ++row, ++rows_) {
-    // One from each stretch of pixels, at a place that falls into no pattern with the rows of the image.
-    constexpr double kGoldenRatio = 0.6180339887498949;
-    const int64_t first = pixels * row / rows;
-    const int64_t end = pixels * (row + 1) / rows;
-    const auto stretch = static_cast<double>(end - first);
-    read_window(
-        shape, floats_of(input).data(),
-        first + static_cast<int64_t>(stretch * std::fmod(static_cast<double>(rows_) * kGoldenRatio, 1)),
-        window);
+    read_window(geometry, floats_of(input).data(), row, rows, rows_, window);
     std::ranges::transform(sums_, window, sums_.begin(), std::plus());
     for (int64_t matrix = 0; matrix < groups_ * blocks_; ++matrix) {
       const int64_t start = matrix % blocks_ * block_size_;

@@ -32,8 +32,6 @@ class InputMoments {
   }
 
  private:
-  void read_window(const ConvShape& shape, const float* input, int64_t pixel, Floats& window) const;
-
   Graph alone_;  // The node, with its input and its weights.
   int64_t groups_;
   int64_t depth_;
@@ -44,6 +42,10 @@ class InputMoments {
   std::vector<double> sums_;
   Floats products_;
 };
+
+// Over some of the windows that a Conv reads in one input: each channel's taps in turn. Inputs of one shape
+// give the same windows.
+std::vector<double> mean_window(const Graph& graph, const Node& node, const TensorView& input);
 
 // By the index of the node.
 using LayerInputs = std::map<size_t, InputMoments>;

@@ -1,6 +1,5 @@
 #include "quantize/judge.h"
 
-#include <bit>
 #include <cmath>
 
 namespace staffa {
@@ -86,19 +85,6 @@ Estimate estimate_from(const std::vector<Energies>& by_sample, double errors) {
   double scatter = 0;
   for (const Energies& one : by_sample) scatter += std::pow(one.noise - noise * one.signal, 2);
   return {noise, noise + std::max(errors * std::sqrt(scatter) / all.signal, 0.26 * noise), all.signal};
-}
-
-// With their bits reversed, any first few of the numbers are spread evenly.
-Samples spread(const Samples& samples, size_t count) {
-  count = std::min(count, samples.size());
-  Samples chosen;
-  const int bits = std::bit_width(count);
-  for (size_t number = 0; number < size_t{1} << bits; ++number) {
-    size_t place = 0;
-    for (int bit = 0; bit < bits; ++bit) place = 2 * place + (number >> bit & 1);
-    if (place < count) chosen.push_back(samples[place * samples.size() / count]);
-  }
-  return chosen;
 }
 
 }  // namespace

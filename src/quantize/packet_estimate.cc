@@ -89,10 +89,9 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   if (depth(node) > 0) return copy + layer_packets(index, precisions);
   if (operator_of(node).only_selects)
     return copy + std::max(inputs * (node.op == Op::kMaxPool ? 1 : 0), outputs) * 0.06 * planes(output);
-  if (node.op == Op::kLayerNorm) return copy + outputs;
-  if (node.op == Op::kSoftmax) return copy + outputs * (any_wide ? 3 : 1.2);
-  const bool looks_up = data_inputs(node).size() == 1 && outputs == inputs;
-  return copy + std::max(inputs, outputs) * (any_wide ? (looks_up ? 0.21 : 0.33) : 0.04);
+  if (node.op == Op::kLayerNorm) return copy + outputs * 0.35;
+  if (node.op == Op::kSoftmax) return copy + outputs * 1.2;
+  return copy + std::max(inputs, outputs) * (any_wide ? 0.14 : 0.04);
 }
 
 double PacketEstimate::added_packets(const Setting& setting, Precisions& precisions) const {

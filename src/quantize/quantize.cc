@@ -186,8 +186,7 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
       source ? Reference{source->contents(), source_tensors} : Reference{file, tensors_of(work.judged)};
   Candidate candidate(file, activations, work.copies, work.extents, std::move(inputs), settings.corrects_bias,
                       workshop);
-  ModelFile coded =
-      candidate.build(choose_precisions(candidate, work.judged, reference, settings, workshop, report));
+  ModelFile coded = choose_file(candidate, work.judged, reference, settings, workshop, report);
   prune(coded.graph);
   workshop.finish();
   return Model(std::move(coded));

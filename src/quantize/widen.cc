@@ -5,8 +5,11 @@
 namespace staffa {
 namespace {
 
-// Two more decibels of margin are taken where the model's work stays under this many times the 8-bit one's.
+// A first attempt with two more decibels of margin is left alone.
 constexpr double kComfort = 0.63;
+// A search takes three, since the cheapest of its attempts that passes is often a lucky one. It does so while
+// the model's work stays under that many times the 8-bit one's.
+constexpr double kSearchedComfort = 0.5;
 constexpr double kComfortableCost = 1.4;
 
 // So that they add up to the noise that widening them all removes.
@@ -93,8 +96,8 @@ class Widener {
     Trial best = after(start, ranking, cheap);
     size_t taken = cheap;
     if (meets(start, 1) && !search_.is_clearly_better(best, start)) return start;
-    if (meets(best, kComfort)) {
-      taken = bisect(start, ranking, {0, cheap}, kComfort, best);
+    if (meets(best, kSearchedComfort)) {
+      taken = bisect(start, ranking, {0, cheap}, kSearchedComfort, best);
     } else if (!meets(best, 1)) {
       best = wide_;
       taken = bisect(start, ranking, {cheap, ranking.steps.size()}, 1, best);

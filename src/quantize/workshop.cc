@@ -1,10 +1,24 @@
 #include "quantize/workshop.h"
 
+#include <bit>
 #include <cmath>
 #include <exception>
 #include <numbers>
 
 namespace staffa {
+
+// It counts with the bits reversed.
+Samples spread(const Samples& samples, size_t count) {
+  count = std::min(count, samples.size());
+  Samples chosen;
+  const int bits = std::bit_width(count);
+  for (size_t number = 0; number < size_t{1} << bits; ++number) {
+    size_t place = 0;
+    for (int bit = 0; bit < bits; ++bit) place = 2 * place + (number >> bit & 1);
+    if (place < count) chosen.push_back(samples[place * samples.size() / count]);
+  }
+  return chosen;
+}
 
 Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out)
     : calibration_(calibration), pool_(thread_count(threads)) {
@@ -59,10 +73,10 @@ Model showing(ModelFile file, const Values& tensors) {
   return Model(std::move(file));
 }
 
-Observer::Observer(ModelFile file, const Values& tensors, Workshop& workshop)
+Observer::Observer(ModelFile file, const Values& tensors, Workshop& workshop, const char* runtime)
     : workshop_(workshop),
       session_(showing(std::move(file), tensors),
-               {.runtimes = "cpu-fp32", .threads = workshop.threads(), .checks_inputs = false}) {
+               {.runtimes = runtime, .threads = workshop.threads(), .checks_inputs = false}) {
   for (size_t i = 0; i < tensors.size(); ++i) places_[tensors[i]] = i;
 }
 

@@ -12,6 +12,9 @@ inline std::span<const float> floats_of(const TensorView& view) {
 
 using Samples = std::vector<size_t>;
 
+// Up to `count` of them, of which any first few are spread evenly.
+Samples spread(const Samples& samples, size_t count);
+
 class Workshop {
  public:
   // With fewer samples than this, none can be spared for judging alone.
@@ -46,10 +49,10 @@ class Workshop {
   size_t done_ = 0;
 };
 
-// Runs the model in float32, and shows some of its tensors.
+// Runs the model, in float32 unless the runtime is another, and shows some of its tensors.
 class Observer {
  public:
-  Observer(ModelFile file, const Values& tensors, Workshop& workshop);
+  Observer(ModelFile file, const Values& tensors, Workshop& workshop, const char* runtime = "cpu-fp32");
 
   void run(size_t sample);
   TensorView view(ValueId id) const { return session_.output(places_.at(id)); }
