@@ -140,25 +140,36 @@ class Widener {
     return enough;
   }
 
-  // A margin against rare errors is worth a twentieth more work, if it buys more than the measurement's own
-  // margin.
+  // A margin against rare errors is worth a twentieth more work if that buys half a decibel, which is about
+  // what comfort may cost. One that buys a whole decibel is followed by a second.
   Trial take_bargains(Trial trial, const Ranking& ranking, size_t taken) const {
+    constexpr double kHalfDecibel = 0.89;
+    for (int round = 0; round < 2; ++round) {
+      const std::optional<Precisions> more = with_cheap_steps(trial.precisions, ranking, taken);
+      if (!more) break;
+      Trial other = search_.run(*more);
+      if (excess(other.measured.noises, search_.targets) >
+          kHalfDecibel * excess(trial.measured.noises, search_.targets))
+        break;
+      const bool gains_much = search_.is_clearly_better(other, trial);
+      trial = std::move(other);
+      if (!gains_much) break;
+    }
+    return trial;
+  }
+
+  std::optional<Precisions> with_cheap_steps(Precisions more, const Ranking& ranking, size_t taken) const {
     const PacketEstimate& estimate = search_.candidate.estimate();
     double spare = (1 + spent_ + ranking.costs[taken]) * estimate.narrow_packets() / 20;
-    Precisions more = trial.precisions;
     bool has_any = false;
     for (const Setting& step : std::span(ranking.steps).subspan(taken)) {
       const double added = estimate.added_packets(step, more);
-      if (added > spare || step.precision < more[step.part]) continue;
+      if (added > spare || step.precision <= more[step.part]) continue;
       spare -= added;
       more[step.part] = step.precision;
       has_any = true;
     }
-    if (!has_any) return trial;
-    Trial other = search_.run(std::move(more));
-    const bool gains =
-        excess(other.measured.bounds, search_.targets) < excess(trial.measured.noises, search_.targets);
-    return gains ? other : trial;
+    return has_any ? std::optional(std::move(more)) : std::nullopt;
   }
 
   const Search& search_;
