@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import models
+from support import models, sweeps
 from support.command import Staffa
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -11,6 +11,12 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=ROOT / "build", help="the build folder to test")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = sweeps.cases_to_leave_out(items)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(wrapper=True)

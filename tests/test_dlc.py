@@ -229,6 +229,7 @@ NETWORKS4 = {
         for name, layers in networks.items()
     ],
 )
+@pytest.mark.sweep
 def test_a_layer_in_float32_and_in_8_bits(staffa, write, layers):
     due = layers[-1][3]
     got = staffa.output(write(X, layers), {"x": X})

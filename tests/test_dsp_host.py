@@ -32,13 +32,13 @@ def installed(staffa, classifier, build):
 def test_a_device_is_set_up_once_and_called_once_for_each_inference(staffa, device):
     shutil.copy("x.npy", "y.npy")
     result = staffa("run", "model.stf", "x.npy", "y.npy", "--runtime", "dsp", "-o", "out")
-    hello, trial, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 12, 3, 4, 5))
+    hello, peek, trial, load, run, unload = (f"fastrpc invoke {method}" for method in (2, 11, 12, 3, 4, 5))
     assert result.stderr.splitlines() == [
         "fastrpc remote_handle_control 2 3 6 0",  # The architecture of domain 3.
         "fastrpc remote_session_control 2 3 1",  # An unsigned process.
         "fastrpc remote_session_control 1 3 -1 65536",  # The stack.
         "fastrpc open file:///libstaffa_skel_v73.so?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp",
-        *(hello, trial, load, run, run, unload),
+        *(hello, peek, trial, load, run, run, unload),
         "fastrpc close",
     ]
     np.testing.assert_array_equal(np.load("out/y.npz")["scores"], staffa.output("model.stf", "x.npy"))

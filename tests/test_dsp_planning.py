@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.models import Graph, decibels, normal, oracle
 
+pytestmark = pytest.mark.sweep
+
 
 def conv(graph, rng, x, outputs, inputs, side=1, **attributes):
     weights = normal(rng, outputs, inputs, side, side, deviation=inputs**-0.5 / side)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.models import Graph, expect_like_oracle, normal
 
+pytestmark = pytest.mark.sweep
+
 rng = np.random.default_rng(0)
 IMAGE, TOKENS, MATRIX = normal(rng, 1, 3, 6, 5), normal(rng, 2, 5, 8), normal(rng, 8, 6)
 SCALE, BIAS = normal(rng, 2, 8)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.models import Graph, expect_like_oracle, layers, normal
 
+pytestmark = pytest.mark.sweep
+
 WIDTH = 6
 SHAPE = (2, WIDTH, WIDTH)  # With two equal axes, a statistic also broadcasts along the wrong one.
 GAMMA = np.linspace(0.5, 2, WIDTH, dtype=np.float32)

@@ -6,6 +6,8 @@ from support.matrix_unit import Network, checked_report, expect_on_unit
 from support.models import normal
 from support.udo import rounded
 
+pytestmark = pytest.mark.sweep
+
 SHAPE = (2, 5, 11, 13)
 
 

@@ -9,6 +9,8 @@ from support import dlc, udo
 from support.matrix_unit import Network, checked_report, expect_on_unit, methods_of, report_of
 from support.models import normal, oracle
 
+pytestmark = pytest.mark.sweep
+
 KEPT = Path(__file__).parent / "kept"
 POSE = "STAFFA_EMULATOR_MATRIX_UNIT"
 

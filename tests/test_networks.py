@@ -9,6 +9,8 @@ from PIL import Image, ImageDraw
 from support import models
 from support.models import Graph, decibels, normal, oracle
 
+pytestmark = pytest.mark.sweep
+
 DEMO = Path(__file__).resolve().parent.parent / "examples" / "imagenet" / "demo.sh"
 
 

@@ -1,7 +1,7 @@
 """ONNX's own tests of single operators."""
 
 import pytest
-from support import node_tests
+from support import node_tests, sweeps
 
 
 def failures(verdicts):
@@ -22,6 +22,6 @@ def test_none_is_wrong_and_those_that_the_manual_counts_pass(tmp_path, stored):
 
 def test_a_sample_through_the_command(staffa):
     """It is small enough for the sanitizers, which cannot load the package."""
-    verdicts = node_tests.run_stored(staffa.command, step=7)
+    verdicts = node_tests.run_stored(staffa.command, step=7 * sweeps.STRIDE)
     assert failures(verdicts) == {}
     assert "passed" in verdicts.values()

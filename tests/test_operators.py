@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.models import Graph, expect_like_oracle, normal
 
+pytestmark = pytest.mark.sweep
+
 
 def check(staffa, op, x, *constants, opset=19, least=100, **attributes):
     graph = Graph(opset)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from support.models import Graph, expect_like_oracle, layers, normal
 
+pytestmark = pytest.mark.sweep
+
 SHAPE = (2, 12, 4, 6)
 
 

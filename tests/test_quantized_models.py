@@ -5,6 +5,8 @@ import pytest
 from onnxruntime.quantization import QuantFormat, QuantType, quantize_static
 from support.models import Graph, decibels, expect_like_oracle, layers, normal, oracle, with_unsigned_weights
 
+pytestmark = pytest.mark.sweep
+
 
 class OneSample:
     def __init__(self, feeds):

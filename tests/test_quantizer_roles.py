@@ -5,6 +5,8 @@ import pytest
 from support.models import Graph, normal, write_samples
 from support.quantizing import accuracy_on, bits_of, dense, quantize
 
+pytestmark = pytest.mark.sweep
+
 LOWEST = np.finfo(np.float32).min
 
 

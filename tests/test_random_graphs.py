@@ -8,7 +8,10 @@ from support.matrix_unit import report_of
 from support.models import decibels, oracle
 from support.random_graph import RandomGraph
 
-pytestmark = pytest.mark.parametrize("seed", range(int(os.environ.get("STAFFA_TEST_GRAPHS", "12"))))
+pytestmark = [
+    pytest.mark.sweep,
+    pytest.mark.parametrize("seed", range(int(os.environ.get("STAFFA_TEST_GRAPHS", "12")))),
+]
 
 
 def expect_in_float32(staffa, seed, *runtimes):

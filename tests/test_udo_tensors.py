@@ -8,6 +8,8 @@ from support import udo
 from support.models import Graph, normal
 from support.udo import PLAIN, TYPES, Described, on_cores, rounded
 
+pytestmark = pytest.mark.sweep
+
 rng = np.random.default_rng(0)
 CORES = pytest.mark.parametrize("core", ["cpu", "dsp"])
 ALL_CORES = pytest.mark.parametrize("core", ["cpu", "dsp", pytest.param("gpu", marks=pytest.mark.opencl)])

@@ -7,6 +7,7 @@
 
 #include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
+#include "base/system.h"
 #include "ops/unary.h"
 #include "passes/short_rescale.h"
 #include "quantize/short_scales.h"
@@ -107,13 +108,16 @@ struct Case {
   std::vector<int32_t> codes;
 };
 
+// The sanitizers and the emulated AArch64 run one of every few seeds.
+uint32_t seed_stride() { return std::stoi(environment_variable("STAFFA_TEST_STRIDE").value_or("1")); }
+
 class Backends : public ::testing::TestWithParam<LayerKind> {
  protected:
   const std::vector<Case>& cases() const {
     static std::map<std::string, std::vector<Case>> by_kind;
     std::vector<Case>& made = by_kind[GetParam().name];
-    while (made.size() < GetParam().seeds + std::min(GetParam().seeds, 40U))
-      made.emplace_back(GetParam(), made.size());
+    while (made.size() * seed_stride() < GetParam().seeds + std::min(GetParam().seeds, 40U))
+      made.emplace_back(GetParam(), made.size() * seed_stride());
     return made;
   }
 
@@ -172,9 +176,9 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     EXPECT_GT(on_tiles, 0);
   }
 
-  // A kind with many seeds has each form for every pair of widths.
+  // Over all its seeds, a kind with many has each form for every pair of widths.
   void expect_both_rescales() const {
-    if (!cases()[0].has_weights()) return;
+    if (!cases()[0].has_weights() || seed_stride() > 1) return;
     std::set<std::array<bool, 3>> forms;
     for (const Case& test : cases()) {
       const CodeWidths widths(test.fixed.graph, test.fixed.graph.nodes[0]);
@@ -225,7 +229,7 @@ TEST_P(Backends, CpuGivesTheSameCodes) {
 
 TEST_P(Backends, CpuGivesTheSameFloats) {
   for_each_cpu([&](const SessionOptions& options) {
-    for (const Case& test : std::span(cases()).first(GetParam().seeds)) {
+    for (const Case& test : std::span(cases()).first(GetParam().seeds / seed_stride())) {
       const std::vector<float> reals = run<float>(GetParam(), test.real, options);
       // The reference sums in double. Each of n float32 additions is off by up to 2^-24 of the running sum,
       // and those errors add as a random walk. The largest result without limits stands for that sum.
