@@ -24,7 +24,8 @@ std::vector<Round> find_rounds(const Graph& built, const Candidate& candidate) {
     size_t round = 0;
     for (const ValueId id : node.inputs) round = std::max(round, id == kNoValue ? 0 : rounds_before[id]);
     const bool is_open = std::ranges::binary_search(candidate.layers(), Part::weights(index));
-    if (is_open && node.op == Op::kConv && built.input(node, 1).encoding && built.input(node, 1).shape.size() <= 4) {
+    if (is_open && node.op == Op::kConv && built.input(node, 1).encoding &&
+        built.input(node, 1).shape.size() <= 4) {
       rounds.resize(std::max(rounds.size(), round + 1));
       rounds[round++].push_back({index});
     }
@@ -43,7 +44,8 @@ Samples affordable_samples(size_t rounds, const Candidate& candidate, const Work
   constexpr size_t kLeastSamples = 8;
   if (rounds == 0 || rounds > kMostRounds) return {};
   const double each = candidate.estimate().narrow_packets() * static_cast<double>(rounds) / 2;
-  const Samples samples = spread(workshop.fitting(), static_cast<size_t>(std::min(kPackets / each, kMostSamples)));
+  const Samples samples =
+      spread(workshop.fitting(), static_cast<size_t>(std::min(kPackets / each, kMostSamples)));
   return samples.size() >= kLeastSamples ? samples : Samples();
 }
 
@@ -107,7 +109,8 @@ class MeanCorrector {
     const ValueId id = node_of(layer).inputs[0];
     if (std::ranges::count(built_.graph.inputs, id, &Port::value) == 0) return mean_sums(layer, input);
     const Encoding& encoding = encoding_of(built_.graph.values[id]);
-    const Tensor given(input.type, {input.shape.begin(), input.shape.end()}, SharedBytes::copy_of(input.bytes()));
+    const Tensor given(input.type, {input.shape.begin(), input.shape.end()},
+                       SharedBytes::copy_of(input.bytes()));
     const Tensor rounded = dequantize(quantize(given, encoding), encoding);
     input.data = const_cast<std::byte*>(rounded.bytes().data());
     return mean_sums(layer, input);
@@ -131,8 +134,8 @@ class MeanCorrector {
       const double doubt = (squares - mean * mean) / (count - 1);
       if (mean * mean > std::max(doubt, 0.0)) bias[c] -= static_cast<float>(mean - doubt / mean);
     }
-    node.inputs[2] =
-        graph.add_constant(graph.input(node, 2).name, Tensor::from(Type::kFloat32, stored.shape(), std::move(bias)));
+    node.inputs[2] = graph.add_constant(graph.input(node, 2).name,
+                                        Tensor::from(Type::kFloat32, stored.shape(), std::move(bias)));
     encode_bias(graph, node);
   }
 
@@ -144,7 +147,8 @@ class MeanCorrector {
 
 }  // namespace
 
-std::optional<ModelFile> without_mean_errors(ModelFile built, const Candidate& candidate, Workshop& workshop) {
+std::optional<ModelFile> without_mean_errors(ModelFile built, const Candidate& candidate,
+                                             Workshop& workshop) {
   std::vector<Round> rounds = find_rounds(built.graph, candidate);
   Samples samples = affordable_samples(rounds.size(), candidate, workshop);
   if (samples.empty()) return std::nullopt;

@@ -7,8 +7,8 @@
 
 namespace staffa {
 
-// `built` is the candidate's file, and has no scaled copies, so its nodes are the exact model's. Gives nothing if
-// there are too few samples, or if the model is too large to run that often.
+// `built` is the candidate's file, and has no scaled copies, so its nodes are the exact model's. Gives
+// nothing if there are too few samples, or if the model is too large to run that often.
 std::optional<ModelFile> without_mean_errors(ModelFile built, const Candidate& candidate, Workshop& workshop);
 
 }  // namespace staffa

@@ -140,17 +140,19 @@ class Widener {
     return enough;
   }
 
-  // A margin against rare errors is worth a twentieth more work if that buys half a decibel, which is about
-  // what comfort may cost. One that buys a whole decibel is followed by a second.
+  // A margin against rare errors is worth a twentieth more work, if it buys more than the measurement's own
+  // margin. A model that is still cheap takes half a decibel too, and a second bargain after a clear gain.
   Trial take_bargains(Trial trial, const Ranking& ranking, size_t taken) const {
     constexpr double kHalfDecibel = 0.89;
-    for (int round = 0; round < 2; ++round) {
+    const bool is_cheap = 1 + spent_ + ranking.costs[taken] <= kComfortableCost;
+    for (int round = 0; round < (is_cheap ? 2 : 1); ++round) {
       const std::optional<Precisions> more = with_cheap_steps(trial.precisions, ranking, taken);
       if (!more) break;
       Trial other = search_.run(*more);
-      if (excess(other.measured.noises, search_.targets) >
-          kHalfDecibel * excess(trial.measured.noises, search_.targets))
-        break;
+      const double before = excess(trial.measured.noises, search_.targets);
+      const bool gains = is_cheap ? excess(other.measured.noises, search_.targets) <= kHalfDecibel * before
+                                  : excess(other.measured.bounds, search_.targets) < before;
+      if (!gains) break;
       const bool gains_much = search_.is_clearly_better(other, trial);
       trial = std::move(other);
       if (!gains_much) break;
