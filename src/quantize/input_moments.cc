@@ -24,7 +24,8 @@ void read_window(const Window& geometry, const float* input, int64_t row, int64_
                  Floats& window) {
   constexpr double kGoldenRatio = 0.6180339887498949;
   const int64_t first = geometry.output_pixels() * row / rows;
-  const auto stretch = static_cast<double>(geometry.output_pixels() * (row + 1) / rows - first);
+  const int64_t end = geometry.output_pixels() * (row + 1) / rows;
+  const auto stretch = static_cast<double>(end - first);
   const int64_t pixel =
       first + static_cast<int64_t>(stretch * std::fmod(static_cast<double>(turn) * kGoldenRatio, 1));
   const int64_t taps = geometry.taps();
