@@ -110,6 +110,27 @@ def test_a_16_bit_swish_and_its_channel_factors_are_one_cheap_command(staffa):
     assert each["Mul"] < 0.04, "all that is left of it is the copy to the output"
 
 
+def join_of_inputs(staffa, widths, rows, bits):
+    rng = np.random.default_rng(0)
+    feeds = {f"x{index}": normal(rng, rows, width) for index, width in enumerate(widths)}
+    graph = Graph(**{name: list(array.shape) for name, array in feeds.items()})
+    graph.node("Concat", *feeds, axis=1)
+    return staffa.quantize(graph.save(), feeds, bits=bits), feeds
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("widths", [(16, 16), (32, 64, 32), (64, 16, 8, 8, 32, 32), (8, 32, 24), (16, 3)])
+def test_a_join_of_narrow_tensors_gives_the_same_bytes(staffa, widths, bits):
+    staffa.same_bytes_everywhere(*join_of_inputs(staffa, widths, 1031, bits), "dsp-hvx")
+
+
+@pytest.mark.packets
+def test_a_join_of_narrow_tensors_takes_few_packets_for_each_row(staffa):
+    model, _ = join_of_inputs(staffa, (32, 32), 10_000, 8)
+    dsp = staffa.json("bench", model, "calibration.npz", "--runtime", "dsp-hvx", "--runs", 1)["dsp"]
+    assert dsp["packets"] < 1.03 * 100_311
+
+
 def test_the_trace_has_an_event_for_each_layer(staffa, classifier):
     report = staffa.json("bench", "model.stf", "--runtime", "dsp-hvx", "--runs", 1, "--trace", "trace.json")
     events = [

@@ -21,7 +21,7 @@ class RunCopier {
 
  private:
   void permute(uint8_t* to, const uint8_t* from, uint32_t count) const;
-
+  void rotate_runs(uint8_t* to, const uint8_t* from, uint32_t count) const;
   void copy_short_runs(uint8_t* to, const uint8_t* from, uint32_t count) const;
 
   // For short strides: the source of each byte of an output vector, or kUnwritten.
@@ -31,6 +31,7 @@ class RunCopier {
   uint32_t run_;
   uint32_t from_stride_;
   uint32_t to_stride_;
+  bool may_rotate_;
 };
 
 }  // namespace staffa::dsp
