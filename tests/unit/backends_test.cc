@@ -176,9 +176,9 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     EXPECT_GT(on_tiles, 0);
   }
 
-  // Over all its seeds, a kind with many has each form for every pair of widths.
+  // A kind with many seeds has each form for every pair of widths.
   void expect_both_rescales() const {
-    if (!cases()[0].has_weights() || seed_stride() > 1) return;
+    if (!cases()[0].has_weights()) return;
     std::set<std::array<bool, 3>> forms;
     for (const Case& test : cases()) {
       const CodeWidths widths(test.fixed.graph, test.fixed.graph.nodes[0]);
@@ -217,8 +217,11 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
       digest = digest * 0x100000001B3 + test.codes[i];
     }
   }
-  EXPECT_GT(unsaturated, elements / 2) << "the cases would hide a wrong sum";
-  expect_both_rescales();
+  // These two judge the choice of cases, so they need every seed.
+  if (seed_stride() == 1) {
+    EXPECT_GT(unsaturated, elements / 2) << "the cases would hide a wrong sum";
+    expect_both_rescales();
+  }
   // tests/test_aarch64.py compares this between machines.
   RecordProperty("digest", std::to_string(digest));
 }
