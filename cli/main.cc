@@ -229,6 +229,8 @@ void add_commands(CLI::App& app, Options& options) {
       ->type_name("N");
   timing.add_option("--trace", options.trace, "Writes the layers as a timeline that Perfetto opens")
       ->type_name("FILE.json");
+  timing.add_flag("--memory", options.models_memory,
+                  "Adds the emulated DSP's stalls and DDR bytes, from a model of its caches");
   add_runtime_flag(timing, options);
   add_buffer_type_flag(timing, options);
   add_raw_layout_flag(timing, options);

@@ -62,6 +62,7 @@ struct Options {
   bool no_input_check = false;
   bool thorough = false;
   std::string trace;
+  bool models_memory = false;
   std::string destination;
   std::vector<std::string> samples;
   std::string raw_layout;

@@ -45,6 +45,13 @@ void note_refusals(const staffa_report& report) {
     tell("note", "the DSP did not grant its matrix unit, so HVX did the work. The results are the same");
 }
 
+void add_memory_figures(Json& object, const staffa_dsp_memory& memory) {
+  if (memory.modelled_cycles == 0) return;
+  for (const StallCause& cause : kStallCauses) object["stalls"][cause.key] = memory.*cause.cycles;
+  object["ddr_bytes"] = memory.ddr_bytes;
+  object["modelled_cycles"] = memory.modelled_cycles;
+}
+
 void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
   object["nodes"] = Json::array();
   object["conversions"] = Json::array();
@@ -68,6 +75,7 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
     if (node->dsp_matrix_multiplies > 0) entry["matrix_multiplies"] = node->dsp_matrix_multiplies;
     if (node->dsp_matrix_stores > 0) entry["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) entry["cycles"] = node->dsp_cycles;
+    add_memory_figures(entry, node->dsp_memory);
     object[node->is_conversion != 0 ? "conversions" : "nodes"].push_back(std::move(entry));
   }
 }

@@ -32,6 +32,23 @@ inline bool is_on_dsp(std::string_view runtime) { return runtime.starts_with("ds
 // Says so, once, if the last run could not get the matrix unit.
 void note_refusals(const staffa_report& report);
 
+struct StallCause {
+  const char* key;
+  const char* heading;
+  int64_t staffa_dsp_memory::* cycles;
+};
+constexpr std::array<StallCause, 6> kStallCauses = {{
+    {"unaligned", "unaligned stalls", &staffa_dsp_memory::unaligned_stalls},
+    {"l1", "L1 stalls", &staffa_dsp_memory::l1_stalls},
+    {"vtcm", "VTCM stalls", &staffa_dsp_memory::vtcm_stalls},
+    {"l2", "L2 stalls", &staffa_dsp_memory::l2_stalls},
+    {"joins", "join stalls", &staffa_dsp_memory::join_stalls},
+    {"ddr", "DDR stalls", &staffa_dsp_memory::ddr_stalls},
+}};
+
+// Adds "stalls", "ddr_bytes" and "modelled_cycles", if the memory model has counted any.
+void add_memory_figures(Json& object, const staffa_dsp_memory& memory);
+
 // Adds "nodes" and "conversions".
 void add_nodes(Json& object, const staffa_report& report, bool with_costs);
 

@@ -11,6 +11,15 @@ target_link_libraries(fastrpc_emulator PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
 set_target_properties(fastrpc_emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${STAFFA_SUPPORT_DIR})
 add_dependencies(staffa fastrpc_emulator)
 
+# QEMU loads this one, so it can have no sanitizer, and it leaves QEMU's functions undefined.
+file(GLOB model_sources CONFIGURE_DEPENDS memory/*.cc)
+add_library(fastrpc_memory_model MODULE ${model_sources})
+target_include_directories(fastrpc_memory_model PRIVATE .)
+target_compile_options(fastrpc_memory_model PRIVATE -O2 -fno-sanitize=all)
+target_link_options(fastrpc_memory_model PRIVATE -fno-sanitize=all LINKER:-z,undefs)
+set_target_properties(fastrpc_memory_model PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${STAFFA_SUPPORT_DIR})
+add_dependencies(staffa fastrpc_memory_model)
+
 if(NOT STAFFA_HAVE_HEXAGON)
   return()
 endif()

@@ -22,6 +22,8 @@ constexpr uint32_t kInterrupted = 0x2E;
 constexpr uint32_t kNoSuchSymbol = 0x42;
 constexpr uint32_t kNotMapped = 0x48;
 constexpr uint32_t kConnectionReset = 0x68;
+// The emulator's own.
+constexpr uint32_t kNoPlugins = 0x5AFF;
 
 // Not a result: the reply's log names a library, which the loader wants in a kLoad before it goes on. That
 // has no descriptor if there is no such file.
@@ -50,6 +52,9 @@ struct Device {
   uint32_t refuses_votes;
   uint32_t is_incoherent;
   uint32_t lacks_bus_votes;
+  uint32_t hardware_threads;
+  uint32_t has_busy_hvx;  // Another process holds all units but one.
+  uint32_t models_memory;
 };
 
 enum class Trouble : uint32_t { kNone, kCrash, kHang, kStall };
@@ -89,6 +94,7 @@ struct MatrixQueue {
   Lease lease;
   uint32_t locks;  // So far. The unit's state does not outlast one.
   uint32_t count;
+  uint32_t cycles;  // The host's answer: the issue cycles of what it has just run.
   MatrixPacket packets[kQueuedPackets];
 };
 
@@ -123,6 +129,7 @@ struct Request {
   uint32_t scalars;
   Trouble trouble;
   Pose pose;
+  uint32_t continues_inference;  // The memory model keeps its caches.
   Buffer buffers[kMaxBuffers];
   char symbol[kMaxText];
 };
@@ -145,12 +152,23 @@ struct MatrixState {
   bool holds_vtcm;
 };
 
+enum Stall : uint8_t { kUnalignedStall, kL1Stall, kVtcmStall, kL2Stall, kJoinStall, kDdrStall, kStallCauses };
+using Stalls = uint64_t[kStallCauses];
+
+// What the memory model adds to a call's issue cycles. docs/dsp-memory.md defines these.
+struct MemoryCounts {
+  uint64_t ddr_bytes;
+  Stalls stalls;
+};
+
 // One call's work. docs/dsp.md defines these.
 struct Counts {
   uint64_t matrix_multiplies;
   uint64_t matrix_stores;
   uint64_t joins;
   uint64_t issue_cycles;
+  uint64_t modelled_cycles;  // These two are 0 without the memory model.
+  MemoryCounts memory;
 };
 
 struct Reply {
@@ -165,6 +183,6 @@ struct Reply {
   char log[kMaxText];  // What a device would write to its log.
 };
 
-static_assert(sizeof(Request) == 456 && sizeof(Reply) == 240, "both sides must lay these out alike");
+static_assert(sizeof(Request) == 456 && sizeof(Reply) == 304, "both sides must lay these out alike");
 
 }  // namespace fastrpc_emulator

@@ -51,12 +51,21 @@ Json dsp_figures(const staffa_report& report) {
   if (report.dsp_packets > 0) dsp["busiest_thread_packets"] = report.dsp_busiest_thread_packets;
   if (report.dsp_calls > 0) dsp["copied_bytes"] = report.dsp_copied_bytes;
   if (report.dsp_cycles > 0) dsp["cycles"] = report.dsp_cycles;
+  add_memory_figures(dsp, report.dsp_memory);
   int64_t macs = 0;
   for (const staffa_node_report* node : nodes_of(report))
     macs += node->dsp_packets > 0 || node->dsp_matrix_multiplies > 0 ? node->macs : 0;
   if (report.dsp_packets > 0) dsp["mac_per_packet"] = ratio(macs, report.dsp_packets);
   if (report.dsp_issue_cycles > 0) dsp["mac_per_cycle"] = ratio(macs, report.dsp_issue_cycles);
   return dsp;
+}
+
+void require_memory_model(const staffa_report& report) {
+  if (report.dsp_memory.modelled_cycles > 0) return;
+  if (report.dsp_calls == 0)
+    fail(
+        "--memory models the DSP, and no node ran there; use a quantised model and --runtime dsp or dsp-hvx");
+  fail("--memory needs the emulator, and this run was on a device; set STAFFA_DSP=emulator");
 }
 
 std::string count_cell(int64_t count) { return count > 0 ? std::to_string(count) : ""; }
@@ -68,12 +77,17 @@ std::string rate_cell(int64_t macs, int64_t count) {
 Table layer_figures(const staffa_report& report) {
   const bool emulated = report.is_emulated != 0;
   const bool has_matrix_work = report.dsp_matrix_multiplies > 0;
+  const bool has_memory = report.dsp_memory.modelled_cycles > 0;
   Table layers = {{"node", "op", "runtime", "MACs", "bytes"}};
   const auto add = [&](std::initializer_list<std::string> cells) {
     layers.back().insert(layers.back().end(), cells);
   };
   if (emulated) add({"packets", "MAC/packet", "issue cycles", "MAC/cycle"});
   if (has_matrix_work) add({"multiplies", "stores"});
+  if (has_memory) {
+    for (const StallCause& cause : kStallCauses) add({cause.heading});
+    add({"DDR bytes", "modelled cycles"});
+  }
   if (!emulated) add({"ms", report.dsp_cycles > 0 ? "cycles" : ""});
   for (const staffa_node_report* node : nodes_of(report)) {
     layers.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
@@ -83,6 +97,10 @@ Table layer_figures(const staffa_report& report) {
            count_cell(node->dsp_issue_cycles), rate_cell(node->macs, node->dsp_issue_cycles)});
     }
     if (has_matrix_work) add({count_cell(node->dsp_matrix_multiplies), count_cell(node->dsp_matrix_stores)});
+    if (has_memory) {
+      for (const StallCause& cause : kStallCauses) add({count_cell(node->dsp_memory.*cause.cycles)});
+      add({count_cell(node->dsp_memory.ddr_bytes), count_cell(node->dsp_memory.modelled_cycles)});
+    }
     if (!emulated) add({fmt::format("{:.3f}", node->milliseconds), count_cell(node->dsp_cycles)});
     while (layers.back().back().empty()) layers.back().pop_back();
   }
@@ -100,6 +118,8 @@ void print_figures(const Json& result, const staffa_report& report) {
                                          emulated ? ", under QEMU: not a device's time" : "")},
                   {"99th percentile", fmt::format("{:.3f} ms", result["p99_ms"].get<double>())},
                   {"MACs", std::to_string(report.macs)}};
+  // The model slows QEMU down, and its cycles must not be read beside a time.
+  if (report.dsp_memory.modelled_cycles > 0) totals.erase(totals.begin() + 1, totals.end() - 1);
   if (report.dsp_calls > 0) totals.push_back({"DSP calls", std::to_string(report.dsp_calls)});
   if (report.dsp_packets > 0) {
     totals.push_back({"DSP packets", std::to_string(report.dsp_packets)});
@@ -112,6 +132,12 @@ void print_figures(const Json& result, const staffa_report& report) {
     totals.push_back({"joins", std::to_string(report.dsp_joins)});
     totals.push_back({"issue cycles", std::to_string(report.dsp_issue_cycles)});
     totals.push_back({"MAC per cycle", fmt::format("{:.1f}", result["dsp"]["mac_per_cycle"].get<double>())});
+  }
+  if (const staffa_dsp_memory& memory = report.dsp_memory; memory.modelled_cycles > 0) {
+    for (const StallCause& cause : kStallCauses)
+      totals.push_back({cause.heading, std::to_string(memory.*cause.cycles)});
+    totals.push_back({"DDR bytes", std::to_string(memory.ddr_bytes)});
+    totals.push_back({"modelled cycles", fmt::format("{}, for ranking only", memory.modelled_cycles)});
   }
   fmt::print("\n");
   print_table(totals);
@@ -142,6 +168,7 @@ void write_trace(const staffa_report& report, const std::filesystem::path& path)
     if (node->dsp_matrix_multiplies > 0) counts["matrix_multiplies"] = node->dsp_matrix_multiplies;
     if (node->dsp_matrix_stores > 0) counts["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) counts["cycles"] = node->dsp_cycles;
+    add_memory_figures(counts, node->dsp_memory);
     events.push_back({{"ph", "X"},
                       {"name", node->name},
                       {"cat", node->op},
@@ -164,6 +191,7 @@ void bench(const Options& options) {
 
   check_result_path("--trace", options.trace,
                     {options.model, options.samples.empty() ? "" : options.samples[0]});
+  if (options.models_memory) setenv("STAFFA_EMULATOR_MEMORY", "1", 1);
   const auto opening = Clock::now();
   const Model model = open_model(options);
   // Seeded inputs know nothing of the model's range.
@@ -187,7 +215,10 @@ void bench(const Options& options) {
   const auto starting = Clock::now();
   session.run();
   const double first_run_ms = milliseconds_since(starting);
-  const std::vector<double> times = time_runs(session, runs);
+  if (options.models_memory) require_memory_model(session.describe());
+  // Each modelled run starts with empty caches, so it needs none before it.
+  const std::vector<double> times =
+      options.models_memory && options.runs == 0 ? std::vector{first_run_ms} : time_runs(session, runs);
   const staffa_report& report = session.profile();
   if (!options.trace.empty()) write_trace(report, options.trace);
 

@@ -37,15 +37,20 @@ uint32_t vtcm_page_kibibytes() {
 
 Device Domain::device() const {
   if (running_) return running_->device;
-  return {setting("STAFFA_EMULATOR_ARCH", 73, 60, 99),
-          setting("STAFFA_EMULATOR_HVX_UNITS", 4, 1, 8),
+  const uint32_t architecture = setting("STAFFA_EMULATOR_ARCH", 73, 60, 99);
+  const uint32_t units = setting("STAFFA_EMULATOR_HVX_UNITS", 4, 1, 8);
+  return {architecture,
+          units,
           stack_bytes_,
           priority_,
           1024 * setting("STAFFA_EMULATOR_VTCM_KIB", 8192, 0, 65536),
           1024 * vtcm_page_kibibytes(),
           0,
           setting("STAFFA_EMULATOR_INCOHERENT", 0, 0, 1),
-          has(Quirk::kNoBusVotes)};
+          has(Quirk::kNoBusVotes),
+          has(Quirk::kNoThreadCount) ? 0 : std::max(units, architecture < 68 ? 4U : 6U),
+          has(Quirk::kBusyHvx),
+          setting("STAFFA_EMULATOR_MEMORY", 0, 0, 1)};
 }
 
 Trouble Domain::inject(std::string_view function, uint32_t method) {
@@ -193,18 +198,19 @@ void Domain::close(uint64_t handle) {
   call(closed, kCloseScalars, nullptr);
 }
 
-Reply Domain::invoke(uint64_t handle, uint32_t scalars, const Argument* arguments) {
+Reply Domain::invoke(uint64_t handle, uint32_t scalars, const Argument* arguments, bool continues_inference) {
   require_open(handle);
   const uint32_t method = scalars >> 24 & 0x1F;
   if (method < 2 || (scalars & 0xFF) != 0 || input_buffers(scalars) + output_buffers(scalars) > kMaxBuffers) {
     throw Failure(kUnsupported, "the emulator passes up to 32 buffers and no handles, to methods 2 and up");
   }
-  return call(handles_.at(handle), scalars, arguments, inject("invoke", method));
+  return call(handles_.at(handle), scalars, arguments, inject("invoke", method), continues_inference);
 }
 
 // Shared memory is passed where it lies. Other memory is copied, at no better than 8-byte alignment, and an
 // output's earlier contents do not reach the DSP.
-Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* arguments, Trouble trouble) {
+Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* arguments, Trouble trouble,
+                   bool continues_inference) {
   const uint32_t inputs = input_buffers(scalars);
   const uint32_t count = inputs + output_buffers(scalars);
   std::array<size_t, kMaxBuffers> staged_at{};
@@ -221,7 +227,8 @@ Reply Domain::call(const Handle& handle, uint32_t scalars, const Argument* argum
                   .address = handle.entry,
                   .scalars = scalars,
                   .trouble = trouble,
-                  .pose = matrix_pose()};
+                  .pose = matrix_pose(),
+                  .continues_inference = continues_inference};
   for (uint32_t i = 0; i < count; ++i) {
     const auto [data, bytes] = arguments[i];
     if (bytes == 0) continue;

@@ -41,7 +41,7 @@ class Domain {
   uint64_t open(const std::string& uri);
   void close(uint64_t handle);
   void require_open(uint64_t handle) const;
-  Reply invoke(uint64_t handle, uint32_t scalars, const Argument* arguments);
+  Reply invoke(uint64_t handle, uint32_t scalars, const Argument* arguments, bool continues_inference);
 
  private:
   struct Handle {
@@ -64,7 +64,7 @@ class Domain {
   Running& running();
   uint32_t load(const std::string& uri);
   Reply call(const Handle& handle, uint32_t scalars, const Argument* arguments,
-             Trouble trouble = Trouble::kNone);
+             Trouble trouble = Trouble::kNone, bool continues_inference = false);
   // Throws if a result is to be injected.
   Trouble inject(std::string_view function, uint32_t method = 0);
   const SharedMemory* holder_of(const Argument& argument) const;

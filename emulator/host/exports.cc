@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "host/domain.h"
 #include "host/quirks.h"
@@ -15,6 +16,7 @@ constexpr int32_t kComputeDomain = 3;
 thread_local Reply last_reply{};
 thread_local std::string last_log;
 thread_local bool has_called_dsp = false;
+thread_local bool continues_inference = false;
 
 struct State {
   std::mutex mutex;
@@ -101,7 +103,8 @@ int remote_handle64_open(const char* uri, uint64_t* handle) {
 
 int remote_handle64_invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
   has_called_dsp = true;
-  return guarded([&](Domain& domain) { last_reply = domain.invoke(handle, scalars, arguments); });
+  const bool continues = std::exchange(continues_inference, false);
+  return guarded([&](Domain& domain) { last_reply = domain.invoke(handle, scalars, arguments, continues); });
 }
 
 int remote_handle64_close(uint64_t handle) {
@@ -218,6 +221,9 @@ void fastrpc_emulator_last_counts(Counts* counts) { *counts = last_reply.counts;
 void fastrpc_emulator_last_matrix_state(MatrixState* matrix_state) {
   *matrix_state = last_reply.matrix_state;
 }
+
+// The memory model takes this thread's next invoke for a further part of the inference before it.
+void fastrpc_emulator_continue_inference() { continues_inference = true; }
 
 // Why this thread's last call failed: what a device would write to its log.
 const char* fastrpc_emulator_last_log() { return last_log.c_str(); }

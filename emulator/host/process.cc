@@ -12,6 +12,8 @@
 #include <cstring>
 #include <filesystem>
 #include <mutex>
+#include <numeric>
+#include <vector>
 
 #include "host/uri.h"
 
@@ -26,15 +28,30 @@ void set_running(const Process* process) {
   running_process = process;
 }
 
-std::string loader_path() {
+// Of a file that lies beside this library.
+std::string path_of(const std::string& part, const char* name) {
   static const char kMarker = 0;
   Dl_info self{};
   dladdr(&kMarker, &self);
-  std::string path = std::filesystem::path(self.dli_fname).replace_filename("fastrpc_loader");
+  std::string path = std::filesystem::path(self.dli_fname).replace_filename(name);
   if (access(path.c_str(), R_OK) != 0) {
-    throw Failure(kOnDsp + kCannotLoad, "the emulator's loader is missing: " + path);
+    throw Failure(kOnDsp + kCannotLoad, "the emulator's " + part + " is missing: " + path);
   }
   return path;
+}
+
+std::vector<std::string> arguments_for(const Device& device) {
+  // QEMU 7.2 knows no later CPU, but runs any level's integer code as this one.
+  std::vector<std::string> arguments = {"-cpu", "v67"};
+  if (device.models_memory != 0) {
+    // A comma would end the option's value, unless it is doubled.
+    std::string option = "file=";
+    for (const char letter : path_of("memory model", "libfastrpc_memory_model.so"))
+      option.append(letter == ',' ? 2 : 1, letter);
+    arguments.insert(arguments.end(), {"-plugin", option});
+  }
+  arguments.push_back(path_of("loader", "fastrpc_loader"));
+  return arguments;
 }
 
 // The far end's number is above those that the child gives its descriptors, so that none is overwritten.
@@ -50,7 +67,8 @@ Descriptor connect(Descriptor& near_end) {
   return far_end;
 }
 
-pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Descriptor& lifeline) {
+pid_t spawn_qemu(const std::vector<std::string>& options, const Descriptor& channel,
+                 const Descriptor& lifeline) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   for (const int standard : {0, 1, 2}) {
@@ -69,8 +87,9 @@ pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Des
   pid_t pid = -1;
   int error = 0;
   for (const char* qemu : {"qemu-hexagon", "qemu-hexagon-static"}) {
-    // QEMU 7.2 knows no later CPU, but runs any level's integer code as this one.
-    std::array<const char*, 5> arguments{qemu, "-cpu", "v67", loader.c_str(), nullptr};
+    std::vector<const char*> arguments = {qemu};
+    for (const std::string& option : options) arguments.push_back(option.c_str());
+    arguments.push_back(nullptr);
     // An empty environment keeps QEMU_* settings, meant for an emulated host, away from this QEMU.
     std::array<char*, 1> environment{};
     error = posix_spawnp(&pid, qemu, &files, &attributes, const_cast<char**>(arguments.data()),
@@ -88,12 +107,32 @@ pid_t spawn_qemu(const std::string& loader, const Descriptor& channel, const Des
 
 }  // namespace
 
-Process::Process(const Device& device) : vtcm_(device.vtcm_bytes), matrix_unit_(vtcm_.bytes()) {
-  const Descriptor far_channel = connect(channel_);
+Process::Process(const Device& device)
+    : models_memory_(device.models_memory != 0), vtcm_(device.vtcm_bytes), matrix_unit_(vtcm_.bytes()) {
+  Descriptor far_channel = connect(channel_);
   const Descriptor far_lifeline = connect(lifeline_);
-  pid_ = spawn_qemu(loader_path(), far_channel, far_lifeline);
-  set_running(this);
+  pid_ = spawn_qemu(arguments_for(device), far_channel, far_lifeline);
   send(&device, sizeof(device), vtcm_.fd());
+  far_channel = Descriptor();
+  if (models_memory_) expect_memory_model();
+  set_running(this);
+}
+
+// A QEMU that cannot load the plug-in ends before the loader answers anything.
+void Process::expect_memory_model() {
+  try {
+    exchange({.action = Action::kResume}, -1);
+  } catch (const Failure&) {
+    kill(pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+    throw Failure(kNoPlugins, "this qemu-hexagon does not load the memory model");
+  }
+}
+
+uint64_t Process::unit_cycles() const {
+  constexpr uint64_t kCyclesOfMultiply = 8;
+  constexpr uint64_t kCyclesOfStore = 20;
+  return kCyclesOfMultiply * matrix_unit_.multiplies() + kCyclesOfStore * matrix_unit_.stores();
 }
 
 void Process::kill_running() {
@@ -155,7 +194,9 @@ Reply Process::grant(const Reply& wish) {
                     file.get());
   }
   try {
+    const uint64_t cycles_before = unit_cycles();
     wish.result == kWantsJunk ? vtcm_.fill_with_junk() : matrix_unit_.run(vtcm_.queue());
+    vtcm_.queue().cycles = static_cast<uint32_t>(unit_cycles() - cycles_before);
   } catch (...) {
     kill(pid_, SIGKILL);
     throw;
@@ -164,8 +205,6 @@ Reply Process::grant(const Reply& wish) {
 }
 
 Reply Process::ask(const Request& request, int fd) {
-  constexpr uint64_t kCyclesOfMultiply = 8;
-  constexpr uint64_t kCyclesOfStore = 20;
   matrix_unit_.begin_call(request.pose);
   Reply reply = exchange(request, fd);
   while (reply.result == kWantsFile || reply.result == kWantsMatrixUnit || reply.result == kWantsJunk)
@@ -173,8 +212,11 @@ Reply Process::ask(const Request& request, int fd) {
   if (reply.result != 0) throw Failure(reply.result, reply.log);
   reply.counts.matrix_multiplies = matrix_unit_.multiplies();
   reply.counts.matrix_stores = matrix_unit_.stores();
-  reply.counts.issue_cycles +=
-      kCyclesOfMultiply * matrix_unit_.multiplies() + kCyclesOfStore * matrix_unit_.stores();
+  reply.counts.issue_cycles += unit_cycles();
+  const Stalls& stalls = reply.counts.memory.stalls;
+  if (models_memory_)
+    reply.counts.modelled_cycles =
+        std::reduce(std::begin(stalls), std::end(stalls), reply.counts.issue_cycles);
   return reply;
 }
 

@@ -30,6 +30,10 @@ class Process {
   Reply exchange(const Request& request, int fd) const;
   Reply grant(const Reply& wish);
 
+  void expect_memory_model();
+  uint64_t unit_cycles() const;
+
+  bool models_memory_;
   Vtcm vtcm_;
   MatrixUnit matrix_unit_;
   Descriptor channel_;

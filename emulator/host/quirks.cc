@@ -11,9 +11,9 @@
 namespace fastrpc_emulator {
 
 bool has(Quirk quirk) {
-  constexpr std::array<std::string_view, 8> kNames = {
-      "kill",     "no-exception",  "no-mmap",         "level-0",
-      "no-level", "double-offset", "no-registration", "no-bus-votes"};
+  constexpr std::array<std::string_view, 10> kNames = {
+      "kill",          "no-exception",    "no-mmap",      "level-0",         "no-level",
+      "double-offset", "no-registration", "no-bus-votes", "no-thread-count", "busy-hvx"};
   const char* variable = std::getenv("STAFFA_EMULATOR_SYSTEM");
   bool is_listed = false;
   for (std::string_view rest = variable != nullptr ? variable : ""; !rest.empty();) {

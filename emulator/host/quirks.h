@@ -15,6 +15,8 @@ enum class Quirk : uint8_t {
   kDoubleOffset,
   kNoRegistration,
   kNoBusVotes,
+  kNoThreadCount,
+  kBusyHvx,
 };
 
 bool has(Quirk quirk);

@@ -14,8 +14,8 @@ class Vtcm {
 
   int fd() const { return memory_.fd(); }
   std::span<uint8_t> bytes() const { return {reinterpret_cast<uint8_t*>(memory_.data()), bytes_}; }
-  const MatrixQueue& queue() const {
-    return *reinterpret_cast<const MatrixQueue*>(memory_.data() + queue_offset(bytes_));
+  MatrixQueue& queue() const {
+    return *reinterpret_cast<MatrixQueue*>(memory_.data() + queue_offset(bytes_));
   }
   // Other programs have used the part that was just acquired.
   void fill_with_junk() const;

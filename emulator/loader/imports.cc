@@ -60,6 +60,11 @@ void sem_destroy(Semaphore* semaphore) { live(semaphore).mark = 0; }
 
 int hvx_units() { return static_cast<int>(device.hvx_units << 8); }
 
+int hardware_threads(uint32_t* count) {
+  *count = device.hardware_threads;
+  return 0;
+}
+
 int hvx_lock(int mode) {
   if (due_trouble != Trouble::kNone) make_trouble(false);
   return mode == 1 && lock_hvx() ? 0 : kFailed;
@@ -109,6 +114,7 @@ uint32_t address_of_import(const char* name) {
   exports.offer<sem_add>("qurt_sem_add");
   exports.offer<sem_destroy>("qurt_sem_destroy");
   exports.offer<hvx_units>("qurt_hvx_get_units");
+  if (device.hardware_threads != 0) exports.offer<hardware_threads>("qurt_sysenv_get_max_hw_threads");
   exports.offer<hvx_lock>("qurt_hvx_lock");
   exports.offer<hvx_unlock>("qurt_hvx_unlock");
   exports.offer<cache_clean>("qurt_mem_cache_clean");

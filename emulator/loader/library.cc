@@ -236,11 +236,13 @@ class Library : Tables {
       if ((section.flags & kInstructions) == 0) continue;
       if (!need(uint64_t{section.address} + section.bytes <= data_address_,
                 "the library has instructions outside its code segment") ||
-          !need(patch_matrix_packets(at<uint32_t>(section.address), section.bytes / 4, stubs_),
-                "the library is too large for the emulator to patch its HMX instructions")) {
+          !need(patch_code(at<uint32_t>(section.address), section.bytes / 4, stubs_),
+                "the library is too large for the emulator to patch its instructions")) {
         return false;
       }
     }
+    if (device.models_memory != 0)
+      tell_model(ModelNews::kLibrary, base(), base() + made_.bytes, reinterpret_cast<uintptr_t>(stubs_.end));
     return true;
   }
 

@@ -120,6 +120,10 @@ void sleep_for(uint32_t seconds, uint32_t nanoseconds) {
   call(kNanosleep, word(length));
 }
 
+void tell_model(ModelNews news, uint32_t a, uint32_t b, uint32_t c) {
+  call(static_cast<Call>(kModelCall), static_cast<uint32_t>(news), a, b, c);
+}
+
 void forbid_core_dumps() {
   constexpr uint32_t kCoreLimit = 4;
   const uint64_t none[] = {0, 0};

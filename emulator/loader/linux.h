@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "memory/news.h"
 #include "wire.h"
 
 namespace fastrpc_emulator {
@@ -39,6 +40,9 @@ void futex_wait(const uint32_t* word, uint32_t expected, Futex kind);
 void futex_wake(const uint32_t* word, uint32_t count);
 void sleep_for(uint32_t seconds, uint32_t nanoseconds);
 void forbid_core_dumps();
+
+// Only the memory model's plug-in hears it.
+void tell_model(ModelNews news, uint32_t a, uint32_t b = 0, uint32_t c = 0);
 
 // Runs `entry(argument)` on the stack that ends at `stack_top`. `alive` is cleared and woken when it ends.
 bool spawn_thread(void (*entry)(void*), void* argument, uint8_t* stack_top, uint32_t* alive);

@@ -16,7 +16,6 @@ union Argument {
 };
 
 Reply invoke(const Request& request) {
-  constexpr uint64_t kCyclesOfPacket = 2;
   using Entry = int(uint64_t handle, uint32_t scalars, Argument* arguments);
   const uint32_t buffers = input_buffers(request.scalars) + output_buffers(request.scalars);
   Argument arguments[kMaxBuffers + 1];
@@ -28,16 +27,24 @@ Reply invoke(const Request& request) {
   due_trouble = request.trouble;
   pose = request.pose;
   take_packets();
+  if (device.models_memory != 0) {
+    const Uncounted uncounted;
+    tell_model(ModelNews::kCallBegins, vtcm_address(), device.vtcm_bytes, request.continues_inference);
+  }
   const int result =
       reinterpret_cast<Entry*>(request.address)(closes ? 0 : request.handle, request.scalars, arguments);
   finish_matrix_work();
   const PacketCounts packets = take_packets();
+  MemoryCounts memory{};
+  if (device.models_memory != 0) tell_model(ModelNews::kCallEnds, reinterpret_cast<uintptr_t>(&memory));
   make_trouble(false);
   make_trouble(true);
   return {.handle = arguments[buffers].handle,
           .packets = packets.total,
           .busiest_thread_packets = packets.busiest,
-          .counts = {.joins = packets.joins, .issue_cycles = kCyclesOfPacket * packets.busiest_by_stretch},
+          .counts = {.joins = packets.joins,
+                     .issue_cycles = kCyclesOfPacket * packets.busiest_by_stretch,
+                     .memory = memory},
           .matrix_state = take_matrix_state(),
           .result = static_cast<uint32_t>(result),
           .vote = last_vote()};

@@ -12,6 +12,7 @@ void run_queue() {
   if (!is_matrix_unit_powered()) crash("HMX: an instruction ran without a power vote");
   matrix_queue().count = kQueuedPackets - thread.room;
   ask_host(kWantsMatrixUnit);
+  add_unit_cycles(matrix_queue().cycles);
   thread.next = nullptr;
   thread.room = 0;
 }

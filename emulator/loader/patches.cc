@@ -1,96 +1,88 @@
 #include "loader/patches.h"
 
-#include "loader/threads.h"
+#include "loader/matrix_queue.h"
+#include "memory/news.h"
+#include "skel/spin.h"
 
 namespace fastrpc_emulator {
 
-// The stub that is copied for each packet: its two words, four stores that get its registers' numbers, code
-// that fills a MatrixPacket, and the jump back. It sets no predicate, and works below the stack pointer,
-// where no compiled code keeps anything. It moves the thread's packet mark past its own 19 packets, so the
-// jump to it counts in place of the HMX packet.
-extern "C" const uint32_t kMatrixStub[], kMatrixStubEnd[];
-static_assert(offsetof(ThreadHead, next) == 0 && offsetof(ThreadHead, room) == 4 &&
-              offsetof(ThreadHead, packet_mark) == 8 && sizeof(MatrixPacket) == 24);
+// The loader's own copy of the skel's routine.
+STAFFA_ARRIVE_AND_SPIN(known_spin);
+extern "C" void known_spin(uint32_t* arrivals, uint32_t all, int32_t turns);
+extern "C" void known_spin_end();
+
+// A jump to anywhere, which gets its address afterwards. And the start of an l2fetch's stub, which leaves
+// its own packets and the jump to it, nine in all, out of the count.
+extern "C" const uint32_t kFarJump[], kFarJumpEnd[], kFetchStub[], kFetchStubEnd[];
 asm(R"(
   .text
   .p2align 4
-  .globl kMatrixStub, kMatrixStubEnd
-kMatrixStub:
-  .word 0, 0
-  memw(r29 + #-16) = r0
-  memw(r29 + #-12) = r0
-  memw(r29 + #-8) = r0
-  memw(r29 + #-4) = r0
-  { memd(r29 + #-24) = r1:0; memd(r29 + #-32) = r3:2 }
-  r0 = ugp
-  { r1 = memw(r0 + #4); if (!cmp.eq(r1.new, #0)) jump:t 1f }
-  { r1 = ##save_and_make_room; memw(r29 + #-36) = r31 }
-  callr r1
-  r31 = memw(r29 + #-36)
-1:
-  { r1 = memw(r0 + #0); r2 = add(pc, ##kMatrixStub@PCREL) }
-  r3:2 = memd(r2 + #0)
-  memd(r1 + #0) = r3:2
-  r3:2 = memd(r29 + #-16)
-  memd(r1 + #8) = r3:2
-  r3:2 = memd(r29 + #-8)
-  memd(r1 + #16) = r3:2
-  memw(r0 + #0) += #24
-  memw(r0 + #4) -= #1
-  memw(r0 + #8) += #19
-  { r1:0 = memd(r29 + #-24); r3:2 = memd(r29 + #-32) }
+  .globl kFarJump, kFarJumpEnd, kFetchStub, kFetchStubEnd
+kFarJump:
+  r28 = add(pc, #12)
+  r28 = memw(r28 + #0)
+  jumpr r28
   .word 0
-kMatrixStubEnd:
-
-  // Keeps all that a function may change, but r1 to r3. Its packets, and the stub's three that call it, are
-  // left out of the count. The two words read QEMU's packet counter into r2.
-  .p2align 4
-save_and_make_room:
-  .word 0x6a14c002
-  r29 = add(r29, #-136)
-  { memd(r29 + #0) = r5:4; memd(r29 + #8) = r7:6 }
-  { memd(r29 + #16) = r9:8; memd(r29 + #24) = r11:10 }
-  { memd(r29 + #32) = r13:12; memd(r29 + #40) = r15:14 }
-  { memw(r29 + #48) = r28; memw(r29 + #52) = r31 }
-  r3 = p3:0
-  r5:4 = c1:0
-  r7:6 = c3:2
-  r9:8 = c7:6
-  r10 = usr
-  { memd(r29 + #56) = r3:2; memd(r29 + #64) = r5:4 }
-  { memd(r29 + #72) = r7:6; memd(r29 + #80) = r9:8 }
-  memw(r29 + #88) = r10
-  call make_room_in_matrix_queue
-  { r3:2 = memd(r29 + #56); r5:4 = memd(r29 + #64) }
-  { r7:6 = memd(r29 + #72); r9:8 = memd(r29 + #80) }
-  { r10 = memw(r29 + #88); r1 = r2 }
-  p3:0 = r3
-  c1:0 = r5:4
-  c3:2 = r7:6
-  c7:6 = r9:8
-  usr = r10
-  { r5:4 = memd(r29 + #0); r7:6 = memd(r29 + #8) }
-  { r9:8 = memd(r29 + #16); r11:10 = memd(r29 + #24) }
-  { r13:12 = memd(r29 + #32); r15:14 = memd(r29 + #40) }
-  { r28 = memw(r29 + #48); r31 = memw(r29 + #52) }
-  r29 = add(r29, #136)
+kFarJumpEnd:
+kFetchStub:
+  memw(r29 + #-4) = r0
   r0 = ugp
-  .word 0x6a14c002
-  r2 = sub(r2, r1)
-  r2 = add(r2, #8)
-  memw(r0 + #8) += r2
-  jumpr r31
+  memw(r0 + #8) += #9
+  r0 = memw(r29 + #-4)
+kFetchStubEnd:
 )");
 
 namespace {
 
-constexpr uint32_t parse_bits(uint32_t word) { return word >> 14 & 3; }
-constexpr bool ends_packet(uint32_t word) { return parse_bits(word) == 0 || parse_bits(word) == 3; }
+constexpr uint32_t kParseBits = 0xC000;
 
-// Parse bits of 0 mark a pair of short instructions. 0x490 without bit 7 or 6 is a locked load.
-constexpr bool is_matrix_word(uint32_t word) {
-  return (word >> 21 == 0x537 || (word >> 21 == 0x490 && (word & 0xC0) != 0)) && parse_bits(word) != 0;
+constexpr bool ends_packet(uint32_t word) { return parse_bits(word) == 0 || parse_bits(word) == 3; }
+constexpr bool is_dcfetch(uint32_t word) { return word >> 21 == 0x4A0 && parse_bits(word) != 0; }
+constexpr bool is_l2fetch(uint32_t word) {
+  return (word >> 21 == 0x530 || word >> 21 == 0x534) && parse_bits(word) != 0;
 }
+
+void stand_in_for_spin(uint32_t* arrivals, uint32_t all, int32_t turns) {
+  finish_matrix_work();
+  // While HVX units are busy, some thread never arrives, and the others must really give up.
+  if (turns == 0 || device.has_busy_hvx != 0) return known_spin(arrivals, all, turns);
+  arrive_and_wait(arrivals, all);
+}
+
+bool is_spin(const uint32_t* code, uint32_t words) {
+  const auto* known = reinterpret_cast<const uint32_t*>(known_spin);
+  const uint32_t count = reinterpret_cast<const uint32_t*>(known_spin_end) - known;
+  for (uint32_t i = 0; i < count; ++i) {
+    if (i == words || code[i] != known[i]) return false;
+  }
+  return true;
+}
+
+void patch_spin(uint32_t* routine) {
+  const uint32_t words = kFarJumpEnd - kFarJump;
+  __builtin_memcpy(routine, kFarJump, words * sizeof(uint32_t));
+  routine[words - 1] = reinterpret_cast<uintptr_t>(stand_in_for_spin);
+}
+
+// An l2fetch shares its packet with no jump, so the packet can move to the stub.
+bool patch_l2fetch(uint32_t* packet, uint32_t words, uint32_t fetch, StubSpace& space) {
+  const uint32_t start_words = kFetchStubEnd - kFetchStub;
+  uint32_t* const stub = space.take(start_words + 4 + words);
+  if (stub == nullptr) return false;
+  __builtin_memcpy(stub, kFetchStub, start_words * sizeof(uint32_t));
+  const bool is_short = fetch >> 21 == 0x530;
+  const uint32_t box = fetch >> 8 & 31;
+  uint32_t* next = stub + start_words;
+  *next++ = post_word(offsetof(Mailbox, box), box) | kParseBits;
+  *next++ = post_word(offsetof(Mailbox, box) + 4, box | 1) | kParseBits;
+  *next++ = post_word(is_short ? offsetof(Mailbox, short_box_start) : offsetof(Mailbox, box_start),
+                      fetch >> 16 & 31) |
+            kParseBits;
+  __builtin_memcpy(next, packet, words * sizeof(uint32_t));
+  return write_jump(next + words, packet + words) && write_jump(packet, stub);
+}
+
+}  // namespace
 
 bool write_jump(uint32_t* from, const uint32_t* to) {
   constexpr int32_t kReach = 1 << 21;
@@ -99,30 +91,25 @@ bool write_jump(uint32_t* from, const uint32_t* to) {
   return words >= -kReach && words < kReach;
 }
 
-// The host gets the first two words, and refuses a packet that has anything else in it or ends a loop.
-bool patch(uint32_t* packet, uint32_t words, StubSpace& space) {
-  const uint32_t stub_words = kMatrixStubEnd - kMatrixStub;
-  uint32_t* stub = space.next;
-  space.next += (stub_words + 1) & ~1U;
-  if (space.next > space.end) return false;
-  __builtin_memcpy(stub, kMatrixStub, stub_words * sizeof(uint32_t));
-  for (uint32_t i = 0; i < words && i < 2; ++i) {
-    stub[i] = packet[i];
-    stub[2 + 2 * i] |= (packet[i] >> 16 & 31) << 8;
-    stub[3 + 2 * i] |= (packet[i] >> 8 & 31) << 8;
-  }
-  return write_jump(stub + stub_words - 1, packet + words) && write_jump(packet, stub + 2);
-}
-
-}  // namespace
-
-bool patch_matrix_packets(uint32_t* code, uint32_t words, StubSpace& space) {
+bool patch_code(uint32_t* code, uint32_t words, StubSpace& space) {
+  const uint32_t spin_start = *reinterpret_cast<const uint32_t*>(known_spin);
+  const bool shows_fetches = device.models_memory != 0;
   for (uint32_t i = 0; i < words; ++i) {
-    if (!is_matrix_word(code[i])) continue;
+    const uint32_t word = code[i];
+    if (word == spin_start && is_spin(code + i, words - i)) {
+      patch_spin(code + i);
+      i += kFarJumpEnd - kFarJump - 1;
+    }
+    if (shows_fetches && is_dcfetch(word))
+      code[i] = post_word(4 * (word & 0x7FF), word >> 16 & 31) | (word & kParseBits);
+    if (!is_matrix_word(word) && !(shows_fetches && is_l2fetch(word))) continue;
     uint32_t first = i;
     while (first > 0 && !ends_packet(code[first - 1])) --first;
     while (i + 1 < words && !ends_packet(code[i])) ++i;
-    if (!patch(code + first, i + 1 - first, space)) return false;
+    if (!(is_matrix_word(word) ? patch_matrix_packet(code + first, i + 1 - first, space)
+                               : patch_l2fetch(code + first, i + 1 - first, word, space))) {
+      return false;
+    }
   }
   return true;
 }

@@ -142,6 +142,8 @@ bool map_vtcm(int fd) {
   return true;
 }
 
+uint32_t vtcm_address() { return reinterpret_cast<uintptr_t>(vtcm); }
+
 MatrixQueue& matrix_queue() {
   return *reinterpret_cast<MatrixQueue*>(vtcm + queue_offset(device.vtcm_bytes));
 }

@@ -9,6 +9,7 @@ constexpr uint32_t kFirstWithMatrixUnit = 68;
 
 // Maps the host's block, which has VTCM and then the queue.
 bool map_vtcm(int fd);
+uint32_t vtcm_address();
 MatrixQueue& matrix_queue();
 
 // A thread's id, or 0.

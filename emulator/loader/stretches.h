@@ -15,7 +15,7 @@ struct Share {
   uint32_t packets;
 };
 
-// Only the thread that FastRPC calls uses these two. The first gives the new stretch's number.
+// One thread at a time uses these two. The first gives the new stretch's number.
 uint32_t begin_stretch();
 // The packets of each stretch's busiest thread, summed since it was last called.
 uint64_t take_stretches();

@@ -5,8 +5,6 @@
 namespace fastrpc_emulator {
 namespace {
 
-constexpr uint32_t kMaxThreads = 64;
-
 struct Thread {
   ThreadHead head;
   bool in_use;
@@ -24,9 +22,11 @@ struct Thread {
 };
 
 Thread threads[kMaxThreads];
+alignas(8) Mailbox mailboxes[kMaxThreads];
 uint32_t hvx_units_taken = 0;
-bool has_woken_workers = false;  // Since the last join.
-uint64_t joins = 0;
+uint32_t stretch_after_spin = 0;  // Of the latest join at which threads spun.
+bool has_woken_workers = false;   // Since the last join.
+uint32_t joins = 0;
 
 // QEMU's count of vector instructions, c22.
 uint32_t vector_counter() {
@@ -67,9 +67,16 @@ class Pause {
   void settle(uint32_t now) {
     thread.packets += now - thread.head.packet_mark;
     thread.share.add(now - thread.head.packet_mark);
+    if (device.models_memory != 0)
+      tell_model(ModelNews::kPackets, thread.share.stretch, now - thread.head.packet_mark);
     check_hvx_use(thread);
   }
 };
+
+void count_join(uint32_t stretch, Join join) {
+  __atomic_add_fetch(&joins, 1, __ATOMIC_SEQ_CST);
+  if (device.models_memory != 0) tell_model(ModelNews::kJoin, stretch, static_cast<uint32_t>(join));
+}
 
 // What the caller has done alone must not hide behind the work of a thread that it starts or joins.
 uint32_t stretch_from(const Pause& pause) {
@@ -80,6 +87,7 @@ uint32_t stretch_from(const Pause& pause) {
 void start(void* slot) {
   asm volatile("ugp = %0" : : "r"(slot) : "memory");
   Thread& thread = *static_cast<Thread*>(slot);
+  asm volatile("gp = %0" : : "r"(&mailboxes[&thread - threads]));
   // A new thread inherits its parent's counters.
   thread.head.packet_mark = packet_counter();
   thread.vector_mark = vector_counter();
@@ -160,9 +168,26 @@ void semaphore_down(Semaphore& semaphore) {
     }
   }
   if (!is_caller(pause.thread)) return pause.thread.share.move_to(semaphore.stretch);
+  count_join(semaphore.stretch, Join::kSleeping);
   pause.thread.share.move_to(begin_stretch());
   has_woken_workers = false;
-  ++joins;
+}
+
+void arrive_and_wait(uint32_t* arrivals, uint32_t all) {
+  const Pause pause;
+  const uint32_t before = __atomic_load_n(&stretch_after_spin, __ATOMIC_SEQ_CST);
+  if (__atomic_add_fetch(arrivals, 1, __ATOMIC_SEQ_CST) == all) {
+    count_join(pause.thread.share.stretch, Join::kSpinning);
+    __atomic_store_n(&stretch_after_spin, begin_stretch(), __ATOMIC_SEQ_CST);
+    futex_wake(&stretch_after_spin, kMaxThreads);
+  }
+  while (__atomic_load_n(&stretch_after_spin, __ATOMIC_SEQ_CST) == before)
+    pause.sleep_while(&stretch_after_spin, before);
+  pause.thread.share.move_to(stretch_after_spin);
+}
+
+void add_unit_cycles(uint32_t cycles) {
+  if (device.models_memory != 0) tell_model(ModelNews::kUnitCycles, self().share.stretch, cycles);
 }
 
 void semaphore_add(Semaphore& semaphore, uint32_t amount) {
@@ -179,7 +204,7 @@ bool lock_hvx() {
   if (thread.holds_hvx) return false;
   while (true) {
     uint32_t seen = __atomic_load_n(&hvx_units_taken, __ATOMIC_SEQ_CST);
-    if (seen == device.hvx_units) {
+    if (seen == (device.has_busy_hvx != 0 ? 1 : device.hvx_units)) {
       Pause().sleep_while(&hvx_units_taken, seen);
     } else if (__atomic_compare_exchange_n(&hvx_units_taken, &seen, seen + 1, false, __ATOMIC_SEQ_CST,
                                            __ATOMIC_SEQ_CST)) {

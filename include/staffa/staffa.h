@@ -380,6 +380,19 @@ STAFFA_API staffa_status staffa_session_run(staffa_session* session);
 STAFFA_API staffa_status staffa_session_get_output(const staffa_session* session, size_t index,
                                                    staffa_tensor* tensor);
 
+/* What the emulator's memory model counts, if STAFFA_EMULATOR_MEMORY is 1. docs/dsp-memory.md defines it. The
+ * modelled cycles are the issue cycles and the six kinds of stall together. */
+typedef struct staffa_dsp_memory {
+  int64_t modelled_cycles;
+  int64_t ddr_bytes;
+  int64_t unaligned_stalls;
+  int64_t l1_stalls;
+  int64_t vtcm_stalls;
+  int64_t l2_stalls;
+  int64_t join_stalls;
+  int64_t ddr_stalls;
+} staffa_dsp_memory;
+
 typedef struct staffa_node_report {
   const char* name;
   const char* op;
@@ -403,6 +416,7 @@ typedef struct staffa_node_report {
   int64_t dsp_matrix_multiplies; /* These three come from staffa_session_profile, under the emulator. */
   int64_t dsp_matrix_stores;
   int64_t dsp_issue_cycles;
+  staffa_dsp_memory dsp_memory;
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -423,6 +437,7 @@ typedef struct staffa_report {
   int64_t dsp_joins;
   int64_t dsp_issue_cycles;
   int64_t dsp_matrix_refusals; /* Parts that could not get the matrix unit, and ran on HVX instead. */
+  staffa_dsp_memory dsp_memory;
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works

@@ -26,6 +26,11 @@ Frame read_frame(const staffa_frame& given) {
           .has_limited_range = given.limited_range != 0};
 }
 
+staffa_dsp_memory memory_of(const Cost& cost) {
+  const auto& [unaligned, l1, vtcm, l2, joins, ddr] = cost.dsp_stalls;
+  return {cost.dsp_modelled_cycles, cost.dsp_ddr_bytes, unaligned, l1, vtcm, l2, joins, ddr};
+}
+
 const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.report_texts.clear();
   handle.report_lists.clear();
@@ -45,7 +50,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                                            .dsp_matrix_stores = cost.dsp_matrix_stores,
                                            .dsp_joins = cost.dsp_joins,
                                            .dsp_issue_cycles = cost.dsp_issue_cycles,
-                                           .dsp_matrix_refusals = cost.dsp_matrix_refusals};
+                                           .dsp_matrix_refusals = cost.dsp_matrix_refusals,
+                                           .dsp_memory = memory_of(cost)};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     std::vector<const char*>& inputs = handle.report_lists.emplace_back();
@@ -70,7 +76,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .method_reason = keep(std::string(node.work.reason)),
                              .dsp_matrix_multiplies = node.cost.dsp_matrix_multiplies,
                              .dsp_matrix_stores = node.cost.dsp_matrix_stores,
-                             .dsp_issue_cycles = node.cost.dsp_issue_cycles});
+                             .dsp_issue_cycles = node.cost.dsp_issue_cycles,
+                             .dsp_memory = memory_of(node.cost)});
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->traits.is_emulated;

@@ -1,6 +1,7 @@
 // What the runtime asks of a place where nodes can run.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -64,6 +65,9 @@ struct Cost {
   int64_t dsp_matrix_stores = 0;
   int64_t dsp_joins = 0;
   int64_t dsp_issue_cycles = 0;
+  int64_t dsp_modelled_cycles = 0;  // Only its memory model counts these three.
+  int64_t dsp_ddr_bytes = 0;
+  std::array<int64_t, 6> dsp_stalls{};  // In the order of staffa_dsp_memory.
   int64_t dsp_matrix_refusals = 0;  // Calls that could not get the matrix unit, and were made again on HVX.
   int64_t gpu_reruns = 0;           // In float32, because halves could not hold some tensor.
 };

@@ -206,6 +206,10 @@ dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const Remot
     cost.dsp_matrix_stores += static_cast<int64_t>(counts.matrix_stores);
     cost.dsp_joins += static_cast<int64_t>(counts.joins);
     cost.dsp_issue_cycles += static_cast<int64_t>(counts.issue_cycles);
+    cost.dsp_modelled_cycles += static_cast<int64_t>(counts.modelled_cycles);
+    cost.dsp_ddr_bytes += static_cast<int64_t>(counts.ddr_bytes);
+    for (size_t cause = 0; cause < cost.dsp_stalls.size(); ++cause)
+      cost.dsp_stalls[cause] += static_cast<int64_t>(counts.stalls[cause]);
   }
   return reply;
 }

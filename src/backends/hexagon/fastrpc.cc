@@ -85,6 +85,7 @@ FastRpc FastRpc::open() {
   bind(rpc.last_busiest_thread_packets, "fastrpc_emulator_last_busiest_thread_packets", rpc.is_emulated());
   bind(rpc.last_counts, "fastrpc_emulator_last_counts", rpc.is_emulated());
   bind(rpc.last_matrix_state, "fastrpc_emulator_last_matrix_state", rpc.is_emulated());
+  bind(rpc.continue_inference, "fastrpc_emulator_continue_inference", false);
   bind(rpc.last_log, "fastrpc_emulator_last_log", false);
   bind(rpc.emulate_sync, "fastrpc_emulator_sync", false);
   if (!rpc.is_emulated() && use().is_inherited()) {
@@ -168,6 +169,9 @@ std::string FastRpc::explain(int result, bool with_remedy) const {
       {0x200,
        {"the DSP cannot create a process",
         "install the fastrpc_shell_unsigned_3 that matches the DSP's firmware"}},
+      {0x5AFF,
+       {"its QEMU lacks version 1 of the interface for plug-ins",
+        "use the qemu-user 7.2 of Debian 12, or leave out --memory and STAFFA_EMULATOR_MEMORY"}},
       {UINT32_MAX,
        {"the driver refused a request",
         "check that the DSP's firmware is running; the kernel's log says more"}},

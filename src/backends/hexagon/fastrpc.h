@@ -22,6 +22,9 @@ struct EmulatedCounts {
   uint64_t matrix_stores;
   uint64_t joins;
   uint64_t issue_cycles;
+  uint64_t modelled_cycles;  // These are 0 without the memory model.
+  uint64_t ddr_bytes;
+  uint64_t stalls[6];
 };
 
 // What the emulator saw a call try, and leave behind.
@@ -78,6 +81,7 @@ struct FastRpc {
   uint64_t (*last_busiest_thread_packets)();
   void (*last_counts)(EmulatedCounts* counts);
   void (*last_matrix_state)(EmulatedMatrixState* state);
+  void (*continue_inference)();
   const char* (*last_log)();
   void (*emulate_sync)(int fd, int ends);
 };

@@ -173,6 +173,9 @@ class LoadedProgram : public Executable {
     uint32_t first = 0;
     for (size_t i = 0; i < node_costs.size(); first = program_.node_ends[i++]) {
       if (first == program_.node_ends[i]) continue;
+      // The memory model then has each layer find the caches as the one before it left them.
+      if (first > 0 && connection_.rpc().continue_inference != nullptr)
+        connection_.rpc().continue_inference();
       node_costs[i].milliseconds +=
           milliseconds_of([&] { run_commands(first, program_.node_ends[i], node_costs[i]); });
     }
