@@ -53,16 +53,7 @@ inline bool are_aligned(auto... addresses) {
   return ((uintptr_t(addresses) | ...) & (kVectorBytes - 1)) == 0;
 }
 
-// Asks for a vector or more to be brought into L2, and does not wait. The request is a box: its stride, width
-// and height.
-inline void fetch(const void* start, uint32_t bytes) {
-  constexpr uint32_t kMostBytes = 128 * 1024;
-  const uint64_t box =
-      uint64_t{kVectorBytes} << 32 | kVectorBytes << 16 | least(bytes, kMostBytes) / kVectorBytes;
-  __builtin_HEXAGON_Y5_l2fetch(const_cast<void*>(start), static_cast<int64_t>(box));
-}
-
-// The same for what all workers read. They share L2, so one of them asks.
+// For what all workers read. They share L2, so one of them asks.
 inline void prefetch(const void* start, uint32_t bytes, const Worker& worker) {
   if (worker.index + 1 == worker.count && bytes >= kVectorBytes) fetch(start, bytes);
 }

@@ -2,6 +2,7 @@
 // work. The caller holds an HVX unit, and has checked the command.
 #pragma once
 
+#include "kernels/fetch.h"
 #include "protocol/commands.h"
 
 namespace staffa::dsp {
@@ -42,7 +43,7 @@ STAFFA_DSP_COMMANDS(STAFFA_KERNEL)
 void prepare(const Conv& conv, const Worker& worker);
 void prepare(const MatMul& matmul, const Worker& worker);
 
-// One token's rows are too little work to wake every worker for.
+// One token's rows are too little work to share among all workers.
 constexpr uint32_t useful_workers(const auto&) { return kMaxWorkers; }
 constexpr uint32_t useful_workers(const MakeBlocks& command) { return command.rows.count; }
 constexpr uint32_t useful_workers(const RmsNorm& norm) { return norm.rows; }

@@ -266,15 +266,15 @@ struct Command {
   STAFFA_DSP_COMMANDS(STAFFA_CONSTRUCTOR)
 
   Opcode opcode = Opcode::kNone;
+  // It runs at the same time as the command before it. `may_overlap` must hold for both, and the host sees to
+  // it that neither writes what the other touches.
+  uint16_t overlaps = 0;
+  // One worker does all of it. Among commands that overlap, the next such goes to the next worker.
+  uint16_t is_solo = 0;
   union {
     uint8_t bytes[sizeof(Conv)]{};  // What a smaller command leaves over is zero.
     STAFFA_DSP_COMMANDS(STAFFA_MEMBER)
   };
-  // It runs at the same time as the command before it. `may_overlap` must hold for both, and the host sees to
-  // it that neither writes what the other touches.
-  uint16_t overlaps = 0;
-  // Among commands that overlap, one worker does all of it, and the next such goes to the next worker.
-  uint16_t is_solo = 0;
 };
 static_assert(sizeof(Command) == sizeof(Opcode) + sizeof(Command::bytes) + 2 * sizeof(uint16_t),
               "size `bytes` by the largest");

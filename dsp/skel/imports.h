@@ -64,6 +64,7 @@ int HAP_mmap_put(int fd);
 int HAP_power_set(void* client, PowerRequest* request);
 
 // The skel works without these.
+[[gnu::weak]] int qurt_sysenv_get_max_hw_threads(uint32_t* count);
 [[gnu::weak]] int qurt_thread_set_priority(uint32_t id, uint16_t priority);
 // NOLINTNEXTLINE(readability-identifier-naming)
 [[gnu::weak]] int compute_resource_query_VTCM(uint32_t application, uint32_t* total_bytes, void* total_pages,

@@ -1,78 +1,10 @@
 #include "skel/program.h"
 
-#include "kernels/kernels.h"
 #include "protocol/check.h"
+#include "skel/command_run.h"
 #include "skel/resources.h"
 
 namespace staffa::dsp {
-namespace {
-
-// Has at most `most` workers call `kernel(body, worker)`.
-template <typename Body>
-Reply run_on_workers(void (*kernel)(const Body&, const Worker&), const Body& body, uint8_t* const* regions,
-                     WorkerPool& pool, uint32_t most) {
-  Fault faults[kMaxWorkers];
-  const uint32_t reporters = requires { Body::kMayFault; } ? pool.count() : 0;
-  for (uint32_t w = 0; w < reporters; ++w) faults[w].has_bad_index = false;
-  const auto work = [&](uint32_t index, uint32_t count) {
-    kernel(body, {regions, index, count, faults + index});
-  };
-  const Status status = pool.run([](const void* job, uint32_t index,
-                                    uint32_t count) { (*static_cast<decltype(&work)>(job))(index, count); },
-                                 &work, most);
-  for (uint32_t w = 0; w < reporters; ++w) {
-    if (faults[w].has_bad_index) return {.status = Status::kBadIndex, .bad_index = faults[w].bad_index};
-  }
-  return {status};
-}
-
-template <typename Body>
-Reply run_kernel(const Body& body, uint8_t* const* regions, WorkerPool& pool) {
-  if constexpr (requires { prepare(body, Worker{}); }) {
-    const Reply reply = run_on_workers(prepare, body, regions, pool, kMaxWorkers);
-    if (reply.status != Status::kOk) return reply;
-  }
-  return run_on_workers(run, body, regions, pool, useful_workers(body));
-}
-
-// Commands that run at the same time.
-struct Stretch {
-  const Command* begin;
-  const Command* end;
-  uint8_t* const* regions;
-};
-
-void run_vector_commands(const void* job, uint32_t index, uint32_t count) {
-  const Stretch& stretch = *static_cast<const Stretch*>(job);
-  Worker worker{stretch.regions, index, count};
-  for (const Command* command = stretch.begin; command != stretch.end; ++command) {
-    if (command->opcode == Opcode::kMatrixProduct) continue;
-    if (command->is_solo == 0 || worker.index == 0) {
-      worker.count = command->is_solo != 0 ? 1 : count;
-      visit(*command, [&]<typename Body>(const Body& body) {
-        if constexpr (!__is_same(Body, UserCall)) run(body, worker);
-        return true;
-      });
-    }
-    // The larger shares go round.
-    if (++worker.index == count) worker.index = 0;
-  }
-}
-
-// The calling thread drives the matrix unit while the workers do the rest.
-Reply run_stretch(const Stretch& stretch, WorkerPool& pool) {
-  const Command* first_other = stretch.begin;
-  while (first_other != stretch.end && first_other->opcode == Opcode::kMatrixProduct) ++first_other;
-  const Stretch others{first_other, stretch.end, stretch.regions};
-  if (first_other != stretch.end) pool.wake(run_vector_commands, &others);
-  for (const Command* command = stretch.begin; command != stretch.end; ++command) {
-    if (command->opcode == Opcode::kMatrixProduct) run(command->matrix_product, {stretch.regions, 0, 1});
-  }
-  return {first_other != stretch.end ? pool.join() : Status::kOk};
-}
-
-}  // namespace
-
 Program::~Program() {
   for (uint32_t i = 0; operations_.get() != nullptr && i < command_count_; ++i) delete operations_.get()[i];
   unmap(Region::kConstants, request_.constants);
@@ -84,12 +16,6 @@ Program::~Program() {
 uint32_t Program::mapped_bytes(Region region) const {
   if (region == Region::kArena) return arena_buffer_bytes(request_.region_bytes);
   return region == Region::kConstants ? constants_buffer_bytes(request_.region_bytes) : bytes(region);
-}
-
-uint32_t Program::read_stop_word() {
-  uint8_t* word = base(Region::kConstants) + stop_word_offset(request_.region_bytes);
-  drop_cached_lines({word, sizeof(uint32_t)});
-  return *reinterpret_cast<const volatile uint32_t*>(word);
 }
 
 bool Program::bind(Region first, const Buffers& buffers) {
@@ -166,23 +92,19 @@ Reply Program::run_commands(const RunRequest& request, uint8_t* fast, WorkerPool
   base(Region::kFast) =
       fast != nullptr ? fast : base(Region::kArena) + mapped_bytes(Region::kArena) - bytes(Region::kFast);
   const uint32_t end = request.first_command + request.command_count;
+  const StopWord stop{base(Region::kConstants) + stop_word_offset(request_.region_bytes), request.stop_token};
+  const auto is_users = [&](uint32_t i) { return commands_[i].opcode == Opcode::kUserCall; };
   Reply reply{Status::kOk};
   for (uint32_t i = request.first_command, after = 0; i < end && reply.status == Status::kOk; i = after) {
-    if (request.stop_token != 0 && i > request.first_command && read_stop_word() == request.stop_token)
-      return {Status::kStopped, i};
-    for (after = i + 1; after < end && commands_[after].overlaps != 0;) ++after;
-    if (after > i + 1 || commands_[i].opcode == Opcode::kMatrixProduct) {
-      reply = run_stretch({commands_ + i, commands_ + after, regions_}, pool);
+    if (i > request.first_command && stop.is_set()) return {Status::kStopped, i};
+    after = operations_.get() != nullptr ? i + 1 : end;
+    if (is_users(i)) {
+      reply = operations_.get()[i]->execute(fast);
+      reply.value = i;
     } else {
-      reply = visit(commands_[i], [&]<typename Body>(const Body& body) {
-        if constexpr (__is_same(Body, UserCall)) {
-          return operations_.get()[i]->execute(fast);
-        } else {
-          return run_kernel(body, regions_, pool);
-        }
-      });
+      while (after < end && !is_users(after)) ++after;
+      reply = CommandRun{commands_, i, after, regions_, stop, needs_matrix_unit()}(pool);
     }
-    reply.value = i;
   }
   reply.used_vtcm = fast != nullptr;
   return reply;

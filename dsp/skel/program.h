@@ -39,7 +39,6 @@ class Program : public OnHeap {
   void unmap(Region region, const MappedBuffer& mapped) {
     unmap_buffer(mapped, {base(region), mapped_bytes(region)});
   }
-  uint32_t read_stop_word();
   bool bind(Region first, const Buffers& buffers);
   // `fast` is null if that region has no place in VTCM.
   Reply run_commands(const RunRequest& request, uint8_t* fast, WorkerPool& pool);

@@ -27,6 +27,8 @@ Status WorkerPool::start() {
   if (count_ > 0) return Status::kOk;
   const uint32_t units = static_cast<uint32_t>(qurt_hvx_get_units()) >> 8 & 0xFF;
   if (units == 0) return Status::kNoHvx;
+  if (qurt_sysenv_get_max_hw_threads == nullptr || qurt_sysenv_get_max_hw_threads(&hardware_threads_) != 0)
+    hardware_threads_ = 0;
   while (count_ < units && count_ < kMaxWorkers && start_thread(threads_[count_])) ++count_;
   return count_ > 0 ? Status::kOk : Status::kNoWorkers;
 }
@@ -53,17 +55,17 @@ void WorkerPool::follow_caller() {
   for (uint32_t i = 0; i < count_; ++i) qurt_thread_set_priority(threads_[i].id, wanted);
 }
 
-void WorkerPool::wake(Job job, const void* argument, uint32_t most) {
+void WorkerPool::wake(Job job, const void* argument, uint32_t workers, bool caller_joins) {
   job_ = job;
   argument_ = argument;
-  unfinished_ = woken_ = count_ < most ? count_ : most;
-  hvx_refused_ = false;
+  unfinished_ = woken_ = workers;
+  barrier_.reset(workers + (caller_joins ? 1 : 0));
   for (uint32_t i = 0; i < woken_; ++i) qurt_sem_add(&threads_[i].wake, 1);
 }
 
 Status WorkerPool::join() {
   qurt_sem_down(&all_done_);
-  return hvx_refused_ ? Status::kNoHvx : Status::kOk;
+  return barrier_.is_abandoned() ? Status::kNoHvx : Status::kOk;
 }
 
 void WorkerPool::serve(void* thread) {
@@ -72,12 +74,11 @@ void WorkerPool::serve(void* thread) {
   while (true) {
     qurt_sem_down(&self.wake);
     if (pool.job_ == nullptr) break;
-    // A unit is held only while working, so two processes can never wait for each other's.
     if (qurt_hvx_lock(kHvx128Bytes) == 0) {
       pool.job_(pool.argument_, &self - pool.threads_, pool.woken_);
       qurt_hvx_unlock();
     } else {
-      pool.hvx_refused_ = true;
+      pool.barrier_.abandon();
     }
     if (__atomic_sub_fetch(&pool.unfinished_, 1, __ATOMIC_ACQ_REL) == 0) qurt_sem_add(&pool.all_done_, 1);
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/calls.h"
-#include "skel/imports.h"
+#include "skel/barrier.h"
 
 namespace staffa::dsp {
 
@@ -18,18 +18,26 @@ class WorkerPool {
   // Starts the threads, unless they are running.
   Status start();
   uint32_t count() const { return count_; }
+  // The workers that can run beside `others` threads. One that spins must keep none from a hardware thread.
+  uint32_t count_beside(uint32_t others) const {
+    return hardware_threads_ > others && hardware_threads_ - others < count_ ? hardware_threads_ - others
+                                                                             : count_;
+  }
+
+  // For a job whose workers wait for each other.
+  Barrier& barrier() { return barrier_; }
 
   // Gives the workers the calling thread's priority. These two need the threads to be running.
   void follow_caller();
   uint16_t priority() const { return static_cast<uint16_t>(qurt_thread_get_priority(threads_[0].id)); }
 
-  // Each of up to `most` workers calls `job` while it holds an HVX unit. Returns when all have.
-  Status run(Job job, const void* argument, uint32_t most = kMaxWorkers) {
-    wake(job, argument, most);
+  // Each worker calls `job` while it holds an HVX unit. Returns when all have.
+  Status run(Job job, const void* argument) {
+    wake(job, argument, count_);
     return join();
   }
-  // The same in two parts, between which the caller can do work of its own.
-  void wake(Job job, const void* argument, uint32_t most = kMaxWorkers);
+  // The same in two parts, between which the caller can do work of its own, as the barrier's last thread.
+  void wake(Job job, const void* argument, uint32_t workers, bool caller_joins = false);
   Status join();
 
  private:
@@ -45,12 +53,13 @@ class WorkerPool {
 
   Thread threads_[kMaxWorkers]{};
   Semaphore all_done_{};
+  Barrier barrier_;
   uint32_t count_ = 0;
-  Job job_ = nullptr;  // Null tells the workers to end.
+  uint32_t hardware_threads_ = 0;  // 0 where the system does not tell.
+  Job job_ = nullptr;              // Null tells the workers to end.
   const void* argument_ = nullptr;
   uint32_t woken_ = 0;
   uint32_t unfinished_ = 0;
-  bool hvx_refused_ = false;
 };
 
 }  // namespace staffa::dsp
