@@ -58,6 +58,11 @@ inline void prefetch(const void* start, uint32_t bytes, const Worker& worker) {
   if (worker.index + 1 == worker.count && bytes >= kVectorBytes) fetch(start, bytes);
 }
 
+template <bool kWide>
+Vector larger(Vector a, Vector b) {
+  return kWide ? Q6_Vuh_vmax_VuhVuh(a, b) : Q6_Vub_vmax_VubVub(a, b);
+}
+
 // 128 bytes in the order that `vlut32` wants.
 inline Vector as_table(Vector bytes) { return Q6_Vb_vshuff_Vb(bytes); }
 

@@ -24,6 +24,11 @@ struct Worker {
     return reinterpret_cast<T*>(regions[index_of(ref.region)] + ref.offset);
   }
 
+  // Asks for `bytes` of a tensor from `offset` on, which the kernel is about to read in order.
+  void fetch(Ref tensor, uint32_t offset, uint32_t bytes) const {
+    if (is_cached(tensor)) dsp::fetch(at(tensor) + offset, bytes);
+  }
+
   // This worker's part of `items`. The larger parts go to other workers as `turn` changes.
   Share share(uint32_t items, uint32_t turn = 0) const;
 

@@ -5,11 +5,6 @@
 namespace staffa::dsp {
 namespace {
 
-template <bool kWide>
-Vector larger(Vector a, Vector b) {
-  return kWide ? Q6_Vuh_vmax_VuhVuh(a, b) : Q6_Vub_vmax_VubVub(a, b);
-}
-
 // Sets each of `vectors` to the largest that `read(at, v)` gives, over `count` places that lie `stride`
 // apart. It takes three places at a time, and repeats the last where there are fewer.
 template <bool kWide>

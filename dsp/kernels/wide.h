@@ -153,6 +153,21 @@ inline Vector join_planes(Vector low, Vector high, int32_t drop) {
   return Q6_Vw_vasr_VwR(Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low, early), high, 8 - early), drop - early);
 }
 
+// The sum of a convolution, less its dropped bits. `low` has the products of the input's low bytes
+// with each plane of the weights, and `high` those of its high bytes. `lowest_mask` is 0 where the product of
+// the two low bytes is left out.
+template <bool kWideInput, bool kWideWeights>
+[[gnu::always_inline]] inline Vector join_products(const Vector* low, const Vector* high, int32_t drop,
+                                                   int32_t lowest_mask) {
+  if constexpr (kWideInput && kWideWeights) {
+    return Q6_Vw_vaslacc_VwVwR(
+        join_planes(Q6_V_vand_VV(low[0], Q6_V_vsplat_R(lowest_mask)), Q6_Vw_vadd_VwVw(low[1], high[0]), drop),
+        high[1], 16 - drop);
+  }
+  if constexpr (!kWideInput && !kWideWeights) return low[0];
+  return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
+}
+
 // Every lane gets the sum of all.
 inline Vector add_lanes(Vector words) {
 #pragma unroll
@@ -162,5 +177,29 @@ inline Vector add_lanes(Vector words) {
 }
 
 inline uint32_t first_word(Vector words) { return static_cast<uint32_t>(Q6_R_vextract_VR(words, 0)); }
+
+template <int kLaneBytes>
+void fold_pairs(const Vector* __restrict from, Vector* __restrict to, uint32_t pairs, const auto& combine) {
+#pragma clang loop unroll(disable)
+  for (uint32_t i = 0; i < pairs; ++i) {
+    const VectorPair dealt = Q6_W_vdeal_VVR(from[2 * i + 1], from[2 * i], -kLaneBytes);
+    to[i] = combine(Q6_V_lo_W(dealt), Q6_V_hi_W(dealt));
+  }
+}
+
+// Combines the lanes of each of `count` vectors, and returns where the results lie, one to a lane. Each pass
+// joins neighbouring lanes and two vectors, so that all passes together cost little more than one.
+template <int kLaneBytes>
+const Vector* fold_lanes(Vector* vectors, Vector* spare, uint32_t count, const auto& combine) {
+#pragma clang loop unroll(disable)
+  for (uint32_t lanes = kVectorBytes / kLaneBytes; lanes > 1; lanes /= 2) {
+    count = (count + 1) / 2;
+    fold_pairs<kLaneBytes>(vectors, spare, count, combine);
+    Vector* const folded = spare;
+    spare = vectors;
+    vectors = folded;
+  }
+  return vectors;
+}
 
 }  // namespace staffa::dsp

@@ -13,22 +13,8 @@ struct HighPlane {
   uint32_t pixels;
   uint32_t vectors;
   int32_t drop;
-  int32_t lowest_mask;  // 0 where the product of the two low bytes is left out.
+  int32_t lowest_mask;
 };
-
-// The sum for one vector of channels, less its dropped bits. `low` has the products of the input's low bytes
-// with each plane of the weights, and `high` those of its high bytes.
-template <bool kWideInput, bool kWideWeights>
-[[gnu::always_inline]] inline Vector join(const Vector* low, const Vector* high, const HighPlane& planes) {
-  const int32_t drop = planes.drop;
-  if constexpr (kWideInput && kWideWeights) {
-    return Q6_Vw_vaslacc_VwVwR(join_planes(Q6_V_vand_VV(low[0], Q6_V_vsplat_R(planes.lowest_mask)),
-                                           Q6_Vw_vadd_VwVw(low[1], high[0]), drop),
-                               high[1], 16 - drop);
-  }
-  if constexpr (!kWideInput && !kWideWeights) return low[0];
-  return Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasr_VwR(low[0], drop), kWideInput ? high[0] : low[1], 8 - drop);
-}
 
 template <uint32_t kPlanes, Channels kChannels>
 [[gnu::always_inline]] inline Vector to_steps(Vector sum, const ChannelVectors& own) {
@@ -85,9 +71,10 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
 
     const auto steps = [&](uint32_t i) {
       const Vector* high_sums = sums + (kPlanes - 1) * kPixels * kVectors + i;
-      const Vector sum = kChannels == Channels::kShort
-                             ? Q6_Vw_vasracc_VwVwR(*high_sums, sums[i], 8)
-                             : join<kPlanes == 2, kWideWeights>(sums + i, high_sums, high);
+      const Vector sum =
+          kChannels == Channels::kShort
+              ? Q6_Vw_vasracc_VwVwR(*high_sums, sums[i], 8)
+              : join_products<kPlanes == 2, kWideWeights>(sums + i, high_sums, high.drop, high.lowest_mask);
       return to_steps<kWideWeights ? 1 : kPlanes, kChannels>(sum, channels[i % kVectors]);
     };
     Vector results[kPixels];

@@ -135,30 +135,6 @@ Words factors_of(const WideSoftmax& softmax, const LongSums& even, const LongSum
   });
 }
 
-template <int kLaneBytes>
-void fold_pairs(const Vector* __restrict from, Vector* __restrict to, uint32_t pairs, const auto& combine) {
-#pragma clang loop unroll(disable)
-  for (uint32_t i = 0; i < pairs; ++i) {
-    const VectorPair dealt = Q6_W_vdeal_VVR(from[2 * i + 1], from[2 * i], -kLaneBytes);
-    to[i] = combine(Q6_V_lo_W(dealt), Q6_V_hi_W(dealt));
-  }
-}
-
-// Combines the lanes of each of `count` vectors, and returns where the results lie, one to a lane. Each pass
-// joins neighbouring lanes and two vectors, so that all passes together cost little more than one.
-template <int kLaneBytes>
-const Vector* fold_lanes(Vector* vectors, Vector* spare, uint32_t count, const auto& combine) {
-#pragma clang loop unroll(disable)
-  for (uint32_t lanes = kVectorBytes / kLaneBytes; lanes > 1; lanes /= 2) {
-    count = (count + 1) / 2;
-    fold_pairs<kLaneBytes>(vectors, spare, count, combine);
-    Vector* const folded = spare;
-    spare = vectors;
-    vectors = folded;
-  }
-  return vectors;
-}
-
 // Several lines that follow each other. A line has too few chunks to fill a loop's pipeline, so each loop
 // takes the same chunk of every line. The last chunk ends with its line, and so may repeat codes of the one
 // before. With `kWhole`, input and output are wide, and a line fills a chunk.

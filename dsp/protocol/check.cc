@@ -6,9 +6,9 @@ namespace staffa::dsp {
 namespace {
 
 bool allows(Region region, Use use) {
-  if (use == Use::kReads) return !is_output(region) && region != Region::kFast;
-  if (region == Region::kArena) return true;
-  return use == Use::kWrites ? is_output(region) || region == Region::kTiles : region == Region::kFast;
+  if (use == Use::kReads) return !is_output(region);
+  if (region == Region::kArena || region == Region::kFast) return true;
+  return use == Use::kWrites && (is_output(region) || region == Region::kTiles);
 }
 
 bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {

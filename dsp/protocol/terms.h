@@ -28,8 +28,9 @@ constexpr uint32_t kWeightRegions = 8;
 enum class Region : uint32_t {
   kConstants = 0,  // Read only.
   kArena = 1,
-  kFast = 2,  // Working memory within one command: VTCM when that is granted, and else the end of the arena's
-              // buffer.
+  // Working memory, and then tensors that only vectors read. It is VTCM when that is granted, and else the
+  // end of the arena's buffer.
+  kFast = 2,
   kTiles = 3,    // VTCM, for the whole of a call. A program that has any needs the matrix unit.
   kWeights = 4,  // The first of them. Read only.
   kInput = kWeights + kWeightRegions,  // The first of them. Read only.
@@ -54,6 +55,9 @@ struct Ref {
   bool operator==(const Ref&) const = default;
   constexpr Ref operator+(uint32_t bytes) const { return {region, offset + bytes}; }
 };
+
+// VTCM passes through no cache, so nothing in it is prefetched.
+constexpr bool is_cached(Ref ref) { return ref.region != Region::kFast && ref.region != Region::kTiles; }
 
 // Wide codes have 16 bits.
 constexpr uint32_t code_bytes(uint32_t is_wide) { return is_wide != 0 ? 2 : 1; }

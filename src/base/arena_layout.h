@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 
 namespace staffa {
 
@@ -12,6 +13,8 @@ class ArenaLayout {
   // the order of `first`. The work grows with the blocks alive, so with a graph's width and not its length.
   int64_t add(int64_t size, int64_t first, int64_t last);
 
+  // The same, unless the block would end beyond `limit`.
+  std::optional<int64_t> add_within(int64_t limit, int64_t size, int64_t first, int64_t last);
   int64_t size() const { return size_; }
 
  private:

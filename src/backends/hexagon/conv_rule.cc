@@ -60,14 +60,6 @@ void pack_weights(const FixedConv& conv, int64_t first_output, const dsp::Conv& 
   }
 }
 
-// The part of a bias that starts the products of one plane of the input and one of the weights. Each byte
-// goes to a product of its own worth, and what is left to the highest.
-int64_t bias_part(int64_t bias, const dsp::Conv& command, int64_t input_plane, int64_t weight_plane) {
-  const int64_t worth = input_plane + weight_plane;
-  if (worth == command.planes - 1 + command.wide_weights) return bias >> (8 * worth);
-  return weight_plane == 0 ? bias >> (8 * worth) & 0xFF : 0;
-}
-
 void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedConv& conv,
                          int64_t first_output, dsp::Conv& command) {
   const auto layout = [&](uint32_t block) {
@@ -86,10 +78,7 @@ void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedC
   command.uniform = 1;
   for (int64_t c = 0; c < command.channels; ++c) {
     const int64_t output = first_output + c;
-    const int64_t bias =
-        conv.is_short() ? conv.short_rescale[output].offset * (int64_t{1} << conv.drop)
-                        : conv.bias[output] * (int64_t{1} << conv.drop) -
-                              conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
+    const int64_t bias = undropped_bias(conv, output);
     const Rescale& rescale = conv.rescale[output];
     const bool shifts = command.is_wide() && (command.planes == 1 || conv.is_short())
                             ? shift_may_overflow(rescale, std::abs(int64_t{conv.bias[output]}) + largest_sum)
@@ -99,7 +88,8 @@ void add_group_constants(ProgramBuilder& builder, const Node& node, const FixedC
       for (int64_t plane = 0; plane < command.planes; ++plane) {
         dsp::ChannelVectors& own =
             vectors[plane * command.vectors() + c / kLanes * weight_planes + weight_plane];
-        set_lane(own, c % kLanes, bias_part(bias, command, plane, weight_plane), rescale);
+        set_lane(own, c % kLanes, bias_part(bias, command.planes + weight_planes - 2, plane, weight_plane),
+                 rescale);
         own.weight_zero_point[c % kLanes] = zero_point;
       }
       if (shifts || zero_point != conv.weights.plane_zero_point(0, first_output)) {
@@ -216,6 +206,20 @@ void compile_conv(ProgramBuilder& builder, const Node& node) {
 }
 
 }  // namespace
+
+bool has_zero_points(const FixedConv& conv) {
+  for (int64_t i = 0; i < conv.shape.outputs * conv.weights.planes(); ++i) {
+    if (conv.weights.plane_zero_point(i / conv.shape.outputs, i % conv.shape.outputs) != 128) return true;
+  }
+  return false;
+}
+
+int64_t undropped_bias(const FixedConv& conv, int64_t output) {
+  const int64_t worth = int64_t{1} << conv.drop;
+  if (conv.is_short()) return conv.short_rescale[output].offset * worth;
+  return conv.bias[output] * worth -
+         conv.input_zero_point * conv.weights.sum_of_steps(output, conv.shape.depth());
+}
 
 Rules conv_rules() { return {{Op::kFixedConv, compile_conv}}; }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "backends/hexagon/estimates.h"
 #include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
 #include "base/strided.h"
@@ -38,27 +39,46 @@ int64_t cost_of_tiles(const Axis& columns, const Axis& rows, int64_t run) {
   return tile * ceil_div(rows.size, tile_rows) * ceil_div(columns.size, tile_columns);
 }
 
-// Moves the axes that are cheapest to work along to the end. True when those are to be transposed in tiles.
-bool order_axes(std::vector<Axis>& axes, int64_t run) {
-  const auto per_run = [&](const Axis& axis) {
-    return static_cast<double>(cost_of_runs(run, axis.size, axis.strides[0], axis.strides[1])) /
-           static_cast<double>(axis.size);
-  };
-  const auto move_to_end = [&](auto axis) { std::rotate(axis, axis + 1, axes.end()); };
-  if (axes.empty()) return false;
-  move_to_end(std::ranges::min_element(axes, {}, per_run));
-  const auto dense_in = [&](size_t tensor) {
-    return std::ranges::find(axes, run, [=](const Axis& axis) { return axis.strides[tensor]; });
-  };
-  if (run > 2 || dense_in(0) == axes.end() || dense_in(1) == axes.end() || dense_in(0) == dense_in(1) ||
-      static_cast<double>(cost_of_tiles(*dense_in(0), *dense_in(1), run)) >=
-          per_run(axes.back()) * static_cast<double>(dense_in(0)->size * dense_in(1)->size)) {
-    return false;
+// The axes of a copy, with those that are cheapest to work along at the end.
+struct OrderedCopy {
+  OrderedCopy(const Shape& from_strides, const Shape& to_strides, const Shape& shape) {
+    const StridedWalk<2> walk(shape, {from_strides, to_strides});
+    axes.assign(walk.axes().begin(), walk.axes().end());
+    if (axes.back().strides == StridedWalk<2>::Offsets{1, 1} || axes.back().size == 1) {
+      run = axes.back().size;
+      axes.pop_back();
+    }
+    each_run = static_cast<double>(cost_of_runs(run, 1, run, run));
+    if (!axes.empty()) order_axes();
   }
-  move_to_end(dense_in(0));
-  move_to_end(dense_in(1));
-  return true;
-}
+
+  void order_axes() {
+    const auto per_run = [&](const Axis& axis) {
+      return static_cast<double>(cost_of_runs(run, axis.size, axis.strides[0], axis.strides[1])) /
+             static_cast<double>(axis.size);
+    };
+    const auto move_to_end = [&](auto axis) { std::rotate(axis, axis + 1, axes.end()); };
+    move_to_end(std::ranges::min_element(axes, {}, per_run));
+    each_run = per_run(axes.back());
+    const auto dense_in = [&](size_t tensor) {
+      return std::ranges::find(axes, run, [=](const Axis& axis) { return axis.strides[tensor]; });
+    };
+    if (run > 2 || dense_in(0) == axes.end() || dense_in(1) == axes.end() || dense_in(0) == dense_in(1))
+      return;
+    const double in_tiles = static_cast<double>(cost_of_tiles(*dense_in(0), *dense_in(1), run)) /
+                            static_cast<double>(dense_in(0)->size * dense_in(1)->size);
+    transposes = in_tiles < each_run;
+    if (!transposes) return;
+    each_run = in_tiles;
+    move_to_end(dense_in(0));
+    move_to_end(dense_in(1));
+  }
+
+  std::vector<Axis> axes;
+  int64_t run = 1;
+  bool transposes = false;  // The last two axes are copied in tiles.
+  double each_run;          // In packets.
+};
 
 // Sends the axes that a command has no room for as separate commands.
 void emit_copies(ProgramBuilder& builder, dsp::Copy copy, std::span<const Axis> axes) {
@@ -82,15 +102,15 @@ void emit_copies(ProgramBuilder& builder, dsp::Copy copy, std::span<const Axis> 
 void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Ref to, const Shape& to_strides,
                                const Shape& shape) {
   if (element_count(shape) == 0) return;
-  const StridedWalk<2> walk(shape, {from_strides, to_strides});
-  std::vector<Axis> axes(walk.axes().begin(), walk.axes().end());
-  dsp::Copy copy{.input = from, .output = to, .run = 1};
-  if (axes.back().strides == StridedWalk<2>::Offsets{1, 1} || axes.back().size == 1) {
-    copy.run = narrow(axes.back().size);
-    axes.pop_back();
-  }
-  copy.transposes = order_axes(axes, copy.run);
-  emit_copies(*this, copy, axes);
+  const OrderedCopy ordered(from_strides, to_strides, shape);
+  emit_copies(*this,
+              {.input = from, .output = to, .run = narrow(ordered.run), .transposes = ordered.transposes},
+              ordered.axes);
+}
+
+double copy_packets(const Shape& from_strides, const Shape& to_strides, const Shape& shape) {
+  const OrderedCopy ordered(from_strides, to_strides, shape);
+  return 2 * kCommandPackets + ordered.each_run * static_cast<double>(element_count(shape) / ordered.run);
 }
 
 void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count) {

@@ -49,15 +49,22 @@ void compile_curve(ProgramBuilder& builder, const Node& node) {
   builder.emit(command);
 }
 
-void compile_whole_lookup(ProgramBuilder& builder, const Node& node) {
-  const Value& output = builder.graph().output(node);
-  builder.emit(dsp::WholeLookup{
-      builder.place_of(node.inputs[0]),
-      builder.add_constant(std::as_bytes(std::span(node.parameters.as<WholeLookup>().table))),
-      builder.place_output(node), narrow(element_count(output.shape)), encoding_of(output).is_wide()});
-}
-
 }  // namespace
+
+ElementwiseWriter curve_writer(ProgramBuilder& builder, const Node& node) {
+  if (node.op == Op::kCurve) {
+    return [command = bending(builder, node.parameters.as<Curve>())](const Elements& run) mutable {
+      command.input = run.inputs[0];
+      command.output = run.output;
+      command.count = run.count;
+      return command;
+    };
+  }
+  return [table = builder.add_constant(std::as_bytes(std::span(node.parameters.as<WholeLookup>().table))),
+          is_wide = encoding_of(builder.graph().output(node)).is_wide()](const Elements& run) {
+    return dsp::WholeLookup{run.inputs[0], table, run.output, run.count, is_wide};
+  };
+}
 
 CurveChain CurveChain::from(ProgramBuilder& builder, const Node& node,
                             const std::function<bool(const Node&)>& may_fuse) {
@@ -89,10 +96,6 @@ dsp::Curve CurveChain::scaling(ProgramBuilder& builder, uint32_t period,
   return scaled;
 }
 
-Rules curve_rules() {
-  return {{Op::kCurve, compile_curve},
-          {Op::kScaleChannels, compile_curve},
-          {Op::kWholeLookup, compile_whole_lookup}};
-}
+Rules curve_rules() { return {{Op::kCurve, compile_curve}, {Op::kScaleChannels, compile_curve}}; }
 
 }  // namespace staffa::hexagon

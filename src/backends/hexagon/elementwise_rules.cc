@@ -88,17 +88,18 @@ ElementwiseWriter elementwise_writer(ProgramBuilder& builder, const Node& node) 
                  const Elements& run) { return dsp::Lookup{run.inputs[0], table, run.output, run.count}; };
     case Op::kWideLookup:
       return wide_lookup_writer(builder, node);
+    case Op::kCurve:
+    case Op::kWholeLookup:
+      return curve_writer(builder, node);
     default:
       fail(Status::kInternal, "it is not element-wise");
   }
 }
 
 Rules elementwise_rules() {
-  return {{Op::kFixedAdd, compile_elementwise},
-          {Op::kFixedMul, compile_elementwise},
-          {Op::kLookup, compile_elementwise},
-          {Op::kWideAdd, compile_elementwise},
-          {Op::kWideLookup, compile_elementwise}};
+  return {{Op::kFixedAdd, compile_elementwise}, {Op::kFixedMul, compile_elementwise},
+          {Op::kLookup, compile_elementwise},   {Op::kWholeLookup, compile_elementwise},
+          {Op::kWideAdd, compile_elementwise},  {Op::kWideLookup, compile_elementwise}};
 }
 
 }  // namespace staffa::hexagon

@@ -14,7 +14,12 @@ HexagonBackend::HexagonBackend(WeightStore& store, hexagon::RunSettings settings
       forces_tiles_(wants_matrix_unit &&
                     choose<bool>("STAFFA_DSP_TILES setting",
                                  environment_variable("STAFFA_DSP_TILES").value_or("cheapest"),
-                                 {{"cheapest", false}, {"always", true}})) {
+                                 {{"cheapest", false}, {"always", true}})),
+      planes_(choose<hexagon::Planes>("STAFFA_DSP_PLANES setting",
+                                      environment_variable("STAFFA_DSP_PLANES").value_or("cheapest"),
+                                      {{"cheapest", hexagon::Planes::kCheapest},
+                                       {"always", hexagon::Planes::kAlways},
+                                       {"never", hexagon::Planes::kNever}})) {
   connect();
 }
 
@@ -60,6 +65,7 @@ class HexagonBackend::Reloadable : public Executable {
   hexagon::PlannedProgram plan(const std::optional<hexagon::MatrixUnit>& unit) {
     hexagon::Target target = connection_->target();
     target.matrix_unit = unit;
+    target.planes = backend_.planes_;
     if (!backend_.trial_.unit) target.why_no_matrix_unit = backend_.trial_.report.state;
     return hexagon::plan_program(subgraph_, target, backend_.weights, [&](const Node& node) {
       return backend_.library_of(*udo::call_of(node)).number();

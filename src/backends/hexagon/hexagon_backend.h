@@ -46,6 +46,7 @@ class HexagonBackend : public Backend {
   hexagon::RunSettings settings_;
   bool wants_matrix_unit_;
   bool forces_tiles_;
+  hexagon::Planes planes_;
   hexagon::UnitTrial trial_;
   std::map<std::shared_ptr<const udo::Package>, hexagon::UserLibrary> libraries_;
 };

@@ -2,6 +2,7 @@
 
 #include "backends/hexagon/matrix/overlap.h"
 #include "backends/hexagon/matrix/tile_builder.h"
+#include "backends/hexagon/planar/planar_builder.h"
 #include "backends/hexagon/user_rule.h"
 
 namespace staffa::hexagon {
@@ -18,10 +19,21 @@ std::string reason_without_unit(const Target& target, const Node& node) {
 PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, WeightStore& store,
                             const std::function<uint32_t(const Node&)>& library_for) {
   ProgramBuilder builder(subgraph, target, store);
+  const PlanarPlan on_planes(subgraph, target, builder.matcher(), [](const Node&) { return false; });
   std::optional<TilePlan> plan;
+  std::optional<PlanarPlan> beside_tiles;
+  if (target.matrix_unit && plan.emplace(subgraph, target, store, builder.matcher(), on_planes).uses_unit()) {
+    beside_tiles.emplace(subgraph, target, builder.matcher(),
+                         [&](const Node& node) { return plan->option_for(node) != nullptr; });
+    if (!target.matrix_unit->is_forced && target.planes == Planes::kCheapest)
+      plan->keep_if_faster(on_planes, *beside_tiles);
+  }
   std::optional<TileBuilder> tiles;
-  if (target.matrix_unit && plan.emplace(subgraph, target, store, builder.matcher()).uses_unit())
-    tiles.emplace(builder, *plan, subgraph.nodes);
+  if (plan && plan->uses_unit()) tiles.emplace(builder, *plan, subgraph.nodes);
+  PlanarBuilder planar(builder, tiles && beside_tiles ? *beside_tiles : on_planes, subgraph.nodes);
+  // A user's operator is promised the start of VTCM, in one page.
+  if (!tiles && std::ranges::count(subgraph.nodes, Op::kUdoCall, &Node::op) == 0)
+    builder.keep_tensors_in_vtcm();
 
   std::vector<NodeChoice> choices;
   const auto compile = [&](const Node& node) {
@@ -30,6 +42,9 @@ PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, Weig
     if (tiles && option != nullptr) {
       choices.back().method = option->uses_unit ? "hmx" : "hvx-tiles";
       tiles->compile(node);
+    } else if (planar.plan().option_for(node) != nullptr) {
+      choices.back().method = "hvx-planes";
+      planar.compile(node);
     } else if (node.op == Op::kUdoCall) {
       compile_user_call(builder, node, library_for(node));
     } else if (subgraph.graph.output(node).bytes() == 0) {

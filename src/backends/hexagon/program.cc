@@ -212,7 +212,7 @@ bool ProgramBuilder::lies_in_a_block(dsp::Ref start, int64_t bytes) const {
 }
 
 int64_t ProgramBuilder::fast_memory_limit() const {
-  const int64_t usable = target_.vtcm_bytes - dsp::kSlackBytes;
+  const int64_t usable = target_.vtcm_bytes - vtcm_for_tensors_ - 2 * int64_t{dsp::kSlackBytes};
   return usable > 0 ? usable / target_.hvx_units : INT64_MAX;
 }
 
@@ -220,6 +220,29 @@ dsp::Ref ProgramBuilder::in_arena(int64_t bytes, int64_t last_step) {
   const int64_t offset = arena_.add(bytes, step(), last_step);
   size_region(Region::kArena, arena_.size());
   return add_block(Region::kArena, offset, bytes, std::max(last_step, step()));
+}
+
+void ProgramBuilder::keep_tensors_in_vtcm() {
+  constexpr int64_t kWorkingBytes = 128 * 1024;  // For each worker.
+  vtcm_for_tensors_ = std::max<int64_t>(target_.vtcm_bytes - kWorkingBytes * target_.hvx_units, 0);
+}
+
+dsp::Ref ProgramBuilder::for_vectors(int64_t bytes, int64_t last_step) {
+  const int64_t whole = round_up(bytes, dsp::kVectorBytes);
+  const std::optional<int64_t> offset = in_vtcm_.add_within(vtcm_for_tensors_, whole, step(), last_step);
+  return offset ? add_block(Region::kFast, *offset, bytes, last_step) : in_arena(bytes, last_step);
+}
+
+void ProgramBuilder::move_tensors_behind_working_memory() {
+  uint32_t& size = program_.region_bytes[dsp::index_of(Region::kFast)];
+  const uint32_t start = narrow(round_up(size, dsp::kVectorBytes));
+  for (dsp::Command& command : program_.commands) {
+    for (const dsp::Access& access : dsp::footprint(command, target_.hvx_units)) {
+      if (access.start.region == Region::kFast && access.use != dsp::Use::kWorksFast)
+        dsp::relocate(command, access, access.start + start);
+    }
+  }
+  size = narrow(start + in_vtcm_.size() + dsp::kSlackBytes);
 }
 
 dsp::Ref ProgramBuilder::grow_constants(int64_t bytes) {
@@ -267,6 +290,7 @@ void ProgramBuilder::end_node(const Node& node) {
 }
 
 Program ProgramBuilder::finish() && {
+  if (in_vtcm_.size() > 0) move_tensors_behind_working_memory();
   size_region(Region::kConstants, std::ssize(program_.constants));
   size_region(Region::kArena, arena_.size());
   narrow(int64_t{dsp::arena_buffer_bytes(program_.region_bytes)});

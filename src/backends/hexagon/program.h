@@ -93,6 +93,10 @@ class ProgramBuilder {
   // The index of the node in hand.
   int64_t step() const { return std::ssize(program_.node_ends); }
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
+  // The same for a tensor that only vectors read, which may then be in VTCM. Scalar loads are slow there.
+  dsp::Ref for_vectors(int64_t bytes, int64_t last_step);
+  // Gives those tensors the VTCM that working memory is unlikely to need.
+  void keep_tensors_in_vtcm();
   // Lets commands reach memory that the caller lays out.
   dsp::Ref add_block(dsp::Region memory, int64_t offset, int64_t bytes, int64_t last_step = INT64_MAX);
 
@@ -146,6 +150,7 @@ class ProgramBuilder {
   bool lies_in_a_block(dsp::Ref start, int64_t bytes) const;
   int64_t bytes_at(const dsp::Command& command, int64_t field) const;
 
+  void move_tensors_behind_working_memory();
   bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
@@ -162,6 +167,8 @@ class ProgramBuilder {
   // The node's commands run one after another, so they share these. By the field and the size.
   std::map<std::pair<int64_t, int64_t>, dsp::Ref> working_memory_;
   ArenaLayout arena_;
+  ArenaLayout in_vtcm_;  // It moves behind the working memory, once the size of that is known.
+  int64_t vtcm_for_tensors_ = 0;
   Program program_;
 };
 

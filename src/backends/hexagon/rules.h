@@ -37,8 +37,17 @@ struct Elements {
 };
 using ElementwiseWriter = std::function<dsp::Command(const Elements&)>;
 
+// The operators whose commands work as well on any layout of their tensors, given one for a ScaleChannels.
+inline bool is_elementwise_in_any_order(Op op) {
+  using enum Op;
+  return is_one_of(op, kFixedAdd, kFixedMul, kLookup, kWideAdd, kWideLookup, kCurve, kScaleChannels);
+}
+
 // For a node that treats all channels alike. It adds the constants that its commands share.
 ElementwiseWriter elementwise_writer(ProgramBuilder& builder, const Node& node);
+
+// The part of that for the operators of `ops/curve.h`.
+ElementwiseWriter curve_writer(ProgramBuilder& builder, const Node& node);
 
 // A Curve or a ScaleChannels, or the one followed by the other.
 struct CurveChain {
@@ -75,6 +84,18 @@ struct DepthwiseLayer {
 void compile_depthwise(ProgramBuilder& builder, const Node& node, const DepthwiseLayer& layer);
 // The sums for each plane of its weights must fit in 32 bits.
 void compile_wide_depthwise(ProgramBuilder& builder, const Node& node, const FixedConv& conv);
+
+// Whether any of its weights' bytes counts from another code than the middle one.
+bool has_zero_points(const FixedConv& conv);
+// What is added to the products of an output's codes, before their sum loses any bits.
+int64_t undropped_bias(const FixedConv& conv, int64_t output);
+// The part of that which starts the products of one plane of the input and one of the weights. Each byte goes
+// to a product of its own worth, and what is left to the highest, which is `top` bytes up.
+inline int64_t bias_part(int64_t bias, int64_t top, int64_t input_plane, int64_t weight_plane) {
+  const int64_t worth = input_plane + weight_plane;
+  if (worth == top) return bias >> (8 * worth);
+  return weight_plane == 0 ? bias >> (8 * worth) & 0xFF : 0;
+}
 
 // Sums wrap in 32 bits on the way, and come out right because the true one fits. So may `bias`.
 inline void set_lane(dsp::ChannelVectors& vectors, int64_t lane, int64_t bias, const Rescale& rescale) {

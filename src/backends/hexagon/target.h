@@ -33,12 +33,16 @@ struct MatrixUnit {
   bool is_forced = false;  // Every node that can work on tiles does, whatever that costs.
 };
 
+// When a node that could work on planar tensors does so.
+enum class Planes : uint8_t { kCheapest, kAlways, kNever };
+
 struct Target {
   int level;           // Of the skel, which may be older than the chip.
   uint32_t hvx_units;  // Each has a worker.
   int64_t vtcm_bytes;  // 0 where the DSP does not tell.
   std::optional<MatrixUnit> matrix_unit;
   std::string why_no_matrix_unit;  // Empty where none is wanted.
+  Planes planes = Planes::kCheapest;
 };
 
 }  // namespace staffa::hexagon

@@ -1,5 +1,7 @@
 #include "backends/hexagon/matrix/folds.h"
 
+#include "backends/hexagon/rules.h"
+
 #include "ops/conv.h"
 
 namespace staffa::hexagon {
@@ -16,11 +18,6 @@ int64_t fold_for(const Shape& shape) {
 }
 
 }  // namespace
-
-bool is_elementwise_on_tiles(Op op) {
-  using enum Op;
-  return is_one_of(op, kFixedAdd, kFixedMul, kLookup, kWideAdd, kWideLookup, kCurve, kScaleChannels);
-}
 
 Folds::Folds(const Subgraph& subgraph, const Matcher& matcher) : graph_(subgraph.graph) {
   for (const Value& value : graph_.values) folds_.push_back(fold_for(value.shape));

@@ -26,7 +26,4 @@ class Folds {
   Ints folds_;
 };
 
-// Those that `elementwise_on_tiles` takes. Their tensors all have one fold.
-bool is_elementwise_on_tiles(Op op);
-
 }  // namespace staffa::hexagon

@@ -6,14 +6,6 @@
 namespace staffa::hexagon {
 namespace {
 
-// For 128 codes.
-double packets_each(const Graph& graph, const Node& node) {
-  static const std::map<Op, double> kPackets = {
-      {Op::kFixedAdd, 4},    {Op::kFixedMul, 16}, {Op::kLookup, 8},       {Op::kWideAdd, 15},
-      {Op::kWideLookup, 10}, {Op::kCurve, 18},    {Op::kScaleChannels, 6}};
-  return kPackets.at(node.op) * (node.op == Op::kFixedMul && CodeWidths(graph, node).any() ? 1.4 : 1);
-}
-
 // One pixel for all of the output's, or one for each of its images.
 bool is_one_pixel_an_image(const Shape& shape, const Shape& output) {
   const int64_t pixels = element_count(shape) / shape.back();
@@ -66,7 +58,7 @@ std::vector<TileTensor> inputs_of(TileBuilder& tiles, const Node& node) {
 // that leaves out enough of the border.
 void write_runs(TileBuilder& tiles, const Node& node, const Node& last, bool parts_planes,
                 const auto& write) {
-  constexpr double kCommandPackets = 120;
+  constexpr double kSoloPackets = 120;
   const std::vector<TileTensor> inputs = inputs_of(tiles, node);
   const TileTensor output = tiles.place_output(last, inputs[0].is_paired);
   const int64_t workers = tiles.program().target().hvx_units;
@@ -74,7 +66,7 @@ void write_runs(TileBuilder& tiles, const Node& node, const Node& last, bool par
   const auto idle_vectors = static_cast<double>(output.grid.plane_pitch - pixels) / kVectorPixels;
   parts_planes =
       parts_planes || (output.planes >= workers &&
-                       idle_vectors * packets_each(tiles.program().graph(), node) > kCommandPackets);
+                       idle_vectors * elementwise_packets(tiles.program().graph(), node) > kSoloPackets);
   for (int64_t plane = 0; plane < (parts_planes ? output.planes : 1); ++plane) {
     const int64_t count = (parts_planes ? 0 : output.planes - 1) * output.grid.plane_pitch + pixels;
     dsp::Command command = write(
@@ -117,10 +109,8 @@ void write_elementwise(TileBuilder& tiles, const Node& node) {
 TileOption elementwise_on_tiles(const PlanContext& context, const Node& node) {
   const Value& output = context.graph.output(node);
   const double vectors = likely_vectors(context.folds.view_of(node.outputs[0]));
-  const double dense_vectors = static_cast<double>(element_count(output.shape)) / dsp::kVectorBytes;
   TileOption option{.compile = [&node](TileBuilder& tiles) { write_elementwise(tiles, node); }};
-  double each = packets_each(context.graph, node);
-  double dense_packets = dense_vectors * each;
+  double each = elementwise_packets(context.graph, node);
   for (const ValueId id : data_inputs(node)) {
     const Shape& shape = context.graph.values[id].shape;
     option.sources.push_back(shape == output.shape ? TileOption::Source::kSameGrid
@@ -132,12 +122,9 @@ TileOption elementwise_on_tiles(const PlanContext& context, const Node& node) {
       return TileOption::refused("");
     if (element_count(shape) > shape.back()) option.needs = GridNeeds();
     each += 4;
-    // HVX spreads a dense operand a pixel at a time.
-    dense_packets += std::max(4 * dense_vectors, 5.0 * static_cast<double>(element_count(output.shape)) /
-                                                     static_cast<double>(shape.back()));
   }
   option.cycles = context.cycles_for(vectors * each);
-  option.dense_cycles = context.cycles_for(dense_packets);
+  option.dense_cycles = context.cycles_for(dense_elementwise_packets(context.graph, node));
   return option;
 }
 

@@ -1,5 +1,7 @@
 #include "backends/hexagon/matrix/tile_plan.h"
 
+#include "backends/hexagon/planar/planar_plan.h"
+
 #include <numeric>
 #include <set>
 
@@ -37,7 +39,7 @@ TileOption option_of(const PlanContext& context, const Node& node) {
   };
   const bool moves = is_one_of(node.op, kMaxPool, kConcat, kRearrange);
   const bool multiplies = is_one_of(node.op, kFixedConv, kFixedAveragePool, kFixedMatMul);
-  if (!(moves || multiplies || is_elementwise_on_tiles(node.op)) || !are_all(has_pixels) ||
+  if (!(moves || multiplies || is_elementwise_in_any_order(node.op)) || !are_all(has_pixels) ||
       (moves && !are_all([&](ValueId id) { return context.folds.of(id) == 1; }))) {
     return TileOption::refused("");
   }
@@ -80,7 +82,8 @@ double packets_to_untile(double vectors, int64_t channels, bool is_wide) {
   return vectors * each * (is_wide ? 1.6 : 1);
 }
 
-TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher)
+TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher,
+                   const PlanarPlan& on_planes)
     : context_{subgraph.graph, target, store, Folds(subgraph, matcher)},
       subgraph_(subgraph),
       matcher_(matcher) {
@@ -88,11 +91,26 @@ TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& 
     options_.push_back(
         with_context([&] { return describe(node); }, [&] { return option_of(context_, node); }));
     is_chosen_.push_back(options_.back().is_open());
+    if (const PlanarOption* planar = on_planes.option_for(node))
+      options_.back().dense_cycles =
+          std::min(options_.back().dense_cycles, context_.cycles_for(planar->packets));
   }
   for (bool is_settled = false; !is_settled; is_settled = !drop_misfits()) {
     if (!target.matrix_unit.value().is_forced) choose();
     lay_out_grids();
   }
+}
+
+void TilePlan::keep_if_faster(const PlanarPlan& on_planes, const PlanarPlan& rest) {
+  std::vector<size_t> chosen;
+  double alone = context_.cycles_for(on_planes.packets());
+  for (size_t i = 0; i < options_.size(); ++i) {
+    if (!is_chosen_[i]) continue;
+    chosen.push_back(i);
+    if (!on_planes.packets_of(subgraph_.nodes[i])) alone += options_[i].dense_cycles;
+  }
+  if (cycles_of(chosen) + context_.cycles_for(rest.packets()) > alone)
+    is_chosen_.assign(options_.size(), false);
 }
 
 bool TilePlan::drop_misfits() {

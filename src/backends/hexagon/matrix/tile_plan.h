@@ -1,11 +1,13 @@
 // Chooses, by their estimated cost, the nodes that work on tiles, and lays out the grids of their tensors.
 #pragma once
 
+#include "backends/hexagon/estimates.h"
 #include "backends/hexagon/matrix/folds.h"
 #include "backends/hexagon/rule_table.h"
 
 namespace staffa::hexagon {
 
+class PlanarPlan;
 class TileBuilder;
 
 // What a rule knows when it estimates.
@@ -68,7 +70,12 @@ inline std::string not_on_unit(const std::string& why) { return "not on the matr
 class TilePlan {
  public:
   // The target has a matrix unit.
-  TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher);
+  // `on_planes` is the plan that HVX would follow alone.
+  TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher,
+           const PlanarPlan& on_planes);
+
+  // Leaves every node to HVX, unless it and `rest`, the plan for the other nodes, are estimated to be faster.
+  void keep_if_faster(const PlanarPlan& on_planes, const PlanarPlan& rest);
 
   const Folds& folds() const { return context_.folds; }
   bool uses_unit() const { return std::ranges::count(is_chosen_, true) > 0; }

@@ -21,44 +21,6 @@ struct GivenLayer {
   LayerTerms terms;
 };
 
-// The HVX rules' packets, from their loops.
-double depthwise_packets(const GivenLayer& layer, const CodeWidths& widths) {
-  const Window& window = layer.window;
-  const auto taps = static_cast<double>(window.taps());
-  const auto terms = static_cast<double>((layer.has_zero_points ? 2 : 1) * ceil_div(window.rows.kernel, 4) *
-                                         window.columns.kernel);
-  const bool is_common = terms == 3 && window.columns.kernel == 3;
-  double each = is_common ? (widths.output ? 0.36 : 0.3) : 0.55 + 0.11 * terms;
-  if (widths.inputs[0] || widths.inputs[1]) {
-    each = window.taps() == 9 && widths.output && !widths.inputs[1]
-               ? 0.45
-               : 0.3 + 0.05 * taps * (widths.inputs[1] ? 2 : 1);
-  }
-  if (window.columns.stride > 1) each *= widths.inputs[0] ? 2.4 : 1.3;
-  return static_cast<double>(window.output_pixels() * window.channels) * each;
-}
-
-double dense_conv_cycles(const PlanContext& context, const GivenLayer& layer) {
-  const Window& window = layer.window;
-  const CodeWidths widths(context.graph, layer.node);
-  const LayerWeights& weights = layer.weights;
-  if (weights.is_diagonal() && weights.groups > 1)
-    return 3 * PlanContext::kJoinCycles + context.cycles_for(depthwise_packets(layer, widths));
-  const auto pixels = static_cast<double>(window.output_pixels());
-  const auto groups = static_cast<double>(weights.groups);
-  const auto lanes = static_cast<double>(weights.groups * round_up(weights.group_outputs(), kPlane));
-  const int64_t channels = window.channels / weights.groups;
-  const auto depth = static_cast<double>(round_up(channels * window.taps(), 4));
-  const double products = (widths.inputs[0] ? 2 : 1) * (widths.inputs[1] ? 2 : 1);
-  const auto inputs =
-      static_cast<double>(window.batch * window.rows.in * window.columns.in * window.channels);
-  const double packets = (lanes * std::max(pixels * (depth / 256 + 0.1), depth / 128) + inputs * 0.04 +
-                          groups * pixels * (channels % 4 == 0 ? 1 : 7)) *
-                             products +
-                         (widths.any() ? lanes * pixels * 0.1 : 0);
-  return 4 * PlanContext::kJoinCycles * groups + context.cycles_for(packets);
-}
-
 // A form with two planes is used only if it is right wherever that with one is.
 int64_t most_deep_blocks(const Target& target) {
   const MatrixUnit& unit = target.matrix_unit.value();
@@ -153,7 +115,9 @@ TileOption on_unit(const PlanContext& context, const GivenLayer& given) {
   if (!given.window.channels_last ||
       ((needs || is_folded) && !is_image_of(given.window, context.graph.input(layer.node, 0).shape)))
     return TileOption::refused("its input is no image");
-  TileOption option{.dense_cycles = dense_conv_cycles(context, given),
+  TileOption option{.dense_cycles = context.cycles_for(dense_conv_packets(
+                        {given.window, given.weights.outputs, given.weights.groups, given.has_zero_points},
+                        CodeWidths(context.graph, given.node))),
                     .sources = {layer.windows.source()},
                     .uses_unit = true,
                     .needs = needs};
@@ -209,7 +173,7 @@ TileOption convolution_on_tiles(const PlanContext& context, const Node& node) {
        .window = shape.window,
        .weights = {shape.outputs, shape.groups, shape.group_inputs(), shape.window.taps(), planes, read},
        .key = context.store.key_of(context.graph, node, {}),
-       .has_zero_points = conv.weights.plane_zero_point(planes - 1, 0) != 128,
+       .has_zero_points = has_zero_points(conv),
        .terms = {has_wide_codes(context.graph.input(node, 0)), planes > 1, conv.input_zero_point, conv.bias,
                  conv.rescale, conv.drop, conv.short_rescale, conv.output}});
 }
