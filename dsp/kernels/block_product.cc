@@ -228,7 +228,8 @@ void multiply_one_row(const BlockProduct& product, const Worker& worker, const K
     const uint32_t count = kernels.several_tiles != nullptr && left >= kTilesTogether ? kTilesTogether : 1;
     const Vector* next = tile.weights + count * tile.vectors;
     left -= count;
-    if (left > 0) fetch(next, least(left, count) * tile.vectors * kVectorBytes);
+    // A request stops the one before it, so it has these tiles as well as the next.
+    fetch(tile.weights, (count + least(left, count)) * tile.vectors * kVectorBytes);
     (count > 1 ? kernels.several_tiles : kernels.one_row)(tile);
     tile.weights = next;
     tile.output += count * kTileBytes;
@@ -244,7 +245,7 @@ void multiply_rows(const BlockProduct& product, const Worker& worker, const Kern
     const uint32_t next_unit = least((index + 1) * groups, share.end);
     const uint32_t first = (unit - index * groups) * kRowsTogether;
     move_to(tile, product, worker, index, first);
-    if (next_unit < share.end) fetch(tile.weights + tile.vectors, tile.vectors * kVectorBytes);
+    fetch(tile.weights, (next_unit < share.end ? 2 : 1) * tile.vectors * kVectorBytes);
     for (uint32_t left = least((next_unit - unit) * kRowsTogether, product.rows.count - first); left > 0;) {
       const uint32_t count = kernels.several_rows != nullptr && left >= kRowsTogether ? kRowsTogether : 1;
       (count > 1 ? kernels.several_rows : kernels.one_row)(tile);

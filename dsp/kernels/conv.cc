@@ -6,7 +6,7 @@ namespace staffa::dsp {
 namespace {
 
 enum class Stores : uint8_t {
-  kPacked,    // The pixels that share a vector lie so in the output too.
+  kPacked,    // Whole vectors, which are aligned. The pixels that share one lie so in the output too.
   kSpilling,  // A whole vector for each pixel. What it spills, if anything, is written later.
   kMasked,
 };
@@ -55,6 +55,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
 
   for (uint32_t pixel = begin; pixel < end; pixel += kPixels) {
     const uint32_t last = kMasked ? least(kPixels, end - pixel) - 1 : kPixels - 1;
+    fetch_windows(block, pixel);
     const uint8_t* windows[kPixels];
     Vector sums[kPixels * kVectors];
 #pragma unroll
@@ -73,7 +74,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
       }
     }
 
-    multiply<kPixels, kVectors, kVariant.is_paired>(block.weights, block.step_offsets, block.steps, windows,
+    multiply<kPixels, kVectors, kVariant.is_paired>(block.weights, block.step_table, block.steps, windows,
                                                     sums);
 
     // A store would hold back the work after it, so all come last.
@@ -88,6 +89,8 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
         // A short tile repeats its last pixel, which then stores the same codes again.
         if constexpr (kMasked) {
           store_prefix(output + least(p + i, last) * block.output_pitch, own, block.width);
+        } else if constexpr (kVariant.stores == Stores::kPacked) {
+          *reinterpret_cast<Vector*>(output + p * block.output_pitch) = own;
         } else {
           store(output + (p + i) * block.output_pitch, own);
         }
@@ -101,8 +104,9 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
 template <uint32_t kVectors, Channels kChannels, bool kPaired>
 void run_block(const Block& block, Share pixels, bool may_spill) {
   constexpr uint32_t kPixels = kVectors > 2 ? 4 : 8;
-  const bool is_packed =
-      kVectors <= 2 && block.width == kVectors * kWordLanes && block.output_pitch == block.width;
+  const bool is_packed = kVectors != 3 && block.width == kVectors * kWordLanes && are_aligned(block.output) &&
+                         (kVectors == 4 ? are_aligned(block.output_pitch)
+                                        : block.output_pitch == block.width && pixels.begin % 4 == 0);
   const bool is_exact = is_packed || block.width == kVectorBytes;
   const uint32_t count = pixels.end - pixels.begin;
   // The last pixels would spill into another worker's.
@@ -112,7 +116,7 @@ void run_block(const Block& block, Share pixels, bool may_spill) {
                       ? count - least(count, kVectorBytes >> least(31 - __builtin_clz(block.output_pitch), 7))
                       : 0);
   const uint32_t whole_end = pixels.begin + safe - safe % kPixels;
-  if constexpr (kVectors <= 2) {
+  if constexpr (kVectors != 3) {
     if (is_packed && pixels.begin < whole_end) {
       run_tiles<kPixels, kVectors, Variant{Stores::kPacked, kChannels, kPaired}>(block, pixels.begin,
                                                                                  whole_end);
@@ -156,14 +160,14 @@ void run_band(const Conv& conv, const Worker& worker, Share band) {
   const bool owns_pixels = conv.output_pitch == conv.channels && conv.widest_block == 4 &&
                            band.end - band.begin >= 32 * worker.count;
   const Share own = share_of_band(worker, band, conv.channels <= 2 * kWordLanes, 0);
+  if (conv.epilogue.adds != 0 && is_turn_of(Fetcher::kResidual, worker))
+    worker.fetch(conv.epilogue.residual, band.begin * conv.channels, (band.end - band.begin) * conv.channels);
   for (uint32_t index = blocks; index-- > 0;) {
     const uint32_t first = index * conv.widest_block;
     const uint32_t vectors = conv.block_vectors(first);
     const Block block = block_at(conv, worker, first, steps);
-    if (index > 0) {
-      prefetch(block.weights - conv.widest_block * steps, conv.widest_block * steps * kVectorBytes, worker);
-    }
     const Share pixels = owns_pixels ? own : share_of_band(worker, band, vectors <= 2, index);
+    fetch_weights(conv, worker, block, first, pixels.begin < pixels.end);
     if (pixels.begin == pixels.end) continue;
     if (conv.uniform == 0) {
       run_block<Channels::kAny>(conv, block, pixels, owns_pixels);
@@ -188,13 +192,9 @@ void run_band(const Conv& conv, const Worker& worker, Share band) {
 void run(const Conv& conv, const Worker& worker) {
   if (conv.is_wide()) return run_wide(conv, worker);
   const uint32_t pixels = conv.windows.output_rows() * conv.windows.columns.out;
-  const uint32_t* starts = worker.at<uint32_t>(conv.window_starts);
   for (uint32_t begin = 0; begin < pixels; begin += conv.band_pixels) {
     const uint32_t end = least(begin + conv.band_pixels, pixels);
-    if (end < pixels) {
-      prefetch(reinterpret_cast<const uint8_t*>(starts[end]),
-               starts[least(end + conv.band_pixels, pixels) - 1] - starts[end], worker);
-    }
+    fetch_next_band(conv, worker, begin, end, pixels);
     run_band(conv, worker, {begin, end});
   }
 }

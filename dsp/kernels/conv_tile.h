@@ -1,13 +1,14 @@
 // What the convolution's kernels for 8 and 16 bits share.
 #pragma once
 
+#include "kernels/conv_loops.h"
 #include "kernels/requantize.h"
 
 namespace staffa::dsp {
 
 // One block of output channels.
 struct Block {
-  const uint32_t* step_offsets;
+  const Step* step_table;
   const uint32_t* window_starts;
   const uint32_t* window_sums;
   const Vector* weights;
@@ -36,32 +37,10 @@ Vector start_sum(const ChannelVectors& channels, Vector window_sum) {
   }
 }
 
-template <uint32_t kPixels, uint32_t kVectors, bool kPaired>
-[[gnu::always_inline]] inline void multiply(const Vector* weights, const uint32_t* offsets, uint32_t steps,
-                                            const uint8_t* const* windows, Vector* sums) {
-  constexpr uint32_t kTogether = kPaired ? 2 : 1;
-  __builtin_assume(steps >= kTogether);
-#pragma nounroll
-  for (uint32_t left = steps / kTogether; left > 0;
-       --left, offsets += kTogether, weights += kTogether * kVectors) {
-    const uint32_t offset = *offsets;
-#pragma unroll
-    for (uint32_t p = 0; p < kPixels; ++p) {
-      const uint64_t codes = kPaired ? *reinterpret_cast<const uint64_t*>(windows[p] + offset)
-                                     : *reinterpret_cast<const uint32_t*>(windows[p] + offset);
-#pragma unroll
-      for (uint32_t i = 0; i < kTogether * kVectors; ++i) {
-        Vector& sum = sums[p * kVectors + i % kVectors];
-        sum = Q6_Vuw_vrmpyacc_VuwVubRub(sum, weights[i], static_cast<int32_t>(codes >> (i / kVectors * 32)));
-      }
-    }
-  }
-}
-
 // The block that starts with vector `first`.
 inline Block block_at(const Conv& conv, const Worker& worker, uint32_t first, uint32_t steps) {
   const uint32_t lanes = conv.wide_weights != 0 ? kWordLanes / 2 : kWordLanes;  // Channels for each vector.
-  return {.step_offsets = worker.at<uint32_t>(conv.step_offsets),
+  return {.step_table = worker.at<Step>(conv.step_table),
           .window_starts = worker.at<uint32_t>(conv.window_starts),
           .window_sums = worker.at<uint32_t>(conv.window_sums),
           .weights = worker.at<Vector>(conv.weights) + first * steps,
@@ -71,6 +50,43 @@ inline Block block_at(const Conv& conv, const Worker& worker, uint32_t first, ui
           .width = least(conv.block_vectors(first) * lanes, conv.channels - first * lanes),
           .output_pitch = conv.output_pitch,
           .codes = conv.codes};
+}
+
+// The tables of the windows from `pixel` on are read a little later.
+inline void fetch_windows(const Block& block, uint32_t pixel) {
+  fetch_to_l1(block.window_starts + pixel + kL1LineBytes / sizeof(uint32_t));
+  fetch_to_l1(block.window_sums + pixel + kL1LineBytes / sizeof(uint32_t));
+}
+
+// All workers read the same weights, and L2 is shared. So different workers ask for different things, and no
+// request stops another.
+enum class Fetcher : uint8_t { kWeights, kInput, kResidual };
+inline bool is_turn_of(Fetcher fetcher, const Worker& worker) {
+  return worker.index + 1 + static_cast<uint32_t>(fetcher) == worker.count;
+}
+
+// The blocks run from the last to the first. With very few pixels, each is one worker's alone.
+inline void fetch_weights(const Conv& conv, const Worker& worker, const Block& block, uint32_t first,
+                          bool has_pixels) {
+  const uint32_t vector_bytes = block.steps * kVectorBytes;
+  if (conv.band_pixels <= 4) {
+    if (has_pixels) fetch(block.weights, conv.block_vectors(first) * vector_bytes);
+  } else if (first > 0 && is_turn_of(Fetcher::kWeights, worker)) {
+    fetch(block.weights - conv.widest_block * block.steps, conv.widest_block * vector_bytes);
+  }
+}
+
+// For the band of pixels from `begin` to `end`, the codes of the next one.
+inline void fetch_next_band(const Conv& conv, const Worker& worker, uint32_t begin, uint32_t end,
+                            uint32_t pixels) {
+  if (end == pixels || !is_turn_of(Fetcher::kInput, worker)) return;
+  const uint32_t* starts = worker.at<uint32_t>(conv.window_starts);
+  const uint32_t window_bytes =
+      (conv.windows.rows.kernel - 1) * conv.windows.rows.dilation * conv.windows.row_bytes();
+  const uint32_t band_bytes = starts[least(2 * end - begin, pixels) - 1] - starts[end];
+  const auto* const start = reinterpret_cast<const uint8_t*>(starts[end]);
+  // The planes of wide codes lie too far apart for one box, so this has the low one.
+  fetch(start + window_bytes, band_bytes);
 }
 
 }  // namespace staffa::dsp

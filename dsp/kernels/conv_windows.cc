@@ -1,19 +1,10 @@
 // What a convolution needs before its multiplies: where each step and each window lies, and each window's
 // sum. `vrmpy` takes only unsigned weight vectors, so the zero point times that sum is subtracted.
+#include "kernels/conv_loops.h"
 #include "kernels/run_copier.h"
 
 namespace staffa::dsp {
 namespace {
-
-void list_steps(const Windows& windows, uint32_t* offsets) {
-  for (uint32_t ky = 0; ky < windows.rows.kernel; ++ky) {
-    for (uint32_t kx = 0; kx < windows.columns.kernel; ++kx) {
-      const uint32_t tap = (ky * windows.rows.dilation * windows.columns.in + kx * windows.columns.dilation) *
-                           windows.channels;
-      for (uint32_t channel = 0; channel < windows.channels; channel += 4) *offsets++ = tap + channel;
-    }
-  }
-}
 
 // Each word becomes the sum of four bytes, over all the rows of the window.
 void sum_down(const Windows& windows, const uint8_t* row, int32_t factors, Vector* __restrict sums,
@@ -110,16 +101,61 @@ Vector multiples_of(uint32_t step) {
                             *reinterpret_cast<const Vector*>(kLanes));
 }
 
+// A step fetches for the one this far ahead, which for the last ones is in the next tile.
+void list_steps(const Conv& conv, Step* table) {
+  constexpr uint32_t kAhead = 8;
+  // The four windows take turns, in an order that has them all at the even steps too.
+  alignas(kVectorBytes) static constexpr uint32_t kTurns[kWordLanes] = {
+      0, 1, 2, 3, 1, 2, 3, 0, 0, 1, 2, 3, 1, 2, 3, 0, 0, 1, 2, 3, 1, 2, 3, 0, 0, 1, 2, 3, 1, 2, 3, 0};
+  const Windows& windows = conv.windows;
+  const uint32_t steps = conv.steps();
+  const uint32_t vectors = steps / kWordLanes + 1;
+  auto* const pairs = reinterpret_cast<Vector*>(table);
+  auto* const offsets = reinterpret_cast<uint8_t*>(pairs + 2 * vectors);
+  const Vector channels = multiples_of(4);
+  uint8_t* next = offsets;
+  for (uint32_t ky = 0; ky < windows.rows.kernel; ++ky) {
+    for (uint32_t kx = 0; kx < windows.columns.kernel; ++kx, next += windows.channels) {
+      const uint32_t tap = (ky * windows.rows.dilation * windows.columns.in + kx * windows.columns.dilation) *
+                           windows.channels;
+#pragma nounroll
+      for (uint32_t at = 0; at < windows.channels; at += kVectorBytes)
+        store(next + at, Q6_Vw_vadd_VwVw(channels, Q6_V_vsplat_R(static_cast<int32_t>(tap + at))));
+    }
+  }
+  const uint32_t pixel_step = windows.columns.stride * windows.channels;
+  const bool has_long_tiles = conv.planes == 1 && least(conv.vectors(), conv.widest_block) <= 2;
+  auto* const words = reinterpret_cast<uint32_t*>(offsets);
+#pragma nounroll
+  for (uint32_t i = 0; i <= kAhead; ++i) words[steps + i] = words[i] + (has_long_tiles ? 8 : 4) * pixel_step;
+  const Vector turns = Q6_Vw_vmpyie_VwVuh(Q6_V_vsplat_R(static_cast<int32_t>(pixel_step)),
+                                          *reinterpret_cast<const Vector*>(kTurns));
+#pragma nounroll
+  for (uint32_t v = 0; v < vectors; ++v) {
+    const Vector ahead = Q6_Vw_vadd_VwVw(load(offsets + v * kVectorBytes + 4 * kAhead), turns);
+    const VectorPair both = Q6_W_vshuff_VVR(ahead, reinterpret_cast<const Vector*>(offsets)[v], -4);
+    pairs[2 * v] = Q6_V_lo_W(both);
+    pairs[2 * v + 1] = Q6_V_hi_W(both);
+  }
+  table[steps].offset = 0;
+}
+
+// This worker's rows of the input, unless they are so many that the first would leave L2 before their turn.
+void fetch_rows(const Windows& windows, const Worker& worker) {
+  constexpr uint32_t kMostBytes = 192 * 1024;
+  const Share rows = worker.share(windows.batch * windows.rows.in);
+  if (windows.rows.stride > windows.rows.kernel) return;
+  worker.fetch(windows.input, rows.begin * windows.row_bytes(),
+               least((rows.end - rows.begin) * windows.row_bytes(), kMostBytes));
+}
+
 }  // namespace
 
 void prepare(const Conv& conv, const Worker& worker) {
   const Windows windows = conv.windows;
-  // The last block runs first.
-  const uint32_t last_block = (conv.vectors() - 1) & ~(conv.widest_block - 1);
-  prefetch(worker.at<Vector>(conv.weights) + last_block * conv.steps(),
-           conv.block_vectors(last_block) * conv.steps() * kVectorBytes, worker);
+  fetch_rows(windows, worker);
   // The last worker has the fewest rows.
-  if (worker.index + 1 == worker.count) list_steps(windows, worker.at<uint32_t>(conv.step_offsets));
+  if (worker.index + 1 == worker.count) list_steps(conv, worker.at<Step>(conv.step_table));
 
   const uint32_t count = windows.columns.out;
   const uint32_t step = windows.columns.stride * windows.channels;
@@ -162,6 +198,10 @@ void prepare(const Conv& conv, const Worker& worker) {
           4 * (count - x));
     }
   });
+  // The last block runs first, and all workers start on it at once.
+  const uint32_t last_block = (conv.vectors() - 1) & ~(conv.widest_block - 1);
+  fetch(worker.at<Vector>(conv.weights) + last_block * conv.steps(),
+        conv.block_vectors(last_block) * conv.steps() * kVectorBytes);
 }
 
 }  // namespace staffa::dsp

@@ -1,6 +1,7 @@
 // Depthwise convolution, a band of rows at a time: the band's quads are made, and then each chunk's weights
 // go over all of them. See the command for the terms.
 #include "kernels/requantize.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 namespace {
@@ -109,7 +110,7 @@ template <bool kWhole>
 }
 
 // Three columns of one quad, whose weights stay in registers. `kShort` is only for 8-bit outputs.
-template <bool kWide, bool kWhole, bool kShort>
+template <bool kWide, bool kWhole, bool kShort, bool kAligned>
 [[gnu::noinline]] void sweep_three_columns(const Depthwise& command, const Sweep& given) {
   const Sweep sweep = given;
   const Finisher<kWide, kShort> finisher(command.codes);
@@ -130,8 +131,10 @@ template <bool kWide, bool kWhole, bool kShort>
       Vector sum = as_vector(sweep.channels[j].bias);
 #pragma unroll
       for (uint32_t column = 0; column < 3; ++column) {
-        sum = Q6_Vw_vrmpyacc_VwVubVb(sum, load(quads + sweep.lane_offsets[j] + column * sweep.column_step),
-                                     weights[4 * column + j]);
+        sum = Q6_Vw_vrmpyacc_VwVubVb(
+            sum,
+            Way<kAligned>::template read<false>(quads + sweep.lane_offsets[j] + column * sweep.column_step),
+            weights[4 * column + j]);
       }
       if constexpr (kWide) sum = Q6_Vw_vasl_VwVw(sum, as_vector(sweep.channels[j].shift));
       steps[j] = kShort ? sum : multiply_q31(sum, multipliers[j]);
@@ -237,11 +240,13 @@ class Bands {
   }
 
   auto three_columns_kernel(bool is_whole) const {
-    if constexpr (!kWide) {
-      if (command_.is_short != 0)
-        return is_whole ? sweep_three_columns<false, true, true> : sweep_three_columns<false, false, true>;
-    }
-    return is_whole ? sweep_three_columns<kWide, true, false> : sweep_three_columns<kWide, false, false>;
+    void (*kernel)(const Depthwise&, const Sweep&) = nullptr;
+    with_flags(
+        [&]<bool kWhole, bool kShort, bool kAligned> {
+          kernel = sweep_three_columns < kWide, kWhole, kShort && !kWide, kAligned > ;
+        },
+        is_whole, command_.is_short != 0, are_aligned(pixel_bytes_));
+    return kernel;
   }
 
   void multiply(uint8_t* output, uint32_t rows) const {

@@ -1,6 +1,7 @@
 // Tables, sums and products, alone or as a convolution's epilogue.
 #include "kernels/requantize.h"
 #include "kernels/stream.h"
+#include "kernels/tiles.h"
 
 namespace staffa::dsp {
 namespace {
@@ -143,6 +144,31 @@ Vector product_codes(VectorPair a, VectorPair b, const Rescale& factor, const Co
   return LaneSums(Q6_V_lo_W(even), Q6_V_lo_W(odd), Q6_V_hi_W(even), Q6_V_hi_W(odd)).codes(packer, factor);
 }
 
+// The common case, in which the product's factor is below one.
+template <bool kKeepsPositive>
+[[gnu::noinline]] void multiply_aligned(uint8_t* __restrict output, const uint8_t* __restrict a_codes,
+                                        const uint8_t* __restrict b_codes, uint32_t count,
+                                        const Multiply& given) {
+  const Multiply multiply = given;
+  const CodePacker packer(multiply.codes);
+  const Vector a_zero = Q6_Vb_vsplat_R(multiply.a_zero_point);
+  const Vector b_zero = Q6_Vb_vsplat_R(multiply.b_zero_point);
+  // PRelu's positive side depends on `a` alone, so it is a table of all 256 codes.
+  static constexpr ByteLanes kCodes[] = {ByteLanes([](uint32_t i) { return i; }),
+                                         ByteLanes([](uint32_t i) { return 128 + i; })};
+  const VectorPair ones = Q6_W_vcombine_VV(Q6_Vh_vsplat_R(1), Q6_Vh_vsplat_R(1));
+  const auto entries = [&](uint32_t i) {
+    return product_codes(Q6_Wh_vsub_VubVub(kCodes[i].get(), a_zero), ones, multiply.positive, packer);
+  };
+  const Vector positives[] = {entries(0), entries(1)};
+  const ByteTable table(positives);
+  transform<true, false, false>(output, a_codes, b_codes, count, multiply.codes, [&](Vector a, Vector b) {
+    const Vector products = product_codes(Q6_Wh_vsub_VubVub(a, a_zero), Q6_Wh_vsub_VubVub(b, b_zero),
+                                          {multiply.rescale.multiplier, 0}, packer);
+    return kKeepsPositive ? Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VubVub(a, a_zero), table(a), products) : products;
+  });
+}
+
 }  // namespace
 
 void run_epilogue(const Epilogue& epilogue, const Worker& worker, uint8_t* codes, uint32_t offset,
@@ -173,15 +199,20 @@ void run(const Multiply& given, const Worker& worker) {
   const Vector b_zero = Q6_Vb_vsplat_R(multiply.b_zero_point);
   const VectorPair ones = Q6_W_vcombine_VV(Q6_Vh_vsplat_R(1), Q6_Vh_vsplat_R(1));
   const Part part(worker, multiply.count);
-  combine_runs<false>(part.of(multiply.output), part.of(multiply.a), part.of(multiply.b), {part.count},
-                      [&](Vector a, Vector b) -> Vector {
-                        const VectorPair steps = Q6_Wh_vsub_VubVub(a, a_zero);
-                        const Vector products =
-                            product_codes(steps, Q6_Wh_vsub_VubVub(b, b_zero), multiply.rescale, packer);
-                        if (multiply.keeps_positive == 0) return products;
-                        return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VubVub(a, a_zero),
-                                             product_codes(steps, ones, multiply.positive, packer), products);
-                      });
+  const auto product = [&](Vector a, Vector b) -> Vector {
+    const VectorPair steps = Q6_Wh_vsub_VubVub(a, a_zero);
+    const Vector products = product_codes(steps, Q6_Wh_vsub_VubVub(b, b_zero), multiply.rescale, packer);
+    if (multiply.keeps_positive == 0) return products;
+    return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VubVub(a, a_zero),
+                         product_codes(steps, ones, multiply.positive, packer), products);
+  };
+  uint8_t* const output = part.of(multiply.output);
+  const uint8_t* const a = part.of(multiply.a);
+  const uint8_t* const b = part.of(multiply.b);
+  if (multiply.rescale.shift == 0 && are_aligned(output, a, b))
+    return (multiply.keeps_positive != 0 ? multiply_aligned<true>
+                                         : multiply_aligned<false>)(output, a, b, part.count, multiply);
+  combine_runs<false>(output, a, b, {part.count}, product);
 }
 
 }  // namespace staffa::dsp

@@ -53,11 +53,6 @@ inline bool are_aligned(auto... addresses) {
   return ((uintptr_t(addresses) | ...) & (kVectorBytes - 1)) == 0;
 }
 
-// For what all workers read. They share L2, so one of them asks.
-inline void prefetch(const void* start, uint32_t bytes, const Worker& worker) {
-  if (worker.index + 1 == worker.count && bytes >= kVectorBytes) fetch(start, bytes);
-}
-
 template <bool kWide>
 Vector larger(Vector a, Vector b) {
   return kWide ? Q6_Vuh_vmax_VuhVuh(a, b) : Q6_Vub_vmax_VubVub(a, b);

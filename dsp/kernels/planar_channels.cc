@@ -58,8 +58,6 @@ void run(const PlanarMean& mean, const Worker& worker) {
   Vector* const sums = worker.at<Vector>(mean.sums) + worker.index * 2 * kWordLanes;
   const CodeWriter writer(worker.at(mean.output), mean.codes);
   const Rescaler rescaled(mean.rescale);
-  worker.fetch(mean.input.start, own.begin * mean.input.plane_bytes,
-               (own.end - own.begin) * mean.input.plane_bytes);
   for (uint32_t first = own.begin; first < own.end; first += kWordLanes) {
     const uint32_t count = least(own.end - first, kWordLanes);
     (mean.input.is_wide != 0 ? sum_planes<true>
@@ -90,7 +88,6 @@ void run(const PlanarScale& scale, const Worker& worker) {
   const uint32_t plane_bytes = scale.input.plane_bytes;
   const uint32_t vectors = plane_bytes / (2 * kVectorBytes);
   const Share own = worker.share(scale.input.channels);
-  worker.fetch(scale.input.start, own.begin * plane_bytes, (own.end - own.begin) * plane_bytes);
   scale_planes(worker.at<Vector>(scale.output) + own.begin * vectors,
                worker.at<Vector>(scale.input.start) + 2 * own.begin * vectors,
                worker.at<PlanarScale::Factor>(scale.factors) + own.begin, own.end - own.begin, vectors,

@@ -1,5 +1,7 @@
 #include "kernels/run_copier.h"
 
+#include "kernels/stream.h"
+
 namespace staffa::dsp {
 namespace {
 
@@ -18,7 +20,30 @@ void write_bytes(uint8_t* to, uint32_t count, const Next& next) {
 
 }  // namespace
 
+void copy_vectors(uint8_t* __restrict to, uint32_t to_stride, const uint8_t* __restrict from,
+                  uint32_t from_stride, uint32_t count) {
+  with_flags(
+      [&]<bool kWritesAligned, bool kReadsAligned> {
+#pragma clang loop unroll(disable)
+        for (; count > 0; --count, to += to_stride, from += from_stride)
+          Way<kWritesAligned>::write(to, Way<kReadsAligned>::template read<false>(from));
+      },
+      are_aligned(to, to_stride), are_aligned(from, from_stride));
+}
+
 void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t count) {
+  // Fewer do not repay the choice of a loop.
+  constexpr uint32_t kManyBytes = 8 * kVectorBytes;
+  if (count >= kManyBytes) {
+    // The stores are aligned from there on.
+    const uint32_t head = -reinterpret_cast<uintptr_t>(to) % kVectorBytes;
+    if (head > 0) store(to, load(from));
+    const uint32_t vectors = (count - head) / kVectorBytes;
+    copy_vectors(to + head, kVectorBytes, from + head, kVectorBytes, vectors);
+    if (head + vectors * kVectorBytes < count)
+      store(to + count - kVectorBytes, load(from + count - kVectorBytes));
+    return;
+  }
   write_bytes(to, count, [=](uint32_t offset) { return load(from + offset); });
 }
 
@@ -106,6 +131,11 @@ void RunCopier::operator()(uint8_t* to, const uint8_t* from, uint32_t count) con
   if (from_stride_ == run_ && to_stride_ == run_) return copy_bytes(to, from, run_ * count);
   if (may_rotate_ && count >= kLeastRotatedRuns && ((uintptr_t(to) | uintptr_t(from)) & (run_ - 1)) == 0)
     return rotate_runs(to, from, count);
+  if (run_ % kVectorBytes == 0 && run_ / kVectorBytes <= count / 2 && run_ < 8 * kVectorBytes) {
+    for (uint32_t at = 0; at < run_; at += kVectorBytes)
+      copy_vectors(to + at, to_stride_, from + at, from_stride_, count);
+    return;
+  }
   if (runs_per_vector_ > 0) return permute(to, from, count);
   if (run_ >= kLeastVectorRun && run_ <= kVectorBytes) return copy_short_runs(to, from, count);
   if (run_ >= kLeastVectorRun) {

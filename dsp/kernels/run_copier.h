@@ -6,6 +6,7 @@
 namespace staffa::dsp {
 
 void copy_bytes(uint8_t* to, const uint8_t* from, uint32_t count);
+void copy_vectors(uint8_t* to, uint32_t to_stride, const uint8_t* from, uint32_t from_stride, uint32_t count);
 // With the two bytes of `pair` in turn.
 void fill_bytes(uint8_t* to, uint16_t pair, uint32_t count);
 

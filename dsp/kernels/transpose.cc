@@ -3,6 +3,7 @@
 // does the reverse.
 #include "kernels/run_copier.h"
 #include "kernels/stream.h"
+#include "kernels/tiles.h"
 
 namespace staffa::dsp {
 namespace {
@@ -56,17 +57,44 @@ const uint8_t* turn(Vector* tile, Vector* spare, uint32_t vectors, uint32_t size
   return reinterpret_cast<const uint8_t*>(tile);
 }
 
-// What a RunCopier does more slowly, where each run is a whole vector.
-[[gnu::noinline]] void copy_vectors(uint8_t* __restrict to, uint32_t to_stride,
-                                    const uint8_t* __restrict from, uint32_t from_stride, uint32_t count) {
-  const bool is_aligned = are_aligned(to, to_stride, from, from_stride);
+// Splits pixels of three channels. Three vectors of them have each channel's codes in different lanes, so
+// these are first brought into one vector, and then put in order.
+template <uint32_t kSize>
+[[gnu::noinline]] void split_three(uint8_t* __restrict planes, uint32_t plane_bytes,
+                                   const uint8_t* __restrict pixels, uint32_t count, const Worker& worker) {
+  constexpr uint32_t kLanes = kVectorBytes / kSize;
+  static constexpr ByteLanes kRemainders([](uint32_t i) { return i / kSize % 3; });
+  static constexpr ByteLanes kSources(
+      [](uint32_t i) { return (i / kSize * 3 * kSize + i % kSize) % kVectorBytes; });
+  const Share own = worker.share(count / kLanes);
+  const auto split = [&]<bool kAligned>(uint32_t first) {
+    const auto read = [&](uint32_t v) {
+      return Way<kAligned>::template read<false>(pixels + 3 * kSize * first +
+                                                 v * Way<kAligned>::next_vector());
+    };
+    const Vector codes[] = {read(0), read(1), read(2)};
+#pragma unroll
+    for (uint32_t c = 0; c < 3; ++c) {
+      const auto lies_in = [&](uint32_t v) {
+        return Q6_Q_vcmp_eq_VbVb(kRemainders.get(),
+                                 Q6_Vb_vsplat_R(static_cast<int32_t>((c + 2 * v * kLanes) % 3)));
+      };
+      const Vector all = Q6_V_vmux_QVV(lies_in(0), codes[0], Q6_V_vmux_QVV(lies_in(1), codes[1], codes[2]));
+      const Vector sources =
+          Q6_V_vand_VV(Q6_Vb_vadd_VbVb(kSources.get(), Q6_Vb_vsplat_R(static_cast<int32_t>(c * kSize))),
+                       Q6_Vb_vsplat_R(kVectorBytes - 1));
+      Way<kAligned>::write(planes + c * plane_bytes + first * kSize,
+                           look_up<0>(Q6_V_vzero(), sources, as_table(all)));
+    }
+  };
   with_flags(
       [&]<bool kAligned> {
-#pragma clang loop unroll(disable)
-        for (; count > 0; --count, to += to_stride, from += from_stride)
-          Way<kAligned>::write(to, Way<kAligned>::template read<false>(from));
+#pragma nounroll
+        for (uint32_t v = own.begin; v < own.end; ++v) split.template operator()<kAligned>(v * kLanes);
       },
-      is_aligned);
+      are_aligned(planes, plane_bytes, pixels));
+  if (count % kLanes != 0 && worker.index + 1 == worker.count)
+    split.template operator()<false>(count - kLanes);
 }
 
 }  // namespace
@@ -77,6 +105,12 @@ void transpose(const Copy& copy, const Worker& worker) {
   const Copy::Axis rows = copy.axes[kOuterAxes + 1];
   const uint32_t size = copy.run;
   const uint32_t lanes = size == 1 ? kVectorBytes : kHalfLanes;
+  uint32_t matrices = 1;
+  for (uint32_t a = 0; a < kOuterAxes; ++a) matrices *= copy.axes[a].size;
+  if (matrices == 1 && columns.size == 3 && rows.input_stride == 3 * size && rows.size >= lanes) {
+    return (size == 1 ? split_three<1> : split_three<2>)(worker.at(copy.output), columns.output_stride,
+                                                         worker.at(copy.input), rows.size, worker);
+  }
   // The tile is a vector long on the longer side.
   const bool deals = columns.size < rows.size;
   const uint32_t vectors = power_of_two_for(least(deals ? columns.size : rows.size, lanes));
@@ -84,8 +118,7 @@ void transpose(const Copy& copy, const Worker& worker) {
   const uint32_t tile_columns = deals ? vectors : lanes;
   const uint32_t down = (rows.size + tile_rows - 1) >> __builtin_ctz(tile_rows);
   const uint32_t across = (columns.size + tile_columns - 1) >> __builtin_ctz(tile_columns);
-  uint32_t tiles = down * across;
-  for (uint32_t a = 0; a < kOuterAxes; ++a) tiles *= copy.axes[a].size;
+  const uint32_t tiles = matrices * down * across;
 
   Vector* tile = worker.at<Vector>(copy.tiles + worker.index * Copy::kTileMemory);
   const uint32_t height = least(tile_rows, rows.size);

@@ -9,13 +9,13 @@ constexpr uint32_t kBlockVectors = kWeightBlockBytes / kVectorBytes;
 // The vector of a diagonal block in which each output has its weight.
 constexpr ByteLanes kDiagonalRows([](uint32_t i) { return i / 16; });
 
-// Each piece is asked for while the one before it is copied.
+// A request stops the one before it, so each has the piece in hand as well as the next.
 [[gnu::noinline]] void copy_blocks(Vector* __restrict to, const Vector* __restrict from, uint32_t blocks) {
   constexpr uint32_t kPiece = 8;
   while (blocks > 0) {
     const uint32_t now = least(blocks, kPiece);
+    fetch(from, least(blocks, 2 * kPiece) * kWeightBlockBytes);
     blocks -= now;
-    if (blocks > 0) fetch(from + now * kBlockVectors, least(blocks, kPiece) * kWeightBlockBytes);
 #pragma nounroll
     for (uint32_t left = now; left > 0; --left) {
 #pragma unroll
@@ -26,6 +26,7 @@ constexpr ByteLanes kDiagonalRows([](uint32_t i) { return i / 16; });
 
 [[gnu::noinline]] void spread_diagonals(Vector* __restrict to, const Vector* __restrict from,
                                         uint32_t blocks) {
+  fetch(from, blocks * kVectorBytes);
   Vector masks[kBlockVectors];
 #pragma unroll
   for (uint32_t v = 0; v < kBlockVectors; ++v) {
@@ -150,6 +151,8 @@ void run(const LoadWeights& command, const Worker& worker) {
   const MatrixStore store = command.store;
   const Vector* __restrict terms = worker.at<Vector>(command.terms);
   Vector* __restrict tables = worker.at<Vector>(command.tables) + 2 * sets.begin * stores_per_tile(store);
+  const uint32_t set_vectors = is_raw(store) ? 1 : 2;
+  fetch(terms + set_vectors * sets.begin, set_vectors * (sets.end - sets.begin) * kVectorBytes);
   if (is_raw(store)) {
     for (uint32_t set = sets.begin; set < sets.end; ++set)
       tables = write_raw_tables(tables, terms[set], store);

@@ -54,6 +54,8 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
   const ChannelVectors* __restrict channels = block.channels;
   for (uint32_t first = pixels.begin; first < pixels.end; first += kPixels) {
     const auto pixel = [&](uint32_t p) { return least(first + p, pixels.end - 1); };
+    fetch_windows(block, first);
+    if constexpr (kPlanes == 2) fetch_windows(block, first + high.pixels);
     const uint8_t* windows[kWindows];
     Vector sums[kWindows * kVectors];
 #pragma unroll
@@ -67,7 +69,7 @@ template <uint32_t kPlanes, uint32_t kVectors, Channels kChannels, bool kPaired,
       }
     }
 
-    multiply<kWindows, kVectors, kPaired>(block.weights, block.step_offsets, block.steps, windows, sums);
+    multiply<kWindows, kVectors, kPaired>(block.weights, block.step_table, block.steps, windows, sums);
 
     const auto steps = [&](uint32_t i) {
       const Vector* high_sums = sums + (kPlanes - 1) * kPixels * kVectors + i;
@@ -118,10 +120,11 @@ void run_bands(const Conv& conv, const Worker& worker) {
                        static_cast<int32_t>(conv.drop), conv.is_short != 0 ? 0 : -1};
   for (uint32_t begin = 0; begin < high.pixels; begin += conv.band_pixels) {
     const uint32_t end = least(begin + conv.band_pixels, high.pixels);
+    fetch_next_band(conv, worker, begin, end, high.pixels);
     for (uint32_t index = (conv.vectors() + 1) / 2; index-- > 0;) {
       const Block block = block_at(conv, worker, 2 * index, conv.steps());
-      if (index > 0) prefetch(block.weights - 2 * block.steps, 2 * block.steps * kVectorBytes, worker);
       const Share tiles = worker.share((end - begin + kPixels - 1) / kPixels, index);
+      fetch_weights(conv, worker, block, 2 * index, tiles.begin < tiles.end);
       kernel_for<kPlanes>(conv, block)(
           block, high, {begin + tiles.begin * kPixels, least(begin + tiles.end * kPixels, end)});
     }

@@ -87,9 +87,9 @@ struct Conv {
   uint32_t widest_block;  // 2 or 4.
   uint32_t band_pixels;   // All, or a multiple of 8. Every block goes over a band before the next starts.
   Epilogue epilogue;
-  // Working memory: an offset for each step; for each output pixel its window's address, and the sum of its
-  // codes; and for each worker an input row and kExtraRowVectors.
-  Ref step_offsets;
+  // Working memory: three words for each step, and some more; for each output pixel its window's address, and
+  // the sum of its codes; and for each worker an input row and kExtraRowVectors.
+  Ref step_table;
   Ref window_starts;
   Ref window_sums;
   Ref row_sums;

@@ -108,7 +108,7 @@ class FootprintTracer : public PlanarTracer {
     reads(conv.weights, steps * conv.vectors() * kVectorBytes, kVectorBytes);
     reads(conv.channel_vectors, Size(conv.vectors()) * conv.planes * sizeof(ChannelVectors), kVectorBytes);
     writes(conv.output, extent(written, conv.output_pitch, pixel_bytes));
-    works_in(conv.step_offsets, steps * sizeof(uint32_t));
+    works_in(conv.step_table, (whole_vectors(steps * sizeof(uint32_t)) + 2 * kVectorBytes) * 3);
     works_in(conv.window_starts, pixels * sizeof(uint32_t));
     works_in(conv.window_sums, pixels * sizeof(uint32_t));
     expect((conv.widest_block == 2 || conv.widest_block == 4) && conv.band_pixels > 0 &&

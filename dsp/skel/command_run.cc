@@ -12,7 +12,7 @@ struct Shared {
   Barrier& barrier;
   uint32_t workers;
   // The run ends at the join before this command. A thread sets it before it comes to that join.
-  const Command* halt;
+  const LoadedCommand* halt;
   Fault faults[kMaxWorkers];
 };
 
@@ -27,14 +27,15 @@ class Walk {
   // The caller's seat is the one after the workers'.
   template <bool kIsWorker>
   void run() {
-    const Command* const end = shared_.run.commands + shared_.run.end;
+    const LoadedCommand* const end = shared_.run.commands + shared_.run.end;
     const bool watches_stop = seat_.index == 0 && shared_.run.stop.token != 0;
-    for (const Command* command = shared_.run.commands + shared_.run.first;;) {
+    for (const LoadedCommand* command = shared_.run.commands + shared_.run.first;;) {
       fetch_to_l1(command + 1);
-      if (!(kIsWorker ? work_on(*command) : drive(*command)) || ++command == end) return;
+      if (!(kIsWorker ? work_on(*command) : drive(command->command)) || ++command == end) return;
       fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + kL1LineBytes);
       fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + 2 * kL1LineBytes);
-      if (command->overlaps != 0) {
+      fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + 3 * kL1LineBytes);
+      if (command->command.overlaps != 0) {
         // The larger shares go round.
         if (++worker_.index >= shared_.workers) worker_.index = 0;
         continue;
@@ -49,7 +50,9 @@ class Walk {
   template <typename Body>
   static constexpr bool kPrepares = requires(Body body) { prepare(body, Worker{}); };
 
-  void halt_before(const Command* command) { __atomic_store_n(&shared_.halt, command, __ATOMIC_RELAXED); }
+  void halt_before(const LoadedCommand* command) {
+    __atomic_store_n(&shared_.halt, command, __ATOMIC_RELAXED);
+  }
 
   // These two give false if the run was abandoned.
   bool drive(const Command& command) {
@@ -61,7 +64,10 @@ class Walk {
     return !prepares || shared_.barrier.join(seat_);
   }
 
-  bool work_on(const Command& command) {
+  bool work_on(const LoadedCommand& loaded) {
+    const Command& command = loaded.command;
+    if (command.is_solo != 0 && worker_.index != 0) return true;
+    loaded.fetch(worker_);
     return visit(command, [&]<typename Body>(const Body& body) {
       if constexpr (kPrepares<Body>) {
         prepare(body, worker_);
@@ -73,7 +79,7 @@ class Walk {
         worker_.count = shared_.workers;
       }
       if constexpr (requires { Body::kMayFault; }) {
-        if (worker_.fault->has_bad_index) halt_before(&command + 1);
+        if (worker_.fault->has_bad_index) halt_before(&loaded + 1);
       }
       return true;
     });

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocol/calls.h"
-#include "protocol/commands.h"
+#include "skel/first_fetch.h"
 #include "skel/worker_pool.h"
 
 namespace staffa::dsp {
@@ -17,11 +17,16 @@ struct StopWord {
   uint32_t token;
 };
 
+struct LoadedCommand {
+  FirstFetch fetch;
+  Command command;
+};
+
 struct CommandRun {
   // A failure's `value` is the index of a command.
   Reply operator()(WorkerPool& pool) const;
 
-  const Command* commands;
+  const LoadedCommand* commands;
   uint32_t first;
   uint32_t end;
   uint8_t* const* regions;

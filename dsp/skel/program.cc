@@ -1,7 +1,7 @@
 #include "skel/program.h"
 
 #include "protocol/check.h"
-#include "skel/command_run.h"
+#include "protocol/size.h"
 #include "skel/resources.h"
 
 namespace staffa::dsp {
@@ -34,15 +34,24 @@ Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool
     return {Status::kBadRequest};
   command_count_ = commands.bytes / sizeof(Command);
   if (command_count_ > 0) {
-    commands_ = static_cast<Command*>(__wrap_malloc(commands.bytes));
+    const Size bytes = Size(command_count_) * sizeof(LoadedCommand);
+    commands_ =
+        bytes.value() < Size::kTooLarge ? static_cast<LoadedCommand*>(__wrap_malloc(bytes.value())) : nullptr;
     if (commands_ == nullptr) return {Status::kNoMemory};
-    __builtin_memcpy(commands_, commands.data, commands.bytes);
   }
   for (uint32_t i = 0; i < command_count_; ++i) {
-    const bool overlaps_soundly = commands_[i].overlaps == 0 || (i > 0 && may_overlap(commands_[i].opcode) &&
-                                                                 may_overlap(commands_[i - 1].opcode));
-    if (!overlaps_soundly || !is_safe(commands_[i], request_.region_bytes, pool.count()))
+    Command& command = commands_[i].command;
+    __builtin_memcpy(&command, static_cast<const uint8_t*>(commands.data) + i * sizeof(Command),
+                     sizeof(Command));
+    const Command* before = i > 0 ? &commands_[i - 1].command : nullptr;
+    const bool overlaps_soundly =
+        command.overlaps == 0 ||
+        (before != nullptr && may_overlap(command.opcode) && may_overlap(before->opcode));
+    if (!overlaps_soundly || (command.is_solo != 0 && !may_overlap(command.opcode)) ||
+        !is_safe(command, request_.region_bytes, pool.count())) {
       return {Status::kBadCommand, i};
+    }
+    commands_[i].fetch = FirstFetch::of(command, before, pool.count());
   }
   if (!map(Region::kConstants, request_.constants) || !map(Region::kArena, request_.arena)) {
     return {Status::kNotMapped};
@@ -56,12 +65,12 @@ Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool
 
 Reply Program::create_operations(UserLibraries& libraries, WorkerPool& pool) {
   for (uint32_t i = 0; i < command_count_; ++i) {
-    if (commands_[i].opcode != Opcode::kUserCall) continue;
+    if (commands_[i].command.opcode != Opcode::kUserCall) continue;
     if (operations_.get() == nullptr && !operations_.allocate(command_count_)) return {Status::kNoMemory};
     UserOperation* operation = operations_.get()[i] =
         new UserOperation(libraries, pool, {regions_, request_.region_bytes});
-    Reply reply =
-        operation != nullptr ? operation->create(commands_[i].user_call, number_) : Reply{Status::kNoMemory};
+    Reply reply = operation != nullptr ? operation->create(commands_[i].command.user_call, number_)
+                                       : Reply{Status::kNoMemory};
     reply.value = i;
     if (reply.status != Status::kOk) return reply;
   }
@@ -93,7 +102,7 @@ Reply Program::run_commands(const RunRequest& request, uint8_t* fast, WorkerPool
       fast != nullptr ? fast : base(Region::kArena) + mapped_bytes(Region::kArena) - bytes(Region::kFast);
   const uint32_t end = request.first_command + request.command_count;
   const StopWord stop{base(Region::kConstants) + stop_word_offset(request_.region_bytes), request.stop_token};
-  const auto is_users = [&](uint32_t i) { return commands_[i].opcode == Opcode::kUserCall; };
+  const auto is_users = [&](uint32_t i) { return commands_[i].command.opcode == Opcode::kUserCall; };
   Reply reply{Status::kOk};
   for (uint32_t i = request.first_command, after = 0; i < end && reply.status == Status::kOk; i = after) {
     if (i > request.first_command && stop.is_set()) return {Status::kStopped, i};

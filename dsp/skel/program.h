@@ -1,6 +1,7 @@
 // A loaded program: a private, checked copy of its commands, and its mapped constants, weights and arena.
 #pragma once
 
+#include "skel/command_run.h"
 #include "skel/matrix_unit.h"
 #include "skel/pinned_buffers.h"
 #include "skel/user_operation.h"
@@ -47,7 +48,7 @@ class Program : public OnHeap {
   uint32_t number_;
   LoadRequest request_;
   uint8_t* regions_[kRegionCount]{};
-  Command* commands_ = nullptr;
+  LoadedCommand* commands_ = nullptr;
   uint32_t command_count_ = 0;
   HeapArray<UserOperation*> operations_;  // For each command, if any is a UserCall.
 };

@@ -17,6 +17,7 @@ int64_t cost_of_runs(int64_t run, int64_t count, int64_t from_stride, int64_t to
   constexpr int64_t kCall = 25;
   const int64_t stride = std::max(from_stride, to_stride);
   if (from_stride == run && to_stride == run) return kCall + 2 * ceil_div(run * count, kVector);
+  if (run % kVector == 0) return kCall + count * run / kVector * 3 / 2;
   if (stride <= (run < 4 ? kVector / 2 : kVector / 4)) return kCall + 12 * ceil_div(count, kVector / stride);
   if (run < 4) return kCall + 3 * run * count;
   return kCall + count * (to_stride == run ? 2 : 6) * ceil_div(run, kVector);
@@ -24,6 +25,8 @@ int64_t cost_of_runs(int64_t run, int64_t count, int64_t from_stride, int64_t to
 
 int64_t cost_of_tiles(const Axis& columns, const Axis& rows, int64_t run) {
   const int64_t lanes = kVector / run;
+  if (columns.size == 3 && rows.strides[0] == 3 * run && rows.size >= lanes)
+    return 20 * ceil_div(rows.size, lanes);
   const int64_t vectors =
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::min({columns.size, rows.size, lanes}))));
   const bool deals = columns.size < rows.size;
