@@ -4,27 +4,37 @@
 namespace staffa::dsp {
 namespace {
 
-// From vector `first` of the mask on. Outside a plane the mask is clear, so any vector may be read.
-[[gnu::always_inline]] inline void frame(Vector* __restrict framed, const Vector* __restrict mask,
-                                         const FourPlanes<const uint8_t>& planes,
-                                         const PlanarWindows& windows, uint32_t first, uint32_t count,
-                                         uint32_t flip) {
-  const Vector fill = code_in_every_lane(windows.fill, windows.input.is_wide);
-  const Vector flips = Q6_Vh_vsplat_R(static_cast<int32_t>(flip));
-  const uint32_t last_mask = windows.mask_vectors - 1;
-  const uint32_t last_place = windows.input.plane_bytes - kVectorBytes;
-  uint32_t place = (first - windows.lead_vectors) * kVectorBytes;
+// Frames `count` vectors from vector `first` of the mask on.
+[[gnu::noinline]] void frame(Vector* __restrict framed, const Vector* __restrict mask,
+                             const uint8_t* __restrict codes, const BandWalk& walk, const Band& band) {
+  const PlanarWindows& windows = walk.windows;
+  const Vector flips = Q6_Vh_vsplat_R(static_cast<int32_t>(walk.flip));
+  const Vector fill = Q6_V_vxor_VV(code_in_every_lane(windows.fill, windows.input.is_wide), flips);
+  const uint32_t first = band.start / kVectorBytes;
+  const uint32_t count = windows.band_vectors(band.rows);
+  const uint32_t lead = windows.lead_vectors;
+  const uint32_t before = least(lead - least(lead, first), count);
+  const uint32_t end = least(lead + windows.input.plane_bytes / kVectorBytes, windows.mask_vectors);
+  const uint32_t inside = least(end - least(end, first + before), count - before);
+  const auto fill_next = [&](uint32_t vectors) {
 #pragma nounroll
-  for (; count > 0; --count, ++first, place += kVectorBytes, framed += kChannelsTogether) {
-    const HVX_VectorPred is_inside = Q6_Q_vand_VR(mask[least(first, last_mask)], -1);
-    Vector codes[kChannelsTogether];
+    for (; vectors > 0; --vectors, framed += kChannelsTogether)
+      framed[0] = framed[1] = framed[2] = framed[3] = fill;
+  };
+  fill_next(before);
+  mask += first + before;
+  FourPlanes planes(codes + (first + before - lead) * kVectorBytes, windows.input.plane_bytes, band.planes);
+#pragma nounroll
+  for (uint32_t left = inside; left > 0; --left, ++mask, framed += kChannelsTogether) {
+    const Vector others = Q6_V_vmux_QVV(Q6_Q_vand_VR(*mask, -1), flips, fill);
+    Vector own[kChannelsTogether];
 #pragma unroll
-    for (uint32_t c = 0; c < kChannelsTogether; ++c)
-      codes[c] = *reinterpret_cast<const Vector*>(planes.at[c] + least(place, last_place));
+    for (uint32_t c = 0; c < kChannelsTogether; planes.at[c++] += kVectorBytes)
+      own[c] = Q6_V_vand_VV(*reinterpret_cast<const Vector*>(planes.at[c]), *mask);
 #pragma unroll
-    for (uint32_t c = 0; c < kChannelsTogether; ++c)
-      framed[c] = Q6_V_vxor_VV(Q6_V_vmux_QVV(is_inside, codes[c], fill), flips);
+    for (uint32_t c = 0; c < kChannelsTogether; ++c) framed[c] = Q6_V_vxor_VV(own[c], others);
   }
+  fill_next(count - before - inside);
 }
 
 enum class Columns : uint8_t { kAll, kEveryOther, kTwice };
@@ -108,8 +118,7 @@ void BandWalk::operator()(void (*work)(const void*, const Worker&, const Band&),
 #pragma nounroll
     for (uint32_t at = 0; at < group_bytes; at += kL1LineBytes)
       fetch_to_l1(weights + group * group_bytes + at);
-    frame(framed, mask, {codes + group * group_step, input.plane_bytes, band.planes}, windows,
-          band.start / kVectorBytes, windows.band_vectors(band.rows), flip);
+    frame(framed, mask, codes + group * group_step, *this, band);
     left -= band.rows;
     row += band.rows;
     if (row == windows.rows) {

@@ -67,7 +67,7 @@ struct PlanarConv {
 // of pixels. A row is cut into segments, whose windows start in one unaligned vector.
 //
 // A worker first frames a band of four planes: it copies them, with `fill` wherever `mask` has a zero byte.
-// The mask starts `lead_vectors` before the plane, and its last vector stands for all that follow.
+// The mask starts `lead_vectors` before the plane. All that lies beyond either is `fill`.
 struct PlanarWindows {
   // The vectors that the windows of some rows span, wherever they start.
   constexpr uint32_t band_vectors(uint32_t count) const {

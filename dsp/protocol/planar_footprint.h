@@ -84,6 +84,7 @@ class PlanarTracer : public TileTracer {
     expect(windows.rows > 0 && windows.columns > 0 && windows.band_rows > 0 &&
            windows.band_rows <= windows.rows && (windows.stride == 1 || windows.stride == 2) &&
            (span + windows.origin).value() < Size::kTooLarge);
+    expect(windows.lead_vectors < windows.mask_vectors);
     expect(output.channels == windows.input.channels && windows.output_bytes <= output.plane_bytes &&
            extent(windows.rows, windows.output_row_step, 0).value() < windows.output_bytes &&
            (Size(windows.columns) * column_bytes).value() <= windows.output_row_step);

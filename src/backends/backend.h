@@ -46,6 +46,8 @@ struct BackendTraits {
   int64_t band_bytes = 0;
   // The same for a size that only makes it faster, and is worth little repeated work.
   int64_t fast_band_bytes = 0;
+  // Where such bands only save waiting for memory, its multiply-adds in the time that a byte takes.
+  int64_t spilled_byte_cost = 0;
   int64_t call_cost = 0;  // Of starting a subgraph and waiting for it, in the CPU's multiply-adds.
   bool has_priorities = false;
   bool is_emulated = false;

@@ -86,6 +86,7 @@ void gather_edges(Graph& graph);
 struct BandLimits {
   int64_t most;
   int64_t fast;
+  int64_t spilled_byte_cost;  // As in BackendTraits.
 };
 
 // Runs a stretch of fixed-point layers over a large image one band of rows at a time, so that the tensors

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/arithmetic.h"
@@ -127,20 +128,42 @@ class BandWriter {
         std::ranges::count_if(nodes_, is_worth_keeping) <= 2 * std::ranges::count_if(joins_, is_large)) {
       return false;
     }
-    const auto work = [&](const Node& node, Rows rows) {
-      constexpr int64_t kElementWork = 64;  // In multiply-adds.
-      const Value& output = graph_.output(node);
-      const int64_t depth = node.op == Op::kFixedConv ? ConvShape::of(graph_, node).depth() : 0;
-      const int64_t row_bytes = output.bytes() / height(output);
-      return static_cast<double>(row_bytes * rows.count()) * static_cast<double>(kElementWork + depth);
-    };
-    double whole = 0;
-    double banded = 0;
-    for (const Node& node : nodes_) whole += work(node, all_rows(node.outputs[0]));
-    // The middle band stands for all, though the outer two have only one neighbour.
-    for (const Piece& piece : pieces_of(bands / 2, bands))
-      banded += work(piece.node, piece.output) * static_cast<double>(bands);
+    constexpr int64_t kElementWork = 64;
+    const auto [whole, banded] = work_in(bands, kElementWork);
     return banded <= kMostWork * whole;
+  }
+
+  // The multiply-adds that bands would save, where a layer waits for the tensors that do not fit fast memory.
+  double waiting_saved(int64_t bands, const BandLimits& limits) const {
+    constexpr int64_t kElementWork = 24;
+    constexpr double kStartingWork = 400'000;  // Of a node, for each band.
+    constexpr double kCopyingWork = 16;        // Of a byte that goes into the bands or comes out.
+    std::set<ValueId> inner;
+    for (const Node& node : nodes_) inner.insert(node.outputs[0]);
+    for (const Node& join : joins_) inner.erase(join.outputs[0]);
+    std::set<ValueId> edges;
+    const auto [whole, banded] = work_in(bands, kElementWork);
+    double saved = whole - banded - kStartingWork * static_cast<double>((bands - 1) * std::ssize(nodes_));
+    for (const Node& node : nodes_) {
+      std::set<ValueId> tensors = {node.outputs[0]};
+      tensors.insert(data_inputs(node).begin(), data_inputs(node).end());
+      int64_t bytes = 0;
+      int64_t edge_bytes = 0;
+      for (const ValueId id : tensors) {
+        bytes += graph_.values[id].bytes();
+        if (inner.contains(id)) continue;
+        edge_bytes += graph_.values[id].bytes();
+        if (edges.insert(id).second) saved -= kCopyingWork * static_cast<double>(graph_.values[id].bytes());
+      }
+      const auto waiting = [&](int64_t spilled) {
+        return std::max(static_cast<double>(spilled * limits.spilled_byte_cost) -
+                            work_of(node, all_rows(node.outputs[0]), kElementWork),
+                        0.0);
+      };
+      // A band's size lets three tensors fit.
+      if (2 * bytes > 5 * limits.fast) saved += waiting(bytes) - waiting(edge_bytes);
+    }
+    return saved;
   }
 
   void write(int64_t bands) {
@@ -153,6 +176,25 @@ class BandWriter {
     ValueId value;
     Rows rows;
   };
+
+  // In multiply-adds, of which each byte of the output adds `element_work`.
+  double work_of(const Node& node, Rows rows, int64_t element_work) const {
+    const Value& output = graph_.output(node);
+    const int64_t depth = node.op == Op::kFixedConv ? ConvShape::of(graph_, node).depth() : 0;
+    const int64_t row_bytes = output.bytes() / height(output);
+    return static_cast<double>(row_bytes * rows.count()) * static_cast<double>(element_work + depth);
+  }
+
+  // That of all nodes, without bands and with them.
+  std::pair<double, double> work_in(int64_t bands, int64_t element_work) const {
+    double whole = 0;
+    double banded = 0;
+    for (const Node& node : nodes_) whole += work_of(node, all_rows(node.outputs[0]), element_work);
+    // The middle band stands for all, though the outer two have only one neighbour.
+    for (const Piece& piece : pieces_of(bands / 2, bands))
+      banded += work_of(piece.node, piece.output, element_work) * static_cast<double>(bands);
+    return {whole, banded};
+  }
 
   Rows share(ValueId id, int64_t band, int64_t bands) const {
     const int64_t rows = height(graph_.values[id]);
@@ -273,9 +315,19 @@ std::optional<Ints> split_into_bands(Graph& graph, const std::vector<BandLimits>
     if (stretches.empty()) {
       stretches = stretches_over(graph, rest.first(std::min(rest.size(), kLongestFastStretch)), own_limits,
                                  &BandLimits::fast);
-      while (!stretches.empty() &&
-             !writer_of(stretches.back()).is_worthwhile(stretches.back().bands, own_limits[0].fast))
-        stretches.pop_back();
+      const BandLimits& own = own_limits[0];
+      if (own.spilled_byte_cost > 0) {
+        const auto saving = [&](const Stretch& stretch) {
+          return writer_of(stretch).waiting_saved(stretch.bands, own);
+        };
+        const auto best = std::ranges::max_element(stretches, {}, saving);
+        stretches.erase(best != stretches.end() && saving(*best) > 0 ? best + 1 : stretches.begin(),
+                        stretches.end());
+      } else {
+        while (!stretches.empty() &&
+               !writer_of(stretches.back()).is_worthwhile(stretches.back().bands, own.fast))
+          stretches.pop_back();
+      }
     }
     if (stretches.empty()) {
       graph.nodes.push_back(rest[0]);

@@ -151,7 +151,7 @@ class Placer {
     std::vector<BandLimits> limits;
     for (const Placement& placement : placed.placements) {
       const BackendTraits traits = placement.runtime != nullptr ? placement.runtime->traits : BackendTraits();
-      limits.push_back({traits.band_bytes, traits.fast_band_bytes});
+      limits.push_back({traits.band_bytes, traits.fast_band_bytes, traits.spilled_byte_cost});
     }
     std::optional<Ints> repeated = split_into_bands(placed.graph, limits);
     if (!repeated) return;

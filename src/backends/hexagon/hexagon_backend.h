@@ -16,8 +16,8 @@ class HexagonBackend : public Backend {
     return {.needs_quantized_models = true,
             .reorders_codes = true,
             .band_bytes = int64_t{32} << 20,
-            // A residual block's three tensors then fit the share of VTCM that tensors have.
-            .fast_band_bytes = trial_.unit ? connection_->target().vtcm_bytes / 6 : 0,
+            .fast_band_bytes = hexagon::fast_tensor_bytes(connection_->target(), trial_.unit.has_value()),
+            .spilled_byte_cost = trial_.unit ? 0 : hexagon::kHvxMacsForDdrByte,
             .call_cost = kDeviceCallCost,
             .has_priorities = true,
             .is_emulated = connection_->rpc().is_emulated()};

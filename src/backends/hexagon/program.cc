@@ -222,11 +222,6 @@ dsp::Ref ProgramBuilder::in_arena(int64_t bytes, int64_t last_step) {
   return add_block(Region::kArena, offset, bytes, std::max(last_step, step()));
 }
 
-void ProgramBuilder::keep_tensors_in_vtcm() {
-  constexpr int64_t kWorkingBytes = 128 * 1024;  // For each worker.
-  vtcm_for_tensors_ = std::max<int64_t>(target_.vtcm_bytes - kWorkingBytes * target_.hvx_units, 0);
-}
-
 dsp::Ref ProgramBuilder::for_vectors(int64_t bytes, int64_t last_step) {
   const int64_t whole = round_up(bytes, dsp::kVectorBytes);
   const std::optional<int64_t> offset = in_vtcm_.add_within(vtcm_for_tensors_, whole, step(), last_step);

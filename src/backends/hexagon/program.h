@@ -95,8 +95,7 @@ class ProgramBuilder {
   dsp::Ref in_arena(int64_t bytes, int64_t last_step);
   // The same for a tensor that only vectors read, which may then be in VTCM. Scalar loads are slow there.
   dsp::Ref for_vectors(int64_t bytes, int64_t last_step);
-  // Gives those tensors the VTCM that working memory is unlikely to need.
-  void keep_tensors_in_vtcm();
+  void keep_tensors_in_vtcm() { vtcm_for_tensors_ = vtcm_for_tensors(target_); }
   // Lets commands reach memory that the caller lays out.
   dsp::Ref add_block(dsp::Region memory, int64_t offset, int64_t bytes, int64_t last_step = INT64_MAX);
 

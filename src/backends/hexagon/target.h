@@ -1,6 +1,7 @@
 // The DSP that a program is planned for.
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <cstdint>
 #include <optional>
@@ -44,5 +45,20 @@ struct Target {
   std::string why_no_matrix_unit;  // Empty where none is wanted.
   Planes planes = Planes::kCheapest;
 };
+
+// Four HVX units do 512 multiply-adds in a cycle, in which DDR moves about 14 bytes.
+constexpr int64_t kHvxMacsForDdrByte = 36;
+
+// What a program without the matrix unit keeps tensors in: the VTCM that working memory is unlikely to need.
+inline int64_t vtcm_for_tensors(const Target& target) {
+  constexpr int64_t kWorkingBytes = 128 * 1024;  // For each worker.
+  return std::max<int64_t>(target.vtcm_bytes - kWorkingBytes * target.hvx_units, 0);
+}
+
+// The size at which a residual block's three tensors fit their share of VTCM, or else the L2 cache.
+inline int64_t fast_tensor_bytes(const Target& target, bool with_matrix_unit) {
+  constexpr int64_t kL2Bytes = 1024 * 1024;
+  return with_matrix_unit ? target.vtcm_bytes / 6 : std::max(vtcm_for_tensors(target), kL2Bytes) / 3;
+}
 
 }  // namespace staffa::hexagon

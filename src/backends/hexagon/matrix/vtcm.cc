@@ -7,7 +7,10 @@ namespace staffa::hexagon {
 VtcmShares::VtcmShares(const Target& target) : page(target.matrix_unit.value().page_bytes) {
   const int64_t sixteenth = target.vtcm_bytes / 16 / kTileBytes * kTileBytes;
   operands = std::min(2 * sixteenth, page);
-  weights = results = 3 * sixteenth;
+  // More room for results gains little, and the weights' lets them be loaded further ahead.
+  constexpr int64_t kAmpleResults = 768 * 1024;
+  results = std::min(3 * sixteenth, kAmpleResults);
+  weights = 6 * sixteenth - results;
   tensors = 9 * sixteenth - operands;
 }
 

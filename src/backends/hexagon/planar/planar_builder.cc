@@ -109,7 +109,7 @@ PlanarBuilder::Mask PlanarBuilder::mask_of(const PlanarTensor& tensor, int64_t l
       masks_.try_emplace({tensor.height, tensor.width, tensor.row_pitch, tensor.code_bytes, lead_vectors});
   Mask& mask = entry->second;
   if (!is_new) return mask;
-  mask.vectors = narrow(lead_vectors + ceil_div(tensor.pixels() * tensor.code_bytes, kVector) + 1);
+  mask.vectors = narrow(lead_vectors + ceil_div(tensor.pixels() * tensor.code_bytes, kVector));
   const auto bytes = builder_.add_constant<uint8_t>(mask.vectors * kVector, mask.start);
   for (int64_t y = 0; y < tensor.height; ++y) {
     std::fill_n(&bytes[lead_vectors * kVector + y * tensor.row_pitch * tensor.code_bytes],

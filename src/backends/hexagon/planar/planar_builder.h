@@ -28,7 +28,7 @@ class PlanarBuilder {
   // Room that lasts until the node ends.
   PlanarTensor scratch(const PlanarTensor& outline) { return placed(outline, builder_.step()); }
 
-  // Has all bits set in the image's own pixels, after `lead_vectors`. Its last vector is clear.
+  // Has all bits set in the image's own pixels, after `lead_vectors`.
   struct Mask {
     dsp::Ref start;
     uint32_t vectors;

@@ -52,7 +52,7 @@ void write_mean(PlanarBuilder& planar, const Node& node) {
   planar.program().emit(
       dsp::PlanarMean{.input = input.codes(),
                       .mask = mask.start,
-                      .mask_vectors = mask.vectors - 1,
+                      .mask_vectors = mask.vectors,
                       .zero_sum = static_cast<int32_t>(pool.window.taps() * pool.input_zero_point),
                       .rescale = to_dsp(pool.rescale[0]),
                       .codes = to_dsp(pool.output),

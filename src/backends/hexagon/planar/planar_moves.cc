@@ -129,6 +129,35 @@ PlanarOption concat_on_planes(const Graph& graph, const Node& node) {
   return option;
 }
 
+// A dense tensor whose channels are first has planes already, but for their gaps.
+PlanarOption transposition_on_planes(const Graph& graph, const Node& node) {
+  const std::optional<Ints>& order = node.parameters.as<TransposeParameters>().order;
+  const bool makes_planes = order == Ints{0, 2, 3, 1};
+  if (!makes_planes && order != Ints{0, 3, 1, 2}) return {};
+  const auto shape_of = [](const PlanarTensor& own) {
+    return Shape{own.channels, own.height, own.width * own.code_bytes};
+  };
+  const auto strides_of = [](const PlanarTensor& own) {
+    return Shape{own.plane_bytes(), own.row_pitch * own.code_bytes, 1};
+  };
+  const PlanarTensor likely = PlanarTensor::of(makes_planes ? graph.output(node) : graph.input(node, 0), 1);
+  return {.packets = copy_packets(dense_strides(shape_of(likely)), strides_of(likely), shape_of(likely)),
+          .dense_packets = dense_move_packets(graph, node),
+          .reads_planes = {!makes_planes},
+          .writes_dense = !makes_planes,
+          .compile = [=, &node](PlanarBuilder& planar) {
+            ProgramBuilder& builder = planar.program();
+            const PlanarTensor planes =
+                makes_planes ? planar.place_output(node) : planar.planes_of(node.inputs[0]);
+            const Shape shape = shape_of(planes);
+            if (makes_planes)
+              return builder.emit_copy(builder.place_of(node.inputs[0]), dense_strides(shape), planes.start,
+                                       strides_of(planes), shape);
+            builder.emit_copy(planes.start, strides_of(planes), builder.place_result(node),
+                              dense_strides(shape), shape);
+          }};
+}
+
 PlanarOption move_on_planes(const Graph& graph, const Node& node) {
   const auto& copy = node.parameters.as<Rearrangement>();
   const std::optional<AxisMove> down = AxisMove::of(copy, kRowAxis);

@@ -14,7 +14,7 @@ PlanarOption option_of(const Graph& graph, const Node& node) {
   if (node.outputs.size() != 1 || !PlanarTensor::suits(graph.output(node))) return {};
   if (is_elementwise_in_any_order(node.op) || node.op == kWholeLookup)
     return elementwise_on_planes(graph, node);
-  if (!is_one_of(node.op, kFixedConv, kFixedAveragePool, kMaxPool, kConcat, kRearrange) ||
+  if (!is_one_of(node.op, kFixedConv, kFixedAveragePool, kMaxPool, kConcat, kRearrange, kTranspose) ||
       !std::ranges::all_of(data_inputs(node),
                            [&](ValueId id) { return PlanarTensor::suits(graph.values[id]); })) {
     return {};
@@ -28,6 +28,8 @@ PlanarOption option_of(const Graph& graph, const Node& node) {
       return max_pool_on_planes(graph, node);
     case kConcat:
       return concat_on_planes(graph, node);
+    case kTranspose:
+      return transposition_on_planes(graph, node);
     default:
       return move_on_planes(graph, node);
   }

@@ -32,6 +32,7 @@ PlanarOption max_pool_on_planes(const Graph& graph, const Node& node);
 PlanarOption elementwise_on_planes(const Graph& graph, const Node& node);
 PlanarOption concat_on_planes(const Graph& graph, const Node& node);
 PlanarOption move_on_planes(const Graph& graph, const Node& node);
+PlanarOption transposition_on_planes(const Graph& graph, const Node& node);
 
 class PlanarPlan {
  public:
