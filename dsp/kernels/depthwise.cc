@@ -143,24 +143,29 @@ template <bool kWide, bool kWhole, bool kShort, bool kAligned>
   });
 }
 
-template <bool kWide>
+template <bool kWide, bool kAligned>
 [[gnu::noinline]] void sweep_any_window(const Depthwise& command, const Sweep& given) {
   const Sweep sweep = given;
   const Finisher<kWide> finisher(command.codes);
   const uint32_t columns = command.windows.columns.kernel;
+  const uint32_t parts = command.parts;
+  const uint32_t line_bytes = command.line_bytes;
   const uint32_t row_quads = command.row_quads();
   for_each_group<false>(sweep, finisher, [&](const uint8_t* quads) {
     Vector sums[4];
 #pragma unroll
     for (uint32_t j = 0; j < 4; ++j) sums[j] = as_vector(sweep.channels[j].bias);
     const Vector* weights = sweep.weights;
-    for (uint32_t part = 0; part < command.parts; ++part) {
+    for (uint32_t part = 0; part < parts; ++part) {
+#pragma nounroll
       for (uint32_t quad = 0; quad < row_quads; ++quad) {
-        const uint8_t* tap = quads + quad * command.line_bytes;
+        const uint8_t* tap = quads + quad * line_bytes;
+#pragma nounroll
         for (uint32_t column = 0; column < columns; ++column, tap += sweep.column_step, weights += 4) {
 #pragma unroll
           for (uint32_t j = 0; j < 4; ++j) {
-            sums[j] = Q6_Vw_vrmpyacc_VwVubVb(sums[j], load(tap + sweep.lane_offsets[j]), weights[j]);
+            sums[j] = Q6_Vw_vrmpyacc_VwVubVb(
+                sums[j], Way<kAligned>::template read<false>(tap + sweep.lane_offsets[j]), weights[j]);
           }
         }
       }
@@ -272,7 +277,9 @@ class Bands {
       sweep.groups = count;
       sweep.codes = least(bytes, kVectorBytes);
       if (count == 0) return;
-      if (!is_common) return sweep_any_window<kWide>(command_, sweep);
+      if (!is_common)
+        return (are_aligned(pixel_bytes_) ? sweep_any_window<kWide, true>
+                                          : sweep_any_window<kWide, false>)(command_, sweep);
       three_columns_kernel(bytes >= kVectorBytes)(command_, sweep);
     };
     uint32_t skipped = 0;

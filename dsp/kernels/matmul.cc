@@ -64,6 +64,19 @@ class Tiles {
         rows_(worker.at(matmul.row_planes)),
         row_sums_(worker.at<uint32_t>(matmul.row_sums)) {}
 
+  // Asks for the codes and the sums of the tile that starts with `row`, or for the start of long rows.
+  void fetch(uint32_t row) const {
+    constexpr uint32_t kMostBytes = 256;
+    const uint32_t bytes = least(matmul_.depth, kMostBytes);
+    const uint8_t* codes = rows_ + row * kLeftPlanes * matmul_.row_pitch();
+    fetch_to_l1(row_sums_ + (row + kRows) * kLeftPlanes);
+#pragma nounroll
+    for (uint32_t at = 0; at < bytes; at += kL1LineBytes) {
+#pragma unroll
+      for (uint32_t i = 0; i < kRows * kLeftPlanes; ++i) fetch_to_l1(codes + i * matmul_.row_pitch() + at);
+    }
+  }
+
   // The planes' products are joined from the lightest up, and lose their low bits on the way.
   [[gnu::always_inline]] void multiply(const uint32_t (&rows)[kRows], const Words* panels,
                                        Words (&totals)[kRows]) const {
@@ -138,6 +151,7 @@ template <uint32_t kLeftPlanes, uint32_t kRightPlanes>
         uint32_t rows[kRows];
 #pragma unroll
         for (uint32_t r = 0; r < kRows; ++r) rows[r] = matrix * height + least(tile * kRows + r, height - 1);
+        tiles.fetch(rows[kRows - 1] + 1);
         const Words* panels = worker.at<Words>(matmul.panels) + matrix * chunks_for(columns) * chunk_words;
         for (uint32_t column = 0; column < columns; column += kHalfLanes, panels += chunk_words) {
           Words totals[kRows];

@@ -30,6 +30,22 @@ template <bool kWide>
   }
 }
 
+[[gnu::noinline]] void look_up_planes(Vector* __restrict output, const Vector* __restrict input,
+                                      const Vector* __restrict tables, uint32_t count, uint32_t vectors) {
+#pragma nounroll
+  for (; count > 0; --count, tables += 2) {
+    const ByteTable table(tables);
+    // Each lookup is one chain of steps, so two go together.
+#pragma nounroll
+    for (uint32_t left = vectors / 2; left > 0; --left, input += 2, output += 2) {
+      const Halves codes = Halves{input[0], input[1]}.map(table);
+      output[0] = codes.first;
+      output[1] = codes.second;
+    }
+    if (vectors % 2 != 0) *output++ = table(*input++);
+  }
+}
+
 [[gnu::noinline]] void scale_planes(Vector* __restrict output, const Vector* __restrict input,
                                     const PlanarScale::Factor* __restrict factors, uint32_t count,
                                     uint32_t vectors, const OutputCodes codes) {
@@ -82,6 +98,14 @@ void run(const PlanarSpread& spread, const Worker& worker) {
       fill_vectors(output, output + vectors, code_in_every_lane(input[c], sizeof(Code) == 2));
   };
   spread.output.is_wide != 0 ? fill(reinterpret_cast<const uint16_t*>(codes)) : fill(codes);
+}
+
+void run(const PlanarLookup& lookup, const Worker& worker) {
+  const uint32_t vectors = lookup.input.plane_bytes / kVectorBytes;
+  const Share own = worker.share(lookup.input.channels);
+  look_up_planes(worker.at<Vector>(lookup.output) + own.begin * vectors,
+                 worker.at<Vector>(lookup.input.start) + own.begin * vectors,
+                 worker.at<Vector>(lookup.tables) + 2 * own.begin, own.end - own.begin, vectors);
 }
 
 void run(const PlanarScale& scale, const Worker& worker) {

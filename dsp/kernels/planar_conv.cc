@@ -61,24 +61,47 @@ template <bool kSums>
   if constexpr (kSums) *window_sums = negated;
 }
 
-constexpr uint32_t kFetchAhead = 2 * kL1LineBytes;
+// The loop fetches two lines, since it passes over the next tile's terms.
+constexpr uint32_t kFetchAhead = kL1LineBytes;
 
+// The products of a quad's vector with the weights of two rows.
+#define STAFFA_TWO(j, a, b, pair)                                                               \
+  "{ %[s" #a #j "].w += vrmpy(%[q" #j "].ub, %L[" #pair "].b); %[s" #b #j "].w += vrmpy(%[q" #j \
+  "].ub, %H[" #pair "].b);"
+#define STAFFA_QUAD(j) "%[q" #j "] = vmem(%[quads]++#1) }\n"
+#define STAFFA_ROW(r)                                                                          \
+  [s##r##0] "+v"(sums[r].of[0]), [s##r##1] "+v"(sums[r].of[1]), [s##r##2] "+v"(sums[r].of[2]), \
+      [s##r##3] "+v"(sums[r].of[3])
+
+// It is in assembly for the reason that `conv_loops.h` gives. It loads a little beyond both operands.
 [[gnu::always_inline]] inline void multiply(const Vector* quads, uint32_t count, const uint64_t* weights,
                                             QuadSums (&sums)[kChannelsTogether]) {
-  __builtin_assume(count > 0);
-#pragma nounroll
-  for (; count > 0; --count, quads += 4, weights += 2) {
-    fetch_to_l1(weights + kFetchAhead / sizeof(uint64_t));
-#pragma unroll
-    for (uint32_t j = 0; j < 4; ++j) {
-#pragma unroll
-      for (uint32_t row = 0; row < kChannelsTogether; ++row) {
-        sums[row].of[j] = Q6_Vw_vrmpyacc_VwVubRb(sums[row].of[j], quads[j],
-                                                 static_cast<int32_t>(weights[row / 2] >> (row % 2 * 32)));
-      }
-    }
-  }
+  Vector q[] = {quads[0], quads[1], quads[2], {}};
+  uint64_t first = weights[0];
+  uint64_t second = weights[1];
+  quads += 3;
+  weights += 2;
+  // clang-format off
+  asm("loop0(1f, %[count])\n.falign\n1:\n"
+      STAFFA_TWO(0, 0, 1, first) STAFFA_QUAD(3)
+      STAFFA_TWO(0, 2, 3, second) STAFFA_QUAD(0)
+      STAFFA_TWO(1, 0, 1, first) "dcfetch(%[weights] + #%[ahead]) }\n"
+      STAFFA_TWO(1, 2, 3, second) STAFFA_QUAD(1)
+      STAFFA_TWO(2, 0, 1, first) "dcfetch(%[weights] + #%[ahead] + 64) }\n"
+      STAFFA_TWO(2, 2, 3, second) STAFFA_QUAD(2)
+      STAFFA_TWO(3, 0, 1, first) "%[first] = memd(%[weights]++#8) }\n"
+      STAFFA_TWO(3, 2, 3, second) "%[second] = memd(%[weights]++#8) }:endloop0"
+      : STAFFA_ROW(0), STAFFA_ROW(1), STAFFA_ROW(2), STAFFA_ROW(3), [q0] "+&v"(q[0]), [q1] "+&v"(q[1]),
+        [q2] "+&v"(q[2]), [q3] "=&v"(q[3]), [first] "+&r"(first), [second] "+&r"(second), [quads] "+&r"(quads),
+        [weights] "+&r"(weights)
+      : [count] "r"(count), [ahead] "i"(kFetchAhead)
+      : "lc0", "sa0");
+  // clang-format on
 }
+
+#undef STAFFA_TWO
+#undef STAFFA_QUAD
+#undef STAFFA_ROW
 
 enum class Form : uint8_t { kQuick, kAny, kWideWeights };
 
@@ -148,7 +171,6 @@ template <bool kWideInput, bool kWide, Form kForm>
 #pragma nounroll
   for (uint32_t left = strip.tiles; left > 0; --left, weights += tile_bytes) {
     const auto* terms = reinterpret_cast<const PlanarTerms*>(weights);
-    fetch_to_l1(weights + kFetchAhead);
     QuadSums sums[kChannelsTogether];
     Own::start(sums, terms);
     if (strip.window_sums != nullptr) [[unlikely]] {
@@ -228,6 +250,7 @@ void run(const PlanarConv& given, const Worker& worker) {
                       count};
     fetch_to_l1(strip.weights);
     fetch_to_l1(strip.weights + kL1LineBytes);
+    fetch_to_l1(strip.weights + 2 * kL1LineBytes);
     gather(conv, input + place, offsets, quads, &window_sums);
     fetch_planes(conv.input, input + least(place + kVectorBytes + ahead, last_fetched), kVectorBytes,
                  conv.input.channels);

@@ -5,7 +5,8 @@
 namespace staffa::dsp {
 namespace {
 
-template <bool kWideInput, uint32_t kStride>
+// `kCount` is the number of steps, or 0 for any number.
+template <bool kWideInput, uint32_t kStride, uint32_t kCount>
 struct Steps {
   static constexpr uint32_t kBytes = code_bytes(kWideInput);
   static constexpr uint32_t kSums = 4 / kBytes / kStride;
@@ -31,13 +32,20 @@ struct Steps {
     for (uint32_t i = 0; i < kChannelsTogether * kSums; ++i)
       sums[i / kSums][i % kSums] = Q6_V_vsplat_R(terms[i / kSums].starts[0]);
     const auto* weights = reinterpret_cast<const uint64_t*>(terms + kChannelsTogether);
-    __builtin_assume(count > 0);
-#pragma nounroll
-    for (uint32_t step = 0; step < count; ++step, weights += kChannelsTogether * kBytes) {
+    const auto add_step = [&](uint32_t step, uint32_t offset) {
       Vector codes[kChannelsTogether];
-      load_framed(framed, place + least(offsets[step], reach), codes);
+      load_framed(framed, place + offset, codes);
 #pragma unroll
-      for (uint32_t c = 0; c < kChannelsTogether; ++c) add(sums[c], masked(codes[c]), weights + c * kBytes);
+      for (uint32_t c = 0; c < kChannelsTogether; ++c)
+        add(sums[c], masked(codes[c]), weights + (step * kChannelsTogether + c) * kBytes);
+    };
+    if constexpr (kCount > 0) {
+#pragma unroll
+      for (uint32_t step = 0; step < kCount; ++step) add_step(step, least(offsets[step], reach));
+    } else {
+      __builtin_assume(count > 0);
+#pragma nounroll
+      for (uint32_t step = 0; step < count; ++step) add_step(step, least(offsets[step], reach));
     }
   }
 
@@ -47,10 +55,10 @@ struct Steps {
   uint32_t reach;
 };
 
-template <bool kWideInput, bool kWide, bool kQuick, bool kSkips>
+template <bool kWideInput, bool kWide, bool kQuick, bool kSkips, uint32_t kSteps>
 void convolve_band(const void* command, const Worker& worker, const Band& band) {
   constexpr uint32_t kStride = kSkips ? 2 : 1;
-  using Own = Steps<kWideInput, kStride>;
+  using Own = Steps<kWideInput, kStride, kSteps>;
   const PlanarDepthwise& layer = *static_cast<const PlanarDepthwise*>(command);
   const Own steps{band.framed, worker.at<uint32_t>(layer.offsets), layer.steps, layer.windows.reach};
   const PlanarFinisher<Own::kSums, kWideInput, kWide, kQuick> finish(layer.rescale.codes);
@@ -95,8 +103,12 @@ void convolve_band(const void* command, const Worker& worker, const Band& band) 
 void run(const PlanarDepthwise& layer, const Worker& worker) {
   const bool reads_wide = layer.windows.input.is_wide != 0;
   void (*kernel)(const void*, const Worker&, const Band&) = nullptr;
-  with_flags([&]<bool... kFlags> { kernel = convolve_band<kFlags...>; }, reads_wide,
-             layer.rescale.codes.is_wide != 0, layer.rescale.is_quick != 0, layer.windows.stride == 2);
+  with_flags(
+      [&]<bool kWideInput, bool kWide, bool kQuick, bool kSkips> {
+        kernel = layer.steps == 3 ? convolve_band < kWideInput, kWide, kQuick, kSkips,
+        kQuick ? 3 : 0 >          : convolve_band<kWideInput, kWide, kQuick, kSkips, 0>;
+      },
+      reads_wide, layer.rescale.codes.is_wide != 0, layer.rescale.is_quick != 0, layer.windows.stride == 2);
   fetch_to_l1(worker.at(layer.offsets));
   BandWalk{layer.windows, worker, reads_wide ? 0x8000U : 0, worker.at(layer.weights), layer.group_bytes()}(
       kernel, &layer);

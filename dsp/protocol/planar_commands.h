@@ -145,6 +145,13 @@ struct PlanarSpread {
   PlanarCodes output;
 };
 
+// A table of 256 codes for each channel.
+struct PlanarLookup {
+  PlanarCodes input;
+  Ref tables;
+  Ref output;
+};
+
 // From wide codes to 8-bit ones, by a factor for each channel.
 struct PlanarScale {
   struct Factor {
@@ -166,6 +173,7 @@ struct PlanarScale {
   X(PlanarPool, planar_pool)           \
   X(PlanarMean, planar_mean)           \
   X(PlanarSpread, planar_spread)       \
+  X(PlanarLookup, planar_lookup)       \
   X(PlanarScale, planar_scale)
 
 }  // namespace staffa::dsp

@@ -57,6 +57,13 @@ class PlanarTracer : public TileTracer {
     writes(spread.output.start, trace_planes(spread.output), kVectorBytes);
   }
 
+  void trace(const PlanarLookup& lookup) {
+    const Size bytes = trace_planes(lookup.input);
+    reads(lookup.input.start, bytes, kVectorBytes);
+    reads(lookup.tables, Size(lookup.input.channels) * 256, kVectorBytes);
+    writes(lookup.output, bytes, kVectorBytes);
+  }
+
   void trace(const PlanarScale& scale) {
     const Size input = trace_planes(scale.input);
     expect(scale.input.plane_bytes % (2 * kVectorBytes) == 0);

@@ -143,7 +143,9 @@ class BandWriter {
     for (const Node& join : joins_) inner.erase(join.outputs[0]);
     std::set<ValueId> edges;
     const auto [whole, banded] = work_in(bands, kElementWork);
-    double saved = whole - banded - kStartingWork * static_cast<double>((bands - 1) * std::ssize(nodes_));
+    // Thin bands also fill their vectors less well.
+    double saved =
+        1.5 * (whole - banded) - kStartingWork * static_cast<double>((bands - 1) * std::ssize(nodes_));
     for (const Node& node : nodes_) {
       std::set<ValueId> tensors = {node.outputs[0]};
       tensors.insert(data_inputs(node).begin(), data_inputs(node).end());
@@ -160,8 +162,19 @@ class BandWriter {
                             work_of(node, all_rows(node.outputs[0]), kElementWork),
                         0.0);
       };
+      // A convolution does these to its results while they are in the cache.
+      const bool is_epilogue = is_one_of(node.op, Op::kFixedAdd, Op::kLookup) && &node != nodes_.data() &&
+                               (&node)[-1].op == Op::kFixedConv;
+      // A convolution first copies its input with the padding, and no work hides that.
+      const Value& input = graph_.input(node, 0);
+      if (node.op == Op::kFixedConv && input.bytes() > 2 * limits.fast) {
+        const ConvShape shape = ConvShape::of(graph_, node);
+        if (shape.window.taps() > 1 && !shape.is_depthwise())
+          saved += static_cast<double>((inner.contains(node.inputs[0]) ? 3 : 2) * input.bytes() *
+                                       limits.spilled_byte_cost);
+      }
       // A band's size lets three tensors fit.
-      if (2 * bytes > 5 * limits.fast) saved += waiting(bytes) - waiting(edge_bytes);
+      if (2 * bytes > 5 * limits.fast && !is_epilogue) saved += waiting(bytes) - waiting(edge_bytes);
     }
     return saved;
   }
@@ -294,7 +307,8 @@ std::vector<Stretch> stretches_over(const Graph& graph, std::span<const Node> no
     const int64_t bands = ceil_div(largest_activation(graph, nodes[i]), limits[i].*limit);
     most = std::max(most, bands);
     if (most <= 1 || !piece_of(graph, nodes[i], {0, 1})) break;
-    if (bands > 1 && i > 0) found.push_back({i + 1, most});
+    if (bands > 1 && (i > 0 || (limit == &BandLimits::fast && limits[i].spilled_byte_cost > 0)))
+      found.push_back({i + 1, most});
   }
   return found;
 }

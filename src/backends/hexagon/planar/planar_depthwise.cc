@@ -122,7 +122,7 @@ PlanarOption depthwise_on_planes(const Graph& graph, const Node& node) {
   const double sums = 16.0 / static_cast<double>(input.code_bytes * window.columns.stride);
   const double finishing =
       finishing_packets(planar_rescale(conv, input.is_wide(), kQuickBits), input.is_wide());
-  return {.packets = walk.packets(steps * (input.is_wide() ? 14 : 12) + 20 + sums * finishing),
+  return {.packets = walk.packets(steps * (input.is_wide() ? 13 : 11) + 14 + sums * finishing),
           .dense_packets = dense_conv_packets(graph, node),
           .reads_planes = {true},
           .input_gap = gap,

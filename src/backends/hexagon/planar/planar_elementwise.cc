@@ -4,6 +4,7 @@
 #include "backends/hexagon/estimates.h"
 #include "backends/hexagon/planar/planar_windows.h"
 #include "ops/curve.h"
+#include "ops/elementwise.h"
 #include "ops/pool.h"
 
 namespace staffa::hexagon {
@@ -30,6 +31,26 @@ void write_elementwise(PlanarBuilder& planar, const Node& node) {
   all.output = output.start;
   all.count = narrow(output.channels * output.plane_pixels());
   planar.program().emit(elementwise_writer(planar.program(), node)(all));
+}
+
+// An 8-bit product with a constant for each channel, such as PRelu, depends on one code. So it is a table.
+bool is_table_for_each_channel(const Graph& graph, const Node& node) {
+  return node.op == Op::kFixedMul && !CodeWidths(graph, node).any() && graph.input(node, 1).constant &&
+         graph.input(node, 0).shape == graph.output(node).shape &&
+         graph.input(node, 1).shape != graph.output(node).shape;
+}
+
+void write_tables(PlanarBuilder& planar, const Node& node) {
+  constexpr size_t kCodes = 256;
+  const auto& multiply = node.parameters.as<FixedMul>();
+  const auto factors = planar.program().graph().input(node, 1).constant.value().elements<uint8_t>();
+  dsp::PlanarLookup command{.input = planar.planes_of(node.inputs[0]).codes(),
+                            .output = planar.place_output(node).start};
+  const auto tables = planar.program().add_constant_for<uint8_t>(command, command.tables);
+  for (size_t i = 0; i < tables.size(); ++i)
+    tables[i] = static_cast<uint8_t>(
+        multiply(static_cast<int32_t>(i % kCodes), factors[i / kCodes % factors.size()]));
+  planar.program().emit(command);
 }
 
 void write_scale(PlanarBuilder& planar, const Node& node) {
@@ -83,6 +104,10 @@ PlanarOption elementwise_on_planes(const Graph& graph, const Node& node) {
     if (count != 1 && (count != shape.back() || count != value.shape.back())) return {};
     option.packets +=
         kCommandPackets + planes * kPlanePackets + vectors * static_cast<double>(size_of(value.type));
+  }
+  if (is_table_for_each_channel(graph, node)) {
+    option.packets = kCommandPackets + 9 * vectors + planes * kPlanePackets;
+    option.compile = [&node](PlanarBuilder& planar) { write_tables(planar, node); };
   }
   return option;
 }
