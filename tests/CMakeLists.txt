@@ -33,7 +33,7 @@ if(OPENCL_LOADER AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 if(STAFFA_HAVE_HEXAGON)
-  foreach(probe probe_skel probe_matrix_skel)
+  foreach(probe probe_skel probe_matrix_skel probe_memory_skel)
     set(objects "")
     hexagon_compile(objects FOLDER probe SOURCES support/${probe}.cc
                     FLAGS -mcpu=hexagonv66 -fPIC -I${PROJECT_SOURCE_DIR}/dsp ${STAFFA_HVX_FLAGS})

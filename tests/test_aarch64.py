@@ -43,7 +43,7 @@ def digests(command, names, report):
 @pytest.mark.parametrize("shard", range(UNIT_SHARDS))
 def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path, shard):
     # The skel is the same file on both, so one of its levels is enough. There is no OpenCL there.
-    wanted = [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:*LittleVtcm*:Gpu*"]
+    wanted = [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:*LittleVtcm*:Gpu*:MemoryModel.*"]
     names = names_in_shard(wanted, shard, UNIT_SHARDS, tmp_path / "tests.json")
     there = digests(on_arm("unit_tests"), names, tmp_path / "there.json")
     with_digests = [name for name in names if "WithinOneStep" in name]

@@ -11,30 +11,30 @@ from support.models import Graph, normal, single
 LAYERS = {
     "first layer": ("Conv", [1, 3, 112, 112], [64, 3, 7, 7], {"strides": [2, 2], "pads": [3] * 4}, 225_305),
     "3x3": ("Conv", [1, 128, 28, 28], [128, 128, 3, 3], {"pads": [1] * 4}, 481_015),
-    "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 69_612),
-    "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 226_236),
+    "pointwise": ("Conv", [1, 96, 28, 28], [144, 96, 1, 1], {}, 71_942),
+    "1x7": ("Conv", [1, 160, 17, 17], [160, 160, 1, 7], {"pads": [0, 3, 0, 3]}, 236_852),
     "depthwise": ("Conv", [1, 144, 56, 56], [144, 1, 3, 3], {"pads": [1] * 4, "group": 144}, 140_504),
     "max pool": ("MaxPool", [1, 64, 112, 112], None, {"kernel_shape": [3, 3], "strides": [2, 2]}, 50_900),
     "softmax": ("Softmax", [200, 1000], None, {}, 159_523),
     "attention softmax": ("Softmax", [2, 197, 197], None, {}, 119_507),
-    "add": ("Add", [197, 768], [197, 768], {}, 10_107),
+    "add": ("Add", [197, 768], [197, 768], {}, 7_781),
     "transpose": ("Transpose", [1, 85, 3549], None, {"perm": [0, 2, 1]}, 49_569),
     "LayerNorm": ("LayerNormalization", [197, 768], [768], {}, 54_642),
-    "GELU": ("Gelu", [197, 768], None, {}, 15_325),
+    "GELU": ("Gelu", [197, 768], None, {}, 12_991),
 }
 
 
 # The same with 16-bit activations.
 WIDE_LAYERS = {
     "3x3": 973_636,
-    "pointwise": 154_934,
+    "pointwise": 164_315,
     "depthwise": 204_654,
     "softmax": 138_293,
     "attention softmax": 69_555,
-    "add": 25_711,
-    "transpose": 85_946,
+    "add": 21_017,
+    "transpose": 77_312,
     "LayerNorm": 58_980,
-    "GELU": 29_273,
+    "GELU": 24_579,
 }
 CASES = [(name, 8, layer[-1]) for name, layer in LAYERS.items()] + [
     (name, 16, packets) for name, packets in WIDE_LAYERS.items()

@@ -37,7 +37,8 @@ def test_the_dsp_and_the_cpu_give_the_same_bytes(staffa, seed, bits):
     model = staffa.quantize(graph.save(), graph.feeds, bits=bits)
     # A choice by cost would leave nearly all of so small a graph to HVX.
     fixed = staffa.same_bytes_everywhere(model, graph.feeds, "dsp-hvx,cpu")
-    staffa.environment["STAFFA_DSP_TILES"] = "always"
+    staffa.environment |= {"STAFFA_DSP_TILES": "always", "STAFFA_DSP_PLANES": "always"}
+    np.testing.assert_equal(staffa.outputs(model, graph.feeds, "--runtime", "dsp-hvx,cpu"), fixed)
     np.testing.assert_equal(staffa.outputs(model, graph.feeds, "--runtime", "dsp,cpu"), fixed)
     report = report_of(staffa, model, "calibration.npz", runtime="dsp,cpu")
     on_dsp = [node for node in report["nodes"] if node["runtime"] == "dsp"]

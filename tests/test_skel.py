@@ -25,6 +25,7 @@ MATRIX_IMPORTS = {
     )
 }
 WEAK_IMPORTS = {
+    "qurt_sysenv_get_max_hw_threads",
     f"compute_resource_{name}"
     for name in ("query_VTCM", "attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
 } | {"dlopen", "dlsym", "dlclose", "dlerror", "qurt_thread_set_priority"}

@@ -82,6 +82,23 @@ void scaled_activation(Trial& t, Size s) {
   t.encoded(t.node("Mul", {x, t.encoded(t.weights({s.channels, 1, 1}), 16, 2)}), 8, 2);
 }
 
+// On HVX, so few channels on so many pixels are planar.
+Sizes thin_image(Size s) { return {1, 3, 3 * s.height, 3 * s.width}; }
+
+void light_block(Trial& t, Size s) {
+  constexpr int64_t kChannels = 6;
+  std::string x = conv(t, t.input(thin_image(s)), 3, {kChannels, 3});
+  x = conv(t, t.node("PRelu", {x, t.weights({kChannels, 1, 1})}), kChannels, {kChannels, 3, 1, 1, kChannels});
+  conv(t, t.node("Mul", {x, t.node("GlobalAveragePool", {x})}), kChannels, {3});
+}
+
+void light_scaled_activation(Trial& t, Size s) {
+  std::string x = encoded_conv(t, t.encoded(t.input(thin_image(s)), 8, 1), {6, 3, 3, 3}, 8);
+  x = t.encoded(t.node("HardSwish", {x}), 16, 4);
+  encoded_conv(t, t.encoded(t.node("Mul", {x, t.encoded(t.weights({6, 1, 1}), 16, 2)}), 8, 2), {3, 6, 1, 1},
+               8);
+}
+
 void sum(Trial& t, Size s) { t.node("Add", {t.input(s.shape()), t.input(s.shape())}); }
 
 }  // namespace
@@ -102,6 +119,7 @@ std::vector<CheckedLayer> checked_layers() {
       {"depthwise", depthwise},
       {"strided depthwise", [](Trial& t, Size s) { lone_conv(t, s, {s.channels, 5, 2, 1, s.channels}); }},
       {"inverted residual", inverted_residual},
+      {"block of few channels", light_block},
       {"fully connected", fully_connected},
       {"matrix product",
        [](Trial& t, Size s) {
@@ -151,6 +169,7 @@ std::vector<CheckedLayer> checked_layers() {
        }},
       {"16-bit weights", wide_weights, kAsEncoded},
       {"scaled activation", scaled_activation, kAsEncoded},
+      {"scaled activation of few channels", light_scaled_activation, kAsEncoded},
       {"reduction", [](Trial& t, Size s) { t.node("ReduceMax", {t.input(s.shape()), t.integers({1, 3})}); },
        kInFloats},
       {"float gate",

@@ -4,7 +4,7 @@
 namespace staffa::dsp {
 namespace {
 
-// Frames `count` vectors from vector `first` of the mask on.
+// The vectors before and after the plane are not read.
 [[gnu::noinline]] void frame(Vector* __restrict framed, const Vector* __restrict mask,
                              const uint8_t* __restrict codes, const BandWalk& walk, const Band& band) {
   const PlanarWindows& windows = walk.windows;

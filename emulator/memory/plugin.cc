@@ -55,15 +55,17 @@ struct Plugin {
   Call call;
   std::map<uint64_t, uint64_t> code;  // Where each library's ends, by its start.
   std::byte* guest_memory = nullptr;
-  // By QEMU's number for the thread.
-  std::array<Recorder, kMaxThreads + 1> recorders;
+  std::array<Recorder, size_t{16} * kMaxThreads> recorders;
 };
 
 // Never destroyed: threads still run while QEMU exits.
 Plugin& plugin = *new Plugin;
 
+// QEMU gives a new thread the number after the highest that is in use.
+Recorder& recorder_of(unsigned cpu) { return plugin.recorders[cpu % plugin.recorders.size()]; }
+
 void on_block(unsigned cpu, void* packets) {
-  plugin.recorders[cpu].begin_block(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(packets)));
+  recorder_of(cpu).begin_block(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(packets)));
 }
 
 PacketNote note_in(void* pointer) {
@@ -76,7 +78,7 @@ PacketNote note_in(void* pointer) {
 void on_access(unsigned cpu, uint32_t access, uint64_t address, void* own) {
   const PacketNote note = note_in(own);
   const bool is_store = qemu_plugin_mem_is_store(access);
-  Recorder& recorder = plugin.recorders[cpu];
+  Recorder& recorder = recorder_of(cpu);
   if (note.posts && is_store) {
     const std::byte* mailbox = plugin.guest_memory + address - note.mailbox_offset;
     return recorder.post(note, *reinterpret_cast<const Mailbox*>(mailbox));
@@ -120,7 +122,7 @@ void hear(unsigned cpu, ModelNews news, uint32_t a, uint32_t b, uint32_t c) {
     case ModelNews::kPackets: {
       ThreadTrace& trace = plugin.call.stretch(a).threads[cpu];
       trace.packets += b;
-      return plugin.recorders[cpu].hand_over(trace);
+      return recorder_of(cpu).hand_over(trace);
     }
     case ModelNews::kUnitCycles:
       plugin.call.stretch(a).unit_cycles += b;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/sound_planar_commands.h"
 #include "support/sound_tile_commands.h"
 
 namespace staffa::testing {
@@ -63,12 +64,12 @@ inline std::vector<Command> sound_commands() {
   transposing_pairs.copy.axes[5] = {66, 10, 2};
   dsp::Conv wide_weights{
       planes, kConstants,    table,         end,           20, 40, wide, 2, 9, 0, 2, 16, {},
-      kArena, kArena + 1024, kArena + 1536, kArena + 2048, 1};
+      kArena, kArena + 2048, kArena + 2560, kArena + 3072, 1};
   std::vector<Command> commands = {
       copy(kInput, end, 700),
       dsp::Pad{kInput, end, 1, {4, 1, 4, 6}, {4, 1, 4, 6}, 3, 3, 4, 0},
       dsp::Conv{windows, kConstants, table, end, 40, 40, codes, 1, 0, 0, 4, 16, epilogue, kArena,
-                kArena + 1024, kArena + 1536, kArena + 2048},
+                kArena + 2048, kArena + 2560, kArena + 3072},
       dsp::Conv{planes,
                 kConstants,
                 table,
@@ -83,9 +84,9 @@ inline std::vector<Command> sound_commands() {
                 16,
                 {},
                 kArena,
-                kArena + 1024,
-                kArena + 1536,
-                kArena + 2048},
+                kArena + 2048,
+                kArena + 2560,
+                kArena + 3072},
       dsp::Depthwise{windows, 1, 1, table, kConstants, table, end, codes, 2, 1, 0, epilogue, kFast, 1152, 2},
       dsp::MaxPool{windows, end, kFast},
       dsp::AveragePool{windows, table, end, 0, codes},
@@ -131,6 +132,12 @@ inline std::vector<Command> sound_commands() {
       dsp::Add{kInput, kConstants, end, 700, {9000, 20000, 5, 15, codes}},
   };
   for (const Command& command : sound_tile_commands()) commands.push_back(reading_near_the_end(command));
+  for (const Command& command : sound_planar_commands()) commands.push_back(reading_near_the_end(command));
+  Command three_channels = transposing;
+  three_channels.copy.axes[4] = {3, 1, 200};
+  three_channels.copy.axes[5] = {190, 3, 1};
+  commands.push_back(three_channels);
+  commands.push_back(dsp::Resample{{kInput, 2, 3, 140}, table, 9, 2, kArena, 0, {1 << 16, 0}, codes});
   commands.push_back(transposing);
   return commands;
 }

@@ -151,9 +151,24 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
   }
 
   void expect_same_on_hvx(const Chip& chip, size_t stride = 1) const {
+    const ScopedVariable dense("STAFFA_DSP_PLANES", "never");
     expect_same_on(
         chip, "dsp-hvx", [](Session& session) { EXPECT_EQ(session.last_cost().dsp_matrix_multiplies, 0); },
         stride);
+  }
+
+  // Only some cases have a batch of one image, which planes need.
+  void expect_same_on_planes(const Chip& chip, size_t stride = 1) const {
+    const ScopedVariable forced("STAFFA_DSP_PLANES", "always");
+    int on_planes = 0;
+    const auto inspect = [&](Session& session) {
+      const std::vector<Node>& nodes = session.plan().placed().graph.nodes;
+      for (size_t node = 0; node < nodes.size(); ++node)
+        on_planes +=
+            nodes[node].op != Op::kTranspose && session.plan().work_of(node).method == "hvx-planes" ? 1 : 0;
+    };
+    expect_same_on(chip, "dsp-hvx", inspect, stride);
+    EXPECT_GT(on_planes, 0);
   }
 
   // A small VTCM may be too small for a case.
@@ -258,6 +273,24 @@ class OnTiles : public Backends {};
 TEST_P(OnTiles, DspV73GivesTheSameCodes) { expect_same_on_tiles({73, 4}); }
 // Tensors then lie in the arena, and go through VTCM in pieces.
 TEST_P(OnTiles, DspV68WithLittleVtcmGivesTheSameCodes) { expect_same_on_tiles({68, 3, 256}, 2); }
+
+class OnPlanes : public Backends {};
+
+TEST_P(OnPlanes, DspV73GivesTheSameCodes) { expect_same_on_planes({73, 4}); }
+TEST_P(OnPlanes, DspV66GivesTheSameCodes) { expect_same_on_planes({66, 3, 256}, 3); }
+
+// test_planar.py has the operators that are on planes only between these.
+std::vector<LayerKind> planar_kinds() {
+  std::vector<LayerKind> kinds = fixed_point_kinds();
+  std::erase_if(kinds, [](const LayerKind& kind) {
+    const auto has = [&](std::string_view part) { return kind.name.find(part) != std::string::npos; };
+    return !(has("Conv") || has("MaxPool")) || has("Grouped") || has("Volume") || has("Winograd");
+  });
+  return kinds;
+}
+
+INSTANTIATE_TEST_SUITE_P(, OnPlanes, ::testing::ValuesIn(planar_kinds()),
+                         [](const auto& test) { return test.param.name; });
 
 std::vector<LayerKind> tiled_kinds() {
   std::vector<LayerKind> kinds = fixed_point_kinds();

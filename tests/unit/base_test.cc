@@ -7,6 +7,7 @@
 
 #include "base/arena_layout.h"
 #include "base/error.h"
+#include "base/min_cut.h"
 #include "base/priority.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
@@ -104,6 +105,33 @@ TEST(ThreadPool, SleepsWhenIdleAndWakesForWork) {
 TEST(Quote, LeavesATerminalNothingToObey) {
   EXPECT_EQ(quote("a\x1b[2Jb\n"), "'a\\x1b[2Jb\\x0a'");
   EXPECT_EQ(quote("caf\xC3\xA9 \xC3"), "'caf\xC3\xA9 \\xc3'");
+}
+
+TEST(MinCut, FindsTheCheapestOfAllSplits) {
+  constexpr int64_t kVertices = 9;
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    MinCut cut;
+    for (int64_t i = 2; i < kVertices; ++i) cut.add_vertex();
+    std::vector<std::array<int64_t, 3>> edges(random.between(0, 40));
+    for (auto& [from, to, cost] : edges) {
+      from = random.between(0, kVertices - 1);
+      to = random.between(0, kVertices - 1);
+      cost = from > 1 && random.one_in(6) ? MinCut::kUncuttable / 64 : random.between(0, 20);
+      cut.add_edge(from, to, cost);
+    }
+    const auto cost_of = [&](const auto& is_with_source) {
+      int64_t total = 0;
+      for (const auto& [from, to, cost] : edges)
+        total += is_with_source(from) && !is_with_source(to) ? cost : 0;
+      return total;
+    };
+    int64_t least = INT64_MAX;
+    for (int64_t split = 1; split < 1 << kVertices; split += 4)
+      least = std::min(least, cost_of([=](int64_t vertex) { return (split >> vertex & 1) != 0; }));
+    EXPECT_EQ(cut.solve(), least) << "seed " << seed;
+    EXPECT_EQ(cost_of([&](int64_t vertex) { return cut.is_with_source(vertex); }), least) << "seed " << seed;
+  }
 }
 
 }  // namespace

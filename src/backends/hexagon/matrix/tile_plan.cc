@@ -107,7 +107,7 @@ void TilePlan::keep_if_faster(const PlanarPlan& on_planes, const PlanarPlan& res
   for (size_t i = 0; i < options_.size(); ++i) {
     if (!is_chosen_[i]) continue;
     chosen.push_back(i);
-    if (!on_planes.packets_of(subgraph_.nodes[i])) alone += options_[i].dense_cycles;
+    if (!on_planes.has_estimate_of(subgraph_.nodes[i])) alone += options_[i].dense_cycles;
   }
   if (cycles_of(chosen) + context_.cycles_for(rest.packets()) > alone)
     is_chosen_.assign(options_.size(), false);

@@ -117,12 +117,6 @@ void PlanarPlan::choose() {
   for (size_t i = 0; i < options_.size(); ++i) is_chosen_[i] = cut.is_with_source(vertices[i]);
 }
 
-std::optional<double> PlanarPlan::packets_of(const Node& node) const {
-  const PlanarOption& option = options_[matcher_.index_of(node)];
-  if (!option.is_open()) return std::nullopt;
-  return option_for(node) != nullptr ? option.packets : option.dense_packets;
-}
-
 PlanarTensor PlanarPlan::outline_of(ValueId id) const {
   const Value& value = subgraph_.graph.values[id];
   const auto gap = gaps_.find(value.shape[2]);

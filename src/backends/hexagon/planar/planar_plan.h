@@ -44,8 +44,7 @@ class PlanarPlan {
   const PlanarOption* option_for(const Node& node) const {
     return is_chosen_[matcher_.index_of(node)] ? &options_[matcher_.index_of(node)] : nullptr;
   }
-  // Nothing for a node that it has no estimate of.
-  std::optional<double> packets_of(const Node& node) const;
+  bool has_estimate_of(const Node& node) const { return options_[matcher_.index_of(node)].is_open(); }
   // Of all such nodes, and of the copies between the two layouts.
   double packets() const { return packets_; }
 

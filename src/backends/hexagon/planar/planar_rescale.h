@@ -1,4 +1,4 @@
-// What the two convolutions on planes share: the form of their rescale.
+// What the two convolutions on planes share.
 #pragma once
 
 #include "backends/hexagon/planar/planar_plan.h"
