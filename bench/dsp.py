@@ -83,7 +83,9 @@ def seeded(make: Callable[[], onnx.ModelProto], staffa: Staffa, form: list[str])
     return Path("x.npy"), widened_in(report)
 
 
-def from_photos(data: Path, path: Path, flags: list[str], staffa: Staffa, form: list[str]) -> tuple[Path, str]:
+def from_photos(
+    data: Path, path: Path, flags: list[str], staffa: Staffa, form: list[str]
+) -> tuple[Path, str]:
     photo = data / "photos" / "astronaut.png"
     if "int8" in path.parent.name:
         staffa("convert", path, "-o", "model.stf", *flags)
@@ -168,11 +170,15 @@ def measure(staffa: Staffa, name: str, make: Maker, form: list[str]) -> Measured
 
     info = staffa("info", "model.stf")
     least_bytes = info["weight_bytes"] + math.prod(info["inputs"][0]["shape"]) if name in WEIGHED else 0
-    return Measured(name, bool(form), widened, bench(SETUPS, "--runs", "1"), bench(MODELLED, "--memory"), least_bytes)
+    return Measured(
+        name, bool(form), widened, bench(SETUPS, "--runs", "1"), bench(MODELLED, "--memory"), least_bytes
+    )
 
 
 def issue_row(own: Measured) -> dict[str, str]:
-    rates = {setup: f"{own.macs / report['dsp']['issue_cycles']:,.0f}" for setup, report in own.reports.items()}
+    rates = {
+        setup: f"{own.macs / report['dsp']['issue_cycles']:,.0f}" for setup, report in own.reports.items()
+    }
     unit, hvx = own.reports["v73"]["dsp"], own.reports["HVX"]["dsp"]
     return {
         "Network": own.label,
@@ -221,7 +227,10 @@ def gain_rows(all_measured: list[Measured]) -> list[dict[str, str]]:
     if RELEASED_LIGHT.keys() <= gains.keys():
         eight, usual = zip(*(gains[name] for name in RELEASED_LIGHT), strict=True)
         gains["The light networks' geometric mean"] = (geometric_mean(eight), geometric_mean(usual))
-    return [{"Network": name, "8 bits": f"{own[0]:.2f}", "Default": f"{own[1]:.2f}"} for name, own in gains.items()]
+    return [
+        {"Network": name, "8 bits": f"{own[0]:.2f}", "Default": f"{own[1]:.2f}"}
+        for name, own in gains.items()
+    ]
 
 
 def main(staffa: Staffa) -> None:
@@ -243,7 +252,8 @@ def main(staffa: Staffa) -> None:
     slower = [
         own.label
         for own in measured
-        if max(report["dsp"]["issue_cycles"] for report in own.reports.values()) > own.reports["HVX"]["dsp"]["issue_cycles"]
+        if max(report["dsp"]["issue_cycles"] for report in own.reports.values())
+        > own.reports["HVX"]["dsp"]["issue_cycles"]
     ]
     if slower:
         sys.exit(f"Slower with the matrix unit than without: {', '.join(slower)}")

@@ -33,9 +33,15 @@ def test_each_layer_has_its_figures_in_the_json_the_trace_and_the_table(staffa, 
     assert len(working) >= 3
     for node in working:
         expect_sum(node)
-        assert all(events[node["name"], node["op"]][key] == node[key] for key in ("stalls", "ddr_bytes", "modelled_cycles"))
+        assert all(
+            events[node["name"], node["op"]][key] == node[key]
+            for key in ("stalls", "ddr_bytes", "modelled_cycles")
+        )
     table = staffa("bench", "model.stf", "--runtime", "dsp-hvx", "--memory").stdout
-    assert all(heading in table.splitlines()[0] for heading in ("issue cycles", "L1 stalls", "DDR bytes", "modelled cycles"))
+    assert all(
+        heading in table.splitlines()[0]
+        for heading in ("issue cycles", "L1 stalls", "DDR bytes", "modelled cycles")
+    )
     assert " ms" not in table
     assert "modelled_cycles" not in staffa.json("bench", "model.stf", "--runtime", "dsp-hvx")["dsp"]
 
@@ -47,7 +53,9 @@ def test_it_needs_a_node_on_the_dsp(staffa, classifier):
 def test_a_qemu_without_plug_ins_is_named(staffa, classifier):
     qemu = Path("bin/qemu-hexagon")
     qemu.parent.mkdir()
-    qemu.write_text(f'#!/bin/sh\ncase "$*" in *-plugin*) exit 1 ;; esac\nexec {shutil.which("qemu-hexagon")} "$@"\n')
+    qemu.write_text(
+        f'#!/bin/sh\ncase "$*" in *-plugin*) exit 1 ;; esac\nexec {shutil.which("qemu-hexagon")} "$@"\n'
+    )
     qemu.chmod(0o755)
     staffa.environment["PATH"] = f"{qemu.parent.resolve()}{os.pathsep}{os.environ['PATH']}"
     assert staffa.json("bench", "model.stf", "--runtime", "dsp")["dsp"]["packets"] > 0
@@ -100,7 +108,7 @@ def test_the_inner_tensors_of_a_light_block_stay_out_of_ddr(staffa, chip):
     assert modelled(staffa, model, "dsp-hvx")["dsp"]["ddr_bytes"] < 1.5 * one_inner_tensor
 
 
-# A layer's input, weights and attributes, its runtime, and its modelled cycles. Those of `dsp-hvx` are on a v66.
+# Input, weights, attributes, runtime and modelled cycles. Those of `dsp-hvx` are on a v66.
 LAYERS = {
     "3x3": ([1, 128, 28, 28], [128, 128, 3, 3], {"pads": [1] * 4}, "dsp-hvx", 257_588),
     "pointwise": ([1, 512, 14, 14], [256, 512, 1, 1], {}, "dsp-hvx", 75_591),
@@ -116,7 +124,9 @@ def test_a_layer_loses_less_than_five_percent_of_its_modelled_cycles(staffa, nam
     shape, weights, attributes, runtime, cycles = LAYERS[name]
     staffa.environment |= V66 if runtime == "dsp-hvx" else {}
     rng = np.random.default_rng(0)
-    model = staffa.quantize(single("Conv", shape, normal(rng, *weights), **attributes), {"x": normal(rng, *shape)}, bits=8)
+    model = staffa.quantize(
+        single("Conv", shape, normal(rng, *weights), **attributes), {"x": normal(rng, *shape)}, bits=8
+    )
     dsp = modelled(staffa, model, runtime)["dsp"]
     assert (dsp["matrix_multiplies"] > 0) == (runtime == "dsp")
     assert dsp["modelled_cycles"] < 1.05 * cycles

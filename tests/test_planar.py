@@ -29,7 +29,9 @@ def expect_on_planes(staffa, net, bits, ops):
 
 
 def window(net, x, outputs, inputs, kernel, **attributes):
-    return net.node("Conv", x, normal(net.rng, outputs, inputs, *kernel), normal(net.rng, outputs), **attributes)
+    return net.node(
+        "Conv", x, normal(net.rng, outputs, inputs, *kernel), normal(net.rng, outputs), **attributes
+    )
 
 
 # Each takes a tensor of 10 channels, and gives a tensor and its number of channels.
@@ -74,7 +76,15 @@ def shuffle_unit(net, x):
 
 def crops_and_repeats(net, x):
     x = net.slice(net.slice(net.slice(x, 1, 2, 9), 2, 1, 1000, 3), 3, 3, -1, 2)
-    x = net.node("Resize", x, "", np.array([1, 1, 2, 2], np.float32), mode="nearest", nearest_mode="floor", coordinate_transformation_mode="asymmetric")
+    x = net.node(
+        "Resize",
+        x,
+        "",
+        np.array([1, 1, 2, 2], np.float32),
+        mode="nearest",
+        nearest_mode="floor",
+        coordinate_transformation_mode="asymmetric",
+    )
     return net.node("Concat", net.conv(x, 7, 7), x, axis=2), 7
 
 
@@ -90,7 +100,9 @@ CHAINS = {
 
 
 # The wider image has rows of several segments, and the smaller VTCM cuts it into many bands.
-@pytest.mark.parametrize(("bits", "size", "units", "vtcm"), [(8, (23, 301), 3, 48), (16, (37, 141), 4, 8192), (8, (14, 27), 5, 0)])
+@pytest.mark.parametrize(
+    ("bits", "size", "units", "vtcm"), [(8, (23, 301), 3, 48), (16, (37, 141), 4, 8192), (8, (14, 27), 5, 0)]
+)
 @pytest.mark.parametrize("chain", CHAINS, ids=lambda chain: chain.__name__)
 def test_a_chain_stays_on_planes(staffa, chain, bits, size, units, vtcm):
     staffa.environment |= {"STAFFA_EMULATOR_HVX_UNITS": str(units), "STAFFA_EMULATOR_VTCM_KIB": str(vtcm)}

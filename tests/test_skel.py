@@ -25,10 +25,9 @@ MATRIX_IMPORTS = {
     )
 }
 WEAK_IMPORTS = {
-    "qurt_sysenv_get_max_hw_threads",
     f"compute_resource_{name}"
     for name in ("query_VTCM", "attr_init", "attr_set_vtcm_param", "acquire", "attr_get_vtcm_ptr", "release")
-} | {"dlopen", "dlsym", "dlclose", "dlerror", "qurt_thread_set_priority"}
+} | {"dlopen", "dlsym", "dlclose", "dlerror", "qurt_thread_set_priority", "qurt_sysenv_get_max_hw_threads"}
 MATRIX_WORDS = {
     *(0x920040EC, 0x920040ED, 0x920040F0, 0x920040F1),  # Activations: paired or plain, whole or shifted.
     *(0x9200E0E0, 0x9200E0E8),  # Weights, and deep ones.
