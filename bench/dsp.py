@@ -66,7 +66,8 @@ IN_BOTH_FORMS = (RELEASED_LIGHT.keys() | RELEASED_HEAVY.keys()) - {"ShuffleNet V
 WEIGHED = {"ResNet-50", "MobileNetV2"}
 EIGHT_BITS = ["--activations", "8"]
 
-# Each of these writes model.stf, with some more flags for the quantiser. It gives a sample, and says how many activations have 16 bits.
+# Each of these writes model.stf, with some more flags for the quantiser.
+# It gives a sample, and says how many activations have 16 bits.
 Maker = Callable[[Staffa, list[str]], tuple[Path, str]]
 
 
@@ -245,7 +246,7 @@ def main(staffa: Staffa) -> None:
         [memory_row(own) for own in measured],
     )
     print_table(
-        "On the v73, over the weights and input, and over the issue cycles or the time that those bytes take.",
+        "On the v73: over the weights and input, and over the larger of issue cycles and those over 14.",
         [floor_row(own) for own in measured if own.least_bytes > 0],
     )
     print_table("MAC per packet on `dsp-hvx`, over that at 585545c.", gain_rows(measured))

@@ -1,6 +1,6 @@
 #include "skel/barrier.h"
 
-#include "skel/spin.h"
+#include "support/spin.h"
 
 namespace staffa::dsp {
 

@@ -2,7 +2,7 @@
 
 #include "loader/matrix_queue.h"
 #include "memory/news.h"
-#include "skel/spin.h"
+#include "support/spin.h"
 
 namespace fastrpc_emulator {
 

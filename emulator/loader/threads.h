@@ -58,7 +58,7 @@ struct Semaphore {
 void semaphore_down(Semaphore& semaphore);
 void semaphore_add(Semaphore& semaphore, uint32_t amount);
 
-// Stands in for the skel's routine of `skel/spin.h`, and is a join too. All who wait there must call it.
+// Stands in for the skel's routine of `support/spin.h`, and is a join too. All who wait there must call it.
 void arrive_and_wait(uint32_t* arrivals, uint32_t all);
 
 // Gives the matrix unit's cycles to the calling thread's stretch, for the memory model.
