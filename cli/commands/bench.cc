@@ -62,9 +62,10 @@ Json dsp_figures(const staffa_report& report) {
 
 void require_memory_model(const staffa_report& report) {
   if (report.dsp_memory.modelled_cycles > 0) return;
-  if (report.dsp_calls == 0)
+  if (report.dsp_calls == 0) {
     fail(
         "--memory models the DSP, and no node ran there; use a quantised model and --runtime dsp or dsp-hvx");
+  }
   fail("--memory needs the emulator, and this run was on a device; set STAFFA_DSP=emulator");
 }
 

@@ -1,6 +1,7 @@
 // Convolution and fully connected layers, with output channels in the lanes. A tile is kPixels by kVectors
 // of 32 channels; its inner loop issues two `vrmpy` in every packet, which is the most that HVX can.
 #include "kernels/conv_tile.h"
+#include "kernels/stream.h"
 
 namespace staffa::dsp {
 namespace {
@@ -41,6 +42,12 @@ template <uint32_t kResults, uint32_t kVectors, Channels kChannels>
       codes[r] = packer.in_order(four);
     }
   }
+}
+
+template <Stores kStores>
+[[gnu::always_inline]] inline void store_pixel(uint8_t* to, Vector codes, uint32_t width) {
+  if constexpr (kStores == Stores::kMasked) return store_prefix(to, codes, width);
+  Way<kStores == Stores::kPacked>::write(to, codes);
 }
 
 // Does the tiles that cover the pixels from `begin` to `end`. With masked stores the last may be short.
@@ -87,13 +94,7 @@ template <uint32_t kPixels, uint32_t kVectors, Variant kVariant>
       for (uint32_t i = 0; i < (kVariant.stores == Stores::kPacked ? 1 : kPixelsPerVector); ++i) {
         const Vector own = i == 0 ? codes : Q6_V_vror_VR(codes, i * kVectors * kWordLanes);
         // A short tile repeats its last pixel, which then stores the same codes again.
-        if constexpr (kMasked) {
-          store_prefix(output + least(p + i, last) * block.output_pitch, own, block.width);
-        } else if constexpr (kVariant.stores == Stores::kPacked) {
-          *reinterpret_cast<Vector*>(output + p * block.output_pitch) = own;
-        } else {
-          store(output + (p + i) * block.output_pitch, own);
-        }
+        store_pixel<kVariant.stores>(output + least(p + i, last) * block.output_pitch, own, block.width);
       }
     }
     output += kPixels * block.output_pitch;

@@ -54,8 +54,9 @@ inline Block block_at(const Conv& conv, const Worker& worker, uint32_t first, ui
 
 // The tables of the windows from `pixel` on are read a little later.
 inline void fetch_windows(const Block& block, uint32_t pixel) {
-  fetch_to_l1(block.window_starts + pixel + kL1LineBytes / sizeof(uint32_t));
-  fetch_to_l1(block.window_sums + pixel + kL1LineBytes / sizeof(uint32_t));
+  constexpr uint32_t kLinePixels = 16;
+  fetch_to_l1(block.window_starts + pixel + kLinePixels);
+  fetch_to_l1(block.window_sums + pixel + kLinePixels);
 }
 
 // All workers read the same weights, and L2 is shared. So different workers ask for different things, and no

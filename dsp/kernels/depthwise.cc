@@ -277,9 +277,10 @@ class Bands {
       sweep.groups = count;
       sweep.codes = least(bytes, kVectorBytes);
       if (count == 0) return;
-      if (!is_common)
+      if (!is_common) {
         return (are_aligned(pixel_bytes_) ? sweep_any_window<kWide, true>
                                           : sweep_any_window<kWide, false>)(command_, sweep);
+      }
       three_columns_kernel(bytes >= kVectorBytes)(command_, sweep);
     };
     uint32_t skipped = 0;

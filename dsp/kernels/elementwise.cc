@@ -209,9 +209,10 @@ void run(const Multiply& given, const Worker& worker) {
   uint8_t* const output = part.of(multiply.output);
   const uint8_t* const a = part.of(multiply.a);
   const uint8_t* const b = part.of(multiply.b);
-  if (multiply.rescale.shift == 0 && are_aligned(output, a, b))
+  if (multiply.rescale.shift == 0 && are_aligned(output, a, b)) {
     return (multiply.keeps_positive != 0 ? multiply_aligned<true>
                                          : multiply_aligned<false>)(output, a, b, part.count, multiply);
+  }
   combine_runs<false>(output, a, b, {part.count}, product);
 }
 

@@ -61,9 +61,10 @@ struct BandWalk {
 [[gnu::always_inline]] inline void store_segments(const FourPlanes<uint8_t>& planes, uint32_t place,
                                                   uint32_t count, Halves (&codes)[kChannelsTogether]) {
   store_segments(planes, place, least(count, kVectorBytes), [&](uint32_t c) { return codes[c].first; });
-  if (count > kVectorBytes)
+  if (count > kVectorBytes) {
     store_segments(planes, place + kVectorBytes, count - kVectorBytes,
                    [&](uint32_t c) { return codes[c].second; });
+  }
 }
 
 // A segment has up to `columns` windows, which start `step` bytes apart and each write `column_bytes`.

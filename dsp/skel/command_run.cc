@@ -31,7 +31,8 @@ class Walk {
     const bool watches_stop = seat_.index == 0 && shared_.run.stop.token != 0;
     for (const LoadedCommand* command = shared_.run.commands + shared_.run.first;;) {
       fetch_to_l1(command + 1);
-      if (!(kIsWorker ? work_on(*command) : drive(command->command)) || ++command == end) return;
+      if (!(kIsWorker ? work_on(*command) : drive(command->command))) return;
+      if (++command == end) return;
       fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + kL1LineBytes);
       fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + 2 * kL1LineBytes);
       fetch_to_l1(reinterpret_cast<const uint8_t*>(command) + 3 * kL1LineBytes);

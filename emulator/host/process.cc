@@ -214,9 +214,10 @@ Reply Process::ask(const Request& request, int fd) {
   reply.counts.matrix_stores = matrix_unit_.stores();
   reply.counts.issue_cycles += unit_cycles();
   const Stalls& stalls = reply.counts.memory.stalls;
-  if (models_memory_)
+  if (models_memory_) {
     reply.counts.modelled_cycles =
         std::reduce(std::begin(stalls), std::end(stalls), reply.counts.issue_cycles);
+  }
   return reply;
 }
 

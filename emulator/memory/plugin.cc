@@ -59,10 +59,10 @@ struct Plugin {
 };
 
 // Never destroyed: threads still run while QEMU exits.
-Plugin& plugin = *new Plugin;
+Plugin* plugin = nullptr;
 
 // QEMU gives a new thread the number after the highest that is in use.
-Recorder& recorder_of(unsigned cpu) { return plugin.recorders[cpu % plugin.recorders.size()]; }
+Recorder& recorder_of(unsigned cpu) { return plugin->recorders[cpu % plugin->recorders.size()]; }
 
 void on_block(unsigned cpu, void* packets) {
   recorder_of(cpu).begin_block(static_cast<uint32_t>(reinterpret_cast<uintptr_t>(packets)));
@@ -80,7 +80,7 @@ void on_access(unsigned cpu, uint32_t access, uint64_t address, void* own) {
   const bool is_store = qemu_plugin_mem_is_store(access);
   Recorder& recorder = recorder_of(cpu);
   if (note.posts && is_store) {
-    const std::byte* mailbox = plugin.guest_memory + address - note.mailbox_offset;
+    const std::byte* mailbox = plugin->guest_memory + address - note.mailbox_offset;
     return recorder.post(note, *reinterpret_cast<const Mailbox*>(mailbox));
   }
   recorder.access(note, static_cast<uint32_t>(address),
@@ -89,17 +89,17 @@ void on_access(unsigned cpu, uint32_t access, uint64_t address, void* own) {
 
 // The loader's code and its stubs are the emulator's own. Only what they post counts.
 void on_translation(uint64_t /*id*/, Block* block) {
-  const std::scoped_lock lock(plugin.mutex);
+  const std::scoped_lock lock(plugin->mutex);
   const uint64_t start = qemu_plugin_tb_vaddr(block);
-  const auto after = plugin.code.upper_bound(start);
-  const bool is_library = after != plugin.code.begin() && start < std::prev(after)->second;
+  const auto after = plugin->code.upper_bound(start);
+  const bool is_library = after != plugin->code.begin() && start < std::prev(after)->second;
   const size_t packets = qemu_plugin_tb_n_insns(block);
   if (is_library)
     qemu_plugin_register_vcpu_tb_exec_cb(block, on_block, kNoRegisters, reinterpret_cast<void*>(packets));
   for (size_t i = 0; i < packets; ++i) {
     Instruction* packet = qemu_plugin_tb_get_insn(block, i);
-    if (plugin.guest_memory == nullptr)
-      plugin.guest_memory = static_cast<std::byte*>(qemu_plugin_insn_haddr(packet)) - start;
+    if (plugin->guest_memory == nullptr)
+      plugin->guest_memory = static_cast<std::byte*>(qemu_plugin_insn_haddr(packet)) - start;
     const PacketNote note = PacketNote::of(
         {static_cast<const uint32_t*>(qemu_plugin_insn_data(packet)), qemu_plugin_insn_size(packet) / 4},
         static_cast<uint16_t>(is_library ? i : 0));
@@ -111,27 +111,27 @@ void on_translation(uint64_t /*id*/, Block* block) {
 }
 
 void hear(unsigned cpu, ModelNews news, uint32_t a, uint32_t b, uint32_t c) {
-  const std::scoped_lock lock(plugin.mutex);
+  const std::scoped_lock lock(plugin->mutex);
   switch (news) {
     case ModelNews::kLibrary:
-      std::erase_if(plugin.code, [&](const auto& old) { return old.first < c && a < old.second; });
-      plugin.code[a] = b;
+      std::erase_if(plugin->code, [&](const auto& old) { return old.first < c && a < old.second; });
+      plugin->code[a] = b;
       return;
     case ModelNews::kCallBegins:
-      return plugin.call.begin(a, b, c != 0);
+      return plugin->call.begin(a, b, c != 0);
     case ModelNews::kPackets: {
-      ThreadTrace& trace = plugin.call.stretch(a).threads[cpu];
+      ThreadTrace& trace = plugin->call.stretch(a).threads[cpu];
       trace.packets += b;
       return recorder_of(cpu).hand_over(trace);
     }
     case ModelNews::kUnitCycles:
-      plugin.call.stretch(a).unit_cycles += b;
+      plugin->call.stretch(a).unit_cycles += b;
       return;
     case ModelNews::kJoin:
-      plugin.call.stretch(a).join = static_cast<Join>(b);
+      plugin->call.stretch(a).join = static_cast<Join>(b);
       return;
     case ModelNews::kCallEnds:
-      *reinterpret_cast<MemoryCounts*>(plugin.guest_memory + a) = plugin.call.end();
+      *reinterpret_cast<MemoryCounts*>(plugin->guest_memory + a) = plugin->call.end();
       return;
   }
 }
@@ -151,6 +151,7 @@ extern "C" {
 int qemu_plugin_version = kInterfaceVersion;
 
 int qemu_plugin_install(uint64_t id, const void* /*system*/, int /*count*/, char** /*arguments*/) {
+  plugin = new Plugin;
   qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
   qemu_plugin_register_vcpu_syscall_cb(id, on_system_call);
   return 0;

@@ -169,9 +169,10 @@ class BandWriter {
       const Value& input = graph_.input(node, 0);
       if (node.op == Op::kFixedConv && input.bytes() > 2 * limits.fast) {
         const ConvShape shape = ConvShape::of(graph_, node);
-        if (shape.window.taps() > 1 && !shape.is_depthwise())
+        if (shape.window.taps() > 1 && !shape.is_depthwise()) {
           saved += static_cast<double>((inner.contains(node.inputs[0]) ? 3 : 2) * input.bytes() *
                                        limits.spilled_byte_cost);
+        }
       }
       // A band's size lets three tensors fit.
       if (2 * bytes > 5 * limits.fast && !is_epilogue) saved += waiting(bytes) - waiting(edge_bytes);

@@ -23,6 +23,7 @@ union Argument {
 
 [[gnu::noinline]] void run(const probe::Sweep sweep, uint8_t* at) {
   switch (sweep.access) {
+    // NOLINTNEXTLINE(bugprone-branch-clone): their assembly differs.
     case Access::kScalarLoads:
       EACH("r28 = memw(%[at])");
       return;
@@ -68,7 +69,7 @@ extern "C" [[gnu::visibility("default")]] int probe_invoke(uint64_t memory, uint
   const uint32_t lease = compute_resource_acquire(&attributes, 0);
   auto* const vtcm = static_cast<uint8_t*>(compute_resource_attr_get_vtcm_ptr(&attributes));
   const auto [sweeps, bytes] = arguments->buffer;
-  for (const probe::Sweep* sweep = sweeps; sweep != sweeps + bytes / sizeof(probe::Sweep); ++sweep)
-    run(*sweep, (sweep->in_vtcm != 0 ? vtcm : reinterpret_cast<uint8_t*>(memory)) + sweep->start);
+  for (uint32_t i = 0; i < bytes / sizeof(probe::Sweep); ++i)
+    run(sweeps[i], (sweeps[i].in_vtcm != 0 ? vtcm : reinterpret_cast<uint8_t*>(memory)) + sweeps[i].start);
   return compute_resource_release(lease);
 }

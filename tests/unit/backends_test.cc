@@ -163,9 +163,10 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     int on_planes = 0;
     const auto inspect = [&](Session& session) {
       const std::vector<Node>& nodes = session.plan().placed().graph.nodes;
-      for (size_t node = 0; node < nodes.size(); ++node)
+      for (size_t node = 0; node < nodes.size(); ++node) {
         on_planes +=
             nodes[node].op != Op::kTranspose && session.plan().work_of(node).method == "hvx-planes" ? 1 : 0;
+      }
     };
     expect_same_on(chip, "dsp-hvx", inspect, stride);
     EXPECT_GT(on_planes, 0);

@@ -116,15 +116,15 @@ TEST_F(MemoryModel, ALoadInsideTheLatestBoxesDoesNotStall) {
   expect({box, loads}, {.lines = 2000});
   expect({{kFetchShortBox, 200}, {kVectorLoads, 300}}, {.l2 = 100, .lines = 300});
   expect({box, elsewhere, loads}, {.lines = 2000});
-  EXPECT_NEAR(counts_of({box, elsewhere, elsewhere, loads}).stalls[3] / 30, 2000, 24);
-  EXPECT_NEAR(counts_of({box, {kVectorLoads, 2000, 256, 128}}).stalls[3] / 30, 2000, 24)
+  EXPECT_NEAR(counts_of({box, elsewhere, elsewhere, loads}).stalls[3], 30 * 2000, 30 * 24);
+  EXPECT_NEAR(counts_of({box, {kVectorLoads, 2000, 256, 128}}).stalls[3], 30 * 2000, 30 * 24)
       << "between its rows";
 }
 
 TEST_F(MemoryModel, ABoxArrivesAtTheSpeedOfDdrUntilTheNextStopsIt) {
   const Sweep box{kFetchBox, 4000};
   // 6400 packets are 12,800 cycles, or 1400 lines.
-  EXPECT_NEAR(counts_of({box, {kWait, 6400}, {kFetchBox, 1, 128, 1 << 20}}).ddr_bytes / 128, 1400, 30);
+  EXPECT_NEAR(counts_of({box, {kWait, 6400}, {kFetchBox, 1, 128, 1 << 20}}).ddr_bytes, 128 * 1400, 128 * 30);
   expect({box, {kWait, 100'000}}, {.lines = 4000});
 }
 

@@ -113,7 +113,8 @@ void ProgramBuilder::emit_copy(dsp::Ref from, const Shape& from_strides, dsp::Re
 
 double copy_packets(const Shape& from_strides, const Shape& to_strides, const Shape& shape) {
   const OrderedCopy ordered(from_strides, to_strides, shape);
-  return 2 * kCommandPackets + ordered.each_run * static_cast<double>(element_count(shape) / ordered.run);
+  return 2 * kCommandPackets +
+         ordered.each_run * static_cast<double>(element_count(shape)) / static_cast<double>(ordered.run);
 }
 
 void ProgramBuilder::emit_planes(dsp::Ref from, dsp::Ref to, int64_t count) {

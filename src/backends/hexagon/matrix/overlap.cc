@@ -51,10 +51,11 @@ class CommandStretch {
         bytes +=
             kBytesInCycle * product.tiles * (kMultiplyCycles * product.weight_blocks + kStoreCycles * stores);
       }
-      for (const dsp::Access& access : own.footprint)
+      for (const dsp::Access& access : own.footprint) {
         bytes -= own.command.opcode == Opcode::kLoadWeights && dsp::is_constant(access.start.region)
                      ? access.bytes
                      : 0;
+      }
     }
     return bytes / dsp::kWeightBlockBytes;
   }

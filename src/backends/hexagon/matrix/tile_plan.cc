@@ -91,9 +91,10 @@ TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& 
     options_.push_back(
         with_context([&] { return describe(node); }, [&] { return option_of(context_, node); }));
     is_chosen_.push_back(options_.back().is_open());
-    if (const PlanarOption* planar = on_planes.option_for(node))
+    if (const PlanarOption* planar = on_planes.option_for(node)) {
       options_.back().dense_cycles =
           std::min(options_.back().dense_cycles, context_.cycles_for(planar->packets));
+    }
   }
   for (bool is_settled = false; !is_settled; is_settled = !drop_misfits()) {
     if (!target.matrix_unit.value().is_forced) choose();

@@ -47,9 +47,10 @@ void write_tables(PlanarBuilder& planar, const Node& node) {
   dsp::PlanarLookup command{.input = planar.planes_of(node.inputs[0]).codes(),
                             .output = planar.place_output(node).start};
   const auto tables = planar.program().add_constant_for<uint8_t>(command, command.tables);
-  for (size_t i = 0; i < tables.size(); ++i)
+  for (size_t i = 0; i < tables.size(); ++i) {
     tables[i] = static_cast<uint8_t>(
         multiply(static_cast<int32_t>(i % kCodes), factors[i / kCodes % factors.size()]));
+  }
   planar.program().emit(command);
 }
 
@@ -87,7 +88,7 @@ PlanarOption elementwise_on_planes(const Graph& graph, const Node& node) {
   const Shape& shape = graph.output(node).shape;
   const PlanarTensor output = PlanarTensor::of(graph.output(node), 1);
   const bool scales = node.op == Op::kScaleChannels;
-  const auto vectors = static_cast<double>(output.vectors() / output.code_bytes);
+  const auto vectors = static_cast<double>(output.channels * output.plane_pixels()) / kVector;
   const auto planes = static_cast<double>(output.channels);
   PlanarOption option{.packets = kCommandPackets + vectors * elementwise_packets(graph, node) +
                                  (scales ? planes * kPlanePackets : 0),

@@ -150,9 +150,10 @@ PlanarOption transposition_on_planes(const Graph& graph, const Node& node) {
             const PlanarTensor planes =
                 makes_planes ? planar.place_output(node) : planar.planes_of(node.inputs[0]);
             const Shape shape = shape_of(planes);
-            if (makes_planes)
+            if (makes_planes) {
               return builder.emit_copy(builder.place_of(node.inputs[0]), dense_strides(shape), planes.start,
                                        strides_of(planes), shape);
+            }
             builder.emit_copy(planes.start, strides_of(planes), builder.place_result(node),
                               dense_strides(shape), shape);
           }};
