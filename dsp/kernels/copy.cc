@@ -5,6 +5,7 @@ namespace staffa::dsp {
 
 void run(const Copy& copy, const Worker& worker) {
   if (copy.transposes != 0) return transpose(copy, worker);
+  constexpr uint32_t kLongRun = 32 * kVectorBytes;
   constexpr uint32_t kOuterAxes = Copy::kAxes - 1;
   const Copy::Axis& innermost = copy.axes[kOuterAxes];
   const uint8_t* input = worker.at(copy.input);
@@ -12,10 +13,15 @@ void run(const Copy& copy, const Worker& worker) {
   uint32_t rows = 1;
   for (uint32_t a = 0; a < kOuterAxes; ++a) rows *= copy.axes[a].size;
 
-  if (rows == 1 && innermost.size == 1) {
+  // With few runs, and long ones, every worker takes a part of each.
+  if (rows == 1 && (innermost.size == 1 || (innermost.size < 2 * worker.count && copy.run >= kLongRun))) {
     const Share vectors = worker.share(vectors_for(copy.run));
     const uint32_t begin = least(vectors.begin * kVectorBytes, copy.run);
-    return copy_bytes(output + begin, input + begin, least(vectors.end * kVectorBytes, copy.run) - begin);
+    for (uint32_t i = 0; i < innermost.size; ++i) {
+      copy_bytes(output + i * innermost.output_stride + begin, input + i * innermost.input_stride + begin,
+                 least(vectors.end * kVectorBytes, copy.run) - begin);
+    }
+    return;
   }
   const RunCopier copier(copy.run, innermost.input_stride, innermost.output_stride);
   // With few rows, every worker takes a part of each.

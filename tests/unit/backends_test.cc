@@ -278,7 +278,7 @@ TEST_P(OnTiles, DspV68WithLittleVtcmGivesTheSameCodes) { expect_same_on_tiles({6
 class OnPlanes : public Backends {};
 
 TEST_P(OnPlanes, DspV73GivesTheSameCodes) { expect_same_on_planes({73, 4}); }
-TEST_P(OnPlanes, DspV66GivesTheSameCodes) { expect_same_on_planes({66, 3, 256}, 3); }
+TEST_P(OnPlanes, DspV66GivesTheSameCodes) { expect_same_on_planes({66, 3, 256}, 2); }
 
 // test_planar.py has the operators that are on planes only between these.
 std::vector<LayerKind> planar_kinds() {

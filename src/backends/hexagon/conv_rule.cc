@@ -140,6 +140,11 @@ void join_rows(dsp::Windows& windows, uint32_t workers) {
     return axis.kernel == 1 && axis.stride == 1 && axis.in == axis.out;
   };
   if (!is_pointwise(windows.rows) || !is_pointwise(windows.columns)) return;
+  // Too few rows are first cut in halves.
+  while (windows.output_rows() < workers && windows.columns.in % 2 == 0) {
+    windows.rows.in = windows.rows.out *= 2;
+    windows.columns.in = windows.columns.out /= 2;
+  }
   const uint32_t rows = windows.output_rows();
   uint32_t joined = std::max(std::min(rows / workers, kLongestRow / windows.row_bytes()), 1U);
   while (rows % joined != 0) --joined;

@@ -22,15 +22,12 @@ PlannedProgram plan_program(const Subgraph& subgraph, const Target& target, Weig
   const PlanarPlan on_planes(subgraph, target, builder.matcher(), [](const Node&) { return false; });
   std::optional<TilePlan> plan;
   std::optional<PlanarPlan> beside_tiles;
-  if (target.matrix_unit && plan.emplace(subgraph, target, store, builder.matcher(), on_planes).uses_unit()) {
-    beside_tiles.emplace(subgraph, target, builder.matcher(),
-                         [&](const Node& node) { return plan->option_for(node) != nullptr; });
-    if (!target.matrix_unit->is_forced && target.planes == Planes::kCheapest)
-      plan->keep_if_faster(on_planes, *beside_tiles);
-  }
   std::optional<TileBuilder> tiles;
-  if (plan && plan->uses_unit()) tiles.emplace(builder, *plan, subgraph.nodes);
-  PlanarBuilder planar(builder, tiles && beside_tiles ? *beside_tiles : on_planes, subgraph.nodes);
+  if (target.matrix_unit && plan.emplace(subgraph, target, store, builder.matcher(), on_planes).uses_unit()) {
+    beside_tiles.emplace(plan->plan_for_the_rest());
+    tiles.emplace(builder, *plan, subgraph.nodes);
+  }
+  PlanarBuilder planar(builder, beside_tiles ? *beside_tiles : on_planes, subgraph.nodes);
   // A user's operator is promised the start of VTCM, in one page.
   if (!tiles && std::ranges::count(subgraph.nodes, Op::kUdoCall, &Node::op) == 0)
     builder.keep_tensors_in_vtcm();

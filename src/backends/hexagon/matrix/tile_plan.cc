@@ -1,6 +1,6 @@
 #include "backends/hexagon/matrix/tile_plan.h"
 
-#include "backends/hexagon/planar/planar_plan.h"
+#include "backends/hexagon/planar/planar_builder.h"
 
 #include <numeric>
 #include <set>
@@ -86,7 +86,8 @@ TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& 
                    const PlanarPlan& on_planes)
     : context_{subgraph.graph, target, store, Folds(subgraph, matcher)},
       subgraph_(subgraph),
-      matcher_(matcher) {
+      matcher_(matcher),
+      on_planes_(on_planes) {
   for (const Node& node : subgraph.nodes) {
     options_.push_back(
         with_context([&] { return describe(node); }, [&] { return option_of(context_, node); }));
@@ -96,22 +97,66 @@ TilePlan::TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& 
           std::min(options_.back().dense_cycles, context_.cycles_for(planar->packets));
     }
   }
+  if (target.matrix_unit.value().is_forced || target.planes != Planes::kCheapest) {
+    settle();
+    return;
+  }
+  // The search can stop short either way, so it goes once heeding the copies to planes and once not.
+  std::vector<bool> best;
+  double least_cycles = 0;
+  for (const bool heeds_planes : {false, true}) {
+    heeds_planes_ = heeds_planes;
+    for (size_t i = 0; i < options_.size(); ++i) is_chosen_[i] = options_[i].is_open();
+    settle();
+    if (heeds_planes && is_chosen_ == best) break;
+    const double cycles = drop_islands_that_lose();
+    if (heeds_planes && cycles >= least_cycles) break;
+    best = is_chosen_;
+    least_cycles = cycles;
+  }
+  // The later search may have found a misfit that the earlier one could use.
+  for (size_t i = 0; i < options_.size(); ++i) is_chosen_[i] = best[i] && options_[i].is_open();
+  do {
+    lay_out_grids();
+  } while (drop_misfits());
+}
+
+void TilePlan::settle() {
   for (bool is_settled = false; !is_settled; is_settled = !drop_misfits()) {
-    if (!target.matrix_unit.value().is_forced) choose();
+    if (!context_.target.matrix_unit.value().is_forced) choose();
     lay_out_grids();
   }
 }
 
-void TilePlan::keep_if_faster(const PlanarPlan& on_planes, const PlanarPlan& rest) {
-  std::vector<size_t> chosen;
-  double alone = context_.cycles_for(on_planes.packets());
-  for (size_t i = 0; i < options_.size(); ++i) {
-    if (!is_chosen_[i]) continue;
-    chosen.push_back(i);
-    if (!on_planes.has_estimate_of(subgraph_.nodes[i])) alone += options_[i].dense_cycles;
+PlanarPlan TilePlan::plan_for_the_rest() const {
+  return {subgraph_, context_.target, matcher_,
+          [&](const Node& node) { return option_for(node) != nullptr; }};
+}
+
+// An island changes the best layouts of the nodes round it, so each is weighed with those planned again.
+double TilePlan::drop_islands_that_lose() {
+  double cycles = all_cycles();
+  for (const std::vector<size_t>& island : islands()) {
+    for (const size_t i : island) is_chosen_[i] = false;
+    const double without = all_cycles();
+    for (const size_t i : island) is_chosen_[i] = without > cycles;
+    cycles = std::min(cycles, without);
   }
-  if (cycles_of(chosen) + context_.cycles_for(rest.packets()) > alone)
-    is_chosen_.assign(options_.size(), false);
+  return cycles;
+}
+
+double TilePlan::all_cycles() const {
+  // Small copies and layers keep fewer workers busy than their estimates assume.
+  constexpr double kIslandCycles = 2200;
+  const PlanarPlan rest = plan_for_the_rest();
+  double total = context_.cycles_for(rest.packets()) + kIslandCycles * static_cast<double>(islands().size());
+  for (size_t i = 0; i < options_.size(); ++i) {
+    const TileOption& option = options_[i];
+    if (is_chosen_[i]) total += option.cycles;
+    if (!is_chosen_[i] && !rest.has_estimate_of(subgraph_.nodes[i])) total += option.dense_cycles;
+  }
+  for (ValueId id = 0; id < std::ssize(context_.graph.values); ++id) total += copying_cycles(id);
+  return total;
 }
 
 bool TilePlan::drop_misfits() {
@@ -159,6 +204,23 @@ double TilePlan::copying_cycles(ValueId id) const {
                                         likely_vectors(value), channels_of(value), has_wide_codes(value)));
 }
 
+// Tiles reach planes only through the dense form. So a node on tiles among nodes on planes costs more copies.
+double TilePlan::planar_copying_cycles(ValueId id) const {
+  const auto is_planar = [&](int64_t index) {
+    if (index < 0 || !matcher_.covers(context_.graph.nodes[index])) return false;
+    const Node& node = context_.graph.nodes[index];
+    return option_for(node) == nullptr && on_planes_.option_for(node) != nullptr;
+  };
+  const Value& value = context_.graph.values[id];
+  if (!PlanarTensor::suits(value)) return 0;
+  if (is_made_as_tiles(id)) {
+    const bool copies = std::ranges::any_of(matcher_.uses().readers(id), is_planar);
+    return copies ? context_.cycles_for(packets_to_planes(PlanarTensor::of(value, 1))) : 0;
+  }
+  const bool copies = is_planar(matcher_.uses().producer(id)) && wishes_for(id).tiles;
+  return copies ? context_.cycles_for(packets_to_dense(PlanarTensor::of(value, 1))) : 0;
+}
+
 double TilePlan::cycles_of(std::span<const size_t> nodes) const {
   double total = 0;
   std::set<ValueId> touched;
@@ -167,7 +229,8 @@ double TilePlan::cycles_of(std::span<const size_t> nodes) const {
     touched.insert(subgraph_.nodes[i].outputs[0]);
     for (const ValueId id : data_inputs(subgraph_.nodes[i])) touched.insert(id);
   }
-  for (const ValueId id : touched) total += copying_cycles(id);
+  for (const ValueId id : touched)
+    total += copying_cycles(id) + (heeds_planes_ ? planar_copying_cycles(id) : 0);
   return total;
 }
 

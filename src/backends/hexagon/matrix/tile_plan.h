@@ -3,11 +3,11 @@
 
 #include "backends/hexagon/estimates.h"
 #include "backends/hexagon/matrix/folds.h"
+#include "backends/hexagon/planar/planar_plan.h"
 #include "backends/hexagon/rule_table.h"
 
 namespace staffa::hexagon {
 
-class PlanarPlan;
 class TileBuilder;
 
 // What a rule knows when it estimates.
@@ -70,12 +70,11 @@ inline std::string not_on_unit(const std::string& why) { return "not on the matr
 class TilePlan {
  public:
   // The target has a matrix unit.
-  // `on_planes` is the plan that HVX would follow alone.
+  // `on_planes` is the plan that HVX would follow alone. It outlives this one.
   TilePlan(const Subgraph& subgraph, const Target& target, WeightStore& store, const Matcher& matcher,
            const PlanarPlan& on_planes);
 
-  // Leaves every node to HVX, unless it and `rest`, the plan for the other nodes, are estimated to be faster.
-  void keep_if_faster(const PlanarPlan& on_planes, const PlanarPlan& rest);
+  PlanarPlan plan_for_the_rest() const;
 
   const Folds& folds() const { return context_.folds; }
   bool uses_unit() const { return std::ranges::count(is_chosen_, true) > 0; }
@@ -104,18 +103,25 @@ class TilePlan {
 
   Wishes wishes_for(ValueId id) const;
   double copying_cycles(ValueId id) const;
+  double planar_copying_cycles(ValueId id) const;
   double cycles_of(std::span<const size_t> nodes) const;
   bool flip_if_cheaper(std::span<const size_t> nodes);
   std::vector<std::vector<size_t>> islands() const;
   void choose();
+  void settle();
+  // These two give the estimate for the whole subgraph.
+  double drop_islands_that_lose();
+  double all_cycles() const;
   void lay_out_grids();
   bool drop_misfits();
 
   PlanContext context_;
   const Subgraph& subgraph_;
   const Matcher& matcher_;
+  const PlanarPlan& on_planes_;
   std::vector<TileOption> options_;
   std::vector<bool> is_chosen_;
+  bool heeds_planes_ = false;
   std::vector<size_t> grid_of_;  // For each value, an index into `grids_`.
   std::map<size_t, SharedGrid> grids_;
 };

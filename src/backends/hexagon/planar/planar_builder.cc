@@ -35,15 +35,18 @@ struct Layouts {
 
 }  // namespace
 
+// The dense side of a transposition is seldom aligned, and its few tiles seldom go round the workers evenly.
+constexpr double kTranspositionSurcharge = 1.3;
+
 double packets_to_planes(const PlanarTensor& tensor) {
   const Layouts own(tensor);
-  return copy_packets(own.interleaved, own.planar, own.pixels) +
+  return kTranspositionSurcharge * copy_packets(own.interleaved, own.planar, own.pixels) +
          (own.has_gaps ? copy_packets(own.dense, own.gapped, own.rows) : 0);
 }
 
 double packets_to_dense(const PlanarTensor& tensor) {
   const Layouts own(tensor);
-  return copy_packets(own.planar, own.interleaved, own.pixels) +
+  return kTranspositionSurcharge * copy_packets(own.planar, own.interleaved, own.pixels) +
          (own.has_gaps ? copy_packets(own.gapped, own.dense, own.rows) : 0);
 }
 
