@@ -26,6 +26,7 @@ def column(header, title):
 
 def dsp_figures():
     rates, on_hvx = (column("| Network | MACs |", title) for title in ("`dsp`", "`dsp-hvx`"))
+    rates = {name: rate for name, rate in rates.items() if not name.endswith(", 8 bits")}
     light = ["MobileNetV2", "YOLOX-nano", "YuNet 320x320", "UltraFace", "PP-OCR classifier"]
     light += ["ShuffleNet V2", "openpilot's DLC"]
     gains = [rates[name] / on_hvx[name] for name in rates if "format 1" not in name]
