@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/arithmetic.h"
 #include "ops/conv.h"
 #include "ops/operator.h"
 
