@@ -221,7 +221,8 @@ def expect_stored_outputs_from_unit(staffa, model, sample, outputs, flags=()):
     assert "hmx" in methods_of(report)
     assert report["dsp"]["matrix_multiplies"] > 0
     staffa.environment[POSE] = "wrong-raw"
-    assert set(methods_of(staffa.json("info", model, "--runtime", "dsp", *flags))) <= {"hvx", "hvx-planes"}
+    methods = methods_of(staffa.json("info", model, "--runtime", "dsp", *flags))
+    assert {method.removesuffix("-planes") for method in methods} == {"hvx"}
 
 
 def test_a_model_of_format_1_reaches_the_unit_through_raw_sums(staffa):
