@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 11;
+constexpr uint32_t kProtocolVersion = 12;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -137,6 +137,12 @@ struct LoadRequest {
   uint32_t fast_start;
 };
 
+// Where the regions of a stream's state start, in a pinned buffer.
+struct StateRequest {
+  uint32_t pinned;
+  uint32_t starts[kStateRegions];
+};
+
 // An inference runs every command. A profile runs a layer's at a time.
 struct RunRequest {
   uint32_t program;
@@ -147,6 +153,7 @@ struct RunRequest {
       pinned[kEdgeRegions + 1];  // Where not 0, the buffer that stands in for an input region's argument.
   int32_t priority_change;       // Added to the priority of the calling thread. Less is more urgent.
   uint32_t stop_token;  // Unless it is 0, the run ends between two commands once the stop word holds it.
+  StateRequest state;
 };
 
 constexpr uint32_t kMaxPinned = 2048;

@@ -8,7 +8,8 @@ namespace {
 bool allows(Region region, Use use) {
   if (use == Use::kReads) return !is_output(region);
   if (region == Region::kArena || region == Region::kFast) return true;
-  return use == Use::kWrites && (is_output(region) || region == Region::kTiles);
+  return use == Use::kWrites && (is_output(region) || region == Region::kTiles ||
+                                 region == Region::kNextState || region == Region::kKeptState);
 }
 
 bool fits(const Access& access, const uint32_t (&region_bytes)[kRegionCount]) {

@@ -3,8 +3,10 @@
 // `src/ops/`; the host supplies every constant.
 #pragma once
 
+#include "protocol/attention_commands.h"
 #include "protocol/float_commands.h"
 #include "protocol/planar_commands.h"
+#include "protocol/recurrent_commands.h"
 #include "protocol/tile_commands.h"
 #include "protocol/user_calls.h"
 #include "protocol/wide_commands.h"
@@ -230,25 +232,27 @@ struct Resample {
 
 // Every command: its struct, and its name in a Command. A new one also needs its extents in `footprint.h`, a
 // kernel, and a case in `tests/support/sound_commands.h`. The build or the tests fail until it has them.
-#define STAFFA_DSP_COMMANDS(X)  \
-  X(Copy, copy)                 \
-  X(Pad, pad)                   \
-  X(Conv, conv)                 \
-  X(Depthwise, depthwise)       \
-  X(MaxPool, max_pool)          \
-  X(AveragePool, average_pool)  \
-  X(Add, add)                   \
-  X(Lookup, lookup)             \
-  X(Softmax, softmax)           \
-  X(Multiply, multiply)         \
-  X(ArgMax, arg_max)            \
-  X(Gather, gather)             \
-  X(Resample, resample)         \
-  X(UserCall, user_call)        \
-  X(Floats, floats)             \
-  STAFFA_DSP_WIDE_COMMANDS(X)   \
-  STAFFA_DSP_FLOAT_COMMANDS(X)  \
-  STAFFA_DSP_PLANAR_COMMANDS(X) \
+#define STAFFA_DSP_COMMANDS(X)     \
+  X(Copy, copy)                    \
+  X(Pad, pad)                      \
+  X(Conv, conv)                    \
+  X(Depthwise, depthwise)          \
+  X(MaxPool, max_pool)             \
+  X(AveragePool, average_pool)     \
+  X(Add, add)                      \
+  X(Lookup, lookup)                \
+  X(Softmax, softmax)              \
+  X(Multiply, multiply)            \
+  X(ArgMax, arg_max)               \
+  X(Gather, gather)                \
+  X(Resample, resample)            \
+  X(UserCall, user_call)           \
+  X(Floats, floats)                \
+  STAFFA_DSP_WIDE_COMMANDS(X)      \
+  STAFFA_DSP_ATTENTION_COMMANDS(X) \
+  STAFFA_DSP_RECURRENT_COMMANDS(X) \
+  STAFFA_DSP_FLOAT_COMMANDS(X)     \
+  STAFFA_DSP_PLANAR_COMMANDS(X)    \
   STAFFA_DSP_TILE_COMMANDS(X)
 
 // NOLINTBEGIN(bugprone-macro-parentheses)

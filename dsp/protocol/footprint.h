@@ -2,7 +2,7 @@
 // commands against it, and a test holds the kernels to it.
 #pragma once
 
-#include "protocol/planar_footprint.h"
+#include "protocol/attention_footprint.h"
 
 namespace staffa::dsp {
 
@@ -15,10 +15,10 @@ inline uint32_t least_line_bytes(const Depthwise& depthwise) {
   return (whole_vectors(pixels * depthwise.windows.channels * 4) + Depthwise::kExtraLineBytes).value();
 }
 
-class FootprintTracer : public PlanarTracer {
+class FootprintTracer : public AttentionTracer {
  public:
-  using PlanarTracer::PlanarTracer;
-  using PlanarTracer::trace;
+  using AttentionTracer::AttentionTracer;
+  using AttentionTracer::trace;
 
   void trace(const Copy& copy) {
     Size input = copy.run;

@@ -31,8 +31,12 @@ enum class Region : uint32_t {
   // Working memory, and then tensors that only vectors read. It is VTCM when that is granted, and else the
   // end of the arena's buffer.
   kFast = 2,
-  kTiles = 3,    // VTCM, for the whole of a call. A program that has any needs the matrix unit.
-  kWeights = 4,  // The first of them. Read only.
+  kTiles = 3,  // VTCM, for the whole of a call. A program that has any needs the matrix unit.
+  // These three are parts of a stream's state, which stays on the DSP between calls.
+  kState = 4,  // Read only.
+  kNextState = 5,
+  kKeptState = 6,
+  kWeights = 7,                        // The first of them. Read only.
   kInput = kWeights + kWeightRegions,  // The first of them. Read only.
   kOutput = kInput + kEdgeRegions,     // Write only: what they held before the call may not reach the DSP.
 };
@@ -45,8 +49,14 @@ constexpr Region weight_region(uint32_t index) {
 constexpr bool is_constant(Region region) {
   return region == Region::kConstants || (region >= Region::kWeights && region < Region::kInput);
 }
+constexpr bool is_state(Region region) { return region >= Region::kState && region <= Region::kKeptState; }
 constexpr bool is_input(Region region) { return region >= Region::kInput && region < Region::kOutput; }
 constexpr bool is_output(Region region) { return region >= Region::kOutput; }
+
+constexpr uint32_t kStateRegions = 3;
+constexpr Region state_region(uint32_t index) {
+  return static_cast<Region>(index_of(Region::kState) + index);
+}
 
 struct Ref {
   Region region;

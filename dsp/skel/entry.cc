@@ -63,6 +63,7 @@ class Connection : public OnHeap {
     for (uint32_t i = 0; any_pinned != 0 && i < kEdgeRegions; ++i) {
       if (request.pinned[i] != 0) inputs.items[i] = pinned.find(request.pinned[i]);
     }
+    if (!program->bind_state(request.state, pinned.find(request.state.pinned))) return {Status::kBadRequest};
     const bool holds_vote = clocks_.vote(request.vote);
     const CallerPriority caller(request.priority_change);
     pool_.follow_caller();

@@ -1,4 +1,5 @@
-// Buffers that stay mapped between runs, and that nobody writes. Any program may read one as an input.
+// Buffers that stay mapped between runs, and that the host leaves alone meanwhile: weights and streams'
+// state.
 #pragma once
 
 #include "protocol/calls.h"

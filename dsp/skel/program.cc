@@ -29,6 +29,17 @@ bool Program::bind(Region first, const Buffers& buffers) {
   return true;
 }
 
+bool Program::bind_state(const StateRequest& request, const Buffer& buffer) {
+  for (uint32_t i = 0; i < kStateRegions; ++i) {
+    const Region region = state_region(i);
+    if (bytes(region) == 0) continue;
+    if (uint64_t{request.starts[i]} + bytes(region) > buffer.bytes) return false;
+    base(region) = static_cast<uint8_t*>(buffer.data) + request.starts[i];
+    if (reinterpret_cast<uintptr_t>(base(region)) % kVectorBytes != 0) return false;
+  }
+  return true;
+}
+
 Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool) {
   if (commands.bytes % sizeof(Command) != 0 || bytes(Region::kTiles) > request_.vtcm.bytes)
     return {Status::kBadRequest};

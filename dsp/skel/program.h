@@ -25,6 +25,7 @@ class Program : public OnHeap {
 
   // `libraries` and `pool` outlive it.
   Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
+  bool bind_state(const StateRequest& request, const Buffer& buffer);
   Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool,
             MatrixPower& power);
 

@@ -209,6 +209,28 @@ typedef struct staffa_metadata {
   size_t value_size; /* A value may hold any bytes. */
 } staffa_metadata;
 
+/* A state is a tensor that a session keeps from one run to the next. See docs/state.md. */
+typedef int32_t staffa_state_kind;
+enum {
+  STAFFA_STATE_CARRIED = 0, /* An output becomes the next run's input. It starts as zeros. */
+  STAFFA_STATE_HELD = 1,    /* An input that only you write. */
+  STAFFA_STATE_GROWING = 2  /* A cache, to which each run adds rows. It starts empty. */
+};
+
+typedef struct staffa_state {
+  const staffa_port* input;
+  const char* output; /* "" where it has none. */
+  staffa_state_kind kind;
+  int32_t axis; /* These two are of a growing state. */
+  int64_t capacity;
+} staffa_state;
+
+/* An input that is also named as the output is held. */
+typedef struct staffa_state_pair {
+  const char* output;
+  const char* input;
+} staffa_state_pair;
+
 typedef struct staffa_model_info {
   size_t input_count;
   const staffa_port* const* inputs;
@@ -221,6 +243,10 @@ typedef struct staffa_model_info {
   int32_t is_quantized;
   size_t weight_file_count; /* The paths of the external weights that were read with an ONNX file. */
   const char* const* weight_files;
+  size_t state_count; /* Their inputs and outputs are not among those above. */
+  const staffa_state* const* states;
+  size_t suggested_state_count; /* Of the inputs and outputs, those that look like states. */
+  const staffa_state_pair* suggested_states;
 } staffa_model_info;
 
 /* Valid until the model is changed or released. */
@@ -244,6 +270,10 @@ STAFFA_API staffa_status staffa_model_set_preparation(staffa_model* model, const
                                                       const staffa_preparation* preparation);
 STAFFA_API staffa_status staffa_model_set_metadata(staffa_model* model, const char* key, const void* value,
                                                    size_t size);
+/* A state's open sizes become 1, unless they grow or it is held, so set any other shape first. `capacity` is
+ * the most rows of every growing state. 0 keeps what the model has, and gives new ones 2,048. */
+STAFFA_API staffa_status staffa_model_add_states(staffa_model* model, const staffa_state_pair* pairs,
+                                                 size_t count, int64_t capacity);
 /* As SNPE's converters do: inputs of rank 4 and 5 go from NCHW to NHWC, and so does each output of those
  * ranks that was not reshaped or transposed after it was an image. The inputs and outputs in `kept` stay as
  * they are. */
@@ -380,6 +410,16 @@ STAFFA_API staffa_status staffa_session_run(staffa_session* session);
 STAFFA_API staffa_status staffa_session_get_output(const staffa_session* session, size_t index,
                                                    staffa_tensor* tensor);
 
+/* A session is one stream, and each run or profile is a step of it. A run that fails leaves the state as it
+ * was, unless the DSP has restarted: the state is then lost, and runs and reads fail until it is reset. */
+STAFFA_API staffa_status staffa_session_reset_state(staffa_session* session);
+/* These two take the type and layout of the state's input. What is read is filled in as an output is, and is
+ * valid until the next read. What is written is copied, and gives a growing state its length. */
+STAFFA_API staffa_status staffa_session_read_state(staffa_session* session, size_t index,
+                                                   staffa_tensor* tensor);
+STAFFA_API staffa_status staffa_session_write_state(staffa_session* session, size_t index,
+                                                    const staffa_tensor* tensor);
+
 /* What the emulator's memory model counts, if STAFFA_EMULATOR_MEMORY is 1. docs/dsp-memory.md defines it. The
  * modelled cycles are the issue cycles and the six kinds of stall together. */
 typedef struct staffa_dsp_memory {
@@ -438,6 +478,7 @@ typedef struct staffa_report {
   int64_t dsp_issue_cycles;
   int64_t dsp_matrix_refusals; /* Parts that could not get the matrix unit, and ran on HVX instead. */
   staffa_dsp_memory dsp_memory;
+  int64_t plans; /* How many the session has made so far: one for each new set of input shapes. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works
@@ -563,7 +604,8 @@ typedef struct staffa_quantize_options {
   size_t struct_size;
   size_t sample_count;
   /* Binds every input of `session`, which is only lent, to a sample. The sample's memory must last until
-   * the next call. A sample may be asked for more than once. */
+   * the next call. A sample may be asked for more than once. For a model with states, the samples are the
+   * steps of a stream. Resetting the state here starts another stream, and states may be written too. */
   staffa_status (*bind_sample)(void* user, size_t index, staffa_session* session);
   staffa_status (*on_progress)(void* user, size_t done, size_t total); /* May be null. `done` may repeat. */
   void* user;

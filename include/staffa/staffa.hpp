@@ -114,6 +114,7 @@ inline std::vector<const char*> c_strings(const std::vector<std::string>& texts)
 }  // namespace detail
 
 using Ports = std::span<const staffa_port* const>;
+using States = std::span<const staffa_state* const>;
 
 // A session that someone else owns.
 class SessionRef {
@@ -123,6 +124,7 @@ class SessionRef {
 
   Ports inputs() const { return {info().inputs, info().input_count}; }
   Ports outputs() const { return {info().outputs, info().output_count}; }
+  States states() const { return {info().states, info().state_count}; }
   std::string notes() const { return staffa_session_get_notes(session_); }
   std::string hardware() const { return staffa_session_get_hardware(session_); }
 
@@ -145,6 +147,16 @@ class SessionRef {
     auto view = defaults<staffa_tensor>();
     check(staffa_session_get_output(session_, index, &view));
     return view;
+  }
+
+  void reset_state() { check(staffa_session_reset_state(session_)); }
+  staffa_tensor read_state(size_t index) {
+    auto view = defaults<staffa_tensor>();
+    check(staffa_session_read_state(session_, index, &view));
+    return view;
+  }
+  void write_state(size_t index, const staffa_tensor& view) {
+    check(staffa_session_write_state(session_, index, &view));
   }
 
   const staffa_report& describe() {
@@ -218,6 +230,7 @@ class Model {
   const staffa_model_info& info() const { return *staffa_model_get_info(get()); }
   Ports inputs() const { return {info().inputs, info().input_count}; }
   Ports outputs() const { return {info().outputs, info().output_count}; }
+  States states() const { return {info().states, info().state_count}; }
   std::optional<std::string> metadata(std::string_view key) const {
     for (const staffa_metadata* entry : std::span(info().metadata, info().metadata_count)) {
       if (entry->key == key) return std::string(entry->value, entry->value_size);
@@ -244,6 +257,13 @@ class Model {
   }
   void set_metadata(const std::string& key, std::string_view value) {
     check(staffa_model_set_metadata(get(), key.c_str(), value.data(), value.size()));
+  }
+  // Each pair is an output and then an input.
+  void add_states(const std::vector<std::pair<std::string, std::string>>& pairs, int64_t capacity = 0) {
+    std::vector<staffa_state_pair> list;
+    list.reserve(pairs.size());
+    for (const auto& [output, input] : pairs) list.push_back({output.c_str(), input.c_str()});
+    check(staffa_model_add_states(get(), list.data(), list.size(), capacity));
   }
   void put_channels_last(const std::vector<std::string>& kept = {}) {
     check(staffa_model_put_channels_last(get(), detail::c_strings(kept).data(), kept.size()));

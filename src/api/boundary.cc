@@ -69,6 +69,19 @@ Type to_type(staffa_type number) {
   return *type;
 }
 
+void fill_in(staffa_tensor* tensor, const TensorView& dense) {
+  const size_t size = required(tensor, "tensor").struct_size;
+  if (size < sizeof(size_t))
+    fail(Status::kInvalidArgument, "'struct_size' is ", size, "; set it to the struct's sizeof");
+  const staffa_tensor filled{.struct_size = size,
+                             .type = static_cast<staffa_type>(dense.type),
+                             .rank = dense.shape.size(),
+                             .shape = dense.shape.data(),
+                             .data = dense.data,
+                             .byte_size = dense.capacity};
+  std::memcpy(tensor, &filled, std::min(size, sizeof(filled)));
+}
+
 TensorView to_view(const staffa_tensor* tensor) {
   const staffa_tensor given = read_struct(&required(tensor, "tensor"));
   const std::span<const int64_t> shape = array(given.shape, given.rank, "shape");

@@ -59,5 +59,7 @@ Struct read_struct(const Struct* given) {
 
 Type to_type(staffa_type number);
 TensorView to_view(const staffa_tensor* tensor);
+// As many fields as its `struct_size` covers.
+void fill_in(staffa_tensor* tensor, const TensorView& dense);
 
 }  // namespace staffa::c_api

@@ -4,15 +4,26 @@
 
 namespace staffa::c_api {
 
-ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) : buffer_type_(buffer_type) {
+ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) {
   const Graph& graph = model.graph();
   const auto& preparations = model.contents().preparations;
-  for (const Port& port : graph.inputs) {
+  for (const Port& port : graph.caller_inputs()) {
     const auto stored = preparations.find(port.name);
     inputs_.add(describe_port(port, graph.values[port.value],
-                              stored != preparations.end() ? &stored->second : nullptr));
+                              stored != preparations.end() ? &stored->second : nullptr, buffer_type));
   }
-  for (const Port& port : graph.outputs) outputs_.add(describe_port(port, graph.values[port.value], nullptr));
+  for (const Port& port : graph.caller_outputs())
+    outputs_.add(describe_port(port, graph.values[port.value], nullptr, buffer_type));
+  for (const State& state : graph.states) {
+    const Port& port = graph.inputs[inputs_.size() + states_.size()];
+    state_ports_.add(describe_port(port, graph.values[port.value], nullptr, BufferType::kFloat));
+    states_.add({state_ports_.data()[states_.size()], state.output.c_str(),
+                 static_cast<staffa_state_kind>(state.kind), static_cast<int32_t>(state.axis),
+                 state.capacity});
+  }
+  suggestions_ = suggest_states(graph);
+  for (const StatePair& pair : suggestions_)
+    suggested_states_.push_back({pair.output.c_str(), pair.input.c_str()});
   for (const auto& [key, value] : model.contents().metadata)
     metadata_.add({key.c_str(), value.c_str(), value.size()});
   for (const auto& path : model.contents().weight_files) weight_files_.push_back(path.c_str());
@@ -25,13 +36,18 @@ ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) : buffer_type_(
            .node_count = graph.nodes.size(),
            .is_quantized = model.is_quantized(),
            .weight_file_count = weight_files_.size(),
-           .weight_files = weight_files_.data()};
+           .weight_files = weight_files_.data(),
+           .state_count = states_.size(),
+           .states = states_.data(),
+           .suggested_state_count = suggested_states_.size(),
+           .suggested_states = suggested_states_.data()};
   for (const Value& value : graph.values) {
     info_.weight_bytes += value.constant ? value.constant->bytes().size() : 0;
   }
 }
 
-staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const Preparation* preparation) {
+staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const Preparation* preparation,
+                                     BufferType buffer_type) {
   PortDetails& details = details_.emplace_back(PortDetails{.shape = port.sizes()});
   if (port.dimensions) {
     for (const Dimension& dimension : *port.dimensions) {
@@ -43,9 +59,9 @@ staffa_port ModelInfo::describe_port(const Port& port, const Value& value, const
                         .rank = port.dimensions ? static_cast<int32_t>(details.shape.size()) : -1,
                         .shape = details.shape.data(),
                         .dimension_names = details.dimension_names.data()};
-  details.codes = buffer_type_ == BufferType::kFloat ? value.encoding : buffer_encoding(buffer_type_, value);
+  details.codes = buffer_type == BufferType::kFloat ? value.encoding : buffer_encoding(buffer_type, value);
   if (const auto& encoding = details.codes) {
-    if (buffer_type_ != BufferType::kFloat)
+    if (buffer_type != BufferType::kFloat)
       described.type = static_cast<staffa_type>(encoding->storage_type());
     details.encoding = {encoding->bits,
                         encoding->is_signed,

@@ -39,12 +39,16 @@ class ModelInfo {
     staffa_preparation preparation;
   };
 
-  staffa_port describe_port(const Port& port, const Value& value, const Preparation* preparation);
+  staffa_port describe_port(const Port& port, const Value& value, const Preparation* preparation,
+                            BufferType buffer_type);
 
-  BufferType buffer_type_;
   std::deque<PortDetails> details_;
   PointerList<staffa_port> inputs_;
   PointerList<staffa_port> outputs_;
+  PointerList<staffa_port> state_ports_;
+  PointerList<staffa_state> states_;
+  std::vector<StatePair> suggestions_;
+  std::vector<staffa_state_pair> suggested_states_;
   PointerList<staffa_metadata> metadata_;
   std::vector<const char*> weight_files_;
   staffa_model_info info_{};

@@ -51,7 +51,8 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                                            .dsp_joins = cost.dsp_joins,
                                            .dsp_issue_cycles = cost.dsp_issue_cycles,
                                            .dsp_matrix_refusals = cost.dsp_matrix_refusals,
-                                           .dsp_memory = memory_of(cost)};
+                                           .dsp_memory = memory_of(cost),
+                                           .plans = handle.session.plan_count()};
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     std::vector<const char*>& inputs = handle.report_lists.emplace_back();
@@ -158,20 +159,7 @@ staffa_status staffa_session_run(staffa_session* session) {
 }
 
 staffa_status staffa_session_get_output(const staffa_session* session, size_t index, staffa_tensor* tensor) {
-  return guarded([&] {
-    const size_t size = required(tensor, "tensor").struct_size;
-    if (size < sizeof(size_t)) {
-      fail(Status::kInvalidArgument, "'struct_size' is ", size, "; set it to the struct's sizeof");
-    }
-    const TensorView view = session_of(session).output(index);
-    const staffa_tensor filled{.struct_size = size,
-                               .type = static_cast<staffa_type>(view.type),
-                               .rank = view.shape.size(),
-                               .shape = view.shape.data(),
-                               .data = view.data,
-                               .byte_size = view.capacity};
-    std::memcpy(tensor, &filled, std::min(size, sizeof(filled)));
-  });
+  return guarded([&] { fill_in(tensor, session_of(session).output(index)); });
 }
 
 staffa_status staffa_session_describe(staffa_session* session, const staffa_report** report) {

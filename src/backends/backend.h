@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "backends/state_memory.h"
 #include "backends/weight_store.h"
 #include "base/deadline.h"
 #include "ops/operator.h"
@@ -20,6 +21,8 @@ struct Subgraph {
   std::span<const Node> nodes;
   std::vector<ValueId> inputs;   // Read here and written elsewhere; no constants.
   std::vector<ValueId> outputs;  // Written here and read elsewhere.
+  // Those of the two that lie in the backend's own state memory. They have no address.
+  std::map<ValueId, StatePlace> states{};
 };
 
 // A backend's answer about one node.
@@ -51,6 +54,7 @@ struct BackendTraits {
   int64_t call_cost = 0;  // Of starting a subgraph and waiting for it, in the CPU's multiply-adds.
   bool has_priorities = false;
   bool is_emulated = false;
+  bool keeps_state = false;  // It implements `make_state`.
 };
 
 // An estimate, not measured on a device: about 0.1 ms.
@@ -118,6 +122,8 @@ class Backend {
   // call.
   virtual std::vector<udo::Wish> wishes_of(const udo::Call& /*outline*/) { return {}; }
 
+  // Memory of its device's for a stream's state. The backend outlives it.
+  virtual std::unique_ptr<StateMemory> make_state(int64_t /*bytes*/) { return nullptr; }
   // What it runs on, for a bug report.
   virtual std::string hardware() const { return "plain C++"; }
   // What the user should know of it, such as that it is emulated.
@@ -126,6 +132,7 @@ class Backend {
   WeightStore& weights;
   // Of the run that is under way. What the backend compiles stops at it, as soon as it can.
   Deadline deadline;
+  StateBinding state;  // Of that run too.
 };
 
 }  // namespace staffa

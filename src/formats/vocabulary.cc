@@ -173,13 +173,27 @@ std::vector<StoredForm> layer_forms() {
                                     f("qk_matmul_output_mode", p.shown_stage);
                                     f.check(p.shown_stage >= 0 && p.shown_stage < 4,
                                             "'qk_matmul_output_mode' is ", p.shown_stage);
+                                    f("fixed_point", p.is_fixed_point);
                                     f.ignore({"softmax_precision"});
                                   }),
+      stored<GroupAttentionParameters>({kGroupAttention},
+                                       [](Fields& f, auto& p) {
+                                         f("num_heads", p.query_heads, kRequired);
+                                         f("kv_num_heads", p.key_heads, kRequired);
+                                         f("scale", p.scale);
+                                         f("softcap", p.softcap);
+                                         f("local_window_size", p.window);
+                                         f("do_rotary", p.rotates);
+                                         f("rotary_interleaved", p.is_interleaved);
+                                         f("fixed_point", p.is_fixed_point);
+                                       }),
       stored<RotaryEmbeddingParameters>({kRotaryEmbedding},
                                         [](Fields& f, auto& p) {
                                           f("num_heads", p.heads);
                                           f("rotary_embedding_dim", p.rotated_size);
                                           f("interleaved", p.is_interleaved);
+                                          f("fixed_point", p.is_fixed_point);
+                                          f("counts_on", p.counts_on);
                                         }),
       stored<RecurrentParameters>({kRecurrent}, list_recurrent),
       stored<LoopParameters>({kLoop}, [](Fields& f, auto& p) { f("carried", p.carried, kRequired); }),

@@ -38,6 +38,10 @@ std::string Port::describe_shape() const {
   return concat(sizes);
 }
 
+std::span<const Port> Graph::caller_outputs() const {
+  return std::span(outputs).first(outputs.size() - std::ranges::count_if(states, &State::has_output));
+}
+
 ValueId Graph::add_value(Value value) {
   values.push_back(std::move(value));
   return checked_cast<ValueId>(values.size() - 1);

@@ -12,6 +12,7 @@
 #include "graph/encoding.h"
 #include "graph/op.h"
 #include "graph/parameters.h"
+#include "graph/state.h"
 
 namespace staffa {
 
@@ -86,6 +87,7 @@ struct Port {
   std::string name;
   ValueId value = kNoValue;
   std::optional<std::vector<Dimension>> dimensions;  // Absent when not even the rank is known.
+  std::optional<StatePart> state_part{};             // Only a session's own graph has these.
 
   // Sizes, with kUnknown among them. Empty when the rank is unknown.
   Shape sizes() const;
@@ -100,6 +102,13 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // Their ports are the last inputs and the last outputs, in this order. A held state has no output.
+  std::vector<State> states{};
+
+  std::span<const Port> caller_inputs() const {
+    return std::span(inputs).first(inputs.size() - states.size());
+  }
+  std::span<const Port> caller_outputs() const;
 
   // These two invalidate references into `values`.
   ValueId add_value(Value value);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 
 #include "graph/graph.h"
@@ -26,6 +27,29 @@ void verify_ports(const std::vector<Port>& ports, std::string_view kind) {
     require(port.dimensions->size() <= kMaxRank, kind, " ", quote(port.name), " has ",
             port.dimensions->size(), " dimensions; the limit is ", kMaxRank);
     for (const Dimension& dimension : *port.dimensions) verify_name(dimension.name);
+  }
+}
+
+void verify_states(const Graph& graph) {
+  require(graph.states.size() <= graph.inputs.size() &&
+              std::ranges::count_if(graph.states, &State::has_output) < std::ssize(graph.outputs),
+          "it has more states than ports");
+  size_t input = graph.caller_inputs().size();
+  size_t output = graph.caller_outputs().size();
+  for (const State& state : graph.states) {
+    verify_name(state.output);
+    const Port& port = graph.inputs[input++];
+    const Shape sizes = port.sizes();
+    const auto open = std::ranges::count(sizes, Dimension::kUnknown);
+    const bool is_sized =
+        state.kind == StateKind::kGrowing
+            ? state.axis >= 0 && state.axis < std::ssize(sizes) && sizes[state.axis] < 0 && open == 1 &&
+                  state.capacity > 0 && state.capacity <= kMaxCapacity
+            : state.kind == StateKind::kHeld || (state.kind == StateKind::kCarried && open == 0);
+    require(port.name == state.input && port.dimensions && is_sized &&
+                (!state.has_output() || graph.values[graph.outputs[output++].value].real_type() ==
+                                            graph.values[port.value].real_type()),
+            "state ", quote(state.input), " does not fit its ports");
   }
 }
 
@@ -69,6 +93,7 @@ void verify_structure(const Graph& graph) {
   }
   require(!graph.outputs.empty(), "the model has no output");
   for (const Port& port : graph.outputs) use(port.value);
+  verify_states(graph);
 }
 
 }  // namespace staffa

@@ -14,4 +14,11 @@ struct AttentionCoreParameters {
   Shape scores;  // The bias broadcasts to this regrouping of the scores' rows.
 };
 
+// For an operator that extends caches: the input with the past keys, which that with the past values follows.
+// Outputs 1 and 2 are the extended ones.
+inline std::optional<size_t> first_past_input(const Node& node) {
+  if (node.op == Op::kAttention) return 4;
+  return node.op == Op::kGroupAttention ? std::optional<size_t>(3) : std::nullopt;
+}
+
 }  // namespace staffa

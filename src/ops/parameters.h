@@ -79,13 +79,28 @@ struct AttentionParameters {
   std::optional<float> scale;
   float softcap = 0;
   bool is_causal = false;
-  int64_t shown_stage = 0;  // Of the scores, for the fourth output.
+  int64_t shown_stage = 0;      // Of the scores, for the fourth output.
+  bool is_fixed_point = false;  // Otherwise it computes in float32, whatever encodings its tensors have.
+};
+
+struct GroupAttentionParameters {
+  int64_t query_heads = 0;
+  int64_t key_heads = 0;
+  std::optional<float> scale;
+  float softcap = 0;
+  int64_t window = -1;  // How many keys a query sees. -1 is all before it.
+  bool rotates = false;
+  bool is_interleaved = false;
+  bool is_fixed_point = false;  // As in AttentionParameters.
 };
 
 struct RotaryEmbeddingParameters {
   std::optional<int64_t> heads;
   int64_t rotated_size = 0;
   bool is_interleaved = false;
+  bool is_fixed_point = false;  // As in AttentionParameters.
+  // ONNX Runtime's forms: one position is that of the first token, and the tables' width gives `heads`.
+  bool counts_on = false;
 };
 
 struct RecurrentParameters {

@@ -30,6 +30,7 @@ ValueId add_input_for(Graph& graph, const std::string& name, ValueId id, const N
 }  // namespace
 
 void cut_at(Graph& graph, const std::vector<std::string>& names) {
+  if (!graph.states.empty()) fail(Status::kUnsupported, "a model that has states cannot be cut");
   std::map<std::string, ValueId> by_name;
   for (ValueId id = 0; id < std::ssize(graph.values); ++id) by_name.emplace(graph.values[id].name, id);
   for (const Port& port : graph.outputs) by_name.emplace(port.name, port.value);

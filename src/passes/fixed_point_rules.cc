@@ -312,13 +312,15 @@ std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
                        {Op::kResample, lower_resample},
                        {Op::kRoundToCodes, lower_rounding},
                        {Op::kSub, lower_add}};
-    rules.merge(normalization_lowerings());
+    for (const auto family : {normalization_lowerings, recurrent_lowerings, attention_lowerings})
+      rules.merge(family());
     return rules;
   }();
   Node fixed = node;
   if (lower_with_number(graph, fixed)) return fixed;
-  if (!std::ranges::all_of(data_inputs(node),
-                           [&](ValueId id) { return is_activation_encoding(graph.values[id].encoding); })) {
+  if (!std::ranges::all_of(data_inputs(node), [&](ValueId id) {
+        return id == kNoValue || is_activation_encoding(graph.values[id].encoding);
+      })) {
     return std::nullopt;
   }
   if (operator_of(node).only_selects) return fixed;

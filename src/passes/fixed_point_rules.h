@@ -29,5 +29,7 @@ bool lower_channel_factors(const Graph& graph, Node& node);
 
 using Lowerings = std::map<Op, bool (*)(const Graph& graph, Node& node)>;
 Lowerings normalization_lowerings();
+Lowerings recurrent_lowerings();
+Lowerings attention_lowerings();
 
 }  // namespace staffa

@@ -23,8 +23,8 @@ void make_activations_unsigned(Graph& graph) {
   }
   for (Node& node : graph.nodes) {
     for (ValueId& id : std::span(node.inputs).first(data_inputs(node).size())) {
+      if (id == kNoValue || !is_signed(graph.values[id])) continue;
       const Value& value = graph.values[id];
-      if (!is_signed(value)) continue;
       const Encoding encoding = shifted(*value.encoding);
       id = graph.add_constant(value.name, quantize(dequantize(*value.constant, *value.encoding), encoding),
                               encoding);
@@ -48,11 +48,11 @@ class Lowering {
 
   Graph run() && {
     for (size_t i = 0; i < source_.inputs.size(); ++i) {
-      lowered_.inputs[i].value = take_in(source_.inputs[i].value, choices_.coded_inputs[i]);
+      lowered_.inputs[i].value = take_in(source_.inputs[i], choices_.coded_inputs[i]);
     }
     for (const Node& node : source_.nodes) with_context([&] { return describe(node); }, [&] { add(node); });
     for (size_t i = 0; i < lowered_.outputs.size(); ++i) {
-      lowered_.outputs[i].value = give_out(source_.outputs[i].value, choices_.coded_outputs[i]);
+      lowered_.outputs[i].value = give_out(source_.outputs[i], choices_.coded_outputs[i]);
     }
     return std::move(lowered_);
   }
@@ -67,16 +67,18 @@ class Lowering {
         {.name = value.name, .type = encoding->storage_type(), .shape = value.shape, .encoding = encoding});
   }
 
-  ValueId take_in(ValueId id, bool as_codes) {
-    const ValueId foreign = as_codes ? add_foreign_codes(id) : kNoValue;
+  ValueId take_in(const Port& port, bool as_codes) {
+    const ValueId id = port.value;
+    const ValueId foreign = as_codes && !port.state_part ? add_foreign_codes(id) : kNoValue;
     define(id, as_codes && foreign == kNoValue);
     if (foreign == kNoValue) return id;
     convert(foreign, id);
     return foreign;
   }
 
-  ValueId give_out(ValueId id, bool as_codes) {
-    const ValueId foreign = as_codes ? add_foreign_codes(id) : kNoValue;
+  ValueId give_out(const Port& port, bool as_codes) {
+    const ValueId id = port.value;
+    const ValueId foreign = as_codes && !port.state_part ? add_foreign_codes(id) : kNoValue;
     return foreign == kNoValue ? in_form(id, as_codes) : convert(in_form(id, false), foreign);
   }
 

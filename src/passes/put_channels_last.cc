@@ -56,7 +56,10 @@ bool has_image_rank(const Port& port) { return port.sizes().size() == 4 || port.
 
 std::set<std::string> put_channels_last(Graph& graph, const std::vector<std::string>& kept) {
   const auto is_free = [&](const Port& port) {
-    return has_image_rank(port) && std::ranges::count(kept, port.name) == 0;
+    return has_image_rank(port) && std::ranges::count(kept, port.name) == 0 &&
+           std::ranges::count(graph.caller_inputs(), port.name, &Port::name) +
+                   std::ranges::count(graph.caller_outputs(), port.name, &Port::name) >
+               0;
   };
   std::set<std::string> inputs;
   for (const Port& port : graph.inputs) {

@@ -38,8 +38,11 @@ void select_outputs(Graph& graph, const std::vector<std::string>& names) {
     if (!name.empty()) choices.emplace(name, Port{.name = name, .value = id});
   }
 
+  const std::vector<Port> of_states(graph.outputs.begin() + std::ssize(graph.caller_outputs()),
+                                    graph.outputs.end());
   graph.outputs.clear();
   for (const std::string& name : names) {
+    if (std::ranges::count(of_states, name, &Port::name) > 0) continue;
     auto choice = choices.extract(name);
     if (choice.empty() && std::ranges::count(graph.outputs, name, &Port::name) > 0) {
       fail(Status::kInvalidArgument, "the output ", quote(name), " is asked for twice");
@@ -51,6 +54,7 @@ void select_outputs(Graph& graph, const std::vector<std::string>& names) {
     graph.outputs.push_back(std::move(choice.mapped()));
   }
   undo_equalization(graph);
+  graph.outputs.insert(graph.outputs.end(), of_states.begin(), of_states.end());
   prune(graph);
 }
 

@@ -141,6 +141,30 @@ void Model::put_channels_last(const std::vector<std::string>& kept) {
   *this = std::move(changed);
 }
 
+void Model::add_states(const std::vector<StatePair>& pairs, int64_t capacity) {
+  if (capacity < 0 || capacity > kMaxCapacity)
+    fail(Status::kInvalidArgument, "a cache's capacity is 1 to ", kMaxCapacity, " rows, not ", capacity);
+  Model changed = *this;
+  Graph& graph = changed.contents_.graph;
+  // The source must have the same outputs, which were perhaps chosen after it was read.
+  std::vector<std::string> outputs;
+  for (const Port& port : graph.caller_outputs()) outputs.push_back(port.name);
+  if (!std::ranges::equal(source_.caller_outputs(), outputs, {}, &Port::name)) changed.source_ = graph;
+  for (const StatePair& pair : pairs) {
+    const State state = state_for(graph, pair);
+    for (Graph* own : {&graph, &changed.source_}) add_state(*own, state);
+  }
+  const auto grows = [](const State& state) { return state.kind == StateKind::kGrowing; };
+  if (capacity > 0 && std::ranges::none_of(graph.states, grows))
+    fail(Status::kInvalidArgument, "a capacity is given, but no state of the model grows");
+  for (State& state : graph.states) {
+    if (capacity > 0 && grows(state)) state.capacity = capacity;
+  }
+  changed.source_.states = graph.states;
+  changed.check();
+  *this = std::move(changed);
+}
+
 void Model::set_metadata(const std::string& key, std::string value) {
   if (!is_plain_utf8(key)) fail(Status::kInvalidArgument, "the key ", quote(key), " is not UTF-8");
   contents_.metadata[key] = std::move(value);
@@ -162,6 +186,7 @@ void Model::set_input_shapes(const std::map<std::string, Shape>& shapes) {
       }
       port.fix(shape);
     }
+    verify_structure(*graph);
   }
   changed.check();
   *this = std::move(changed);

@@ -5,6 +5,7 @@
 
 #include "backends/weight_store.h"
 #include "formats/model_file.h"
+#include "passes/states.h"
 
 namespace staffa {
 
@@ -35,6 +36,8 @@ class Model {
   // With `find_layout`, the layout is the one that the input's shape allows.
   void set_preparation(const std::string& input, Preparation preparation, bool find_layout);
   void put_channels_last(const std::vector<std::string>& kept);
+  // A `capacity` other than 0 is that of every growing state, the earlier ones too.
+  void add_states(const std::vector<StatePair>& pairs, int64_t capacity = 0);
   void set_metadata(const std::string& key, std::string value);
 
   void save(const std::filesystem::path& path) const;

@@ -93,6 +93,9 @@ class Placer {
                        .lists_cpu = std::ranges::any_of(runtimes_, [](const Runtime& runtime) {
                          return runtime.traits.works_in_host_memory;
                        })};
+    for (const Runtime& runtime : runtimes_) {
+      if (placed.keeper == nullptr && runtime.traits.keeps_state) placed.keeper = runtime.backend.get();
+    }
     lower_fixed_point(placed.graph, choices_);
     leave_codes_to_devices(placed.graph);
     gather_edges(placed.graph);

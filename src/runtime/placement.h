@@ -29,6 +29,7 @@ struct PlacedGraph {
   std::vector<Placement> placements;
   Ints repeated_outputs;
   Backend* converter = nullptr;  // It runs the conversions.
+  Backend* keeper = nullptr;     // The first one listed that keeps state on its device.
   const Runtime* wants_quantizing =
       nullptr;  // The only one listed, if it needs encodings and the model has none.
   bool lists_cpu = false;

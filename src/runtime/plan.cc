@@ -13,6 +13,7 @@ void Plan::compile() {
   if (compiled_) return;
   placed_.require_complete();
   std::vector<Step> steps = split_into_steps();
+  place_states(steps);
   for (Step& step : steps) step.executable = step.backend->compile(step.subgraph);
   for (const Step& step : steps) step.backend->weights.trim();
   plan_memory(steps);
@@ -47,6 +48,34 @@ std::vector<Plan::Step> Plan::split_into_steps() {
   }
   for (const Port& port : graph.outputs) export_value(port.value);
   return steps;
+}
+
+void Plan::place_states(std::vector<Step>& steps) {
+  const Graph& graph = placed_.graph;
+  const auto is_used_by = [](const Step& step, ValueId id) {
+    return std::ranges::count(step.subgraph.inputs, id) + std::ranges::count(step.subgraph.outputs, id) > 0;
+  };
+  StateLayout layout;
+  auto next = std::ranges::find(graph.outputs, StatePart::kNext, &Port::state_part);
+  is_on_device_.clear();
+  for (const Port& port : graph.inputs) {
+    if (!port.state_part) continue;
+    const int64_t bytes = graph.values[port.value].bytes();
+    std::map<ValueId, StatePlace> places = {{port.value, layout.add(*port.state_part, bytes)}};
+    if (port.state_part == StatePart::kCurrent) places[(next++)->value] = layout.add(StatePart::kNext, bytes);
+    const bool is_on_device =
+        placed_.keeper != nullptr && std::ranges::all_of(steps, [&](const Step& step) {
+          return step.backend == placed_.keeper || std::ranges::none_of(places, [&](const auto& place) {
+                   return is_used_by(step, place.first);
+                 });
+        });
+    is_on_device_.push_back(is_on_device);
+    for (Step& step : steps) {
+      for (const auto& place : places) {
+        if (is_on_device && is_used_by(step, place.first)) step.subgraph.states.insert(place);
+      }
+    }
+  }
 }
 
 void Plan::plan_memory(const std::vector<Step>& steps) {

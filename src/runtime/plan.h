@@ -40,6 +40,8 @@ class Plan {
   void compile();
 
   int64_t memory_bytes() const;
+  // A state stays on the keeper's device if only that reads and writes it.
+  bool is_state_on_device(size_t state) const { return state < is_on_device_.size() && is_on_device_[state]; }
   NodeWork work_of(size_t node) const;
   std::string_view method_of(size_t node) const { return work_of(node).method; }
   std::span<const std::byte> arena() const { return {arena_.data(), static_cast<size_t>(arena_bytes_)}; }
@@ -62,6 +64,7 @@ class Plan {
   };
 
   std::vector<Step> split_into_steps();
+  void place_states(std::vector<Step>& steps);
   void plan_memory(const std::vector<Step>& steps);
   void set_addresses(const std::vector<int64_t>& offsets);
 
@@ -69,6 +72,7 @@ class Plan {
 
   bool compiled_ = false;
   std::vector<Step> steps_;
+  std::vector<bool> is_on_device_;
   AlignedBuffer arena_;
   int64_t arena_bytes_ = 0;
   std::vector<std::byte*> addresses_;

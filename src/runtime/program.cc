@@ -49,6 +49,7 @@ const std::shared_ptr<Stage>& Program::stage_for(Views inputs, const std::vector
   } else {
     stages_.push_front(
         std::make_shared<Stage>(graph_, is_key_, inputs, coded_outputs, runtimes_, buffer_type_));
+    ++stages_made_;
     if (stages_.size() > kMaxStages) stages_.pop_back();
   }
   return stages_.front();
@@ -94,6 +95,8 @@ Stage::~Stage() = default;
 void Stage::split_off_rest(Graph& graph, std::span<const Runtime> runtimes, BufferType buffer_type) {
   const std::vector<bool> unsized = find_unsized(graph);
   if (std::ranges::count(unsized, true) == 0) return;
+  // A later stage may use a state too, so all stay on the host.
+  for (Port& port : graph.inputs) port.state_part.reset();
   Graph rest{.values = graph.values, .outputs = std::exchange(graph.outputs, {})};
 
   std::map<ValueId, Source> sources;

@@ -35,6 +35,7 @@ class Program {
   // The inputs are dense. One whose type is not the graph's holds codes. Only keys need data.
   const std::shared_ptr<Stage>& stage_for(Views inputs, const std::vector<bool>& coded_outputs);
 
+  int64_t stages_made() const { return stages_made_; }
   // Of the stage that was used last; without one, of nodes that are not placed yet.
   void report(uint64_t profile, Report& report) const;
 
@@ -43,6 +44,7 @@ class Program {
   std::vector<bool> is_key_;
   std::span<const Runtime> runtimes_;
   BufferType buffer_type_;
+  int64_t stages_made_ = 0;
   std::list<std::shared_ptr<Stage>> stages_;  // The most recently used comes first.
 };
 

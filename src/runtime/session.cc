@@ -5,6 +5,7 @@
 #include "ops/movement.h"
 
 namespace staffa {
+class CacheSteps {};
 namespace {
 
 // A tensor within a subgraph, or one that planning added, cannot be asked for.
@@ -36,14 +37,14 @@ class TimedRun {
   const RuntimeList& list_;
 };
 
-const Port& port_at(const std::vector<Port>& ports, size_t index, std::string_view kind) {
+const Port& port_at(std::span<const Port> ports, size_t index, std::string_view kind) {
   if (index >= ports.size()) {
     fail(Status::kInvalidArgument, "there is no ", kind, " ", index, "; the model has ", ports.size());
   }
   return ports[index];
 }
 
-std::vector<std::optional<Type>> code_types(const Graph& graph, const std::vector<Port>& ports,
+std::vector<std::optional<Type>> code_types(const Graph& graph, std::span<const Port> ports,
                                             BufferType type) {
   std::vector<std::optional<Type>> types;
   for (const Port& port : ports) {
@@ -58,6 +59,13 @@ bool binds_codes(const Value& value, std::optional<Type> codes, Type type) {
   if (type == value.real_type() || type == codes) return type == codes;
   fail(Status::kInvalidArgument, "its type must be ", value.real_type(),
        codes ? concat(" (or ", *codes, " codes)") : "", ", but ", type, " was given");
+}
+
+void check_carried(const State& state, std::span<const int64_t> held, std::span<const int64_t> made) {
+  if (std::ranges::equal(held, made)) return;
+  fail(Status::kInvalidArgument, "state ", quote(state.input), " has shape ", Shape(held.begin(), held.end()),
+       ", but output ", quote(state.output), " has ", Shape(made.begin(), made.end()),
+       ". Give the state the shape that it keeps, with --input-shape");
 }
 
 void check_shape(const Port& port, std::span<const int64_t> given) {
@@ -86,25 +94,31 @@ Session::Session(Model model, const SessionOptions& options)
       timeout_(options.timeout),
       cancel_(options.cancel),
       input_checks_(InputCheck::for_inputs(model_.graph(), buffer_type_, options.checks_inputs)),
-      program_(model_.graph(), std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes,
-               buffer_type_),
-      input_codes_(code_types(model_.graph(), model_.graph().inputs, buffer_type_)),
-      output_codes_(code_types(model_.graph(), model_.graph().outputs, buffer_type_)) {
+      program_(with_state_ports(model_.graph(), !runtimes_.runtimes[0].float_only),
+               std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes, buffer_type_),
+      state_(program_.graph()),
+      input_codes_(code_types(model_.graph(), model_.graph().caller_inputs(), buffer_type_)),
+      output_codes_(code_types(model_.graph(), model_.graph().caller_outputs(), buffer_type_)) {
   const Graph& graph = model_.graph();
   std::ranges::copy(udo::notes_on(graph), std::back_inserter(runtimes_.notes));
-  preparers_.resize(graph.inputs.size());
-  outputs_.resize(graph.outputs.size());
-  has_output_memory_.resize(graph.outputs.size());
+  preparers_.resize(input_codes_.size());
+  outputs_.resize(output_codes_.size());
+  has_output_memory_.resize(outputs_.size());
   for (const std::optional<Type>& codes : output_codes_)
     coded_outputs_.push_back(codes && buffer_type_ != BufferType::kFloat);
-  copies_.resize(graph.outputs.size());
-  copy_views_.resize(graph.outputs.size());
+  for (size_t i = 0; i < state_.size(); ++i) {
+    if (graph.states[i].kind == StateKind::kCarried) coded_outputs_.push_back(state_.holds_codes(i));
+  }
+  copies_.resize(outputs_.size());
+  copy_views_.resize(outputs_.size());
   for (const Port& port : graph.inputs) declared_shapes_.push_back(port.sizes());
   unbind_inputs();
 }
 
+Session::~Session() = default;
+
 void Session::unbind_inputs() {
-  const std::vector<Port>& ports = model_.graph().inputs;
+  const std::span<const Port> ports = model_.graph().caller_inputs();
   inputs_ = std::vector<Binding>(ports.size());
   input_views_.clear();
   has_shape_.clear();
@@ -114,10 +128,11 @@ void Session::unbind_inputs() {
         {buffer_type_ == BufferType::kFloat ? own : input_codes_[i].value_or(own), declared_shapes_[i]});
     has_shape_.push_back(ports[i].is_fixed());
   }
+  input_views_.resize(ports.size() + state_.size());
 }
 
 void Session::bind_input(size_t index, const TensorView& view) {
-  const Port& port = port_at(model_.graph().inputs, index, "input");
+  const Port& port = port_at(model_.graph().caller_inputs(), index, "input");
   with_context([&] { return "input " + quote(port.name); },
                [&] {
                  binds_codes(model_.graph().values[port.value], input_codes_[index], view.type);
@@ -129,7 +144,7 @@ void Session::bind_input(size_t index, const TensorView& view) {
 }
 
 void Session::bind_output(size_t index, const TensorView& view) {
-  const Port& port = port_at(model_.graph().outputs, index, "output");
+  const Port& port = port_at(model_.graph().caller_outputs(), index, "output");
   with_context([&] { return "output " + quote(port.name); },
                [&] {
                  const bool coded =
@@ -141,7 +156,7 @@ void Session::bind_output(size_t index, const TensorView& view) {
 }
 
 Affine<float> Session::set_frame(size_t index, const Frame& frame) {
-  const Port& port = port_at(model_.graph().inputs, index, "input");
+  const Port& port = port_at(model_.graph().caller_inputs(), index, "input");
   const auto stored = model_.contents().preparations.find(port.name);
   if (stored == model_.contents().preparations.end()) {
     fail(Status::kInvalidArgument, "input ", quote(port.name),
@@ -170,11 +185,34 @@ const std::shared_ptr<Stage>& Session::stage() {
            port.describe_shape(), "; give it data, or fix its shape (--input-shape NAME=1,3,224,224)");
     }
   }
-  return program_.stage_for(input_views_, coded_outputs_);
+  for (size_t i = 0; i < state_.size(); ++i) input_views_[inputs_.size() + i] = state_.outline(i);
+  const int64_t known = program_.stages_made();
+  const std::shared_ptr<Stage>& found = program_.stage_for(input_views_, coded_outputs_);
+  plan_count_ += program_.stages_made() - known;
+  return found;
+}
+
+size_t Session::checked_state(size_t index) const {
+  if (index >= state_.size())
+    fail(Status::kInvalidArgument, "there is no state ", index, "; the model has ", state_.size());
+  return index;
+}
+
+void Session::bind_states(Stage& current) {
+  state_.prepare(current.plan());
+  for (size_t i = 0, output = outputs_.size(); i < state_.size(); ++i) {
+    TensorView& view = input_views_[inputs_.size() + i];
+    view.data = state_.address(i, false);
+    view.capacity = element_count(view.shape) * size_of(view.type);
+    if (!current.is_last() || model_.graph().states[i].kind != StateKind::kCarried) continue;
+    check_carried(model_.graph().states[i], view.shape, current.plan().output(output).shape);
+    current.plan().bind_output(output++, state_.address(i, true));
+  }
 }
 
 void Session::warm_up() {
-  Plan& current = plan();
+  const std::shared_ptr<Stage> first = stage();
+  Plan& current = first->plan();
   current.compile();
   const Graph& graph = current.placed().graph;
   std::vector<AlignedBuffer> zeros;
@@ -182,6 +220,9 @@ void Session::warm_up() {
     current.bind_input(i, zeros.emplace_back(graph.values[graph.inputs[i].value].bytes()).data());
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) current.bind_output(i, nullptr);
+  bind_states(*first);
+  for (size_t i = 0; i < state_.size(); ++i)
+    current.bind_input(graph.inputs.size() - state_.size() + i, state_.address(i, false));
   results_ = {};
   try {
     const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
@@ -229,17 +270,24 @@ void Session::execute(Run& run) {
     first.bind_output(i, outputs_[i].direct());
   }
   read_inputs(*current);
+  bind_states(*current);
   const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
   Views results = current->run(input_views_, run);
   if (!current->is_last()) {
-    for (size_t i = 0; i < results.size(); ++i) check_output(i, results[i].shape);
-    for (size_t i = 0; i < results.size(); ++i) {
+    for (size_t i = 0; i < outputs_.size(); ++i) check_output(i, results[i].shape);
+    for (size_t i = 0, output = outputs_.size(); i < state_.size(); ++i) {
+      if (model_.graph().states[i].kind != StateKind::kCarried) continue;
+      check_carried(model_.graph().states[i], state_.shape(i), results[output].shape);
+      std::ranges::copy(results[output++].bytes(), state_.address(i, true));
+    }
+    for (size_t i = 0; i < outputs_.size(); ++i) {
       copies_[i].assign(results[i]);
       copy_views_[i] = copies_[i].view();
     }
     results = copy_views_;
   }
-  for (size_t i = 0; i < results.size(); ++i) outputs_[i].write(results[i].data);
+  for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].write(results[i].data);
+  state_.advance(0);
   results_ = results;
   finished_ = current;
 }
@@ -265,7 +313,7 @@ Report Session::profile() {
 }
 
 TensorView Session::output(size_t index) const {
-  port_at(model_.graph().outputs, index, "output");
+  port_at(model_.graph().caller_outputs(), index, "output");
   if (results_.empty()) fail(Status::kInvalidArgument, "the session has no results: run it first");
   return results_[index];
 }

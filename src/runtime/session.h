@@ -6,12 +6,18 @@
 #include "runtime/input_check.h"
 #include "runtime/model.h"
 #include "runtime/program.h"
+#include "runtime/state.h"
 
 namespace staffa {
+
+class CacheSteps;
 
 class Session {
  public:
   Session(Model model, const SessionOptions& options);
+  ~Session();
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
 
   const Model& model() const { return model_; }
   const RuntimeList& runtimes() const { return runtimes_; }
@@ -38,6 +44,14 @@ class Session {
 
   // Of the last run; the bytes are valid until the next.
   TensorView output(size_t index) const;
+  // States are numbered as in the graph. Each run, and each profile, is one step of the stream.
+  void reset_state() { state_.reset(); }
+  // What is read is valid until the next read. Both take the source model's type and layout.
+  TensorView read_state(size_t index) { return state_.read(checked_state(index)); }
+  void write_state(size_t index, const TensorView& view) { state_.write(checked_state(index), view); }
+  // How many plans it has made for the shapes of its inputs.
+  int64_t plan_count() const { return plan_count_; }
+
   const Cost& last_cost() const { return last_cost_; }
   int64_t last_clipped_inputs() const { return clipped_inputs_; }
 
@@ -45,6 +59,8 @@ class Session {
   const std::shared_ptr<Stage>& stage();
   void read_inputs(Stage& current);
   void check_output(size_t index, std::span<const int64_t> shape) const;
+  size_t checked_state(size_t index) const;
+  void bind_states(Stage& current);
   void execute(Run& run);
 
   Model model_;
@@ -54,6 +70,10 @@ class Session {
   CancelFlag cancel_;
   std::vector<InputCheck> input_checks_;
   Program program_;
+  StreamState state_;
+  // For a model that has growing states. It then makes the programs, in place of `program_`.
+  std::unique_ptr<CacheSteps> caches_;
+  int64_t plan_count_ = 0;
   // The types of the ports' codes, where they can have any.
   std::vector<std::optional<Type>> input_codes_;
   std::vector<std::optional<Type>> output_codes_;
@@ -63,7 +83,7 @@ class Session {
   std::vector<bool> has_output_memory_;
   std::vector<FramePreparer> preparers_;
   std::vector<Shape> declared_shapes_;
-  std::vector<TensorView> input_views_;
+  std::vector<TensorView> input_views_;  // The caller's, and then the states'.
   std::vector<bool> coded_outputs_;
   // The last results lie in this stage's plan, or else in copies: a later stage may be dropped at any time.
   std::shared_ptr<Stage> finished_;

@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "support/sound_attention_commands.h"
 #include "support/sound_planar_commands.h"
+#include "support/sound_recurrent_commands.h"
 #include "support/sound_tile_commands.h"
 
 namespace staffa::testing {
@@ -131,8 +133,10 @@ inline std::vector<Command> sound_commands() {
       transposing_pairs,
       dsp::Add{kInput, kConstants, end, 700, {9000, 20000, 5, 15, codes}},
   };
-  for (const Command& command : sound_tile_commands()) commands.push_back(reading_near_the_end(command));
-  for (const Command& command : sound_planar_commands()) commands.push_back(reading_near_the_end(command));
+  for (const auto list :
+       {sound_tile_commands, sound_planar_commands, sound_recurrent_commands, sound_attention_commands}) {
+    for (const Command& command : list()) commands.push_back(reading_near_the_end(command));
+  }
   Command three_channels = transposing;
   three_channels.copy.axes[4] = {3, 1, 200};
   three_channels.copy.axes[5] = {190, 3, 1};

@@ -2,6 +2,7 @@
 
 #include "backends/hexagon/planner.h"
 #include "backends/hexagon/rule_table.h"
+#include "backends/hexagon/state_buffer.h"
 #include "base/choices.h"
 #include "base/system.h"
 
@@ -73,8 +74,7 @@ class HexagonBackend::Reloadable : public Executable {
   }
 
   std::unique_ptr<Executable> load(hexagon::Program program) {
-    return hexagon::load_program(*connection_, subgraph_, std::move(program), backend_.settings_,
-                                 backend_.deadline);
+    return hexagon::load_program(*connection_, subgraph_, std::move(program), backend_.settings_, backend_);
   }
 
   // Gives the number of times that the unit was refused.
@@ -114,6 +114,10 @@ const std::shared_ptr<hexagon::Connection>& HexagonBackend::live_connection() {
 
 std::unique_ptr<Executable> HexagonBackend::compile(const Subgraph& subgraph) {
   return std::make_unique<Reloadable>(*this, subgraph);
+}
+
+std::unique_ptr<StateMemory> HexagonBackend::make_state(int64_t bytes) {
+  return std::make_unique<hexagon::StateBuffer>(live_connection(), bytes);
 }
 
 hexagon::UserLibrary& HexagonBackend::library_of(const udo::Call& call) {

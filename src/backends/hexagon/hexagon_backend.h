@@ -20,10 +20,12 @@ class HexagonBackend : public Backend {
             .spilled_byte_cost = trial_.unit ? 0 : hexagon::kHvxMacsForDdrByte,
             .call_cost = kDeviceCallCost,
             .has_priorities = true,
-            .is_emulated = connection_->rpc().is_emulated()};
+            .is_emulated = connection_->rpc().is_emulated(),
+            .keeps_state = true};
   }
   Verdict judge(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
+  std::unique_ptr<StateMemory> make_state(int64_t bytes) override;
   std::vector<udo::Wish> wishes_of(const udo::Call& outline) override {
     live_connection();
     return library_of(outline).wishes_of(outline);

@@ -7,7 +7,7 @@
 
 #include "backends/hexagon/listed_buffer.h"
 #include "backends/hexagon/rules.h"
-
+#include "backends/hexagon/state_buffer.h"
 #include "backends/hexagon/user_library.h"
 #include "base/arithmetic.h"
 #include "base/stopwatch.h"
@@ -28,6 +28,7 @@ class Edge {
         slots_(first == Region::kInput ? program.inputs : program.outputs),
         sizes_(std::span(program.region_bytes).subspan(dsp::index_of(first), dsp::kEdgeRegions)),
         count_(std::ranges::find(sizes_, 0U) - sizes_.begin()) {
+    std::erase_if(slots_, [](const Program::Slot& slot) { return dsp::is_state(slot.place.region); });
     // Weights are most likely resident, so room for them waits until one is not.
     for (const Program::Slot& slot : slots_) is_weights_[argument_of(slot)] = slot.is_weights;
     make_room(0);
@@ -98,7 +99,7 @@ class Edge {
 
   Connection& connection_;
   Region first_;
-  std::span<const Program::Slot> slots_;
+  std::vector<Program::Slot> slots_;
   std::span<const uint32_t> sizes_;
   size_t count_;
   std::unique_ptr<SharedBuffer> own_;
@@ -119,12 +120,13 @@ int32_t thread_priority_change(Priority priority) {
 class LoadedProgram : public Executable {
  public:
   LoadedProgram(Connection& connection, const Subgraph& subgraph, Program program, RunSettings settings,
-                const Deadline& deadline)
+                const Backend& backend)
       : connection_(connection),
         graph_(subgraph.graph),
         nodes_(subgraph.nodes),
         settings_(settings),
-        deadline_(deadline),
+        deadline_(backend.deadline),
+        state_(subgraph.states.empty() ? nullptr : &backend.state),
         program_(std::move(program)),
         constants_(connection.rpc(), dsp::constants_buffer_bytes(program_.region_bytes)),
         arena_(connection.rpc(), dsp::arena_buffer_bytes(program_.region_bytes)),
@@ -191,6 +193,8 @@ class LoadedProgram : public Executable {
     dsp::RunRequest request{number_,        first, end - first,
                             settings_.vote, {},    thread_priority_change(settings_.priority)};
     std::ranges::copy(inputs_.pinned(), request.pinned);
+    if (state_ != nullptr)
+      request.state = dynamic_cast<StateBuffer&>(*state_->memory).request(*state_, deadline_);
     if (deadline_.may_pass()) request.stop_token = stop_word_ + 1;
     check(connection_.run(
         request, inputs_.arguments(), outputs_.arguments(), settings_.priority, deadline_,
@@ -237,6 +241,7 @@ class LoadedProgram : public Executable {
   std::span<const Node> nodes_;
   RunSettings settings_;
   const Deadline& deadline_;
+  const StateBinding* state_;
   Program program_;
   SharedBuffer constants_;
   SharedBuffer arena_;
@@ -252,8 +257,8 @@ class LoadedProgram : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
-                                         RunSettings settings, const Deadline& deadline) {
-  return std::make_unique<LoadedProgram>(connection, subgraph, std::move(program), settings, deadline);
+                                         RunSettings settings, const Backend& backend) {
+  return std::make_unique<LoadedProgram>(connection, subgraph, std::move(program), settings, backend);
 }
 
 }  // namespace staffa::hexagon

@@ -14,8 +14,8 @@ struct RunSettings {
 // Thrown by a run that could not get the matrix unit. It has then changed nothing.
 struct MatrixUnitRefused : std::exception {};
 
-// The connection and the deadline, which each run reads, outlive the result.
+// The connection outlives the result. So does the backend, whose deadline and state each run reads.
 std::unique_ptr<Executable> load_program(Connection& connection, const Subgraph& subgraph, Program program,
-                                         RunSettings settings, const Deadline& deadline);
+                                         RunSettings settings, const Backend& backend);
 
 }  // namespace staffa::hexagon

@@ -44,13 +44,14 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, const Target& target, W
     int64_t& last = last_uses_[node.inputs[0]];
     if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
   }
-  program_.inputs = lay_out(subgraph.inputs, graph_.inputs, Region::kInput);
-  program_.outputs = lay_out(subgraph.outputs, graph_.outputs, Region::kOutput);
+  program_.inputs = lay_out(subgraph.inputs, graph_.inputs, Region::kInput, subgraph.states);
+  program_.outputs = lay_out(subgraph.outputs, graph_.outputs, Region::kOutput, subgraph.states);
   for (const Program::Slot& slot : program_.inputs) record(slot.value, {Format::kDense, slot.place});
 }
 
 std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
-                                                   const std::vector<Port>& ports, Region first) {
+                                                   const std::vector<Port>& ports, Region first,
+                                                   const std::map<ValueId, StatePlace>& states) {
   std::vector<Program::Slot> slots;
   int64_t end = 0;
   uint32_t regions = 1;
@@ -62,7 +63,13 @@ std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
   std::ranges::stable_partition(values, is_weights);
   for (const ValueId id : values) {
     const uint32_t bytes = narrow(graph_.values[id].bytes());
-    if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
+    if (const auto state = states.find(id); state != states.end()) {
+      const auto [part, offset] = state->second;
+      const Region region = dsp::state_region(static_cast<uint32_t>(part));
+      slots.push_back({id, add_block(region, offset, bytes), bytes});
+      if (offset + bytes + dsp::kSlackBytes > program_.region_bytes[dsp::index_of(region)])
+        size_region(region, offset + bytes);
+    } else if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
       const auto own = static_cast<Region>(dsp::index_of(first) + regions++);
       slots.push_back({id, add_block(own, 0, bytes), bytes, is_weights(id)});
       size_region(own, bytes);

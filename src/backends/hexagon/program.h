@@ -153,7 +153,7 @@ class ProgramBuilder {
   bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
   std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
-                                     dsp::Region first);
+                                     dsp::Region first, const std::map<ValueId, StatePlace>& states);
   void size_region(dsp::Region region, int64_t bytes);
 
   const Graph& graph_;

@@ -32,6 +32,8 @@ Rules elementwise_rules();
 Rules line_rules();
 Rules wide_rules();
 Rules float_rules();
+Rules recurrent_rules();
+Rules attention_rules();
 
 struct RuleChoice {
   Compile compile;  // Null with a refusal.

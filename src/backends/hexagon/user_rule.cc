@@ -49,7 +49,7 @@ void add_tiles(ProgramBuilder& builder, const udo::Form& form, bool is_output, d
 // A library may keep the address that it was created with, and a call's arguments may move.
 dsp::Ref lasting_place(ProgramBuilder& builder, ValueId id, int64_t bytes) {
   const dsp::Ref place = builder.place_of(id);
-  if (!dsp::is_input(place.region)) return place;
+  if (!dsp::is_input(place.region) && !dsp::is_state(place.region)) return place;
   const dsp::Ref copy = builder.scratch(bytes);
   builder.emit_copy(place, {1}, copy, {1}, {bytes});
   return copy;

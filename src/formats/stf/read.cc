@@ -173,6 +173,11 @@ ModelFile read(const SharedBytes& bytes, bool verify_checksum) {
   const schema::Model& stored = *schema::GetModel(root);
 
   ModelFile model{.graph = read_graph(stored, weights)};
+  for (size_t i = 0; stored.states() != nullptr && i < stored.states()->size(); ++i) {
+    const schema::State& state = *stored.states()->Get(i);
+    model.graph.states.push_back({state.input()->str(), state.output()->str(),
+                                  static_cast<StateKind>(state.kind()), state.axis(), state.capacity()});
+  }
   if (header.format_version == 1) {
     verify_structure(model.graph);
     keep_format_1_results(model.graph);

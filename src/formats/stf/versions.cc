@@ -17,6 +17,13 @@ bool multiplies_wide_weights(const Graph& graph, const Node& node) {
   return weights && weights->is_wide() && weights->bits <= 16 && graph.output(node).encoding;
 }
 
+bool is_later_attention(const Node& node) {
+  const auto* attention = node.parameters.find<AttentionParameters>();
+  const auto* rotary = node.parameters.find<RotaryEmbeddingParameters>();
+  return node.op == Op::kGroupAttention || (attention != nullptr && attention->is_fixed_point) ||
+         (rotary != nullptr && (rotary->is_fixed_point || rotary->counts_on));
+}
+
 // Of the powers, format 1 has a table only for the square.
 bool is_tabled_power(const Graph& graph, const Node& node) {
   if (node.op != Op::kPow || !graph.output(node).encoding) return false;
@@ -50,9 +57,10 @@ bool has_later_arithmetic(const Graph& graph, const Node& node) {
 }  // namespace
 
 uint32_t earliest_format(const Graph& graph) {
-  uint32_t format = 1;
+  uint32_t format = graph.states.empty() ? 1 : 2;
   for (const Node& node : graph.nodes) {
-    if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node) || node.has_short_rescale)
+    if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node) || node.has_short_rescale ||
+        is_later_attention(node))
       format = 2;
     for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
   }

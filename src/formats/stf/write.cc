@@ -95,7 +95,15 @@ class Describer {
     const auto inputs = list(graph.inputs);
     const auto outputs = list(graph.outputs);
     const auto metadata = list(entries);
-    return schema::CreateModel(builder_, values, nodes, inputs, outputs, metadata);
+    const auto states = graph.states.empty() ? 0 : list(graph.states);
+    return schema::CreateModel(builder_, values, nodes, inputs, outputs, metadata, states);
+  }
+
+  Offset<schema::State> add(const State& state) {
+    const auto input = builder_.CreateString(state.input);
+    const auto output = builder_.CreateString(state.output);
+    return schema::CreateState(builder_, input, output, static_cast<uint8_t>(state.kind), state.axis,
+                               state.capacity);
   }
 
   Offset<schema::Dimension> add(const Dimension& dimension) {
