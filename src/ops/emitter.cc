@@ -26,7 +26,7 @@ Values Emitter::emit_node(Node node, const std::vector<Type>& types) {
   require(node.has_input(0), "input 0 is missing");
   node.name = origin_.name;
   node.source_op = origin_.shown_op();
-  node.is_conversion = origin_.is_conversion;
+  node.is_conversion = node.is_conversion || origin_.is_conversion;
   for (const Type type : types) node.outputs.push_back(graph_.add_value({.type = type}));
   return sink_(std::move(node));
 }

@@ -141,6 +141,8 @@ struct ChannelScaling {
 // Which instructions multiply bytes.
 enum class ByteProduct : uint8_t { kNone, kDot, kMatrix };
 
+struct AttentionKernels;
+
 struct Microkernels {
   int64_t lanes = 0;
   int64_t panel_vectors = 0;
@@ -181,6 +183,7 @@ struct Microkernels {
   void (*mix_floats)(const float* input, const int64_t* places, const float* weights, int64_t taps,
                      float* output, int64_t count) = nullptr;
   Transposer<uint32_t> transpose = nullptr;
+  const AttentionKernels* attention = nullptr;
 };
 
 // Each fills its part of the table for one of Highway's targets.
@@ -189,5 +192,6 @@ void add_pixel_runs(int64_t target, Microkernels& kernels);
 void add_winograd(int64_t target, Microkernels& kernels);
 void add_elementwise(int64_t target, Microkernels& kernels);
 void add_lines(int64_t target, Microkernels& kernels);
+void add_attention(int64_t target, Microkernels& kernels);
 
 }  // namespace staffa::cpu
