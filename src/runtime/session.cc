@@ -192,6 +192,14 @@ const std::shared_ptr<Stage>& Session::stage() {
   return found;
 }
 
+TensorView Session::input(size_t index) {
+  const Port& port = port_at(model_.graph().caller_inputs(), index, "input");
+  Binding& bound = inputs_[index];
+  if (!bound.has_memory()) fail(Status::kInvalidArgument, "input ", quote(port.name), " has no data");
+  return {input_views_[index].type, bound.shape(), const_cast<std::byte*>(bound.read(false)),
+          static_cast<size_t>(bound.dense_bytes())};
+}
+
 size_t Session::checked_state(size_t index) const {
   if (index >= state_.size())
     fail(Status::kInvalidArgument, "there is no state ", index, "; the model has ", state_.size());

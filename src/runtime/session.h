@@ -10,6 +10,7 @@
 
 namespace staffa {
 
+class CacheStep;
 class CacheSteps;
 
 class Session {
@@ -34,7 +35,9 @@ class Session {
   // The plan for the shapes that are bound, or else declared, as far as those decide it. It may not be
   // compiled yet.
   Plan& plan() { return stage()->plan(); }
-  // Compiles it, and runs it once on zeros.
+  // Compiles it, and moves the states to where it uses them.
+  void prepare();
+  // The same, and it runs once on zeros. That is no step of the stream.
   void warm_up();
 
   void run();
@@ -49,6 +52,10 @@ class Session {
   // What is read is valid until the next read. Both take the source model's type and layout.
   TensorView read_state(size_t index) { return state_.read(checked_state(index)); }
   void write_state(size_t index, const TensorView& view) { state_.write(checked_state(index), view); }
+  // For a caller that lends the session to be bound, and then takes what was bound. The first counts the
+  // resets and writes of a state. The second is dense, and valid until the input is next bound.
+  uint64_t state_edits(size_t index) const { return state_.edits(checked_state(index)); }
+  TensorView input(size_t index);
   // How many plans it has made for the shapes of its inputs.
   int64_t plan_count() const { return plan_count_; }
 
@@ -61,6 +68,7 @@ class Session {
   void check_output(size_t index, std::span<const int64_t> shape) const;
   size_t checked_state(size_t index) const;
   void bind_states(Stage& current);
+  Views program_inputs();
   void execute(Run& run);
 
   Model model_;
@@ -73,6 +81,7 @@ class Session {
   StreamState state_;
   // For a model that has growing states. It then makes the programs, in place of `program_`.
   std::unique_ptr<CacheSteps> caches_;
+  CacheStep* step_ = nullptr;  // That of the last `stage()`.
   int64_t plan_count_ = 0;
   // The types of the ports' codes, where they can have any.
   std::vector<std::optional<Type>> input_codes_;

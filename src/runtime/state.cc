@@ -118,6 +118,7 @@ void StreamState::require_room(int64_t rows) const {
 
 void StreamState::reset() {
   for (Entry& entry : entries_) {
+    ++entry.edits;
     entry.home = Home::kAside;
     entry.aside = std::vector<std::byte>();
     if (entry.state.kind == StateKind::kGrowing) entry.shape[entry.state.axis] = 0;
@@ -204,6 +205,7 @@ void StreamState::write(size_t index, const TensorView& view) {
   entry.aside.assign(tensor.bytes().begin(), tensor.bytes().end());
   entry.home = Home::kAside;
   entry.shape = shape;
+  ++entry.edits;
 }
 
 void StreamState::hold_as_float(size_t index) {

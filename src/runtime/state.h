@@ -25,6 +25,7 @@ class StreamState {
   // That of the source model, with the present length.
   const Shape& shape(size_t index) const { return entries_[index].shape; }
   bool holds_codes(size_t index) const { return entries_[index].encoding.has_value(); }
+  uint64_t edits(size_t index) const { return entries_[index].edits; }
   // The rows that every growing state has.
   int64_t length() const;
   // Fails unless they all have room for this many more.
@@ -59,6 +60,7 @@ class StreamState {
     Home home = Home::kAside;
     std::vector<std::byte> aside;  // Its bytes until a run needs them. Empty for zeros.
     int64_t offset = 0;
+    uint64_t edits = 0;  // The resets and writes so far.
   };
 
   void require_whole(const Entry& entry) const;
