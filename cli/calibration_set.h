@@ -5,6 +5,8 @@
 
 namespace staffa::cli {
 
-std::vector<Sample> find_calibration_samples(const std::filesystem::path& path, Ports inputs);
+// For a model with states, the samples in each folder are the steps of one stream, in the order of their
+// numbers.
+std::vector<Sample> find_calibration_samples(const std::filesystem::path& path, const Model& model);
 
 }  // namespace staffa::cli

@@ -50,6 +50,11 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
       ->delimiter(',');
   add_repeatable(command, "--input-shape", options.input_shapes, "NAME=1,3,224,224",
                  "Fixes an input's shape");
+  add_repeatable(command, "--state", options.states, "OUTPUT=INPUT",
+                 "That output is the next run's input, and samples are the steps of a stream");
+  command.add_option("--capacity", options.capacity, "The most rows of a state that grows (default 2048)")
+      ->check(CLI::Range(1, 1 << 20).description(""))
+      ->type_name("N");
   add_repeatable(command, "--udo", options.udo_libraries, "LIBRARY",
                  "The registration library of a package of user-defined operators");
   add_repeatable(command, "--udo-config", options.udo_configs, "FILE", "Such a package's JSON config");

@@ -51,6 +51,41 @@ void set_input_shapes(Model& model, const std::vector<std::string>& flags) {
   if (!shapes.empty()) model.set_input_shapes(shapes);
 }
 
+// Either name may hold '=' itself, so the mark is the one before the name of an input.
+std::pair<std::string, std::string> parse_state(const std::string& flag, Ports inputs) {
+  size_t mark = flag.rfind('=');
+  if (mark == std::string::npos || mark == 0 || mark + 1 == flag.size())
+    fail<UsageError>("--state takes OUTPUT=INPUT, not {}; `staffa info` suggests pairs", in_quotes(flag));
+  for (const staffa_port* input : inputs) {
+    const std::string end = std::string("=") + input->name;
+    if (flag.ends_with(end)) mark = std::min(mark, flag.size() - end.size());
+  }
+  return {flag.substr(0, mark), flag.substr(mark + 1)};
+}
+
+// A flag that repeats what a stored model remembers changes nothing.
+void add_states(Model& model, const Options& options) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& flag : options.states) {
+    const auto is_stored = [&](const staffa_state* state) {
+      const char* input = state->input->name;
+      return flag == fmt::format("{}={}", *state->output != '\0' ? state->output : input, input);
+    };
+    if (std::ranges::none_of(model.states(), is_stored)) pairs.push_back(parse_state(flag, model.inputs()));
+  }
+  if (!pairs.empty() || options.capacity > 0) model.add_states(pairs, options.capacity);
+}
+
+// The states' outputs must survive a choice of other outputs.
+std::vector<std::string> outputs_with_states(const Options& options) {
+  std::vector<std::string> outputs = options.outputs;
+  for (const std::string& flag : options.outputs.empty() ? std::vector<std::string>() : options.states) {
+    const auto [output, input] = parse_state(flag, {});
+    if (output != input && std::ranges::count(outputs, output) == 0) outputs.push_back(output);
+  }
+  return outputs;
+}
+
 void parse_channels(std::string_view flag, const std::string& text, std::span<float, 3> channels) {
   std::vector<float> numbers = parse_numbers<float>(flag, text);
   if (numbers.size() != 1 && numbers.size() != 3) {
@@ -173,7 +208,7 @@ std::string read_udo_config(const std::string& path) {
 }
 
 Model open_model(const Options& options) {
-  OpenOptions opening{.outputs = options.outputs,
+  OpenOptions opening{.outputs = outputs_with_states(options),
                       .udo_libraries = as_paths(options.udo_libraries),
                       .map_files = options.map_files};
   for (const std::string& path : as_paths(options.udo_configs))
@@ -183,6 +218,7 @@ Model open_model(const Options& options) {
   for (const char* path : std::span(model.info().weight_files, model.info().weight_file_count))
     remember_input(path);
   set_input_shapes(model, options.input_shapes);
+  add_states(model, options);
   set_preparations(model, options.preparation);
   return model;
 }

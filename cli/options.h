@@ -48,6 +48,8 @@ struct Options {
   std::string model;
   std::vector<std::string> outputs;
   std::vector<std::string> input_shapes;
+  std::vector<std::string> states;  // Each is "OUTPUT=INPUT".
+  int64_t capacity = 0;             // 0 when it was not given.
   std::vector<std::string> udo_libraries;
   std::vector<std::string> udo_configs;
   PreparationFlags preparation;

@@ -55,6 +55,17 @@ void require_preparation(const staffa_port& input) {
       in_quotes(input.name));
 }
 
+void write_states(std::map<std::string, Array>& arrays, SessionRef session) {
+  for (size_t i = 0; i < session.states().size(); ++i) {
+    const staffa_port& port = *session.states()[i]->input;
+    auto entry = arrays.extract(port.name);
+    if (entry.empty()) continue;
+    Array& array = entry.mapped();
+    if (array.type == STAFFA_FLOAT64 && port.type == STAFFA_FLOAT32) array.narrow_to_float32();
+    session.write_state(i, array.view());
+  }
+}
+
 bool has_default(SessionRef session, const std::string& name) {
   const staffa_model_info& info = *staffa_session_get_info(session.get());
   return std::ranges::any_of(
@@ -86,6 +97,7 @@ std::vector<int64_t> fixed_shape(const staffa_port& input) {
 
 void SampleBinder::bind(const Sample& sample, SessionRef session) {
   arrays_.clear();
+  if (sample.starts_stream) session.reset_state();
   for (const SampleFile& file : sample.files) {
     const std::string path = in_quotes(file.path.native());
     with_context(sample.name == file.path.native() ? "sample " + path : printable(sample.name) + ": " + path,
@@ -131,6 +143,7 @@ void SampleBinder::bind_archive(const std::filesystem::path& path, SessionRef se
     }
     bind_array(std::move(entry.mapped()), i, session);
   }
+  write_states(arrays, session);
   for (const auto& entry : arrays) {
     if (has_default(session, entry.first)) {
       fail(

@@ -19,6 +19,7 @@ struct Sample {
 
   std::string name;  // For messages.
   std::vector<SampleFile> files;
+  bool starts_stream = false;  // The session's state is reset before it.
 };
 
 // Keeps the memory of the sample that was bound last.

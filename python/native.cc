@@ -91,6 +91,25 @@ nb::list describe_ports(Ports ports) {
   return described;
 }
 
+nb::list describe_states(States states) {
+  nb::list described;
+  for (const staffa_state* state : states) {
+    described.append(nb::make_tuple(describe_ports({&state->input, 1})[0], text(state->output), state->kind,
+                                    state->capacity));
+  }
+  return described;
+}
+
+void write_state(SessionRef session, size_t index, nb::handle array) {
+  if (index >= session.states().size()) throw nb::index_error("there is no such state");
+  session.write_state(index, BorrowedArray(array).view(*session.states()[index]->input));
+}
+
+nb::tuple copy_of(const staffa_tensor& tensor) {
+  return nb::make_tuple(std::vector(tensor.shape, tensor.shape + tensor.rank),
+                        nb::bytearray(tensor.data, tensor.byte_size));
+}
+
 nb::dict metadata(const Model& model) {
   nb::dict entries;
   for (const staffa_metadata* entry : std::span(model.info().metadata, model.info().metadata_count)) {
@@ -139,7 +158,7 @@ nb::object quantize_report(const Model& model) {
                         widened(report->widened_weights, report->widened_weights_count), stretches);
 }
 
-Model quantize(const Model& model, size_t count, const std::function<nb::list(size_t)>& sample,
+Model quantize(const Model& model, size_t count, const std::function<nb::tuple(size_t)>& sample,
                const std::function<void(size_t, size_t)>& on_progress, const nb::kwargs& settings) {
   std::deque<BorrowedArray> borrowed;
   const QuantizeOptions options{
@@ -148,7 +167,12 @@ Model quantize(const Model& model, size_t count, const std::function<nb::list(si
           [&](size_t index, SessionRef session) {
             const nb::gil_scoped_acquire gil;
             borrowed.clear();
-            bind_inputs(session, sample(index), borrowed);
+            // The inputs, whether a stream starts, and arrays by the states' numbers.
+            const nb::tuple step = sample(index);
+            bind_inputs(session, nb::cast<nb::list>(step[0]), borrowed);
+            if (nb::cast<bool>(step[1])) session.reset_state();
+            for (const auto [state, array] : nb::cast<nb::dict>(step[2]))
+              write_state(session, nb::cast<size_t>(state), array);
           },
       .on_progress = std::cref(on_progress),
       .activation_bits = nb::cast<int>(settings["bits"]),
@@ -201,11 +225,7 @@ nb::list run(CancellableSession& session, const nb::list& arrays, const nb::list
   }
   run_without_gil(session, ends_at_interrupt);
   nb::list results;
-  for (const size_t index : wanted) {
-    const staffa_tensor output = session.output(index);
-    results.append(nb::make_tuple(std::vector(output.shape, output.shape + output.rank),
-                                  nb::bytearray(output.data, output.byte_size)));
-  }
+  for (const size_t index : wanted) results.append(copy_of(session.output(index)));
   return results;
 }
 
@@ -265,6 +285,16 @@ void define_model(nb::module_& module) {
           "save", [](const Model& model, const nb::bytes& path) { model.save(path_of(path)); }, WithoutGil())
       .def("inputs", [](const Model& model) { return describe_ports(model.inputs()); })
       .def("outputs", [](const Model& model) { return describe_ports(model.outputs()); })
+      .def("states", [](const Model& model) { return describe_states(model.states()); })
+      .def("suggested_states",
+           [](const Model& model) {
+             nb::dict pairs;
+             for (const auto& pair :
+                  std::span(model.info().suggested_states, model.info().suggested_state_count))
+               pairs[text(pair.output)] = text(pair.input);
+             return pairs;
+           })
+      .def("add_states", &Model::add_states)
       .def("metadata", metadata)
       .def("is_quantized", [](const Model& model) { return model.info().is_quantized != 0; })
       .def("set_input_shapes", &Model::set_input_shapes)
@@ -288,7 +318,15 @@ void define_session(nb::module_& module) {
       .def("inputs", [](const CancellableSession& session) { return describe_ports(session.inputs()); })
       .def("outputs", [](const CancellableSession& session) { return describe_ports(session.outputs()); })
       .def("notes", [](const CancellableSession& session) { return text(session.notes()); })
+      .def("states", [](const CancellableSession& session) { return describe_states(session.states()); })
+      .def("reset_state", [](CancellableSession& session) { session.reset_state(); })
+      .def("read_state",
+           [](CancellableSession& session, size_t index) { return copy_of(session.read_state(index)); })
+      .def("write_state", [](CancellableSession& session, size_t index,
+                             nb::handle array) { write_state(session, index, array); })
       .def("run", run)
+      .def("dsp_calls", [](CancellableSession& session) { return session.describe().dsp_calls; })
+      .def("plans", [](CancellableSession& session) { return session.describe().plans; })
       .def("placement", placement)
       .def("dsp_copied_bytes",
            [](CancellableSession& session) { return session.describe().dsp_copied_bytes; })

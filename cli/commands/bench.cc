@@ -21,10 +21,11 @@ double milliseconds_since(Clock::time_point start) {
 }
 
 // In rising order.
-std::vector<double> time_runs(Session& session, size_t runs) {
+std::vector<double> time_runs(Session& session, size_t runs, const std::function<void()>& rewind) {
   const Progress progress("Measuring", runs);
   std::vector<double> times;
   while (times.size() < runs) {
+    rewind();
     const auto start = Clock::now();
     session.run();
     times.push_back(milliseconds_since(start));
@@ -202,11 +203,18 @@ void bench(const Options& options) {
   double load_ms = milliseconds_since(opening);
 
   SampleBinder binder(options.raw_layout == "nhwc");
-  if (options.samples.empty()) {
-    binder.bind_seeded(session);
-  } else {
-    binder.bind(Sample::of_file(options.samples[0]), session);
-  }
+  const auto bind = [&] {
+    options.samples.empty() ? binder.bind_seeded(session)
+                            : binder.bind(Sample::of_file(options.samples[0]), session);
+  };
+  // A cache would fill up, so every run is the sample's own step.
+  const auto rewind = [&] {
+    if (std::ranges::count(session.states(), STAFFA_STATE_GROWING, &staffa_state::kind) == 0) return;
+    session.reset_state();
+    bind();
+    session.prepare();
+  };
+  bind();
   const auto compiling = Clock::now();
   session.prepare();
   load_ms += milliseconds_since(compiling);
@@ -218,8 +226,10 @@ void bench(const Options& options) {
   const double first_run_ms = milliseconds_since(starting);
   if (options.models_memory) require_memory_model(session.describe());
   // Each modelled run starts with empty caches, so it needs none before it.
-  const std::vector<double> times =
-      options.models_memory && options.runs == 0 ? std::vector{first_run_ms} : time_runs(session, runs);
+  const std::vector<double> times = options.models_memory && options.runs == 0
+                                        ? std::vector{first_run_ms}
+                                        : time_runs(session, runs, rewind);
+  rewind();
   const staffa_report& report = session.profile();
   if (!options.trace.empty()) write_trace(report, options.trace);
 

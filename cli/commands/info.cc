@@ -64,6 +64,55 @@ void print_ports(std::string_view title, Ports ports) {
   print_table(rows);
 }
 
+// In the order of staffa_state_kind.
+constexpr std::array<std::string_view, 3> kStateKinds = {"carried", "held", "growing"};
+
+std::span<const staffa_state_pair> suggested_states(const Model& model) {
+  return {model.info().suggested_states, model.info().suggested_state_count};
+}
+
+Json states_json(States states) {
+  Json list = Json::array();
+  for (const staffa_state* state : states) {
+    Json& entry = list.emplace_back(ports_json({&state->input, 1})[0]);
+    entry["kind"] = kStateKinds[state->kind];
+    entry["output"] = *state->output != '\0' ? Json(state->output) : Json();
+    if (state->kind == STAFFA_STATE_GROWING)
+      entry.update({{"axis", state->axis}, {"capacity", state->capacity}});
+  }
+  return list;
+}
+
+// A name goes into a command as one word, whatever it holds.
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./:=").find(static_cast<char>(c)) != std::string::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  std::string word = "'";
+  for (const char c : printable(text)) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+void print_states(const Model& model) {
+  Table rows;
+  for (const staffa_state* state : model.states()) {
+    const staffa_port& input = *state->input;
+    std::string kind(kStateKinds[state->kind]);
+    if (state->kind != STAFFA_STATE_HELD) kind += " from " + in_quotes(state->output);
+    if (state->kind == STAFFA_STATE_GROWING) kind += fmt::format(", up to {} rows", state->capacity);
+    if (input.encoding != nullptr) kind += fmt::format(", {} bits", input.encoding->bits);
+    rows.push_back({input.name, staffa_type_name(input.type), shape_text(input), kind});
+  }
+  if (!rows.empty()) {
+    fmt::print("States\n");
+    print_table(rows);
+  }
+  if (!suggested_states(model).empty()) fmt::print("These look like states\n");
+  for (const staffa_state_pair& pair : suggested_states(model))
+    fmt::print("  --state {}\n", shell_word(fmt::format("{}={}", pair.output, pair.input)));
+}
+
 void print_placement(const staffa_report& report) {
   fmt::print("Placement\n");
   Table rows;
@@ -86,6 +135,7 @@ void print_text(const Model& model, const staffa_report* report, bool with_place
   const staffa_model_info& info = model.info();
   print_ports("Inputs", model.inputs());
   print_ports("Outputs", model.outputs());
+  print_states(model);
   Table facts = {{"nodes", std::to_string(info.node_count)},
                  {"quantised", info.is_quantized != 0 ? "yes" : "no"},
                  {"weights", bytes_text(info.weight_bytes)}};
@@ -108,6 +158,8 @@ void print_as_json(const Model& model, const staffa_report* report, bool with_pl
   Json result = {
       {"inputs", ports_json(model.inputs())},
       {"outputs", ports_json(model.outputs())},
+      {"states", states_json(model.states())},
+      {"suggested_states", Json::array()},
       {"quantized", info.is_quantized != 0},
       {"weight_bytes", info.weight_bytes},
       {"session_bytes", report != nullptr && report->memory_bytes > 0 ? Json(report->memory_bytes) : Json()},
@@ -116,6 +168,8 @@ void print_as_json(const Model& model, const staffa_report* report, bool with_pl
   for (const staffa_metadata* entry : std::span(info.metadata, info.metadata_count)) {
     result["metadata"][entry->key] = std::string(entry->value, entry->value_size);
   }
+  for (const staffa_state_pair& pair : suggested_states(model))
+    result["suggested_states"].push_back({{"output", pair.output}, {"input", pair.input}});
   if (report != nullptr && with_placement) {
     result["emulated"] = report->is_emulated != 0;
     add_nodes(result, *report, false);
@@ -130,7 +184,11 @@ void info(const Options& options) {
   const bool with_placement = !options.runtime.empty();
   const auto print = options.json ? print_as_json : print_text;
   // Memory and placement depend on the shapes.
-  for (const staffa_port* input : model.inputs()) {
+  std::vector<const staffa_port*> inputs(model.inputs().begin(), model.inputs().end());
+  for (const staffa_state* state : model.states()) {
+    if (state->kind == STAFFA_STATE_HELD) inputs.push_back(state->input);
+  }
+  for (const staffa_port* input : inputs) {
     if (!with_placement && !has_fixed_shape(*input)) return print(model, nullptr, false);
     fixed_shape(*input);
   }

@@ -79,8 +79,7 @@ void quantize(const Options& options) {
   check_destination(options);
   QuantizeOptions settings = settings_from(options);
   const Model model = open_model(options);
-  const std::vector<Sample> samples =
-      find_calibration_samples(options.quantization.calibration, model.inputs());
+  const std::vector<Sample> samples = find_calibration_samples(options.quantization.calibration, model);
   if (options.raw_layout.empty()) warn_of_raw_layout(samples[0], model.inputs());
 
   SampleBinder binder(options.raw_layout == "nhwc");

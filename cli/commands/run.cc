@@ -138,8 +138,9 @@ void run(const Options& options) {
   const Labels labels = options.labels.empty() ? Labels() : Labels::read(options.labels);
   const Model model = open_model(options);
   Session session = open_session(model, options);
-  if (std::ranges::all_of(session.inputs(),
-                          [](const staffa_port* input) { return has_fixed_shape(*input); })) {
+  if (session.states().empty() && std::ranges::all_of(session.inputs(), [](const staffa_port* input) {
+        return has_fixed_shape(*input);
+      })) {
     session.prepare();
   }
 

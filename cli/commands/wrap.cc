@@ -147,6 +147,7 @@ std::string encode_wrapper(const Model& model, const Session& session, const std
 void wrap(const Options& options) {
   check_destination(options);
   const Model model = open_model(options);
+  if (!model.states().empty()) fail("an ONNX node has no state, so wrap the model without its states");
   for (const staffa_port* output : model.outputs()) {
     for (const staffa_port* input : model.inputs()) {
       if (std::string_view(input->name) == output->name) {

@@ -11,8 +11,13 @@ Comparison compare_models(const Options& options) {
   std::vector<size_t> worst = compare_outputs(subjects, comparison);
   worst.resize(std::min(worst.size(), options.comparison.attribution_samples));
   const auto differs = [](const ComparedOutput& output) { return output.agreement.noise != 0; };
-  if (!worst.empty() && std::ranges::any_of(comparison.outputs, differs))
+  if (worst.empty() || std::ranges::none_of(comparison.outputs, differs)) return comparison;
+  if (subjects.models[0].states().empty()) {
     find_causes(subjects, worst, comparison);
+  } else {
+    comparison.notes.emplace_back(
+        "The layers' shares of the error are not measured for a model that has states.");
+  }
   return comparison;
 }
 

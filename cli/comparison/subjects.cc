@@ -19,11 +19,21 @@ void share_preparations(const Model& from, Model& to) {
   }
 }
 
-std::vector<Sample> find_samples(const Options& options, Ports inputs) {
+// The same for its states.
+void share_states(const Model& from, Model& to) {
+  if (!to.states().empty()) return;
+  for (const staffa_state* state : from.states()) {
+    const staffa_port& input = *state->input;
+    to.set_input_shapes({{input.name, {input.shape, input.shape + input.rank}}});
+    to.add_states({{*state->output != '\0' ? state->output : input.name, input.name}}, state->capacity);
+  }
+}
+
+std::vector<Sample> find_samples(const Options& options, const Model& model) {
   std::vector<Sample> samples;
   for (const std::string& path : options.samples) {
     std::error_code ignored;
-    std::ranges::move(std::filesystem::is_directory(path, ignored) ? find_calibration_samples(path, inputs)
+    std::ranges::move(std::filesystem::is_directory(path, ignored) ? find_calibration_samples(path, model)
                                                                    : std::vector{Sample::of_file(path)},
                       std::back_inserter(samples));
   }
@@ -40,7 +50,10 @@ Subjects Subjects::open(const Options& options) {
   std::array models = {open_model(sides[0]), open_model(sides[1])};
   share_preparations(models[1], models[0]);
   share_preparations(models[0], models[1]);
-  std::vector<Sample> samples = find_samples(options, models[0].inputs());
+  share_states(models[1], models[0]);
+  share_states(models[0], models[1]);
+  std::vector<Sample> samples = find_samples(options, models[0]);
+  samples[0].starts_stream = true;
   return {sides, std::move(models), std::move(samples), SampleBinder(options.raw_layout == "nhwc")};
 }
 

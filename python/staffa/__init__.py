@@ -8,6 +8,7 @@ from staffa._errors import Error, InvalidArgumentError, InvalidModelError, Timed
 from staffa._model import FloatStretch, Model, OutputAccuracy, Preparation, QuantizeReport, convert
 from staffa._quantize import quantize
 from staffa._session import ModelMetadata, NodePlacement, Session
+from staffa._states import State, Stream
 
 __version__ = _native.version()
 __all__ = [
@@ -29,6 +30,8 @@ __all__ = [
     "Preparation",
     "QuantizeReport",
     "Session",
+    "State",
+    "Stream",
     "TimedOutError",
     "UnsupportedError",
     "compare",

@@ -12,6 +12,7 @@ import numpy as np
 from staffa import _native
 from staffa._arrays import NodeArg, name_list, node_args
 from staffa._errors import InvalidArgumentError
+from staffa._states import State, StatePairs, state_list
 
 FilePath = str | os.PathLike[str]
 FilePaths = FilePath | Sequence[FilePath]
@@ -99,6 +100,13 @@ class Model:
     def get_outputs(self) -> list[NodeArg]:
         return node_args(self._native.outputs())
 
+    def get_states(self) -> list[State]:
+        return state_list(self._native.states())
+
+    def suggest_states(self) -> dict[str, str]:
+        """Outputs and inputs that look like states, in the form that `convert` takes."""
+        return self._native.suggested_states()
+
     def save(self, path: FilePath) -> None:
         """Writes an .stf file. On failure an existing file is untouched."""
         self._native.save(os.fsencode(path))
@@ -156,6 +164,8 @@ def convert(
     input_shapes: InputShapes | None = None,
     outputs: Sequence[str] | None = None,
     preparation: Preparations | None = None,
+    states: StatePairs | None = None,
+    capacity: int = 0,
     udo: FilePaths = (),
     udo_config: FilePaths = (),
     map_files: bool = False,
@@ -166,10 +176,15 @@ def convert(
     in place of the model's own. `preparation` is for the first input, or by input name. `udo` names the
     registration libraries of user-defined operators, and `udo_config` their JSON files. With
     `map_files` the model's files are mapped, and must not change while it or its sessions live.
+    `states` maps each output to the input that it becomes in the next run; an input that maps to itself
+    keeps what is written to it. `capacity` is the most rows of a state that grows (2,048 unless given).
     """
     check_destination(destination, model, *path_list(udo), *path_list(udo_config))
+    pairs = list((states or {}).items())
+    kept = name_list(outputs)
+    kept += [output for output, name in pairs if kept and output != name and output not in kept]
     options = _native.OpenOptions(
-        name_list(outputs),
+        kept,
         [os.fsencode(path) for path in path_list(udo)],
         [read_json_text(path) for path in path_list(udo_config)],
         bool(map_files),
@@ -188,6 +203,8 @@ def convert(
                 for name, shape in input_shapes.items()
             }
         )
+    if pairs or capacity:
+        native.add_states(pairs, capacity)
     if isinstance(preparation, Preparation):
         preparation = {name: preparation for name, *_ in native.inputs()[:1]}
     for name, stated in (preparation or {}).items():

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from staffa import _native
-from staffa._arrays import Array, NodeArg, check_destination, in_input_order, name_list, node_args
+from staffa._arrays import Array, NodeArg, as_input, check_destination, in_input_order, name_list, node_args
 from staffa._errors import Error, InvalidArgumentError
 from staffa._model import FilePaths, Model, Source, convert
+from staffa._states import State, StatePairs, place_of_state, state_list
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Session:
     of "TF8", "TF16" or "UINT8", float32 inputs and outputs become unsigned integers in each one's `encoding`.
     A run that takes longer than `timeout_ms`, unless that is 0, raises TimedOutError. Unless `check_inputs`
     is false, a quantised model refuses NaN, and an input that lies mostly far outside its range.
+    `states` and `capacity` are `convert`'s. A session is then one stream, and each run is a step of it.
     """
 
     def __init__(
@@ -78,15 +80,21 @@ class Session:
         buffer_type: str = "FLOAT",
         timeout_ms: int = 0,
         check_inputs: bool = True,
+        states: StatePairs | None = None,
+        capacity: int = 0,
         udo: FilePaths = (),
         udo_config: FilePaths = (),
     ) -> None:
         if not 0 <= timeout_ms < 2**32:
             raise InvalidArgumentError(f"timeout_ms is 0 to {2**32 - 1}, not {timeout_ms}")
         if not isinstance(model, Model):
-            model = convert(model, outputs=outputs, udo=udo, udo_config=udo_config)
-        elif udo or udo_config:
-            raise InvalidArgumentError("the model is already converted: give udo and udo_config to convert")
+            model = convert(
+                model, outputs=outputs, states=states, capacity=capacity, udo=udo, udo_config=udo_config
+            )
+        elif udo or udo_config or states or capacity:
+            raise InvalidArgumentError(
+                "the model is already converted: give states, udo and udo_config to convert"
+            )
         self._metadata = model._native.metadata()
         self._native = _native.Session(
             model._native,
@@ -102,6 +110,7 @@ class Session:
         )
         self._inputs = node_args(self._native.inputs())
         self._outputs = node_args(self._native.outputs())
+        self._states = state_list(self._native.states())
         self._places = {port.name: index for index, port in enumerate(self._outputs)}
         self._lock: threading.Lock | _BusyAtFork = threading.Lock()
         _sessions.add(self)
@@ -114,6 +123,26 @@ class Session:
     def get_outputs(self) -> list[NodeArg]:
         return list(self._outputs)
 
+    def get_states(self) -> list[State]:
+        return list(self._states)
+
+    def reset_state(self) -> None:
+        """Starts a new stream: states become zeros, and caches become empty."""
+        with self._lock:
+            self._native.reset_state()
+
+    def read_state(self, name: str) -> Array:
+        """A copy of the state of that input's name, as the source model would take it."""
+        index = place_of_state(self._states, name)
+        with self._lock:
+            shape, data = self._native.read_state(index)
+        return np.ndarray(shape, self._states[index].input.dtype, data)
+
+    def write_state(self, name: str, array: ArrayLike) -> None:
+        index = place_of_state(self._states, name)
+        with self._lock:
+            self._native.write_state(index, as_input(self._states[index].input, array))
+
     def get_modelmeta(self) -> ModelMetadata:
         custom = {key: value for key, value in self._metadata.items() if not key.startswith("onnx.")}
         return ModelMetadata(
@@ -124,6 +153,16 @@ class Session:
         """Where each node runs, for the last run's shapes or else the declared ones."""
         with self._lock:
             return [NodePlacement(*node) for node in self._native.placement()]
+
+    def get_plan_count(self) -> int:
+        """How many plans the session has made: one for each new set of input shapes."""
+        with self._lock:
+            return self._native.plans()
+
+    def get_dsp_calls(self) -> int:
+        """How many calls the last run made to the DSP."""
+        with self._lock:
+            return self._native.dsp_calls()
 
     def get_dsp_copied_bytes(self) -> int:
         """How much the last run copied into the DSP's memory and out of it."""
