@@ -84,6 +84,7 @@ void list_recurrent(Fields& f, RecurrentParameters& p) {
   f("reverse", p.reverse);
   f("linear_before_reset", p.resets_last);
   f("input_forget", p.couples_gates);
+  f("fixed_point", p.is_fixed_point);
   if (!f.reads()) return;
   for (const std::string& name : split(names, ',')) {
     const std::optional<Op> op = find_operator(name);

@@ -24,9 +24,9 @@
   X(Sin) X(Sinh) X(Slice) X(Softmax) X(Softplus) X(Softsign) X(SpaceToDepth) X(Split) X(Sqrt) X(Squeeze)   \
   X(Sub) X(Suppress) X(Swish) X(Tan) X(Tanh) X(TanhGelu) X(TensorScatter) X(ThresholdedRelu) X(Tile)       \
   X(TopIndices) X(Transpose) X(Udo) X(UdoResult) X(Unsqueeze) X(View) X(Where) X(Xor)                      \
-  X(AttentionBias) X(FusedAttention) X(GroupAttention)                                                     \
+  X(AttentionBias) X(FusedAttention) X(GroupAttention) X(Hypot)                                            \
   /* Only a plan has these: lowering makes them. */                                                        \
-  X(FixedAttention) X(FixedRecurrent)                                                                      \
+  X(FixedAttention) X(FixedRecurrent) X(FixedHypot)                                                        \
   X(Curve) X(Dequantize) X(Fixed32) X(FixedAdd) X(FixedAveragePool) X(FixedConv) X(FixedLayerNorm)         \
   X(FixedMatMul) X(FixedMul) X(FixedResample) X(FixedSoftmax) X(Lookup) X(Quantize) X(ScaleChannels)       \
   X(UdoCall) X(WholeLookup) X(WideAdd) X(WideLookup) X(WideSoftmax)

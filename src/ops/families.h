@@ -17,6 +17,7 @@ std::vector<Operator> einsum_operators();
 std::vector<Operator> elementwise_operators();
 std::vector<Operator> fourier_operators();
 std::vector<Operator> grid_operators();
+std::vector<Operator> hypot_operators();
 std::vector<Operator> indexing_operators();
 std::vector<Operator> linear_quantization_operators();
 std::vector<Operator> matmul_operators();

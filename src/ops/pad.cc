@@ -69,13 +69,22 @@ Values expand_pad_by_copy(Emitter& e) {
   return {pad_each_axis(e, [&](ValueId x, int64_t axis, int64_t before, int64_t after) {
     const int64_t size = e.shape(x)[axis];
     require(size > 0, "axis ", axis, " is empty, so there is nothing to copy");
-    Ints sources(checked_add(checked_add(before, after), size));
-    for (int64_t at = -before; at < size + after; ++at) {
-      int64_t& source = sources[at + before] = std::clamp<int64_t>(at, 0, size - 1);
-      if (mode == kWrap) source = wrapped(at, size);
-      if (mode == kReflect && size > 1) source = size - 1 - std::abs(size - 1 - wrapped(at, 2 * size - 2));
-    }
-    return e.gather(x, e.ints(sources), axis);
+    const auto gathered = [&](int64_t first, int64_t count) {
+      Ints sources(count);
+      for (int64_t at = first; at < first + count; ++at) {
+        int64_t& source = sources[at - first] = std::clamp<int64_t>(at, 0, size - 1);
+        if (mode == kWrap) source = wrapped(at, size);
+        if (mode == kReflect && size > 1) source = size - 1 - std::abs(size - 1 - wrapped(at, 2 * size - 2));
+      }
+      return e.gather(x, e.ints(sources), axis);
+    };
+    // A gather copies one slice at a time. Where those are single elements, it does only the borders.
+    const int64_t whole = checked_add(checked_add(before, after), size);
+    if (AxisSplit::around(e.shape(x), axis).inner > 1 || size < whole / 2) return gathered(-before, whole);
+    Values parts = {x};
+    if (before > 0) parts.insert(parts.begin(), gathered(-before, before));
+    if (after > 0) parts.push_back(gathered(size, after));
+    return e.concat(parts, axis);
   })};
 }
 

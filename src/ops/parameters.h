@@ -115,6 +115,7 @@ struct RecurrentParameters {
   bool reverse = false;
   bool resets_last = false;
   bool couples_gates = false;
+  bool is_fixed_point = false;  // As in AttentionParameters.
 };
 
 // Element-wise functions, normalisations and reductions.

@@ -1,19 +1,16 @@
-// Recurrent(gates, weights, bias?, lengths?, hidden?, cell?, peepholes?) is one direction of ONNX's RNN, GRU
-// or LSTM. `gates` is [steps, batch, gates * size]: the input's share of each gate, which a matrix product
-// has made beforehand. It gives every step's hidden state, the last one, and the last cell state.
+#include "ops/recurrent.h"
+
 #include <algorithm>
 #include <array>
 #include <numeric>
 
 #include "base/arithmetic.h"
 #include "ops/families.h"
+#include "ops/fixed_recurrent.h"
 #include "ops/unary.h"
 
 namespace staffa {
 namespace {
-
-enum RecurrentInput : uint8_t { kGates, kWeights, kBias, kSequenceLengths, kHidden, kCell, kPeepholes };
-using Cell = RecurrentParameters::Cell;
 
 float dot(const float* a, const float* b, int64_t count) {
   // Separate sums let the compiler use vectors.
@@ -25,122 +22,112 @@ float dot(const float* a, const float* b, int64_t count) {
   return std::inner_product(a + i, a + count, b + i, std::accumulate(sums.begin(), sums.end(), 0.0F));
 }
 
-class Recurrent {
- public:
-  Recurrent(const Graph& graph, const Node& node)
-      : p_(node.parameters.as<RecurrentParameters>()),
-        clip_(p_.clip.value_or(std::numeric_limits<float>::infinity())) {
-    for (size_t i = 0; i < p_.activations.size(); ++i)
-      activations_.push_back({find_unary(p_.activations[i]), p_.alphas[i], p_.betas[i]});
-    require_rank(graph.input(node, kGates), 3);
-    require_rank(graph.input(node, kWeights), 2);
-    steps_ = graph.input(node, kGates).shape[0];
-    batch_ = graph.input(node, kGates).shape[1];
-    size_ = graph.input(node, kWeights).shape[1];
-    width_ = checked_mul(size_, static_cast<int64_t>(p_.cell));
-    const std::array<Shape, 7> shapes = {{{steps_, batch_, width_},
-                                          {width_, size_},
-                                          {width_},
-                                          {batch_},
-                                          {batch_, size_},
-                                          {batch_, size_},
-                                          {3 * size_}}};
-    for (size_t i = 0; i < shapes.size(); ++i) {
-      if (!node.has_input(i)) continue;
-      require_type(graph.input(node, i), i == kSequenceLengths ? Type::kInt64 : Type::kFloat32);
-      require_shape(graph.input(node, i), shapes[i]);
-    }
-    scratch_ = make_scratch<float>(width_ + size_);
+std::vector<TensorInfo> infer_recurrent(const Graph& graph, const Node& node) {
+  using enum Recurrence::Input;
+  require_rank(graph.input(node, kGates), 3);
+  require_rank(graph.input(node, kWeights), 2);
+  const int64_t steps = graph.input(node, kGates).shape[0];
+  const int64_t batch = graph.input(node, kGates).shape[1];
+  const int64_t size = graph.input(node, kWeights).shape[1];
+  const int64_t width =
+      checked_mul(size, static_cast<int64_t>(node.parameters.as<RecurrentParameters>().cell));
+  const std::array<Shape, 7> shapes = {
+      {{steps, batch, width}, {width, size}, {width}, {batch}, {batch, size}, {batch, size}, {3 * size}}};
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!node.has_input(i)) continue;
+    require_type(graph.input(node, i), i == kLengths ? Type::kInt64 : Type::kFloat32);
+    require_shape(graph.input(node, i), shapes[i]);
   }
+  return {{Type::kFloat32, {steps, batch, size}},
+          {Type::kFloat32, {batch, size}},
+          {Type::kFloat32, {batch, size}}};
+}
 
-  std::vector<TensorInfo> outputs() const {
-    return {{Type::kFloat32, {steps_, batch_, size_}},
-            {Type::kFloat32, {batch_, size_}},
-            {Type::kFloat32, {batch_, size_}}};
+class PlainRecurrent : Recurrence {
+ public:
+  PlainRecurrent(const Graph& graph, const Node& node)
+      : Recurrence(Recurrence::of(graph, node)), scratch_(make_scratch<float>(width() + size)) {
+    const auto& p = node.parameters.as<RecurrentParameters>();
+    clip_ = p.clip.value_or(clip_);
+    for (size_t i = 0; i < p.activations.size(); ++i)
+      activations_.push_back({find_unary(p.activations[i]), p.alphas[i], p.betas[i]});
   }
 
   void operator()(const Operands& operands) const {
-    std::fill_n(operands.out<float>(), steps_ * batch_ * size_, 0.0F);
-    for (int64_t item = 0; item < batch_; ++item) {
-      const int64_t length = operands.in<int64_t>(kSequenceLengths) != nullptr
-                                 ? operands.in<int64_t>(kSequenceLengths)[item]
-                                 : steps_;
-      if (length < 0 || length > steps_) {
-        fail(Status::kInvalidArgument, "the sequence length ", length, " is out of range: there are ", steps_,
-             " steps");
-      }
-      float* hidden = start_state(operands, kHidden, 1, item, length);
-      float* cell = start_state(operands, kCell, 2, item, length);
-      for (int64_t i = 0; i < length; ++i) {
-        const int64_t row = (p_.reverse ? length - 1 - i : i) * batch_ + item;
-        std::copy_n(operands.in<float>(kGates) + row * width_, width_, gate(0));
-        if (p_.cell == Cell::kRnn) step_rnn(operands, hidden);
-        if (p_.cell == Cell::kGru) step_gru(operands, hidden);
-        if (p_.cell == Cell::kLstm) step_lstm(operands, hidden, cell);
-        std::copy_n(hidden, size_, operands.out<float>() + row * size_);
+    std::fill_n(operands.out<float>(), steps * batch * size, 0.0F);
+    for (int64_t item = 0; item < batch; ++item) {
+      const int64_t turns = length(operands.in<int64_t>(kLengths), item);
+      float* hidden = start_state(operands, kHidden, 1, item, turns);
+      float* memory = start_state(operands, kCell, 2, item, turns);
+      for (int64_t turn = 0; turn < turns; ++turn) {
+        const int64_t at = row(item, turns, turn);
+        std::copy_n(operands.in<float>(kGates) + at * width(), width(), gate(0));
+        if (cell == Cell::kRnn) step_rnn(operands, hidden);
+        if (cell == Cell::kGru) step_gru(operands, hidden);
+        if (cell == Cell::kLstm) step_lstm(operands, hidden, memory);
+        std::copy_n(hidden, size, operands.out<float>() + at * size);
       }
     }
   }
 
  private:
   // An empty sequence ends in zeros, as it does in ONNX Runtime.
-  float* start_state(const Operands& operands, RecurrentInput input, size_t output, int64_t item,
-                     int64_t length) const {
-    float* state = operands.out<float>(output) + item * size_;
-    std::fill_n(state, size_, 0.0F);
-    if (const auto* given = operands.in<float>(input); given != nullptr && length > 0) {
-      std::copy_n(given + item * size_, size_, state);
-    }
+  float* start_state(const Operands& operands, Input input, size_t output, int64_t item,
+                     int64_t turns) const {
+    float* state = operands.out<float>(output) + item * size;
+    std::fill_n(state, size, 0.0F);
+    if (const auto* given = operands.in<float>(input); given != nullptr && turns > 0)
+      std::copy_n(given + item * size, size, state);
     return state;
   }
 
-  float* gate(int64_t index) const { return scratch_->data() + index * size_; }
+  float* gate(int64_t index) const { return scratch_->data() + index * size; }
 
-  float recurrence(const Operands& operands, int64_t row, const float* state) const {
+  float recurrence(const Operands& operands, int64_t unit, const float* state) const {
     const auto* bias = operands.in<float>(kBias);
-    return dot(operands.in<float>(kWeights) + row * size_, state, size_) + (bias != nullptr ? bias[row] : 0);
+    return dot(operands.in<float>(kWeights) + unit * size, state, size) + (bias != nullptr ? bias[unit] : 0);
   }
 
   void add_recurrence(const Operands& operands, int64_t first_gate, int64_t end_gate,
                       const float* state) const {
-    for (int64_t row = first_gate * size_; row < end_gate * size_; ++row) {
-      gate(0)[row] += recurrence(operands, row, state);
+    for (int64_t unit = first_gate * size; unit < end_gate * size; ++unit) {
+      gate(0)[unit] += recurrence(operands, unit, state);
     }
   }
 
   void activate(size_t function, float* values) const {
-    for (float& x : std::span(values, size_)) x = std::min(std::max(x, -clip_), clip_);
-    activations_[function](values, values, size_);
+    for (float& x : std::span(values, size)) x = std::min(std::max(x, -clip_), clip_);
+    activations_[function](values, values, size);
   }
 
   void step_rnn(const Operands& operands, float* hidden) const {
     add_recurrence(operands, 0, 1, hidden);
     activate(0, gate(0));
-    std::copy_n(gate(0), size_, hidden);
+    std::copy_n(gate(0), size, hidden);
   }
 
   void step_gru(const Operands& operands, float* hidden) const {
-    const std::array gates = {gate(0), gate(1), gate(2), gate(3)};
-    const auto [update, reset, fresh, spare] = gates;
+    const std::array rows = {gate(0), gate(1), gate(2), gate(3)};
+    const auto [update, reset, fresh, spare] = rows;
     add_recurrence(operands, 0, 2, hidden);
     activate(0, update);
     activate(0, reset);
-    if (p_.resets_last) {
-      for (int64_t i = 0; i < size_; ++i) fresh[i] += reset[i] * recurrence(operands, 2 * size_ + i, hidden);
+    if (resets_last) {
+      for (int64_t i = 0; i < size; ++i) fresh[i] += reset[i] * recurrence(operands, 2 * size + i, hidden);
     } else {
-      std::transform(reset, reset + size_, hidden, spare, std::multiplies());
+      std::transform(reset, reset + size, hidden, spare, std::multiplies());
       add_recurrence(operands, 2, 3, spare);
     }
     activate(1, fresh);
-    for (int64_t i = 0; i < size_; ++i) hidden[i] = (1 - update[i]) * fresh[i] + update[i] * hidden[i];
+    for (int64_t i = 0; i < size; ++i) hidden[i] = (1 - update[i]) * fresh[i] + update[i] * hidden[i];
   }
 
-  void step_lstm(const Operands& operands, float* hidden, float* cell) const {
-    const std::array gates = {gate(0), gate(1), gate(2), gate(3)};
-    const auto [input, output, forget, fresh] = gates;
+  void step_lstm(const Operands& operands, float* hidden, float* memory) const {
+    const std::array rows = {gate(0), gate(1), gate(2), gate(3)};
+    const auto [input, output, forget, fresh] = rows;
     const auto peep_and_activate = [&, peepholes = operands.in<float>(kPeepholes)](int64_t index) {
-      for (int64_t i = 0; peepholes != nullptr && i < size_; ++i) {
-        gate(index)[i] += peepholes[index * size_ + i] * cell[i];
+      for (int64_t i = 0; peepholes != nullptr && i < size; ++i) {
+        gate(index)[i] += peepholes[index * size + i] * memory[i];
       }
       activate(0, gate(index));
     };
@@ -148,32 +135,42 @@ class Recurrent {
     peep_and_activate(0);
     peep_and_activate(2);
     activate(1, fresh);
-    for (int64_t i = 0; i < size_; ++i) {
-      cell[i] = (p_.couples_gates ? 1 - input[i] : forget[i]) * cell[i] + input[i] * fresh[i];
+    for (int64_t i = 0; i < size; ++i) {
+      memory[i] = (couples_gates ? 1 - input[i] : forget[i]) * memory[i] + input[i] * fresh[i];
     }
     peep_and_activate(1);
-    activations_[2](cell, hidden, size_);
-    std::transform(output, output + size_, hidden, hidden, std::multiplies());
+    activations_[2](memory, hidden, size);
+    std::transform(output, output + size, hidden, hidden, std::multiplies());
   }
 
-  RecurrentParameters p_;
-  float clip_;
-  int64_t steps_ = 0;
-  int64_t batch_ = 0;
-  int64_t size_ = 0;
-  int64_t width_ = 0;
+  float clip_ = std::numeric_limits<float>::infinity();
   std::vector<BoundUnary> activations_;
   std::shared_ptr<std::vector<float>> scratch_;  // The gates, and room for one more.
 };
 
 }  // namespace
 
+Recurrence Recurrence::of(const Graph& graph, const Node& node) {
+  const auto& p = node.parameters.as<RecurrentParameters>();
+  const Shape& shape = graph.output(node).shape;
+  return {p.cell, shape[0], shape[1], shape[2], p.reverse, p.resets_last, p.couples_gates};
+}
+
+int64_t Recurrence::checked_length(int64_t given) const {
+  if (given < 0 || given > steps)
+    fail(Status::kInvalidArgument, "the sequence length ", given, " is out of range: there are ", steps,
+         " steps");
+  return given;
+}
+
 std::vector<Operator> recurrent_operators() {
+  const auto depth = [](const Graph& graph, const Node& node) { return Recurrence::of(graph, node).width(); };
   return {
       {.op = Op::kRecurrent,
-       .infer = [](const Graph& graph, const Node& node) { return Recurrent(graph, node).outputs(); },
-       .prepare = [](const Graph& graph, const Node& node) -> Kernel { return Recurrent(graph, node); },
-       .depth = [](const Graph& graph, const Node& node) { return graph.input(node, kWeights).shape[0]; }}};
+       .infer = infer_recurrent,
+       .prepare = [](const Graph& graph, const Node& node) -> Kernel { return PlainRecurrent(graph, node); },
+       .depth = depth},
+      {.op = Op::kFixedRecurrent, .prepare = prepare_fixed_recurrent, .depth = depth, .data_inputs = 3}};
 }
 
 }  // namespace staffa

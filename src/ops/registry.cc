@@ -8,22 +8,17 @@ namespace staffa {
 const Operator& operator_of(const Node& node) {
   static const auto kOperators = [] {
     std::array<Operator, kOperatorNames.size()> all{};
-    for (const auto family : {attention_operators,     binary_operators,
-                              block_product_operators, cast_operators,
-                              control_flow_operators,  conv_operators,
-                              conversion_operators,    detection_operators,
-                              einsum_operators,        elementwise_operators,
-                              fourier_operators,       grid_operators,
-                              indexing_operators,      linear_quantization_operators,
-                              matmul_operators,        movement_operators,
-                              normalization_operators, packed_product_operators,
-                              pad_operators,           pool_operators,
-                              position_operators,      random_operators,
-                              recurrent_operators,     reduce_operators,
-                              resize_operators,        search_operators,
-                              shape_operators,         slice_operators,
-                              unary_operators,         user_defined_operators,
-                              wide_operators}) {
+    for (const auto family : {attention_operators,      binary_operators,       block_product_operators,
+                              cast_operators,           control_flow_operators, conv_operators,
+                              conversion_operators,     detection_operators,    einsum_operators,
+                              elementwise_operators,    fourier_operators,      grid_operators,
+                              hypot_operators,          indexing_operators,     linear_quantization_operators,
+                              matmul_operators,         movement_operators,     normalization_operators,
+                              packed_product_operators, pad_operators,          pool_operators,
+                              position_operators,       random_operators,       recurrent_operators,
+                              reduce_operators,         resize_operators,       search_operators,
+                              shape_operators,          slice_operators,        unary_operators,
+                              user_defined_operators,   wide_operators}) {
       for (const Operator& op : family()) all[static_cast<size_t>(op.op)] = op;
     }
     return all;

@@ -306,6 +306,7 @@ std::optional<Node> fixed_point_form(const Graph& graph, const Node& node) {
                        {Op::kAveragePool, lower_average_pool},
                        {Op::kClip, lower_clip},
                        {Op::kConv, lower_conv},
+                       {Op::kHypot, lower_hypot},
                        {Op::kMatMul, lower_matmul},
                        {Op::kMul, lower_mul},
                        {Op::kPRelu, lower_mul},

@@ -25,6 +25,7 @@ Rescale make_rescale(double factor);
 
 // These give `node` its integer form, or return false when it has none.
 bool lower_wide_add(const Graph& graph, Node& node);
+bool lower_hypot(const Graph& graph, Node& node);
 bool lower_channel_factors(const Graph& graph, Node& node);
 
 using Lowerings = std::map<Op, bool (*)(const Graph& graph, Node& node)>;

@@ -3,6 +3,7 @@
 
 #include "passes/fixed_point_rules.h"
 #include "passes/passes.h"
+#include "passes/recurrent_rules.h"
 
 namespace staffa {
 namespace {
@@ -212,6 +213,7 @@ class Lowering {
 
 void lower_fixed_point(Graph& graph, const LoweringChoices& choices) {
   make_activations_unsigned(graph);
+  encode_first_states(graph);
   graph = Lowering(graph, choices).run();
 }
 

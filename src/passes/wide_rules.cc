@@ -1,9 +1,10 @@
-// The constants of the operators in `ops/wide.h` and `ops/curve.h`, tables apart.
+// The constants of the operators in `ops/wide.h`, `ops/curve.h` and `ops/hypot.h`, tables apart.
 #include <bit>
 #include <cstdlib>
 
 #include "base/arithmetic.h"
 #include "ops/curve.h"
+#include "ops/hypot.h"
 #include "ops/wide.h"
 #include "passes/fixed_point_rules.h"
 
@@ -26,6 +27,25 @@ bool lower_wide_add(const Graph& graph, Node& node) {
               static_cast<int32_t>(multiplier(0, shift)),
               static_cast<int32_t>((node.op == Op::kSub ? -1 : 1) * multiplier(1, shift)), shift,
               OutputCodes::of(graph, node)});
+  return true;
+}
+
+bool lower_hypot(const Graph& graph, Node& node) {
+  const std::optional<Tensor> constant = graph.real_constant(node, 2);
+  if (!constant) return false;
+  const Encoding& output = encoding_of(graph.output(node));
+  const double unit = output.scale() / power_of_two(FixedHypot::kFractionBits) * FixedHypot::kGain;
+  const double given = std::abs(constant->elements<float>()[0]);
+  // Such a number is there to keep a logarithm finite, so it never rounds to nothing.
+  const double floor = given > 0 ? std::clamp(given / output.scale(), 0.6, 0x1p16) * output.scale() : 0;
+  const auto reading = [&](size_t input) {
+    return CodesToUnits::of(encoding_of(graph.input(node, input)),
+                            floor > 0 ? unit * FixedHypot::kGain : unit);
+  };
+  node.become(Op::kFixedHypot, FixedHypot{{reading(0), reading(1)},
+                                          static_cast<int32_t>(round_to_int(floor / unit)),
+                                          OutputCodes::of(output, {})});
+  node.inputs.resize(2);
   return true;
 }
 

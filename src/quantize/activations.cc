@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "ops/unary.h"
 #include "quantize/ranges.h"
+#include "quantize/state_links.h"
 #include "quantize/weights.h"
 #include "udo/call.h"
 
@@ -54,8 +55,13 @@ std::map<ValueId, Importance> find_importance(const Graph& graph) {
 }
 
 // What a node can give on any data. It holds what was `seen`.
-Range limits_of(const Node& node, const Range& seen) {
+Range limits_of(const Node& node, ValueId output, const Range& seen) {
   Range limits{node.clamp().low, node.clamp().high};
+  if (node.op == Op::kRecurrent && output != node.outputs[2]) {
+    const bool is_rectified = node.parameters.as<RecurrentParameters>().activations.back() == Op::kRelu;
+    const bool is_bounded = node.parameters.as<RecurrentParameters>().activations.back() == Op::kTanh;
+    limits = is_bounded ? Range{-1, 1} : Range{is_rectified ? 0 : limits.low, limits.high};
+  }
   if (find_unary(node.op) != nullptr) {
     constexpr int kPoints = 64;
     Floats results;
@@ -88,6 +94,7 @@ Activations::Activations(const Graph& graph, const Roles& roles, const Extents& 
   for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
     if (leaders_[id] == id) groups_[id] = {extents.at(id).range, extents.at(id).range};
   }
+  settle_states(extents);
   settle_special_ranges();
   settle_masks(extents);
   for (const Node& node : graph.nodes) {
@@ -97,6 +104,19 @@ Activations::Activations(const Graph& graph, const Roles& roles, const Extents& 
       int& demanded = groups_[leaders_[id]].demanded_bits;
       demanded = std::max(demanded, bits > 8 ? 16 : 8);
     }
+  }
+}
+
+// A group may now hold what went into several Concats, and what the caller wrote.
+void Activations::settle_states(const Extents& extents) {
+  for (const StateLink& link : find_state_links(graph_)) {
+    if (has(link.input)) groups_.at(leaders_[link.input]).is_state = true;
+  }
+  for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
+    if (!is_state(id)) continue;
+    Group& group = groups_.at(leaders_[id]);
+    group.narrow.include(extents.at(id).range);
+    group.wide = group.narrow;
   }
 }
 
@@ -163,7 +183,8 @@ void Activations::choose_range(ValueId leader, const Histogram* histogram, const
     return;
   }
   const Node& producer = graph_.nodes[index_.producer(leader)];
-  const RangeSearch search{limits_of(producer, seen), reader};
+  // The next step may read a state in other ways too.
+  const RangeSearch search{limits_of(producer, leader, seen), group.is_state ? std::identity() : reader};
   group.narrow = least_error_range(*histogram, search);
   const bool holds_input =
       only_moves(producer) && std::ranges::any_of(data_inputs(producer), [&](ValueId id) {
@@ -271,9 +292,9 @@ void Activations::assign(Graph& graph, const Precisions& precisions) const {
       if (bits_of(id) == 0) continue;
       const bool follows_input = only_moves(node) && data_inputs(node).size() == 1 && has(node.inputs[0]) &&
                                  leaders_[node.inputs[0]] == leaders_[id];
+      const double least_scale = is_state(id) ? 0 : least_output_scale(graph, node, bits_of(id));
       graph.values[id].encoding =
-          follows_input ? graph.input(node, 0).encoding
-                        : encoding(id, bits_of(id), least_output_scale(graph, node, bits_of(id)));
+          follows_input ? graph.input(node, 0).encoding : encoding(id, bits_of(id), least_scale);
     }
   }
 }

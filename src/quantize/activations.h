@@ -24,6 +24,8 @@ class Activations {
     return id != kNoValue && id < std::ssize(leaders_) && leaders_[id] != kNoValue;
   }
   ValueId leader(ValueId id) const { return leaders_[id]; }
+  // Whether it has the encoding of a state that runs write.
+  bool is_state(ValueId id) const { return has(id) && groups_.at(leaders_[id]).is_state; }
   // Those whose encodings were not stated.
   Values open_leaders() const;
   // Of those, the ones whose width no user-defined operator fixes.
@@ -40,13 +42,15 @@ class Activations {
   struct Group {
     Range narrow;
     Range wide;
-    bool is_fixed = false;       // Its ranges follow from what it is.
-    bool may_clip = true;        // An output keeps all that calibration saw.
+    bool is_fixed = false;  // Its ranges follow from what it is.
+    bool may_clip = true;   // An output keeps all that calibration saw.
+    bool is_state = false;
     int demanded_bits = 0;       // 8 or 16, where a user-defined operator takes its codes.
     std::optional<Range> roomy;  // It stands for `narrow` in a group with headroom.
   };
 
   void settle_special_ranges();
+  void settle_states(const Extents& extents);
   void settle_masks(const Extents& extents);
   void choose_range(ValueId leader, const Histogram* histogram, const RealFunction& reader);
   void encode_constants(Graph& graph, Node& node, int bits) const;

@@ -3,7 +3,9 @@
 #include <numeric>
 #include <utility>
 
+#include "ops/attention.h"
 #include "ops/linear_quantization.h"
+#include "passes/recurrent_rules.h"
 #include "quantize/short_scales.h"
 
 namespace staffa {
@@ -12,6 +14,30 @@ namespace {
 void add_rounding(Graph& graph, ValueId from, ValueId to, const Encoding& encoding) {
   graph.nodes.push_back(
       {.op = Op::kRoundToCodes, .inputs = {from}, .outputs = {to}, .parameters = rounding_to(encoding)});
+}
+
+// These compute in float32 unless they say otherwise, as they do in older files.
+void state_fixed_point(const Graph& graph, Node& node) {
+  const auto is_coded = [&](ValueId id) { return id == kNoValue || graph.values[id].encoding.has_value(); };
+  if (!is_coded(node.outputs[0]) || !std::ranges::all_of(data_inputs(node), is_coded)) return;
+  if (const std::optional<size_t> past = first_past_input(node)) {
+    const auto lacks_codes = [&](size_t input) {
+      return node.has_input(input) && !is_coded(node.inputs[input]);
+    };
+    if (lacks_codes(*past) || lacks_codes(*past + 1)) return;
+  }
+  if (node.op == Op::kAttention) {
+    auto& p = node.parameters.edit<AttentionParameters>();
+    p.is_fixed_point = !(p.softcap > 0) && !is_coded(node.outputs.back());
+  }
+  if (node.op == Op::kGroupAttention) {
+    auto& p = node.parameters.edit<GroupAttentionParameters>();
+    p.is_fixed_point = !(p.softcap > 0);
+  }
+  if (node.op == Op::kRotaryEmbedding)
+    node.parameters.edit<RotaryEmbeddingParameters>().is_fixed_point = true;
+  if (node.op == Op::kRecurrent && is_coded(node.inputs[1]) && !why_recurrence_needs_floats(graph, node))
+    node.parameters.edit<RecurrentParameters>().is_fixed_point = true;
 }
 
 }  // namespace
@@ -32,8 +58,10 @@ Candidate::Candidate(const ModelFile& exact, Activations& activations, const Sca
   std::ranges::transform(leaders, std::back_inserter(groups_), Part::group);
   for (size_t index = 0; index < graph().nodes.size(); ++index) {
     const Node& node = graph().nodes[index];
-    if ((node.op == Op::kConv || node.op == Op::kConvTranspose) && has_open_weights(graph(), node) &&
-        activations.has(node.inputs[0]) && activations.has(node.outputs[0])) {
+    const bool is_open = node.op == Op::kRecurrent ? !graph().input(node, 1).encoding
+                                                   : is_one_of(node.op, Op::kConv, Op::kConvTranspose) &&
+                                                         has_open_weights(graph(), node);
+    if (is_open && activations.has(node.inputs[0]) && activations.has(node.outputs[0])) {
       layers_.push_back(Part::weights(index));
     }
   }
@@ -52,7 +80,7 @@ const RoundedWeights& Candidate::weights_of(size_t layer, Precision precision) {
   if (const auto found = rounded_.find({layer, precision}); found != rounded_.end()) return found->second;
   const Node& node = graph().nodes[layer];
   WeightRounding rounding{.bits = precision == Precision::k16 ? 16 : 8,
-                          .input_scale = activations_.encoding(node.inputs[0], 8).scale(),
+                          .input_scale = activations_.encoding(as_conv(node).inputs[0], 8).scale(),
                           .moments = inputs_.contains(layer) ? &inputs_.at(layer) : nullptr,
                           .corrects_bias = corrects_bias_};
   if (precision == Precision::kScaled) {
@@ -91,7 +119,7 @@ ModelFile Candidate::build(const Precisions& precisions) {
       }
       const RoundedWeights& weights = weights_of(index, precision);
       weights.give_to(made, node);
-      rounded_layers[made.nodes.size()] = &weights;
+      if (node.op != Op::kRecurrent) rounded_layers[made.nodes.size()] = &weights;
     }
     made.nodes.push_back(std::move(node));
   }
@@ -102,6 +130,7 @@ ModelFile Candidate::build(const Precisions& precisions) {
     if (node.op == Op::kConv && activations_.bits(node.outputs[0], precisions) > 0) encode_bias(made, node);
     // A layer whose weights came with their scales states it too.
     node.has_short_rescale = is_one_of(node.op, Op::kConv, Op::kConvTranspose);
+    state_fixed_point(made, node);
   }
   return file;
 }

@@ -14,14 +14,15 @@ namespace {
 Noises find_targets(const Graph& graph, const std::vector<Judged>& judged, const QuantizeSettings& settings) {
   Noises targets(judged.size(), settings.target_sqnr);
   for (const auto& [pattern, target] : settings.targets) {
-    bool matches = std::ranges::any_of(graph.outputs,
+    bool matches = std::ranges::any_of(graph.caller_outputs(),
                                        [&](const Port& port) { return name_matches(pattern, port.name); });
     for (size_t i = 0; i < judged.size(); ++i) {
       if (!name_matches(pattern, judged[i].output) && !name_matches(pattern, judged[i].label)) continue;
       targets[i] = target;
       matches = true;
     }
-    if (!matches) index_of_port(graph.outputs, pattern, "output");
+    if (!matches)
+      index_of_port({graph.caller_outputs().begin(), graph.caller_outputs().end()}, pattern, "output");
   }
   for (double& target : targets) target = std::pow(10, -target / 10);
   return targets;
@@ -29,8 +30,9 @@ Noises find_targets(const Graph& graph, const std::vector<Judged>& judged, const
 
 size_t affordable_samples(const Candidate& candidate) {
   constexpr double kPacketsForEachRun = 3e8;
+  const double most = candidate.graph().states.empty() ? 1024 : 4096;
   return static_cast<size_t>(
-      std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, 1024.0));
+      std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 4.0, most));
 }
 
 class Chooser {
@@ -125,6 +127,7 @@ ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, c
   Precisions first(candidate.graph());
   if (settings.activation_bits == 16) first = first.with(all_at(candidate.groups(), Precision::k16));
   if (settings.activation_bits == 0) first = first.with(all_at(find_tail(candidate), Precision::k16));
+  first = first.with(all_at(find_recurrent_groups(candidate), Precision::k16));
   Reasons reasons;
   const std::vector<Setting> stated = stated_precisions(candidate, settings.precisions);
   std::set<Part> settled;
@@ -139,6 +142,11 @@ ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, c
     reasons[group] = reason;
   }
   first = first.with(stated);
+  for (const auto& [layer, reason] : find_float_layers(candidate)) {
+    settled.insert(layer);
+    first[layer] = Precision::kFloat;
+    reasons[layer] = reason;
+  }
 
   // Rounding frees its statistics, before the judge takes its memory.
   candidate.build(first);
@@ -154,8 +162,10 @@ ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, c
   Trial chosen = settings.activation_bits == 0
                      ? Chooser(search, first, settled, reasons).choose(settings.promises_target())
                      : search.run(first);
-  // Where the worst tensors have 16 bits, no gain could be told from chance.
-  const bool corrects_means = settings.corrects_bias && settings.activation_bits == 8;
+  // Where the worst tensors have 16 bits, no gain could be told from chance. A stream would have to run
+  // from its start for each layer.
+  const bool corrects_means =
+      settings.corrects_bias && settings.activation_bits == 8 && !workshop.is_stream();
   ModelFile file = corrects_means ? corrected_if_better(search, chosen) : candidate.build(chosen.precisions);
   report_accuracy(search, chosen, settings, report);
   report_precisions(candidate, chosen.precisions, reasons, report);

@@ -10,13 +10,16 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
   const std::set<Part> open(candidate.groups().begin(), candidate.groups().end());
   std::map<Part, std::string> unknown;
   for (const auto& [input, tensor] : activations.roles().entries) {
+    // The model itself gives such a state its values.
+    if (activations.is_state(tensor)) continue;
     const Range& seen = candidate.extents().at(tensor).range_of_all;
     const Part group = Part::group(activations.leader(tensor));
     if (seen.width() != 0 || stated.contains(group) || !open.contains(group)) continue;
     const std::string fact = concat("input ", quote(input), " is ", seen.low,
                                     " throughout calibration, so its range is not known");
     const std::string remedy =
-        ". Give samples in which it has its real values; for a stream's state, those of successive steps";
+        ". Give samples in which it has its real values, or make it a stream's state with --state "
+        "OUTPUT=INPUT";
     if (!promises_target || (!has_enough_samples && seen.low != 0)) {
       warnings.push_back(fact + remedy);
       continue;
@@ -25,8 +28,7 @@ std::map<Part, std::string> find_unknown_ranges(const Candidate& candidate, cons
     follows[tensor] = true;
     follows = find_downstream(graph, std::move(follows));
     const auto is_affected_layer = [&](const Node& node) {
-      return follows[node.outputs[0]] &&
-             (is_layer(node) || node.op == Op::kRecurrent || !node.subgraphs.empty());
+      return follows[node.outputs[0]] && (is_layer(node) || !node.subgraphs.empty());
     };
     for (ValueId id = 0; id < std::ssize(follows); ++id) {
       if (follows[id] && activations.has(id) && open.contains(Part::group(activations.leader(id))))

@@ -1,4 +1,4 @@
-// An input that never changes in calibration, such as a stream's state that is left at zero, has no known
+// An input that never changes in calibration, such as a state that nobody declared, has no known
 // range. Nor has anything that is computed from it.
 #pragma once
 

@@ -1,5 +1,7 @@
 #include "quantize/first_precisions.h"
 
+#include "passes/recurrent_rules.h"
+#include "quantize/state_links.h"
 #include "udo/signature.h"
 
 namespace staffa {
@@ -19,6 +21,8 @@ std::vector<Part> parts_matching(const Candidate& candidate, const std::string& 
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
     for (const Port& port : *ports) offer(port.value, port.name);
   }
+  for (size_t i = 0; i < graph.states.size(); ++i)
+    offer(graph.inputs[graph.caller_inputs().size() + i].value, graph.states[i].output);
   if (!parts.empty()) return parts;
   std::ranges::copy_if(candidate.layers(), std::back_inserter(parts),
                        [&](Part layer) { return name_matches(pattern, candidate.label(layer)); });
@@ -81,6 +85,37 @@ std::vector<Part> find_tail(const Candidate& candidate) {
   std::vector<Part> tail = candidate.groups();
   std::erase_if(tail, [&](Part group) { return inner.contains(group.index); });
   return tail;
+}
+
+std::vector<Part> find_recurrent_groups(const Candidate& candidate) {
+  const Graph& graph = candidate.graph();
+  std::set<ValueId> leaders;
+  const auto add = [&](ValueId id) {
+    if (candidate.activations().has(id)) leaders.insert(candidate.activations().leader(id));
+  };
+  for (const StateLink& link : find_state_links(graph)) {
+    if (is_recurrent(graph, link)) add(link.input);
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::kRecurrent) continue;
+    std::ranges::for_each(node.inputs, add);
+    std::ranges::for_each(std::span(node.outputs).subspan(1), add);
+  }
+  std::vector<Part> groups = candidate.groups();
+  std::erase_if(groups, [&](Part group) { return !leaders.contains(group.index); });
+  return groups;
+}
+
+std::map<Part, std::string> find_float_layers(const Candidate& candidate) {
+  const Graph& graph = candidate.graph();
+  std::map<Part, std::string> layers;
+  for (const Part layer : candidate.layers()) {
+    const Node& node = graph.nodes[layer.index];
+    if (node.op != Op::kRecurrent) continue;
+    if (const std::optional<std::string> reason = why_recurrence_needs_floats(graph, node))
+      layers[layer] = *reason;
+  }
+  return layers;
 }
 
 }  // namespace staffa

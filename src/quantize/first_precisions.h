@@ -12,4 +12,11 @@ std::vector<Setting> stated_precisions(const Candidate& candidate, const ByPatte
 // nothing later averages their noise away.
 std::vector<Part> find_tail(const Candidate& candidate);
 
+// The groups whose errors would add up from step to step with 8 bits: recurrent states, and what goes into
+// and stays in a recurrent layer.
+std::vector<Part> find_recurrent_groups(const Candidate& candidate);
+
+// The layers that have no fixed-point form, each with the reason.
+std::map<Part, std::string> find_float_layers(const Candidate& candidate);
+
 }  // namespace staffa

@@ -1,5 +1,7 @@
 #include "quantize/groups.h"
 
+#include "quantize/state_links.h"
+
 namespace staffa {
 namespace {
 
@@ -31,10 +33,14 @@ std::map<ValueId, ValueId> find_joins(const Graph& graph, const Roles& roles, co
     ValueId target = goes_into[output];
     if (target != kNoValue && leaders[output] == output && !has_own_range) new_leaders[output] = target;
     if (target == kNoValue && joins) target = leaders[output];
+    const auto send = [&](ValueId id, ValueId to) {
+      if (is_led(leaders, id) && uses[id] == 1 && !graph.values[id].encoding) goes_into[id] = to;
+    };
+    // New keys and values go into the caches.
+    for (size_t cache = 1; cache <= 2 && node->op == Op::kAttention; ++cache)
+      send(node->inputs[cache], leaders[node->outputs[cache]]);
     if (!only_moves(*node) || node->outputs.size() > 1) continue;
-    for (const ValueId id : data_inputs(*node)) {
-      if (is_led(leaders, id) && uses[id] == 1 && !graph.values[id].encoding) goes_into[id] = target;
-    }
+    for (const ValueId id : data_inputs(*node)) send(id, target);
   }
   return new_leaders;
 }
@@ -52,6 +58,13 @@ Values find_leaders(const Graph& graph, const Roles& roles) {
   const std::map<ValueId, ValueId> new_leaders = find_joins(graph, roles, leaders);
   for (ValueId& leader : leaders) {
     while (new_leaders.contains(leader) && new_leaders.at(leader) != leader) leader = new_leaders.at(leader);
+  }
+  for (const auto& [input, output] : find_state_links(graph)) {
+    ValueId joining = leaders[input];
+    ValueId leading = leaders[output];
+    if (joining == kNoValue || leading == kNoValue) continue;
+    if (graph.values[joining].encoding) std::swap(joining, leading);
+    if (!graph.values[joining].encoding) std::ranges::replace(leaders, joining, leading);
   }
   return leaders;
 }

@@ -1,6 +1,6 @@
 // A tensor that only selects from another has its encoding, and one that only feeds a Concat has the
-// Concat's, so that each is rounded once. Such tensors form a group, whose leader's values decide the
-// encoding.
+// Concat's, so that each is rounded once. A state's input has its output's. Such tensors form a group, whose
+// leader's values decide the encoding.
 #pragma once
 
 #include "quantize/roles.h"

@@ -87,6 +87,41 @@ Estimate estimate_from(const std::vector<Energies>& by_sample, double errors) {
   return {noise, noise + std::max(errors * std::sqrt(scatter) / all.signal, 0.26 * noise), all.signal};
 }
 
+// A stream's errors come in bursts, so neighbouring steps count as one measurement.
+std::vector<Energies> in_bursts(const std::vector<Energies>& steps) {
+  constexpr size_t kLongest = 16;
+  const size_t length = std::clamp<size_t>(steps.size() / kLongest, 1, kLongest);
+  std::vector<Energies> bursts((steps.size() + length - 1) / length);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    bursts[i / length].noise += steps[i].noise;
+    bursts[i / length].signal += steps[i].signal;
+  }
+  return bursts;
+}
+
+constexpr size_t kHeldOutAtAnyCost = 16;
+
+// Every step; or else the start of each held-out stretch, and as many steps that lead up to it.
+Samples steps_to_judge(const Workshop& workshop, size_t affordable) {
+  const Samples& held_out = workshop.held_out();
+  Samples steps;
+  const auto add = [&](size_t first, size_t end) {
+    for (size_t step = std::max(first, steps.empty() ? 0 : steps.back() + 1); step < end; ++step)
+      steps.push_back(step);
+  };
+  if (workshop.sample_count() <= affordable || held_out.empty()) {
+    add(0, std::min(workshop.sample_count(), affordable));
+    return steps;
+  }
+  const size_t length = std::max(affordable, 2 * kHeldOutAtAnyCost) / Workshop::kHeldOutRuns;
+  for (size_t first = 0, end = 1; first < held_out.size(); first = end++) {
+    while (end < held_out.size() && held_out[end] == held_out[end - 1] + 1) ++end;
+    const size_t last = held_out[first] + std::min(end - first, length / 2);
+    add(last - std::min(last, length), last);
+  }
+  return steps;
+}
+
 }  // namespace
 
 double decibels(double noise) { return -10 * std::log10(std::max(noise, 1e-20)); }
@@ -98,7 +133,7 @@ Values tensors_of(const std::vector<Judged>& judged) {
 }
 
 Samples samples_to_judge(const Workshop& workshop, size_t affordable) {
-  constexpr size_t kHeldOutAtAnyCost = 16;
+  if (workshop.is_stream()) return steps_to_judge(workshop, affordable);
   Samples samples = spread(workshop.held_out(), std::max(affordable, kHeldOutAtAnyCost));
   std::ranges::copy(spread(workshop.fitting(), affordable - std::min(affordable, samples.size())),
                     std::back_inserter(samples));
@@ -111,7 +146,7 @@ Judge::Judge(const ModelFile& reference, const Values& reference_tensors, std::v
   constexpr size_t kMostBytes = 128 << 20;
   constexpr size_t kLeastSamples = 4;
   Values observed = reference_tensors;
-  for (const Port& port : reference.graph.inputs) observed.push_back(port.value);
+  for (const Port& port : reference.graph.caller_inputs()) observed.push_back(port.value);
   Observer observer(reference, observed, workshop);
   size_t bytes = 0;
   const auto keep = [&](std::vector<OwnedTensor>& kept, ValueId id) {
@@ -119,11 +154,16 @@ Judge::Judge(const ModelFile& reference, const Values& reference_tensors, std::v
     bytes += kept.back().bytes.size();
   };
   for (const size_t sample : samples) {
-    if (bytes >= kMostBytes && probes_.size() >= kLeastSamples) break;
+    const bool is_held_out = std::ranges::binary_search(workshop.held_out(), sample);
+    // A stream's held-out steps do not come first.
+    const bool is_owed = workshop.is_stream() && is_held_out && held_out_samples() < kHeldOutAtAnyCost;
+    if (bytes >= kMostBytes && probes_.size() >= kLeastSamples && !is_owed) continue;
     observer.run(sample);
-    Probe& probe =
-        probes_.emplace_back(Probe{sample, std::ranges::binary_search(workshop.held_out(), sample), {}, {}});
-    for (const Port& port : reference.graph.inputs) keep(probe.inputs, port.value);
+    const bool goes_on = !probes_.empty() && probes_.back().sample + 1 == sample;
+    Probe& probe = probes_.emplace_back(
+        Probe{sample, is_held_out, {}, {}, goes_on ? observer.written_states() : observer.states()});
+    for (const auto& [state, tensor] : probe.written) bytes += tensor.bytes().size();
+    for (const Port& port : reference.graph.caller_inputs()) keep(probe.inputs, port.value);
     for (const ValueId id : reference_tensors) keep(probe.results, id);
     workshop.advance(0);
   }
@@ -141,25 +181,28 @@ bool Judge::is_silent(size_t index) const {
 }
 
 Measurement Judge::measure(ModelFile file) {
-  auto session =
-      std::make_unique<Session>(showing(std::move(file), tensors_of(judged_)),
-                                SessionOptions{.threads = workshop_.threads(), .checks_inputs = false});
+  // A float32 model with some tensors rounded has nodes where a session expects an attention's own.
+  const bool is_fixed_point = std::ranges::any_of(
+      file.graph.values, [](const Value& value) { return value.encoding && !value.constant; });
+  auto player = std::make_unique<Player>(
+      std::move(file), tensors_of(judged_), is_fixed_point ? Loop::kInSession : Loop::kFedBack,
+      SessionOptions{.threads = workshop_.threads(), .checks_inputs = false});
   std::vector<std::vector<Energies>> all(judged_.size());
   std::vector<std::vector<Energies>> held_out(judged_.size());
   for (Probe& probe : probes_) {
     workshop_.advance(0);
-    for (size_t i = 0; i < probe.inputs.size(); ++i) session->bind_input(i, probe.inputs[i].view());
-    session->run();
+    for (size_t i = 0; i < probe.inputs.size(); ++i) player->session().bind_input(i, probe.inputs[i].view());
+    player->step(probe.written);
     for (size_t i = 0; i < judged_.size(); ++i) {
-      all[i].push_back(compare(judged_[i].comparison, session->output(i), probe.results[i].view()));
+      all[i].push_back(compare(judged_[i].comparison, player->shown(i), probe.results[i].view()));
       if (probe.is_held_out) held_out[i].push_back(all[i].back());
     }
   }
-  last_ = std::move(session);
+  last_ = std::move(player);
   Measurement measured;
   for (size_t i = 0; i < judged_.size(); ++i) {
-    const Estimate whole = estimate_from(all[i], 3);
-    const Estimate unseen = estimate_from(held_out[i], 1.5);
+    const Estimate whole = estimate_from(workshop_.is_stream() ? in_bursts(all[i]) : all[i], 3);
+    const Estimate unseen = estimate_from(workshop_.is_stream() ? in_bursts(held_out[i]) : held_out[i], 1.5);
     measured.noises.push_back(std::max(whole.noise, unseen.noise));
     measured.bounds.push_back(std::max(whole.bound, unseen.bound));
     for (size_t k = 0; k < probes_.size(); ++k)

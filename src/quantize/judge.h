@@ -22,13 +22,14 @@ struct Measurement {
 };
 
 // The held-out samples, and then as many others as are `affordable`. Any first few of either are spread
-// evenly.
+// evenly. Those of a stream are in order, in unbroken stretches.
 Samples samples_to_judge(const Workshop& workshop, size_t affordable);
 
 class Judge {
  public:
   // `reference_tensors` are the judged ones, as `reference` numbers them. It keeps as many of `samples` as
-  // fit a fixed amount of memory.
+  // fit a fixed amount of memory. A stream runs in its own loop, which starts from the reference's states
+  // after each gap in `samples`.
   Judge(const ModelFile& reference, const Values& reference_tensors, std::vector<Judged> judged,
         const Samples& samples, Workshop& workshop);
 
@@ -45,12 +46,13 @@ class Judge {
     bool is_held_out;
     std::vector<OwnedTensor> inputs;
     std::vector<OwnedTensor> results;
+    StateValues written;
   };
 
   std::vector<Judged> judged_;
   Workshop& workshop_;
   std::vector<Probe> probes_;
-  std::unique_ptr<Session> last_;  // It keeps its packed weights for the next to share.
+  std::unique_ptr<Player> last_;  // It keeps its packed weights for the next to share.
 };
 
 Values tensors_of(const std::vector<Judged>& judged);

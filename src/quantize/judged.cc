@@ -128,13 +128,13 @@ class JudgedFinder {
 std::vector<Judged> find_judged(const Graph& graph, const Roles& roles) {
   const AssemblyFinder assembly_of(graph);
   JudgedFinder finder(graph, roles);
-  for (const Port& port : graph.outputs) finder.add(port, assembly_of(port.value).branches);
+  for (const Port& port : graph.caller_outputs()) finder.add(port, assembly_of(port.value).branches);
   return std::move(finder).take();
 }
 
 void separate_branches(Graph& graph, Roles& roles, const Extents& extents) {
   const AssemblyFinder assembly_of(graph);
-  for (const Port& port : graph.outputs) {
+  for (const Port& port : graph.caller_outputs()) {
     const Assembly assembly = assembly_of(port.value);
     Range whole;
     double narrowest = std::numeric_limits<double>::infinity();

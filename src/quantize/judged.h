@@ -22,7 +22,7 @@ struct Judged {
 
 // The outputs, with each branch of a Concat on its own. Behind an output that is a decision, such as a
 // class's number or a list of boxes, also the last tensors that are plain numbers. What a random operator
-// changes is left out.
+// changes is left out, and so are states, whose errors show in the steps that follow.
 std::vector<Judged> find_judged(const Graph& graph, const Roles& roles);
 
 // Where an output joins branches of unlike ranges, each keeps its encoding, and the host joins them in

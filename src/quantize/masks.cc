@@ -104,6 +104,12 @@ void write_masks_as_sums(Graph& graph) {
   }
 }
 
+std::vector<size_t> side_inputs(const Node& node) {
+  if (node.op == Op::kAttention) return {3};
+  if (node.op == Op::kGroupAttention) return {7, 8};
+  return node.op == Op::kRotaryEmbedding ? std::vector<size_t>{1, 2} : std::vector<size_t>();
+}
+
 Range unmasked_range(const Graph& graph, const Extents& extents, ValueId id) {
   const std::optional<Tensor>& constant = graph.values[id].constant;
   if (constant && constant->type() == Type::kFloat32)
@@ -151,6 +157,12 @@ std::vector<bool> find_mask_makers(const Graph& graph, const std::vector<Masking
     if (id != kNoValue) makes_masks[id] = --other_uses[id] == 0;
   };
   for (const Masking& masking : maskings) count_off(masking.mask);
+  const std::vector<bool> is_product = find_products(graph);
+  for (const Node& node : graph.nodes) {
+    for (const size_t input : side_inputs(node)) {
+      if (node.has_input(input) && !is_product[node.inputs[input]]) count_off(node.inputs[input]);
+    }
+  }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->op != Op::kShape &&
         std::ranges::all_of(node->outputs, [&](ValueId id) { return makes_masks[id]; }))

@@ -24,7 +24,8 @@ struct Masks {
 std::vector<Masking> find_maskings(Graph& graph);
 Masks follow_masks(const Graph& graph, std::vector<Masking> maskings);
 
-// The values that go into masks and nothing else.
+// The values that go into masks and nothing else. An attention node's mask and a rotation's tables count too,
+// and stay float32.
 std::vector<bool> find_mask_makers(const Graph& graph, const std::vector<Masking>& maskings);
 
 // The range of each tensor in `masks.levels`, whether or not calibration saw anything hidden. Twice these do

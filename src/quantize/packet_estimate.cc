@@ -34,6 +34,8 @@ double PacketEstimate::depth(const Node& node) const {
   if (node.op == Op::kMatMul && extents_.contains(node.inputs[0]) &&
       !extents_.at(node.inputs[0]).shape.empty())
     return static_cast<double>(extents_.at(node.inputs[0]).shape.back());
+  if (node.op == Op::kRecurrent && graph_.input(node, 1).constant)
+    return static_cast<double>(graph_.input(node, 1).shape[0]);
   const Tensor* weights =
       node.op == Op::kConv || node.op == Op::kConvTranspose ? graph_.constant_input(node, 1) : nullptr;
   return weights != nullptr && weights->count() > 0
@@ -86,6 +88,10 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   const double inputs = elements(node.inputs[0]);
   if (node.op == Op::kMatMul)
     return copy + outputs * (depth(node) / 160 + 0.1) * planes(node.inputs[0]) * planes(node.inputs[1]);
+  // Each vector of weights is loaded for a single row.
+  if (node.op == Op::kRecurrent)
+    return copy +
+           outputs * (depth(node) / 110 * (precisions[Part::weights(index)] == Precision::k8 ? 1 : 2) + 6);
   if (depth(node) > 0) return copy + layer_packets(index, precisions);
   if (operator_of(node).only_selects)
     return copy + std::max(inputs * (node.op == Op::kMaxPool ? 1 : 0), outputs) * 0.06 * planes(output);

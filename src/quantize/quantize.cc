@@ -9,6 +9,7 @@
 #include "quantize/presets.h"
 #include "quantize/ranges.h"
 #include "quantize/sample_checks.h"
+#include "quantize/simplify.h"
 
 namespace staffa {
 namespace {
@@ -81,7 +82,7 @@ void measure_distributions(const ModelFile& file, Histograms& histograms, Scaled
   for (auto& [id, copy] : copies) tasks.emplace_back(id, &copy.histogram);
   std::set<ValueId> observed;
   for (const auto& [id, histogram] : tasks) observed.insert(id);
-  for (const auto& [node, moments] : inputs) observed.insert(file.graph.nodes[node].inputs[0]);
+  for (const auto& [node, moments] : inputs) observed.insert(as_conv(file.graph.nodes[node]).inputs[0]);
   if (observed.empty()) return workshop.advance(workshop.fitting().size());
   Observer observer(file, {observed.begin(), observed.end()}, workshop);
   Session products = InputMoments::open_products(workshop.threads());
@@ -90,7 +91,7 @@ void measure_distributions(const ModelFile& file, Histograms& histograms, Scaled
     workshop.in_parallel(std::ssize(tasks),
                          [&](int64_t i) { tasks[i].second->add(observer.view(tasks[i].first)); });
     for (auto& [node, moments] : inputs)
-      moments.add(observer.view(file.graph.nodes[node].inputs[0]), products);
+      moments.add(observer.view(as_conv(file.graph.nodes[node]).inputs[0]), products);
     workshop.advance(1);
   }
 }
@@ -100,7 +101,7 @@ void measure_distributions(const ModelFile& file, Histograms& histograms, Scaled
 Model find_in_source(const Model& model, const Graph& graph, std::vector<Judged>& judged) {
   std::vector<std::string> names;
   std::erase_if(judged, [&](const Judged& one) {
-    const bool is_port = std::ranges::count(graph.outputs, one.tensor, &Port::value) > 0;
+    const bool is_port = std::ranges::count(graph.caller_outputs(), one.tensor, &Port::value) > 0;
     const std::string& name = is_port ? one.output : graph.values[one.tensor].name;
     if (!has_tensor(model.source(), name) || std::ranges::count(names, name) > 0) return true;
     names.push_back(name);
@@ -160,7 +161,10 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
   check_settings(model, calibration, settings);
   ModelFile file = model.contents();
   if (widen_block_weights(file.graph)) return quantize(Model(std::move(file)), calibration, settings, report);
-  Workshop workshop(calibration, settings.threads, settings.activation_bits == 0);
+  // Stated encodings name the source model's own tensors.
+  if (const std::optional<Model> simpler = settings.encodings ? std::nullopt : simplified(model, calibration))
+    return quantize(*simpler, calibration, settings, report);
+  Workshop workshop(calibration, settings.threads, settings.activation_bits == 0, !file.graph.states.empty());
   std::set<std::string> kept_in_float;
   if (settings.encodings)
     file.graph = apply_encodings(model, *settings.encodings, kept_in_float, report.warnings);
@@ -180,7 +184,7 @@ Model quantize(const Model& model, const Calibration& calibration, const Quantiz
   Values source_tensors;
   if (settings.encodings) {
     source = find_in_source(model, file.graph, work.judged);
-    for (const Port& port : source->graph().outputs) source_tensors.push_back(port.value);
+    for (const Port& port : source->graph().caller_outputs()) source_tensors.push_back(port.value);
   }
   const Reference reference =
       source ? Reference{source->contents(), source_tensors} : Reference{file, tensors_of(work.judged)};

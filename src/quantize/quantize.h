@@ -11,7 +11,8 @@ namespace staffa {
 // Samples are read one at a time, and more than once, so memory does not grow with their number.
 struct Calibration {
   size_t sample_count = 0;
-  // Binds every input of `session` to the sample. Its memory must last until the next call.
+  // Binds every input of `session` to the sample. Its memory must last until the next call. With states, the
+  // samples are the steps of a stream, and this may also reset the states or write some.
   std::function<void(size_t index, Session& session)> bind_sample;
   std::function<std::string(size_t index)> name_sample;
   std::function<void(size_t done, size_t total)> on_progress;

@@ -1,5 +1,6 @@
 #include "quantize/roles.h"
 
+#include "quantize/state_links.h"
 #include "udo/signature.h"
 
 namespace staffa {
@@ -19,7 +20,8 @@ std::vector<bool> find_signal(const Graph& graph, const std::vector<bool>& makes
     const Value& first = graph.input(node, 0);
     const bool looks_up = operator_of(node).only_selects && first.constant && first.shape.size() > 1;
     const bool follows =
-        looks_up || udo::is_user_defined(node) || is_any_marked(data_inputs(node), is_signal);
+        looks_up || udo::is_user_defined(node) ||
+        is_any_marked(node.op == Op::kRecurrent ? node.inputs : data_inputs(node), is_signal);
     for (const ValueId id : node.outputs) is_signal[id] = is_signal[id] || (follows && may_be_signal(id));
   }
   return is_signal;
@@ -121,6 +123,20 @@ void release_sizes(const Graph& graph, std::vector<bool>& encoded) {
   }
 }
 
+// An attention's scores stay within its kernel, and may hold infinities.
+void release_unread_scores(const Graph& graph, std::vector<bool>& encoded) {
+  const std::vector<int> uses = count_data_uses(graph);
+  for (const Node& node : graph.nodes) {
+    if (node.op == Op::kAttention && uses[node.outputs.back()] == 0) encoded[node.outputs.back()] = false;
+  }
+}
+
+// A state has one form, at both of its ends.
+void release_unlike_states(const Graph& graph, std::vector<bool>& encoded) {
+  for (const auto& [input, output] : find_state_links(graph))
+    encoded[input] = encoded[output] = encoded[input] && encoded[output];
+}
+
 // A float32 input itself, or the cast of another kind.
 std::vector<Roles::Entry> find_entries(const Graph& graph, const std::vector<bool>& is_signal) {
   std::vector<Roles::Entry> entries;
@@ -153,10 +169,12 @@ Roles find_roles(Graph& graph, const std::set<std::string>& kept_in_float) {
   roles.fills = find_fills(graph, roles);
   for (const ValueId id : roles.fills) encoded[id] = true;
   release_sizes(graph, encoded);
+  release_unread_scores(graph, encoded);
   for (size_t id = 0; id < encoded.size(); ++id) {
     const Value& value = graph.values[id];
     encoded[id] = encoded[id] && value.type == Type::kFloat32 && !kept_in_float.contains(value.name);
   }
+  release_unlike_states(graph, encoded);
   std::erase_if(maskings,
                 [&](const Masking& masking) { return !encoded[masking.scores] || !encoded[masking.sum]; });
   std::erase_if(roles.entries, [&](const Roles::Entry& entry) { return !encoded[entry.tensor]; });

@@ -51,7 +51,8 @@ void SampleChecks::check(const std::string& sample, const Values& tensors, const
     }
   }
   for (const Node& node : graph.nodes) std::ranges::for_each(node.outputs, range_of);
-  if (constant && !varies) {
+  // A stream may be silent for a while.
+  if (constant && !varies && graph.states.empty()) {
     warn(concat(sample, " is constant: ", *constant,
                 ". Calibrate on data like that which the model will meet"));
   }

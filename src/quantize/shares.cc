@@ -5,14 +5,36 @@
 namespace staffa {
 namespace {
 
+constexpr size_t kMostWorst = 12;
+
+// An error in a step may have been carried in from those before it.
+Samples steps_before(const Samples& worst, const Graph& graph, size_t affordable) {
+  constexpr size_t kLeadIn = 32;
+  constexpr size_t kMostPlans = 4;
+  // Each length of a cache needs a plan of its own here.
+  if (std::ranges::count(graph.states, StateKind::kGrowing, &State::kind) > 0)
+    affordable = std::min(affordable, kMostPlans);
+  const size_t length = std::ranges::count(graph.states, StateKind::kCarried, &State::kind) > 0
+                            ? std::min(kLeadIn, affordable)
+                            : 1;
+  std::set<size_t> steps;
+  for (const size_t last : worst) {
+    if (steps.size() + length > std::min(affordable, kMostWorst * length)) break;
+    for (size_t back = 0; back < length && back <= last; ++back) steps.insert(last - back);
+  }
+  return {steps.begin(), steps.end()};
+}
+
 Samples worst_samples(const Candidate& candidate, const Measurement& measured, const Noises& goal) {
   constexpr double kPacketsForEachRun = 8e7;
   Samples samples;
   for (const auto& [sample, noises] : measured.by_sample) samples.push_back(sample);
   std::ranges::stable_sort(samples, std::greater(),
                            [&](size_t sample) { return excess(measured.by_sample.at(sample), goal); });
-  const double affordable = std::clamp(kPacketsForEachRun / candidate.estimate().narrow_packets(), 1.0, 12.0);
-  samples.resize(std::min(samples.size(), static_cast<size_t>(affordable)));
+  const double affordable = std::max(kPacketsForEachRun / candidate.estimate().narrow_packets(), 1.0);
+  if (!candidate.graph().states.empty())
+    return steps_before(samples, candidate.graph(), static_cast<size_t>(affordable));
+  samples.resize(std::min({samples.size(), static_cast<size_t>(affordable), kMostWorst}));
   return samples;
 }
 

@@ -21,8 +21,8 @@ bool is_any_marked(std::span<const ValueId> ids, const std::vector<bool>& marks)
 }
 
 bool is_layer(const Node& node) {
-  return node.op == Op::kConv || node.op == Op::kConvTranspose || node.op == Op::kMatMul ||
-         node.op == Op::kEinsum;
+  return is_one_of(node.op, Op::kConv, Op::kConvTranspose, Op::kMatMul, Op::kEinsum, Op::kRecurrent,
+                   Op::kAttention, Op::kGroupAttention);
 }
 
 std::vector<bool> find_downstream(const Graph& graph, std::vector<bool> marks) {
@@ -52,7 +52,8 @@ std::string tensor_label(const Graph& graph, const Uses& uses, ValueId id) {
 std::string weights_label(const Graph& graph, const Node& layer) {
   const std::string& name = graph.input(layer, 1).name;
   if (!name.empty()) return name;
-  return (layer.name.empty() ? graph.output(layer).name : layer.name) + ".weight";
+  return (layer.name.empty() ? graph.output(layer).name : layer.name) +
+         (layer.op == Op::kRecurrent ? ".recurrent_weight" : ".weight");
 }
 
 bool name_matches(const std::string& pattern, const std::string& name) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/arithmetic.h"
+#include "passes/recurrent_rules.h"
 #include "passes/short_rescale.h"
 
 namespace staffa {
@@ -18,7 +19,8 @@ int8_t nearest_code(double steps) {
 }
 
 // The largest weight maps to 127, unless the channel's sum and bias would then pass half of 32 bits.
-float weight_scale(std::span<const float> weights, double bias, double input_scale) {
+float weight_scale(std::span<const float> weights, double bias, double input_scale,
+                   double most_mass = 1e300) {
   // This keeps the product of an activation's and a weight's scale a normal float.
   constexpr double kLeastScale = 1e-20;
   double largest = 0;
@@ -28,8 +30,8 @@ float weight_scale(std::span<const float> weights, double bias, double input_sca
     mass += std::abs(weight);
   }
   const double largest_sum = mass * UINT8_MAX + std::abs(bias) / input_scale;
-  const auto scale =
-      static_cast<float>(std::max({largest / kWeightLimit, largest_sum / power_of_two(30), kLeastScale}));
+  const auto scale = static_cast<float>(
+      std::max({largest / kWeightLimit, largest_sum / power_of_two(30), mass / most_mass, kLeastScale}));
   require(std::isfinite(largest_sum) && std::isfinite(scale), "its weights or bias hold NaN or infinity");
   return scale;
 }
@@ -123,7 +125,8 @@ class ConvRounder {
     for (int64_t k = 0; k < std::ssize(gains_) && !rounding.input_gains.empty(); ++k)
       gains_[k] = rounding.input_gains[k / taps];
     workshop.in_parallel(outputs_, [&](int64_t c) {
-      const double scale = encoding_.scales[c] = weight_scale(row(c), bias_[c], rounding.input_scale);
+      const double scale = encoding_.scales[c] =
+          weight_scale(row(c), bias_[c], rounding.input_scale, rounding.most_mass);
       std::ranges::transform(row(c), &codes_[c * depth_],
                              [&](float weight) { return nearest_code(weight / scale); });
     });
@@ -259,6 +262,12 @@ RoundedWeights refined(const Tensor& weights, RoundedWeights rounded) {
 RoundedWeights round_narrow(const Graph& graph, const Node& node, const WeightRounding& rounding,
                             Workshop& workshop) {
   if (node.op == Op::kConvTranspose) return round_transposed(graph, node, rounding.input_scale);
+  if (node.op == Op::kRecurrent) {
+    // Rounding may add a step or so to each weight.
+    WeightRounding limited = rounding;
+    limited.most_mass = std::max<double>(kMostRecurrentMass - 2 * graph.input(node, 1).shape[1], 1);
+    return round_narrow(graph, as_conv(node), limited, workshop);
+  }
   ConvRounder rounder(graph, node, rounding, workshop);
   if (rounding.bits == 8 && rounding.moments != nullptr && rounding.moments->rows() > 0) {
     rounder.compensate(*rounding.moments);
@@ -269,6 +278,15 @@ RoundedWeights round_narrow(const Graph& graph, const Node& node, const WeightRo
 }
 
 }  // namespace
+
+Node as_conv(const Node& node) {
+  if (node.op != Op::kRecurrent) return node;
+  return {.name = node.name,
+          .op = Op::kConv,
+          .inputs = {node.outputs[0], node.inputs[1], node.has_input(2) ? node.inputs[2] : kNoValue},
+          .outputs = {node.inputs[0]},
+          .parameters = ConvParameters{{.channels_last = true}}};
+}
 
 bool has_open_weights(const Graph& graph, const Node& node) {
   const auto is_open = [&](size_t index) {
@@ -285,7 +303,7 @@ LayerInputs empty_moments(const Graph& graph, const Extents& extents, size_t sam
   LayerInputs inputs;
   for (size_t i = 0; i < graph.nodes.size() && (settings.compensates_rounding || settings.corrects_bias);
        ++i) {
-    const Node& node = graph.nodes[i];
+    const Node node = as_conv(graph.nodes[i]);
     if (node.op != Op::kConv || !has_open_weights(graph, node) || !extents.contains(node.inputs[0]) ||
         !extents.contains(node.outputs[0]))
       continue;
@@ -309,7 +327,7 @@ void add_squares(const Graph& graph, const Node& node, std::vector<double>& chan
 void RoundedWeights::give_to(Graph& graph, Node& node) const {
   node.inputs[1] = graph.add_constant(graph.input(node, 1).name, codes, encoding);
   if (!bias) return;
-  node.inputs.resize(3, kNoValue);
+  node.inputs.resize(std::max<size_t>(node.inputs.size(), 3), kNoValue);
   node.inputs[2] = graph.add_constant(node.has_input(2) ? graph.input(node, 2).name : "", *bias);
 }
 
@@ -339,7 +357,11 @@ RoundedWeights round_weights(const Graph& graph, const Node& node, const WeightR
       [&] { return describe(node); },
       [&] {
         RoundedWeights narrow = round_narrow(graph, node, rounding, workshop);
-        return rounding.bits == 8 ? narrow : refined(*graph.constant_input(node, 1), std::move(narrow));
+        // The low bytes of a longer row would add up to too much.
+        constexpr int64_t kLongestWideRow = 768;
+        const bool is_too_long = node.op == Op::kRecurrent && narrow.codes.shape()[1] > kLongestWideRow;
+        return rounding.bits == 8 || is_too_long ? narrow
+                                                 : refined(*graph.constant_input(node, 1), std::move(narrow));
       });
 }
 

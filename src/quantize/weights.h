@@ -7,6 +7,9 @@
 
 namespace staffa {
 
+// The node itself; or for a Recurrent, the product of its weights and its hidden states.
+Node as_conv(const Node& node);
+
 // A Conv whose weights and bias are float32 constants that the quantiser may change.
 bool has_open_weights(const Graph& graph, const Node& node);
 
@@ -49,9 +52,10 @@ struct WeightRounding {
   const InputMoments* moments = nullptr;
   bool corrects_bias = false;
   std::span<const float> input_gains{};  // Of a scaled copy, if the layer is to read one.
+  double most_mass = 1e300;              // What the sizes of one output's codes may add up to.
 };
 
-// For a Conv or ConvTranspose that has open weights.
+// For a Conv, ConvTranspose or Recurrent that has open weights.
 RoundedWeights round_weights(const Graph& graph, const Node& node, const WeightRounding& rounding,
                              Workshop& workshop);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <exception>
 #include <numbers>
+#include <utility>
 
 namespace staffa {
 
@@ -20,15 +21,15 @@ Samples spread(const Samples& samples, size_t count) {
   return chosen;
 }
 
-Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out)
-    : calibration_(calibration), pool_(thread_count(threads)) {
-  constexpr size_t kMostHeldOut = 256;
-  constexpr size_t kRuns = 4;
+Workshop::Workshop(const Calibration& calibration, int threads, bool holds_out, bool is_stream)
+    : calibration_(calibration), pool_(thread_count(threads)), is_stream_(is_stream) {
+  // A stream's steps are short, and each says less.
+  const size_t most_held_out = is_stream ? 1024 : 256;
   const size_t all = sample_count();
-  const size_t count = holds_out && all >= kLeastToHoldOut ? std::min(all / 4, kMostHeldOut) : 0;
+  const size_t count = holds_out && all >= kLeastToHoldOut ? std::min(all / 4, most_held_out) : 0;
   // Neighbours are often alike, as frames of one film are, so they are held out in a few unbroken runs. The
   // places of those fall into no pattern with the order of the samples.
-  const size_t runs = std::min(count, kRuns);
+  const size_t runs = std::min(count, kHeldOutRuns);
   for (size_t run = 0; run < runs; ++run) {
     const size_t length = count * (run + 1) / runs - count * run / runs;
     const size_t room = all * (run + 1) / runs - all * run / runs - length + 1;
@@ -66,24 +67,40 @@ void Workshop::report(size_t done) {
   calibration_.on_progress(done_, total());
 }
 
-Model showing(ModelFile file, const Values& tensors) {
-  file.graph.outputs.clear();
-  for (const ValueId id : tensors)
-    file.graph.outputs.push_back({.name = std::to_string(file.graph.outputs.size()), .value = id});
-  return Model(std::move(file));
-}
-
 Observer::Observer(ModelFile file, const Values& tensors, Workshop& workshop, const char* runtime)
     : workshop_(workshop),
-      session_(showing(std::move(file), tensors),
-               {.runtimes = runtime, .threads = workshop.threads(), .checks_inputs = false}) {
+      lent_(workshop.is_stream()
+                ? std::make_unique<Session>(Model(file), SessionOptions{.runtimes = runtime, .threads = 1})
+                : nullptr),
+      player_(std::move(file), tensors, Loop::kFedBack,
+              {.runtimes = runtime, .threads = workshop.threads(), .checks_inputs = false}) {
   for (size_t i = 0; i < tensors.size(); ++i) places_[tensors[i]] = i;
 }
 
 void Observer::run(size_t sample) {
-  session_.unbind_inputs();
-  workshop_.calibration().bind_sample(sample, session_);
-  with_context([&] { return workshop_.calibration().name_sample(sample); }, [&] { session_.run(); });
+  if (lent_ == nullptr) return take_step(sample);
+  if (sample < next_step_) fail(Status::kInternal, "a stream cannot go back to an earlier step");
+  while (next_step_ <= sample) take_step(next_step_++);
+}
+
+void Observer::take_step(size_t sample) {
+  Session& bound = lent_ != nullptr ? *lent_ : player_.session();
+  bound.unbind_inputs();
+  workshop_.calibration().bind_sample(sample, bound);
+  with_context(
+      [&] { return workshop_.calibration().name_sample(sample); },
+      [&] {
+        written_.clear();
+        const Graph& graph = bound.model().graph();
+        for (size_t state = 0; state < graph.states.size(); ++state) {
+          const auto [known, is_new] = state_edits_.try_emplace(state);
+          if (std::exchange(known->second, bound.state_edits(state)) != bound.state_edits(state) || is_new)
+            written_.emplace(state, copy_of(bound.read_state(state)));
+        }
+        for (size_t i = 0; lent_ != nullptr && i < graph.caller_inputs().size(); ++i)
+          player_.session().bind_input(i, bound.input(i));
+        player_.step(written_);
+      });
 }
 
 }  // namespace staffa

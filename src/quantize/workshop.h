@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/thread_pool.h"
+#include "quantize/player.h"
 #include "quantize/quantize.h"
 
 namespace staffa {
@@ -19,8 +20,9 @@ class Workshop {
  public:
   // With fewer samples than this, none can be spared for judging alone.
   static constexpr size_t kLeastToHoldOut = 8;
+  static constexpr size_t kHeldOutRuns = 4;
 
-  Workshop(const Calibration& calibration, int threads, bool holds_out);
+  Workshop(const Calibration& calibration, int threads, bool holds_out, bool is_stream);
 
   const Calibration& calibration() const { return calibration_; }
   size_t sample_count() const { return calibration_.sample_count; }
@@ -28,6 +30,8 @@ class Workshop {
   const Samples& fitting() const { return fitting_; }
   const Samples& held_out() const { return held_out_; }
   int threads() const { return pool_.threads(); }
+  // Whether the model has states, so that each sample is the step after the one before.
+  bool is_stream() const { return is_stream_; }
 
   // A task may throw.
   void in_parallel(int64_t count, const std::function<void(int64_t)>& task);
@@ -44,6 +48,7 @@ class Workshop {
 
   const Calibration& calibration_;
   ThreadPool pool_;
+  bool is_stream_;
   Samples fitting_;
   Samples held_out_;
   size_t done_ = 0;
@@ -54,16 +59,24 @@ class Observer {
  public:
   Observer(ModelFile file, const Values& tensors, Workshop& workshop, const char* runtime = "cpu-fp32");
 
+  // A stream also takes the steps that lead there, so its samples must come in order.
   void run(size_t sample);
-  TensorView view(ValueId id) const { return session_.output(places_.at(id)); }
+  TensorView view(ValueId id) const { return player_.shown(places_.at(id)); }
+  // What the last step started from: every state, and those that its sample reset or wrote.
+  const StateValues& states() const { return player_.states(); }
+  const StateValues& written_states() const { return written_; }
 
  private:
+  void take_step(size_t sample);
+
   Workshop& workshop_;
   std::map<ValueId, size_t> places_;
-  Session session_;
+  // For a stream, the session that the caller binds its samples to. It never runs.
+  std::unique_ptr<Session> lent_;
+  Player player_;
+  std::map<size_t, uint64_t> state_edits_;
+  StateValues written_;
+  size_t next_step_ = 0;
 };
-
-// The model with these tensors as its outputs.
-Model showing(ModelFile file, const Values& tensors);
 
 }  // namespace staffa

@@ -16,6 +16,7 @@ void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
     return fusion.take({&node}, cpu::attention_kernel(fusion.graph(), node, workers));
   if (is_one_of(node.op, Op::kFusedAttention, Op::kFixedAttention))
     return try_each({cpu::fused_attention_kernel});
+  if (is_one_of(node.op, Op::kRecurrent, Op::kFixedRecurrent)) return try_each({cpu::recurrent_kernel});
   if (CodeWidths(fusion.graph(), node).any()) {
     return try_each(
         {cpu::wide_product_kernel, cpu::wide_kernel, cpu::pool_kernel, cpu::line_kernel, cpu::copy_kernel});

@@ -41,6 +41,7 @@ std::optional<HostKernel> line_kernel(const Graph& graph, const Node& node, Work
 std::optional<HostKernel> copy_kernel(const Graph& graph, const Node& node, Workers& workers);
 // For float32 and for codes of either width.
 std::optional<HostKernel> fused_attention_kernel(const Graph& graph, const Node& node, Workers& workers);
+std::optional<HostKernel> recurrent_kernel(const Graph& graph, const Node& node, Workers& workers);
 // For 16-bit codes.
 std::optional<HostKernel> wide_product_kernel(const Graph& graph, const Node& node, Workers& workers);
 std::optional<HostKernel> wide_kernel(const Graph& graph, const Node& node, Workers& workers);

@@ -12,6 +12,7 @@
 #include "base/arithmetic.h"
 #include "base/stopwatch.h"
 #include "base/system.h"
+#include "ops/recurrent.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -223,6 +224,9 @@ class LoadedProgram : public Executable {
     const size_t culprit = node_of(reply.value);
     if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
       const Node& node = nodes_[culprit];
+      if (node.op == Op::kFixedRecurrent)
+        with_context([&] { return describe(node); },
+                     [&] { Recurrence::of(graph_, node).checked_length(reply.bad_index); });
       const size_t axis = axis_of(graph_, node);
       with_context([&] { return describe(node); },
                    [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });

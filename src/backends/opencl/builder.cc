@@ -48,8 +48,8 @@ std::vector<std::vector<const Node*>> Builder::find_chains() const {
     if (matcher.is_taken(head)) continue;
     Chain chain(matcher, head);
     const auto fits = [&](const Node& next) { return can_follow(graph(), chain.last(), next); };
-    bool is_open = !is_one_of(head.op, Op::kConcat, Op::kUdoCall) && !operator_of(head).is_alias &&
-                   !writes_nothing(graph(), head);
+    bool is_open = !is_one_of(head.op, Op::kConcat, Op::kRecurrent, Op::kUdoCall) &&
+                   !operator_of(head).is_alias && !writes_nothing(graph(), head);
     while (is_open && chain.nodes().size() < kLongestChain) is_open = chain.extend_if(fits);
     matcher.take(chain.nodes());
     chains[matcher.index_of(chain.last())] = chain.nodes();
@@ -84,7 +84,7 @@ void Builder::add_user_call(const Node& node) {
     launch.arguments.emplace_back(TensorArgument{tensors_[id]});
   }
   schedule_.launches.push_back(std::move(launch));
-  for (const ValueId id : node.outputs) tensors_[id] = converted(tensors_[id], storage(id));
+  for (const ValueId id : node.outputs) give(id, tensors_[id]);
 }
 
 Schedule Builder::build() && {
@@ -151,16 +151,17 @@ TensorId Builder::input(const Node& node, size_t index) {
   return graph().values[id].constant ? constant_as(id, storage(id)) : tensors_.at(id);
 }
 
-TensorId Builder::indices(const Node& gather) {
-  const Value& given = graph().input(gather, 1);
+TensorId Builder::indices(const Node& node) {
+  const ValueId source = node.inputs[index_input(node).value_or(0)];
+  const Value& given = graph().values[source];
   const int64_t count = element_count(given.shape);
   if (given.constant) {
     std::vector<int32_t> places(count);
-    narrow_indices(graph(), gather, given.constant->elements<int64_t>().data(), places);
+    narrow_indices(graph(), node, given.constant->elements<int64_t>().data(), places);
     return add_constant(Tensor::from(Type::kInt32, {count}, std::move(places)));
   }
   const TensorId id = add_tensor({Type::kInt32, count});
-  schedule_.uploads.push_back({gather.inputs[1], id, &gather});
+  schedule_.uploads.push_back({source, id, &node});
   return id;
 }
 

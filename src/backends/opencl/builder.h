@@ -26,8 +26,10 @@ class Builder {
   // In its storage type, unless it holds bools.
   TensorId input(const Node& node, size_t index);
   TensorId output(const Node& node) { return tensor_for(node.outputs[0]); }
-  // A Gather's, as int32 and counted from the start.
-  TensorId indices(const Node& gather);
+  // For a kernel that writes its own tensors: makes one the value's, in the value's storage type.
+  void give(ValueId id, TensorId tensor) { tensors_[id] = converted(tensor, storage(id)); }
+  // Those at the node's `index_input`, as int32.
+  TensorId indices(const Node& node);
   // A value broadcast over results of `shape`. A constant stays float32.
   Operand operand(ValueId id, const Shape& shape);
 

@@ -129,7 +129,7 @@ Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {
   std::vector<const Value*> tensors = {&graph.output(node), &widened};
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const bool is_read_by_host =
-        op.is_size_input(i) || (node.op == Op::kGather && i == 1) || (blocks != nullptr && i > 0);
+        op.is_size_input(i) || opencl::index_input(node) == i || (blocks != nullptr && i > 0);
     if (node.has_input(i) && !is_read_by_host) tensors.push_back(&graph.input(node, i));
   }
   for (const Value* value : tensors) {

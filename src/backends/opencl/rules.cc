@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ops/recurrent.h"
 #include "ops/unary.h"
 
 namespace staffa::opencl {
@@ -88,10 +89,19 @@ void append_formula(Builder& builder, Finish& finish, const Node& node, ValueId 
   finish.append(std::move(step));
 }
 
-void narrow_indices(const Graph& graph, const Node& gather, const int64_t* indices,
-                    std::span<int32_t> places) {
-  const size_t axis = axis_of(graph, gather);
-  const int64_t length = graph.input(gather, 0).shape[axis];
+std::optional<size_t> index_input(const Node& node) {
+  if (node.op == Op::kRecurrent) return Recurrence::kLengths;
+  return node.op == Op::kGather ? std::optional<size_t>(1) : std::nullopt;
+}
+
+void narrow_indices(const Graph& graph, const Node& node, const int64_t* indices, std::span<int32_t> places) {
+  if (node.op == Op::kRecurrent) {
+    const Recurrence shape = Recurrence::of(graph, node);
+    for (int32_t& place : places) place = static_cast<int32_t>(shape.checked_length(*indices++));
+    return;
+  }
+  const size_t axis = axis_of(graph, node);
+  const int64_t length = graph.input(node, 0).shape[axis];
   for (int32_t& place : places) place = static_cast<int32_t>(checked_index(*indices++, length, axis));
 }
 
@@ -116,6 +126,7 @@ Rule find_rule(const Node& node) {
     Rules rules = {{Op::kConcat, add_concat}, {Op::kGather, add_gather}, {Op::kResample, add_resample}};
     rules.merge(product_rules());
     rules.merge(line_rules());
+    rules.merge(recurrent_rules());
     return rules;
   }();
   if (is_elementwise(node)) return add_elementwise;

@@ -14,9 +14,10 @@ bool is_elementwise(const Node& node);
 // Adds an element-wise node to a chain whose result so far is the value `own`.
 void append_formula(Builder& builder, Finish& finish, const Node& node, ValueId own);
 
-// Checks a Gather's indices, and counts them from the start.
-void narrow_indices(const Graph& graph, const Node& gather, const int64_t* indices,
-                    std::span<int32_t> places);
+// The input whose integers the host checks and narrows: a Gather's indices, or a recurrent layer's lengths.
+std::optional<size_t> index_input(const Node& node);
+// It counts a Gather's from the start.
+void narrow_indices(const Graph& graph, const Node& node, const int64_t* indices, std::span<int32_t> places);
 
 // Sets each of `positions` along the middle axis of `x` to the one that `sources` names. With `shares`, to a
 // weighted sum of several.
@@ -26,5 +27,6 @@ void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t
 using Rules = std::map<Op, Rule>;
 Rules product_rules();
 Rules line_rules();
+Rules recurrent_rules();
 
 }  // namespace staffa::opencl

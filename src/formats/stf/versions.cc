@@ -24,6 +24,11 @@ bool is_later_attention(const Node& node) {
          (rotary != nullptr && (rotary->is_fixed_point || rotary->counts_on));
 }
 
+bool is_later_stream_layer(const Node& node) {
+  const auto* recurrent = node.parameters.find<RecurrentParameters>();
+  return node.op == Op::kHypot || (recurrent != nullptr && recurrent->is_fixed_point);
+}
+
 // Of the powers, format 1 has a table only for the square.
 bool is_tabled_power(const Graph& graph, const Node& node) {
   if (node.op != Op::kPow || !graph.output(node).encoding) return false;
@@ -60,7 +65,7 @@ uint32_t earliest_format(const Graph& graph) {
   uint32_t format = graph.states.empty() ? 1 : 2;
   for (const Node& node : graph.nodes) {
     if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node) || node.has_short_rescale ||
-        is_later_attention(node))
+        is_later_attention(node) || is_later_stream_layer(node))
       format = 2;
     for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
   }

@@ -20,6 +20,7 @@ typedef VECTOR(float, WIDTH) vec;
 #define Mul(a, b) (a * b)
 #define Div(a, b) (a / b)
 #define Pow(a, b) pow(a, b)
+#define Hypot(a, b, c) sqrt(a * a + b * b + c * c)
 #define FMod(a, b) fmod(a, b)
 #define PRelu(a, b) (a > 0.0f ? a : a * b)
 #define Max(a, b) (a < b || b != b ? b : a)

@@ -1,0 +1,203 @@
+"""The quantiser on models with states, and on recurrent layers."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import streams
+from support.models import Graph, decibels, layers, normal, oracle, write_samples
+from support.quantizing import COMMAND, accuracy_on, bits_of, dense, encoding_of, quantize
+from support.streams import oracle_stream, run_stream, spectra, state_flags, write_steps
+
+
+def one_step_on_the_dsp(staffa, step):
+    return staffa.json("bench", "model.stf", step, "--runtime", "dsp", "--runs", 1)["dsp"]
+
+
+@pytest.mark.parametrize("kind", ["LSTM", "GRU", "RNN", "convolutions"])
+def test_a_stream_runs_on_the_dsp_with_one_call_a_step(staffa, kind):
+    rng = np.random.default_rng(0)
+    states = streams.causal_convolutions(rng) if kind == "convolutions" else streams.denoiser(rng, kind)
+    write_steps("samples", spectra(rng, 120))
+    report = quantize(staffa, *state_flags(states))
+    assert report["float_stretches"] == []
+    assert [result["tensor"] for result in report["results"]] == ["y"]
+    for output, state in states.items():
+        assert encoding_of(staffa, state) == encoding_of(staffa, output)
+        assert kind == "convolutions" or bits_of(staffa, state) == [16]
+
+    steps = spectra(rng, 40)
+    paths = write_steps("unseen", steps)
+    got = run_stream(staffa, "model.stf", paths, "dsp")
+    assert decibels(got, oracle_stream(states, steps)) > 23
+    for runtime in ("reference", "cpu"):
+        np.testing.assert_array_equal(run_stream(staffa, "model.stf", paths, runtime), got)
+    cost = one_step_on_the_dsp(staffa, paths[0])
+    assert cost["calls"] == 1
+    assert cost["copied_bytes"] <= 2 * 2 * streams.BINS
+
+
+def running_sum(leak):
+    graph = Graph(x=[1, 8], total=[1, 8])
+    graph.node("Add", graph.node("Mul", "total", np.float32(leak)), "x", name="later")
+    graph.node("Neg", "later", name="y")
+    graph.save(outputs=["y", "later"])
+    return {"later": "total"}
+
+
+def test_the_stream_is_judged_and_not_its_steps(staffa):
+    """A sum that forgets slowly adds up the rounding errors of many steps."""
+    rng = np.random.default_rng(0)
+    states = running_sum(0.99)
+    steps = [{"x": normal(rng, 1, 8)} for _ in range(300)]
+    paths = write_steps("samples", steps)
+    flags = [*state_flags(states), "--activations", 8, "--precision", "later=8"]
+    (result,) = quantize(staffa, *flags)["results"]
+    due = oracle_stream(states, steps)
+    measured = decibels(run_stream(staffa, "model.stf", paths, "cpu"), due)
+    assert result["sqnr_db"] == pytest.approx(measured, abs=0.1)
+    step = encoding_of(staffa, "total")[1]
+    assert measured < decibels(np.round(due / step) * step, due) - 10
+
+
+def test_each_folder_is_a_stream_from_its_first_step(staffa):
+    states = running_sum(1)
+    for stream in "abc":
+        write_steps(f"samples/{stream}", [{"x": np.linspace(0.5, 1, 8, dtype=np.float32)[None]}] * 10)
+    quantize(staffa, *state_flags(states), "--activations", 16, "--ranges", "min-max")
+    assert encoding_of(staffa, "total") == (16, pytest.approx(10 / 65535), 0)
+
+
+def test_a_held_state_is_calibrated_on_what_the_samples_write(staffa):
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 8], speaker=[1, 8])
+    dense(graph, rng, graph.node("Add", "x", "speaker"), 8, 8, name="y")
+    graph.save()
+    steps = [{"x": normal(rng, 1, 8)} for _ in range(16)]
+    steps[0]["speaker"] = np.linspace(-51, 204, 8, dtype=np.float32)[None]
+    write_steps("samples", steps)
+    assert quantize(staffa, "--state", "speaker=speaker", "--activations", 8)["target_met"]
+    assert encoding_of(staffa, "speaker") == (8, 1, 51)
+
+
+def sequence_model(rng, op, direction, starts, **settings):
+    sides, size = 2 if direction == "bidirectional" else 1, 19
+    width = size * {"RNN": 1, "GRU": 3, "LSTM": 4}[op]
+    graph = Graph(x=[None, 3, 7])
+    graph.input("lengths", [3], np.int32)
+    weights = [
+        normal(rng, sides, *shape, deviation=0.2) for shape in [(width, 7), (width, size), (2 * width,)]
+    ]
+    firsts = [normal(rng, sides, 3, size, deviation=0.5) if starts else "" for _ in range(1 + (op == "LSTM"))]
+    peepholes = [normal(rng, sides, 3 * size, deviation=0.3)] if op == "LSTM" and starts else []
+    graph.node(
+        op,
+        "x",
+        *weights,
+        "lengths",
+        *firsts,
+        *peepholes,
+        hidden_size=size,
+        direction=direction,
+        outputs=1 + len(firsts),
+        name="y",
+        **settings,
+    )
+    graph.save()
+    return lambda steps: {"x": normal(rng, steps, 3, 7), "lengths": rng.integers(1, steps + 1, 3, np.int32)}
+
+
+@pytest.mark.parametrize(
+    ("op", "direction", "starts", "settings"),
+    [
+        ("LSTM", "bidirectional", True, {"clip": 2.0}),
+        ("GRU", "reverse", False, {}),
+        ("RNN", "bidirectional", False, {"activations": ["Relu", "Tanh"]}),
+    ],
+)
+def test_a_whole_sequence_gives_the_same_bytes_everywhere(staffa, op, direction, starts, settings):
+    sample = sequence_model(np.random.default_rng(0), op, direction, starts, **settings)
+    write_samples(sample(9) for _ in range(16))
+    assert quantize(staffa)["float_stretches"] == []
+    feeds = sample(30)
+    due = oracle("model.onnx", feeds)
+    for name, got in staffa.same_bytes_everywhere("model.stf", feeds).items():
+        assert decibels(got, due[name]) > 23, name
+    assert Path("model.stf").read_bytes()[8] == 2
+
+
+def test_a_recurrent_layer_that_stays_in_float32_says_why(staffa):
+    sample = sequence_model(
+        np.random.default_rng(0), "GRU", "forward", True, activations=["Sigmoid", "Softsign"]
+    )
+    write_samples(sample(9) for _ in range(16))
+    (stretch,) = quantize(staffa)["float_stretches"]
+    assert stretch["reason"] == "its activation Softsign has no fixed-point form there"
+    assert accuracy_on(staffa, [sample(9)], "dsp,cpu") > 23
+
+
+def test_recurrent_weights_can_have_16_bits(staffa):
+    sample = sequence_model(np.random.default_rng(0), "LSTM", "forward", False)
+    write_samples(sample(9) for _ in range(16))
+    widened = quantize(staffa, "--target-sqnr", 68)["widened_weights"]
+    assert [entry["tensor"] for entry in widened] == ["y.weight", "y.recurrent_weight"]
+    assert accuracy_on(staffa, [sample(9)], "dsp") > 68
+
+
+def test_encodings_alone_leave_a_recurrent_layer_in_float32(staffa):
+    """As in files that were stored before such layers had a fixed-point form."""
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[4, 1, 5])
+
+    def rounded(x):
+        codes = graph.node("QuantizeLinear", x, np.float32(0.02), np.uint8(128))
+        return graph.node("DequantizeLinear", codes, np.float32(0.02), np.uint8(128))
+
+    weights = [rounded(normal(rng, 1, 24, depth, deviation=0.3)) for depth in (5, 6)]
+    results = graph.node("LSTM", rounded("x"), *weights, hidden_size=6, outputs=3)
+    graph.save(outputs=[rounded(result) for result in results])
+    staffa("convert", "model.onnx", "-o", "model.stf")
+    assert Path("model.stf").read_bytes()[8] == 1
+    assert "(LSTM): not on dsp" in staffa.error("bench", "model.stf", "--runtime", "dsp")
+
+
+@pytest.mark.parametrize("ending", ["Sqrt", "Log", "Pow"])
+def test_a_spectrum_keeps_its_quiet_bins(staffa, ending):
+    rng = np.random.default_rng(0)
+    graph = Graph(re=[64], im=[64])
+    power = graph.node("Add", graph.node("Pow", "re", np.float32(2)), graph.node("Mul", "im", "im"))
+    if ending != "Sqrt":
+        power = graph.node("Add", power, np.float32(1e-9))
+    graph.node(ending, power, *([np.float32(0.15)] if ending == "Pow" else []), name="y")
+    graph.save()
+
+    def sample(loudness):
+        angles = rng.uniform(0, 2 * np.pi, 64)
+        return {"re": np.float32(loudness * np.cos(angles)), "im": np.float32(loudness * np.sin(angles))}
+
+    write_samples(sample(np.logspace(-3, 0, 64)) for _ in range(8))
+    quantize(staffa, "--activations", 16)
+    # The squares of these would round to zero.
+    assert accuracy_on(staffa, [sample(0.002)], "dsp") > 30
+
+
+def test_a_stream_keeps_to_the_branch_that_its_shapes_choose(staffa):
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, None], total=[1, 8])
+    graph.input("rate", [], np.int64)
+    yes, no = Graph(prefix="yes"), Graph(prefix="no")
+    dense(yes, rng, "x", 8, 8)
+    no.node("Neg", "total")
+    is_whole = graph.node("Equal", graph.node("Size", "x"), np.array(8))
+    x = graph.node("If", is_whole, then_branch=yes.graph(), else_branch=no.graph())
+    graph.node("Tanh", graph.node("Add", x, "total"), name="y")
+    graph.node("Add", "y", graph.node("Cast", graph.node("Mul", "rate", np.array(0)), to=1), name="later")
+    graph.save(outputs=["y", "later"])
+    (first, *_) = write_steps(
+        "samples", [{"x": normal(rng, 1, 8), "rate": np.array(16000)} for _ in range(32)]
+    )
+    staffa(*COMMAND, "--state", "later=total")
+    assert {node["runtime"] for node in layers(staffa, "model.stf", "--runtime", "dsp")} == {"dsp"}
+    assert one_step_on_the_dsp(staffa, first)["calls"] == 1
+    np.savez("short.npz", x=normal(rng, 1, 4), rate=np.array(16000))
+    assert "its shape must be [1, 8]" in staffa.error("run", "model.stf", "short.npz")
