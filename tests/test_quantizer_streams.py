@@ -1,5 +1,6 @@
 """The quantiser on models with states, and on recurrent layers."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,10 @@ import pytest
 from support import streams
 from support.models import Graph, decibels, layers, normal, oracle, write_samples
 from support.quantizing import COMMAND, accuracy_on, bits_of, dense, encoding_of, quantize
-from support.streams import oracle_stream, run_stream, spectra, state_flags, write_steps
+from support.streams import oracle_stream, run_stream, sequence_model, spectra, state_flags, write_steps
+
+from bench import voice_sound
+from bench.voice import float_probabilities
 
 
 def one_step_on_the_dsp(staffa, step):
@@ -24,7 +28,7 @@ def test_a_stream_runs_on_the_dsp_with_one_call_a_step(staffa, kind):
     assert [result["tensor"] for result in report["results"]] == ["y"]
     for output, state in states.items():
         assert encoding_of(staffa, state) == encoding_of(staffa, output)
-        assert kind == "convolutions" or bits_of(staffa, state) == [16]
+    assert bits_of(staffa, "x") == [16]
 
     steps = spectra(rng, 40)
     paths = write_steps("unseen", steps)
@@ -35,6 +39,17 @@ def test_a_stream_runs_on_the_dsp_with_one_call_a_step(staffa, kind):
     cost = one_step_on_the_dsp(staffa, paths[0])
     assert cost["calls"] == 1
     assert cost["copied_bytes"] <= 2 * 2 * streams.BINS
+
+
+@pytest.mark.parametrize(
+    ("make", "bits"), [(partial(streams.denoiser, op="GRU"), 16), (streams.causal_convolutions, 8)]
+)
+def test_only_a_recurrent_state_needs_16_bits(staffa, make, bits):
+    rng = np.random.default_rng(0)
+    states = make(rng)
+    write_steps("samples", spectra(rng, 12))
+    quantize(staffa, *state_flags(states), "--activations", 8)
+    assert set(bits_of(staffa, *states.values())) == {bits}
 
 
 def running_sum(leak):
@@ -68,6 +83,47 @@ def test_each_folder_is_a_stream_from_its_first_step(staffa):
     assert encoding_of(staffa, "total") == (16, pytest.approx(10 / 65535), 0)
 
 
+def test_a_cell_that_counts_leaves_the_hidden_state_its_precision(staffa):
+    """One tensor holds both, as in Silero VAD. The first unit's gates are always open."""
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 1, streams.BINS], state=[2, 1, 16])
+    bias = np.zeros((1, 8 * 16), np.float32)
+    bias[0, : 4 * 16 : 16] = 20
+    weights = [streams.uniform(rng, 1, 4 * 16, depth) for depth in (streams.BINS, 16)]
+    firsts = graph.node("Split", "state", outputs=2)
+    _, *lasts = graph.node("LSTM", "x", *weights, bias, "", *firsts, hidden_size=16, outputs=3)
+    graph.save(
+        outputs=[graph.node("Neg", lasts[0], name="y"), graph.node("Concat", *lasts, axis=0, name="later")]
+    )
+    write_steps("samples", spectra(rng, 200))
+    assert quantize(staffa, "--state", "later=state", "--target-sqnr", 35)["float_stretches"] == []
+    assert encoding_of(staffa, "state")[1] * 65535 < 200
+    steps = spectra(rng, 300)
+    got = run_stream(staffa, "model.stf", write_steps("unseen", steps), "cpu")
+    assert decibels(got, oracle_stream({"later": "state"}, steps)) > 35
+
+
+def test_a_state_whose_size_matters_keeps_its_headroom(staffa):
+    states = running_sum(1)
+    write_steps("samples", [{"x": np.linspace(0.5, 1, 8, dtype=np.float32)[None]}] * 40)
+    quantize(staffa, *state_flags(states), "--activations", 16, "--target-sqnr", 70)
+    assert encoding_of(staffa, "total")[1] * 65535 == pytest.approx(4 * 40, rel=0.01)
+
+
+def test_a_stream_that_divides_stays_on_the_dsp(staffa):
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 1, streams.BINS], level=[1, 1, streams.BINS])
+    x = graph.node("Div", "x", rng.uniform(0.5, 2, streams.BINS).astype(np.float32))
+    graph.node("Add", graph.node("Mul", "level", np.float32(0.5)), graph.node("Abs", x), name="later")
+    graph.node("Div", x, graph.node("Add", "later", np.float32(0.1)), name="y")
+    graph.save(outputs=["y", "later"])
+    write_steps("samples", spectra(rng, 60))
+    quantize(staffa, "--state", "later=level")
+    steps = spectra(rng, 20)
+    got = run_stream(staffa, "model.stf", write_steps("unseen", steps), "dsp")
+    assert decibels(got, oracle_stream({"later": "level"}, steps)) > 23
+
+
 def test_a_held_state_is_calibrated_on_what_the_samples_write(staffa):
     rng = np.random.default_rng(0)
     graph = Graph(x=[1, 8], speaker=[1, 8])
@@ -78,33 +134,6 @@ def test_a_held_state_is_calibrated_on_what_the_samples_write(staffa):
     write_steps("samples", steps)
     assert quantize(staffa, "--state", "speaker=speaker", "--activations", 8)["target_met"]
     assert encoding_of(staffa, "speaker") == (8, 1, 51)
-
-
-def sequence_model(rng, op, direction, starts, **settings):
-    sides, size = 2 if direction == "bidirectional" else 1, 19
-    width = size * {"RNN": 1, "GRU": 3, "LSTM": 4}[op]
-    graph = Graph(x=[None, 3, 7])
-    graph.input("lengths", [3], np.int32)
-    weights = [
-        normal(rng, sides, *shape, deviation=0.2) for shape in [(width, 7), (width, size), (2 * width,)]
-    ]
-    firsts = [normal(rng, sides, 3, size, deviation=0.5) if starts else "" for _ in range(1 + (op == "LSTM"))]
-    peepholes = [normal(rng, sides, 3 * size, deviation=0.3)] if op == "LSTM" and starts else []
-    graph.node(
-        op,
-        "x",
-        *weights,
-        "lengths",
-        *firsts,
-        *peepholes,
-        hidden_size=size,
-        direction=direction,
-        outputs=1 + len(firsts),
-        name="y",
-        **settings,
-    )
-    graph.save()
-    return lambda steps: {"x": normal(rng, steps, 3, 7), "lengths": rng.integers(1, steps + 1, 3, np.int32)}
 
 
 @pytest.mark.parametrize(
@@ -139,9 +168,12 @@ def test_a_recurrent_layer_that_stays_in_float32_says_why(staffa):
 def test_recurrent_weights_can_have_16_bits(staffa):
     sample = sequence_model(np.random.default_rng(0), "LSTM", "forward", False)
     write_samples(sample(9) for _ in range(16))
-    widened = quantize(staffa, "--target-sqnr", 68)["widened_weights"]
+    tests = [sample(9)]
+    quantize(staffa, "--activations", 16, "--precision", "y.weight=16")
+    before = accuracy_on(staffa, tests, "dsp")
+    widened = quantize(staffa, "--activations", 16, "--precision", "*weight=16")["widened_weights"]
     assert [entry["tensor"] for entry in widened] == ["y.weight", "y.recurrent_weight"]
-    assert accuracy_on(staffa, [sample(9)], "dsp") > 68
+    assert accuracy_on(staffa, tests, "dsp") > before + 2
 
 
 def test_encodings_alone_leave_a_recurrent_layer_in_float32(staffa):
@@ -201,3 +233,36 @@ def test_a_stream_keeps_to_the_branch_that_its_shapes_choose(staffa):
     assert one_step_on_the_dsp(staffa, first)["calls"] == 1
     np.savez("short.npz", x=normal(rng, 1, 4), rate=np.array(16000))
     assert "its shape must be [1, 8]" in staffa.error("run", "model.stf", "short.npz")
+
+
+def test_silero_vad_makes_the_decisions_of_float32(staffa, outside_data):
+    model = outside_data / "models" / "silero_vad" / "silero_vad_16k_op15.onnx"
+    voice_sound.write_steps(Path("samples"), voice_sound.speech_and_pauses(1, 15))
+    staffa("quantize", model, "--state", "stateN=state", "--calibration", "samples", "-o", "model.stf")
+    paths = voice_sound.write_steps(Path("unseen"), voice_sound.speech_and_pauses(2, 20))
+    is_speech = float_probabilities(model, paths) > 0.5
+    assert 0.3 < is_speech.mean() < 0.8
+    got = run_stream(staffa, "model.stf", paths, "cpu", "output").ravel()
+    assert np.mean((got > 0.5) == is_speech) >= 0.99
+    np.testing.assert_array_equal(
+        run_stream(staffa, "model.stf", paths[:60], "dsp", "output").ravel(), got[:60]
+    )
+    cost = one_step_on_the_dsp(staffa, paths[0])
+    # The 576 samples go in, and one probability comes out, with 16 bits each.
+    assert (cost["calls"], cost["copied_bytes"]) == (1, 2 * 577)
+
+
+@pytest.mark.slow
+def test_a_heavier_stream_is_widened_only_as_far_as_its_loop_needs(staffa):
+    rng = np.random.default_rng(0)
+    states = streams.denoiser(rng, "GRU", size=600)
+    write_steps("samples", spectra(rng, 200))
+    narrow = quantize(staffa, *state_flags(states))
+    assert bits_of(staffa, "x", "h") == [8, 16]
+    target = round(narrow["results"][0]["sqnr_db"]) + 3
+    assert len(quantize(staffa, *state_flags(states), "--target-sqnr", target)["widened"]) > len(
+        narrow["widened"]
+    )
+    steps = spectra(rng, 60)
+    got = run_stream(staffa, "model.stf", write_steps("unseen", steps), "dsp")
+    assert decibels(got, oracle_stream(states, steps)) > target

@@ -18,6 +18,9 @@ class Activations {
   void choose_ranges(const Histograms& histograms, const QuantizeSettings& settings, Workshop& workshop);
   // With 8 bits, these groups then have room above what calibration saw, and the others the least error.
   void give_headroom(const std::vector<Part>& groups);
+  // Of a group with 16 bits.
+  Range wide_range(ValueId leader) const { return groups_.at(leader).wide; }
+  void set_wide_range(ValueId leader, const Range& range) { groups_.at(leader).wide = range; }
 
   const Roles& roles() const { return roles_; }
   bool has(ValueId id) const {

@@ -6,6 +6,7 @@
 #include "quantize/first_precisions.h"
 #include "quantize/mean_errors.h"
 #include "quantize/report.h"
+#include "quantize/state_ranges.h"
 #include "quantize/widen.h"
 
 namespace staffa {
@@ -126,8 +127,12 @@ ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, c
                       const QuantizeSettings& settings, Workshop& workshop, QuantizeReport& report) {
   Precisions first(candidate.graph());
   if (settings.activation_bits == 16) first = first.with(all_at(candidate.groups(), Precision::k16));
-  if (settings.activation_bits == 0) first = first.with(all_at(find_tail(candidate), Precision::k16));
-  first = first.with(all_at(find_recurrent_groups(candidate), Precision::k16));
+  if (settings.activation_bits == 0) {
+    for (const auto find : {find_tail, find_parts_of_light_stream})
+      first = first.with(all_at(find(candidate), Precision::k16));
+  }
+  const std::vector<Part> recurrent = find_recurrent_groups(candidate);
+  first = first.with(all_at(recurrent, Precision::k16));
   Reasons reasons;
   const std::vector<Setting> stated = stated_precisions(candidate, settings.precisions);
   std::set<Part> settled;
@@ -156,6 +161,8 @@ ModelFile choose_file(Candidate& candidate, const std::vector<Judged>& judged, c
     report_precisions(candidate, first, reasons, report);
     return candidate.build(first);
   }
+  if (settings.ranges == RangeRule::kLeastError)
+    narrow_state_ranges(candidate, recurrent, judged, targets, affordable_samples(candidate), workshop);
   Judge judge(reference.file, reference.tensors, judged,
               samples_to_judge(workshop, affordable_samples(candidate)), workshop);
   const Search search{candidate, judged, targets, judge, workshop};

@@ -87,6 +87,22 @@ std::vector<Part> find_tail(const Candidate& candidate) {
   return tail;
 }
 
+std::vector<Part> find_parts_of_light_stream(const Candidate& candidate) {
+  constexpr double kMostPackets = 15000;
+  // With 16 bits, more would not stay in the DSP's second-level cache.
+  constexpr int64_t kMostWeights = 400'000;
+  const Graph& graph = candidate.graph();
+  if (graph.states.empty() || std::ranges::count(graph.states, StateKind::kGrowing, &State::kind) > 0 ||
+      candidate.estimate().narrow_packets() > kMostPackets)
+    return {};
+  int64_t weights = 0;
+  for (const Part layer : candidate.layers())
+    weights += element_count(graph.input(graph.nodes[layer.index], 1).shape);
+  std::vector<Part> parts = candidate.groups();
+  if (weights <= kMostWeights) std::ranges::copy(candidate.layers(), std::back_inserter(parts));
+  return parts;
+}
+
 std::vector<Part> find_recurrent_groups(const Candidate& candidate) {
   const Graph& graph = candidate.graph();
   std::set<ValueId> leaders;

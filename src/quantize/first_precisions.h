@@ -12,6 +12,10 @@ std::vector<Setting> stated_precisions(const Candidate& candidate, const ByPatte
 // nothing later averages their noise away.
 std::vector<Part> find_tail(const Candidate& candidate);
 
+// The parts of a stream whose steps cost less than a call to the DSP does. 16 bits then add little, and they
+// serve the data that calibration never met. Its weights are among them only if they are few.
+std::vector<Part> find_parts_of_light_stream(const Candidate& candidate);
+
 // The groups whose errors would add up from step to step with 8 bits: recurrent states, and what goes into
 // and stays in a recurrent layer.
 std::vector<Part> find_recurrent_groups(const Candidate& candidate);

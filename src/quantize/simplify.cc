@@ -5,6 +5,7 @@
 
 #include "passes/matcher.h"
 #include "passes/passes.h"
+#include "quantize/uses.h"
 #include "udo/signature.h"
 
 namespace staffa {
@@ -100,6 +101,39 @@ bool drop_idle_integers(Graph& graph) {
   return true;
 }
 
+// Only a division by one number has a fixed-point form. In a stream, any other would cost two more calls in
+// every step, so even an activation's reciprocal is worth its rounding.
+bool multiply_by_reciprocals(Graph& graph) {
+  std::vector<bool> is_data(graph.values.size());
+  for (const Port& port : graph.inputs) is_data[port.value] = graph.values[port.value].type == Type::kFloat32;
+  is_data = find_downstream(graph, std::move(is_data));
+  const auto has_reciprocals = [](const Tensor& divisors) {
+    return std::ranges::all_of(divisors.elements<float>(),
+                               [](float divisor) { return std::isnormal(1 / divisor); });
+  };
+  bool has_any = false;
+  for (Node node : std::exchange(graph.nodes, {})) {
+    const bool divides_data =
+        node.op == Op::kDiv && graph.output(node).type == Type::kFloat32 && is_data[node.inputs[0]];
+    const std::optional<Tensor> constant = divides_data ? graph.real_constant(node, 1) : std::nullopt;
+    if (divides_data && (constant ? constant->count() > 1 && has_reciprocals(*constant)
+                                  : is_data[node.inputs[1]] && !graph.states.empty())) {
+      has_any = true;
+      node.source_op = node.shown_op();
+      const ValueId reciprocal = graph.add_value({});
+      graph.nodes.push_back({.name = node.name,
+                             .op = Op::kReciprocal,
+                             .inputs = {node.inputs[1]},
+                             .outputs = {reciprocal},
+                             .source_op = node.source_op});
+      node.inputs[1] = reciprocal;
+      node.become(Op::kMul);
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+  return has_any;
+}
+
 // Finds a^2 + b^2, perhaps plus a small number, where nothing else reads the parts.
 class PowerSpectrum {
  public:
@@ -184,8 +218,8 @@ bool use_magnitudes(Graph& graph) {
 std::optional<Model> simplified(const Model& model, const Calibration& calibration) {
   ModelFile file = model.contents();
   Graph& graph = file.graph;
-  const bool has_changed =
-      remove_branches(model, calibration, graph) || drop_idle_integers(graph) || use_magnitudes(graph);
+  const bool has_changed = remove_branches(model, calibration, graph) || drop_idle_integers(graph) ||
+                           use_magnitudes(graph) || multiply_by_reciprocals(graph);
   return has_changed ? std::optional(Model(std::move(file))) : std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// Rewrites that change no float32 result, and let more of a model run in fixed point.
+// Rewrites that change no float32 result beyond its rounding, and let more of a model run in fixed point.
 #pragma once
 
 #include "quantize/quantize.h"

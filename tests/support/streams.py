@@ -69,6 +69,34 @@ def causal_convolutions(rng):
     return states
 
 
+def sequence_model(rng, op, direction, starts, size=19, **settings):
+    """One layer over whole sequences. Returns a maker of inputs with some number of steps."""
+    sides = 2 if direction == "bidirectional" else 1
+    width = size * {"RNN": 1, "GRU": 3, "LSTM": 4}[op]
+    graph = Graph(x=[None, 3, 7])
+    graph.input("lengths", [3], np.int32)
+    weights = [
+        normal(rng, sides, *shape, deviation=0.2) for shape in [(width, 7), (width, size), (2 * width,)]
+    ]
+    firsts = [normal(rng, sides, 3, size, deviation=0.5) if starts else "" for _ in range(1 + (op == "LSTM"))]
+    peepholes = [normal(rng, sides, 3 * size, deviation=0.3)] if op == "LSTM" and starts else []
+    graph.node(
+        op,
+        "x",
+        *weights,
+        "lengths",
+        *firsts,
+        *peepholes,
+        hidden_size=size,
+        direction=direction,
+        outputs=1 + len(firsts),
+        name="y",
+        **settings,
+    )
+    graph.save()
+    return lambda steps: {"x": normal(rng, steps, 3, 7), "lengths": rng.integers(1, steps + 1, 3, np.int32)}
+
+
 def state_flags(states):
     return [word for pair in states.items() for word in ("--state", "=".join(pair))]
 
