@@ -157,6 +157,8 @@ void run(const Options& options) {
     note_refusals(report);
     if (options.json) {
       result["clipped_inputs"] = report.clipped_inputs;
+      result["dsp_calls"] = report.dsp_calls;
+      result["dsp_copied_bytes"] = report.dsp_copied_bytes;
       result["gpu_reruns"] = report.gpu_reruns;
       result["matrix_refusals"] = report.dsp_matrix_refusals;
     }
@@ -175,6 +177,7 @@ void run(const Options& options) {
   if (!options.json) return;
   const staffa_report& report = session.describe();
   print_json({{"runtime", runtimes_used(report, options.runtime)},
+              {"plans", report.plans},
               {"emulated", report.is_emulated != 0},
               {"samples", results}});
 }

@@ -164,7 +164,7 @@ def quantize(
         )
     elif input_shapes or outputs or preparation or states or capacity or udo or udo_config:
         raise InvalidArgumentError(
-            "the model is already converted: give input_shapes, outputs, preparation, states and udo to convert"
+            "the model is already converted: give convert the shapes, outputs, preparation, states and udo"
         )
     hides_bar = None if progress is None else not progress
     with (

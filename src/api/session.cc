@@ -147,7 +147,7 @@ staffa_status staffa_session_set_frame(staffa_session* session, size_t index, co
 }
 
 staffa_status staffa_session_prepare(staffa_session* session) {
-  return guarded([&] { session_of(session).plan().compile(); });
+  return guarded([&] { session_of(session).prepare(); });
 }
 
 staffa_status staffa_session_warm_up(staffa_session* session) {

@@ -3,7 +3,7 @@
 // length for each item, [batch, keys], or [batch, queries, keys].
 #pragma once
 
-#include "ops/operator.h"
+#include "ops/emitter.h"
 
 namespace staffa {
 
@@ -13,6 +13,21 @@ namespace staffa {
 struct AttentionCoreParameters {
   Shape scores;  // The bias broadcasts to this regrouping of the scores' rows.
 };
+
+// AttentionBias(mask?, number of keys, lengths?) is what is added to the scores: a mask of bool or of
+// numbers, made as long as the keys, with those hidden that lie after a query or after an item's length.
+struct AttentionBiasParameters {
+  int64_t causal_queries = 0;     // If not 0, there are this many, and they follow `past` keys.
+  std::optional<int64_t> past{};  // Without it, they are the last keys.
+  // Each row's largest becomes 0. That changes no result, and lets codes hold the rest.
+  bool is_for_codes = false;
+};
+
+// The bias of a FusedAttention that has none.
+ValueId no_attention_bias(Emitter& e);
+
+// It holds any turn of a pair of such values.
+Encoding encoding_for_rotation(const Encoding& input);
 
 // For an operator that extends caches: the input with the past keys, which that with the past values follows.
 // Outputs 1 and 2 are the extended ones.

@@ -31,6 +31,18 @@ Values Emitter::emit_node(Node node, const std::vector<Type>& types) {
   return sink_(std::move(node));
 }
 
+Values Emitter::emit_like(Node node, const Values& models) {
+  for (const ValueId id : models)
+    node.outputs.push_back(graph_.add_value({.type = type(id), .encoding = graph_.values[id].encoding}));
+  return emit_node(std::move(node), {});
+}
+
+ValueId Emitter::emit_conversion(Type type, Op op, Values inputs, Parameters parameters) {
+  return emit_node(
+      {.op = op, .inputs = std::move(inputs), .parameters = std::move(parameters), .is_conversion = true},
+      {type})[0];
+}
+
 ValueId Emitter::emit(Op op, Values inputs, Parameters parameters) {
   require(!inputs.empty() && inputs[0] != kNoValue, "input 0 is missing");
   const Type first = type(inputs[0]);

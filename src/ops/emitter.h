@@ -38,6 +38,10 @@ class Emitter {
   size_t rank(ValueId id) const { return graph_.values[id].shape.size(); }
 
   Values emit_node(Node node, const std::vector<Type>& types);
+  // The results have the types and the encodings of these values. A composite operator can then see them.
+  Values emit_like(Node node, const Values& models);
+  // It makes a mask or a table from the caller's inputs, which the host does for a runtime that cannot.
+  ValueId emit_conversion(Type type, Op op, Values inputs, Parameters parameters = {});
   // The result has the type of the first input.
   ValueId emit(Op op, Values inputs, Parameters parameters = {});
   ValueId emit_as(Type type, Op op, Values inputs, Parameters parameters = {});

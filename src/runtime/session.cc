@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "ops/movement.h"
+#include "runtime/cache_steps.h"
 
 namespace staffa {
-class CacheSteps {};
 namespace {
 
 // A tensor within a subgraph, or one that planning added, cannot be asked for.
@@ -109,6 +109,8 @@ Session::Session(Model model, const SessionOptions& options)
   for (size_t i = 0; i < state_.size(); ++i) {
     if (graph.states[i].kind == StateKind::kCarried) coded_outputs_.push_back(state_.holds_codes(i));
   }
+  if (std::ranges::count(graph.states, StateKind::kGrowing, &State::kind) > 0)
+    caches_ = std::make_unique<CacheSteps>(program_.graph(), runtimes_.runtimes, buffer_type_);
   copies_.resize(outputs_.size());
   copy_views_.resize(outputs_.size());
   for (const Port& port : graph.inputs) declared_shapes_.push_back(port.sizes());
@@ -186,10 +188,24 @@ const std::shared_ptr<Stage>& Session::stage() {
     }
   }
   for (size_t i = 0; i < state_.size(); ++i) input_views_[inputs_.size() + i] = state_.outline(i);
-  const int64_t known = program_.stages_made();
-  const std::shared_ptr<Stage>& found = program_.stage_for(input_views_, coded_outputs_);
-  plan_count_ += program_.stages_made() - known;
+  if (caches_ != nullptr) {
+    step_ = &caches_->step_for(Views(input_views_).first(inputs_.size()), state_);
+    // It may have changed their types.
+    for (size_t i = 0; i < state_.size(); ++i) input_views_[inputs_.size() + i] = state_.outline(i);
+  }
+  Program& program = step_ != nullptr ? step_->program() : program_;
+  const int64_t known = program.stages_made();
+  const std::shared_ptr<Stage>& found = program.stage_for(program_inputs(), coded_outputs_);
+  plan_count_ += program.stages_made() - known;
   return found;
+}
+
+Views Session::program_inputs() { return step_ != nullptr ? step_->arrange(input_views_) : input_views_; }
+
+void Session::prepare() {
+  Plan& current = plan();
+  current.compile();
+  state_.prepare(current);
 }
 
 TensorView Session::input(size_t index) {
@@ -231,6 +247,12 @@ void Session::warm_up() {
   bind_states(*first);
   for (size_t i = 0; i < state_.size(); ++i)
     current.bind_input(graph.inputs.size() - state_.size() + i, state_.address(i, false));
+  if (step_ != nullptr) {
+    // What it adds to the caches lies beyond their length.
+    if (!state_.has_room(step_->rows())) return;
+    step_->set_length(state_.length());
+    current.bind_input(inputs_.size(), program_inputs()[inputs_.size()].data);
+  }
   results_ = {};
   try {
     const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
@@ -278,9 +300,13 @@ void Session::execute(Run& run) {
     first.bind_output(i, outputs_[i].direct());
   }
   read_inputs(*current);
+  if (step_ != nullptr) {
+    state_.require_room(step_->rows());
+    step_->make_feeds(input_views_, state_.length());
+  }
   bind_states(*current);
   const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
-  Views results = current->run(input_views_, run);
+  Views results = current->run(program_inputs(), run);
   if (!current->is_last()) {
     for (size_t i = 0; i < outputs_.size(); ++i) check_output(i, results[i].shape);
     for (size_t i = 0, output = outputs_.size(); i < state_.size(); ++i) {
@@ -295,7 +321,7 @@ void Session::execute(Run& run) {
     results = copy_views_;
   }
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].write(results[i].data);
-  state_.advance(0);
+  state_.advance(step_ != nullptr ? step_->rows() : 0);
   results_ = results;
   finished_ = current;
 }
@@ -308,7 +334,9 @@ void Session::run() {
 
 Report Session::describe() {
   Report report;
-  stage()->report(0, report);
+  // A mask that fitted the last run is too short for the next, so its shape can no longer choose the plan.
+  const bool has_outgrown = step_ != nullptr && !results_.empty();
+  (has_outgrown ? finished_ : stage())->report(0, report);
   return with_own_tensors(model_.graph(), std::move(report));
 }
 

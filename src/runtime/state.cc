@@ -106,10 +106,14 @@ int64_t StreamState::length() const {
   return first != nullptr ? rows_of(first) : 0;
 }
 
+bool StreamState::has_room(int64_t rows) const {
+  return std::ranges::all_of(entries_, [&](const Entry& entry) { return entry.has_room(rows); });
+}
+
 void StreamState::require_room(int64_t rows) const {
   for (const Entry& entry : entries_) {
     const State& state = entry.state;
-    if (state.kind != StateKind::kGrowing || entry.shape[state.axis] + rows <= state.capacity) continue;
+    if (entry.has_room(rows)) continue;
     fail(Status::kInvalidArgument, "cache ", quote(state.input), " is full: it holds ",
          entry.shape[state.axis], " of its ", state.capacity, " rows, and this run adds ", rows,
          ". The state is as it was. Reset it, write a shorter one, or choose a larger --capacity");

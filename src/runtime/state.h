@@ -28,6 +28,7 @@ class StreamState {
   uint64_t edits(size_t index) const { return entries_[index].edits; }
   // The rows that every growing state has.
   int64_t length() const;
+  bool has_room(int64_t rows) const;
   // Fails unless they all have room for this many more.
   void require_room(int64_t rows) const;
 
@@ -48,6 +49,9 @@ class StreamState {
   enum class Home : uint8_t { kAside, kHost, kDevice };
   struct Entry {
     int64_t used_bytes() const { return byte_count(type, shape); }
+    bool has_room(int64_t rows) const {
+      return state.kind != StateKind::kGrowing || shape[state.axis] + rows <= state.capacity;
+    }
     bool is_carried() const { return state.kind == StateKind::kCarried; }
 
     State state;

@@ -16,6 +16,7 @@ std::vector<Tier> find_tiers() {
     add_winograd(target, kernels);
     add_elementwise(target, kernels);
     add_lines(target, kernels);
+    add_attention(target, kernels);
   };
   [[maybe_unused]] const CpuExtensions extensions = cpu_extensions();
 #if HWY_ARCH_X86

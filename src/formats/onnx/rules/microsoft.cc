@@ -152,6 +152,41 @@ Values lower_multi_head_attention(NodeLowering& n) {
   return attend(n, inputs, n.optional_input(4));
 }
 
+Values lower_group_attention(NodeLowering& n) {
+  constexpr size_t kInputs = 9;
+  for (size_t i = kInputs; i < n.inputs().size(); ++i) {
+    if (n.has_input(i))
+      n.refuse("position_ids, attention_bias, head_sink and scaled caches are not supported");
+  }
+  if (n.int_attribute("smooth_softmax", 0) > 0) n.refuse("smooth_softmax is not supported");
+  if (n.int_attribute("qk_output", 0) != 0) n.refuse("qk_output is not supported");
+  require(n.has_input(1) == n.has_input(2) && n.has_input(3) == n.has_input(4), "it has keys without values");
+  Values inputs = n.inputs();
+  inputs.resize(kInputs, kNoValue);
+  GroupAttentionParameters parameters{.query_heads = n.attributes().get<int64_t>("num_heads"),
+                                      .key_heads = n.attributes().get<int64_t>("kv_num_heads"),
+                                      .softcap = n.real_attribute("softcap", 0),
+                                      .window = n.int_attribute("local_window_size", -1),
+                                      .rotates = n.attributes().flag("do_rotary"),
+                                      .is_interleaved = n.attributes().flag("rotary_interleaved")};
+  if (const float scale = n.real_attribute("scale", 0); scale != 0) parameters.scale = scale;
+  return n.emit_node({.op = Op::kGroupAttention, .inputs = std::move(inputs), .parameters = parameters},
+                     std::vector(3, Type::kFloat32));
+}
+
+Values lower_rotary_embedding(NodeLowering& n) {
+  if (n.attributes().flag("is_packed_batching") || n.real_attribute("scale", 1) != 1)
+    n.refuse("packed batches, and a scale other than 1, are not supported");
+  const RotaryEmbeddingParameters parameters{.heads = n.int_attribute("num_heads", 0),
+                                             .rotated_size = n.int_attribute("rotary_embedding_dim", 0),
+                                             .is_interleaved = n.attributes().flag("interleaved"),
+                                             .counts_on = true};
+  return n.emit_node({.op = Op::kRotaryEmbedding,
+                      .inputs = {n.input(0), n.input(2), n.input(3), n.input(1)},
+                      .parameters = parameters},
+                     {Type::kFloat32});
+}
+
 }  // namespace
 
 std::vector<Rule> microsoft_rules() {
@@ -172,6 +207,11 @@ std::vector<Rule> microsoft_rules() {
       {"com.microsoft.EmbedLayerNormalization", lower_embed_norm, 9, "epsilon mask_index_type"},
       {"com.microsoft.Attention", lower_fused_attention, 7, kAttention},
       {"com.microsoft.QAttention", lower_quantized_attention, 9, kAttention},
+      {"com.microsoft.GroupQueryAttention", lower_group_attention, 14,
+       "do_rotary kv_num_heads local_window_size num_heads qk_output rotary_interleaved scale smooth_softmax "
+       "softcap"},
+      {"com.microsoft.RotaryEmbedding", lower_rotary_embedding, 4,
+       "interleaved is_packed_batching num_heads rotary_embedding_dim scale"},
       {"com.microsoft.MultiHeadAttention", lower_multi_head_attention, 10,
        "mask_filter_value num_heads scale unidirectional"},
   };
