@@ -38,12 +38,25 @@ class Placer {
 
  private:
   void lay_out() {
+    leave_constants_to_host();
     recognize_shuffles(model_);
     users_ = arrange_user_operators(model_, runtimes_);
     choose_layout(model_);
     simplify_transposes(model_);
     if (!runtimes_[0].float_only) return;
     for (const Node& node : model_.nodes) choices_.float_nodes.insert(node.outputs[0]);
+  }
+
+  // A part of a float32 constant that shapes select is not folded if it has an encoding. It is only
+  // converted.
+  void leave_constants_to_host() {
+    for (Node& node : model_.nodes) {
+      const auto is_real_constant = [&](ValueId id) {
+        return id == kNoValue || (model_.values[id].constant && !model_.values[id].encoding);
+      };
+      if (operator_of(node).only_selects && std::ranges::all_of(node.inputs, is_real_constant))
+        node.is_conversion = true;
+    }
   }
 
   // What a device is reluctant to do is worth its time between nodes that it is eager for, and where it alone
