@@ -176,6 +176,13 @@ def test_recurrent_weights_can_have_16_bits(staffa):
     assert accuracy_on(staffa, tests, "dsp") > before + 2
 
 
+def test_stored_recurrent_layers_keep_their_bytes(staffa):
+    """A magnitude, and then an LSTM with peepholes and 16-bit weights, a GRU and an RNN."""
+    stem = Path(__file__).parent / "kept" / "format2_recurrent"
+    got = staffa.same_bytes_everywhere(f"{stem}.stf", f"{stem}_inputs.npz")
+    np.testing.assert_equal(got, dict(np.load(f"{stem}_outputs.npz")))
+
+
 def test_encodings_alone_leave_a_recurrent_layer_in_float32(staffa):
     """As in files that were stored before such layers had a fixed-point form."""
     rng = np.random.default_rng(0)

@@ -157,9 +157,10 @@ Recurrence Recurrence::of(const Graph& graph, const Node& node) {
 }
 
 int64_t Recurrence::checked_length(int64_t given) const {
-  if (given < 0 || given > steps)
+  if (given < 0 || given > steps) {
     fail(Status::kInvalidArgument, "the sequence length ", given, " is out of range: there are ", steps,
          " steps");
+  }
   return given;
 }
 

@@ -131,9 +131,10 @@ void add_terms(const Graph& graph, const Node& node, double state_unit, FixedRec
     const std::optional<Tensor> constant = graph.real_constant(node, input);
     return constant ? constant->converted<double>() : std::vector<double>();
   };
-  for (const double bias : reals_at(Recurrence::kBias))
+  for (const double bias : reals_at(Recurrence::kBias)) {
     fixed.bias.push_back(
         static_cast<int32_t>(std::clamp(round_to_int(bias / kArgumentUnit), -kLargestBias, kLargestBias)));
+  }
   fixed.bias.resize(rows);
   fixed.peephole_shift = make_multipliers(reals_at(Recurrence::kPeepholes), fixed.peepholes);
 }

@@ -89,9 +89,10 @@ double PacketEstimate::packets(size_t index, const Precisions& precisions) const
   if (node.op == Op::kMatMul)
     return copy + outputs * (depth(node) / 160 + 0.1) * planes(node.inputs[0]) * planes(node.inputs[1]);
   // Each vector of weights is loaded for a single row.
-  if (node.op == Op::kRecurrent)
+  if (node.op == Op::kRecurrent) {
     return copy +
            outputs * (depth(node) / 110 * (precisions[Part::weights(index)] == Precision::k8 ? 1 : 2) + 6);
+  }
   if (depth(node) > 0) return copy + layer_packets(index, precisions);
   if (operator_of(node).only_selects)
     return copy + std::max(inputs * (node.op == Op::kMaxPool ? 1 : 0), outputs) * 0.06 * planes(output);

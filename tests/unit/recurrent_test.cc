@@ -40,9 +40,10 @@ class StreamLayer {
   }
 
   void finish(Node node, size_t outputs) {
-    for (size_t i = 0; i < outputs; ++i)
+    for (size_t i = 0; i < outputs; ++i) {
       graph.outputs.push_back(
           {.name = concat("y", i), .value = node.outputs.emplace_back(graph.add_value({}))});
+    }
     graph.nodes.push_back(std::move(node));
     exact = run(false, {.runtimes = "reference"});
     for (const Floats& result : exact) {
@@ -74,6 +75,7 @@ class StreamLayer {
     }
     EXPECT_EQ(session.last_cost().dsp_calls, options.runtimes == "dsp" ? 1 : 0);
     std::vector<Floats> results;
+    results.reserve(own.outputs.size());
     for (size_t i = 0; i < own.outputs.size(); ++i)
       results.push_back(copy_of(session.output(i)).converted<float>());
     return results;
@@ -170,8 +172,10 @@ StreamLayer random_hypot(uint32_t seed) {
 
 const std::vector<StreamLayer>& stream_layers() {
   static const std::vector<StreamLayer> kLayers = [] {
+    constexpr uint32_t kSeeds = 80;
     std::vector<StreamLayer> layers;
-    for (uint32_t seed = 0; seed < 80; ++seed)
+    layers.reserve(kSeeds);
+    for (uint32_t seed = 0; seed < kSeeds; ++seed)
       layers.push_back(seed < 65 ? random_recurrent(seed) : random_hypot(seed));
     return layers;
   }();

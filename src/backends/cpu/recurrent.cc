@@ -232,17 +232,19 @@ HostKernel fixed_recurrent_kernel(const Graph& graph, const Node& node, Workers&
       graph, holder, workers, {static_cast<int64_t>(node.op), layer.plain_gates()}, planes * matrices.bytes(),
       [&](std::byte* bytes) {
         const RecurrentWeights weights(graph.input(holder, 1));
-        for (int64_t plane = 0; plane < planes; ++plane)
+        for (int64_t plane = 0; plane < planes; ++plane) {
           matrices.pack<int16_t>(bytes + plane * matrices.bytes(),
                                  [&](int64_t row, int64_t k) { return weights.digit(plane, row, k); });
+        }
       });
   const FixedRecurrence::Multiply multiply = [=, width = layer.width()](bool is_last, const int16_t* state,
                                                                         int32_t* sums) {
     const auto* const row = reinterpret_cast<const std::byte*>(state);
     for (int64_t plane = 0; plane < planes; ++plane) {
-      for (int64_t panel = 0; panel < matrices.panel_count(is_last); ++panel)
+      for (int64_t panel = 0; panel < matrices.panel_count(is_last); ++panel) {
         matrices.multiply(is_last, panel, packed.get() + plane * matrices.bytes(),
                           {.rows = &row, .row_count = 1, .sums = sums + plane * width});
+      }
     }
   };
   workers.reserve_scratch(layer.scratch_words() * int64_t{sizeof(int32_t)});

@@ -224,9 +224,10 @@ class LoadedProgram : public Executable {
     const size_t culprit = node_of(reply.value);
     if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
       const Node& node = nodes_[culprit];
-      if (node.op == Op::kFixedRecurrent)
+      if (node.op == Op::kFixedRecurrent) {
         with_context([&] { return describe(node); },
                      [&] { Recurrence::of(graph_, node).checked_length(reply.bad_index); });
+      }
       const size_t axis = axis_of(graph_, node);
       with_context([&] { return describe(node); },
                    [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });

@@ -11,8 +11,9 @@ namespace {
 constexpr int64_t kLeastTunedWork = 4'000'000;
 constexpr int kTimings = 3;
 
-// Gives the sizes among the arguments as text.
-std::string set_arguments(Device& device, cl_kernel kernel, const Launch& launch, Memory& memory) {
+// Gives the sizes among the arguments as text. It only lists the `states`.
+std::string set_arguments(Device& device, cl_kernel kernel, const Launch& launch, Memory& memory,
+                          std::map<cl_uint, StatePlace>& states) {
   std::string sizes;
   cl_uint index = 0;
   const auto set = [&]<typename T>(const T& value) {
@@ -23,6 +24,9 @@ std::string set_arguments(Device& device, cl_kernel kernel, const Launch& launch
   for (const Argument& argument : launch.arguments) {
     if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
       set(tensor->as_image ? memory.image(tensor->tensor) : memory.buffer(tensor->tensor));
+    } else if (const auto* state = std::get_if<StateArgument>(&argument)) {
+      states[index] = state->place;
+      index += 2;
     } else if (const auto* zeros = std::get_if<ZerosOf>(&argument)) {
       set(static_cast<int32_t>(memory.zeros_of(zeros->tensor)));
     } else if (const auto* place = std::get_if<Index>(&argument)) {
@@ -43,7 +47,7 @@ std::string set_arguments(Device& device, cl_kernel kernel, const Launch& launch
 
 BoundKernel::BoundKernel(Device& device, cl_command_queue queue, const Launch& launch, Memory& memory)
     : device_(device), queue_(queue), kernel_(device.make_kernel(launch.source)), items_(launch.items) {
-  const std::string arguments = set_arguments(device, kernel_.get(), launch, memory);
+  const std::string arguments = set_arguments(device, kernel_.get(), launch, memory, states_);
   const std::vector<Range> sizes = launch.team > 0 ? std::vector<Range>{{launch.team, 1}} : group_sizes();
   group_ = sizes[0];
   if (launch.work < kLeastTunedWork || sizes.size() == 1) return;
@@ -87,6 +91,18 @@ size_t BoundKernel::fastest_of(const std::vector<Range>& sizes) {
     }
   }
   return std::ranges::min_element(least) - least.begin();
+}
+
+void BoundKernel::bind_states(const StateBinding& binding) const {
+  for (const auto& [index, place] : states_) {
+    cl_mem buffer = StateBuffer::of(binding).buffer();
+    const auto start = checked_cast<int32_t>(start_of(binding, place) / sizeof(float));
+    device_.check(
+        device_.cl().clSetKernelArg(kernel_.get(), index, sizeof(cl_mem), static_cast<const void*>(&buffer)),
+        "set an argument");
+    device_.check(device_.cl().clSetKernelArg(kernel_.get(), index + 1, sizeof(start), &start),
+                  "set an argument");
+  }
 }
 
 void BoundKernel::enqueue(cl_event* event) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/opencl/memory.h"
+#include "backends/opencl/state_buffer.h"
 
 namespace staffa::opencl {
 
@@ -10,6 +11,7 @@ class BoundKernel {
   // For a launch with much work, it times several work-group sizes, unless the cache has the best.
   BoundKernel(Device& device, cl_command_queue queue, const Launch& launch, Memory& memory);
 
+  void bind_states(const StateBinding& binding) const;
   void enqueue() const { enqueue(nullptr); }
   Owned<cl_event> enqueue_timed() const;
 
@@ -21,6 +23,7 @@ class BoundKernel {
   Device& device_;
   cl_command_queue queue_;
   Owned<cl_kernel> kernel_;
+  std::map<cl_uint, StatePlace> states_;  // By the first of their arguments.
   Range items_;
   Range group_{1, 1};
 };

@@ -29,7 +29,11 @@ void append_limits(Finish& finish, const Node& node) {
 }  // namespace
 
 Builder::Builder(const Subgraph& subgraph, const Target& target, const WeightStore& store)
-    : subgraph_(subgraph), target_(target), store_(store), storage_(choose_storage(subgraph, target)) {
+    : subgraph_(subgraph),
+      target_(target),
+      store_(store),
+      storage_(choose_storage(subgraph, target)),
+      states_(subgraph.states) {
   schedule_.spare = Schedule::kWidestTile;
   schedule_.image_texels = target.image_texels;
   schedule_.methods.resize(subgraph.nodes.size());
@@ -65,7 +69,10 @@ void Builder::add_chain(const std::vector<const Node*>& chain) {
   schedule_.methods[node_] = "";
   if (writes_nothing(graph(), head)) return;
   if (operator_of(head).is_alias) {
-    tensors_[head.outputs[0]] = input(head, 0);
+    // Another shape of a state is still that state, unless it is to become the next.
+    const std::optional<StatePlace> place = state_place(head.inputs[0]);
+    if (!place || !states_.emplace(head.outputs[0], *place).second)
+      tensors_[head.outputs[0]] = input(head, 0);
   } else if (head.op == Op::kUdoCall) {
     add_user_call(head);
   } else {
@@ -88,21 +95,15 @@ void Builder::add_user_call(const Node& node) {
 }
 
 Schedule Builder::build() && {
-  for (const ValueId id : subgraph_.inputs) {
-    const Value& value = graph().values[id];
-    if (value.type == Type::kInt64 || value.bytes() == 0) continue;
-    const TensorId given = add_tensor({value.type, element_count(value.shape)});
-    schedule_.uploads.push_back({id, given});
-    const auto reads_it = [&](const Node& node) { return std::ranges::count(node.inputs, id) > 0; };
-    node_ = std::ranges::find_if(subgraph_.nodes, reads_it) - subgraph_.nodes.begin();
-    tensors_[id] = value.type == Type::kBool ? given : converted(given, storage(id));
-  }
   for (const std::vector<const Node*>& chain : find_chains()) {
     if (!chain.empty()) with_context([&] { return describe(*chain[0]); }, [&] { add_chain(chain); });
   }
   for (const ValueId id : subgraph_.outputs) {
     const Value& value = graph().values[id];
-    if (value.bytes() > 0) schedule_.downloads.push_back({id, converted(tensors_.at(id), value.type)});
+    if (value.bytes() == 0) continue;
+    const bool is_state = subgraph_.states.contains(id);
+    schedule_.downloads.push_back(
+        {id, converted(tensor_of(id), value.type), nullptr, is_state ? state_place(id) : std::nullopt});
   }
   if (!schedule_.watched_nodes.empty())
     schedule_.tensors[schedule_.findings].count = std::ssize(schedule_.watched_nodes);
@@ -136,6 +137,30 @@ TensorId Builder::tensor_for(ValueId id) {
   return tensors_[id] = add_tensor({type, element_count(value.shape)});
 }
 
+std::optional<StatePlace> Builder::state_place(ValueId id) const {
+  const auto found = states_.find(id);
+  return found != states_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+TensorId Builder::uploaded(ValueId id) {
+  const Value& value = graph().values[id];
+  const TensorId given = add_tensor({value.type, element_count(value.shape)});
+  schedule_.uploads.push_back({id, given, nullptr, state_place(id)});
+  return given;
+}
+
+// An input is copied only once a kernel needs a tensor of it.
+TensorId Builder::tensor_of(ValueId id) {
+  if (const auto found = tensors_.find(id); found != tensors_.end()) return found->second;
+  const TensorId given = uploaded(id);
+  return tensors_[id] = is_float(tensor(given).type) ? converted(given, storage(id)) : given;
+}
+
+TensorId Builder::edited_input(ValueId id) {
+  if (!tensors_.contains(id)) schedule_.downloads.push_back({id, tensors_[id] = uploaded(id)});
+  return tensors_.at(id);
+}
+
 TensorId Builder::converted(TensorId from, Type type) {
   const int64_t count = tensor(from).count;
   if (tensor(from).type == type) return from;
@@ -148,7 +173,7 @@ TensorId Builder::converted(TensorId from, Type type) {
 
 TensorId Builder::input(const Node& node, size_t index) {
   const ValueId id = node.inputs[index];
-  return graph().values[id].constant ? constant_as(id, storage(id)) : tensors_.at(id);
+  return graph().values[id].constant ? constant_as(id, storage(id)) : tensor_of(id);
 }
 
 TensorId Builder::indices(const Node& node) {
@@ -161,7 +186,7 @@ TensorId Builder::indices(const Node& node) {
     return add_constant(Tensor::from(Type::kInt32, {count}, std::move(places)));
   }
   const TensorId id = add_tensor({Type::kInt32, count});
-  schedule_.uploads.push_back({source, id, &node});
+  schedule_.uploads.push_back({source, id, &node, state_place(source)});
   return id;
 }
 
@@ -170,7 +195,7 @@ Operand Builder::operand(ValueId id, const Shape& shape) {
   if (value.constant && value.type == Type::kFloat32 && value.constant->count() == 1) {
     return value.constant->elements<float>()[0];
   }
-  return Places(value.constant ? constant_as(id, Type::kFloat32) : tensors_.at(id), shape,
+  return Places(value.constant ? constant_as(id, Type::kFloat32) : tensor_of(id), shape,
                 broadcast_strides(value.shape, shape));
 }
 

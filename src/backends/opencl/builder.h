@@ -26,6 +26,10 @@ class Builder {
   // In its storage type, unless it holds bools.
   TensorId input(const Node& node, size_t index);
   TensorId output(const Node& node) { return tensor_for(node.outputs[0]); }
+  // Where the value lies, if that is in the device's own state memory.
+  std::optional<StatePlace> state_place(ValueId id) const;
+  // One of the host's float32 inputs that a kernel changes. The run ends by copying it back.
+  TensorId edited_input(ValueId id);
   // For a kernel that writes its own tensors: makes one the value's, in the value's storage type.
   void give(ValueId id, TensorId tensor) { tensors_[id] = converted(tensor, storage(id)); }
   // Those at the node's `index_input`, as int32.
@@ -46,6 +50,8 @@ class Builder {
   void add_chain(const std::vector<const Node*>& chain);
   void add_user_call(const Node& node);
   TensorId tensor_for(ValueId id);
+  TensorId tensor_of(ValueId id);
+  TensorId uploaded(ValueId id);
   TensorId converted(TensorId from, Type type);
   TensorId constant_as(ValueId id, Type type);
 
@@ -54,6 +60,7 @@ class Builder {
   const WeightStore& store_;
   std::vector<Type> storage_;
   Schedule schedule_;
+  std::map<ValueId, StatePlace> states_;  // With their aliases.
   std::map<ValueId, TensorId> tensors_;
   std::map<std::pair<ValueId, Type>, TensorId> constants_;
   std::span<const Node* const> chain_;

@@ -45,6 +45,11 @@ void KernelCall::output(const std::string& name, TensorId id) {
   stores_halves_ = schedule_.tensors[id].type == Type::kFloat16;
 }
 
+void KernelCall::state(const std::string& name, const StatePlace& place) {
+  define(name + "_KIND", "float");
+  add(concat("__global float* ", name, ", int ", name, "_start"), StateArgument{place});
+}
+
 void KernelCall::report_to(size_t word, int64_t items) {
   constexpr uint64_t kSampledItems = 256;
   add("volatile __global int* findings", TensorArgument{schedule_.findings});

@@ -23,6 +23,8 @@ class KernelCall {
   // `width` is that of the kernel's aligned reads, or 1 if any is not aligned.
   void input(const std::string& name, TensorId id, int width = 1);
   void output(const std::string& name, TensorId id);
+  // A float32 state, to read or write: the pointer `name`, and the place NAME_start.
+  void state(const std::string& name, const StatePlace& place);
   void zeros_of(TensorId id) { add("int zeros", ZerosOf{id}); }
   void number(const std::string& name, int64_t value) { add("int " + name, checked_cast<int32_t>(value)); }
   void real(const std::string& name, float value) { add("float " + name, value); }

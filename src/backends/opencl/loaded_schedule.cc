@@ -5,11 +5,13 @@
 namespace staffa::opencl {
 
 LoadedSchedule::LoadedSchedule(const std::shared_ptr<Device>& device, cl_command_queue queue,
-                               WeightStore& store, const Subgraph& subgraph, Schedule schedule)
+                               WeightStore& store, const Subgraph& subgraph, Schedule schedule,
+                               const StateBinding& state)
     : device_(*device),
       queue_(queue),
       graph_(subgraph.graph),
       nodes_(subgraph.nodes),
+      state_(state),
       schedule_(std::move(schedule)),
       memory_(device, queue, store, schedule_),
       findings_(schedule_.watched_nodes.size()) {
@@ -35,6 +37,16 @@ size_t LoadedSchedule::bytes_of(TensorId id) const {
   return schedule_.tensors[id].count * size_of(schedule_.tensors[id].type);
 }
 
+void LoadedSchedule::narrow(const Transfer& upload, Addresses addresses, std::span<int32_t> indices) const {
+  const auto from = [&](const std::byte* data) {
+    with_context(
+        [&] { return describe(*upload.gather); },
+        [&] { narrow_indices(graph_, *upload.gather, reinterpret_cast<const int64_t*>(data), indices); });
+  };
+  if (!upload.state) return from(addresses[upload.value]);
+  state_.memory->access([&](std::byte* data) { from(data + start_of(state_, *upload.state)); });
+}
+
 void LoadedSchedule::upload(Addresses addresses) {
   if (has_halves()) {
     const cl_int zero = 0;
@@ -47,10 +59,14 @@ void LoadedSchedule::upload(Addresses addresses) {
     const Transfer& upload = schedule_.uploads[i];
     const void* data = addresses[upload.value];
     if (upload.gather != nullptr) {
-      with_context(
-          [&] { return describe(*upload.gather); },
-          [&] { narrow_indices(graph_, *upload.gather, static_cast<const int64_t*>(data), indices_[i]); });
+      narrow(upload, addresses, indices_[i]);
       data = indices_[i].data();
+    } else if (upload.state) {
+      device_.check(device_.cl().clEnqueueCopyBuffer(
+                        queue_, StateBuffer::of(state_).buffer(), memory_.buffer(upload.tensor),
+                        start_of(state_, *upload.state), 0, bytes_of(upload.tensor), 0, nullptr, nullptr),
+                    "take a state");
+      continue;
     }
     device_.check(device_.cl().clEnqueueWriteBuffer(queue_, memory_.buffer(upload.tensor), CL_FALSE, 0,
                                                     bytes_of(upload.tensor), data, 0, nullptr, nullptr),
@@ -68,11 +84,16 @@ Owned<cl_event> LoadedSchedule::download(Addresses addresses) {
   }
   cl_event last = nullptr;
   for (const Transfer& download : schedule_.downloads) {
-    device_.check(
-        device_.cl().clEnqueueReadBuffer(queue_, memory_.buffer(download.tensor), CL_FALSE, 0,
-                                         bytes_of(download.tensor), addresses[download.value], 0, nullptr,
-                                         &download == &schedule_.downloads.back() ? &last : nullptr),
-        "give an output");
+    const Library& cl = device_.cl();
+    cl_mem from = memory_.buffer(download.tensor);
+    const size_t bytes = bytes_of(download.tensor);
+    cl_event* const event = &download == &schedule_.downloads.back() ? &last : nullptr;
+    device_.check(download.state
+                      ? cl.clEnqueueCopyBuffer(queue_, from, StateBuffer::of(state_).buffer(), 0,
+                                               start_of(state_, *download.state), bytes, 0, nullptr, event)
+                      : cl.clEnqueueReadBuffer(queue_, from, CL_FALSE, 0, bytes, addresses[download.value], 0,
+                                               nullptr, event),
+                  "give an output");
   }
   return {last, device_.cl().clReleaseEvent};
 }
@@ -83,8 +104,10 @@ void LoadedSchedule::execute(Addresses addresses, const Enqueue& enqueue) {
   Owned<cl_event> last(nullptr, nullptr);
   try {
     upload(addresses);
-    for (Task& task : tasks_)
+    for (Task& task : tasks_) {
+      if (task.own) task.own->bind_states(state_);
       with_context([&] { return describe(nodes_[task.node]); }, [&] { enqueue(task); });
+    }
     last = download(addresses);
   } catch (...) {
     // What is queued must not touch the caller's memory after the call.

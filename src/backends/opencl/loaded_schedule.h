@@ -16,8 +16,9 @@ class LoadedSchedule {
     const Node* underflow = nullptr;
   };
 
+  // `state` is that of whichever run is under way.
   LoadedSchedule(const std::shared_ptr<Device>& device, cl_command_queue queue, WeightStore& store,
-                 const Subgraph& subgraph, Schedule schedule);
+                 const Subgraph& subgraph, Schedule schedule, const StateBinding& state);
 
   // It times each node, unless `node_costs` is empty.
   Misfits run(Addresses addresses, std::span<Cost> node_costs);
@@ -37,6 +38,7 @@ class LoadedSchedule {
   };
 
   size_t bytes_of(TensorId id) const;
+  void narrow(const Transfer& upload, Addresses addresses, std::span<int32_t> indices) const;
   void upload(Addresses addresses);
   Owned<cl_event> download(Addresses addresses);
   template <typename Enqueue>
@@ -47,6 +49,7 @@ class LoadedSchedule {
   cl_command_queue queue_;
   const Graph& graph_;
   std::span<const Node> nodes_;
+  const StateBinding& state_;
   Schedule schedule_;
   Memory memory_;
   std::deque<Task> tasks_;

@@ -4,8 +4,10 @@
 
 #include "backends/opencl/loaded_schedule.h"
 #include "backends/opencl/rules.h"
+#include "backends/opencl/state_buffer.h"
 #include "base/choices.h"
 #include "base/system.h"
+#include "ops/fused_attention.h"
 
 namespace staffa {
 namespace {
@@ -59,6 +61,7 @@ class OpenClBackend::Widening : public Executable {
   Widening(const OpenClBackend& backend, Subgraph subgraph)
       : driver_(*backend.driver_),
         store_(backend.weights),
+        state_(backend.state),
         subgraph_(std::move(subgraph)),
         target_(backend.target_) {
     load();
@@ -83,9 +86,9 @@ class OpenClBackend::Widening : public Executable {
  private:
   void load() {
     loaded_ = nullptr;
-    loaded_ = bind_to_process(
-        std::make_unique<opencl::LoadedSchedule>(driver_.device, driver_.queue.get(), store_, subgraph_,
-                                                 opencl::Builder(subgraph_, target_, store_).build()));
+    loaded_ = bind_to_process(std::make_unique<opencl::LoadedSchedule>(
+        driver_.device, driver_.queue.get(), store_, subgraph_,
+        opencl::Builder(subgraph_, target_, store_).build(), state_));
   }
 
   // Gives the number of extra runs.
@@ -105,6 +108,7 @@ class OpenClBackend::Widening : public Executable {
 
   const Driver& driver_;
   WeightStore& store_;
+  const StateBinding& state_;
   Subgraph subgraph_;
   opencl::Target target_;
   ProcessBound<opencl::LoadedSchedule> loaded_;
@@ -130,7 +134,8 @@ Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     const bool is_read_by_host =
         op.is_size_input(i) || opencl::index_input(node) == i || (blocks != nullptr && i > 0);
-    if (node.has_input(i) && !is_read_by_host) tensors.push_back(&graph.input(node, i));
+    const bool is_length = node.op == Op::kFusedAttention && i == AttentionShape::kLength;
+    if (node.has_input(i) && !is_read_by_host && !is_length) tensors.push_back(&graph.input(node, i));
   }
   for (const Value* value : tensors) {
     if (value->type != Type::kFloat32 && value->type != Type::kBool) {
@@ -146,6 +151,11 @@ Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {
       return {Verdict::kRefuses, "it has an empty input"};
   }
   return {};
+}
+
+std::unique_ptr<StateMemory> OpenClBackend::make_state(int64_t bytes) {
+  opencl::Library::require_own_process();
+  return std::make_unique<opencl::StateBuffer>(*driver_->device, driver_->queue.get(), bytes);
 }
 
 std::unique_ptr<Executable> OpenClBackend::compile(const Subgraph& subgraph) {

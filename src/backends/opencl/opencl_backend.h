@@ -14,10 +14,13 @@ class OpenClBackend : public Backend {
                 Priority priority);
 
   BackendTraits traits() const override {
-    return {.call_cost = kDeviceCallCost, .has_priorities = driver_->device->traits().has_priorities};
+    return {.call_cost = kDeviceCallCost,
+            .has_priorities = driver_->device->traits().has_priorities,
+            .keeps_state = true};
   }
   Verdict judge(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
+  std::unique_ptr<StateMemory> make_state(int64_t bytes) override;
   std::string hardware() const override {
     return driver_->device->traits().name + ", " + driver_->device->traits().driver;
   }

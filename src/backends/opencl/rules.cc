@@ -124,9 +124,8 @@ void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t
 Rule find_rule(const Node& node) {
   static const Rules kRules = [] {
     Rules rules = {{Op::kConcat, add_concat}, {Op::kGather, add_gather}, {Op::kResample, add_resample}};
-    rules.merge(product_rules());
-    rules.merge(line_rules());
-    rules.merge(recurrent_rules());
+    for (const auto family : {product_rules, line_rules, recurrent_rules, attention_rules})
+      rules.merge(family());
     return rules;
   }();
   if (is_elementwise(node)) return add_elementwise;

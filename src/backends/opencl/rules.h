@@ -28,5 +28,6 @@ using Rules = std::map<Op, Rule>;
 Rules product_rules();
 Rules line_rules();
 Rules recurrent_rules();
+Rules attention_rules();
 
 }  // namespace staffa::opencl

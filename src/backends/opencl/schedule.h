@@ -47,8 +47,12 @@ struct ZerosOf {
 struct Index {
   int32_t value;
 };
+// Two arguments, which each run sets: the buffer of a stream's state, and the element at which this starts.
+struct StateArgument {
+  StatePlace place;
+};
 using Axis = std::array<int32_t, 4>;  // As in tensors.cl.
-using Argument = std::variant<TensorArgument, ZerosOf, Index, int32_t, float, Axis>;
+using Argument = std::variant<TensorArgument, StateArgument, ZerosOf, Index, int32_t, float, Axis>;
 
 using Range = std::array<size_t, 2>;
 
@@ -68,6 +72,7 @@ struct Transfer {
   TensorId tensor;
   // Set for indices. The host checks them for this node, and narrows them.
   const Node* gather = nullptr;
+  std::optional<StatePlace> state;  // Where the value lies, if it is not the host's.
 };
 
 // The bits of a launch's word in `Schedule::findings`, as in halves.cl.
