@@ -172,10 +172,10 @@ StreamLayer random_hypot(uint32_t seed) {
 
 const std::vector<StreamLayer>& stream_layers() {
   static const std::vector<StreamLayer> kLayers = [] {
-    constexpr uint32_t kSeeds = 80;
+    constexpr uint32_t kCount = 80;
     std::vector<StreamLayer> layers;
-    layers.reserve(kSeeds);
-    for (uint32_t seed = 0; seed < kSeeds; ++seed)
+    layers.reserve(kCount);
+    for (uint32_t seed = 0; seed < kCount; ++seed)
       layers.push_back(seed < 65 ? random_recurrent(seed) : random_hypot(seed));
     return layers;
   }();
