@@ -3,8 +3,8 @@
 import numpy as np
 import onnx
 import pytest
-from support.models import Graph, decibels, normal, oracle
 from support.decoders import POSITIONS, STYLES, Decoder, ints, joined, run_steps, write_steps
+from support.models import Graph, decibels, normal, oracle
 
 COUNTS = [3, 1, 1, 1, 1, 1, 1]
 

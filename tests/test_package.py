@@ -13,6 +13,7 @@ import onnxruntime
 import pytest
 from support import models
 from support.command import Staffa
+from support.decoders import Decoder
 from support.models import Graph, decibels, normal, oracle, single
 
 pytestmark = pytest.mark.package
@@ -30,6 +31,27 @@ def package(tmp_path, monkeypatch):
 def on_dsp(package, model):
     with pytest.warns(UserWarning, match="under QEMU"):
         return package.Session(model, "dsp")
+
+
+def test_a_session_is_a_stream_whose_state_can_be_read_written_and_reset(package):
+    decoder = Decoder("shared heads")
+    assert package.convert("model.onnx").suggest_states() == decoder.states
+    streams = [package.Stream(decoder.steps([3, 1, 1, 1], seed)) for seed in range(1, 9)]
+    model = package.quantize("model.onnx", streams, states=decoder.states, capacity=8)
+    assert {(state.kind, state.capacity) for state in model.get_states()} == {("growing", 8)}
+    session, steps = on_dsp(package, model), decoder.steps([2, 1, 1])
+    due = [session.run(None, step)[0] for step in steps]
+    assert decibels(due[2], decoder.expected(steps)[2]) > 20
+    assert (session.get_plan_count(), session.get_dsp_calls()) == (2, 1)
+
+    for state in session.get_states():
+        session.write_state(state.input.name, session.read_state(state.input.name)[:, :, :3])
+    np.testing.assert_array_equal(session.run(None, steps[2])[0], due[2])
+    session.reset_state()
+    assert session.read_state("past.1.value").shape == (1, 2, 0, 16)
+    np.testing.assert_array_equal(session.run(None, steps[0])[0], due[0])
+    with pytest.raises(package.InvalidArgumentError, match=r"the model's states are \['past.0.key'"):
+        session.read_state("present.0.key")
 
 
 def test_it_describes_a_model_as_onnx_runtime_does(package):

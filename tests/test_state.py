@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from support.models import Graph, decibels, normal
 from support.decoders import ints, joined, loop_in_onnxruntime, run_steps, write_steps
+from support.models import Graph, decibels, normal
 
 STATES = {"new_cache": "cache", "h_out": "h_in"}
 FLAGS = ["--state", "new_cache=cache", "--state", "h_out=h_in"]

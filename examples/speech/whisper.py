@@ -69,7 +69,11 @@ class Whisper:
             token = int(scores.argmax())
 
     def text(self, tokens: list[int]) -> str:
-        return str(self.processor.tokenizer.decode(tokens, skip_special_tokens=True)).strip()
+        return str(
+            self.processor.tokenizer.decode(
+                tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
+        ).strip()
 
     def calibration(self, decoder: staffa.Session, path: str | Path) -> staffa.Stream:
         """A sentence as the steps of one stream. The first also writes the states of the sound."""

@@ -202,12 +202,14 @@ class AttentionFinder {
     const State* state = state_of(concat != nullptr ? concat->inputs[0] : id);
     const Shape& shape = trials_.shape(operand);
     const int64_t count = element_count(trials_.shape(id));
-    if (state == nullptr || state->kind != (concat != nullptr ? StateKind::kGrowing : StateKind::kHeld) ||
-        graph_.values[id].type != Type::kFloat32 || shape.size() < 2 || count == 0 || count > kExactFloats ||
-        element_count(shape) == 0 || (concat != nullptr && !is_extension(*state, id)))
+    const bool is_cache = concat != nullptr && state != nullptr && state->kind == StateKind::kGrowing &&
+                          is_extension(*state, id);
+    const bool is_input = concat == nullptr && !trials_.is_fixed(id) && !trials_.grows(id);
+    if (!(is_cache || is_input) || graph_.values[id].type != Type::kFloat32 || shape.size() < 2 ||
+        count == 0 || count > kExactFloats || element_count(shape) == 0)
       return std::nullopt;
-    Operand found{{concat != nullptr ? concat->inputs[0] : id,
-                   concat != nullptr ? concat->inputs[1] : kNoValue, state->axis}};
+    Operand found{is_cache ? AttendedState{concat->inputs[0], concat->inputs[1], state->axis}
+                           : AttendedState{id, kNoValue}};
     return find_heads(places_after(id, moves), trials_.shape(id), is_transposed, found) ? std::optional(found)
                                                                                         : std::nullopt;
   }

@@ -1,5 +1,5 @@
-// Finds the attention that reads a state: an Attention node, or the MatMul, masking, Softmax and MatMul that
-// exporters write in its place.
+// Finds the attention that reads a cache, or keys that are an input: an Attention node, or the MatMul,
+// masking, Softmax and MatMul that exporters write in its place.
 #pragma once
 
 #include "passes/length_trials.h"
@@ -9,7 +9,7 @@ namespace staffa {
 // The keys or the values.
 struct AttendedState {
   ValueId state;
-  ValueId fresh;  // The rows that a run adds, in the state's layout; none for a held state.
+  ValueId fresh;  // The rows that a run adds, in the state's layout; none unless it is a cache.
   int64_t axis;   // Along which it grows.
   int64_t depth;
   int64_t heads;

@@ -65,7 +65,9 @@ void check_carried(const State& state, std::span<const int64_t> held, std::span<
   if (std::ranges::equal(held, made)) return;
   fail(Status::kInvalidArgument, "state ", quote(state.input), " has shape ", Shape(held.begin(), held.end()),
        ", but output ", quote(state.output), " has ", Shape(made.begin(), made.end()),
-       ". Give the state the shape that it keeps, with --input-shape");
+       ". Give the state the shape that it keeps, with --input-shape. A state can grow only if its axis is "
+       "open, "
+       "and a Concat or an attention operator outside any If makes the output from the input");
 }
 
 void check_shape(const Port& port, std::span<const int64_t> given) {

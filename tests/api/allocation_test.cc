@@ -64,6 +64,20 @@ TEST(SteadyRun, AllocatesNothing) {
   }
 }
 
+TEST(SteadyRun, AllocatesNothingInAStream) {
+  const Floats input = stream_input(1);
+  for (const Model& model : {quantized_stream(summing_stream()), quantized_stream(attending_stream(8))}) {
+    for (const char* runtime : {"cpu", "dsp"}) {
+      Session session(model, {.runtimes = runtime});
+      session.bind_input(0, tensor(input, Shape{1, 1, 8}));
+      session.run();
+      const int64_t before = allocations;
+      for (int step = 0; step < 3; ++step) session.run();
+      EXPECT_EQ(allocations, before) << runtime;
+    }
+  }
+}
+
 TEST(SteadyRun, AllocatesNothingWhereSizesDependOnData) {
   Session session(Builder(17)
                       .input("x", STAFFA_FLOAT32, {4})

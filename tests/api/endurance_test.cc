@@ -134,5 +134,22 @@ TEST(TenThousandRuns, LeaveMemoryFlat) {
   }
 }
 
+TEST(TenThousandRuns, OfAStreamLeaveMemoryFlat) {
+  const Floats input = stream_input(1);
+  Session session(quantized_stream(attending_stream(50)), {.runtimes = "dsp"});
+  session.bind_input(0, tensor(input, Shape{1, 1, 8}));
+  const auto after = [&](int steps) {
+    for (int step = 0; step < steps; ++step) {
+      if (step % 50 == 0) session.reset_state();
+      session.run();
+      if (step % 50 == 9) session.write_state(0, session.read_state(1));
+    }
+    return resident_kibibytes();
+  };
+  const int64_t warm = after(500);
+  EXPECT_LT(after(10'000) - warm, 10'000 * 32 / 1024);
+  EXPECT_EQ(session.describe().plans, 1);
+}
+
 }  // namespace
 }  // namespace staffa::testing

@@ -80,5 +80,26 @@ TEST_P(Forks, AChildGetsItsOwnCopyOfASharedBuffer) {
 
 INSTANTIATE_TEST_SUITE_P(, Forks, ::testing::Values("cpu", "dsp"));
 
+TEST(ForkedStream, IsLostOnTheDspAndLeavesItsParentsAlone) {
+  const Model model = quantized_stream(summing_stream());
+  const Floats input = stream_input(1);
+  Session session(model, {.runtimes = "dsp"});
+  Session plain(model, {.runtimes = "reference"});
+  const auto step = [&](Session& own) {
+    own.bind_input(0, tensor(input, Shape{1, 1, 8}));
+    own.run();
+    return output_of(own);
+  };
+  const Floats first = step(session);
+  EXPECT_EQ(in_child([&] {
+              const bool is_lost = staffa_session_run(session.get()) == STAFFA_DEVICE_ERROR;
+              session.reset_state();
+              return is_lost && step(session) == first && step(session) != first;
+            }),
+            0);
+  step(plain);
+  EXPECT_EQ(step(session), step(plain));
+}
+
 }  // namespace
 }  // namespace staffa::testing

@@ -37,6 +37,53 @@ Model copying_model() {
       .finish();
 }
 
+Model summing_stream() {
+  Model model = Builder(17)
+                    .input("x", STAFFA_FLOAT32, {1, 1, 8})
+                    .input("sum", STAFFA_FLOAT32, {1, 1, 8})
+                    .constant("half", tensor(Floats{0.5}, {}))
+                    .node("Mul", {"sum", "half"}, {"kept"})
+                    .node("Add", {"kept", "x"}, {"next"})
+                    .node("Tanh", {"next"}, {"y"})
+                    .output("next")
+                    .output("y")
+                    .finish();
+  model.add_states({{"next", "sum"}});
+  return model;
+}
+
+Model attending_stream(int64_t capacity) {
+  Model model =
+      Builder(23)
+          .input("x", STAFFA_FLOAT32, {1, 1, 8})
+          .input("keys", STAFFA_FLOAT32, {1, 2, -1, 4})
+          .input("values", STAFFA_FLOAT32, {1, 2, -1, 4})
+          .node("Neg", {"x"}, {"value"})
+          .node("Attention", {"x", "x", "value", "", "keys", "values"}, {"y", "more keys", "more values"},
+                {{"q_num_heads", int64_t{2}}, {"kv_num_heads", int64_t{2}}})
+          .output("y")
+          .output("more keys")
+          .output("more values")
+          .finish();
+  model.add_states({{"more keys", "keys"}, {"more values", "values"}}, capacity);
+  return model;
+}
+
+Floats stream_input(uint32_t step) {
+  Floats input = small_input(step);
+  input.resize(8);
+  return input;
+}
+
+Model quantized_stream(const Model& model) {
+  Floats input;
+  return model.quantize({.sample_count = 64, .bind_sample = [&](size_t index, SessionRef session) {
+                           if (index % 4 == 0) session.reset_state();
+                           input = stream_input(1000 + index);
+                           session.bind_input(0, tensor(input, Shape{1, 1, 8}));
+                         }});
+}
+
 Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape) {
   return model.quantize(
       {.sample_count = samples.size(),

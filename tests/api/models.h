@@ -22,6 +22,14 @@ Model quantized_small_network(int64_t batch = 1);
 // "x", [3] -> the plain package's Copy -> "y"
 Model copying_model();
 
+// These two take "x", [1, 1, 8]. The first is a leaky sum, "sum", which it also gives through a Tanh. The
+// second attends to all of its inputs so far, with two heads, and keeps the caches "keys" and "values".
+Model summing_stream();
+Model attending_stream(int64_t capacity);
+Floats stream_input(uint32_t step);
+// On streams of four steps.
+Model quantized_stream(const Model& model);
+
 // Calibrates a model that has one input.
 Model quantized_on(const Model& model, const std::vector<Floats>& samples, const Shape& shape);
 
