@@ -50,6 +50,18 @@ def test_a_quantised_decoder_keeps_its_caches_on_the_dsp(staffa, style):
     assert copied < 512
 
 
+@pytest.mark.parametrize("held", [[], ["--state", "heard=heard"]], ids=["input", "held"])
+def test_attention_over_an_encoders_keys_is_fused_too(staffa, held):
+    decoder = Decoder("added mask", heard=7)
+    heard = {"heard": normal(np.random.default_rng(0), 1, 4, 7, 16)}
+    steps = [step | heard for step in decoder.steps(COUNTS)]
+    given = [steps[0], *decoder.steps(COUNTS)[1:]] if held else steps
+    got, _ = run_steps(staffa, "model.onnx", given, *decoder.flags, *held)
+    assert decibels(joined(got), joined(decoder.expected(steps))) > 100
+    nodes = staffa.json("bench", "model.onnx", "steps/step0.npz", *decoder.flags, *held, "--runs", 1)["nodes"]
+    assert [node.get("method") for node in nodes].count("fused attention") == 3
+
+
 def test_a_cache_can_be_written_and_a_stored_model_remembers_its_capacity(staffa):
     decoder = Decoder("tokens first")
     staffa("convert", "model.onnx", *decoder.flags, "--capacity", 9, "-o", "model.stf")

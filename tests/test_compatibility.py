@@ -13,7 +13,13 @@ HEADER = re.sub(
     r"/\*.*?\*/", "", (KEPT.parent.parent / "include" / "staffa" / "staffa.h").read_text(), flags=re.DOTALL
 )
 # Callers make arrays of these, or room for the last, so they have no size to grow by.
-FIXED_STRUCTS = ("staffa_input_shape", "staffa_output_target", "staffa_tensor_precision", "staffa_transform")
+FIXED_STRUCTS = (
+    "staffa_input_shape",
+    "staffa_output_target",
+    "staffa_state_pair",
+    "staffa_tensor_precision",
+    "staffa_transform",
+)
 
 
 def stored(name):

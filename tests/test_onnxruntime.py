@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from onnxruntime import quantization
 from support import dlc, models, node_tests, udo
+from support.decoders import Decoder
 from support.models import Graph, decibels, normal, oracle
 
 from bench import networks
@@ -102,6 +103,16 @@ def test_the_provider_clips_an_input_as_its_host_does(provider, staffa, classifi
     feeds = {"x": classifier * 255}
     (got,) = provider.session("wrapped.onnx").run(None, feeds)
     np.testing.assert_array_equal(got, staffa.output("model.stf", feeds, "--no-input-check"))
+
+
+def test_group_query_attention_is_left_to_onnx_runtime(provider):
+    decoder = Decoder("GroupQueryAttention")
+    (step,) = decoder.steps([3])
+    session = provider.session("model.onnx", fallback=True, profile=True)
+    assert decibels(session.run(None, step | decoder.empty)[0], decoder.expected([step])[0]) > 100
+    operators = operators_run(session)
+    assert operators.count("GroupQueryAttention") == 2
+    assert "Staffa" in operators
 
 
 def test_the_dsp_takes_a_qdq_model_and_leaves_a_float_one(provider, staffa, classifier):

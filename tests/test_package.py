@@ -44,6 +44,8 @@ def test_a_session_is_a_stream_whose_state_can_be_read_written_and_reset(package
     assert decibels(due[2], decoder.expected(steps)[2]) > 20
     assert (session.get_plan_count(), session.get_dsp_calls()) == (2, 1)
 
+    assert package.compare("model.onnx", model, streams[:2]).outputs[0].sqnr_db > 20
+
     for state in session.get_states():
         session.write_state(state.input.name, session.read_state(state.input.name)[:, :, :3])
     np.testing.assert_array_equal(session.run(None, steps[2])[0], due[2])

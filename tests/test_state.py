@@ -83,6 +83,13 @@ def test_a_stored_model_remembers_its_states(staffa):
         np.testing.assert_array_equal(run_steps(staffa, "model.stf", sound(3), *flags)[0], due)
 
 
+def test_a_pair_whose_names_say_nothing_is_suggested_by_its_shape(staffa):
+    graph = Graph(input_1=[1, 4], input_2=[1, 4], input_3=[2, 4])
+    graph.node("Add", graph.node("Mul", "input_1", "input_2", name="a"), "input_3", name="b")
+    suggested = staffa.json("info", graph.save(outputs=["a", "b"]))["suggested_states"]
+    assert suggested == [{"output": "b", "input": "input_3"}]
+
+
 def test_other_outputs_can_be_chosen_and_the_stream_goes_on(staffa):
     staffa("convert", write_filter(), *FLAGS, "-o", "model.stf")
     due, _ = run_steps(staffa, "model.onnx", sound(4), *FLAGS, "--outputs", "mixed")

@@ -89,6 +89,7 @@ class Query {
   static void multiply(Vector* __restrict sums, const uint8_t* __restrict codes, uint32_t pitch,
                        uint32_t count, Vector steps) {
     const Vector middle = Q6_Vh_vsplat_R(kWide ? 0x8000 : 0);
+#pragma clang loop unroll_count(4)
     for (uint32_t key = 0; key < count; ++key, codes += pitch) {
       const Vector halves = kWide ? Q6_V_vxor_VV(load(codes), middle) : load_halves<false>(codes);
       sums[key] =
@@ -168,10 +169,19 @@ class KeyLine {
     using Word __attribute__((may_alias)) = int32_t;
     const auto* weights = reinterpret_cast<const Word*>(words_);
     VectorPair sums = Q6_W_vcombine_VV(Q6_V_vzero(), Q6_V_vzero());
-    for (uint32_t key = 0; key < count_; ++key, codes += pitch) {
+    // Four keys at a time, so that their loads overlap.
+    uint32_t key = 0;
+    for (const uint32_t whole = count_ / 4 * 4; key < whole; key += 4, codes += 4 * pitch) {
       fetch_to_l1(weights + key + kWordLanes);
-      sums = Q6_Wuw_vmpyacc_WuwVuhRuh(sums, load_halves<kWide>(codes), weights[key]);
+      Vector rows[4];
+#pragma unroll
+      for (uint32_t i = 0; i < 4; ++i) rows[i] = load_halves<kWide>(codes + i * pitch);
+#pragma unroll
+      for (uint32_t i = 0; i < 4; ++i) sums = Q6_Wuw_vmpyacc_WuwVuhRuh(sums, rows[i], weights[key + i]);
     }
+#pragma clang loop unroll(disable)
+    for (; key < count_; ++key, codes += pitch)
+      sums = Q6_Wuw_vmpyacc_WuwVuhRuh(sums, load_halves<kWide>(codes), weights[key]);
     return Words::of(sums);
   }
 

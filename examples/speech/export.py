@@ -1,6 +1,6 @@
 """Exports openai/whisper-tiny as two ONNX models: an encoder, and a decoder that takes one token at a time.
 
-Usage: export.py FOLDER
+Usage: python -m examples.speech.export FOLDER
 """
 
 import sys

@@ -14,6 +14,8 @@ void try_alone(const HostGraph& graph, int index) {
   if (!node.source.GetEpName().empty()) fail(STAFFA_UNSUPPORTED, "a provider has it already");
   if (node.op.starts_with("Random") || node.op == "Bernoulli")
     fail(STAFFA_UNSUPPORTED, "its seed would give other numbers here");
+  if (node.op == "GroupQueryAttention")
+    fail(STAFFA_UNSUPPORTED, "its caches can be no states here, so each token would need a new plan");
   Indices results = graph.results_of({index});
   if (results.empty()) results = {node.outputs.at(0)};
   try {

@@ -15,10 +15,11 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from staffa import _native
-from staffa._arrays import NodeArg, name_list
+from staffa._arrays import name_list
 from staffa._errors import Error, InvalidArgumentError
 from staffa._model import FilePath, FilePaths, InputShapes, Model, Source, convert, path_list
-from staffa._quantize import Sample, _arrays_of
+from staffa._samples import Sample, steps_of
+from staffa._states import Stream
 
 OutputKind = Literal["values", "classes", "mask", "yolov5", "yolov8", "yolox"]
 
@@ -121,13 +122,20 @@ def _comparison(result: dict[str, Any], *, has_files: bool) -> Comparison:
     )
 
 
-def _write_samples(samples: Iterable[Sample], ports: Sequence[NodeArg], folder: Path) -> None:
+def _write_samples(samples: Iterable[Sample | Stream], model: Model, folder: Path) -> None:
+    """Each stream gets a subfolder."""
     folder.mkdir()
-    for index, sample in enumerate(samples):
+    inputs, states, own = model.get_inputs(), model.get_states(), folder
+    for index, step in enumerate(steps_of(samples, model)):
+        if step.starts_stream:
+            own = folder / f"{index:06}"
+            own.mkdir()
+        arrays = {port.name: array for port, array in zip(inputs, step.inputs, strict=True)}
+        arrays |= {states[place].input.name: array for place, array in step.written.items()}
         # np.savez would take an input named "file" for its own argument.
-        with zipfile.ZipFile(folder / f"{index:06}.npz", "w") as archive:
-            for port, array in zip(ports, _arrays_of(ports, index, sample), strict=True):
-                with archive.open(f"{port.name}.npy", "w", force_zip64=True) as member:
+        with zipfile.ZipFile(own / f"{index:06}.npz", "w") as archive:
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, np.asarray(array, order="C"))
     if not any(folder.iterdir()):
         raise InvalidArgumentError("there are no samples to compare the models on")
@@ -161,7 +169,7 @@ def _run_command(arguments: Sequence[str], folder: str) -> dict[str, Any]:
 def compare(
     a: Source | Model,
     b: Source | Model,
-    samples: Iterable[Sample] | FilePath,
+    samples: Iterable[Sample | Stream] | FilePath,
     *,
     runtime: str | Sequence[str] = "cpu",
     runtime_a: str | Sequence[str] = "cpu",
@@ -204,7 +212,7 @@ def compare(
         flags.append(f"--input-shape={name}={','.join(str(-1 if size is None else size) for size in shape)}")
 
     with tempfile.TemporaryDirectory(prefix="staffa-") as folder:
-        paths, inputs = [], []
+        paths, models = [], []
         for name, source in (("a.stf", a), ("b.stf", b)):
             # Opening it here raises the errors that `convert` does.
             model = (
@@ -212,7 +220,7 @@ def compare(
                 if isinstance(source, Model)
                 else convert(source, outputs=outputs, udo=udo, udo_config=udo_config)
             )
-            inputs.append(model.get_inputs())
+            models.append(model)
             if isinstance(source, str | os.PathLike):
                 paths.append(_absolute(source))
             else:
@@ -221,5 +229,6 @@ def compare(
         if isinstance(samples, str | os.PathLike):
             result = _run_command([*paths, _absolute(samples), *flags], folder)
             return _comparison(result, has_files=True)
-        _write_samples(samples, inputs[0], Path(folder, "samples"))
+        # The command gives one model's states to the other.
+        _write_samples(samples, max(models, key=lambda own: len(own.get_states())), Path(folder, "samples"))
         return _comparison(_run_command([*paths, "samples", *flags], folder), has_files=False)

@@ -2,14 +2,26 @@
 
 #include <algorithm>
 
+#include "base/arithmetic.h"
 #include "ops/attention.h"
 #include "ops/parameters.h"
 
 namespace staffa {
+namespace {
+
+GroupAttentionParameters checked_parameters(const Emitter& e) {
+  constexpr int64_t kMostHeads = 1 << 16;
+  const auto& p = e.parameters<GroupAttentionParameters>();
+  require(p.key_heads > 0 && p.query_heads >= p.key_heads && p.query_heads <= kMostHeads, "it has ",
+          p.query_heads, " query heads and ", p.key_heads, " key heads");
+  return p;
+}
+
+}  // namespace
 
 Values attend_in_groups(Emitter& e, const Values& inputs, int64_t depth) {
   using In = GroupInputs;
-  const auto p = e.parameters<GroupAttentionParameters>();
+  const GroupAttentionParameters p = checked_parameters(e);
   const auto given = [&](size_t index) { return index < inputs.size() ? inputs[index] : kNoValue; };
   const auto size_of_axis = [&](ValueId id, int64_t axis) {
     return e.gather(e.shape_of(id), e.integer(axis));
@@ -19,7 +31,8 @@ Values attend_in_groups(Emitter& e, const Values& inputs, int64_t depth) {
     const ValueId packed = own[0];
     const Ints ends = {0, p.query_heads, p.query_heads + p.key_heads, p.query_heads + 2 * p.key_heads};
     for (size_t i = 0; i < 3; ++i)
-      own[i] = e.encode(e.slice(packed, 2, ends[i] * depth, ends[i + 1] * depth), e.value(packed).encoding);
+      own[i] = e.encode(e.slice(packed, 2, checked_mul(ends[i], depth), checked_mul(ends[i + 1], depth)),
+                        e.value(packed).encoding);
   }
   const ValueId before =
       given(In::kPastKeys) != kNoValue ? size_of_axis(given(In::kPastKeys), 2) : e.integer(0);
@@ -58,11 +71,10 @@ Values attend_in_groups(Emitter& e, const Values& inputs, int64_t depth) {
 // A past may be a buffer with room to spare, and each item of a batch may have filled its own part of it.
 Values expand_group_attention(Emitter& e) {
   using In = GroupInputs;
-  const auto p = e.parameters<GroupAttentionParameters>();
+  const GroupAttentionParameters p = checked_parameters(e);
   const Shape queries = e.shape(e.input(In::kQueries), 3);
   const int64_t heads = e.has_input(In::kKeys) ? p.query_heads : p.query_heads + 2 * p.key_heads;
-  require(p.query_heads > 0 && p.key_heads > 0 && queries[2] % heads == 0, "it cannot split a size of ",
-          queries[2], " into ", heads, " heads");
+  require(queries[2] % heads == 0, "it cannot split a size of ", queries[2], " into ", heads, " heads");
   const Ints last_places = e.sizes(In::kLastPlaces);
   require(std::ssize(last_places) == queries[0] && queries[0] > 0, "it has ", last_places.size(),
           " lengths for a batch of ", queries[0]);
@@ -71,9 +83,9 @@ Values expand_group_attention(Emitter& e) {
   const bool is_even = total == queries[1] || std::ranges::count(last_places, last_places[0]) == queries[0];
   std::array<Values, 3> parts;
   for (int64_t item = 0; item < (is_even ? 1 : queries[0]); ++item) {
-    const int64_t before = total == queries[1] ? 0 : last_places[item] + 1 - queries[1];
+    const int64_t before = total == queries[1] ? 0 : checked_add(last_places[item], 1 - queries[1]);
     if (before < 0 || before > room || before + queries[1] > std::max(room, total)) {
-      fail(Status::kInvalidArgument, "a length of ", last_places[item] + 1, " does not fit ", queries[1],
+      fail(Status::kInvalidArgument, "a seqlens_k of ", last_places[item], " does not fit ", queries[1],
            " new tokens after a past of ", room);
     }
     Values inputs = e.node().inputs;

@@ -34,12 +34,14 @@ LengthTrials::LengthTrials(const Graph& graph, std::vector<Shape> shapes, const 
     Graph sized = showing_everything(graph);
     for (size_t i = 0; i < shapes.size(); ++i) sized.values[sized.inputs[i].value].shape = shapes[i];
     specialize(sized);
+    const std::vector<bool> unsized = find_unsized(sized);
     for (const Port& port : sized.outputs) {
       const Value& value = sized.values[port.value];
-      // Of weights, only the shape matters.
+      // A factor is read as a number. Of other weights, only the shape matters.
       const bool is_widened = value.constant && value.encoding && value.constant->count() == 1;
-      trials_[trial].push_back(
-          {value.shape, is_widened ? dequantize(*value.constant, *value.encoding) : value.constant});
+      trials_[trial].push_back({value.shape,
+                                is_widened ? dequantize(*value.constant, *value.encoding) : value.constant,
+                                !unsized[port.value]});
     }
   }
   count_rows(graph);

@@ -24,6 +24,8 @@ class LengthTrials {
   const Shape& shape(ValueId id) const { return trials_[0][id].shape; }
   const std::optional<Tensor>& constant(ValueId id) const { return trials_[0][id].constant; }
 
+  // Otherwise its shape depends on data, and its node has not been checked.
+  bool is_sized(ValueId id) const { return trials_[0][id].is_sized; }
   bool grows(ValueId id) const {
     return shape(id) != trials_[1][id].shape || shape(id) != trials_[2][id].shape;
   }
@@ -41,6 +43,7 @@ class LengthTrials {
   struct Outcome {
     Shape shape;
     std::optional<Tensor> constant;
+    bool is_sized;
   };
   struct Kind {
     bool is_fixed = false;

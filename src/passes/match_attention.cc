@@ -305,6 +305,7 @@ class AttentionFinder {
 
 std::optional<AttentionMatch> match_attention(const Graph& graph, const Uses& uses,
                                               const LengthTrials& trials, const Node& node) {
+  if (!trials.is_sized(node.outputs[0])) return std::nullopt;
   if (node.op == Op::kAttention) return AttentionFinder(graph, uses, trials).from_operator(node);
   return node.op == Op::kMatMul ? AttentionFinder(graph, uses, trials).from_products(node) : std::nullopt;
 }

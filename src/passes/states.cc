@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 
 #include "graph/uses.h"
 #include "ops/attention.h"
@@ -127,6 +128,17 @@ std::vector<StatePair> suggest_states(const Graph& graph) {
           graph.values[output.value].real_type() != graph.values[input.value].real_type())
         continue;
       if (may_have_one_shape(input, output)) pairs.push_back({output.name, input.name});
+    }
+  }
+  // Others have names that say nothing, but keep their shape, and come after the model's real input and
+  // output.
+  for (const Port& input : graph.caller_inputs() | std::views::drop(1)) {
+    for (const Port& output : graph.caller_outputs() | std::views::drop(1)) {
+      if (is_free(output, input) && input.is_fixed() && input.sizes().size() > 1 &&
+          output.sizes() == input.sizes() &&
+          graph.values[output.value].real_type() == graph.values[input.value].real_type() &&
+          graph.caller_outputs().size() >= pairs.size() + 2)
+        pairs.push_back({output.name, input.name});
     }
   }
   // Exporters name an encoder's keys as they do the caches, though no run changes them.

@@ -335,7 +335,7 @@ void Session::run() {
 }
 
 Report Session::describe() {
-  Report report;
+  Report report{.memory_bytes = state_.memory_bytes()};
   // A mask that fitted the last run is too short for the next, so its shape can no longer choose the plan.
   const bool has_outgrown = step_ != nullptr && !results_.empty();
   (has_outgrown ? finished_ : stage())->report(0, report);
@@ -345,7 +345,7 @@ Report Session::describe() {
 Report Session::profile() {
   Run run{.profile = ++profiles_};
   execute(run);
-  Report report;
+  Report report{.memory_bytes = state_.memory_bytes()};
   finished_->report(run.profile, report);
   return with_own_tensors(model_.graph(), std::move(report));
 }

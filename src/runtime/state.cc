@@ -134,6 +134,10 @@ StateBinding StreamState::binding() const {
   return {device_.get(), {is_swapped_ ? carried : 0, is_swapped_ ? 0 : carried, 2 * carried}};
 }
 
+int64_t StreamState::memory_bytes() const {
+  return layout_ ? binding().start_of(StatePart::kKept) + layout_->bytes(StatePart::kKept) : 0;
+}
+
 int64_t StreamState::start_of(const Entry& entry, bool is_next) const {
   using enum StatePart;
   return binding().start_of(entry.is_carried() ? (is_next ? kNext : kCurrent) : kKept) + entry.offset;
@@ -236,8 +240,7 @@ void StreamState::prepare(const Plan& plan) {
   for (const Entry& entry : entries_) require_whole(entry);
   if (device_ != nullptr && device_->is_lost()) device_ = nullptr;
   if (!layout_) lay_out();
-  const int64_t bytes =
-      binding().start_of(StatePart::kKept) + layout_.value_or(StateLayout()).bytes(StatePart::kKept);
+  const int64_t bytes = memory_bytes();
   Backend* const keeper = plan.placed().keeper;
   for (size_t i = 0; i < entries_.size(); ++i) {
     Entry& entry = entries_[i];

@@ -32,6 +32,9 @@ class StreamState {
   // Fails unless they all have room for this many more.
   void require_room(int64_t rows) const;
 
+  // What it takes in one memory.
+  int64_t memory_bytes() const;
+
   void reset();
   // These two take the source model's type and layout. What is read is valid until the next read.
   TensorView read(size_t index);

@@ -44,6 +44,7 @@ class Sample {
       bind(session);
       if (session.describe().macs > kMostMacs) throw std::runtime_error("it is too large to be quick");
       session.run();
+      if (!session.states().empty()) session.run();
     });
   }
 
@@ -65,7 +66,12 @@ Model stored_and_opened(const Model& model) {
 
 void fuzz(std::span<const std::byte> input) {
   // Borrowed bytes end where the sanitizer's guard starts.
-  const Model model = Model::open(input, {.skip_checksum = true, .borrow_bytes = true});
+  Model model = Model::open(input, {.skip_checksum = true, .borrow_bytes = true});
+  if (const staffa_model_info& info = model.info(); info.suggested_state_count > 0) {
+    succeeds([&] {
+      check(staffa_model_add_states(model.get(), info.suggested_states, info.suggested_state_count, 0));
+    });
+  }
   stored_and_opened(model);
   const Sample sample(model);
   const bool runs_plainly = sample.runs(model, "reference");

@@ -39,6 +39,11 @@ def from_tests(build):
                 yield SUFFIXES[path.suffix], path.read_bytes()
 
 
+def kept_models():
+    for path in sorted((Path(__file__).parent.parent / "kept").glob("*.stf")):
+        yield "stf", path.read_bytes()
+
+
 def from_node_tests():
     """With constants for all inputs but the first, so that shapes, axes and indices are fuzzed too."""
     for name, graph in node_tests.cases().items():
@@ -78,7 +83,13 @@ def input_lists():
 
 def write_seeds(folder, build, fuzz_build):
     """Into a folder for each fuzzer."""
-    for kind, data in (*from_tests(build), *from_node_tests(), *numpy_files(), *input_lists()):
+    for kind, data in (
+        *from_tests(build),
+        *kept_models(),
+        *from_node_tests(),
+        *numpy_files(),
+        *input_lists(),
+    ):
         (folder / kind).mkdir(parents=True, exist_ok=True)
         if len(data) <= LARGEST:
             (folder / kind / hashlib.sha1(data).hexdigest()).write_bytes(data)

@@ -34,7 +34,8 @@ def ints(*numbers):
 class Decoder:
     """Two layers. Its inputs are `ids`, a `mask` over all tokens so far, and the caches `past.*`."""
 
-    def __init__(self, style, batch=1):
+    def __init__(self, style, batch=1, heard=0):
+        """With `heard`, it also attends to so many keys of an input of that name."""
         self.style, self.batch = style, batch
         self.rng = np.random.default_rng(5)
         self.graph = Graph(23)
@@ -50,6 +51,12 @@ class Decoder:
         x = node("Add", x, node("Gather", normal(self.rng, POSITIONS, WIDTH), self.places))
         for layer in range(2):
             x = node("Add", x, self.dense(self.attend(x, layer), WIDTH))
+        if heard:
+            keys = node(
+                "Transpose", self.graph.input("heard", [batch, HEADS, heard, DEPTH]), perm=[0, 1, 3, 2]
+            )
+            mixed = node("MatMul", node("Softmax", node("MatMul", self.heads(x, HEADS), keys)), "heard")
+            x = node("Reshape", node("Transpose", mixed, perm=[0, 2, 1, 3]), ints(0, 0, WIDTH))
         node("Identity", self.dense(x, WORDS), name="logits")
         model = self.graph.model(["logits", *self.states])
         for port in model.graph.output:
