@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "console.h"
 #include "files/file.h"
@@ -223,6 +224,13 @@ Model open_model(const Options& options) {
   return model;
 }
 
+void tell_notes(const Session& session) {
+  static std::set<std::string> told;
+  for (const std::string& line : split_at(session.notes(), '\n')) {
+    if (told.insert(line).second) tell("note", line);
+  }
+}
+
 Session open_session(const Model& model, const Options& options) {
   try {
     Session session(model, {.runtimes = options.runtime.empty() ? "cpu" : options.runtime,
@@ -232,7 +240,7 @@ Session open_session(const Model& model, const Options& options) {
                             .buffer_type = options.buffer_type,
                             .timeout_ms = options.timeout_ms,
                             .check_inputs = !options.no_input_check});
-    for (const std::string& line : split_at(session.notes(), '\n')) tell("note", line);
+    tell_notes(session);
     return session;
   } catch (const Exception& error) {
     if (error.status() == STAFFA_INVALID_ARGUMENT) throw UsageError(error.what());

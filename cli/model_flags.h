@@ -12,5 +12,7 @@ std::string read_udo_config(const std::string& path);
 
 // Tells the user the session's notes, such as that the DSP is emulated.
 Session open_session(const Model& model, const Options& options);
+// Those that it has not told yet. Planning may add one.
+void tell_notes(const Session& session);
 
 }  // namespace staffa::cli

@@ -89,6 +89,14 @@ def test_info_suggests_the_pairs_and_bench_never_fills_a_cache(staffa):
     assert staffa.json("bench", "model.onnx", step, *decoder.flags, "--capacity", 3, "--runs", 5)["runs"] == 5
 
 
+def test_a_mask_of_the_wrong_length_is_refused(staffa):
+    decoder = Decoder("Attention")
+    paths = write_steps("steps", decoder.steps([3, 2, 2])[::2])
+    assert "the inputs do not fit caches of length 3" in staffa.error(
+        "run", "model.onnx", *paths, *decoder.flags
+    )
+
+
 def test_inputs_that_do_not_fit_the_caches_are_refused(staffa):
     decoder = Decoder("GroupQueryAttention")
 
@@ -102,18 +110,44 @@ def test_inputs_that_do_not_fit_the_caches_are_refused(staffa):
     assert f"with {POSITIONS} rows in the caches" in refusal(decoder.steps([POSITIONS // 2] * 2 + [1]))
 
 
-def test_a_cache_that_anything_but_attention_reads_is_refused_by_name(staffa):
+def test_a_cache_that_cannot_stay_in_place_is_copied_and_a_note_says_why(staffa):
     decoder = Decoder("added mask")
-    (step,) = write_steps("steps", decoder.steps([2]))
-    message = staffa.error("run", "model.onnx", step, *decoder.flags, "--outputs", "logits,weights0")
-    assert "output 'weights0' grows with the caches" in message
+    steps = decoder.steps([2, 1, 1])
+    result = staffa(
+        "run",
+        "model.onnx",
+        *write_steps("steps", steps),
+        *decoder.flags,
+        "--outputs",
+        "logits,weights0",
+        "-o",
+        "out",
+    )
+    assert result.stderr.count("each length has its own plan, since output 'weights0' grows") == 1
+    last = np.load("out/step2.npz")
+    assert last["weights0"].shape == (1, 4, 1, 4)
+    assert decibels(last["logits"], decoder.expected(steps)[2]) > 100
 
-    graph = Graph(x=[1, 4], past=["length", 4])
-    graph.node("ReduceMax", graph.node("Concat", "past", "x", axis=0, name="present"), axes=[0], name="y")
+    whole = decoder.steps([POSITIONS])
+    got, _ = run_steps(staffa, "model.onnx", whole, *decoder.flags)
+    assert decibels(got[0], decoder.expected(whole)[0]) > 100
+
+
+@pytest.mark.parametrize("kept", [9, 2], ids=["all rows", "the last rows"])
+def test_a_cache_need_not_be_for_attention(staffa, kept):
+    graph = Graph(x=[1, 2], past=[None, 2])
+    rows = graph.node("Concat", "past", "x", axis=0)
+    graph.node("Slice", rows, ints(-kept), ints(99), name="present")
+    graph.node("ReduceSum", rows, ints(0), name="y")
     graph.save(outputs=["y", "present"])
-    np.save("x.npy", np.zeros((1, 4), np.float32))
-    message = staffa.error("run", "model.onnx", "x.npy", "--state", "present=past")
-    assert "node 'y' (ReduceMax) reads 'present', which changes its size with the caches" in message
+    steps = [{"x": np.float32([[number, 1]])} for number in (1, 2, 4, 8)]
+    flags = ["--state", "present=past", "--capacity", 3]
+    got, _ = run_steps(staffa, "model.onnx", steps[: 3 if kept > 3 else 4], *flags)
+    assert joined(got).tolist() == [1, 1, 3, 2, 7, 3, *([] if kept > 3 else [14, 3])]
+    if kept > 3:
+        assert "is full: it holds 3 of its 3 rows" in staffa.error(
+            "run", "model.onnx", *write_steps("steps", steps), *flags
+        )
 
 
 @pytest.mark.parametrize(

@@ -218,6 +218,7 @@ void bench(const Options& options) {
   const auto compiling = Clock::now();
   session.prepare();
   load_ms += milliseconds_since(compiling);
+  tell_notes(session);
 
   size_t runs = options.runs;
   if (runs == 0) runs = session.describe().is_emulated != 0 ? kDefaultEmulatedRuns : kDefaultRuns;

@@ -154,6 +154,7 @@ void run(const Options& options) {
     with_context("sample " + in_quotes(sample), [&] { session.run(); });
     Json& result = results.emplace_back(Json{{"sample", sample}, {"outputs", describe_outputs(session)}});
     const staffa_report& report = session.describe();
+    tell_notes(session);
     note_refusals(report);
     if (options.json) {
       result["clipped_inputs"] = report.clipped_inputs;

@@ -17,7 +17,7 @@ def cache_names(prefix: str, part: str, layers: int) -> list[str]:
     return [f"{prefix}.{layer}.{part}.{kind}" for layer in range(layers) for kind in ("key", "value")]
 
 
-class Encoder(torch.nn.Module):
+class Encoder(torch.nn.Module):  # type: ignore[misc]
     """It gives the keys and values of the sound, so that no token computes them again."""
 
     def __init__(self, whisper: Any) -> None:
@@ -33,7 +33,7 @@ class Encoder(torch.nn.Module):
         ]
 
 
-class Decoder(torch.nn.Module):
+class Decoder(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, whisper: Any) -> None:
         super().__init__()
         self.whisper = whisper
@@ -48,7 +48,7 @@ class Decoder(torch.nn.Module):
         hidden = self.whisper.model.decoder(
             tokens, encoder_hidden_states=unread, past_key_values=EncoderDecoderCache(*caches), use_cache=True
         ).last_hidden_state
-        present = [tensor for layer in caches[0].layers for tensor in (layer.keys, layer.values)]  # type: ignore[union-attr]
+        present = [tensor for layer in caches[0].layers for tensor in (layer.keys, layer.values)]
         return [self.whisper.proj_out(hidden), *present]
 
 

@@ -114,8 +114,14 @@ class Session:
         self._places = {port.name: index for index, port in enumerate(self._outputs)}
         self._lock: threading.Lock | _BusyAtFork = threading.Lock()
         _sessions.add(self)
-        for note in self._native.notes().splitlines():
-            warnings.warn(note, stacklevel=2)
+        self._notes: list[str] = []
+        self._tell_notes()
+
+    def _tell_notes(self) -> None:
+        """Those that are new. Planning a model that has caches may add one."""
+        told, self._notes = self._notes, self._native.notes().splitlines()
+        for note in self._notes[len(told) :]:
+            warnings.warn(note, stacklevel=3)
 
     def get_inputs(self) -> list[NodeArg]:
         return list(self._inputs)
@@ -199,6 +205,8 @@ class Session:
         destinations = [into.get(port.name) for port in self._outputs]
         with self._lock:
             results = self._native.run(arrays, destinations, wanted, _interrupt_would_raise())
+            if self._states:
+                self._tell_notes()
         made = iter(
             np.ndarray(shape, self._outputs[index].dtype, data)
             for index, (shape, data) in zip(wanted, results, strict=True)

@@ -38,10 +38,7 @@ struct staffa_model {
 
 struct staffa_session {
   // Calibration lends its own session to a callback, so a handle need not own one.
-  explicit staffa_session(staffa::Session& lent)
-      : session(lent),
-        info(lent.model(), lent.buffer_type()),
-        notes(staffa::join(lent.runtimes().notes, "\n")) {
+  explicit staffa_session(staffa::Session& lent) : session(lent), info(lent.model(), lent.buffer_type()) {
     for (const staffa::Runtime& runtime : lent.runtimes().runtimes)
       hardware += (hardware.empty() ? "" : "\n") + runtime.backend->hardware();
   }
@@ -49,7 +46,8 @@ struct staffa_session {
   std::unique_ptr<staffa::Session> owned;
   staffa::Session& session;
   staffa::c_api::ModelInfo info;
-  std::string notes;
+  // Planning may add a note. The earlier texts stay valid.
+  mutable std::deque<std::string> notes;
   std::string hardware;
 
   // The last report, with copies of its texts: its plan may be dropped before the next.

@@ -122,7 +122,14 @@ const staffa_model_info* staffa_session_get_info(const staffa_session* session) 
 }
 
 const char* staffa_session_get_notes(const staffa_session* session) {
-  return session != nullptr ? session->notes.c_str() : "";
+  const char* text = "";
+  guarded([&] {
+    if (session == nullptr) return;
+    std::string notes = join(session->session.runtimes().notes, "\n");
+    if (session->notes.empty() || session->notes.back() != notes) session->notes.push_back(std::move(notes));
+    text = session->notes.back().c_str();
+  });
+  return text;
 }
 
 const char* staffa_session_get_hardware(const staffa_session* session) {

@@ -33,7 +33,12 @@ LengthTrials::LengthTrials(const Graph& graph, std::vector<Shape> shapes, const 
     }
     Graph sized = showing_everything(graph);
     for (size_t i = 0; i < shapes.size(); ++i) sized.values[sized.inputs[i].value].shape = shapes[i];
-    specialize(sized);
+    try {
+      specialize(sized);
+    } catch (const Error& error) {
+      // An index that is out of range only shows that this length is too great.
+      fail(error.status() == Status::kInvalidArgument ? Status::kInvalidModel : error.status(), error.what());
+    }
     const std::vector<bool> unsized = find_unsized(sized);
     for (const Port& port : sized.outputs) {
       const Value& value = sized.values[port.value];
@@ -62,8 +67,7 @@ LengthTrials::LengthTrials(const Graph& graph, std::vector<Shape> shapes, const 
 void LengthTrials::count_rows(const Graph& graph) {
   for (const Port& port : graph.caller_outputs()) {
     if (!grows(port.value)) continue;
-    fail(Status::kUnsupported, "output ", quote(port.name),
-         " grows with the caches. Make it a state too, or leave it out with --outputs");
+    fail(Status::kUnsupported, "output ", quote(port.name), " grows with them");
   }
   size_t output = graph.caller_outputs().size();
   for (const State& state : graph.states) {

@@ -202,8 +202,8 @@ class AttentionFinder {
     const State* state = state_of(concat != nullptr ? concat->inputs[0] : id);
     const Shape& shape = trials_.shape(operand);
     const int64_t count = element_count(trials_.shape(id));
-    const bool is_cache = concat != nullptr && state != nullptr && state->kind == StateKind::kGrowing &&
-                          is_extension(*state, id);
+    const bool is_cache = concat != nullptr && concat->inputs.size() == 2 && state != nullptr &&
+                          state->kind == StateKind::kGrowing && is_extension(*state, id);
     const bool is_input = concat == nullptr && !trials_.is_fixed(id) && !trials_.grows(id);
     if (!(is_cache || is_input) || graph_.values[id].type != Type::kFloat32 || shape.size() < 2 ||
         count == 0 || count > kExactFloats || element_count(shape) == 0)

@@ -203,10 +203,7 @@ class StepSplitter {
   [[noreturn]] void refuse(const Node* reader, ValueId id) const {
     fail(Status::kUnsupported, reader != nullptr ? describe(*reader) : "a state's output", " reads ",
          quote(source_.values[id].name),
-         ", which changes its size with the caches. Staffa keeps a cache in place only for attention: a "
-         "product with the "
-         "queries, scaling and masks, a Softmax, and a product with the values. Run this model without "
-         "--state for its caches");
+         ", which changes its size with them, and is no part of an attention that Staffa can fuse");
   }
 
   void finish_prelude() {

@@ -20,23 +20,37 @@ const Port& port_for_state(std::span<const Port> ports, const std::string& name,
        names.empty() ? "none" : join(names, ", "), ". A state is given as OUTPUT=INPUT");
 }
 
-// The open axis along which `output` extends the input, if that is all that it does.
-std::optional<int64_t> growing_axis(const Graph& graph, const Port& input, ValueId output) {
-  const int64_t producer = Uses(graph).producer(output);
-  if (producer < 0) return std::nullopt;
-  const Node& node = graph.nodes[producer];
+// The open axis along which a node extends the input.
+std::optional<int64_t> growing_axis(const Graph& graph, const Port& input) {
   const Shape sizes = input.sizes();
-  int64_t axis = -1;
-  if (node.op == Op::kConcat && node.inputs.size() == 2 && node.inputs[0] == input.value) {
-    axis = static_cast<int64_t>(normalize_axis(node.parameters.as<AxisParameters>().axis, sizes.size()));
-  } else if (const std::optional<size_t> past = first_past_input(node); past && sizes.size() == 4) {
-    for (const size_t which : {0, 1}) {
-      if (node.has_input(*past + which) && node.inputs[*past + which] == input.value &&
-          which + 1 < node.outputs.size() && node.outputs[which + 1] == output)
-        axis = 2;
+  const Uses uses(graph);
+  for (const int64_t reader : uses.readers(input.value)) {
+    const Node& node = graph.nodes[reader];
+    int64_t axis = -1;
+    if (node.op == Op::kConcat) {
+      axis = static_cast<int64_t>(normalize_axis(node.parameters.as<AxisParameters>().axis, sizes.size()));
+    } else if (const std::optional<size_t> past = first_past_input(node); past && sizes.size() == 4) {
+      for (const size_t index : {*past, *past + 1})
+        axis = node.has_input(index) && node.inputs[index] == input.value ? 2 : axis;
     }
+    if (axis >= 0 && sizes[axis] == Dimension::kUnknown) return axis;
   }
-  return axis >= 0 && sizes[axis] == Dimension::kUnknown ? std::optional(axis) : std::nullopt;
+  return std::nullopt;
+}
+
+// Where the nodes do not show it, the one open axis may: exporters name a cache's for the past.
+std::optional<int64_t> axis_named_as_growing(const Port& input) {
+  std::optional<int64_t> found;
+  const Shape sizes = input.sizes();
+  for (int64_t axis = 0; input.dimensions && axis < std::ssize(sizes); ++axis) {
+    const std::string& name = (*input.dimensions)[axis].name;
+    const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
+    if (sizes[axis] >= 0 || std::ranges::none_of(std::array{"past", "seq", "len", "time"}, mentions))
+      continue;
+    if (found) return std::nullopt;
+    found = axis;
+  }
+  return found;
 }
 
 bool may_have_one_shape(const Port& a, const Port& b) {
@@ -85,12 +99,14 @@ State state_for(const Graph& graph, const StatePair& pair) {
   const Type from = graph.values[output.value].real_type();
   const Type to = graph.values[input.value].real_type();
   if (output.value == input.value) return {pair.input, pair.output, StateKind::kHeld};
-  if (const std::optional<int64_t> axis = growing_axis(graph, input, output.value))
+  if (const std::optional<int64_t> axis = from == to ? growing_axis(graph, input) : std::nullopt)
     return {pair.input, pair.output, StateKind::kGrowing, *axis, kDefaultCapacity};
   if (from != to || !may_have_one_shape(input, output)) {
     fail(Status::kInvalidArgument, "output ", quote(pair.output), " is ", from, " ", output.describe_shape(),
          ", so it cannot become input ", quote(pair.input), ", which is ", to, " ", input.describe_shape());
   }
+  if (const std::optional<int64_t> axis = axis_named_as_growing(input))
+    return {pair.input, pair.output, StateKind::kGrowing, *axis, kDefaultCapacity};
   return {pair.input, pair.output};
 }
 

@@ -162,13 +162,11 @@ std::pair<LengthTrials, GrowingInputs> CacheSteps::find_growth(int64_t length) c
     if (error.status() != Status::kInvalidModel) throw;
     if (likeliest && likeliest->status() == Status::kUnsupported)
       fail(Status::kUnsupported, likeliest->what());
-    fail(Status::kInvalidArgument, "the inputs' shapes do not fit caches of length ", length,
-         "; a mask must cover those rows and the new ones. At a trial length, ", error.what());
+    fail(Status::kUnsupported, "the model does not run at a trial length: ", error.what());
   }
 }
 
-CacheStep& CacheSteps::step_for(Views caller_inputs, StreamState& state) {
-  const int64_t length = state.length();
+CacheStep& CacheSteps::step_for(Views caller_inputs, int64_t length, StreamState& state) {
   for (size_t i = 0; i < caller_inputs.size(); ++i)
     shapes_[i].assign(caller_inputs[i].shape.begin(), caller_inputs[i].shape.end());
   for (size_t i = 0; i < state.size(); ++i) {

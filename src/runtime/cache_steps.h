@@ -43,8 +43,9 @@ class CacheSteps {
   // The graph comes from `with_state_ports`. `runtimes` outlive this.
   CacheSteps(Graph graph, std::span<const Runtime> runtimes, BufferType buffer_type);
 
-  // A cache that the step reads in float32 becomes so in `state`.
-  CacheStep& step_for(Views caller_inputs, StreamState& state);
+  // A cache that the step reads in float32 becomes so in `state`. Fails with the reason, where the model's
+  // caches cannot stay in place.
+  CacheStep& step_for(Views caller_inputs, int64_t length, StreamState& state);
 
  private:
   std::pair<LengthTrials, GrowingInputs> find_growth(int64_t length) const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "ops/movement.h"
-#include "runtime/cache_steps.h"
 
 namespace staffa {
 namespace {
@@ -61,15 +60,6 @@ bool binds_codes(const Value& value, std::optional<Type> codes, Type type) {
        codes ? concat(" (or ", *codes, " codes)") : "", ", but ", type, " was given");
 }
 
-void check_carried(const State& state, std::span<const int64_t> held, std::span<const int64_t> made) {
-  if (std::ranges::equal(held, made)) return;
-  fail(Status::kInvalidArgument, "state ", quote(state.input), " has shape ", Shape(held.begin(), held.end()),
-       ", but output ", quote(state.output), " has ", Shape(made.begin(), made.end()),
-       ". Give the state the shape that it keeps, with --input-shape. A state can grow only if its axis is "
-       "open, "
-       "and a Concat or an attention operator outside any If makes the output from the input");
-}
-
 void check_shape(const Port& port, std::span<const int64_t> given) {
   if (port.accepts(given)) return;
   const Shape shape(given.begin(), given.end());
@@ -96,9 +86,7 @@ Session::Session(Model model, const SessionOptions& options)
       timeout_(options.timeout),
       cancel_(options.cancel),
       input_checks_(InputCheck::for_inputs(model_.graph(), buffer_type_, options.checks_inputs)),
-      program_(with_state_ports(model_.graph(), !runtimes_.runtimes[0].float_only),
-               std::vector<bool>(model_.graph().inputs.size()), runtimes_.runtimes, buffer_type_),
-      state_(program_.graph()),
+      stream_(model_.graph(), runtimes_, buffer_type_),
       input_codes_(code_types(model_.graph(), model_.graph().caller_inputs(), buffer_type_)),
       output_codes_(code_types(model_.graph(), model_.graph().caller_outputs(), buffer_type_)) {
   const Graph& graph = model_.graph();
@@ -108,18 +96,11 @@ Session::Session(Model model, const SessionOptions& options)
   has_output_memory_.resize(outputs_.size());
   for (const std::optional<Type>& codes : output_codes_)
     coded_outputs_.push_back(codes && buffer_type_ != BufferType::kFloat);
-  for (size_t i = 0; i < state_.size(); ++i) {
-    if (graph.states[i].kind == StateKind::kCarried) coded_outputs_.push_back(state_.holds_codes(i));
-  }
-  if (std::ranges::count(graph.states, StateKind::kGrowing, &State::kind) > 0)
-    caches_ = std::make_unique<CacheSteps>(program_.graph(), runtimes_.runtimes, buffer_type_);
   copies_.resize(outputs_.size());
   copy_views_.resize(outputs_.size());
   for (const Port& port : graph.inputs) declared_shapes_.push_back(port.sizes());
   unbind_inputs();
 }
-
-Session::~Session() = default;
 
 void Session::unbind_inputs() {
   const std::span<const Port> ports = model_.graph().caller_inputs();
@@ -132,7 +113,6 @@ void Session::unbind_inputs() {
         {buffer_type_ == BufferType::kFloat ? own : input_codes_[i].value_or(own), declared_shapes_[i]});
     has_shape_.push_back(ports[i].is_fixed());
   }
-  input_views_.resize(ports.size() + state_.size());
 }
 
 void Session::bind_input(size_t index, const TensorView& view) {
@@ -189,25 +169,13 @@ const std::shared_ptr<Stage>& Session::stage() {
            port.describe_shape(), "; give it data, or fix its shape (--input-shape NAME=1,3,224,224)");
     }
   }
-  for (size_t i = 0; i < state_.size(); ++i) input_views_[inputs_.size() + i] = state_.outline(i);
-  if (caches_ != nullptr) {
-    step_ = &caches_->step_for(Views(input_views_).first(inputs_.size()), state_);
-    // It may have changed their types.
-    for (size_t i = 0; i < state_.size(); ++i) input_views_[inputs_.size() + i] = state_.outline(i);
-  }
-  Program& program = step_ != nullptr ? step_->program() : program_;
-  const int64_t known = program.stages_made();
-  const std::shared_ptr<Stage>& found = program.stage_for(program_inputs(), coded_outputs_);
-  plan_count_ += program.stages_made() - known;
-  return found;
+  return stream_.stage_for(input_views_, coded_outputs_);
 }
-
-Views Session::program_inputs() { return step_ != nullptr ? step_->arrange(input_views_) : input_views_; }
 
 void Session::prepare() {
   Plan& current = plan();
   current.compile();
-  state_.prepare(current);
+  stream_.state().prepare(current);
 }
 
 TensorView Session::input(size_t index) {
@@ -219,21 +187,9 @@ TensorView Session::input(size_t index) {
 }
 
 size_t Session::checked_state(size_t index) const {
-  if (index >= state_.size())
-    fail(Status::kInvalidArgument, "there is no state ", index, "; the model has ", state_.size());
+  if (index >= stream_.state().size())
+    fail(Status::kInvalidArgument, "there is no state ", index, "; the model has ", stream_.state().size());
   return index;
-}
-
-void Session::bind_states(Stage& current) {
-  state_.prepare(current.plan());
-  for (size_t i = 0, output = outputs_.size(); i < state_.size(); ++i) {
-    TensorView& view = input_views_[inputs_.size() + i];
-    view.data = state_.address(i, false);
-    view.capacity = element_count(view.shape) * size_of(view.type);
-    if (!current.is_last() || model_.graph().states[i].kind != StateKind::kCarried) continue;
-    check_carried(model_.graph().states[i], view.shape, current.plan().output(output).shape);
-    current.plan().bind_output(output++, state_.address(i, true));
-  }
 }
 
 void Session::warm_up() {
@@ -246,15 +202,7 @@ void Session::warm_up() {
     current.bind_input(i, zeros.emplace_back(graph.values[graph.inputs[i].value].bytes()).data());
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) current.bind_output(i, nullptr);
-  bind_states(*first);
-  for (size_t i = 0; i < state_.size(); ++i)
-    current.bind_input(graph.inputs.size() - state_.size() + i, state_.address(i, false));
-  if (step_ != nullptr) {
-    // What it adds to the caches lies beyond their length.
-    if (!state_.has_room(step_->rows())) return;
-    step_->set_length(state_.length());
-    current.bind_input(inputs_.size(), program_inputs()[inputs_.size()].data);
-  }
+  if (!stream_.begin_trial(*first)) return;
   results_ = {};
   try {
     const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
@@ -302,20 +250,12 @@ void Session::execute(Run& run) {
     first.bind_output(i, outputs_[i].direct());
   }
   read_inputs(*current);
-  if (step_ != nullptr) {
-    state_.require_room(step_->rows());
-    step_->make_feeds(input_views_, state_.length());
-  }
-  bind_states(*current);
+  const Views inputs = stream_.begin_step(*current, input_views_);
   const TimedRun timed(runtimes_, Deadline(timeout_, cancel_));
-  Views results = current->run(program_inputs(), run);
+  const Views all = current->run(inputs, run);
+  Views results = all;
   if (!current->is_last()) {
     for (size_t i = 0; i < outputs_.size(); ++i) check_output(i, results[i].shape);
-    for (size_t i = 0, output = outputs_.size(); i < state_.size(); ++i) {
-      if (model_.graph().states[i].kind != StateKind::kCarried) continue;
-      check_carried(model_.graph().states[i], state_.shape(i), results[output].shape);
-      std::ranges::copy(results[output++].bytes(), state_.address(i, true));
-    }
     for (size_t i = 0; i < outputs_.size(); ++i) {
       copies_[i].assign(results[i]);
       copy_views_[i] = copies_[i].view();
@@ -323,7 +263,7 @@ void Session::execute(Run& run) {
     results = copy_views_;
   }
   for (size_t i = 0; i < outputs_.size(); ++i) outputs_[i].write(results[i].data);
-  state_.advance(step_ != nullptr ? step_->rows() : 0);
+  stream_.end_step(*current, all);
   results_ = results;
   finished_ = current;
 }
@@ -335,9 +275,9 @@ void Session::run() {
 }
 
 Report Session::describe() {
-  Report report{.memory_bytes = state_.memory_bytes()};
+  Report report{.memory_bytes = stream_.state().memory_bytes()};
   // A mask that fitted the last run is too short for the next, so its shape can no longer choose the plan.
-  const bool has_outgrown = step_ != nullptr && !results_.empty();
+  const bool has_outgrown = stream_.has_caches() && !results_.empty();
   (has_outgrown ? finished_ : stage())->report(0, report);
   return with_own_tensors(model_.graph(), std::move(report));
 }
@@ -345,7 +285,7 @@ Report Session::describe() {
 Report Session::profile() {
   Run run{.profile = ++profiles_};
   execute(run);
-  Report report{.memory_bytes = state_.memory_bytes()};
+  Report report{.memory_bytes = stream_.state().memory_bytes()};
   finished_->report(run.profile, report);
   return with_own_tensors(model_.graph(), std::move(report));
 }

@@ -5,20 +5,13 @@
 #include "runtime/binding.h"
 #include "runtime/input_check.h"
 #include "runtime/model.h"
-#include "runtime/program.h"
-#include "runtime/state.h"
+#include "runtime/stream.h"
 
 namespace staffa {
-
-class CacheStep;
-class CacheSteps;
 
 class Session {
  public:
   Session(Model model, const SessionOptions& options);
-  ~Session();
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
 
   const Model& model() const { return model_; }
   const RuntimeList& runtimes() const { return runtimes_; }
@@ -48,16 +41,18 @@ class Session {
   // Of the last run; the bytes are valid until the next.
   TensorView output(size_t index) const;
   // States are numbered as in the graph. Each run, and each profile, is one step of the stream.
-  void reset_state() { state_.reset(); }
+  void reset_state() { stream_.state().reset(); }
   // What is read is valid until the next read. Both take the source model's type and layout.
-  TensorView read_state(size_t index) { return state_.read(checked_state(index)); }
-  void write_state(size_t index, const TensorView& view) { state_.write(checked_state(index), view); }
+  TensorView read_state(size_t index) { return stream_.state().read(checked_state(index)); }
+  void write_state(size_t index, const TensorView& view) {
+    stream_.state().write(checked_state(index), view);
+  }
   // For a caller that lends the session to be bound, and then takes what was bound. The first counts the
   // resets and writes of a state. The second is dense, and valid until the input is next bound.
-  uint64_t state_edits(size_t index) const { return state_.edits(checked_state(index)); }
+  uint64_t state_edits(size_t index) const { return stream_.state().edits(checked_state(index)); }
   TensorView input(size_t index);
   // How many plans it has made for the shapes of its inputs.
-  int64_t plan_count() const { return plan_count_; }
+  int64_t plan_count() const { return stream_.plan_count(); }
 
   const Cost& last_cost() const { return last_cost_; }
   int64_t last_clipped_inputs() const { return clipped_inputs_; }
@@ -67,8 +62,6 @@ class Session {
   void read_inputs(Stage& current);
   void check_output(size_t index, std::span<const int64_t> shape) const;
   size_t checked_state(size_t index) const;
-  void bind_states(Stage& current);
-  Views program_inputs();
   void execute(Run& run);
 
   Model model_;
@@ -77,12 +70,7 @@ class Session {
   std::chrono::milliseconds timeout_;
   CancelFlag cancel_;
   std::vector<InputCheck> input_checks_;
-  Program program_;
-  StreamState state_;
-  // For a model that has growing states. It then makes the programs, in place of `program_`.
-  std::unique_ptr<CacheSteps> caches_;
-  CacheStep* step_ = nullptr;  // That of the last `stage()`.
-  int64_t plan_count_ = 0;
+  Stream stream_;
   // The types of the ports' codes, where they can have any.
   std::vector<std::optional<Type>> input_codes_;
   std::vector<std::optional<Type>> output_codes_;
@@ -92,7 +80,7 @@ class Session {
   std::vector<bool> has_output_memory_;
   std::vector<FramePreparer> preparers_;
   std::vector<Shape> declared_shapes_;
-  std::vector<TensorView> input_views_;  // The caller's, and then the states'.
+  std::vector<TensorView> input_views_;
   std::vector<bool> coded_outputs_;
   // The last results lie in this stage's plan, or else in copies: a later stage may be dropped at any time.
   std::shared_ptr<Stage> finished_;

@@ -110,14 +110,27 @@ bool StreamState::has_room(int64_t rows) const {
   return std::ranges::all_of(entries_, [&](const Entry& entry) { return entry.has_room(rows); });
 }
 
+void StreamState::require_room(const Entry& entry, int64_t rows) {
+  if (entry.has_room(rows)) return;
+  const State& state = entry.state;
+  fail(Status::kInvalidArgument, "cache ", quote(state.input), " is full: it holds ", entry.shape[state.axis],
+       " of its ", state.capacity, " rows, and this run adds ", rows,
+       ". The state is as it was. Reset it, write a shorter one, or choose a larger --capacity");
+}
+
 void StreamState::require_room(int64_t rows) const {
-  for (const Entry& entry : entries_) {
-    const State& state = entry.state;
-    if (entry.has_room(rows)) continue;
-    fail(Status::kInvalidArgument, "cache ", quote(state.input), " is full: it holds ",
-         entry.shape[state.axis], " of its ", state.capacity, " rows, and this run adds ", rows,
-         ". The state is as it was. Reset it, write a shorter one, or choose a larger --capacity");
+  for (const Entry& entry : entries_) require_room(entry, rows);
+}
+
+void StreamState::require_fit(size_t index, std::span<const int64_t> shape) const {
+  const Entry& entry = entries_[index];
+  const State& state = entry.state;
+  if (!entry.port.accepts(shape)) {
+    fail(Status::kInvalidArgument, "state ", quote(state.input), " has shape ", entry.port.describe_shape(),
+         ", but output ", quote(state.output), " has ", Shape(shape.begin(), shape.end()),
+         ". Give the state its shape with --input-shape, with -1 for the one axis that grows, if any");
   }
+  if (state.kind == StateKind::kGrowing) require_room(entry, shape[state.axis] - entry.shape[state.axis]);
 }
 
 void StreamState::reset() {

@@ -32,6 +32,8 @@ class StreamState {
   // Fails unless they all have room for this many more.
   void require_room(int64_t rows) const;
 
+  // Fails unless the state can become an output of this shape.
+  void require_fit(size_t index, std::span<const int64_t> shape) const;
   // What it takes in one memory.
   int64_t memory_bytes() const;
 
@@ -70,6 +72,7 @@ class StreamState {
     uint64_t edits = 0;  // The resets and writes so far.
   };
 
+  static void require_room(const Entry& entry, int64_t rows);
   void require_whole(const Entry& entry) const;
   void require_sized(const Entry& entry) const;
   StateBinding binding() const;
