@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.decoders import joined, run_steps
 from support.models import normal, single
 
 KEPT = Path(__file__).parent / "kept"
@@ -24,6 +25,19 @@ def test_a_model_of_format_2_gives_the_same_bytes(staffa, name):
     model = KEPT / f"{name}.stf"
     assert format_of(model) == 2
     np.testing.assert_equal(staffa.same_bytes_everywhere(model, INPUTS), outputs_of(name))
+
+
+@pytest.mark.parametrize("name", ["format2_carried", "format2_caches", "format2_group_attention"])
+def test_a_stream_of_format_2_gives_the_same_bytes(staffa, name):
+    assert format_of(KEPT / f"{name}.stf") == 2
+    arrays, steps = dict(np.load(KEPT / f"{name}_steps.npz")), {}
+    due = arrays.pop("outputs")
+    for key, array in arrays.items():
+        step, input_name = key.split()
+        steps.setdefault(step, {})[input_name] = array
+    for runtime in ("reference", "cpu", "dsp"):
+        got, _ = run_steps(staffa, KEPT / f"{name}.stf", list(steps.values()), "--runtime", runtime)
+        np.testing.assert_array_equal(joined(got), due)
 
 
 def test_format_1_still_multiplies_16_bit_weights_in_float32(staffa):
