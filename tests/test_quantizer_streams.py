@@ -220,6 +220,37 @@ def test_a_spectrum_keeps_its_quiet_bins(staffa, ending):
     assert accuracy_on(staffa, [sample(0.002)], "dsp") > 30
 
 
+def waves(graph, source):
+    """The cosines of slow angles, as exporters write them. For the first few positions, all are near 1."""
+    speeds = np.geomspace(0.002, 0.05, 4, dtype=np.float32)
+    if source == "table":
+        rows = graph.node("Gather", np.cos(np.arange(100, dtype=np.float32)[:, None] * speeds), "position")
+        return graph.node("Mul", graph.node("Concat", rows, rows, axis=-1), np.float32(1.2))
+    position = graph.node("Cast", graph.node("Unsqueeze", "position", np.array([2])), to=1)
+    if source == "product":
+        shape = graph.node("Concat", graph.node("Shape", "position", end=1), np.array([4, 1]), axis=0)
+        angles = graph.node("MatMul", graph.node("Expand", speeds[None, :, None], shape), position)
+        angles = graph.node("Transpose", angles, perm=[0, 2, 1])
+    else:
+        angles = graph.node("Mul", position, speeds)
+    return graph.node(
+        "Mul", graph.node("Cos", graph.node("Concat", angles, angles, axis=-1)), np.float32(1.2)
+    )
+
+
+@pytest.mark.parametrize("source", ["angles", "product", "table"])
+def test_positions_far_beyond_calibration_are_not_clipped(staffa, source):
+    rng = np.random.default_rng(0)
+    graph = Graph(x=[1, 1, 8])
+    graph.input("position", [None, 1], np.int64)
+    graph.node("Mul", dense(graph, rng, "x", 8, 8), waves(graph, source), name="y")
+    graph.save()
+    write_samples({"x": normal(rng, 1, 1, 8), "position": np.array([[index % 9]])} for index in range(36))
+    assert quantize(staffa)["float_stretches"] == []
+    late = [{"x": normal(rng, 1, 1, 8) / 2, "position": np.array([[index]])} for index in (60, 90)]
+    assert accuracy_on(staffa, late, "dsp") > 25
+
+
 def test_a_stream_keeps_to_the_branch_that_its_shapes_choose(staffa):
     rng = np.random.default_rng(0)
     graph = Graph(x=[1, None], total=[1, 8])

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/evaluate.h"
 #include "passes/fixed_point_rules.h"
 #include "passes/passes.h"
 #include "passes/recurrent_rules.h"
@@ -209,12 +210,32 @@ class Lowering {
   std::vector<ValueId> stand_ins_;  // For the outputs of nodes that were dropped.
 };
 
+// A tensor that has an encoding is not folded before this pass, since it has both forms. Its codes would
+// otherwise be made, and copied to a device, in every run.
+void fold_constant_conversions(Graph& graph) {
+  const auto is_plain_constant = [&](ValueId id) {
+    return id == kNoValue || (graph.values[id].constant && !graph.values[id].encoding);
+  };
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const bool is_constant = node.is_conversion && std::ranges::all_of(node.inputs, is_plain_constant);
+    Value& output = graph.values[node.outputs[0]];
+    if (is_constant && node.op == Op::kQuantize) {
+      output.constant = quantize(*graph.input(node, 0).constant, encoding_of(output));
+    } else if (is_constant && operator_of(node).only_selects) {
+      evaluate(graph, node);
+    } else {
+      graph.nodes.push_back(std::move(node));
+    }
+  }
+}
+
 }  // namespace
 
 void lower_fixed_point(Graph& graph, const LoweringChoices& choices) {
   make_activations_unsigned(graph);
   encode_first_states(graph);
   graph = Lowering(graph, choices).run();
+  fold_constant_conversions(graph);
 }
 
 }  // namespace staffa

@@ -94,8 +94,8 @@ Activations::Activations(const Graph& graph, const Roles& roles, const Extents& 
   for (ValueId id = 0; id < std::ssize(leaders_); ++id) {
     if (leaders_[id] == id) groups_[id] = {extents.at(id).range, extents.at(id).range};
   }
-  settle_states(extents);
   settle_special_ranges();
+  settle_states(extents);
   settle_masks(extents);
   for (const Node& node : graph.nodes) {
     if (!udo::is_user_defined(node)) continue;
@@ -124,13 +124,13 @@ void Activations::settle_special_ranges() {
   const auto fix = [&](ValueId id, const Range& range) {
     if (has(id) && leaders_[id] == id) groups_[id] = {range, range, true};
   };
+  // Probabilities that calibration never saw must not be clipped, nor rows or positions that it never
+  // reached.
   for (const Node& node : graph_.nodes) {
-    // Probabilities that calibration never saw must not be clipped, nor rows of a table that it never read.
     if (node.op == Op::kSoftmax) fix(node.outputs[0], {0, 1});
-    const std::optional<Tensor> table =
-        only_moves(node) && data_inputs(node).size() == 1 ? graph_.real_constant(node, 0) : std::nullopt;
-    if (table && Range::of(table->elements<float>()).is_finite)
-      fix(node.outputs[0], Range::of(table->elements<float>()));
+  }
+  for (const auto& [id, range] : roles_.bounds) {
+    if (!roles_.masks.may_hold_masked(id)) fix(id, range);
   }
   for (const ValueId id : roles_.fills) {
     if (has(id) && leaders_[id] == id) groups_[id].is_fixed = true;

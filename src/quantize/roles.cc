@@ -1,10 +1,26 @@
 #include "quantize/roles.h"
 
+#include "quantize/bounds.h"
 #include "quantize/state_links.h"
 #include "udo/signature.h"
 
 namespace staffa {
 namespace {
+
+// The values that go into sines and cosines, and into nothing else.
+std::vector<bool> find_angle_makers(const Graph& graph) {
+  std::vector<int> other_uses = count_data_uses(graph);
+  std::vector<bool> makes_angles(graph.values.size());
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool is_part = node->op != Op::kShape &&
+                         std::ranges::all_of(node->outputs, [&](ValueId id) { return makes_angles[id]; });
+    if (!is_part && !is_one_of(node->op, Op::kCos, Op::kSin)) continue;
+    for (const ValueId id : node->inputs) {
+      if (id != kNoValue) makes_angles[id] = --other_uses[id] == 0;
+    }
+  }
+  return makes_angles;
+}
 
 // The tensors that carry signal: what float32 inputs, the `seeds` and tables of embeddings turn into. Sizes,
 // positions and masks must stay exact, even where a model computes them in float32.
@@ -16,9 +32,11 @@ std::vector<bool> find_signal(const Graph& graph, const std::vector<bool>& makes
   };
   for (const Port& port : graph.inputs) is_signal[port.value] = may_be_signal(port.value);
   for (const Roles::Entry& seed : seeds) is_signal[seed.tensor] = true;
+  const std::vector<bool> makes_angles = find_angle_makers(graph);
   for (const Node& node : graph.nodes) {
     const Value& first = graph.input(node, 0);
-    const bool looks_up = operator_of(node).only_selects && first.constant && first.shape.size() > 1;
+    const bool looks_up = operator_of(node).only_selects && first.constant && first.shape.size() > 1 &&
+                          !makes_angles[node.outputs[0]];
     const bool follows =
         looks_up || udo::is_user_defined(node) ||
         is_any_marked(node.op == Op::kRecurrent ? node.inputs : data_inputs(node), is_signal);
@@ -67,12 +85,24 @@ std::vector<Roles::Entry> find_integer_data(const Graph& graph, const std::vecto
   return entries;
 }
 
+// A constant column times a row, which sums nothing. Exporters write a rotation's angles so.
+bool is_outer_product(const Graph& graph, const Uses& uses, const Node& node) {
+  if (node.op != Op::kMatMul) return false;
+  ValueId id = node.inputs[0];
+  while (uses.producer(id) >= 0 && is_one_of(graph.nodes[uses.producer(id)].op, Op::kCast, Op::kExpand))
+    id = graph.nodes[uses.producer(id)].inputs[0];
+  const Value& column = graph.values[id];
+  return column.constant && column.shape.size() > 1 && column.shape.back() == 1;
+}
+
 // A layer is real work whatever it reads, so it never passes as a conversion.
 void mark_host_nodes(Graph& graph, std::vector<bool> follows_signal) {
+  const Uses uses(graph);
   for (Node& node : graph.nodes) {
     const bool reads_signal = node.op != Op::kShape && is_any_marked(node.inputs, follows_signal);
-    const bool follows = is_layer(node) || udo::is_user_defined(node) ||
-                         is_any_marked(node.outputs, follows_signal) || reads_signal;
+    const bool follows = (is_layer(node) && !is_outer_product(graph, uses, node)) ||
+                         udo::is_user_defined(node) || is_any_marked(node.outputs, follows_signal) ||
+                         reads_signal;
     for (const ValueId id : node.outputs) follows_signal[id] = follows;
     const bool starts_signal = node.op == Op::kCast && !reads_signal;
     node.is_conversion = node.is_conversion || starts_signal || (!follows && node.subgraphs.empty());
@@ -106,7 +136,9 @@ Values find_fills(const Graph& graph, const Roles& roles) {
     if (!takes_codes || !roles.is_encoded[node.outputs[0]]) continue;
     for (const ValueId id : data_inputs(node)) {
       const Value& value = graph.values[id];
-      if (is_settled[id] && !roles.is_encoded[id] && !value.constant && value.type == Type::kFloat32)
+      const bool has_bounds = roles.bounds.contains(id) && roles.bounds.at(id).low > kMaskedLevel;
+      if ((is_settled[id] || has_bounds) && !roles.is_encoded[id] && !value.constant &&
+          value.type == Type::kFloat32)
         fills.insert(id);
     }
   }
@@ -166,6 +198,7 @@ Roles find_roles(Graph& graph, const std::set<std::string>& kept_in_float) {
            graph.values[masking.sum].type != Type::kFloat32;
   });
   for (const Masking& masking : maskings) encoded[masking.mask] = !graph.values[masking.mask].constant;
+  roles.bounds = find_bounds(graph, roles.is_signal);
   roles.fills = find_fills(graph, roles);
   for (const ValueId id : roles.fills) encoded[id] = true;
   release_sizes(graph, encoded);

@@ -19,8 +19,9 @@ struct Roles {
   std::vector<bool> is_signal;
   std::vector<bool> is_encoded;
   std::vector<Entry> entries;
-  // Made on the host from constants and sizes, and then used as activations.
+  // Made on the host from constants and sizes, or with bounds from positions, and then used as activations.
   Values fills;
+  std::map<ValueId, Range> bounds;  // See bounds.h.
   Masks masks;
 };
 
