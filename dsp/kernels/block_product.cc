@@ -1,10 +1,9 @@
 // Rows of codes in blocks, times a packed matrix. A tile has two vectors of output columns, in the lanes.
-#include "kernels/soft_float.h"
+#include "kernels/packed_codes.h"
 
 namespace staffa::dsp {
 namespace {
 
-constexpr uint32_t kSteps = kBlockLength / 4;
 constexpr uint32_t kTileBytes = 2 * kVectorBytes;  // Of one row of the output.
 // A kernel needs several chains of sums to fill its packets: those of several rows, or else of several tiles.
 constexpr uint32_t kRowsTogether = 4;
@@ -52,23 +51,27 @@ struct Columns {
 template <uint32_t kBits>
 Columns weights_at(const Vector* block, uint32_t step) {
   if constexpr (kBits == 4) return {block[step], Q6_V_vand_VV(block[step], Q6_Vb_vsplat_R(0xF0))};
-  return {block[2 * step], block[2 * step + 1]};
+  return {code_bytes_at<kBits>(block, step, 0), code_bytes_at<kBits>(block, step, 1)};
 }
 
 int32_t word_at(const uint8_t* codes, uint32_t step) {
   return static_cast<int32_t>(reinterpret_cast<const uint64_t*>(codes)[step / 2] >> (step % 2 * 32));
 }
 
-// sum * 2^(exponent - 157). It is shorter than `to_magnitude`: ties round away from zero, and what would be
-// subnormal is zero.
-[[gnu::always_inline]] inline Vector to_float(Vector sum, Vector exponent) {
-  const auto [mantissa, own] = Parts{Q6_Vw_vabs_Vw_sat(sum), exponent}.normalized();
-  const Vector bits = Q6_Vw_vaslacc_VwVwR(Q6_Vuw_vlsr_VuwR(plus(mantissa, words(64)), 7),
-                                          minus(own, words(1)), kFractionBits);
-  const HVX_VectorPred is_zero = Q6_Q_vcmp_eqor_QVwVw(is_above(words(1), own), sum, Q6_V_vzero());
-  return Q6_V_vand_QnV(is_zero, Q6_V_vor_VV(sign_of(sum), Q6_V_vmux_QVV(is_above(own, words(254)),
-                                                                        words(kInfinityBits), bits)));
-}
+// The part of a block that has one scale.
+template <uint32_t kBits>
+struct BlockPart {
+  static constexpr uint32_t kCount = kBits == 6 ? 2 : 1;
+  static constexpr uint32_t kSteps = kBlockSteps / kCount;
+
+  static int32_t start(const BlockTerms& terms, uint32_t part, int32_t rounding) {
+    if constexpr (kCount == 1) return terms.start;
+    return part == 0 ? terms.start - terms.second_start : terms.second_start + rounding;
+  }
+};
+
+template <uint32_t kBits, bool kHasOffsets>
+constexpr uint32_t kBlockVectors = WeightFormat{kBits, kHasOffsets}.block_vectors();
 
 const BlockTerms& terms_at(const uint8_t* place) { return *reinterpret_cast<const BlockTerms*>(place); }
 
@@ -105,16 +108,20 @@ template <uint32_t kRows, uint32_t kTiles>
 template <uint32_t kBits, bool kHasOffsets>
 [[gnu::always_inline]] inline void add_block(Columns& sums, const Vector* block, const BlockTerms& terms,
                                              const uint8_t* codes) {
-  const Vector start = words(terms.start);
-  Columns dots(start, start);
+  using Part = BlockPart<kBits>;
 #pragma unroll
-  for (uint32_t step = 0; step < kSteps; ++step)
-    dots.add_products(weights_at<kBits>(block, step), word_at(codes, step));
-  const Vector first =
-      kBits == 4 ? Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasl_VwR(start, 12), minus(dots.first, dots.second), 16)
-                 : Q6_Vw_vasl_VwR(dots.first, 12);
-  sums.add_scaled(Columns(Q6_Ww_vmpy_VhRh(block[2 * kBits], terms.scale)),
-                  {first, Q6_Vw_vasl_VwR(dots.second, 12)});
+  for (uint32_t part = 0; part < Part::kCount; ++part) {
+    const Vector start = words(Part::start(terms, part, 8));
+    Columns dots(start, start);
+#pragma unroll
+    for (uint32_t step = part * Part::kSteps; step < (part + 1) * Part::kSteps; ++step)
+      dots.add_products(weights_at<kBits>(block, step), word_at(codes, step));
+    const Vector first =
+        kBits == 4 ? Q6_Vw_vaslacc_VwVwR(Q6_Vw_vasl_VwR(start, 12), minus(dots.first, dots.second), 16)
+                   : Q6_Vw_vasl_VwR(dots.first, 12);
+    sums.add_scaled(Columns(Q6_Ww_vmpy_VhRh(block[2 * kBits + part], terms.scale)),
+                    {first, Q6_Vw_vasl_VwR(dots.second, 12)});
+  }
   if constexpr (kHasOffsets)
     sums.add_offsets(block[2 * kBits + 1], (terms.scale >> 16) * -(terms.start >> 4));
 }
@@ -138,17 +145,19 @@ template <uint32_t kBits, bool kHasOffsets, uint32_t kRows, uint32_t kTiles>
       add_block<kBits, kHasOffsets>(sums[i], blocks[i % kTiles] - kBits, terms_at(own), own + plane_bytes);
     }
 #pragma unroll
-    for (const Vector*& block : blocks) block += 2 * kBits + 1 + kHasOffsets;
+    for (const Vector*& block : blocks) block += kBlockVectors<kBits, kHasOffsets>;
   }
   store_sums<kRows, kTiles>(tile, sums);
 }
 
 // The products of one plane of weights with one of codes, as if the weights had 8 bits.
 template <uint32_t kBits>
-[[gnu::always_inline]] inline Columns plane_products(const Vector* weights, const uint8_t* codes) {
+[[gnu::always_inline]] inline Columns plane_products(const Vector* weights, const uint8_t* codes,
+                                                     uint32_t part) {
+  constexpr uint32_t kSteps = BlockPart<kBits>::kSteps;
   Columns dots;
 #pragma unroll
-  for (uint32_t step = 0; step < kSteps; ++step)
+  for (uint32_t step = part * kSteps; step < (part + 1) * kSteps; ++step)
     dots.add_products(weights_at<kBits>(weights, step), word_at(codes, step));
   if constexpr (kBits == 4) dots.first = Q6_Vw_vasl_VwR(minus(dots.first, dots.second), 4);
   return dots;
@@ -161,25 +170,29 @@ template <uint32_t kBits, bool kHasOffsets>
   const uint8_t* row = tile.rows;
 #pragma nounroll
   for (uint32_t left = tile.blocks; left > 0;
-       --left, block += 2 * kBits + 1 + kHasOffsets, row += kBlockLength) {
+       --left, block += kBlockVectors<kBits, kHasOffsets>, row += kBlockLength) {
     const BlockTerms& terms = terms_at(row);
-    Columns dots(words(terms.start * 16), words(terms.start * 16));
-    const auto add_plane = [&](const Vector* weights, uint32_t plane, int32_t shift) {
-      const Columns part = plane_products<kBits>(weights, row + plane * tile.plane_bytes);
-      const auto add = [&](Vector sum, Vector x) {
-        return shift > 0 ? Q6_Vw_vaslacc_VwVwR(sum, x, shift) : Q6_Vw_vasracc_VwVwR(sum, x, -shift);
+#pragma unroll
+    for (uint32_t part = 0; part < BlockPart<kBits>::kCount; ++part) {
+      const Vector start = words(BlockPart<kBits>::start(terms, part, 0) * 16);
+      Columns dots(start, start);
+      const auto add_plane = [&](const Vector* weights, uint32_t plane, int32_t shift) {
+        const Columns own = plane_products<kBits>(weights, row + plane * tile.plane_bytes, part);
+        const auto add = [&](Vector sum, Vector x) {
+          return shift > 0 ? Q6_Vw_vaslacc_VwVwR(sum, x, shift) : Q6_Vw_vasracc_VwVwR(sum, x, -shift);
+        };
+        dots = {add(dots.first, own.first), add(dots.second, own.second)};
       };
-      dots = {add(dots.first, part.first), add(dots.second, part.second)};
-    };
-    add_plane(block, 1, 12);
-    add_plane(block, 2, 4);
-    if constexpr (kBits == 16) {
-      add_plane(block + 2 * kSteps, 1, 4);
-      add_plane(block + 2 * kSteps, 2, -4);
+      add_plane(block, 1, 12);
+      add_plane(block, 2, 4);
+      if constexpr (kBits == 16) {
+        add_plane(block + 2 * kBlockSteps, 1, 4);
+        add_plane(block + 2 * kBlockSteps, 2, -4);
+      }
+      const Columns scales(Q6_Ww_vmpy_VhRh(block[2 * kBits + part], terms.scale));
+      sums[0] = {plus(sums[0].first, multiply_q31(scales.first, dots.first)),
+                 plus(sums[0].second, multiply_q31(scales.second, dots.second))};
     }
-    const Columns scales(Q6_Ww_vmpy_VhRh(block[2 * kBits], terms.scale));
-    sums[0] = {plus(sums[0].first, multiply_q31(scales.first, dots.first)),
-               plus(sums[0].second, multiply_q31(scales.second, dots.second))};
     if constexpr (kHasOffsets) {
       sums[0].add_offsets(block[2 * kBits + 1],
                           static_cast<int32_t>(int64_t{terms.scale >> 16} * -(terms.start >> 7) >> 5));
@@ -207,11 +220,10 @@ Kernels kernels_for(bool is_wide) {
 }
 
 Kernels kernels_for(const BlockProduct& product) {
-  const bool is_wide = product.rows.is_wide != 0;
-  if (product.bits == 16) return kernels_for<16, false>(true);
-  if (product.has_offsets != 0)
-    return product.bits == 4 ? kernels_for<4, true>(is_wide) : kernels_for<8, true>(is_wide);
-  return product.bits == 4 ? kernels_for<4, false>(is_wide) : kernels_for<8, false>(is_wide);
+  if (product.format.bits == 16) return kernels_for<16, false>(true);
+  return with_format(product.format, [&]<uint32_t kBits, bool kHasOffsets> {
+    return kernels_for<kBits, kHasOffsets>(product.rows.is_wide != 0);
+  });
 }
 
 void move_to(Tile& tile, const BlockProduct& product, const Worker& worker, uint32_t index, uint32_t row) {

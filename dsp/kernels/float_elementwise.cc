@@ -1,54 +1,11 @@
 // Element-wise work on float32, and the RMS norm.
-#include "kernels/soft_float.h"
+#include "kernels/soft_functions.h"
 
 namespace staffa::dsp {
 namespace {
 
-consteval int32_t q30(double value) { return static_cast<int32_t>(value * (1 << 30)); }
-
-// As multiply_q31, at half the cost, but with only the high half of `b`.
-Vector multiply_roughly(Vector a, Vector b) { return Q6_Vw_vmpyo_VwVh_s1_rnd_sat(a, b); }
-
-consteval int32_t series_term(int degree) {
-  double value = 0.7071067811865476;
-  for (int i = 1; i <= degree; ++i) value *= 0.6931471805599453 / i;
-  return q30(value);
-}
-
-// 2^-x in Q30, for x from 0 to 1 in Q31: Taylor's series around a half, to 3e-7.
-[[gnu::always_inline]] inline Vector half_to_the(Vector fraction) {
-  const Vector distance = minus(words(1 << 30), fraction);
-  Vector sum = plus(multiply_roughly(words(series_term(6)), distance), words(series_term(5)));
-  sum = plus(multiply_roughly(sum, distance), words(series_term(4)));
-  sum = plus(multiply_roughly(sum, distance), words(series_term(3)));
-  sum = plus(multiply_q31(sum, distance), words(series_term(2)));
-  sum = plus(multiply_q31(sum, distance), words(series_term(1)));
-  return plus(multiply_q31(sum, distance), words(series_term(0)));
-}
-
-// 1 / x in Q30, for x from 1 to 2 in Q29. A parabola gives it to 1 / 99, and each of Newton's steps squares
-// the error.
-[[gnu::always_inline]] inline Vector reciprocal_of(Vector x) {
-  const Vector slope = minus(multiply_roughly(words(q30(128.0 / 99)), x), words(q30(144.0 / 99)));
-  Vector inverse = Q6_Vw_vaslacc_VwVwR(words(q30(210.0 / 99 - 2) + INT32_MIN), multiply_roughly(slope, x), 2);
-  const auto improve = [&](Vector product) {
-    inverse = plus(inverse, multiply_roughly(Q6_Vw_vasl_VwR(minus(words(1 << 28), product), 3), inverse));
-  };
-  improve(multiply_roughly(x, inverse));
-  improve(multiply_q31(x, inverse));
-  return inverse;
-}
-
 [[gnu::always_inline]] inline Vector times_sigmoid(Vector a, Vector x) {
-  constexpr int32_t kAlmost128 = 0x42FFFFFF;
-  constexpr int32_t kExponentOf64 = kExponentBias + 6;
-  constexpr int32_t kLog2E = q30(1.4426950408889634);
-  const Parts parts = Parts::of(smaller(magnitude_of(x), words(kAlmost128)));
-  const Vector in_q24 = shift_down(parts.mantissa, minus(words(kExponentOf64), parts.exponent));
-  // e^-|x| is `power` halved `halvings` times.
-  const Vector in_q23 = multiply_q31(in_q24, words(kLog2E));
-  const Vector halvings = Q6_Vuw_vlsr_VuwR(in_q23, 23);
-  const Vector power = half_to_the(magnitude_of(Q6_Vw_vasl_VwR(in_q23, 8)));
+  const auto [power, halvings] = Decay::of(x);
   const Vector rising = reciprocal_of(plus(words(1 << 29), shift_down(power, plus(halvings, words(1)))));
 
   const HVX_VectorPred falls = is_negative(x);
@@ -57,7 +14,7 @@ consteval int32_t series_term(int degree) {
       {multiply_q31(multiply_q31(factor.mantissa, Q6_V_vmux_QVV(falls, power, words(1 << 30))), rising),
        minus(plus(factor.exponent, words(2)), Q6_V_vand_QV(falls, halvings))});
   // Further out the sigmoid is 0 or 1, and infinity times 0 is no number.
-  const HVX_VectorPred vanishes = Q6_Q_vcmp_gtand_QVwVw(falls, magnitude_of(x), words(kAlmost128));
+  const HVX_VectorPred vanishes = Q6_Q_vcmp_gtand_QVwVw(falls, magnitude_of(x), words(Decay::kLargest));
   const Vector special = Q6_V_vmux_QVV(vanishes, words(kNanBits), a);
   const Vector result = Q6_V_vmux_QVV(is_above(words(kInfinityBits), magnitude_of(a)),
                                       Q6_V_vor_VV(Q6_V_vand_QnV(vanishes, product), sign_of(a)), special);
@@ -95,14 +52,6 @@ template <FloatPairs::Function kFunction>
 
 float power_of_two(int32_t exponent) {
   return __builtin_bit_cast(float, (exponent + kExponentBias) << kFractionBits);
-}
-
-// The DSP's scalar unit has floats, but neither roots nor division.
-float reciprocal_root(float x) {
-  constexpr int32_t kFirstGuess = 0x5F375A86;
-  auto root = __builtin_bit_cast(float, kFirstGuess - (__builtin_bit_cast(int32_t, x) >> 1));
-  for (int step = 0; step < 3; ++step) root += root * (0.5F - 0.5F * (x * root) * root);
-  return root;
 }
 
 // The bits of what a row is multiplied by. Its squares are summed in fixed point, relative to the largest.
@@ -149,6 +98,104 @@ int32_t normalizing_factor(const RmsNorm& norm, const uint8_t* row) {
   return mean > 0 ? __builtin_bit_cast(int32_t, reciprocal_root(mean) * first * second) : kInfinityBits;
 }
 
+// Rows that are multiplied by their factors and by one row of scales.
+template <uint32_t kRows>
+struct ScaledRows {
+  const uint8_t* input;
+  const uint8_t* scales;
+  uint8_t* output;
+  uint32_t bytes;
+  int32_t factors[kRows];
+};
+
+// A row with any other factor is rare: it is not finite, or it may have subnormal numbers that count.
+bool is_ordinary(int32_t factor) { return factor > 0x30000000 && factor < 0x50000000; }
+
+// Each result is rounded once. The rows are aligned, and the scales are finite. What is subnormal counts as
+// zero.
+template <uint32_t kRows>
+[[gnu::noinline]] void scale_quickly(const ScaledRows<kRows>& rows) {
+  const auto parts_of = [](Vector x) {
+    const Vector exponent = Q6_Vuw_vlsr_VuwR(plus(x, x), kFractionBits + 1);
+    const Vector mantissa =
+        Q6_V_vor_VV(magnitude_of(Q6_Vw_vmpyi_VwRub(x, static_cast<int32_t>(0x80808080))), words(1 << 30));
+    // A zero's exponent is so low that every product of it underflows.
+    return Parts{mantissa, Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(exponent, Q6_V_vzero()), words(-1024), exponent)};
+  };
+  Parts factors[kRows];
+#pragma unroll
+  for (uint32_t r = 0; r < kRows; ++r) {
+    factors[r] = parts_of(words(rows.factors[r]));
+    factors[r].exponent = plus(factors[r].exponent, words(1 - 2 * kExponentBias));
+  }
+  const uint32_t vectors = rows.bytes / kVectorBytes;
+  const auto* __restrict input = reinterpret_cast<const Vector*>(rows.input);
+  const auto* __restrict scales = reinterpret_cast<const Vector*>(rows.scales);
+  auto* __restrict output = reinterpret_cast<Vector*>(rows.output);
+#pragma nounroll
+  for (uint32_t left = vectors; left > 0; --left, ++input, ++scales, ++output) {
+    const Parts scale = parts_of(*scales);
+    Vector results[kRows];
+#pragma unroll
+    for (uint32_t r = 0; r < kRows; ++r) {
+      const Vector x = input[r * vectors];
+      const Parts own = parts_of(x);
+      const auto [mantissa, exponent] =
+          Parts{multiply_q31(multiply_q31(own.mantissa, factors[r].mantissa), scale.mantissa),
+                plus(plus(own.exponent, scale.exponent), factors[r].exponent)}
+              .normalized();
+      // The leading bit adds one to the exponent.
+      const Vector bits = Q6_Vw_vaslacc_VwVwR(Q6_Vuw_vlsr_VuwR(plus(mantissa, words(64)), 7),
+                                              smaller(exponent, words(254)), kFractionBits);
+      const Vector magnitude = Q6_V_vmux_QVV(is_above(exponent, words(253)), words(kInfinityBits), bits);
+      results[r] = Q6_V_vor_VV(Q6_V_vmux_QVV(is_negative(exponent), Q6_V_vzero(), magnitude),
+                               sign_of(Q6_V_vxor_VV(x, *scales)));
+    }
+#pragma unroll
+    for (uint32_t r = 0; r < kRows; ++r) output[r * vectors] = results[r];
+  }
+}
+
+[[gnu::noinline]] void scale_slowly(const ScaledRows<1>& row) {
+#pragma nounroll
+  for (uint32_t done = 0; done < row.bytes; done += kVectorBytes) {
+    const Vector normal = multiply_floats(load(row.input + done), words(row.factors[0]));
+    store_first(row.output + done, multiply_floats(normal, load(row.scales + done)), row.bytes - done);
+  }
+}
+
+bool are_finite(const Vector* reals, uint32_t vectors) {
+  Vector tops = Q6_V_vzero();
+  for (uint32_t i = 0; i < vectors; ++i) tops = larger(tops, magnitude_of(reals[i]));
+  return fold_lanes<kWordLanes>(tops, larger)[0] < kInfinityBits;
+}
+
+void normalize_and_scale(const RmsNorm& norm, const Worker& worker, Share share) {
+  constexpr uint32_t kTogether = 4;
+  const uint32_t bytes = norm.length * sizeof(float);
+  const uint8_t* scales = worker.at(norm.scales);
+  const bool may_be_quick = are_aligned(worker.at(norm.input), scales, worker.at(norm.output), bytes) &&
+                            are_finite(worker.at<Vector>(norm.scales), bytes / kVectorBytes);
+  for (uint32_t row = share.begin; row < share.end; row += kTogether) {
+    ScaledRows<kTogether> rows{worker.at(norm.input) + row * bytes, scales,
+                               worker.at(norm.output) + row * bytes, bytes};
+    const uint32_t count = least(share.end - row, kTogether);
+    bool are_quick = may_be_quick && count == kTogether;
+#pragma nounroll
+    for (uint32_t r = 0; r < count; ++r) {
+      rows.factors[r] = normalizing_factor(norm, rows.input + r * bytes);
+      are_quick = are_quick && is_ordinary(rows.factors[r]);
+    }
+    if (are_quick) scale_quickly(rows);
+#pragma nounroll
+    for (uint32_t r = 0; !are_quick && r < count; ++r) {
+      const ScaledRows<1> one{
+          rows.input + r * bytes, scales, rows.output + r * bytes, bytes, {rows.factors[r]}};
+      may_be_quick&& is_ordinary(one.factors[0]) ? scale_quickly(one) : scale_slowly(one);
+    }
+  }
+}
+
 }  // namespace
 
 void run(const FloatPairs& pairs, const Worker& worker) {
@@ -176,6 +223,7 @@ void run(const FloatPairs& pairs, const Worker& worker) {
 void run(const RmsNorm& norm, const Worker& worker) {
   const uint32_t row_bytes = norm.length * sizeof(float);
   const Share rows = worker.share(norm.rows);
+  if (norm.has_scales != 0) return normalize_and_scale(norm, worker, rows);
   for (uint32_t row = rows.begin; row < rows.end; ++row) {
     const uint8_t* input = worker.at(norm.input) + row * row_bytes;
     const Vector factor = words(normalizing_factor(norm, input));

@@ -18,6 +18,8 @@ constexpr struct Reciprocals {
   int32_t of[32]{};
 } kReciprocals;
 
+alignas(kVectorBytes) constexpr BlockTerms kFirstWords[kGroup] = {{-1}, {-1}, {-1}, {-1}};
+
 int32_t bit_length(uint32_t x) { return 32 - Q6_R_cl0_R(static_cast<int32_t>(x)); }
 
 struct Group {
@@ -95,6 +97,7 @@ void make_row(const uint8_t* input, const BlockRows& rows, uint8_t* output) {
   int32_t shift = bit_length(static_cast<uint32_t>(total >> 15));
   if (total >> shift >= kScaleBudget) ++shift;
 
+  const Vector first_words = *reinterpret_cast<const Vector*>(kFirstWords);
   for_each_group(input, rows.depth, [&](uint32_t index, const Group& group) __attribute__((always_inline)) {
     constexpr int32_t kDrop = kWide ? 13 : 21;
     BlockTerms* own = terms + index * kGroup;
@@ -115,7 +118,7 @@ void make_row(const uint8_t* input, const BlockRows& rows, uint8_t* output) {
                      minus(words(exponent + length + shift - kFractionBits), exponent_of(x)));
       const Vector steps =
           Q6_Vw_vasr_VwR(plus(multiply_q31(fixed, words(reciprocal)), words(1 << (kDrop - 1))), kDrop);
-      codes[b] = Q6_V_vmux_QVV(is_negative(x), minus(Q6_V_vzero(), steps), steps);
+      codes[b] = with_signs(steps, x);
     }
     const Vector first = Q6_Vh_vpacke_VwVw(codes[1], codes[0]);
     const Vector second = Q6_Vh_vpacke_VwVw(codes[3], codes[2]);
@@ -128,7 +131,10 @@ void make_row(const uint8_t* input, const BlockRows& rows, uint8_t* output) {
       code_vectors[index] = Q6_Vb_vpacko_VhVh(Q6_Vh_vadd_VhVh(second, half), Q6_Vh_vadd_VhVh(first, half));
       sums = Q6_Vw_vaslacc_VwVwR(sums, Q6_Vw_vrmpy_VubVb(ones, code_vectors[index]), 8);
     }
-    term_vectors[index] = minus(words(kWide ? 0 : 8), Q6_Vw_vasl_VwR(fold_lanes<8>(sums, plus), 7));
+    // The first word of each block's terms gets the sum of both halves, and the fifth that of the second.
+    const Vector halves = Q6_Vw_vmpyi_VwRb(fold_lanes<4>(sums, plus), static_cast<int32_t>(0x80808080));
+    const Vector later = plus(Q6_V_vror_VR(halves, sizeof(BlockTerms) / 2), words(kWide ? 0 : 8));
+    term_vectors[index] = plus(halves, Q6_V_vand_VV(later, first_words));
 #pragma unroll
     for (uint32_t b = 0; b < kGroup; ++b) own[b].scale = Q6_R_combine_RlRl(scales[b], scales[b]);
   });

@@ -11,6 +11,7 @@ constexpr int32_t kInfinityBits = 0x7F800000;
 constexpr int32_t kNanBits = 0x7FC00000;
 
 inline Vector words(int32_t value) { return Q6_V_vsplat_R(value); }
+inline Vector halfwords(int32_t value) { return Q6_Vh_vsplat_R(value); }
 inline Vector plus(Vector a, Vector b) { return Q6_Vw_vadd_VwVw(a, b); }
 inline Vector minus(Vector a, Vector b) { return Q6_Vw_vsub_VwVw(a, b); }
 inline Vector smaller(Vector a, Vector b) { return Q6_Vw_vmin_VwVw(a, b); }
@@ -23,6 +24,15 @@ inline Vector shift_down(Vector x, Vector amount) { return Q6_Vw_vlsr_VwVw(x, sm
 inline Vector sign_of(Vector reals) { return Q6_V_vand_VV(reals, words(INT32_MIN)); }
 // As integers, these have the order of the numbers, with NaN above infinity.
 inline Vector magnitude_of(Vector reals) { return Q6_V_vand_VV(reals, words(INT32_MAX)); }
+
+// These two negate the integers where `reals` are negative.
+inline Vector with_signs(Vector magnitudes, Vector reals) {
+  return Q6_V_vmux_QVV(is_negative(reals), minus(Q6_V_vzero(), magnitudes), magnitudes);
+}
+inline Vector with_half_signs(Vector magnitudes, Vector reals) {
+  return Q6_V_vmux_QVV(Q6_Q_vcmp_gt_VhVh(Q6_V_vzero(), reals), Q6_Vh_vsub_VhVh(Q6_V_vzero(), magnitudes),
+                       magnitudes);
+}
 
 // A magnitude as mantissa * 2^(exponent - 157). The mantissa of a normal number has bit 30 set.
 struct Parts {
@@ -60,6 +70,17 @@ struct Parts {
       Q6_Q_vcmp_eqor_QVwVw(is_above(below, words(31 - kSpareBits)), given.mantissa, Q6_V_vzero());
   return Q6_V_vmux_QVV(is_zero, Q6_V_vzero(),
                        Q6_V_vmux_QVV(is_above(exponent, words(254)), words(kInfinityBits), bits));
+}
+
+// sum * 2^(exponent - 157). It is shorter than `to_magnitude`: ties round away from zero, and what would be
+// subnormal is zero.
+[[gnu::always_inline]] inline Vector to_float(Vector sum, Vector exponent) {
+  const auto [mantissa, own] = Parts{Q6_Vw_vabs_Vw_sat(sum), exponent}.normalized();
+  const Vector bits = Q6_Vw_vaslacc_VwVwR(Q6_Vuw_vlsr_VuwR(plus(mantissa, words(64)), 7),
+                                          minus(own, words(1)), kFractionBits);
+  const HVX_VectorPred is_zero = Q6_Q_vcmp_eqor_QVwVw(is_above(words(1), own), sum, Q6_V_vzero());
+  return Q6_V_vand_QnV(is_zero, Q6_V_vor_VV(sign_of(sum), Q6_V_vmux_QVV(is_above(own, words(254)),
+                                                                        words(kInfinityBits), bits)));
 }
 
 // Sets the lowest bit where `lost` is not zero, so that a tie is told from what lies just above it.
@@ -108,6 +129,16 @@ inline Vector with_sticky_bit(Vector kept, Vector lost) {
 inline Vector load_reals(const uint8_t* from, uint32_t count) {
   if (count >= kWordLanes) return load(from);
   return count == 0 ? Q6_V_vzero() : Q6_V_vand_QV(first_bytes(count * sizeof(float)), load(from));
+}
+
+// Stores up to two vectors. `bytes` is not 0.
+[[gnu::always_inline]] inline void store_two(uint8_t* to, Vector first, Vector second, uint32_t bytes) {
+  if (bytes >= 2 * kVectorBytes) {
+    store(to, first);
+    return store(to + kVectorBytes, second);
+  }
+  store_first(to, first, bytes);
+  if (bytes > kVectorBytes) store_first(to + kVectorBytes, second, bytes - kVectorBytes);
 }
 
 // Combines each lane with the `kLanes - 1` after it.

@@ -7,7 +7,7 @@
 namespace staffa::dsp {
 
 // Raise it with any change to this folder that an older skel would misread.
-constexpr uint32_t kProtocolVersion = 12;
+constexpr uint32_t kProtocolVersion = 13;
 
 enum class Method : uint32_t {
   kOpen = 0,  // FastRPC itself sends these two.
@@ -127,6 +127,7 @@ struct TrialRequest {
   uint32_t vtcm_bytes;
 };
 
+// A ResidentRegion for each of those follows it, in the same argument.
 struct LoadRequest {
   MappedBuffer constants;
   MappedBuffer arena;
@@ -143,16 +144,21 @@ struct StateRequest {
   uint32_t starts[kStateRegions];
 };
 
-// An inference runs every command. A profile runs a layer's at a time.
+struct ResidentPlace {
+  uint32_t pinned;
+  uint32_t offset;
+};
+
+// An inference runs every command. A profile runs a layer's at a time. A ResidentPlace for each resident
+// region follows it, in the same argument.
 struct RunRequest {
   uint32_t program;
   uint32_t first_command;
   uint32_t command_count;
   ClockVote vote;
-  uint16_t
-      pinned[kEdgeRegions + 1];  // Where not 0, the buffer that stands in for an input region's argument.
-  int32_t priority_change;       // Added to the priority of the calling thread. Less is more urgent.
-  uint32_t stop_token;  // Unless it is 0, the run ends between two commands once the stop word holds it.
+  uint32_t shares_memory;   // Between runs, the host reads or writes some of the resident regions.
+  int32_t priority_change;  // Added to the priority of the calling thread. Less is more urgent.
+  uint32_t stop_token;      // Unless it is 0, the run ends between two commands once the stop word holds it.
   StateRequest state;
 };
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "protocol/attention_commands.h"
+#include "protocol/cache_commands.h"
 #include "protocol/float_commands.h"
 #include "protocol/planar_commands.h"
 #include "protocol/recurrent_commands.h"
@@ -252,6 +253,7 @@ struct Resample {
   STAFFA_DSP_ATTENTION_COMMANDS(X) \
   STAFFA_DSP_RECURRENT_COMMANDS(X) \
   STAFFA_DSP_FLOAT_COMMANDS(X)     \
+  STAFFA_DSP_CACHE_COMMANDS(X)     \
   STAFFA_DSP_PLANAR_COMMANDS(X)    \
   STAFFA_DSP_TILE_COMMANDS(X)
 
@@ -291,7 +293,8 @@ constexpr bool may_overlap(Opcode opcode) {
   using enum Opcode;
   return (opcode >= kPlanarConv && opcode <= kTileMean) || opcode == kAdd || opcode == kLookup ||
          opcode == kMultiply || opcode == kWideAdd || opcode == kWideMultiply || opcode == kWideLookup ||
-         opcode == kCurve || opcode == kCopy || opcode == kPad;
+         opcode == kCurve || opcode == kCopy || opcode == kPad || opcode == kMakeUnitRows ||
+         opcode == kUnpackWeights || opcode == kMakeFloats;
 }
 
 // Calls `visitor` with the command's own struct. An unknown opcode gives a result of zeros.

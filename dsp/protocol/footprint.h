@@ -2,7 +2,7 @@
 // commands against it, and a test holds the kernels to it.
 #pragma once
 
-#include "protocol/attention_footprint.h"
+#include "protocol/cache_footprint.h"
 
 namespace staffa::dsp {
 
@@ -15,10 +15,10 @@ inline uint32_t least_line_bytes(const Depthwise& depthwise) {
   return (whole_vectors(pixels * depthwise.windows.channels * 4) + Depthwise::kExtraLineBytes).value();
 }
 
-class FootprintTracer : public AttentionTracer {
+class FootprintTracer : public CacheTracer {
  public:
-  using AttentionTracer::AttentionTracer;
-  using AttentionTracer::trace;
+  using CacheTracer::CacheTracer;
+  using CacheTracer::trace;
 
   void trace(const Copy& copy) {
     Size input = copy.run;
@@ -68,7 +68,15 @@ class FootprintTracer : public AttentionTracer {
     const Size bytes = Size(norm.rows) * norm.length * sizeof(float);
     expect(norm.length <= RmsNorm::kLongest);
     reads(norm.input, bytes);
+    if (norm.has_scales != 0) reads(norm.scales, Size(norm.length) * sizeof(float));
     writes(norm.output, bytes);
+  }
+
+  void trace(const GatedProduct& gate) {
+    const Size bytes = Size(gate.count) * sizeof(float);
+    reads(gate.x, bytes, kVectorBytes);
+    reads(gate.y, bytes, kVectorBytes);
+    writes(gate.output, bytes, kVectorBytes);
   }
 
   void trace(const MakeBlocks& command) {
@@ -79,12 +87,37 @@ class FootprintTracer : public AttentionTracer {
 
   void trace(const BlockProduct& product) {
     const Size columns = product.columns;
-    expect(product.has_offsets <= 1 &&
-           (product.bits == 4 || product.bits == 8 ||
-            (product.bits == 16 && product.rows.is_wide != 0 && product.has_offsets == 0)));
+    expect(product.format.is_known() && (product.format.bits != 16 || product.rows.is_wide != 0));
     reads(product.rows.place, trace_blocks(product.rows), kVectorBytes);
     reads(product.weights, chunks_of(columns) * product.tile_vectors() * kVectorBytes, kVectorBytes);
     writes(product.output, columns * product.rows.count * sizeof(float));
+  }
+
+  void trace(const MakeUnitRows& make) {
+    expect(make.depth <= BlockRows::kDeepest);
+    reads(make.input, Size(make.count) * make.depth * sizeof(float));
+    writes(make.tiles, unit_plane(make.count) * blocks_for(make.depth), kVectorBytes);
+    writes(make.exponents, row_pairs(make.count) * kVectorBytes, kVectorBytes);
+  }
+
+  void trace(const UnpackWeights& unpack) {
+    const Size tiles = unpack.tiles;
+    expect(unpack.format.is_known() && unpack.format.bits != 16 &&
+           unpack.blocks <= blocks_for(BlockRows::kDeepest));
+    reads(unpack.weights, tiles * unpack.format.tile_vectors(unpack.blocks) * kVectorBytes, kVectorBytes);
+    reads(unpack.terms, tiles * sizeof(UnitTerms), kVectorBytes);
+    writes(unpack.output, tiles * unpack.blocks * 2 * kWeightBlockBytes, kVectorBytes);
+    writes(unpack.tables, tiles * sizeof(UnitTerms::tables), kVectorBytes);
+  }
+
+  void trace(const MakeFloats& make) {
+    const Size tiles = chunks_of(make.columns);
+    const Size row = Size(make.columns) * sizeof(float);
+    expect(make.count > 0 && row.value() <= make.output_pitch);
+    reads(make.codes, unit_plane(make.count) * tiles * 2, kVectorBytes);
+    reads(make.exponents, row_pairs(make.count) * kVectorBytes, kVectorBytes);
+    reads(make.terms, tiles * sizeof(UnitTerms), kVectorBytes);
+    writes(make.output, extent(make.count, make.output_pitch, row));
   }
 
   void trace(const Pad& pad) {
@@ -274,6 +307,9 @@ class FootprintTracer : public AttentionTracer {
   }
 
   // Returns their size.
+  static Size row_pairs(Size rows) { return (rows.value() + 1) / 2; }
+  static Size unit_plane(Size rows) { return Size(unit_tiles_for(rows.value())) * kTileBytes; }
+
   Size trace_blocks(const BlockRows& rows) {
     expect(rows.depth <= BlockRows::kDeepest);
     return Size(rows.count) * rows.row_bytes();

@@ -39,10 +39,13 @@ enum class Region : uint32_t {
   kWeights = 7,                        // The first of them. Read only.
   kInput = kWeights + kWeightRegions,  // The first of them. Read only.
   kOutput = kInput + kEdgeRegions,     // Write only: what they held before the call may not reach the DSP.
+  // The first of any number. Each is one tensor, which a run finds in a buffer that stays mapped.
+  kResident = kOutput + kEdgeRegions,
 };
 
 constexpr uint32_t index_of(Region region) { return static_cast<uint32_t>(region); }
-constexpr uint32_t kRegionCount = index_of(Region::kOutput) + kEdgeRegions;
+// Without the resident ones.
+constexpr uint32_t kRegionCount = index_of(Region::kResident);
 constexpr Region weight_region(uint32_t index) {
   return static_cast<Region>(index_of(Region::kWeights) + index);
 }
@@ -51,7 +54,13 @@ constexpr bool is_constant(Region region) {
 }
 constexpr bool is_state(Region region) { return region >= Region::kState && region <= Region::kKeptState; }
 constexpr bool is_input(Region region) { return region >= Region::kInput && region < Region::kOutput; }
-constexpr bool is_output(Region region) { return region >= Region::kOutput; }
+constexpr bool is_output(Region region) { return region >= Region::kOutput && region < Region::kResident; }
+constexpr bool is_resident(Region region) { return region >= Region::kResident; }
+
+struct ResidentRegion {
+  uint32_t bytes;
+  uint32_t is_written;
+};
 
 constexpr uint32_t kStateRegions = 3;
 constexpr Region state_region(uint32_t index) {

@@ -42,32 +42,31 @@ class Connection : public OnHeap {
                          .has_matrix_unit = may_have_matrix_unit()}};
   }
 
-  Reply load(const LoadRequest& request, const Buffer& commands) {
+  Reply load(const LoadRequest& request, const Buffer& residents, const Buffer& commands) {
     if (pool_.count() == 0) return {Status::kWrongVersion};
     auto* program = new Program(++last_number_, request);
     if (program == nullptr) return {Status::kNoMemory};
     program->next = programs_;
     programs_ = program;
-    const Reply reply = program->load(commands, libraries_, pool_);
+    const Reply reply = program->load(residents, commands, libraries_, pool_);
     if (reply.status != Status::kOk) remove(programs_);
     return reply;
   }
 
-  Reply run(const RunRequest& request, Buffers& inputs, const Buffers& outputs) {
+  Reply run(const RunRequest& request, const Buffer& places, const Buffers& inputs, const Buffers& outputs) {
     Program* program = link_to(request.program);
     if (program == nullptr) return {Status::kBadRequest};
     const uint64_t start = core_cycles();
-    uint32_t any_pinned = 0;
-#pragma unroll
-    for (const uint16_t number : request.pinned) any_pinned |= number;
-    for (uint32_t i = 0; any_pinned != 0 && i < kEdgeRegions; ++i) {
-      if (request.pinned[i] != 0) inputs.items[i] = pinned.find(request.pinned[i]);
+    if (!program->bind_residents(places, pinned) ||
+        !program->bind_state(request.state, pinned.find(request.state.pinned))) {
+      return {Status::kBadRequest};
     }
-    if (!program->bind_state(request.state, pinned.find(request.state.pinned))) return {Status::kBadRequest};
     const bool holds_vote = clocks_.vote(request.vote);
     const CallerPriority caller(request.priority_change);
     pool_.follow_caller();
+    if (request.shares_memory != 0) drop_all_cached_lines();
     Reply reply = program->run(request, inputs, outputs, pool_, matrix_power_);
+    if (request.shares_memory != 0) drop_all_cached_lines();
     reply.priority = pool_.priority();
     reply.holds_vote = holds_vote;
     reply.cycles = core_cycles() - start;
@@ -158,6 +157,16 @@ int answer(const Buffer& request_buffer, const Buffer& reply_buffer, const Handl
   return kSuccess;
 }
 
+// The same for a request that a list follows.
+template <typename Request, typename Handler>
+int answer_with_list(const Buffer& request_buffer, const Buffer& reply_buffer, const Handler& handler) {
+  if (request_buffer.bytes < sizeof(Request)) return kBadArgument;
+  const Buffer list{static_cast<uint8_t*>(request_buffer.data) + sizeof(Request),
+                    request_buffer.bytes - uint32_t{sizeof(Request)}};
+  return answer<Request>({request_buffer.data, sizeof(Request)}, reply_buffer,
+                         [&](const Request& request) { return handler(request, list); });
+}
+
 Connection* connection_of(uint64_t handle) {
   return reinterpret_cast<Connection*>(static_cast<uintptr_t>(handle));
 }
@@ -175,8 +184,10 @@ int answer_run(Connection* connection, uint32_t scalars, const Argument* argumen
   Buffers outputs{};
   for (uint32_t i = 0; i < input_count; ++i) inputs.items[i] = arguments[1 + i].buffer;
   for (uint32_t i = 0; i < output_count; ++i) outputs.items[i] = reply[1 + i].buffer;
-  return answer<RunRequest>(arguments->buffer, reply->buffer,
-                            [&](const auto& request) { return connection->run(request, inputs, outputs); });
+  return answer_with_list<RunRequest>(arguments->buffer, reply->buffer,
+                                      [&](const auto& request, const Buffer& places) {
+                                        return connection->run(request, places, inputs, outputs);
+                                      });
 }
 
 int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
@@ -193,8 +204,10 @@ int invoke(uint64_t handle, uint32_t scalars, Argument* arguments) {
       return answer<HelloRequest>(buffer(0), buffer(1),
                                   [&](const auto& request) { return connection->hello(request); });
     case pack_scalars(Method::kLoad, 2, 1):
-      return answer<LoadRequest>(buffer(0), buffer(2),
-                                 [&](const auto& request) { return connection->load(request, buffer(1)); });
+      return answer_with_list<LoadRequest>(buffer(0), buffer(2),
+                                           [&](const auto& request, const Buffer& residents) {
+                                             return connection->load(request, residents, buffer(1));
+                                           });
     case pack_scalars(Method::kUnload, 1, 1):
       return answer<ReleaseRequest>(buffer(0), buffer(1),
                                     [&](const auto& request) { return connection->unload(request); });

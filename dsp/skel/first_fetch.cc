@@ -11,7 +11,8 @@ constexpr uint32_t kMostBytes = 192 * 1024;
 bool fetches_for_itself(Opcode opcode) {
   using enum Opcode;
   return opcode == kConv || opcode == kPlanarConv || opcode == kPlanarDepthwise || opcode == kPlanarPool ||
-         opcode == kLoadWeights || opcode == kBlockProduct;
+         opcode == kLoadWeights || opcode == kBlockProduct || opcode == kUnpackWeights ||
+         opcode == kHalfAttention || opcode == kHalfProduct;
 }
 
 bool is_fresh(const Access& read, const Footprint& before) {
@@ -25,7 +26,7 @@ bool is_fresh(const Access& read, const Footprint& before) {
 bool picks(const Command& command, const Footprint& own) {
   if (command.opcode != Opcode::kCopy && command.opcode != Opcode::kMakeTiles &&
       command.opcode != Opcode::kRecode)
-    return command.opcode == Opcode::kGather;
+    return command.opcode == Opcode::kGather || command.opcode == Opcode::kTakeRows;
   return own.begin()[0].bytes / 4 > own.begin()[1].bytes;
 }
 

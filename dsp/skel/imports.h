@@ -28,6 +28,7 @@ static_assert(offsetof(ThreadAttributes, priority) == 18 && offsetof(ThreadAttri
 
 constexpr int kHvx128Bytes = 1;
 constexpr int kCacheFlushAndInvalidate = 2;
+constexpr int kCacheFlushAndInvalidateAll = 4;
 constexpr int kDataCache = 1;
 constexpr int kBindNow = 2;
 

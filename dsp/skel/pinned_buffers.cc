@@ -9,6 +9,8 @@ void drop_cached_lines(const Buffer& buffer) {
                        kDataCache);
 }
 
+void drop_all_cached_lines() { qurt_mem_cache_clean(0, 0, kCacheFlushAndInvalidateAll, kDataCache); }
+
 uint8_t* map_buffer(const MappedBuffer& mapped, uint32_t bytes) {
   void* address = reinterpret_cast<void*>(mapped.address);
   if (address == nullptr && HAP_mmap_get(mapped.fd, &address, nullptr) != 0) return nullptr;

@@ -1,5 +1,4 @@
-// Buffers that stay mapped between runs, and that the host leaves alone meanwhile: weights and streams'
-// state.
+// Buffers that stay mapped between runs: weights, caches and streams' state.
 #pragma once
 
 #include "protocol/calls.h"
@@ -17,6 +16,8 @@ struct Buffer {
 uint8_t* map_buffer(const MappedBuffer& mapped, uint32_t bytes);
 void unmap_buffer(const MappedBuffer& mapped, const Buffer& buffer);
 void drop_cached_lines(const Buffer& buffer);
+// It takes as long as the cache is large, where the other takes as long as the buffer is.
+void drop_all_cached_lines();
 
 class PinnedBuffers {
  public:

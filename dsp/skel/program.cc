@@ -40,9 +40,30 @@ bool Program::bind_state(const StateRequest& request, const Buffer& buffer) {
   return true;
 }
 
-Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool) {
-  if (commands.bytes % sizeof(Command) != 0 || bytes(Region::kTiles) > request_.vtcm.bytes)
+bool Program::bind_residents(const Buffer& places, const PinnedBuffers& pinned) {
+  if (places.bytes != resident_count_ * sizeof(ResidentPlace)) return false;
+  for (uint32_t i = 0; i < resident_count_; ++i) {
+    ResidentPlace place;
+    __builtin_memcpy(&place, static_cast<const uint8_t*>(places.data) + i * sizeof(place), sizeof(place));
+    const Buffer buffer = pinned.find(place.pinned);
+    if (uint64_t{place.offset} + residents_.get()[i].bytes > buffer.bytes) return false;
+    const uint8_t* start = regions_.get()[kRegionCount + i] =
+        static_cast<uint8_t*>(buffer.data) + place.offset;
+    if (reinterpret_cast<uintptr_t>(start) % kVectorBytes != 0) return false;
+  }
+  return true;
+}
+
+Reply Program::load(const Buffer& residents, const Buffer& commands, UserLibraries& libraries,
+                    WorkerPool& pool) {
+  if (commands.bytes % sizeof(Command) != 0 || residents.bytes % sizeof(ResidentRegion) != 0 ||
+      bytes(Region::kTiles) > request_.vtcm.bytes) {
     return {Status::kBadRequest};
+  }
+  resident_count_ = residents.bytes / sizeof(ResidentRegion);
+  if (!regions_.allocate(kRegionCount + resident_count_) || !residents_.allocate(resident_count_))
+    return {Status::kNoMemory};
+  if (resident_count_ > 0) __builtin_memcpy(residents_.get(), residents.data, residents.bytes);
   command_count_ = commands.bytes / sizeof(Command);
   if (command_count_ > 0) {
     const Size bytes = Size(command_count_) * sizeof(LoadedCommand);
@@ -59,7 +80,7 @@ Reply Program::load(const Buffer& commands, UserLibraries& libraries, WorkerPool
         command.overlaps == 0 ||
         (before != nullptr && may_overlap(command.opcode) && may_overlap(before->opcode));
     if (!overlaps_soundly || (command.is_solo != 0 && !may_overlap(command.opcode)) ||
-        !is_safe(command, request_.region_bytes, pool.count())) {
+        !is_safe(command, request_.region_bytes, pool.count(), {residents_.get(), resident_count_})) {
       return {Status::kBadCommand, i};
     }
     commands_[i].fetch = FirstFetch::of(command, before, pool.count());
@@ -79,7 +100,7 @@ Reply Program::create_operations(UserLibraries& libraries, WorkerPool& pool) {
     if (commands_[i].command.opcode != Opcode::kUserCall) continue;
     if (operations_.get() == nullptr && !operations_.allocate(command_count_)) return {Status::kNoMemory};
     UserOperation* operation = operations_.get()[i] =
-        new UserOperation(libraries, pool, {regions_, request_.region_bytes});
+        new UserOperation(libraries, pool, {regions_.get(), request_.region_bytes});
     Reply reply = operation != nullptr ? operation->create(commands_[i].command.user_call, number_)
                                        : Reply{Status::kNoMemory};
     reply.value = i;
@@ -123,7 +144,7 @@ Reply Program::run_commands(const RunRequest& request, uint8_t* fast, WorkerPool
       reply.value = i;
     } else {
       while (after < end && !is_users(after)) ++after;
-      reply = CommandRun{commands_, i, after, regions_, stop, needs_matrix_unit()}(pool);
+      reply = CommandRun{commands_, i, after, regions_.get(), stop, needs_matrix_unit()}(pool);
     }
   }
   reply.used_vtcm = fast != nullptr;

@@ -24,22 +24,23 @@ class Program : public OnHeap {
   bool needs_matrix_unit() const { return bytes(Region::kTiles) > 0; }
 
   // `libraries` and `pool` outlive it.
-  Reply load(const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
+  Reply load(const Buffer& residents, const Buffer& commands, UserLibraries& libraries, WorkerPool& pool);
   bool bind_state(const StateRequest& request, const Buffer& buffer);
+  bool bind_residents(const Buffer& places, const PinnedBuffers& pinned);
   Reply run(const RunRequest& request, const Buffers& inputs, const Buffers& outputs, WorkerPool& pool,
             MatrixPower& power);
 
   Program* next = nullptr;  // In its connection's list.
 
  private:
-  uint8_t*& base(Region region) { return regions_[index_of(region)]; }
+  uint8_t*& base(Region region) { return regions_.get()[index_of(region)]; }
   uint32_t bytes(Region region) const { return request_.region_bytes[index_of(region)]; }
   uint32_t mapped_bytes(Region region) const;
   bool map(Region region, const MappedBuffer& mapped) {
     return (base(region) = map_buffer(mapped, mapped_bytes(region))) != nullptr;
   }
   void unmap(Region region, const MappedBuffer& mapped) {
-    unmap_buffer(mapped, {base(region), mapped_bytes(region)});
+    if (regions_.get() != nullptr) unmap_buffer(mapped, {base(region), mapped_bytes(region)});
   }
   bool bind(Region first, const Buffers& buffers);
   // `fast` is null if that region has no place in VTCM.
@@ -48,7 +49,9 @@ class Program : public OnHeap {
 
   uint32_t number_;
   LoadRequest request_;
-  uint8_t* regions_[kRegionCount]{};
+  HeapArray<uint8_t*> regions_;  // The resident ones too.
+  HeapArray<ResidentRegion> residents_;
+  uint32_t resident_count_ = 0;
   LoadedCommand* commands_ = nullptr;
   uint32_t command_count_ = 0;
   HeapArray<UserOperation*> operations_;  // For each command, if any is a UserCall.

@@ -545,17 +545,17 @@ STAFFA_API void staffa_dsp_release(staffa_dsp* dsp);
  * the second input of this node in the builder's domain "staffa":
  *
  *   PackedMatMul(x, weights)   float32 [..., depth] to [..., N], by the transpose of the matrix. The
- * attributes "N", "bits" and "has_offsets" repeat its source's. x is rounded to "activation_bits" in blocks
- * of 32: 16, the default, or 8.
+ * attributes "N", "bits", "has_offsets" and "for_matrix_unit" repeat its source's. x is rounded to
+ * "activation_bits" in blocks of 32: 16, the default, or 8.
  *
  * That domain also has View(x), with the attributes "shape", "strides" and "offset", which count elements of
- * x. */
+ * x. docs/packed-weights.md lists its other operators, which serve a language model's cache. */
 typedef struct staffa_weights staffa_weights;
 
 /* A row is cut into blocks of 32, the last of which may be short. A weight is scale * code + offset. */
 typedef struct staffa_weights_row {
   int8_t* codes;  /* For each weight: -8 to 7 for 4 bits. */
-  float* scales;  /* For each block. */
+  float* scales;  /* For each block, or with 6 bits for each half of one. */
   float* offsets; /* For each block, with `has_offsets`. */
   float* reals;   /* For 16 bits, in place of those three: each weight, which is rounded. */
 } staffa_weights_row;
@@ -564,11 +564,14 @@ typedef struct staffa_weights_source {
   size_t struct_size;
   int64_t rows;
   int64_t depth; /* Up to 65,536. */
-  int32_t bits;  /* 4, 8 or 16. */
+  int32_t bits;  /* 4, 5, 6, 8 or 16. Those of 6 and 16 have no offsets. */
   int32_t has_offsets;
   /* Fills in the arrays of one row. Any answer but STAFFA_OK ends the packing, with that status. */
   staffa_status (*read_row)(void* user, int64_t index, const staffa_weights_row* row);
   void* user;
+  /* Lets the matrix unit do products with 8 rows or more. It rounds each row of weights to 8 bits, so the
+   * result then depends on whether the unit could be had. It costs 12 bytes a row, and is not for 16 bits. */
+  int32_t for_matrix_unit;
 } staffa_weights_source;
 
 /* The bytes that packing would take. It reads no row. */

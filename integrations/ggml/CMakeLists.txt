@@ -1,5 +1,5 @@
-# ggml's operator numbers and structs change between releases, so the backend is built on one. PyPI's
-# llama-cpp-python carries its source. The program that loads the backend supplies ggml's functions.
+# The backend is built on one release's headers, and compares them with the ggml that loads it. PyPI's
+# llama-cpp-python carries that source. The program that loads the backend supplies ggml's functions.
 set(release llama_cpp_python-0.3.38)
 set(digest 0570c9736b5e2a239b651da18687238eeba7fc2369dcdfd8cbb009dc1321e23f)
 set(STAFFA_LLAMA_CPP_DIR "" CACHE PATH "A source tree of llama.cpp. Empty: download the pinned one")

@@ -5,33 +5,18 @@
 #include "backend.h"
 #include "buffers.h"
 #include "claims.h"
+#include "compatibility.h"
 #include "log.h"
-
-// Older releases lack it, and must still be told why they are refused.
-#pragma weak ggml_version
 
 namespace staffa::ggml {
 namespace {
 
-void check_release() {
-  const std::string found = &ggml_version != nullptr ? ggml_version() : "from before ggml_version()";
-  // Between two releases the version stands still, while operators are added.
-  const auto has_same_operators = [] {
-    return ggml_op_name(GGML_OP_MUL_MAT) == std::string_view("MUL_MAT") &&
-           ggml_op_name(GGML_OP_GLU) == std::string_view("GLU");
-  };
-  if (found == STAFFA_GGML_VERSION && has_same_operators()) return;
-  throw Exception(
-      STAFFA_UNSUPPORTED,
-      "this backend was built for ggml " STAFFA_GGML_VERSION ", from " STAFFA_GGML_ORIGIN
-      ", but the program has ggml " +
-          found + (found == STAFFA_GGML_VERSION ? " with other operators" : "") +
-          ". Use that llama.cpp, or build Staffa with STAFFA_LLAMA_CPP_DIR set to the source of yours");
+size_t room_on(const staffa_dsp_info& dsp) {
+  constexpr size_t kForActivations = size_t{640} << 20;
+  return dsp.mappable_bytes - kForActivations;
 }
 
-size_t weight_capacity(const staffa_dsp_info& dsp) {
-  constexpr size_t kForActivations = size_t{640} << 20;
-  const size_t most = dsp.mappable_bytes - kForActivations;
+size_t weight_capacity(size_t most) {
   const char* given = std::getenv("GGML_STAFFA_WEIGHTS_MIB");
   if (given == nullptr || *given == '\0') return most;
   const std::string_view text = given;
@@ -65,7 +50,7 @@ struct Device {
   std::string description = "Hexagon v" + std::to_string(dsp.info().architecture) + " DSP, " +
                             std::to_string(dsp.info().hvx_units) + " HVX units" +
                             (dsp.info().is_emulated != 0 ? ", emulated" : "");
-  WeightStore store{weight_capacity(dsp.info())};
+  WeightStore store{room_on(dsp.info()), weight_capacity(room_on(dsp.info()))};
   ggml_backend_buffer_type buffer_type = make_buffer_type(&device, store);
   ggml_backend_device device{
       .iface = {
@@ -104,7 +89,7 @@ struct Device {
 };
 
 ggml_backend_reg_t open_registry() {
-  check_release();
+  require_compatible_ggml();
   // Never destroyed: a program may free its buffers while it exits.
   static auto* const kDevice = new Device;
   if (kDevice->dsp.info().is_emulated != 0) {

@@ -4,12 +4,12 @@ namespace staffa::ggml {
 
 Model Recipe::build() const {
   constexpr int64_t kOpset = 24;
-  const auto name_of = [](Value value) { return "value " + std::to_string(value); };
+  const auto name_of = [](Value value) { return value == kLeftOut ? "" : "value " + std::to_string(value); };
   Builder builder(kOpset);
   for (Value value = 0; value < steps.size(); ++value) {
     const Step& step = steps[value];
-    if (step.op == Step::kReals || step.op == Step::kWeights) {
-      builder.input(name_of(value), step.op == Step::kReals ? STAFFA_FLOAT32 : STAFFA_UINT8, step.shape);
+    if (step.op == Step::kInput) {
+      builder.input(name_of(value), step.type, step.shape);
     } else if (step.op == Step::kOnes) {
       builder.constant(name_of(value), tensor(std::vector<float>(step.shape[0], 1), step.shape));
     } else {
@@ -19,8 +19,9 @@ Model Recipe::build() const {
       std::map<std::string, Builder::Attribute> attributes;
       for (const auto& [name, setting] : step.attributes)
         attributes[name] = std::visit([](const auto& held) { return Builder::Attribute(held); }, setting);
-      const bool is_staffas = step.op == "View" || step.op == "PackedMatMul";
-      builder.node(std::string(step.op), inputs, {name_of(value)}, attributes, is_staffas ? "staffa" : "");
+      const size_t dot = step.op.find('.');
+      const std::string domain(dot == std::string_view::npos ? "" : step.op.substr(0, dot));
+      builder.node(std::string(step.op.substr(dot + 1)), inputs, {name_of(value)}, attributes, domain);
     }
   }
   for (const Value value : outputs) builder.output(name_of(value));

@@ -7,7 +7,7 @@
 #include <ggml-impl.h>
 
 #include "recipe.h"
-#include "region.h"
+#include "turns.h"
 #include "weight_store.h"
 
 namespace staffa::ggml {
@@ -16,9 +16,14 @@ struct Translation {
   // From the node `first` on. It ends before a node that reads what cannot be stated as a view of one result.
   static Translation of(const ggml_cgraph& graph, int first, WeightStore& store);
 
+  // Takes hold of the weights again. False if any is gone, because its tensor was written or freed.
+  bool hold_weights();
+
   Recipe recipe;
-  std::vector<std::variant<Region, std::shared_ptr<const Weights>>> inputs;
-  std::vector<Region> outputs;  // To be written in this order.
+  std::vector<std::variant<Region, Turns, std::weak_ptr<const Weights>>> inputs;
+  std::vector<std::shared_ptr<const Weights>> held_weights;
+  // To be written in this order. The recipe has one more if it writes to a cache.
+  std::vector<Region> outputs;
   int end = 0;
   int64_t weight_macs = 0;
 };

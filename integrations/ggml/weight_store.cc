@@ -22,7 +22,12 @@ WeightStore::Key WeightStore::key_of(const ggml_tensor& tensor) {
 
 size_t WeightStore::free_bytes() {
   const std::scoped_lock lock(mutex_);
-  return capacity_ - reserved_;
+  return weight_room() - reserved_;
+}
+
+size_t WeightStore::weight_bytes() {
+  const std::scoped_lock lock(mutex_);
+  return reserved_;
 }
 
 size_t WeightStore::packed_count() {
@@ -36,11 +41,11 @@ bool WeightStore::admit(const ggml_tensor& tensor, bool is_multiplied) {
   const std::scoped_lock lock(mutex_);
   const auto known = entries_.find(key_of(tensor));
   if (known != entries_.end() && known->second.reserved >= bytes) return true;
-  if (!is_full_ && bytes > capacity_ - reserved_) {
+  if (!is_full_ && bytes > weight_room() - reserved_) {
     is_full_ = true;
     log(GGML_LOG_LEVEL_WARN,
-        "the DSP has room for " + std::to_string(capacity_ >> 20) + " MiB of weights, so '" + tensor.name +
-            "' and the layers after it stay on the CPU; fewer layers in -ngl are faster");
+        "the DSP has room for " + std::to_string(weight_room() >> 20) + " MiB of weights, so '" +
+            tensor.name + "' and the layers after it stay on the CPU; fewer layers in -ngl are faster");
   }
   if (is_full_) return false;
   entries_.try_emplace(key_of(tensor), Entry{tensor.buffer, ggml_nbytes(&tensor)}).first->second.reserved =
@@ -69,6 +74,30 @@ std::shared_ptr<const Weights> WeightStore::packed(const ggml_tensor& matrix) {
   return entry.packed;
 }
 
+bool WeightStore::admit_cache(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  size_t loaded = 0;
+  for (ggml_backend_buffer_t buffer : buffers_) {
+    if (ggml_backend_buffer_get_usage(buffer) == GGML_BACKEND_BUFFER_USAGE_WEIGHTS)
+      loaded += ggml_backend_buffer_get_size(buffer);
+  }
+  // Packed weights may be this much larger than their file.
+  const size_t wanted = std::max(reserved_, std::min(loaded + loaded / 8, capacity_));
+  if (wanted + cache_bytes_ + bytes > room_) return false;
+  cache_bytes_ += bytes;
+  return true;
+}
+
+void WeightStore::forget_cache(size_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  cache_bytes_ -= bytes;
+}
+
+void WeightStore::add(ggml_backend_buffer_t buffer) {
+  const std::scoped_lock lock(mutex_);
+  buffers_.insert(buffer);
+}
+
 void WeightStore::invalidate(const void* start, size_t bytes) {
   const auto first = reinterpret_cast<uintptr_t>(start);
   const std::scoped_lock lock(mutex_);
@@ -80,6 +109,7 @@ void WeightStore::invalidate(const void* start, size_t bytes) {
 
 void WeightStore::forget(ggml_backend_buffer_t buffer) {
   const std::scoped_lock lock(mutex_);
+  buffers_.erase(buffer);
   const size_t erased = std::erase_if(entries_, [&](const auto& entry) {
     if (entry.second.buffer == buffer) reserved_ -= entry.second.reserved;
     return entry.second.buffer == buffer;

@@ -1,4 +1,5 @@
-// The packed forms of a model's weights, and the share of the DSP's address space that they may take.
+// The packed forms of a model's weights, and the share of the DSP's address space that they and its caches
+// may take.
 #pragma once
 
 #include <ggml-backend.h>
@@ -6,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "staffa/staffa.hpp"
 
@@ -14,10 +16,12 @@ namespace staffa::ggml {
 // Any thread may use it.
 class WeightStore {
  public:
-  explicit WeightStore(size_t capacity) : capacity_(capacity) {}
+  // `room` is for weights and caches together, and `capacity` for the weights among them.
+  WeightStore(size_t room, size_t capacity) : room_(room), capacity_(capacity) {}
 
   size_t capacity() const { return capacity_; }
   size_t free_bytes();
+  size_t weight_bytes();
   size_t packed_count();
 
   // Whether the DSP takes nodes that read this tensor. ggml asks in the graph's order, so once one does not
@@ -27,6 +31,11 @@ class WeightStore {
   // A model's weights are packed once. Any other matrix may have changed, and is packed anew.
   std::shared_ptr<const Weights> packed(const ggml_tensor& matrix);
 
+  // Takes room for a cache, unless the weights that are loaded will need it.
+  bool admit_cache(size_t bytes);
+  void forget_cache(size_t bytes);
+
+  void add(ggml_backend_buffer_t buffer);
   // These bytes are about to be written.
   void invalidate(const void* start, size_t bytes);
   void forget(ggml_backend_buffer_t buffer);
@@ -42,13 +51,17 @@ class WeightStore {
   using Key = std::tuple<uintptr_t, ggml_type, int64_t, int64_t>;
 
   static Key key_of(const ggml_tensor& tensor);
+  size_t weight_room() const { return std::min(capacity_, room_ - cache_bytes_); }
 
   std::mutex mutex_;
+  size_t room_;
   size_t capacity_;
+  size_t cache_bytes_ = 0;
   size_t reserved_ = 0;
   size_t packed_count_ = 0;
   bool is_full_ = false;
   std::map<Key, Entry> entries_;
+  std::set<ggml_backend_buffer_t> buffers_;
 };
 
 }  // namespace staffa::ggml

@@ -15,7 +15,7 @@ struct staffa_weights {
 namespace {
 
 PackedLayout layout_of(const staffa_weights_source& source) {
-  return {source.rows, source.depth, source.bits, source.has_offsets != 0};
+  return {source.rows, source.depth, source.bits, source.has_offsets != 0, source.for_matrix_unit != 0};
 }
 
 }  // namespace

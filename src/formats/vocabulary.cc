@@ -2,6 +2,8 @@
 #include "formats/vocabulary.h"
 
 #include "formats/user_vocabulary.h"
+#include "ops/float_rows.h"
+#include "ops/half_cache.h"
 #include "ops/normalization.h"
 #include "ops/unary.h"
 
@@ -162,6 +164,7 @@ std::vector<StoredForm> layer_forms() {
                                        f("bits", p.bits, kRequired);
                                        f("has_offsets", p.has_offsets);
                                        f("is_wide", p.is_wide);
+                                       f("for_matrix_unit", p.is_for_matrix_unit);
                                      }),
       stored<EinsumParameters>({kEinsum}, [](Fields& f, auto& p) { f("equation", p.equation, kRequired); }),
       stored<AttentionParameters>({kAttention},
@@ -378,10 +381,32 @@ std::vector<StoredForm> selecting_forms() {
   };
 }
 
+void list_half_view(Fields& f, HalfView& view, const std::string& prefix) {
+  f(prefix + "offset", view.offset);
+  f(prefix + "shape", view.shape, kRequired);
+  f(prefix + "strides", view.strides, kRequired);
+}
+
+std::vector<StoredForm> language_forms() {
+  return {stored<HalfView>({kHalfMatMul, kStoreHalves}, [](Fields& f, auto& p) { list_half_view(f, p, ""); }),
+          stored<HalfAttentionParameters>({kHalfAttention},
+                                          [](Fields& f, auto& p) {
+                                            list_half_view(f, p.keys, "key_");
+                                            list_half_view(f, p.values, "value_");
+                                            f("scale", p.scale);
+                                          }),
+          stored<RotatePairsParameters>({kRotatePairs},
+                                        [](Fields& f, auto& p) {
+                                          f("first", p.first);
+                                          f("interleaved", p.is_interleaved);
+                                        }),
+          stored<MaskedSoftmaxParameters>({kMaskedSoftmax}, [](Fields& f, auto& p) { f("scale", p.scale); })};
+}
+
 void list_node(Fields& f, Node& node) {
   static const auto kForms = [] {
     std::map<Op, StoredForm> forms;
-    for (const auto list : {layer_forms, arithmetic_forms, copying_forms, selecting_forms}) {
+    for (const auto list : {layer_forms, arithmetic_forms, copying_forms, selecting_forms, language_forms}) {
       for (const StoredForm& form : list()) {
         for (const Op op : form.operators) forms[op].pass = form.pass;
       }

@@ -25,6 +25,8 @@
   X(Sub) X(Suppress) X(Swish) X(Tan) X(Tanh) X(TanhGelu) X(TensorScatter) X(ThresholdedRelu) X(Tile)       \
   X(TopIndices) X(Transpose) X(Udo) X(UdoResult) X(Unsqueeze) X(View) X(Where) X(Xor)                      \
   X(AttentionBias) X(FusedAttention) X(GroupAttention) X(Hypot)                                            \
+  X(GatedProduct) X(HalfAttention) X(HalfMatMul) X(MaskedSoftmax) X(RotatePairs) X(StoreHalves)            \
+  X(TakeRows)                                                                                              \
   /* Only a plan has these: lowering makes them. */                                                        \
   X(FixedAttention) X(FixedRecurrent) X(FixedHypot)                                                        \
   X(Curve) X(Dequantize) X(Fixed32) X(FixedAdd) X(FixedAveragePool) X(FixedConv) X(FixedLayerNorm)         \

@@ -53,14 +53,16 @@ class CodedRow {
     if (top_exponent_ == UINT8_MAX) return std::bit_cast<float>(UINT32_MAX);
     const PackedRow weights(layout, column);
     int64_t sum = 0;
-    for (int64_t block = 0; block < layout.blocks(); ++block) {
+    const int64_t parts = layout.scales_in_block();
+    for (int64_t part = 0; part < layout.blocks() * parts; ++part) {
+      const int64_t block = part / parts;
       int64_t dot = 0;
       int64_t codes = 0;
-      for (int64_t i = block * kRowBlock; i < (block + 1) * kRowBlock; ++i) {
+      for (int64_t i = part * kRowBlock / parts; i < (part + 1) * kRowBlock / parts; ++i) {
         dot += codes_[i] * weights.code(packed, i) * (1 << ((is_wide_ ? 16 : 8) - layout.bits));
         codes += codes_[i];
       }
-      const int64_t scale = scales_[block] * weights.scale(packed, block);
+      const int64_t scale = scales_[block] * weights.scale(packed, block, part % parts);
       sum +=
           is_wide_ ? rounded_shift(scale * (dot >> 4), 31) : rounded_shift(scale * rounded_shift(dot, 4), 15);
       const int64_t total = scales_[block] * codes * 8 >> (is_wide_ ? 8 : 0);
@@ -132,7 +134,7 @@ PackedProduct PackedProduct::of(const Graph& graph, const Node& node) {
   const std::span<const int64_t> shape = graph.input(node, 0).shape;
   require(!shape.empty(), "its input is a scalar");
   const auto& p = node.parameters.as<PackedMatMulParameters>();
-  return {{p.rows, shape.back(), p.bits, p.has_offsets},
+  return {{p.rows, shape.back(), p.bits, p.has_offsets, p.is_for_matrix_unit},
           element_count(shape.first(shape.size() - 1)),
           p.is_wide || p.bits == 16};
 }

@@ -4,6 +4,8 @@
 // scales are integers, and the row's exponent is chosen so that their sum stays below 2^15. No sum of
 // products then passes 32 bits, and a block of outliers costs the others no range. A row that is not finite
 // gives NaN.
+//
+// With weights that are for the matrix unit, the DSP may round otherwise: docs/packed-weights.md says how.
 #pragma once
 
 #include "ops/operator.h"

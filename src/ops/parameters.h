@@ -67,6 +67,7 @@ struct PackedMatMulParameters {
   int64_t bits = 0;
   bool has_offsets = false;
   bool is_wide = false;  // The input is rounded to 16 bits, and not to 8.
+  bool is_for_matrix_unit = false;
 };
 
 struct EinsumParameters {

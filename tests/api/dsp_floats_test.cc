@@ -148,6 +148,20 @@ TEST_F(DspFloats, RmsNormIsNearExactAtAnySize) {
     expect_like_plain("RMSNormalization", {odd, {{2}, {1, 2}}}, {{"epsilon", epsilon}}, 4);
 }
 
+// Whole vectors have a kernel of their own, which takes four rows at once.
+TEST_F(DspFloats, RmsNormScalesManyRows) {
+  Random random(4);
+  FloatOperand x{{37, 64}, random.reals(int64_t{37} * 64)};
+  for (size_t i = 0; i < x.values.size(); i += 7) x.values[i] = 0;
+  x.values[100] = INFINITY;
+  x.values[1000] = 1e30F;
+  FloatOperand scales{{64}, random.reals(64)};
+  for (const float odd : {0.0F, FLT_MAX, -1e-36F, INFINITY, NAN}) {
+    scales.values[14] = odd;
+    expect_like_plain("RMSNormalization", {x, scales}, {{"epsilon", 1e-5F}}, 12, FLT_MIN / FLT_EPSILON);
+  }
+}
+
 TEST_F(DspFloats, ViewsReadByStrides) {
   const auto view = [](const Shape& shape, const Shape& strides, int64_t offset) {
     return std::map<std::string, Builder::Attribute>{

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "support/sound_attention_commands.h"
+#include "support/sound_language_commands.h"
 #include "support/sound_planar_commands.h"
 #include "support/sound_recurrent_commands.h"
 #include "support/sound_tile_commands.h"
@@ -114,9 +115,9 @@ inline std::vector<Command> sound_commands() {
       dsp::FloatPairs{kInput, kConstants, end, 5, 35, 1, dsp::FloatPairs::Function::kGate},
       dsp::RmsNorm{kInput, end, 5, 35, 1, 1},
       dsp::MakeBlocks{kInput, {end, 1, 130, 1}},
-      dsp::BlockProduct{{kInput, 1, 40, 0}, kConstants, end, 170, 4, 1},
-      dsp::BlockProduct{{kInput, 5, 40, 0}, kConstants, end, 35, 8, 0},
-      dsp::BlockProduct{{kInput, 5, 40, 1}, kConstants, end, 35, 16, 0},
+      dsp::BlockProduct{{kInput, 1, 40, 0}, kConstants, end, 170, {4, 1}},
+      dsp::BlockProduct{{kInput, 5, 40, 0}, kConstants, end, 35, {8, 0}},
+      dsp::BlockProduct{{kInput, 5, 40, 1}, kConstants, end, 35, {16, 0}},
       wide_weights,
       dsp::WideDepthwise{windows, 1, kConstants, end, 2, 9, 1, wide, 1},
       dsp::Curve{kInput, end, 350, 1, 5, 900, 70, table, 2, 9, 1, 0, table, 0, wide},
@@ -133,8 +134,8 @@ inline std::vector<Command> sound_commands() {
       transposing_pairs,
       dsp::Add{kInput, kConstants, end, 700, {9000, 20000, 5, 15, codes}},
   };
-  for (const auto list :
-       {sound_tile_commands, sound_planar_commands, sound_recurrent_commands, sound_attention_commands}) {
+  for (const auto list : {sound_tile_commands, sound_planar_commands, sound_recurrent_commands,
+                          sound_attention_commands, sound_language_commands}) {
     for (const Command& command : list()) commands.push_back(reading_near_the_end(command));
   }
   Command three_channels = transposing;

@@ -52,6 +52,20 @@ TEST(Footprint, TheHostRefusesACommandThatLeavesItsBlock) {
   EXPECT_THAT([&] { builder.emit(copy(from, to, 1)); }, is_refused);
 }
 
+// Where a command's indices lie, and their bytes.
+std::pair<dsp::Ref, size_t> indices_of(const Command& command) {
+  if (command.opcode == Opcode::kGather)
+    return {command.gather.indices, command.gather.count * sizeof(int64_t)};
+  if (command.opcode == Opcode::kTakeRows)
+    return {command.take_rows.indices, command.take_rows.count * sizeof(int32_t)};
+  if (const dsp::StoreHalves& store = command.store_halves; command.opcode == Opcode::kStoreHalves)
+    return {store.indices, store.count * (store.has_long_indices != 0 ? sizeof(int64_t) : sizeof(int32_t))};
+  if (const dsp::HalfAttention& own = command.half_attention;
+      command.opcode == Opcode::kHalfAttention && own.has_places != 0)
+    return {own.places, sizeof(int32_t) * own.batch * own.mask.positions};
+  return {kInput, 0};
+}
+
 // With no VTCM, fast memory lies in the arena's buffer. With coherent caches, the host sees every write to
 // it.
 struct WorkersWithoutVtcm : ::testing::WithParamInterface<uint32_t> {
@@ -96,9 +110,7 @@ class KernelFootprint : public WorkersWithoutVtcm, public Skel {
     const dsp::Reply reply = load({command});
     if (reply.status == dsp::Status::kBadCommand) return false;
     // The pattern would make bad indices, which end a run.
-    const bool gathers = command.opcode == Opcode::kGather;
-    const dsp::Ref indices = gathers ? command.gather.indices : kInput;
-    const size_t index_bytes = gathers ? command.gather.count * sizeof(int64_t) : 0;
+    const auto [indices, index_bytes] = indices_of(command);
     std::memset(address_of(indices), 0, index_bytes);
     EXPECT_EQ(run({reply.value, 0, 1}), dsp::Status::kOk);
     unload(reply.value);

@@ -51,23 +51,45 @@ TEST_F(Skel, RunsOnlyWhatIsLoaded) {
   EXPECT_EQ(unload(program), dsp::Status::kBadRequest);
 }
 
-TEST_F(Skel, ReadsAPinnedBufferInPlaceOfAnArgument) {
+TEST_F(Skel, FindsResidentRegionsInPinnedBuffers) {
+  constexpr uint32_t kBytes = kRegionBytes - dsp::kVectorBytes;
   const SharedBuffer weights{connection.rpc(), kRegionBytes};
-  weights.data()[99] = std::byte{7};
+  weights.data()[dsp::kVectorBytes + 99] = std::byte{7};
   const Mapping mapping(connection, weights);
   const auto pin = [&](const dsp::PinRequest& request) {
     return connection.call(Method::kPin, {{&request, sizeof(request)}});
   };
-  dsp::RunRequest request{load({copy(kInput, kOutput, 100)}).value, 0, 1};
-  const auto run_with = [&](uint32_t number) {
-    request.pinned[0] = number;
-    return run(request);
+  const auto load_with = [&](const Command& command, uint32_t is_written) {
+    struct {
+      dsp::LoadRequest request;
+      dsp::ResidentRegion region;
+    } message{{mapped_constants.for_skel(), mapped_arena.for_skel()}, {kBytes, is_written}};
+    for (const dsp::Ref start : {kConstants, kArena, kInput, kOutput})
+      message.request.region_bytes[dsp::index_of(start.region)] = kRegionBytes;
+    return connection.call(Method::kLoad, {{&message, sizeof(message)}, {&command, sizeof(command)}});
+  };
+  const dsp::Ref resident{Region::kResident, 0};
+  EXPECT_EQ(load_with(copy(kInput, resident, 100), 0).status, dsp::Status::kBadCommand);
+  EXPECT_EQ(load_with(copy(kInput, resident, 100), 1).status, dsp::Status::kOk);
+  EXPECT_EQ(load_with(copy(resident + (kBytes - 100), kOutput, 100), 0).status, dsp::Status::kBadCommand);
+  EXPECT_EQ(load({copy(resident, kOutput, 100)}).status, dsp::Status::kBadCommand);
+
+  const dsp::RunRequest request{load_with(copy(resident, kOutput, 100), 0).value, 0, 1};
+  const auto run_with = [&](uint32_t number, uint32_t offset = dsp::kVectorBytes) {
+    const struct {
+      dsp::RunRequest request;
+      dsp::ResidentPlace place;
+    } message{request, {number, offset}};
+    return connection.call(Method::kRun, {{&message, sizeof(message)}, input.argument()}, {output.argument()})
+        .status;
   };
   EXPECT_EQ(pin({{-1}, kRegionBytes}).status, dsp::Status::kNotMapped);
   const uint32_t whole = pin({mapping.for_skel(), kRegionBytes}).value;
   const uint32_t too_short = pin({mapping.for_skel(), kRegionBytes - 1}).value;
   EXPECT_EQ(run_with(whole), dsp::Status::kOk);
   EXPECT_EQ(output.data()[99], std::byte{7});
+  EXPECT_EQ(run_with(whole, 64), dsp::Status::kBadRequest);
+  EXPECT_EQ(run(request), dsp::Status::kBadRequest);
   connection.give_back(Method::kUnpin, whole);
   for (const uint32_t number : {whole, too_short, dsp::kMaxPinned + 1})
     EXPECT_EQ(run_with(number), dsp::Status::kBadRequest);

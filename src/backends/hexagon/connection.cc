@@ -190,11 +190,11 @@ void Connection::give_back(dsp::Method method, uint32_t number) noexcept {
   }
 }
 
-dsp::Reply Connection::run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
+dsp::Reply Connection::run(const RemoteBuffer& request, std::span<const RemoteBuffer> inputs,
                            std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline,
                            std::function<void()> ask_to_stop, Cost& cost) {
-  const dsp::Reply reply = invoke(dsp::Method::kRun, {&request, sizeof(request)}, inputs, outputs, priority,
-                                  deadline, std::move(ask_to_stop));
+  const dsp::Reply reply =
+      invoke(dsp::Method::kRun, request, inputs, outputs, priority, deadline, std::move(ask_to_stop));
   ++cost.dsp_calls;
   cost.dsp_cycles += static_cast<int64_t>(reply.cycles);
   if (rpc_.is_emulated()) {

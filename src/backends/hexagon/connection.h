@@ -56,7 +56,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     peek({&word, sizeof(word)});
   }
   // As `call`, for Method::kRun with the regions. Another thread calls `ask_to_stop` if the deadline passes.
-  dsp::Reply run(const dsp::RunRequest& request, std::span<const RemoteBuffer> inputs,
+  dsp::Reply run(const RemoteBuffer& request, std::span<const RemoteBuffer> inputs,
                  std::span<const RemoteBuffer> outputs, Priority priority, const Deadline& deadline,
                  std::function<void()> ask_to_stop, Cost& cost);
 

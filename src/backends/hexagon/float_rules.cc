@@ -62,8 +62,8 @@ void emit_product(ProgramBuilder& builder, ValueId x, const PackedProduct& produ
     rows.place = builder.place_in_arena(x, format, count * rows.row_bytes());
     builder.emit(dsp::MakeBlocks{builder.place_of(x), rows});
   }
-  builder.emit(
-      dsp::BlockProduct{rows, weights, output, narrow(layout.rows), narrow(layout.bits), layout.has_offsets});
+  builder.emit(dsp::BlockProduct{
+      rows, weights, output, narrow(layout.rows), {narrow(layout.bits), layout.has_offsets}});
 }
 
 void compile_float_pairs(ProgramBuilder& builder, const Node& node) {
@@ -112,13 +112,9 @@ void compile_rms_norm(ProgramBuilder& builder, const Node& node) {
   const bool scales =
       node.has_input(1) &&
       (constant == nullptr || std::ranges::count(constant->elements<float>(), 1) != constant->count());
-  FloatChain chain(builder, split.outer * split.length);
-  const dsp::Ref normal = scales ? chain.temporary() : builder.place_result(node);
-  builder.emit(dsp::RmsNorm{builder.place_of(node.inputs[0]), normal, narrow(split.outer),
-                            narrow(split.length), 1 / static_cast<float>(split.length), epsilon_of(node)});
-  if (!scales) return;
-  const dsp::Ref scale = builder.place_of(node.inputs[1]);
-  chain.pairs(Function::kMultiply, normal, scale, builder.place_result(node), split.length);
+  builder.emit(dsp::RmsNorm{builder.place_of(node.inputs[0]), builder.place_result(node), narrow(split.outer),
+                            narrow(split.length), 1 / static_cast<float>(split.length), epsilon_of(node),
+                            scales ? builder.place_of(node.inputs[1]) : dsp::Ref{}, scales});
 }
 
 bool is_rms_norm(const Graph& graph, const Node& node) {
@@ -126,6 +122,12 @@ bool is_rms_norm(const Graph& graph, const Node& node) {
   const AxisSplit split = layer_norm_split(graph, node);
   return split.inner == 1 && split.length <= dsp::RmsNorm::kLongest && epsilon_of(node) >= 0 &&
          epsilon_of(node) < 0x1p100F;
+}
+
+void compile_gated_product(ProgramBuilder& builder, const Node& node) {
+  builder.emit(dsp::GatedProduct{builder.place_of(node.inputs[0]), builder.place_of(node.inputs[1]),
+                                 builder.place_result(node),
+                                 narrow(element_count(builder.graph().output(node).shape))});
 }
 
 void compile_packed_product(ProgramBuilder& builder, const Node& node) {
@@ -182,6 +184,7 @@ Refusal needs_ordinary_scale(const Graph& graph, const Node& node) {
 Rules float_rules() {
   return {{Op::kBlockMatMul, compile_block_product, needs_floats, Verdict::kEager},
           {Op::kPackedMatMul, compile_packed_product, needs_floats, Verdict::kEager},
+          {Op::kGatedProduct, compile_gated_product, needs_floats, Verdict::kEager},
           {Op::kAdd, compile_float_pairs, needs_floats, Verdict::kReluctant},
           {Op::kDequantize, compile_floats, needs_ordinary_scale, Verdict::kReluctant},
           {Op::kLayerNorm, compile_rms_norm, needs_rms_norm, Verdict::kReluctant},

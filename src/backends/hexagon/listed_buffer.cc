@@ -53,15 +53,31 @@ void ListedBuffer::finish_fork(bool in_child) {
   forking_list->mutex.unlock();
 }
 
-ListedBuffer::Route ListedBuffer::route_for(Connection& connection, const RemoteBuffer& region, bool is_input,
-                                            const Deadline& deadline) {
+// The caller has locked the list.
+ListedBuffer* ListedBuffer::holder_of(const RemoteBuffer& region) {
   const uintptr_t start = number_of(region.data);
-  const std::scoped_lock lock(all_buffers().mutex);
   auto after = all_buffers().by_start.upper_bound(start);
-  if (after == all_buffers().by_start.begin() || start % dsp::kVectorBytes != 0) return {};
+  if (after == all_buffers().by_start.begin() || start % dsp::kVectorBytes != 0) return nullptr;
   const auto& [first, buffer] = *--after;
-  if (start - first + region.bytes > buffer->memory_.size()) return {};
-  return buffer->route(connection, region, is_input, deadline);
+  return start - first + region.bytes <= buffer->memory_.size() ? buffer : nullptr;
+}
+
+bool ListedBuffer::is_argument(Connection& connection, const RemoteBuffer& region) {
+  const std::scoped_lock lock(all_buffers().mutex);
+  ListedBuffer* buffer = holder_of(region);
+  return buffer != nullptr && buffer->becomes_argument(connection);
+}
+
+std::optional<ListedBuffer::Residence> ListedBuffer::residence_of(Connection& connection,
+                                                                  const RemoteBuffer& region, bool is_written,
+                                                                  const Deadline& deadline) {
+  const std::scoped_lock lock(all_buffers().mutex);
+  ListedBuffer* buffer = holder_of(region);
+  std::optional<Residence> residence =
+      buffer != nullptr ? buffer->reside(connection, is_written, deadline) : std::nullopt;
+  if (residence)
+    residence->place.offset = static_cast<uint32_t>(number_of(region.data) - number_of(buffer->data()));
+  return residence;
 }
 
 }  // namespace staffa::hexagon

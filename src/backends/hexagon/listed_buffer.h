@@ -9,17 +9,17 @@ namespace staffa::hexagon {
 
 class ListedBuffer : public DeviceBuffer {
  public:
-  // How a region gets to the DSP without a copy: as a call's argument, or as a buffer that the skel has
-  // pinned.
-  struct Route {
-    bool is_argument = false;
-    uint32_t pinned = 0;
+  // Where the skel finds a region between calls.
+  struct Residence {
+    dsp::ResidentPlace place;
+    const SharedBuffer* shared_with_host;  // Null if nobody touches it any more.
   };
 
-  // Neither, unless the region starts on a vector within one buffer. A forked child finds none of its
-  // parent's.
-  static Route route_for(Connection& connection, const RemoteBuffer& region, bool is_input,
-                         const Deadline& deadline);
+  // These two are the ways in which a region gets to the DSP without a copy. Neither is open unless it starts
+  // on a vector within one buffer. A forked child finds none of its parent's.
+  static bool is_argument(Connection& connection, const RemoteBuffer& region);
+  static std::optional<Residence> residence_of(Connection& connection, const RemoteBuffer& region,
+                                               bool is_written, const Deadline& deadline);
 
   ListedBuffer(const ListedBuffer&) = delete;
   ListedBuffer& operator=(const ListedBuffer&) = delete;
@@ -35,11 +35,13 @@ class ListedBuffer : public DeviceBuffer {
   void delist();
   std::span<std::byte> memory() const { return memory_; }
 
-  // Calls take turns.
-  virtual Route route(Connection& connection, const RemoteBuffer& region, bool is_input,
-                      const Deadline& deadline) = 0;
+  // Calls take turns. The place is that of the buffer's start.
+  virtual bool becomes_argument(Connection& /*connection*/) { return false; }
+  virtual std::optional<Residence> reside(Connection& connection, bool is_written,
+                                          const Deadline& deadline) = 0;
 
  private:
+  static ListedBuffer* holder_of(const RemoteBuffer& region);
   static void snapshot_all();
   static void finish_fork(bool in_child);
 

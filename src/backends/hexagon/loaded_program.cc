@@ -6,12 +6,15 @@
 #include <utility>
 
 #include "backends/hexagon/listed_buffer.h"
+#include "backends/hexagon/residents.h"
 #include "backends/hexagon/rules.h"
 #include "backends/hexagon/state_buffer.h"
 #include "backends/hexagon/user_library.h"
 #include "base/arithmetic.h"
 #include "base/stopwatch.h"
 #include "base/system.h"
+#include "ops/float_rows.h"
+#include "ops/half_cache.h"
 #include "ops/recurrent.h"
 
 namespace staffa::hexagon {
@@ -19,7 +22,7 @@ namespace {
 
 using dsp::Region;
 
-// The input regions or the output regions. Each is an argument of the call, unless it is resident: memory of
+// The input regions or the output regions. Each is an argument of the call: memory of
 // our own, or the caller's where a port's region can lie there.
 class Edge {
  public:
@@ -30,26 +33,23 @@ class Edge {
         sizes_(std::span(program.region_bytes).subspan(dsp::index_of(first), dsp::kEdgeRegions)),
         count_(std::ranges::find(sizes_, 0U) - sizes_.begin()) {
     std::erase_if(slots_, [](const Program::Slot& slot) { return dsp::is_state(slot.place.region); });
-    // Weights are most likely resident, so room for them waits until one is not.
-    for (const Program::Slot& slot : slots_) is_weights_[argument_of(slot)] = slot.is_weights;
-    make_room(0);
+    // Each starts a page, which every driver passes rightly.
+    int64_t end = 0;
+    for (size_t i = 0; i < count_; ++i)
+      starts_[i] = std::exchange(end, end + round_up(sizes_[i], page_bytes()));
+    own_ = std::make_unique<SharedBuffer>(connection_.rpc(), narrow(end));
   }
 
   std::span<const RemoteBuffer> arguments() const { return std::span(arguments_).first(count_); }
-  std::span<const uint16_t> pinned() const { return pinned_; }
 
-  void choose_memory(Addresses addresses, const Deadline& deadline) {
+  void choose_memory(Addresses addresses) {
     is_foreign_ = {};
     for (const Program::Slot& slot : slots_) {
       const size_t i = argument_of(slot);
       if (i == 0) continue;
-      const RemoteBuffer given{addresses[slot.value], sizes_[i]};
-      const ListedBuffer::Route route =
-          ListedBuffer::route_for(connection_, given, first_ == Region::kInput, deadline);
-      pinned_[i] = route.pinned;
-      is_foreign_[i] = route.pinned != 0 || (route.is_argument && arrives_in_place(given));
-      arguments_[i] = pinned_[i] != 0 ? RemoteBuffer{} : given;
-      if (!is_foreign_[i] && is_weights_[i]) make_room(i);
+      arguments_[i] = {addresses[slot.value], sizes_[i]};
+      is_foreign_[i] =
+          ListedBuffer::is_argument(connection_, arguments_[i]) && arrives_in_place(arguments_[i]);
     }
     for (size_t i = 0; i < count_; ++i) {
       if (!is_foreign_[i]) arguments_[i] = {own_->data() + starts_[i], sizes_[i]};
@@ -84,20 +84,6 @@ class Edge {
     return *passes_offsets_;
   }
 
-  // For this region, and for all that are no weights. Each starts a page, which every driver passes rightly.
-  // A failure changes nothing.
-  void make_room(size_t region) {
-    ForEachRegion<int64_t> starts{};
-    int64_t end = 0;
-    for (size_t i = 0; i < count_; ++i) {
-      if (i == region || !is_weights_[i])
-        starts[i] = std::exchange(end, end + round_up(sizes_[i], page_bytes()));
-    }
-    own_ = std::make_unique<SharedBuffer>(connection_.rpc(), narrow(end));
-    starts_ = starts;
-    is_weights_[region] = false;
-  }
-
   Connection& connection_;
   Region first_;
   std::vector<Program::Slot> slots_;
@@ -106,9 +92,7 @@ class Edge {
   std::unique_ptr<SharedBuffer> own_;
   std::optional<bool> passes_offsets_;
   ForEachRegion<int64_t> starts_{};  // In `own_`.
-  ForEachRegion<bool> is_weights_{};
   ForEachRegion<bool> is_foreign_{};
-  ForEachRegion<uint16_t> pinned_{};
   ForEachRegion<RemoteBuffer> arguments_{};
 };
 
@@ -132,7 +116,8 @@ class LoadedProgram : public Executable {
         constants_(connection.rpc(), dsp::constants_buffer_bytes(program_.region_bytes)),
         arena_(connection.rpc(), dsp::arena_buffer_bytes(program_.region_bytes)),
         inputs_(connection, program_, Region::kInput),
-        outputs_(connection, program_, Region::kOutput) {
+        outputs_(connection, program_, Region::kOutput),
+        residents_(connection, program_.residents) {
     constants_.access([&](std::byte* data) {
       std::ranges::copy(std::vector(std::move(program_.constants)), data);
       write_stop_word(data);
@@ -150,8 +135,8 @@ class LoadedProgram : public Executable {
     request.vtcm = program_.vtcm;
     request.fast_start = program_.fast_start;
     const auto commands = std::as_bytes(std::span(program_.commands));
-    const dsp::Reply reply = connection.call(
-        dsp::Method::kLoad, {{&request, sizeof(request)}, {commands.data(), commands.size()}});
+    const dsp::Reply reply =
+        connection.call(dsp::Method::kLoad, {residents_.after(request), {commands.data(), commands.size()}});
     check(reply);
     number_ = reply.value;
   }
@@ -161,11 +146,13 @@ class LoadedProgram : public Executable {
   LoadedProgram& operator=(const LoadedProgram&) = delete;
 
   void run(Addresses addresses, Cost& cost) override {
-    inputs_.choose_memory(addresses, deadline_);
-    outputs_.choose_memory(addresses, deadline_);
+    residents_.find(addresses, deadline_, cost);
+    inputs_.choose_memory(addresses);
+    outputs_.choose_memory(addresses);
     inputs_.copy(addresses, cost);
     run_commands(program_.overlapped_nodes.empty() ? 0 : program_.node_ends.back(),
                  narrow(std::ssize(program_.commands)), cost);
+    residents_.finish(addresses, cost);
     outputs_.copy(addresses, cost);
   }
 
@@ -186,20 +173,21 @@ class LoadedProgram : public Executable {
 
   int64_t memory_bytes() const override {
     return program_.weights.bytes() + constants_.bytes() + arena_.bytes() + inputs_.memory_bytes() +
-           outputs_.memory_bytes();
+           outputs_.memory_bytes() + residents_.memory_bytes();
   }
 
  private:
   void run_commands(uint32_t first, uint32_t end, Cost& cost) {
     dsp::RunRequest request{number_,        first, end - first,
                             settings_.vote, {},    thread_priority_change(settings_.priority)};
-    std::ranges::copy(inputs_.pinned(), request.pinned);
     if (state_ != nullptr)
       request.state = dynamic_cast<StateBuffer&>(*state_->memory).request(*state_, deadline_);
     if (deadline_.may_pass()) request.stop_token = stop_word_ + 1;
-    check(connection_.run(
-        request, inputs_.arguments(), outputs_.arguments(), settings_.priority, deadline_,
-        [this] { ask_to_stop(); }, cost));
+    residents_.lend([&] {
+      check(connection_.run(
+          residents_.after(request), inputs_.arguments(), outputs_.arguments(), settings_.priority, deadline_,
+          [this] { ask_to_stop(); }, cost));
+    });
   }
 
   void write_stop_word(std::byte* constants) const {
@@ -219,18 +207,19 @@ class LoadedProgram : public Executable {
     return std::ranges::upper_bound(program_.node_ends, command) - program_.node_ends.begin();
   }
 
+  void fail_on_index(const Node& node, int64_t index) const {
+    if (node.op == Op::kFixedRecurrent) Recurrence::of(graph_, node).checked_length(index);
+    if (const std::optional<int64_t> rows = indexed_rows(graph_, node)) checked_row(index, *rows);
+    const size_t axis = axis_of(graph_, node);
+    checked_index(index, graph_.input(node, 0).shape[axis], axis);
+  }
+
   void check(const dsp::Reply& reply) const {
     if (lacks_matrix_unit(reply)) throw MatrixUnitRefused();
     const size_t culprit = node_of(reply.value);
     if (reply.status == dsp::Status::kBadIndex && culprit < nodes_.size()) {
       const Node& node = nodes_[culprit];
-      if (node.op == Op::kFixedRecurrent) {
-        with_context([&] { return describe(node); },
-                     [&] { Recurrence::of(graph_, node).checked_length(reply.bad_index); });
-      }
-      const size_t axis = axis_of(graph_, node);
-      with_context([&] { return describe(node); },
-                   [&] { checked_index(reply.bad_index, graph_.input(node, 0).shape[axis], axis); });
+      with_context([&] { return describe(node); }, [&] { fail_on_index(node, reply.bad_index); });
     }
     if (reply.status == dsp::Status::kUserFault && culprit < nodes_.size() &&
         nodes_[culprit].op == Op::kUdoCall) {
@@ -255,6 +244,7 @@ class LoadedProgram : public Executable {
   std::deque<WeightBuffer::Reader> mapped_weights_;
   Edge inputs_;
   Edge outputs_;
+  Residents residents_;
   uint32_t number_ = 0;
   uint32_t stop_word_ = 0;  // It counts the runs that were asked to stop.
 };

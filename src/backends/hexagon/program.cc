@@ -5,6 +5,7 @@
 
 #include "backends/hexagon/rules.h"
 #include "base/arithmetic.h"
+#include "ops/half_cache.h"
 #include "ops/movement.h"
 #include "passes/lifetimes.h"
 #include "protocol/footprint.h"
@@ -44,23 +45,40 @@ ProgramBuilder::ProgramBuilder(const Subgraph& subgraph, const Target& target, W
     int64_t& last = last_uses_[node.inputs[0]];
     if (offset_as_view(graph_, node)) last = std::max(last, last_uses_[node.outputs[0]]);
   }
-  program_.inputs = lay_out(subgraph.inputs, graph_.inputs, Region::kInput, subgraph.states);
+  std::vector<ValueId> passed;
+  for (const ValueId id : subgraph.inputs) {
+    if (subgraph.states.contains(id) || !make_resident(id)) passed.push_back(id);
+  }
+  program_.inputs = lay_out(passed, graph_.inputs, Region::kInput, subgraph.states);
   program_.outputs = lay_out(subgraph.outputs, graph_.outputs, Region::kOutput, subgraph.states);
   for (const Program::Slot& slot : program_.inputs) record(slot.value, {Format::kDense, slot.place});
 }
 
-std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
+// False for an input that is neither packed weights nor a cache.
+bool ProgramBuilder::make_resident(ValueId id) {
+  bool is_resident = false;
+  bool is_written = false;
+  for (const int64_t index : matcher_.uses().readers(id)) {
+    const Node& reader = graph_.nodes[index];
+    const auto is_at = [&](Op op, size_t input) { return reader.op == op && reader.inputs[input] == id; };
+    is_written = is_written || is_at(Op::kStoreHalves, kStoredCacheInput);
+    is_resident = is_resident || is_written || is_at(Op::kPackedMatMul, 1) || is_at(Op::kHalfMatMul, 1) ||
+                  is_at(Op::kHalfAttention, kHalfKeysInput) || is_at(Op::kHalfAttention, kHalfValuesInput);
+  }
+  if (!is_resident) return false;
+  const auto region = static_cast<Region>(dsp::kRegionCount + program_.residents.size());
+  const uint32_t bytes = narrow(graph_.values[id].bytes());
+  program_.residents.push_back({id, bytes, is_written});
+  record(id, {Format::kDense, add_block(region, 0, bytes)});
+  return true;
+}
+
+std::vector<Program::Slot> ProgramBuilder::lay_out(const std::vector<ValueId>& values,
                                                    const std::vector<Port>& ports, Region first,
                                                    const std::map<ValueId, StatePlace>& states) {
   std::vector<Program::Slot> slots;
   int64_t end = 0;
   uint32_t regions = 1;
-  const auto is_weights = [&](ValueId id) {
-    return std::ranges::any_of(matcher_.uses().readers(id), [&](int64_t reader) {
-      return graph_.nodes[reader].op == Op::kPackedMatMul && graph_.nodes[reader].inputs[1] == id;
-    });
-  };
-  std::ranges::stable_partition(values, is_weights);
   for (const ValueId id : values) {
     const uint32_t bytes = narrow(graph_.values[id].bytes());
     if (const auto state = states.find(id); state != states.end()) {
@@ -71,7 +89,7 @@ std::vector<Program::Slot> ProgramBuilder::lay_out(std::vector<ValueId> values,
         size_region(region, offset + bytes);
     } else if (regions < dsp::kEdgeRegions && bytes > 0 && std::ranges::count(ports, id, &Port::value) > 0) {
       const auto own = static_cast<Region>(dsp::index_of(first) + regions++);
-      slots.push_back({id, add_block(own, 0, bytes), bytes, is_weights(id)});
+      slots.push_back({id, add_block(own, 0, bytes), bytes});
       size_region(own, bytes);
     } else {
       slots.push_back({id, add_block(first, end, bytes), bytes});

@@ -17,7 +17,12 @@ struct Program {
     ValueId value;
     dsp::Ref place;
     uint32_t bytes;
-    bool is_weights = false;  // Packed ones, which get a region of their own first.
+  };
+  // An input that is packed weights or a cache. Each has a resident region.
+  struct Resident {
+    ValueId value;
+    uint32_t bytes;
+    bool is_written;
   };
 
   ProgramWeights weights;
@@ -29,6 +34,7 @@ struct Program {
   std::vector<std::byte> constants;  // Biases, tables and the like, which are its own.
   std::vector<Slot> inputs;
   std::vector<Slot> outputs;
+  std::vector<Resident> residents;
   uint32_t region_bytes[dsp::kRegionCount] = {};
   dsp::VtcmRequest vtcm{};  // These two are for a program that uses the matrix unit.
   uint32_t fast_start = 0;
@@ -39,6 +45,7 @@ enum class Format : uint8_t {
   kInConcat,    // Its rows are parts of the rows of the Concat that alone reads it.
   kBlocks,      // The dsp::BlockRows of a float32 tensor, beside its dense form.
   kWideBlocks,  // The same, with wide codes.
+  kFixedMask,   // The terms of a dsp::FixedMask, and then its bits.
 };
 
 // One form of a tensor. Its memory is the region of `start`.
@@ -152,7 +159,8 @@ class ProgramBuilder {
   void move_tensors_behind_working_memory();
   bool is_read_here(ValueId id) const;
   dsp::Ref grow_constants(int64_t bytes);
-  std::vector<Program::Slot> lay_out(std::vector<ValueId> values, const std::vector<Port>& ports,
+  bool make_resident(ValueId id);
+  std::vector<Program::Slot> lay_out(const std::vector<ValueId>& values, const std::vector<Port>& ports,
                                      dsp::Region first, const std::map<ValueId, StatePlace>& states);
   void size_region(dsp::Region region, int64_t bytes);
 

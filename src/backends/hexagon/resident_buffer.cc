@@ -10,29 +10,12 @@ ResidentBuffer::ResidentBuffer(int64_t bytes, const std::function<void(std::byte
   enlist({shared_.data(), shared_.bytes()}, false);
 }
 
-ResidentBuffer::~ResidentBuffer() {
-  delist();
-  if (number_ != 0) connection_->give_back(dsp::Method::kUnpin, number_);
-}
+ResidentBuffer::~ResidentBuffer() { delist(); }
 
-ListedBuffer::Route ResidentBuffer::route(Connection& connection, const RemoteBuffer& region, bool is_input,
-                                          const Deadline& deadline) {
-  if (!is_input || region.data != data()) return {};
-  // A lost connection must not take the buffer from the live one. Its call fails anyway.
-  if (!connection.is_lost() && (number_ == 0 || connection_.get() != &connection)) pin(connection, deadline);
-  return {.pinned = number_};
-}
-
-void ResidentBuffer::pin(Connection& connection, const Deadline& deadline) {
-  number_ = 0;
-  mapping_.reset();
-  connection_ = connection.shared_from_this();
-  const dsp::PinRequest request{mapping_.emplace(connection, shared_).for_skel(), shared_.bytes()};
-  const dsp::Reply reply = connection.call(dsp::Method::kPin, {{&request, sizeof(request)}}, {}, deadline);
-  if (reply.status == dsp::Status::kNoMemory)
-    fail(Status::kOutOfMemory, "the DSP holds at most ", dsp::kMaxPinned, " packed matrices");
-  require_ok(reply);
-  number_ = reply.value;
+std::optional<ListedBuffer::Residence> ResidentBuffer::reside(Connection& connection, bool is_written,
+                                                              const Deadline& deadline) {
+  if (is_written) return std::nullopt;
+  return Residence{{pin_.number_on(connection, shared_, deadline)}};
 }
 
 }  // namespace staffa::hexagon

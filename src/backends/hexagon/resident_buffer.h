@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/hexagon/listed_buffer.h"
+#include "backends/hexagon/pin.h"
 
 namespace staffa::hexagon {
 
@@ -13,14 +14,10 @@ class ResidentBuffer final : public ListedBuffer {
   ~ResidentBuffer() override;
 
  private:
-  Route route(Connection& connection, const RemoteBuffer& region, bool is_input,
-              const Deadline& deadline) override;
-  void pin(Connection& connection, const Deadline& deadline);
+  std::optional<Residence> reside(Connection& connection, bool is_written, const Deadline& deadline) override;
 
   SharedBuffer shared_;
-  std::shared_ptr<Connection> connection_;  // These two are set once it is pinned.
-  std::optional<Mapping> mapping_;
-  uint32_t number_ = 0;
+  Pin pin_;
 };
 
 }  // namespace staffa::hexagon

@@ -26,6 +26,7 @@ constexpr std::optional<Op> kAnyMove;
 // Each file of rules lists its own.
 using Rules = std::vector<Rule>;
 Rules basic_rules();
+Rules cache_rules();
 Rules conv_rules();
 Rules curve_rules();
 Rules elementwise_rules();

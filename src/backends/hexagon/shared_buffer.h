@@ -27,10 +27,10 @@ class SharedBuffer {
     work(data_);
     sync(CpuAccess::kEnd);
   }
-
- private:
+  // For one that the CPU uses except during a run.
   void sync(CpuAccess moment) const;
 
+ private:
   FastRpc rpc_;
   Origin origin_;
   uint32_t bytes_;

@@ -27,13 +27,22 @@ UserBuffer::~UserBuffer() {
     registered_with_->register_buffer(memory().data(), static_cast<int>(memory().size()), -1);
 }
 
-ListedBuffer::Route UserBuffer::route(Connection& connection, const RemoteBuffer&, bool, const Deadline&) {
+std::optional<ListedBuffer::Residence> UserBuffer::reside(Connection& connection, bool,
+                                                          const Deadline& deadline) {
+  if (!allocated_) return std::nullopt;
+  return Residence{{pin_.number_on(connection, *allocated_, deadline)}, &*allocated_};
+}
+
+bool UserBuffer::becomes_argument(Connection& connection) {
+  // We keep the caches right for a pinned buffer, and the driver would do so for an argument, in another
+  // order.
+  if (pin_.is_held()) return false;
   const FastRpc& rpc = connection.rpc();
   if (!registered_with_ && imported_ && rpc.register_buffer != nullptr) {
     rpc.register_buffer(data(), static_cast<int>(memory().size()), imported_->descriptor());
     registered_with_ = rpc;
   }
-  return {.is_argument = allocated_ || registered_with_};
+  return allocated_ || registered_with_;
 }
 
 }  // namespace staffa::hexagon

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/hexagon/listed_buffer.h"
+#include "backends/hexagon/pin.h"
 
 namespace staffa::hexagon {
 
@@ -13,13 +14,14 @@ class UserBuffer final : public ListedBuffer {
   ~UserBuffer() override;
 
  private:
-  Route route(Connection& connection, const RemoteBuffer& region, bool is_input,
-              const Deadline& deadline) override;
+  bool becomes_argument(Connection& connection) override;
+  std::optional<Residence> reside(Connection& connection, bool is_written, const Deadline& deadline) override;
 
   Origin origin_;
   std::optional<SharedBuffer> allocated_;
   std::optional<MappedDescriptor> imported_;
   std::optional<FastRpc> registered_with_;
+  Pin pin_;
 };
 
 }  // namespace staffa::hexagon

@@ -29,6 +29,14 @@ bool is_later_stream_layer(const Node& node) {
   return node.op == Op::kHypot || (recurrent != nullptr && recurrent->is_fixed_point);
 }
 
+bool is_later_language_layer(const Node& node) {
+  using enum Op;
+  const auto* product = node.parameters.find<PackedMatMulParameters>();
+  return is_one_of(node.op, kGatedProduct, kHalfAttention, kHalfMatMul, kMaskedSoftmax, kRotatePairs,
+                   kStoreHalves, kTakeRows) ||
+         (product != nullptr && (product->is_for_matrix_unit || product->bits == 5 || product->bits == 6));
+}
+
 // Of the powers, format 1 has a table only for the square.
 bool is_tabled_power(const Graph& graph, const Node& node) {
   if (node.op != Op::kPow || !graph.output(node).encoding) return false;
@@ -65,7 +73,7 @@ uint32_t earliest_format(const Graph& graph) {
   uint32_t format = graph.states.empty() ? 1 : 2;
   for (const Node& node : graph.nodes) {
     if (multiplies_wide_weights(graph, node) || has_later_arithmetic(graph, node) || node.has_short_rescale ||
-        is_later_attention(node) || is_later_stream_layer(node))
+        is_later_attention(node) || is_later_stream_layer(node) || is_later_language_layer(node))
       format = 2;
     for (const auto& subgraph : node.subgraphs) format = std::max(format, earliest_format(*subgraph));
   }

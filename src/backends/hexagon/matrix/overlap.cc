@@ -68,7 +68,8 @@ class CommandStretch {
 CommandStretch* stretch_for_load(std::vector<CommandStretch>& stretches, const Scheduled& load) {
   constexpr size_t kFurthest = 8;
   constexpr uint32_t kFewBlocks = 48;
-  const bool is_small = load.command.load_weights.blocks <= kFewBlocks;
+  const bool is_small =
+      load.command.opcode == Opcode::kLoadWeights && load.command.load_weights.blocks <= kFewBlocks;
   CommandStretch* latest = nullptr;
   for (size_t back = 1; back <= std::min(kFurthest, stretches.size()); ++back) {
     CommandStretch& stretch = stretches[stretches.size() - back];
@@ -106,7 +107,7 @@ void load_early(std::vector<CommandStretch>& stretches, Scheduled& load, uint32_
 
 void schedule(std::vector<CommandStretch>& stretches, Scheduled next) {
   CommandStretch* chosen = nullptr;
-  if (next.command.opcode == Opcode::kLoadWeights) {
+  if (next.command.opcode == Opcode::kLoadWeights || next.command.opcode == Opcode::kUnpackWeights) {
     chosen = stretch_for_load(stretches, next);
   } else if (!stretches.empty() && dsp::may_overlap(next.command.opcode) && stretches.back().is_open() &&
              !stretches.back().collides_with(next)) {

@@ -53,6 +53,12 @@ std::optional<dsp::Ref> Vtcm::place_tensor(int64_t bytes, int64_t last_step) {
   return builder_.add_block(dsp::Region::kTiles, offset, bytes, last_step);
 }
 
+dsp::Ref Vtcm::take_all_tensors(int64_t bytes) {
+  tensors_.next_ = 0;
+  const dsp::Ref start = tensors_.take(bytes);
+  return builder_.add_block(start.region, start.offset, bytes);
+}
+
 void Vtcm::finish(Program& program) const {
   const bool has_pages = page_ < target_.vtcm_bytes;
   std::map<int64_t, int64_t> moves;  // By where each area started.

@@ -40,6 +40,8 @@ class Vtcm {
 
   // Nothing if there is no room from now until `last_step`.
   std::optional<dsp::Ref> place_tensor(int64_t bytes, int64_t last_step);
+  // For a program that has one tensor there at a time.
+  dsp::Ref take_all_tensors(int64_t bytes);
   bool is_in_one_page(dsp::Ref start, int64_t bytes) const {
     return start.offset / page_ == (start.offset + bytes - 1) / page_;
   }
