@@ -82,6 +82,13 @@ class Llama:
         tensors = smollm.import_gguf(self.source).GGUFReader(model).tensors
         return sum(int(tensor.n_elements) for tensor in tensors if len(tensor.shape) == 2)
 
+    def bytes_for_tokens(self, model: Path, tokens: int) -> int:
+        """What this many first tokens must read: each the file's tensors, and the halves cached up to it."""
+        tensors = smollm.import_gguf(self.source).GGUFReader(model).tensors
+        cached = ("attn_k.weight", "attn_v.weight")
+        cache_row = sum(2 * int(tensor.shape[1]) for tensor in tensors if tensor.name.endswith(cached))
+        return tokens * sum(int(tensor.n_bytes) for tensor in tensors) + cache_row * sum(range(1, tokens + 1))
+
     def answer(self, model: Path, *flags: str, **variables: str) -> Outcome:
         return self(
             "llama-completion",
@@ -115,6 +122,7 @@ class Llama:
             512,
             "--chunks",
             chunks,
+            "--no-warmup",
         )
         return float(re.findall(r"Final estimate: PPL = ([0-9.]+)", outcome.log + outcome.output)[0]), outcome
 

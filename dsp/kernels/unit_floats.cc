@@ -64,7 +64,7 @@ template <bool kAligned>
   const Vector factors = halfword_pair(factor_for(halvings[0]), factor_for(halvings[1]));
   Vector* __restrict to = codes;
 #pragma nounroll
-  for (uint32_t left = blocks_for(depth); left > 0; --left, to += pitch)
+  for (uint32_t left = row_blocks_for(depth); left > 0; --left, to += pitch)
     *to = Q6_V_vxor_VV(multiply_q15(*to, factors), halfwords(0x8000));
 
   const Vector ordinary = Q6_Vh_vadd_VhVh(exponents, halfword_pair(halvings[0] - 1, halvings[1] - 1));

@@ -43,7 +43,7 @@ struct RmsNorm {
 };
 
 constexpr uint32_t kBlockLength = 32;
-constexpr uint32_t blocks_for(uint32_t depth) { return (depth + kBlockLength - 1) / kBlockLength; }
+constexpr uint32_t row_blocks_for(uint32_t depth) { return (depth + kBlockLength - 1) / kBlockLength; }
 
 // What a block of a row has beside its codes.
 struct BlockTerms {
@@ -62,7 +62,7 @@ static_assert(sizeof(BlockTerms) == kBlockLength);
 struct BlockRows {
   static constexpr uint32_t kDeepest = 1 << 16;
 
-  constexpr uint32_t blocks() const { return blocks_for(depth); }
+  constexpr uint32_t blocks() const { return row_blocks_for(depth); }
   constexpr uint32_t plane_bytes() const { return vectors_for(depth) * kVectorBytes; }
   constexpr uint32_t row_bytes() const { return plane_bytes() * (1 + code_bytes(is_wide)); }
 

@@ -96,14 +96,14 @@ class FootprintTracer : public CacheTracer {
   void trace(const MakeUnitRows& make) {
     expect(make.depth <= BlockRows::kDeepest);
     reads(make.input, Size(make.count) * make.depth * sizeof(float));
-    writes(make.tiles, unit_plane(make.count) * blocks_for(make.depth), kVectorBytes);
+    writes(make.tiles, unit_plane(make.count) * row_blocks_for(make.depth), kVectorBytes);
     writes(make.exponents, row_pairs(make.count) * kVectorBytes, kVectorBytes);
   }
 
   void trace(const UnpackWeights& unpack) {
     const Size tiles = unpack.tiles;
     expect(unpack.format.is_known() && unpack.format.bits != 16 &&
-           unpack.blocks <= blocks_for(BlockRows::kDeepest));
+           unpack.blocks <= row_blocks_for(BlockRows::kDeepest));
     reads(unpack.weights, tiles * unpack.format.tile_vectors(unpack.blocks) * kVectorBytes, kVectorBytes);
     reads(unpack.terms, tiles * sizeof(UnitTerms), kVectorBytes);
     writes(unpack.output, tiles * unpack.blocks * 2 * kWeightBlockBytes, kVectorBytes);

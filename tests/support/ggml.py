@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-F32, F16, Q4_0, Q8_0, Q4_K = 0, 1, 2, 8, 12
+F32, F16, Q4_0, Q5_0, Q8_0, Q4_K, Q6_K, I32, I64 = 0, 1, 2, 6, 8, 12, 14, 26, 27
+KINDS = {np.float32: F32, np.float16: F16, np.int32: I32, np.int64: I64}
 WEIGHTS_USAGE = 1
 
 
@@ -63,24 +64,50 @@ class Network:
         )
         self.ggml.backend_tensor_set(tensor, c_void_p(codes.ctypes.data), 0, codes.size)
 
-    def weights(self, array, kind=F32, name="weights"):
+    def set(self, tensor, array):
+        self.ggml.backend_tensor_set(tensor, c_void_p(array.ctypes.data), 0, array.nbytes)
+
+    def get(self, tensor, dtype=np.float32):
+        array = np.zeros(self.ggml.nelements(tensor).value, dtype)
+        self.ggml.backend_tensor_get(tensor, c_void_p(array.ctypes.data), 0, array.nbytes)
+        return array
+
+    def lasting(self, kind, shape, name):
+        """A tensor with a buffer of its own, which is the last of `buffers`."""
         context = self.ggml.context()
-        tensor = self.ggml.new_tensor_2d(context, kind, *np.atleast_2d(array).shape[::-1])
+        tensor = self.ggml.new_tensor_2d(context, kind, *shape[::-1])
         self.ggml.set_name(tensor, name.encode())
         self.buffers.append(self.ggml.backend_alloc_ctx_tensors(context, self.backends[0]))
+        return tensor
+
+    def cache(self, shape, name="cache_k_l0"):
+        tensor = self.lasting(F16, shape, name)
+        self.ggml.backend_buffer_clear(self.buffers[-1], 0)
+        return tensor
+
+    def weights(self, array, kind=F32, name="weights"):
+        tensor = self.lasting(kind, np.atleast_2d(array).shape, name)
         self.ggml.backend_buffer_set_usage(self.buffers[-1], WEIGHTS_USAGE)
         self.write(tensor, kind, array)
         return tensor
 
     def input(self, array):
-        tensor = self.new_tensor_2d(F32, *array.shape[::-1])
+        tensor = self.new_tensor_2d(KINDS[array.dtype.type], *np.atleast_2d(array).shape[::-1])
         self.ggml.set_input(tensor)
         self.feeds.append((tensor, array))
         return tensor
 
-    def plan(self, *outputs):
+    def forget_graph(self):
+        self.ggml.backend_sched_reset(self.scheduler)
+        self.nodes = self.ggml.context()
+        self.feeds = []
+
+    def plan(self, *outputs, first=()):
+        """The nodes in `first` write to caches."""
         self.outputs = outputs
         self.graph = self.new_graph()
+        for tensor in first:
+            self.ggml.build_forward_expand(self.graph, tensor)
         for tensor in outputs:
             self.ggml.set_output(tensor)
             self.ggml.build_forward_expand(self.graph, tensor)
@@ -89,13 +116,10 @@ class Network:
     def run(self):
         """The outputs, which must be dense, as flat arrays. Nothing if ggml reports a failure."""
         for tensor, array in self.feeds:
-            self.write(tensor, F32, array)
+            self.set(tensor, array)
         if c_int(self.ggml.backend_sched_graph_compute(self.scheduler, self.graph).value or 0).value != 0:
             return None
-        arrays = [np.zeros(self.ggml.nelements(tensor).value, np.float32) for tensor in self.outputs]
-        for tensor, array in zip(self.outputs, arrays, strict=True):
-            self.ggml.backend_tensor_get(tensor, c_void_p(array.ctypes.data), 0, array.nbytes)
-        return arrays
+        return [self.get(tensor) for tensor in self.outputs]
 
     def close(self):
         self.ggml.backend_sched_free(self.scheduler)
