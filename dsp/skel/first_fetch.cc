@@ -12,7 +12,7 @@ bool fetches_for_itself(Opcode opcode) {
   using enum Opcode;
   return opcode == kConv || opcode == kPlanarConv || opcode == kPlanarDepthwise || opcode == kPlanarPool ||
          opcode == kLoadWeights || opcode == kBlockProduct || opcode == kUnpackWeights ||
-         opcode == kHalfAttention || opcode == kHalfProduct;
+         opcode == kHalfAttention || opcode == kHalfProduct || opcode == kAttention;
 }
 
 bool is_fresh(const Access& read, const Footprint& before) {
