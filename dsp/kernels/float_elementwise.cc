@@ -111,17 +111,10 @@ struct ScaledRows {
 // A row with any other factor is rare: it is not finite, or it may have subnormal numbers that count.
 bool is_ordinary(int32_t factor) { return factor > 0x30000000 && factor < 0x50000000; }
 
-// Each result is rounded once. The rows are aligned, and the scales are finite. What is subnormal counts as
-// zero.
+// The rows are aligned, and the scales are finite. Each result is rounded once, and ties away from zero.
 template <uint32_t kRows>
 [[gnu::noinline]] void scale_quickly(const ScaledRows<kRows>& rows) {
-  const auto parts_of = [](Vector x) {
-    const Vector exponent = Q6_Vuw_vlsr_VuwR(plus(x, x), kFractionBits + 1);
-    const Vector mantissa =
-        Q6_V_vor_VV(magnitude_of(Q6_Vw_vmpyi_VwRub(x, static_cast<int32_t>(0x80808080))), words(1 << 30));
-    // A zero's exponent is so low that every product of it underflows.
-    return Parts{mantissa, Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(exponent, Q6_V_vzero()), words(-1024), exponent)};
-  };
+  const auto parts_of = [](Vector x) { return Parts::of(magnitude_of(x)); };
   Parts factors[kRows];
 #pragma unroll
   for (uint32_t r = 0; r < kRows; ++r) {
@@ -144,11 +137,13 @@ template <uint32_t kRows>
           Parts{multiply_q31(multiply_q31(own.mantissa, factors[r].mantissa), scale.mantissa),
                 plus(plus(own.exponent, scale.exponent), factors[r].exponent)}
               .normalized();
-      // The leading bit adds one to the exponent.
-      const Vector bits = Q6_Vw_vaslacc_VwVwR(Q6_Vuw_vlsr_VuwR(plus(mantissa, words(64)), 7),
-                                              smaller(exponent, words(254)), kFractionBits);
+      // The leading bit of a normal number adds one to the exponent.
+      const Vector stored = larger(exponent, Q6_V_vzero());
+      const Vector doubled = shift_down(mantissa, larger(minus(words(6), exponent), words(6)));
+      const Vector bits =
+          Q6_Vw_vaslacc_VwVwR(Q6_Vw_vavg_VwVw_rnd(doubled, Q6_V_vzero()), stored, kFractionBits);
       const Vector magnitude = Q6_V_vmux_QVV(is_above(exponent, words(253)), words(kInfinityBits), bits);
-      results[r] = Q6_V_vor_VV(Q6_V_vmux_QVV(is_negative(exponent), Q6_V_vzero(), magnitude),
+      results[r] = Q6_V_vor_VV(Q6_V_vmux_QVV(Q6_Q_vcmp_eq_VwVw(mantissa, Q6_V_vzero()), mantissa, magnitude),
                                sign_of(Q6_V_vxor_VV(x, *scales)));
     }
 #pragma unroll

@@ -120,7 +120,7 @@ class QueryBlock {
       load_keys(attended);
       load_values(attended);
       if (attended >> 63 != 0 && chunk + 1 < chunks_) fetch_rows(keys_, attention.keys, next, kHalfLanes);
-      multiply_keys();
+      key_slabs_ == 1 ? multiply_keys<1>() : multiply_keys<0>();
       const uint32_t together = count - count % 3;
       weigh<3>(chunk, 0, together);
       weigh<1>(chunk, together, count);
@@ -177,19 +177,25 @@ class QueryBlock {
   // No other row is read, so it does not matter what the rest of the cache holds.
   [[gnu::noinline]] bool find_rows(uint32_t chunk, uint64_t attended) {
     const uint8_t* zeros = row_of_zeros();
-    for (uint32_t i = 0; i < kHalfLanes; ++i) key_rows_[i] = value_rows_[i] = zeros;
+    if (attended != UINT64_MAX) {
+#pragma unroll 8
+      for (uint32_t i = 0; i < kHalfLanes; ++i) key_rows_[i] = value_rows_[i] = zeros;
+    }
+    const uint8_t* const keys = keys_;
+    const uint8_t* const values = values_;
+    const int32_t* const places = places_;
     const uint32_t count = attention_.keys.count;
     const uint32_t key_stride = attention_.keys.row_stride;
     const uint32_t value_stride = attention_.values.row_stride;
     for (; attended != 0; attended &= attended - 1) {
       const uint32_t i = __builtin_ctzll(attended);
-      const uint32_t place = place_of(chunk * kHalfLanes + i);
+      const uint32_t place = places != nullptr ? places[chunk * kHalfLanes + i] : chunk * kHalfLanes + i;
       if (place >= count) {
         *worker_.fault = {true, static_cast<int32_t>(place)};
         return false;
       }
-      key_rows_[i] = keys_ + place * key_stride;
-      value_rows_[i] = values_ + place * value_stride;
+      key_rows_[i] = keys + place * key_stride;
+      value_rows_[i] = values + place * value_stride;
     }
     return true;
   }
@@ -249,9 +255,11 @@ class QueryBlock {
     column = {exponent, minus(column.exponent, exponent), minus(own, exponent)};
   }
 
-  // Leaves each query's products with the chunk's keys in the place of its two shifts.
+  // Leaves each query's products with the chunk's keys in the place of its two shifts. 0 slabs stand for any
+  // number.
+  template <uint32_t kSlabs>
   [[gnu::noinline]] void multiply_keys() {
-    const uint32_t slabs = key_slabs_;
+    const uint32_t slabs = kSlabs > 0 ? kSlabs : key_slabs_;
     const Vector* const tiles[2] = {key_tiles_, key_tiles_ + key_tile_vectors(attention_.keys.length)};
     const Vector* codes = codes_;
     QueryState* state = states_;

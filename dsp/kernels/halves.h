@@ -63,16 +63,17 @@ class Slab {
 // has two codes of each row. `spare` has 32 vectors.
 void make_key_tile(RowPointers rows, uint32_t length, Vector* tile, Vector* spare);
 
-// Rounds rows of float32, times factor * 2^-31, to codes whose magnitudes add up to about 2^16 at most. A
-// number is code * 2^(exponent - 157). Every word of a row's vector in `exponents`, which lie `pitch` apart,
-// is that exponent, or kSpoiltExponent for a row that is not finite.
+// Rounds rows of float32, times factor * 2^-31, to codes whose magnitudes add up to about 2^16 at most in any
+// slab of 64. Every word of a row's vector in `exponents`, which lie `pitch` apart, is such that its
+// `tile_products` count in 2^(exponent - 157) of a key's codes. It is kSpoiltExponent for a row that is not
+// finite.
 constexpr int32_t kSpoiltExponent = 1 << 20;
 void round_rows(RowPointers rows, uint32_t count, uint32_t length, int32_t factor, Vector* codes,
                 Vector* exponents, uint32_t pitch);
 
-// Adds the products of the 32 vectors from `tile` on with 64 codes.
-[[gnu::always_inline]] inline Vector add_slab_products(Vector sums, const Vector* tile,
-                                                       const uint64_t* codes) {
+// The products of the 32 vectors from `tile` on with 64 codes.
+[[gnu::always_inline]] inline Vector slab_products(const Vector* tile, const uint64_t* codes) {
+  Vector sums = Q6_V_vzero();
 #pragma unroll
   for (uint32_t i = 0; i < kWordLanes / 2; ++i) {
     sums = Q6_Vw_vdmpyacc_VwVhRh_sat(sums, tile[2 * i], static_cast<int32_t>(codes[i]));
@@ -81,13 +82,17 @@ void round_rows(RowPointers rows, uint32_t count, uint32_t length, int32_t facto
   return sums;
 }
 
+// Each slab's products fill a word, so they lose this many bits before they are added.
+constexpr int32_t slab_drop(uint32_t slabs) { return static_cast<int32_t>(least(slabs - 1, 2)); }
+
 // The product of a rounded row with each row of a key tile.
 [[gnu::always_inline]] inline Vector tile_products(const Vector* tile, const Vector* codes, uint32_t slabs) {
   Vector sums = Q6_V_vzero();
+  const int32_t drop = slab_drop(slabs);
   __builtin_assume(slabs > 0);
 #pragma nounroll
   for (++tile; slabs > 0; --slabs, tile += kWordLanes, ++codes)
-    sums = add_slab_products(sums, tile, reinterpret_cast<const uint64_t*>(codes));
+    sums = Q6_Vw_vasracc_VwVwR(sums, slab_products(tile, reinterpret_cast<const uint64_t*>(codes)), drop);
   return sums;
 }
 

@@ -9,7 +9,7 @@ struct RoundedRow {
   // `kept` has the numbers of the last slab that belong to the row.
   [[gnu::always_inline]] static RoundedRow of(const uint8_t* reals, VectorPair kept, Vector factor) {
     constexpr uint32_t kVectors = 2 * kSlabs;
-    // A sum of 256 magnitudes fits once each has lost this many bits.
+    // A slab's sum of magnitudes fits once each has lost this many bits.
     constexpr int32_t kSumDrop = 9;
     Vector given[kVectors];
 #pragma unroll
@@ -22,15 +22,19 @@ struct RoundedRow {
     const Vector exponent = Parts::of(fold_lanes<kWordLanes>(tops, larger)).exponent;
 
     Vector fixed[kVectors];
-    Vector total = Q6_V_vzero();
 #pragma unroll
     for (uint32_t i = 0; i < kVectors; ++i) {
       const Parts parts = Parts::of(magnitude_of(given[i]));
       fixed[i] = shift_down(multiply_q31(parts.mantissa, factor), minus(exponent, parts.exponent));
-      total = Q6_Vw_vasracc_VwVwR(total, fixed[i], kSumDrop);
     }
-    const Vector drop = larger(
-        minus(words(31 + kSumDrop - 16), Q6_Vw_vnormamt_Vw(fold_lanes<kWordLanes>(total, plus))), words(16));
+    Vector total = Q6_V_vzero();
+#pragma unroll
+    for (uint32_t i = 0; i < kVectors; i += 2) {
+      const Vector own = fold_lanes<kWordLanes>(
+          Q6_Vw_vasracc_VwVwR(Q6_Vw_vasr_VwR(fixed[i], kSumDrop), fixed[i + 1], kSumDrop), plus);
+      total = i == 0 ? own : larger(total, own);
+    }
+    const Vector drop = larger(minus(words(31 + kSumDrop - 16), Q6_Vw_vnormamt_Vw(total)), words(16));
     const auto rounded = [&](uint32_t i) {
       return with_signs(Q6_Vw_vavg_VwVw_rnd(Q6_Vw_vlsr_VwVw(fixed[i], minus(drop, words(1))), Q6_V_vzero()),
                         given[i]);
@@ -39,8 +43,8 @@ struct RoundedRow {
 #pragma unroll
     for (uint32_t i = 0; i < kSlabs; ++i)
       row.codes[i] = Q6_Vh_vpack_VwVw_sat(rounded(2 * i + 1), rounded(2 * i));
-    row.exponent =
-        Q6_V_vmux_QVV(is_above(exponent, words(254)), words(kSpoiltExponent), plus(exponent, drop));
+    row.exponent = Q6_V_vmux_QVV(is_above(exponent, words(254)), words(kSpoiltExponent),
+                                 plus(exponent, plus(drop, words(slab_drop(kSlabs)))));
     return row;
   }
 

@@ -158,7 +158,7 @@ TEST_F(DspFloats, RmsNormScalesManyRows) {
   FloatOperand scales{{64}, random.reals(64)};
   for (const float odd : {0.0F, FLT_MAX, -1e-36F, INFINITY, NAN}) {
     scales.values[14] = odd;
-    expect_like_plain("RMSNormalization", {x, scales}, {{"epsilon", 1e-5F}}, 12, FLT_MIN / FLT_EPSILON);
+    expect_like_plain("RMSNormalization", {x, scales}, {{"epsilon", 1e-5F}}, 12, FLT_MIN);
   }
 }
 

@@ -208,7 +208,7 @@ TEST_F(HalfCache, AttentionIgnoresMaskedRowsAndPassesOnWhatIsNotFinite) {
   for (const float large : {1e6F, -1e30F}) EXPECT_THAT(attend({large, 0}, ones, ones, mask), Each(IsNan()));
 }
 
-// The codes of up to 256 numbers add up to at least 2^15, and a half's have 14 bits up to its row's largest.
+// The codes of 64 numbers add up to about 2^15 or more, and a half's have 14 bits up to its row's largest.
 TEST_F(HalfCache, ProductsAreNearExact) {
   for (uint32_t seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
@@ -221,7 +221,7 @@ TEST_F(HalfCache, ProductsAreNearExact) {
     Halves cache = random_halves(random, layout.size());
     if (seed % 10 == 0) x[0] = NAN;
     if (seed % 10 == 5) cache[layout.offset] = kHalfNan;
-    const double step = std::max(static_cast<double>(std::min<int64_t>(length, 256)) / 2, 2.0) * 0x1p-15;
+    const double step = std::max(static_cast<double>(std::min<int64_t>(length, 64)) / 2, 2.0) * 0x1p-15;
     OwnNode("HalfMatMul", layout.attributes())
         .with(x, shape)
         .with(cache)

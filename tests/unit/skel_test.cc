@@ -285,8 +285,9 @@ TEST_F(Skel, SurvivesEveryAlteredCommandThatItAccepts) {
     if (reply.status == dsp::Status::kBadCommand) continue;
     if (!std::ranges::equal(command.bytes, sound[seed % sound.size()].bytes)) ++accepted[seed % sound.size()];
     const dsp::Status status = run({reply.value, 0, 1});
-    ASSERT_TRUE(status == dsp::Status::kOk ||
-                (status == dsp::Status::kBadIndex && command.opcode == Opcode::kGather));
+    const bool has_indices =
+        dsp::visit(command, []<typename Body>(const Body&) { return requires { Body::kMayFault; }; });
+    ASSERT_TRUE(status == dsp::Status::kOk || (status == dsp::Status::kBadIndex && has_indices));
     unload(reply.value);
   }
   const int64_t each = kTrials / std::ssize(sound);
