@@ -80,6 +80,11 @@ def layers(count, kind, runs=1, rows=ROWS):
     return work
 
 
+def count_with_work(cases):
+    """Half of one row is none."""
+    return sum(not (case.startswith("SET_ROWS") and "r=1,v=1" in case) for case in cases)
+
+
 def test_ggmls_own_cases_pass(llama):
     # The next test adds those with sizes of a thousand and more, and most of attention's, which take minutes.
     operators = "ADD,SUB,MUL,RMS_NORM,SWIGLU,GEGLU,GEGLU_QUICK,MUL_MAT,"
@@ -88,7 +93,7 @@ def test_ggmls_own_cases_pass(llama):
         "-o", operators, "-p", r"^(?!.*[=,[]\d{4}(?!\d*\.))(?!.*kv=(?!113,nb=3,))"
     )
     assert cases["FAIL"] == []
-    assert outcome.counters["calls"] >= len(cases["OK"]) > 100
+    assert outcome.counters["calls"] >= count_with_work(cases["OK"]) > 100
     for part in (
         "ADD(",
         "SUB(",
@@ -116,7 +121,7 @@ def test_ggmls_own_cases_pass(llama):
 def test_every_case_that_the_backend_claims_passes(llama):
     cases, outcome = llama.test_operators()
     assert cases["FAIL"] == []
-    assert outcome.counters["calls"] >= len(cases["OK"]) > 500
+    assert outcome.counters["calls"] >= count_with_work(cases["OK"]) > 500
 
 
 # Each side has its own way to round the inputs of quantised weights. ggml rounds those of F16 to halves.
@@ -390,10 +395,8 @@ def with_other_ggml(llama, folder, functions):
     """Runs a few cases, with these functions in place of ggml's."""
     (folder / "other.c").write_text('const char* ggml_version(void) { return "1.2.3"; }' + functions)
     subprocess.run(["cc", "-shared", "-fPIC", "other.c", "-o", "other.so"], cwd=folder, check=True)
-    return llama(
+    return llama.attempt(
         "test-backend-ops",
-        "-b",
-        "Staffa",
         "-o",
         "ADD",
         "-p",

@@ -61,8 +61,10 @@ bool can_rotate(const ggml_tensor& node) {
 }
 
 bool can_store(const ggml_tensor& node) {
-  return has_at_most(node, 3, 0) && is_half_rows(node) && ggml_is_matrix(&node) && is_reals(node.src[0]) &&
-         (is_indices(*node.src[1], GGML_TYPE_I32) || is_indices(*node.src[1], GGML_TYPE_I64));
+  constexpr int64_t kMostMatrices = 256;
+  const ggml_type indices = node.src[1]->type;
+  return has_at_most(node, 3, 0) && is_half_rows(node) && node.ne[2] * node.ne[3] <= kMostMatrices &&
+         is_reals(node.src[0]) && (indices == GGML_TYPE_I32 || indices == GGML_TYPE_I64);
 }
 
 // The second setting is ALiBi's, and a third source would be sinks.

@@ -85,8 +85,11 @@ class Translator {
                                                 ggml_op_desc(&node) + "), which it does not take");
       }
       if (!can_follow(node)) break;
-      const Value value = translate(node);
-      if (node.op != GGML_OP_SET_ROWS) results_.push_back({end, Region::of(node), value});
+      if (node.op == GGML_OP_SET_ROWS) {
+        store(node);
+      } else {
+        results_.push_back({end, Region::of(node), translate(node)});
+      }
     }
     for (const Result& result : results_) {
       if (!is_wanted_outside(result.node)) continue;
@@ -281,12 +284,29 @@ class Translator {
                  {"interleaved", int64_t{turns.settings.mode == GGML_ROPE_TYPE_NORMAL}}}});
   }
 
-  Value store(const ggml_tensor& node, Value rows, Value indices) {
-    const Value matrix = reshaped(rows, {node.src[0]->ne[1], node.ne[0]});
+  // One node for each matrix.
+  void store(const ggml_tensor& node) {
+    const ggml_tensor& indices = *node.src[1];
+    const Value rows = value_of(Region::of(*node.src[0]));
+    const Sizes shape = {node.src[0]->ne[1], node.ne[0]};
     const Value cache = cache_of(node);
+    for (int64_t matrix = 0; matrix < node.ne[2] * node.ne[3]; ++matrix) {
+      const int64_t head = matrix % node.ne[2];
+      const int64_t in_batch = matrix / node.ne[2];
+      ggml_tensor own = indices;
+      own.ne[1] = own.ne[2] = 1;
+      own.data = static_cast<std::byte*>(own.data) + head % indices.ne[1] * own.nb[1] +
+                 in_batch % indices.ne[2] * own.nb[2];
+      ggml_tensor target = node;
+      target.ne[2] = target.ne[3] = 1;
+      target.view_offs += head * node.nb[2] + in_batch * node.nb[3];
+      const Value part = view(rows, shape, dense_strides(shape), matrix * shape[0] * shape[1]);
+      last_store_ = add({"staffa.StoreHalves",
+                         {1},
+                         {part, value_of(Region::of(own)), cache, last_store_},
+                         half_view(target)});
+    }
     std::ranges::find(caches_, cache, &Cache::value)->is_written = true;
-    return last_store_ =
-               add({"staffa.StoreHalves", {1}, {matrix, indices, cache, last_store_}, half_view(node)});
   }
 
   Value attend(const ggml_tensor& node, const std::vector<Value>& x, const Sizes& shape) {
@@ -328,8 +348,6 @@ class Translator {
                     {{"epsilon", setting}}});
       case GGML_OP_ROPE:
         return rotate(node, x[0], shape);
-      case GGML_OP_SET_ROWS:
-        return store(node, x[0], x[1]);
       case GGML_OP_SOFT_MAX:
         return add({"staffa.MaskedSoftmax", shape, x, {{"scale", setting}}});
       default:
