@@ -110,6 +110,20 @@ def test_a_state_whose_size_matters_keeps_its_headroom(staffa):
     assert encoding_of(staffa, "total")[1] * 65535 == pytest.approx(4 * 40, rel=0.01)
 
 
+@pytest.mark.parametrize("forgets", [False, True])
+def test_a_sum_without_end_is_named(staffa, forgets):
+    graph = Graph(x=[1, 8], total=[1, 8])
+    graph.node("Add", graph.node("Sub", "x", "total") if forgets else "x", "total", name="later")
+    graph.save(outputs=[graph.node("Neg", "later", name="y"), "later"])
+    steps = [{"x": np.linspace(0.5, 1, 8, dtype=np.float32)[None]}] * 60
+    write_steps("samples", steps[:10])
+    told = staffa(*COMMAND, "--state", "later=total").stderr
+    assert ("state 'total' only adds up, and is clipped once it leaves 0 to 40" in told) != forgets
+    assert quantize(staffa, "--state", "later=total", "--precision", "total=float")["warnings"] == []
+    got = run_stream(staffa, "model.stf", write_steps("longer", steps), "cpu")
+    assert decibels(got, oracle_stream({"later": "total"}, steps)) > 60
+
+
 def test_a_stream_that_divides_stays_on_the_dsp(staffa):
     rng = np.random.default_rng(0)
     graph = Graph(x=[1, 1, streams.BINS], level=[1, 1, streams.BINS])

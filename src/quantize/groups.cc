@@ -59,7 +59,7 @@ Values find_leaders(const Graph& graph, const Roles& roles) {
   for (ValueId& leader : leaders) {
     while (new_leaders.contains(leader) && new_leaders.at(leader) != leader) leader = new_leaders.at(leader);
   }
-  for (const auto& [input, output] : find_state_links(graph)) {
+  for (const auto& [input, output, name] : find_state_links(graph)) {
     ValueId joining = leaders[input];
     ValueId leading = leaders[output];
     if (joining == kNoValue || leading == kNoValue) continue;

@@ -1,6 +1,7 @@
 #include "quantize/report.h"
 
 #include "quantize/float_stretches.h"
+#include "quantize/state_links.h"
 
 namespace staffa {
 namespace {
@@ -43,6 +44,22 @@ void warn_of_unjudged(const Search& search, const QuantizeSettings& settings, Qu
   }
 }
 
+void warn_of_endless_sums(const Candidate& candidate, const Precisions& chosen, QuantizeReport& report) {
+  for (const StateLink& link : find_state_links(candidate.graph())) {
+    const int bits = candidate.activations().bits(link.input, chosen);
+    if (bits == 0 || !only_adds_up(candidate.graph(), link)) continue;
+    const Encoding encoding = candidate.activations().encoding(link.input, bits);
+    const auto real = [&](int64_t code) {
+      return static_cast<float>(code - encoding.zero_point()) * encoding.scale();
+    };
+    report.warnings.push_back(
+        concat("state ", quote(link.name), " only adds up, and is clipped once it leaves ",
+               real(encoding.lowest()), " to ", real(encoding.highest()),
+               ". Calibrate on streams as long as the real ones, or keep it in float32 with --precision ",
+               quote(link.name + "=float")));
+  }
+}
+
 std::string name_of(const Graph& graph, size_t node) {
   return graph.nodes[node].name.empty() ? graph.output(graph.nodes[node]).name : graph.nodes[node].name;
 }
@@ -80,6 +97,7 @@ void report_nothing_judged(QuantizeReport& report) {
 
 void report_precisions(const Candidate& candidate, const Precisions& chosen, const Reasons& reasons,
                        QuantizeReport& report) {
+  warn_of_endless_sums(candidate, chosen, report);
   report.activations = candidate.groups().size();
   Precisions so_far(candidate.graph());
   const auto list = [&](const std::vector<Part>& parts, std::vector<QuantizeReport::Widened>& widened) {

@@ -165,7 +165,7 @@ void release_unread_scores(const Graph& graph, std::vector<bool>& encoded) {
 
 // A state has one form, at both of its ends.
 void release_unlike_states(const Graph& graph, std::vector<bool>& encoded) {
-  for (const auto& [input, output] : find_state_links(graph))
+  for (const auto& [input, output, name] : find_state_links(graph))
     encoded[input] = encoded[output] = encoded[input] && encoded[output];
 }
 

@@ -10,7 +10,8 @@ std::vector<StateLink> find_state_links(const Graph& graph) {
   size_t input = graph.caller_inputs().size();
   size_t output = graph.caller_outputs().size();
   for (const State& state : graph.states) {
-    if (state.has_output()) links.push_back({graph.inputs[input].value, graph.outputs[output++].value});
+    if (state.has_output())
+      links.push_back({graph.inputs[input].value, graph.outputs[output++].value, state.input});
     ++input;
   }
   return links;
@@ -35,12 +36,30 @@ bool is_recurrent(const Graph& graph, const StateLink& link) {
         ties[node.outputs[cache]] = std::max(tie_of(node, cache), tie_of(node, *past + cache - 1));
     }
     has_spread = false;
-    for (const auto& [input, output] : find_state_links(graph)) {
+    for (const auto& [input, output, name] : find_state_links(graph)) {
       has_spread = has_spread || ties[output] > ties[input];
       ties[input] = std::max(ties[input], ties[output]);
     }
   }
   return ties[link.output] == kComputed;
+}
+
+bool only_adds_up(const Graph& graph, const StateLink& link) {
+  std::vector<bool> follows(graph.values.size());
+  follows[link.input] = true;
+  follows = find_downstream(graph, std::move(follows));
+  const Uses uses(graph);
+  bool adds = false;
+  ValueId id = link.output;
+  while (uses.producer(id) >= 0) {
+    const Node& node = graph.nodes[uses.producer(id)];
+    const bool is_sum = is_one_of(node.op, Op::kAdd, Op::kSub) && !node.limits &&
+                        follows[node.inputs[0]] != follows[node.inputs[1]];
+    if (!is_sum && !operator_of(node).is_alias) return false;
+    adds = adds || is_sum;
+    id = node.inputs[node.op == Op::kAdd && follows[node.inputs[1]] ? 1 : 0];
+  }
+  return adds && id == link.input;
 }
 
 }  // namespace staffa

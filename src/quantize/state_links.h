@@ -9,11 +9,15 @@ namespace staffa {
 struct StateLink {
   ValueId input;
   ValueId output;
+  std::string name;
 };
 std::vector<StateLink> find_state_links(const Graph& graph);
 
 // Whether a state's later values are computed from its earlier ones, so that its rounding errors add up. A
 // cache only moves its values, and rounds each once.
 bool is_recurrent(const Graph& graph, const StateLink& link);
+
+// Whether each step only adds to a state, and nothing makes it forget.
+bool only_adds_up(const Graph& graph, const StateLink& link);
 
 }  // namespace staffa

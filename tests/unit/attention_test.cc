@@ -27,9 +27,10 @@ class AttentionCase {
         mask_type_(std::array<std::optional<Type>, 3>{{{}, Type::kBool, Type::kFloat32}}[seed % 3]) {
     if (depths_[1] == 0) depths_[1] = depths_[0];
     // With larger queries, a few keys take nearly all the weight.
-    for (const float reach : {random_.one_in(3) ? 12.0F : 2.0F, 2.0F, 1.0F, 1.0F})
+    for (const float reach : {random_.one_in(3) ? 12.0F : 2.0F, 2.0F, 1.0F, 1.0F}) {
       encodings_.push_back(encoding_for({-reach * (encodings_.size() < 3 ? random_.real(0.3F, 1) : 1), reach},
                                         random_.one_in(2) ? 8 : 16));
+    }
     build(random_.one_in(2));
     int64_t keys = awkward_size(300);
     for (const size_t which : {0, 1}) {
@@ -106,9 +107,10 @@ class AttentionCase {
     constexpr int64_t kOpen = Dimension::kUnknown;
     Node node{
         .name = "layer", .op = Op::kAttention, .parameters = AttentionParameters{.is_causal = is_causal}};
-    for (size_t i = 0; i < 3; ++i)
+    for (size_t i = 0; i < 3; ++i) {
       node.inputs.push_back(add_input(concat("x", i), shape_of(i, i == 0 ? heads_ : key_heads_, kOpen),
                                       {.encoding = encodings_[i]}));
+    }
     node.inputs.push_back(mask_type_ ? add_input("mask", {batch_, 1, kOpen, kOpen}, {.type = *mask_type_})
                                      : kNoValue);
     node.outputs = {graph_.add_value({.encoding = encodings_[3]})};
