@@ -98,6 +98,8 @@ def test_a_cell_that_counts_leaves_the_hidden_state_its_precision(staffa):
     write_steps("samples", spectra(rng, 200))
     assert quantize(staffa, "--state", "later=state", "--target-sqnr", 35)["float_stretches"] == []
     assert encoding_of(staffa, "state")[1] * 65535 < 200
+    # A coarser cell would be rounded twice.
+    assert encoding_of(staffa, lasts[1]) == encoding_of(staffa, "state")
     steps = spectra(rng, 300)
     got = run_stream(staffa, "model.stf", write_steps("unseen", steps), "cpu")
     assert decibels(got, oracle_stream({"later": "state"}, steps)) > 35

@@ -30,8 +30,10 @@ std::map<ValueId, ValueId> find_joins(const Graph& graph, const Roles& roles, co
         operator_of(*node).only_selects && (data_inputs(*node).size() > 1 || graph.values[output].encoding);
     const bool has_own_range =
         node->op == Op::kSoftmax || (only_moves(*node) && !joins) || roles.masks.may_hold_masked(output);
+    for (const ValueId id : node->outputs) {
+      if (goes_into[id] != kNoValue && leaders[id] == id && !has_own_range) new_leaders[id] = goes_into[id];
+    }
     ValueId target = goes_into[output];
-    if (target != kNoValue && leaders[output] == output && !has_own_range) new_leaders[output] = target;
     if (target == kNoValue && joins) target = leaders[output];
     const auto send = [&](ValueId id, ValueId to) {
       if (is_led(leaders, id) && uses[id] == 1 && !graph.values[id].encoding) goes_into[id] = to;
