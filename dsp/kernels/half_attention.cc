@@ -207,9 +207,10 @@ class QueryBlock {
   void load_keys(uint64_t attended) {
     const uint32_t length = attention_.keys.length;
     for (uint32_t half = 0; half < 2; ++half) {
-      if (has_half(attended, half))
+      if (has_half(attended, half)) {
         make_key_tile(key_rows_ + half * kWordLanes, length, key_tiles_ + half * key_tile_vectors(length),
                       spare_);
+      }
     }
   }
 

@@ -175,9 +175,10 @@ void run(const UnpackWeights& unpack, const Worker& worker) {
     if (item < tile_end) continue;
     constexpr uint32_t kTableVectors = sizeof(UnitTerms::tables) / kVectorBytes;
 #pragma unroll
-    for (uint32_t i = 0; i < kTableVectors; ++i)
+    for (uint32_t i = 0; i < kTableVectors; ++i) {
       worker.at<Vector>(unpack.tables)[tile * kTableVectors + i] =
           reinterpret_cast<const Vector*>(terms + tile)[i];
+    }
     ++tile;
   }
 }

@@ -41,7 +41,7 @@ bool is_half_rows(const ggml_tensor& tensor) {
   const auto is_even = [](size_t bytes) { return bytes % sizeof(ggml_fp16_t) == 0; };
   return tensor.type == GGML_TYPE_F16 && tensor.nb[0] == sizeof(ggml_fp16_t) && !ggml_is_empty(&tensor) &&
          std::ranges::all_of(tensor.nb, is_even) && is_even(tensor.view_offs) &&
-         ggml_nbytes(&root_of(tensor)) <= kMostBytes;
+         ggml_nbytes(root_of(&tensor)) <= kMostBytes;
 }
 
 bool can_multiply(const ggml_tensor& node) {
@@ -116,7 +116,7 @@ bool is_known_gate(ggml_glu_op gate) {
 
 // A tensor that lasts from run to run may be large, and each run would copy it unless the DSP maps it.
 bool is_cheap_to_reach(const ggml_tensor& tensor) {
-  ggml_backend_buffer_t buffer = root_of(tensor).buffer;
+  ggml_backend_buffer_t buffer = root_of(&tensor)->buffer;
   return buffer == nullptr || ggml_backend_buffer_get_usage(buffer) == GGML_BACKEND_BUFFER_USAGE_COMPUTE ||
          is_shared_with_dsp(buffer);
 }
@@ -133,7 +133,7 @@ bool is_worth_taking(const ggml_tensor& node) {
     case GGML_OP_CONT:
     case GGML_OP_GET_ROWS:
     case GGML_OP_SOFT_MAX: {
-      const ggml_tensor& source = root_of(*node.src[0]);
+      const ggml_tensor& source = *root_of(node.src[0]);
       if (source.op == GGML_OP_NONE) return is_cheap_to_reach(source);
       return can_translate(source) && (source.op != GGML_OP_MUL_MAT || is_worth_taking(source));
     }

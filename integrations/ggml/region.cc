@@ -31,7 +31,7 @@ Region Region::of(const ggml_tensor& tensor) {
 }
 
 Region Region::behind(const ggml_tensor& halves) {
-  const ggml_tensor& root = root_of(halves);
+  const ggml_tensor& root = *root_of(&halves);
   const auto count = static_cast<int64_t>(ggml_nbytes(&root) / sizeof(ggml_fp16_t));
   return with_plain_strides(
       {static_cast<std::byte*>(root.data), STAFFA_UINT16, {1, 1, 1, count}, {0, 0, 0, sizeof(ggml_fp16_t)}});

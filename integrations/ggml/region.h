@@ -9,8 +9,8 @@
 
 namespace staffa::ggml {
 
-inline const ggml_tensor& root_of(const ggml_tensor& tensor) {
-  return tensor.view_src != nullptr ? *tensor.view_src : tensor;
+inline const ggml_tensor* root_of(const ggml_tensor* tensor) {
+  return tensor->view_src != nullptr ? tensor->view_src : tensor;
 }
 
 struct Region {

@@ -177,7 +177,7 @@ class Translator {
       const ggml_tensor& reader = *graph_.nodes[later];
       const int64_t count = std::ranges::count(reader.src, node);
       // A view, or a result in a view, shows this node's bytes to its own readers.
-      if (count > 0 && reader.view_src == &root_of(*node) && has_other_readers(later)) return true;
+      if (count > 0 && reader.view_src == root_of(node) && has_other_readers(later)) return true;
       uses += count;
     }
     return uses == 0 || uses != ggml_node_get_use_count(&graph_, index);
@@ -274,9 +274,10 @@ class Translator {
   Value rotate(const ggml_tensor& node, Value x, const Sizes& shape) {
     const Turns turns = Turns::of(node);
     auto known = std::ranges::find(turns_, turns, &std::pair<Turns, Value>::first);
-    if (known == turns_.end())
+    if (known == turns_.end()) {
       known = turns_.emplace(known, turns,
                              add_input(turns, {turns.shape.begin(), turns.shape.end()}, STAFFA_INT32));
+    }
     return add({"staffa.RotatePairs",
                 shape,
                 {x, known->second},

@@ -59,9 +59,10 @@ staffa_tensor Turns::compute(std::vector<int32_t>& table) const {
     for (int64_t i = 0; i < pairs; ++i) {
       const float unscaled = divisors ? plain / reinterpret_cast<const float*>(divisors->data)[i] : plain;
       const float angle = settings.scale * unscaled * (1 - shares[i]) + unscaled * shares[i];
-      if (!std::isfinite(angle))
+      if (!std::isfinite(angle)) {
         throw Exception(STAFFA_INVALID_ARGUMENT,
                         "RoPE's angle for pair " + std::to_string(i) + " is not finite");
+      }
       table[2 * token * pairs + i] = static_cast<int32_t>(std::lrint(std::cos(angle) * one));
       table[(2 * token + 1) * pairs + i] = static_cast<int32_t>(std::lrint(std::sin(angle) * one));
       plain *= ratio;

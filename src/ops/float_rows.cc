@@ -98,9 +98,10 @@ Kernel prepare_masked_softmax(const Graph& graph, const Node& node) {
         for (int64_t row = 0; row < shape[0] * shape[1] * shape[2]; ++row) {
           for (int64_t i = 0; i < shape[3]; ++i)
             (*terms)[i] = operands.in<float>(0)[row * shape[3] + i] * scale;
-          if (mask)
+          if (mask) {
             mask->add_row(operands.in<std::byte>(1), row / shape[2] / shape[1], row / shape[2] % shape[1],
                           row % shape[2], *terms);
+          }
           soften(*terms, false);
           for (int64_t i = 0; i < shape[3]; ++i)
             operands.out<float>()[row * shape[3] + i] = static_cast<float>((*terms)[i]);

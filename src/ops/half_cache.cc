@@ -130,9 +130,10 @@ Kernel prepare_half_attention(const Graph& graph, const Node& node) {
       const int64_t head = query % shape[2];
       std::ranges::fill(*terms, 0);
       std::ranges::fill(*starts, kMasked);
-      if (mask)
+      if (mask) {
         mask->add_row(operands.in<std::byte>(kHalfMaskInput), in_batch, head, query / shape[2] % shape[1],
                       *terms);
+      }
       for (int64_t i = 0; i < positions; ++i) {
         if ((*terms)[i] == -INFINITY) continue;
         const int64_t row = checked_row(places != nullptr ? places[in_batch * positions + i] : i,
@@ -146,9 +147,10 @@ Kernel prepare_half_attention(const Graph& graph, const Node& node) {
       for (int64_t column = 0; column < length; ++column) {
         double sum = 0;
         for (int64_t i = 0; i < positions; ++i) {
-          if ((*starts)[i] != kMasked)
+          if ((*starts)[i] != kMasked) {
             sum +=
                 (*terms)[i] * from_half_bits(operands.in<uint16_t>(kHalfValuesInput)[(*starts)[i] + column]);
+          }
         }
         operands.out<float>()[query * length + column] = static_cast<float>(sum);
       }

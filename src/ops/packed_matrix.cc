@@ -44,9 +44,10 @@ UnitRowTerms unit_terms_for(const PackedLayout& layout, const SourceRow& source,
   constexpr int32_t kNoWeights = -0x2000;
   const int64_t parts = layout.scales_in_block();
   int32_t top = 1 << 14;
-  for (int64_t i = 0; i < layout.blocks() * parts; ++i)
+  for (int64_t i = 0; i < layout.blocks() * parts; ++i) {
     top = std::max(
         top, std::abs(row.scale(packed, i / parts, i % parts)) + std::abs(row.offset(packed, i / parts)));
+  }
   // The unit's factor has a mantissa of 11 bits, which must undo the gain.
   int gain_bits = 0;
   const double least_mantissa = std::ldexp(std::frexp(top / (127.0 * (1 << 22)), &gain_bits), 11);
@@ -105,9 +106,10 @@ void pack_row(const PackedLayout& layout, const SourceRow& source, const PackedR
         return static_cast<int32_t>(std::min<int64_t>(round_to_int(real * factor), INT16_MAX));
       });
     } else {
-      for (int64_t part = 0; part < parts; ++part)
+      for (int64_t part = 0; part < parts; ++part) {
         scales[part] =
             static_cast<int32_t>(round_to_int(source.scales[block * parts + part] * per_unit * centre));
+      }
       std::ranges::copy(source.codes.subspan(first, count), codes.begin());
       const auto [low, high] = std::ranges::minmax(codes);
       if (low < -centre || high >= centre) {
@@ -232,9 +234,10 @@ void PackedRow::set_block(std::byte* packed, int64_t block, std::span<const int3
     } else {
       const int64_t planes = row.layout_.bits - 4;
       place[0] |= static_cast<std::byte>(stored >> planes << (4 * row.half_));
-      for (int64_t plane = 0; plane < planes; ++plane)
+      for (int64_t plane = 0; plane < planes; ++plane) {
         start[row.low_bit_at(i, plane)] |=
             static_cast<std::byte>((stored >> (planes - 1 - plane) & 1) << (i / 4));
+      }
     }
   }
 }

@@ -152,9 +152,10 @@ TEST_F(HalfCache, AttentionIsNearExact) {
     const int64_t positions = seed % 3 == 2 ? random.between(1, 140) : rows;
     const Shape mask_shape = {batch, random.one_in(4) ? heads : 1, tokens, positions};
     Halves mask = random_halves(random, product_of_sizes(mask_shape), 15);
-    for (int64_t start = 0; start < std::ssize(mask); start += random.between(1, 200))
+    for (int64_t start = 0; start < std::ssize(mask); start += random.between(1, 200)) {
       std::fill_n(&mask[start], std::min(random.between(0, 100), std::ssize(mask) - start),
                   kHalfMinusInfinity);
+    }
     const std::vector<int32_t> places = random.integers<int32_t>(batch * positions, 0, rows - 1);
     if (seed % 3 != 0) node.with(mask, mask_shape);
     if (seed % 3 == 2) node.with(places, {batch, positions});

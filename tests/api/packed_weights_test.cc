@@ -233,9 +233,10 @@ class UnitProducts : public ::testing::Test {
   static void expect_right_on_unit(Random& random, Matrix source, int64_t rows) {
     const int64_t depth = source.depth;
     Floats x = random.reals(rows * depth);
-    for (int64_t i = 0; i < std::ssize(x); ++i)
+    for (int64_t i = 0; i < std::ssize(x); ++i) {
       x[i] =
           std::ldexp(x[i], static_cast<int>(i / depth * 7 % 60) - 30) * (random.one_in(500) ? 1000.0F : 1.0F);
+    }
     const Weights weights(source.source());
     Session session = source.session(8, "dsp");
     const Floats y = product_of(session, x, depth, weights.tensor());
