@@ -44,12 +44,13 @@ def measure(llama: Llama, kind: str) -> dict[str, Any]:
 
 def main(backend: Path, as_json: bool) -> None:
     llama = Llama(backend)
-    cases, _ = llama.test_operators()
+    cases, _ = llama.test_all_but_long_cases()
     models = {kind: measure(llama, kind) for kind in KINDS}
     figures: dict[str, Any] = {
         "emulated": True,
         "ops_passed": len(cases["OK"]),
         "ops_failed": len(cases["FAIL"]),
+        "ops_skipped": llama.count_long_cases(),
     }
     figures["perplexity_ratio"] = max(
         (row["perplexity_ratio"] for row in models.values()), key=lambda x: abs(x - 1)
@@ -62,7 +63,8 @@ def main(backend: Path, as_json: bool) -> None:
         print(json.dumps(figures | {"models": models}, indent=2))
         return
     print_table(
-        f"llama.cpp, emulated: {figures['ops_passed']} cases pass, and {figures['ops_failed']} fail",
+        f"llama.cpp, emulated: {figures['ops_passed']} cases pass, {figures['ops_failed']} fail, "
+        f"and {figures['ops_skipped']} are too long to run",
         [
             {"": key}
             | {kind: f"{row[key]:.5g}" if key != "answer" else row[key] for kind, row in models.items()}

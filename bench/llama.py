@@ -12,6 +12,8 @@ from pathlib import Path
 from bench import smollm
 
 QUESTION = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
+# Attention of 100 queries or more over 1,000 keys, or of 10 over 2,000. Emulated, they take over half an hour.
+LONG_CASES = r",kv=(\d{4,},nb=\d{3}|([2-9]\d{3}|\d{5,}),nb=\d\d)"
 
 
 @dataclass
@@ -64,6 +66,14 @@ class Llama:
                 f"test-backend-ops did not end with{total}:\n{text[-1000:]}\n{outcome.log[-2000:]}"
             )
         return cases, outcome
+
+    def test_all_but_long_cases(self) -> tuple[dict[str, list[str]], Outcome]:
+        return self.test_operators("-p", f"^(?!.*{LONG_CASES})")
+
+    def count_long_cases(self) -> int:
+        """Of those that the backend claims."""
+        listing = self("test-backend-ops", "support", "-b", "Staffa", "-p", LONG_CASES).output
+        return listing.count("SUPPORTED") - listing.count("NOT SUPPORTED")
 
     def smollm(self, kind: str) -> Path:
         """The model in one of llama.cpp's formats. It is made once, and kept with the build."""
