@@ -118,7 +118,7 @@ def test_ggmls_own_cases_pass(llama):
 
 
 @pytest.mark.slow
-def test_every_claimed_case_passes_but_the_longest_are_not_run(llama):
+def test_every_claimed_case_but_the_longest_passes(llama):
     cases, outcome = llama.test_all_but_long_cases()
     assert cases["FAIL"] == []
     assert outcome.counters["calls"] >= count_with_work(cases["OK"]) > 500
