@@ -120,7 +120,7 @@ def test_a_sum_without_end_is_named(staffa, forgets):
     steps = [{"x": np.linspace(0.5, 1, 8, dtype=np.float32)[None]}] * 60
     write_steps("samples", steps[:10])
     told = staffa(*COMMAND, "--state", "later=total").stderr
-    assert ("state 'total' only adds up, and is clipped once it leaves 0 to 40" in told) != forgets
+    assert ("state 'total' only adds up, so a run fails once it leaves 0 to 40" in told) != forgets
     assert quantize(staffa, "--state", "later=total", "--precision", "total=float")["warnings"] == []
     got = run_stream(staffa, "model.stf", write_steps("longer", steps), "cpu")
     assert decibels(got, oracle_stream({"later": "total"}, steps)) > 60

@@ -66,6 +66,24 @@ def test_a_quantised_stream_stays_on_the_dsp(staffa):
     assert comparison["outputs"][0]["sqnr_db"] > 23
 
 
+def test_a_sum_that_outgrows_its_encoding_is_an_error(staffa):
+    graph = Graph(x=[1, 4], total=[1, 4])
+    graph.node("Mul", graph.node("Add", "x", "total", name="later"), np.float32(2), name="y")
+    graph.save(outputs=["y", "later"])
+    step = {"x": np.float32([[1, 0.5, 0, 0.25]])}
+    for stream in "abcd":
+        write_steps(f"calibration/{stream}", [step] * 8)
+    flags = ["--state", "later=total", "--calibration", "calibration"]
+    staffa("quantize", "model.onnx", *flags, "-o", "model.stf")
+    for runtime in ("cpu", "dsp"):
+        assert decibels(run_steps(staffa, "model.stf", [step] * 8, "--runtime", runtime)[0][-1], 16 * step["x"]) > 50
+        message = staffa.error("run", "model.stf", *write_steps("steps", [step] * 99), "--runtime", runtime)
+        assert "state 'total' is a sum, and has reached" in message
+    assert run_steps(staffa, "model.stf", [step] * 99, "--no-input-check")[0][-1].max() < 198
+    staffa("quantize", "model.onnx", *flags, "--precision", "total=float", "--precision", "y=float", "-o", "model.stf")
+    assert decibels(run_steps(staffa, "model.stf", [step] * 99)[0][-1], 198 * step["x"]) > 50
+
+
 def test_a_stored_model_remembers_its_states(staffa):
     suggested = staffa.json("info", write_filter())["suggested_states"]
     assert {pair["output"]: pair["input"] for pair in suggested} == STATES

@@ -41,6 +41,7 @@ double allowed_error(const std::string& runtime, int bits) {
 
 std::vector<double> result_of(Session& session) {
   session.run();
+  if (!session.states().empty()) session.run();
   const staffa_tensor output = session.output(0);
   const auto widened = [](const auto& all) { return std::vector<double>(all.begin(), all.end()); };
   return output.type == STAFFA_INT64 ? widened(elements<int64_t>(output)) : widened(elements<float>(output));
@@ -84,7 +85,9 @@ Json check_layer(const std::string& runtime, const CheckedLayer& layer, size_t s
     const Model model = trial.model(bits);
     Session plain = trial.open(model, "reference");
     Session tested = trial.open(model, runtime);
-    compare_results(result_of(tested), result_of(plain), allowed_error(runtime, bits), entry);
+    // It goes first, so that it cannot read what `reference` has stored in a cache.
+    const std::vector<double> got = result_of(tested);
+    compare_results(got, result_of(plain), std::max(allowed_error(runtime, bits), layer.rounding), entry);
     const staffa_report& report = tested.describe();
     std::set<std::string> methods;
     for (const staffa_node_report* node : nodes_of(report)) {
@@ -143,7 +146,8 @@ size_t add_checkup(const std::string& runtime, Json& finding) {
     failures += entry["status"] != "ok" ? 1 : 0;
     time_outs += entry["status"] == "timed out" ? 1 : 0;
   };
-  const std::vector<CheckedLayer> layers = checked_layers();
+  std::vector<CheckedLayer> layers = feedforward_layers();
+  std::ranges::copy(sequence_layers(), std::back_inserter(layers));
   const Progress progress("Checking " + runtime, layers.size());
   for (const CheckedLayer& layer : layers) {
     for (const int bits : widths_to_check(layer, runtime)) {

@@ -103,7 +103,7 @@ void sum(Trial& t, Size s) { t.node("Add", {t.input(s.shape()), t.input(s.shape(
 
 }  // namespace
 
-std::vector<CheckedLayer> checked_layers() {
+std::vector<CheckedLayer> feedforward_layers() {
   using enum CheckedLayer::Where;
   return {
       {"convolution 3x3", dense_3x3},

@@ -19,9 +19,12 @@ struct CheckedLayer {
   std::string_view name;
   void (*build)(Trial& trial, const ImageSize& size);
   Where where = kEverywhere;
+  // Of a float kernel that rounds its operands to fewer bits, as a share of the largest result.
+  double rounding = 0;
 };
 
-std::vector<CheckedLayer> checked_layers();
+std::vector<CheckedLayer> feedforward_layers();
+std::vector<CheckedLayer> sequence_layers();
 
 // Layers of a size that real networks have, and one with almost no work.
 std::vector<std::pair<CheckedLayer, ImageSize>> timed_layers();

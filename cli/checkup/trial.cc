@@ -21,11 +21,26 @@ std::vector<float> Trial::seeded(const Sizes& shape, float largest) {
   return values;
 }
 
-std::string Trial::input(const Sizes& shape) {
+template <typename T>
+std::string Trial::input_of(std::vector<T> values, const Sizes& shape) {
   std::string name = new_name();
-  builder_.input(name, STAFFA_FLOAT32, shape);
-  inputs_.push_back(tensor(values_.emplace_back(seeded(shape, 1)), shapes_.emplace_back(shape)));
+  builder_.input(name, kTypeOf<T>, shape);
+  const auto& own = values_.emplace_back().emplace<std::vector<T>>(std::move(values));
+  inputs_.push_back(tensor(own, shapes_.emplace_back(shape)));
   return name;
+}
+
+std::string Trial::input(const Sizes& shape) { return input_of(seeded(shape, 1), shape); }
+
+std::string Trial::halves(const Sizes& shape) {
+  // Either sign, and a size from 1/16 to 1.
+  std::vector<uint16_t> bits(product_of(shape));
+  for (uint16_t& half : bits) half = static_cast<uint16_t>((random_() & 0x8FFF) + 0x2C00);
+  return input_of(std::move(bits), shape);
+}
+
+std::string Trial::indices(std::vector<int32_t> values, const Sizes& shape) {
+  return input_of(std::move(values), shape);
 }
 
 std::string Trial::weights(const Sizes& shape) {
@@ -47,6 +62,23 @@ std::string Trial::node(const std::string& op, const std::vector<std::string>& i
   return last_;
 }
 
+std::string Trial::own_node(const std::string& op, const std::vector<std::string>& inputs,
+                            const Attributes& attributes) {
+  builder_.node(op, inputs, {last_ = new_name()}, attributes, "staffa");
+  return last_;
+}
+
+void Trial::caching_node(const std::string& op, std::vector<std::string> inputs, int caches,
+                         const Sizes& shape, const Attributes& attributes) {
+  std::vector outputs = {last_ = new_name()};
+  for (int i = 0; i < caches; ++i) {
+    builder_.input(inputs.emplace_back(new_name()), STAFFA_FLOAT32, shape);
+    keep(outputs.emplace_back(new_name()));
+    caches_.emplace_back(outputs.back(), inputs.back());
+  }
+  builder_.node(op, inputs, outputs, attributes);
+}
+
 std::string Trial::encoded(const std::string& x, int bits, float reach) {
   states_encodings_ = true;
   const std::string scale = new_name();
@@ -55,11 +87,13 @@ std::string Trial::encoded(const std::string& x, int bits, float reach) {
   return node("DequantizeLinear", {node("QuantizeLinear", {x, scale}, {{"output_dtype", type}}), scale});
 }
 
-std::string Trial::packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits) {
+std::string Trial::packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits,
+                                  bool for_matrix_unit) {
   auto source = defaults<staffa_weights_source>();
   source.rows = rows;
   source.depth = depth;
   source.bits = bits;
+  source.for_matrix_unit = for_matrix_unit ? 1 : 0;
   source.user = &depth;
   source.read_row = [](void* user, int64_t index, const staffa_weights_row* row) -> staffa_status {
     for (int64_t k = 0; k < *static_cast<const int64_t*>(user); ++k) {
@@ -71,9 +105,9 @@ std::string Trial::packed_product(const std::string& x, int64_t rows, int64_t de
   const staffa_tensor& matrix = inputs_.emplace_back(packed_.emplace_back(source).tensor());
   const std::string name = new_name();
   builder_.input(name, matrix.type, {matrix.shape[0]});
-  builder_.node("PackedMatMul", {x, name}, {last_ = new_name()}, {{"N", rows}, {"bits", int64_t{bits}}},
-                "staffa");
-  return last_;
+  return own_node(
+      "PackedMatMul", {x, name},
+      {{"N", rows}, {"bits", int64_t{bits}}, {"for_matrix_unit", int64_t{source.for_matrix_unit}}});
 }
 
 void Trial::bind(SessionRef session) const {
@@ -81,7 +115,11 @@ void Trial::bind(SessionRef session) const {
 }
 
 Model Trial::model(int bits) {
-  Model network = builder_.output(last_).finish();
+  constexpr int64_t kCapacity = 64;
+  builder_.output(last_);
+  for (const std::string& name : kept_) builder_.output(name);
+  Model network = builder_.finish();
+  if (!caches_.empty()) network.add_states(caches_, kCapacity);
   if (bits == 32 || states_encodings_) return network;
   return network.quantize({.sample_count = 1,
                            .bind_sample = [&](size_t, SessionRef session) { bind(session); },

@@ -1,6 +1,7 @@
 // A small network with seeded inputs and weights, which runs on any runtime.
 #pragma once
 
+#include <any>
 #include <deque>
 #include <random>
 
@@ -15,15 +16,26 @@ class Trial {
 
   // These give a tensor's name.
   std::string input(const Sizes& shape);
+  std::string halves(const Sizes& shape);
+  std::string indices(std::vector<int32_t> values, const Sizes& shape);
   // Scaled so that a layer's outputs are about as large as its inputs.
   std::string weights(const Sizes& shape);
   std::string integers(const Sizes& values);
   std::string node(const std::string& op, const std::vector<std::string>& inputs,
                    const Attributes& attributes = {});
+  // An operator of the domain "staffa".
+  std::string own_node(const std::string& op, const std::vector<std::string>& inputs,
+                       const Attributes& attributes = {});
+  // Its last inputs and outputs are `caches` states, which grow along the open size of `shape`.
+  void caching_node(const std::string& op, std::vector<std::string> inputs, int caches, const Sizes& shape,
+                    const Attributes& attributes);
+  // Makes it a further output, which is not compared.
+  void keep(const std::string& name) { kept_.push_back(name); }
   // States a signed encoding from -`reach` to `reach`. The model is then used as it is, and not quantised.
   std::string encoded(const std::string& x, int bits, float reach);
   // A product with a matrix that is packed for the DSP.
-  std::string packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits);
+  std::string packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits,
+                             bool for_matrix_unit = false);
 
   // The last node gives the output. With 8 or 16 bits the model is quantised, and with 32 it is not.
   Model model(int bits);
@@ -33,6 +45,8 @@ class Trial {
 
  private:
   std::string new_name() { return "t" + std::to_string(++names_); }
+  template <typename T>
+  std::string input_of(std::vector<T> values, const Sizes& shape);
   std::vector<float> seeded(const Sizes& shape, float largest);
   void bind(SessionRef session) const;
 
@@ -42,7 +56,9 @@ class Trial {
   bool states_encodings_ = false;
   std::string last_;
   std::deque<Sizes> shapes_;
-  std::deque<std::vector<float>> values_;
+  std::vector<std::string> kept_;
+  std::vector<std::pair<std::string, std::string>> caches_;
+  std::deque<std::any> values_;
   std::deque<Weights> packed_;
   std::vector<staffa_tensor> inputs_;
 };

@@ -34,6 +34,8 @@ std::vector<ComparedLayer> rounded_inputs(Ports inputs, const staffa_report& rep
 std::vector<ComparedLayer> profile_layers(Subjects& subjects, size_t side, Comparison& comparison) {
   Session session = open_session(subjects.models[side], subjects.options[side]);
   subjects.run(session, 0);
+  // A profile is another run, so a stream starts again.
+  subjects.binder.bind(subjects.samples[0], session);
   const staffa_report& report = session.profile();
   comparison.runtimes[side] = runtimes_used(report, subjects.options[side].runtime);
   comparison.is_emulated[side] = report.is_emulated != 0;

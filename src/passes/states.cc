@@ -131,6 +131,25 @@ void add_state(Graph& graph, const State& state) {
          " as a state, the model would have no output");
 }
 
+bool only_adds_up(const Graph& graph, ValueId input, ValueId output) {
+  enum Tie { kFree, kSame, kSum, kOther };
+  std::vector<Tie> ties(graph.values.size(), kFree);
+  ties[input] = kSame;
+  for (const Node& node : graph.nodes) {
+    const auto is_tied = [&](ValueId id) { return id != kNoValue && ties[id] != kFree; };
+    const auto tied = std::ranges::find_if(node.inputs, is_tied);
+    if (tied == node.inputs.end()) continue;
+    const bool is_first = tied == node.inputs.begin();
+    const bool adds = (node.op == Op::kAdd || (node.op == Op::kSub && is_first)) && !node.limits &&
+                      ties[*tied] != kOther && std::ranges::count_if(node.inputs, is_tied) == 1;
+    const Tie tie = adds ? kSum : is_first && operator_of(node).is_alias ? ties[*tied] : kOther;
+    for (const ValueId id : node.outputs) {
+      if (id != kNoValue) ties[id] = tie;
+    }
+  }
+  return ties[output] == kSum;
+}
+
 std::vector<StatePair> suggest_states(const Graph& graph) {
   std::vector<StatePair> pairs;
   const auto is_free = [&](const Port& output, const Port& input) {

@@ -1,5 +1,6 @@
 #include "quantize/report.h"
 
+#include "passes/states.h"
 #include "quantize/float_stretches.h"
 #include "quantize/state_links.h"
 
@@ -47,13 +48,13 @@ void warn_of_unjudged(const Search& search, const QuantizeSettings& settings, Qu
 void warn_of_endless_sums(const Candidate& candidate, const Precisions& chosen, QuantizeReport& report) {
   for (const StateLink& link : find_state_links(candidate.graph())) {
     const int bits = candidate.activations().bits(link.input, chosen);
-    if (bits == 0 || !only_adds_up(candidate.graph(), link)) continue;
+    if (bits == 0 || !only_adds_up(candidate.graph(), link.input, link.output)) continue;
     const Encoding encoding = candidate.activations().encoding(link.input, bits);
     const auto real = [&](int64_t code) {
       return static_cast<float>(code - encoding.zero_point()) * encoding.scale();
     };
     report.warnings.push_back(
-        concat("state ", quote(link.name), " only adds up, and is clipped once it leaves ",
+        concat("state ", quote(link.name), " only adds up, so a run fails once it leaves ",
                real(encoding.lowest()), " to ", real(encoding.highest()),
                ". Calibrate on streams as long as the real ones, or keep it in float32 with --precision ",
                quote(link.name + "=float")));

@@ -44,22 +44,4 @@ bool is_recurrent(const Graph& graph, const StateLink& link) {
   return ties[link.output] == kComputed;
 }
 
-bool only_adds_up(const Graph& graph, const StateLink& link) {
-  std::vector<bool> follows(graph.values.size());
-  follows[link.input] = true;
-  follows = find_downstream(graph, std::move(follows));
-  const Uses uses(graph);
-  bool adds = false;
-  ValueId id = link.output;
-  while (uses.producer(id) >= 0) {
-    const Node& node = graph.nodes[uses.producer(id)];
-    const bool is_sum = is_one_of(node.op, Op::kAdd, Op::kSub) && !node.limits &&
-                        follows[node.inputs[0]] != follows[node.inputs[1]];
-    if (!is_sum && !operator_of(node).is_alias) return false;
-    adds = adds || is_sum;
-    id = node.inputs[node.op == Op::kAdd && follows[node.inputs[1]] ? 1 : 0];
-  }
-  return adds && id == link.input;
-}
-
 }  // namespace staffa

@@ -17,7 +17,4 @@ std::vector<StateLink> find_state_links(const Graph& graph);
 // cache only moves its values, and rounds each once.
 bool is_recurrent(const Graph& graph, const StateLink& link);
 
-// Whether each step only adds to a state, and nothing makes it forget.
-bool only_adds_up(const Graph& graph, const StateLink& link);
-
 }  // namespace staffa

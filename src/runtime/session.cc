@@ -86,7 +86,7 @@ Session::Session(Model model, const SessionOptions& options)
       timeout_(options.timeout),
       cancel_(options.cancel),
       input_checks_(InputCheck::for_inputs(model_.graph(), buffer_type_, options.checks_inputs)),
-      stream_(model_.graph(), runtimes_, buffer_type_),
+      stream_(model_.graph(), runtimes_, options),
       input_codes_(code_types(model_.graph(), model_.graph().caller_inputs(), buffer_type_)),
       output_codes_(code_types(model_.graph(), model_.graph().caller_outputs(), buffer_type_)) {
   const Graph& graph = model_.graph();

@@ -4,6 +4,9 @@
 
 #include "base/convert.h"
 #include "base/strided.h"
+#include "graph/uses.h"
+#include "ops/fixed_point.h"
+#include "passes/states.h"
 
 namespace staffa {
 namespace {
@@ -32,7 +35,7 @@ void fill_with_zeros(std::span<std::byte> bytes, const std::optional<Encoding>& 
 
 }  // namespace
 
-Graph with_state_ports(Graph graph, bool holds_codes) {
+Graph with_state_ports(Graph graph, bool holds_codes, bool watches_sums) {
   size_t input = graph.caller_inputs().size();
   size_t output = graph.caller_outputs().size();
   for (const State& state : graph.states) {
@@ -50,17 +53,21 @@ Graph with_state_ports(Graph graph, bool holds_codes) {
     if (!is_carried) continue;
     next.state_part = StatePart::kNext;
     const ValueId result = next.value;
+    const bool is_watched = watches_sums && encoding && only_adds_up(graph, port.value, result);
     next.value = graph.add_value({.type = graph.values[port.value].type, .encoding = encoding});
     graph.nodes.push_back({.name = state.input,
                            .op = Op::kIdentity,
                            .inputs = {result},
                            .outputs = {next.value},
-                           .source_op = "State"});
+                           .source_op = "State",
+                           .is_conversion = is_watched});
   }
   return graph;
 }
 
 StreamState::StreamState(const Graph& graph) {
+  const Uses uses(graph);
+  size_t output = graph.caller_outputs().size();
   size_t input = graph.caller_inputs().size();
   for (const State& state : graph.states) {
     const Port& port = graph.inputs[input++];
@@ -68,6 +75,9 @@ StreamState::StreamState(const Graph& graph) {
     Entry& entry = entries_.emplace_back(Entry{state, port, value.type,
                                                value.encoding ? value.encoding->storage_type() : value.type,
                                                value.encoding, port.sizes(), port.sizes()});
+    if (entry.is_carried())
+      entry.is_watched = graph.nodes[uses.producer(graph.outputs[output].value)].is_conversion;
+    output += state.has_output() ? 1 : 0;
     if (state.kind != StateKind::kGrowing) continue;
     entry.shape[state.axis] = 1;
     entry.planned_shape = {state.capacity, element_count(entry.shape)};
@@ -131,6 +141,24 @@ void StreamState::require_fit(size_t index, std::span<const int64_t> shape) cons
          ". Give the state its shape with --input-shape, with -1 for the one axis that grows, if any");
   }
   if (state.kind == StateKind::kGrowing) require_room(entry, shape[state.axis] - entry.shape[state.axis]);
+}
+
+void StreamState::require_unclipped(size_t index, const TensorView& next) const {
+  const Entry& entry = entries_[index];
+  if (!entry.is_watched || !entry.encoding) return;
+  const Encoding& encoding = *entry.encoding;
+  for (int64_t i = 0, count = element_count(next.shape); i < count; ++i) {
+    const int32_t code = next.type == Type::kFloat32
+                             ? encoding.quantize(reinterpret_cast<const float*>(next.data)[i])
+                             : CodesIn{reinterpret_cast<const uint8_t*>(next.data), encoding.is_wide()}[i];
+    if (code == encoding.zero_point() || (code > encoding.lowest() && code < encoding.highest())) continue;
+    fail(Status::kInvalidArgument, "state ", quote(entry.state.input), " is a sum, and has reached ",
+         static_cast<float>(code - encoding.zero_point()) * encoding.scale(),
+         ", the end of the range that it was quantised for. Reset it sooner, calibrate on longer streams, or "
+         "quantise with --precision ",
+         quote(entry.state.input + "=float"),
+         ". To have it clipped, turn the input check off (--no-input-check)");
+  }
 }
 
 void StreamState::reset() {

@@ -12,7 +12,10 @@ namespace staffa {
 
 // The graph that a stream runs. Each carried output has a node of its own and its input's encoding, and the
 // ports are marked. Without `holds_codes`, the states are float32 in a quantised model too.
-Graph with_state_ports(Graph graph, bool holds_codes);
+//
+// A state that only adds up outgrows any encoding. With `watches_sums` its node is a conversion, so the host
+// has its values, and can see that happen.
+Graph with_state_ports(Graph graph, bool holds_codes, bool watches_sums);
 
 class StreamState {
  public:
@@ -34,6 +37,8 @@ class StreamState {
 
   // Fails unless the state can become an output of this shape.
   void require_fit(size_t index, std::span<const int64_t> shape) const;
+  // Fails if a watched sum has come to an end of its encoding in this output.
+  void require_unclipped(size_t index, const TensorView& next) const;
   // What it takes in one memory.
   int64_t memory_bytes() const;
 
@@ -69,6 +74,7 @@ class StreamState {
     Home home = Home::kAside;
     std::vector<std::byte> aside;  // Its bytes until a run needs them. Empty for zeros.
     int64_t offset = 0;
+    bool is_watched = false;
     uint64_t edits = 0;  // The resets and writes so far.
   };
 

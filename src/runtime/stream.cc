@@ -7,16 +7,16 @@
 
 namespace staffa {
 
-Stream::Stream(const Graph& graph, RuntimeList& runtimes, BufferType buffer_type)
+Stream::Stream(const Graph& graph, RuntimeList& runtimes, const SessionOptions& options)
     : graph_(graph),
       runtimes_(runtimes),
-      buffer_type_(buffer_type),
-      program_(with_state_ports(graph, !runtimes.runtimes[0].float_only),
-               std::vector<bool>(graph.inputs.size()), runtimes.runtimes, buffer_type),
+      buffer_type_(options.buffer_type),
+      program_(with_state_ports(graph, !runtimes.runtimes[0].float_only, options.checks_inputs),
+               std::vector<bool>(graph.inputs.size()), runtimes.runtimes, buffer_type_),
       state_(program_.graph()),
       views_(graph.inputs.size()) {
   if (std::ranges::count(graph.states, StateKind::kGrowing, &State::kind) > 0)
-    caches_ = std::make_unique<CacheSteps>(program_.graph(), runtimes.runtimes, buffer_type);
+    caches_ = std::make_unique<CacheSteps>(program_.graph(), runtimes.runtimes, buffer_type_);
 }
 
 Stream::~Stream() = default;
@@ -100,6 +100,11 @@ Views Stream::begin_step(Stage& stage, Views inputs) {
 
 void Stream::end_step(const Stage& stage, Views results) {
   const Views outputs = results.subspan(graph_.caller_outputs().size());
+  for (size_t i = 0, output = 0; i < state_.size(); ++i) {
+    const bool is_carried = graph_.states[i].kind == StateKind::kCarried;
+    if (is_carried) state_.require_unclipped(i, outputs[output]);
+    output += is_carried || (copied_ != nullptr && graph_.states[i].has_output()) ? 1 : 0;
+  }
   if (copied_ != nullptr) return copied_->take(outputs, state_);
   for (size_t i = 0, output = 0; !stage.is_last() && i < state_.size(); ++i) {
     if (graph_.states[i].kind != StateKind::kCarried) continue;

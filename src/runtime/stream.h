@@ -14,7 +14,7 @@ class CopiedStates;
 class Stream {
  public:
   // `graph` and `runtimes` outlive it. It adds a note to `runtimes` if the caches cannot stay in place.
-  Stream(const Graph& graph, RuntimeList& runtimes, BufferType buffer_type);
+  Stream(const Graph& graph, RuntimeList& runtimes, const SessionOptions& options);
   ~Stream();
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;

@@ -128,7 +128,7 @@ TEST(FailedStep, LeavesTheStateAsItWas) {
     session.bind_input(1, tensor(place, Shape{1}));
   };
   Session session(model.quantize({.sample_count = 8, .bind_sample = bind, .activation_bits = 16}),
-                  {.runtimes = "dsp"});
+                  {.runtimes = "dsp", .check_inputs = false});
   bind(0, session);
   session.run();
   const Floats before = state_of(session);
