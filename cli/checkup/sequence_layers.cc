@@ -70,6 +70,10 @@ void rows_by_index(Trial& t, Size s) {
   t.own_node("TakeRows", {t.input({s.height, s.channels}), t.indices({7, 0, 3, 3}, {4})});
 }
 
+void gated_product(Trial& t, Size s) {
+  t.own_node("GatedProduct", {t.input({s.height, s.channels}), t.input({s.height, s.channels})});
+}
+
 void prompt_product(Trial& t, Size s) {
   t.packed_product(t.input({s.height, 3 * s.channels}), 4 * s.width, 3 * s.channels, 4, true);
 }
@@ -87,6 +91,7 @@ std::vector<CheckedLayer> sequence_layers() {
       {"scores over halves", half_scores, kInFloatsOnDsp, 0x1p-8},
       {"rotation", rotation, kInFloatsOnDsp},
       {"rows by index", rows_by_index, kInFloatsOnDsp},
+      {"gated product", gated_product, kInFloatsOnDsp, 0x1p-10},
       {"block product of a prompt", prompt_product, kInFloatsOnDsp, 0x1p-6},
   };
 }
