@@ -76,11 +76,13 @@ def test_a_sum_that_outgrows_its_encoding_is_an_error(staffa):
     flags = ["--state", "later=total", "--calibration", "calibration"]
     staffa("quantize", "model.onnx", *flags, "-o", "model.stf")
     for runtime in ("cpu", "dsp"):
-        assert decibels(run_steps(staffa, "model.stf", [step] * 8, "--runtime", runtime)[0][-1], 16 * step["x"]) > 50
+        got, _ = run_steps(staffa, "model.stf", [step] * 8, "--runtime", runtime)
+        assert decibels(got[-1], 16 * step["x"]) > 50
         message = staffa.error("run", "model.stf", *write_steps("steps", [step] * 99), "--runtime", runtime)
         assert "state 'total' is a sum, and has reached" in message
     assert run_steps(staffa, "model.stf", [step] * 99, "--no-input-check")[0][-1].max() < 198
-    staffa("quantize", "model.onnx", *flags, "--precision", "total=float", "--precision", "y=float", "-o", "model.stf")
+    flags += ["--precision", "total=float", "--precision", "y=float"]
+    staffa("quantize", "model.onnx", *flags, "-o", "model.stf")
     assert decibels(run_steps(staffa, "model.stf", [step] * 99)[0][-1], 198 * step["x"]) > 50
 
 

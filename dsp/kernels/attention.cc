@@ -27,9 +27,10 @@ struct Head {
         is_fetched(is_cached(rows.first.codes) && pitch <= UINT16_MAX) {}
 
   void fetch(uint32_t from, uint32_t end) const {
-    if (is_fetched && from < end)
+    if (is_fetched && from < end) {
       fetch_box(first.bytes + from * pitch, pitch, least(depth << int{first.is_wide}, UINT16_MAX),
                 end - from);
+    }
   }
 
   CodesIn first;
@@ -74,9 +75,10 @@ class Query {
     Vector spare[kWordLanes / 2];
     const uint8_t* const start = keys.first.bytes + first * keys.pitch;
     multiply<kWide, false>(sums, start, keys.pitch, count, steps_[0]);
-    for (uint32_t chunk = 1; chunk < chunks_; ++chunk)
+    for (uint32_t chunk = 1; chunk < chunks_; ++chunk) {
       multiply<kWide, true>(sums, start + (chunk * kHalfLanes << int{kWide}), keys.pitch, count,
                             steps_[chunk]);
+    }
     return Q6_Vw_vsub_VwVw(
         *fold_lanes<4>(sums, spare, count, [](Vector a, Vector b) { return Q6_Vw_vadd_VwVw(a, b); }),
         offset_);

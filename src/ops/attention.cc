@@ -189,9 +189,10 @@ ValueId rotary_rows(Emitter& e, size_t index, int64_t tokens, int64_t half) {
   ValueId rows = e.input(index);
   if (e.has_input(3)) {
     ValueId places = e.type(e.input(3)) == Type::kInt64 ? e.input(3) : e.cast(e.input(3), Type::kInt64);
-    if (p.counts_on && element_count(e.shape(places)) == 1)
+    if (p.counts_on && element_count(e.shape(places)) == 1) {
       places =
           e.emit_conversion(Type::kInt64, Op::kAdd, {places, e.reshape(e.positions(tokens), {1, tokens})});
+    }
     rows = emit(Op::kGather, {rows, places}, AxisParameters{0});
   }
   rows = emit(Op::kSlice, {rows, e.ints({0}), e.ints({half}), e.ints({-1})});

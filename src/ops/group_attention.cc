@@ -30,9 +30,10 @@ Values attend_in_groups(Emitter& e, const Values& inputs, int64_t depth) {
   if (own[1] == kNoValue) {
     const ValueId packed = own[0];
     const Ints ends = {0, p.query_heads, p.query_heads + p.key_heads, p.query_heads + 2 * p.key_heads};
-    for (size_t i = 0; i < 3; ++i)
+    for (size_t i = 0; i < 3; ++i) {
       own[i] = e.encode(e.slice(packed, 2, checked_mul(ends[i], depth), checked_mul(ends[i + 1], depth)),
                         e.value(packed).encoding);
+    }
   }
   const ValueId before =
       given(In::kPastKeys) != kNoValue ? size_of_axis(given(In::kPastKeys), 2) : e.integer(0);

@@ -126,9 +126,10 @@ void add_state(Graph& graph, const State& state) {
     std::erase_if(graph.outputs, [&](const Port& port) { return port.name == state.output; });
   }
   graph.states.push_back(state);
-  if (graph.caller_outputs().empty())
+  if (graph.caller_outputs().empty()) {
     fail(Status::kInvalidArgument, "with ", quote(state.output),
          " as a state, the model would have no output");
+  }
 }
 
 bool only_adds_up(const Graph& graph, ValueId input, ValueId output) {

@@ -39,6 +39,8 @@ std::vector<GrowingInputs> guess_growing_inputs(const Graph& graph, const std::v
   return guesses;
 }
 
+std::string at_length(int64_t length) { return concat("with ", length, " rows in the caches"); }
+
 }  // namespace
 
 CacheStep::CacheStep(SplitStep split, std::vector<Shape> shapes, GrowingInputs growing, int64_t rows,
@@ -82,9 +84,7 @@ Views CacheStep::arrange(Views inputs) {
   return views_;
 }
 
-void CacheStep::make_feeds(Views inputs, int64_t length) {
-  set_length(length);
-  if (split_.prelude.outputs.empty()) return;
+Graph CacheStep::evaluate_prelude(Views inputs, int64_t length) const {
   Graph graph = split_.prelude;
   for (size_t i = 0; i < split_.sources.size(); ++i) {
     const SplitStep::Source& source = split_.sources[i];
@@ -95,31 +95,39 @@ void CacheStep::make_feeds(Views inputs, int64_t length) {
       value.constant = Tensor::from(Type::kInt64, source.shape, std::move(sizes));
     } else {
       const TensorView& given = inputs[source.caller_input];
-      if (given.type != value.type)
+      if (given.type != value.type) {
         fail(Status::kInvalidArgument, "input ", quote(value.name), " makes a mask, so it must be given as ",
              value.type);
+      }
       value.constant.emplace(given.type, Shape(given.shape.begin(), given.shape.end()),
                              SharedBytes{nullptr, given.bytes()});
     }
     value.shape = value.constant->shape();
   }
   graph.inputs.clear();
-  const auto context = [&] { return concat("with ", length, " rows in the caches"); };
   try {
-    with_context(context, [&] { specialize(graph); });
+    with_context([&] { return at_length(length); }, [&] { specialize(graph); });
   } catch (const Error& error) {
     // The model was sound at the trial lengths, so this length or these inputs are at fault.
     fail(error.status() == Status::kInvalidModel ? Status::kInvalidArgument : error.status(), error.what());
   }
+  return graph;
+}
+
+void CacheStep::make_feeds(Views inputs, int64_t length) {
+  set_length(length);
+  if (split_.prelude.outputs.empty()) return;
+  const Graph graph = evaluate_prelude(inputs, length);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const Value& made = graph.values[graph.outputs[i].value];
-    if (!made.constant)
+    if (!made.constant) {
       fail(Status::kUnsupported, "tensor ", quote(made.name),
            " depends on the caches' length, and needs a loop");
+    }
     const std::span<const std::byte> bytes = made.constant->bytes();
     if (i >= feeds_.size()) {
       if (std::ranges::count(bytes, std::byte{0}) > 0)
-        fail(Status::kInvalidArgument, context(), ": ", split_.complaints[i - feeds_.size()]);
+        fail(Status::kInvalidArgument, at_length(length), ": ", split_.complaints[i - feeds_.size()]);
       continue;
     }
     OwnedTensor& feed = feeds_[i];
@@ -128,8 +136,8 @@ void CacheStep::make_feeds(Views inputs, int64_t length) {
                                                     made.constant->count() == rows * made.shape.back()
                                               : made.shape == feed.shape;
     if (!fits) {
-      fail(Status::kInvalidArgument, context(), ", tensor ", quote(made.name), " has shape ", made.shape,
-           " and not ", feed.shape, ". The model may have no positions left");
+      fail(Status::kInvalidArgument, at_length(length), ", tensor ", quote(made.name), " has shape ",
+           made.shape, " and not ", feed.shape, ". The model may have no positions left");
     }
     for (int64_t row = 0; row < rows; ++row) {
       std::ranges::copy(bytes.subspan(row * bytes.size() / rows, bytes.size() / rows),

@@ -27,6 +27,9 @@ class CacheStep {
   void set_length(int64_t length) { length_ = static_cast<int32_t>(length); }
 
  private:
+  // Its outputs are constants.
+  Graph evaluate_prelude(Views inputs, int64_t length) const;
+
   SplitStep split_;
   std::vector<Shape> shapes_;
   GrowingInputs growing_;

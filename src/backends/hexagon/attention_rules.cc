@@ -38,9 +38,10 @@ void compile_attention(ProgramBuilder& builder, const Node& node) {
   std::ranges::copy(WideSoftmax::kPolynomial, command.polynomial);
   for (size_t which = 0; shape.has_caches && which < 2; ++which) {
     const dsp::Ref cache = place_of(AttentionShape::kKeyCache + which);
-    if (cache.region != dsp::Region::kKeptState)
+    if (cache.region != dsp::Region::kKeptState) {
       fail(Status::kUnsupported,
            "another runtime uses its cache too; list one runtime that takes the whole model");
+    }
     command.length = place_of(AttentionShape::kLength);
     builder.emit(dsp::AppendRows{place_of(AttentionShape::kKeys + which), cache, command.length,
                                  command.fresh, narrow(shape.row_bytes[which]), command.most_keys});

@@ -14,9 +14,10 @@ uint32_t Pin::number_on(Connection& connection, const SharedBuffer& buffer, cons
   connection_ = connection.shared_from_this();
   const dsp::PinRequest request{mapping_.emplace(connection, buffer).for_skel(), buffer.bytes()};
   const dsp::Reply reply = connection.call(dsp::Method::kPin, {{&request, sizeof(request)}}, {}, deadline);
-  if (reply.status == dsp::Status::kNoMemory)
+  if (reply.status == dsp::Status::kNoMemory) {
     fail(Status::kOutOfMemory, "the DSP holds at most ", dsp::kMaxPinned,
          " packed matrices, caches and streams");
+  }
   require_ok(reply);
   return number_ = reply.value;
 }
