@@ -10,7 +10,8 @@ import pytest
 pytestmark = [pytest.mark.package, pytest.mark.download, pytest.mark.slow]
 
 ROOT = Path(__file__).resolve().parent.parent
-SENTENCE = "Send a message to my sister and tell her that I will be late."
+# Whisper-tiny mishears much of what espeak-ng says. In transformers it gets this sentence right.
+SENTENCE = "I would like a cup of coffee and a glass of water."
 
 
 def example(name, *arguments, status=0):
