@@ -1,6 +1,7 @@
 #include "passes/split_step.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/strided.h"
 #include "ops/attention.h"
