@@ -172,7 +172,6 @@ template <uint32_t kBits, bool kHasOffsets>
   for (uint32_t left = tile.blocks; left > 0;
        --left, block += kBlockVectors<kBits, kHasOffsets>, row += kBlockLength) {
     const BlockTerms& terms = terms_at(row);
-#pragma unroll
     for (uint32_t part = 0; part < BlockPart<kBits>::kCount; ++part) {
       const Vector start = words(BlockPart<kBits>::start(terms, part, 0) * 16);
       Columns dots(start, start);
