@@ -25,17 +25,17 @@ Vector gated(Vector gate, Vector x) { return multiply_q31(Q6_Vw_vasl_VwR(gate, 2
   return rounded_shift(Q6_Vw_vdmpy_VhVh_sat(knots, shares), function.shift);
 }
 
-// A state's upper 16 bits, as scalars for `vrmpy`. Each block has a vector: its low bytes start the first
-// half, and its high bytes the second.
+// The 16 bits of a state that the weights multiply, as scalars for `vrmpy`. Each block has a vector: its low
+// bytes start the first half, and its high bytes the second.
 class StateBytes {
  public:
   StateBytes(Vector* memory, uint32_t blocks) : memory_(memory), blocks_(blocks) {}
 
-  void set(const auto& state_of_block) {
+  void set(int32_t dropped_bits, const auto& state_of_block) {
     Vector total = Q6_V_vzero();
     for (uint32_t block = 0; block < blocks_; ++block) {
       const Vector halves =
-          Q6_Vh_vpack_VwVw_sat(Q6_V_vzero(), rounded_shift(state_of_block(block), Recurrent::kDroppedBits));
+          Q6_Vh_vpack_VwVw_sat(Q6_V_vzero(), rounded_shift(state_of_block(block), dropped_bits));
       memory_[block] = Q6_Vb_vdeal_Vb(halves);
       total = Q6_Vw_vdmpyacc_VwVhRb(total, halves, 0x01010101);
     }
@@ -87,9 +87,11 @@ class Stepper {
     }
     for (uint32_t turn = 0; turn < turns; ++turn) {
       row_ = (layer_.reverse != 0 ? turns - 1 - turn : turn) * layer_.batch + item;
-      state_.set([&](uint32_t block) { return hidden_[block]; });
-      if (layer_.gates == 3 && layer_.resets_last == 0)
-        reset_state_.set([&](uint32_t block) { return gated(gate_value(block, 1), hidden_[block]); });
+      state_.set(constants_.dropped_bits, [&](uint32_t block) { return hidden_[block]; });
+      if (layer_.gates == 3 && layer_.resets_last == 0) {
+        reset_state_.set(constants_.dropped_bits,
+                         [&](uint32_t block) { return gated(gate_value(block, 1), hidden_[block]); });
+      }
       for (uint32_t block = own.begin; block < own.end; ++block) {
         hidden_[block] = next_hidden(block);
         write(0, row_, block, hidden_[block]);

@@ -36,6 +36,7 @@ struct RecurrentConstants {
   SaturatingFactor outputs[3];
   int32_t sum_shift;
   int32_t peephole_shift;
+  int32_t dropped_bits;
 };
 
 // For one gate of one block of units.
@@ -49,7 +50,6 @@ struct GateTerms {
 // ends the run.
 struct Recurrent {
   static constexpr bool kMayFault = true;
-  static constexpr int32_t kDroppedBits = 13;
   static constexpr uint32_t kWorkVectors = 4;
 
   // The vectors of weights for one plane of one gate of one block.

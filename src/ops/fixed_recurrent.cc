@@ -31,9 +31,8 @@ class FixedRecurrence::Item {
   }
 
  private:
-  static int16_t upper_bits(int32_t state) {
-    return static_cast<int16_t>(
-        std::clamp(rounded_shift(state, FixedRecurrent::kDroppedBits), INT16_MIN, INT16_MAX));
+  int16_t upper_bits(int32_t state) const {
+    return static_cast<int16_t>(std::clamp(rounded_shift(state, p_.dropped_bits), INT16_MIN, INT16_MAX));
   }
   static int32_t gated(int32_t gate, int32_t x) { return multiply_q31(gate * 4, x * 2); }
 

@@ -2,8 +2,8 @@
 // 8 bits or 16. Within a run it computes in 32 bits, in three units:
 // - A gate's argument, and an LSTM's cell, count 2^-kArgumentBits.
 // - A gate's value counts 2^-kValueBits.
-// - The hidden state counts 2^-kValueBits of a power of two that covers its range. The weights multiply its
-//   upper 16 bits.
+// - The hidden state counts 2^-kValueBits of a power of two that covers its range, and a GRU's candidates for
+//   it. The weights multiply the upper 16 bits of its own range.
 #pragma once
 
 #include "ops/recurrent.h"
@@ -54,12 +54,12 @@ struct FixedRecurrent : RecurrentParameters {
   enum Input : uint8_t { kGates, kHidden, kCell, kWeights, kLengths };
   static constexpr int32_t kArgumentBits = 18;
   static constexpr int32_t kValueBits = 2 * GateFunction::kBits;
-  static constexpr int32_t kDroppedBits = kValueBits - 15;
 
   // A node with those weights at input 1, where the stores of packed weights look for a layer's.
   static Node weights_holder(const Node& node) { return {.inputs = {kNoValue, node.inputs[kWeights]}}; }
 
   int64_t planes;
+  int32_t dropped_bits;  // Those of the hidden state that the weights do not multiply.
   std::array<CodesToUnits, 3> inputs;
   std::array<UnitsToCodes, 3> outputs;
   std::vector<GateFunction> functions;

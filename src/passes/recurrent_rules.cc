@@ -72,19 +72,33 @@ GateFunction make_gate_function(const RecurrentParameters& p, size_t index, doub
   return function;
 }
 
-// The power of two that covers the hidden state. Only Relu takes that beyond 1 and beyond its first value.
-int32_t hidden_exponent(const Graph& graph, const Node& node, bool is_unbounded) {
-  const auto reach_of = [](const Value& value) {
-    const Encoding& encoding = encoding_of(value);
-    return double{encoding.scale()} * static_cast<double>(std::max<int64_t>(
-                                          encoding.zero_point(), encoding.highest() - encoding.zero_point()));
-  };
-  const double reach = std::max(reach_of(graph.input(node, Recurrence::kHidden)),
-                                is_unbounded ? reach_of(graph.output(node)) : 0);
+int32_t covering_exponent(double reach) {
   int32_t exponent = 0;
   // A range of -1 to 1 ends up a little wider, once its zero point is rounded.
   while (exponent < FixedRecurrent::kValueBits && reach > 1.0001 * power_of_two(exponent)) ++exponent;
   return exponent;
+}
+
+double reach_of(const Value& value) {
+  const Encoding& encoding = encoding_of(value);
+  return double{encoding.scale()} * static_cast<double>(std::max<int64_t>(
+                                        encoding.zero_point(), encoding.highest() - encoding.zero_point()));
+}
+
+// A bound on what Relu gives in a GRU. The update gate may let in only a little of that candidate, so the
+// state's range says nothing about it.
+double candidate_reach(const Graph& graph, const Node& node, double state_reach) {
+  const int64_t size = Recurrence::of(graph, node).size;
+  const Tensor weights = *graph.real_constant(node, Recurrence::kWeights);
+  const std::optional<Tensor> bias = graph.real_constant(node, Recurrence::kBias);
+  double largest = 0;
+  for (int64_t row = 2 * size; row < 3 * size; ++row) {
+    double sum = bias ? std::abs(bias->elements<float>()[row]) : 0;
+    for (const float weight : weights.elements<float>().subspan(row * size, size))
+      sum += std::abs(weight) * state_reach;
+    largest = std::max(largest, sum);
+  }
+  return reach_of(graph.input(node, Recurrence::kGates)) + largest;
 }
 
 bool has_signed_byte_planes(const Value& stored, const Recurrence& shape) {
@@ -150,11 +164,19 @@ bool lower_recurrent(const Graph& graph, Node& node) {
       !has_signed_byte_planes(graph.input(node, kWeights), Recurrence::of(graph, node)))
     return false;
   const bool is_unbounded = p.activations.back() == Op::kRelu;
-  const int32_t exponent = hidden_exponent(graph, node, is_unbounded);
-  if (exponent > (is_unbounded ? kWidestFunctionBits : 2 * kWidestFunctionBits)) return false;
+  // Only Relu takes the hidden state beyond 1 and beyond its first value.
+  const int32_t state_exponent = covering_exponent(
+      std::max(reach_of(graph.input(node, kHidden)), is_unbounded ? reach_of(graph.output(node)) : 0));
+  if (state_exponent > (is_unbounded ? kWidestFunctionBits : 2 * kWidestFunctionBits)) return false;
+  const int32_t exponent =
+      is_unbounded && p.cell == Cell::kGru
+          ? std::clamp(covering_exponent(candidate_reach(graph, node, power_of_two(state_exponent))),
+                       state_exponent, kWidestFunctionBits)
+          : state_exponent;
   const double hidden_unit = power_of_two(exponent) / power_of_two(FixedRecurrent::kValueBits);
 
   FixedRecurrent fixed{p};
+  fixed.dropped_bits = FixedRecurrent::kValueBits - 15 - (exponent - state_exponent);
   const auto reading = [&](size_t input, double unit) {
     return CodesToUnits::of(encoding_of(graph.input(node, input)), unit);
   };
@@ -171,7 +193,7 @@ bool lower_recurrent(const Graph& graph, Node& node) {
   }
   fixed.functions.push_back(make_gate_function(
       p, p.activations.size() - 1, is_unbounded ? power_of_two(exponent) : 1, is_unbounded ? 0 : exponent));
-  add_terms(graph, node, hidden_unit * power_of_two(FixedRecurrent::kDroppedBits), fixed);
+  add_terms(graph, node, hidden_unit * power_of_two(fixed.dropped_bits), fixed);
   node.inputs = {node.inputs[kGates], node.inputs[kHidden], node.inputs[kCell], node.inputs[kWeights],
                  node.inputs[kLengths]};
   node.become(Op::kFixedRecurrent, std::move(fixed));

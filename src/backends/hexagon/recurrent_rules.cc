@@ -9,8 +9,7 @@ namespace {
 static_assert(SaturatingFactor::kLimit == dsp::SaturatingFactor::kLimit &&
               SaturatingFactor::kCodeShift == dsp::SaturatingFactor::kCodeShift);
 static_assert(GateFunction::kKnots == dsp::GateFunction::kKnots &&
-              GateFunction::kBits == dsp::GateFunction::kBits &&
-              FixedRecurrent::kDroppedBits == dsp::Recurrent::kDroppedBits);
+              GateFunction::kBits == dsp::GateFunction::kBits);
 static_assert(FixedHypot::kTurns == dsp::Hypot::kTurns &&
               FixedHypot::kFractionBits == dsp::Hypot::kFractionBits);
 
@@ -27,7 +26,8 @@ dsp::GateFunction for_dsp(const GateFunction& function) {
 }
 
 dsp::RecurrentConstants constants_of(const FixedRecurrent& p) {
-  dsp::RecurrentConstants constants{.sum_shift = p.sum_shift, .peephole_shift = p.peephole_shift};
+  dsp::RecurrentConstants constants{
+      .sum_shift = p.sum_shift, .peephole_shift = p.peephole_shift, .dropped_bits = p.dropped_bits};
   for (size_t i = 0; i < p.functions.size(); ++i) constants.functions[i] = for_dsp(p.functions[i]);
   for (size_t i = 0; i < p.inputs.size(); ++i) {
     constants.inputs[i] = for_dsp(p.inputs[i].factor);
