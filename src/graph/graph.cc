@@ -38,8 +38,8 @@ std::string Port::describe_shape() const {
   return concat(sizes);
 }
 
-std::span<const Port> Graph::caller_outputs() const {
-  return std::span(outputs).first(outputs.size() - std::ranges::count_if(states, &State::has_output));
+size_t Graph::output_of_state(size_t state) const {
+  return outputs.size() - std::ranges::count_if(std::span(states).subspan(state), &State::has_output);
 }
 
 ValueId Graph::add_value(Value value) {

@@ -108,7 +108,10 @@ struct Graph {
   std::span<const Port> caller_inputs() const {
     return std::span(inputs).first(inputs.size() - states.size());
   }
-  std::span<const Port> caller_outputs() const;
+  std::span<const Port> caller_outputs() const { return std::span(outputs).first(output_of_state(0)); }
+  // The places of a state's ports among `inputs` and `outputs`.
+  size_t input_of_state(size_t state) const { return caller_inputs().size() + state; }
+  size_t output_of_state(size_t state) const;
 
   // These two invalidate references into `values`.
   ValueId add_value(Value value);

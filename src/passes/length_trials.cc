@@ -69,11 +69,10 @@ void LengthTrials::count_rows(const Graph& graph) {
     if (!grows(port.value)) continue;
     fail(Status::kUnsupported, "output ", quote(port.name), " grows with them");
   }
-  size_t output = graph.caller_outputs().size();
-  for (const State& state : graph.states) {
-    if (!state.has_output()) continue;
-    const ValueId id = graph.outputs[output++].value;
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    const State& state = graph.states[i];
     if (state.kind != StateKind::kGrowing) continue;
+    const ValueId id = graph.outputs[graph.output_of_state(i)].value;
     for (size_t trial = 0; trial < kLengths.size(); ++trial) {
       const Shape& present = trials_[trial][id].shape;
       const int64_t added = state.axis < std::ssize(present) ? present[state.axis] - kLengths[trial] : 0;

@@ -215,9 +215,7 @@ class AttentionFinder {
   }
 
   bool is_extension(const State& state, ValueId id) const {
-    const auto earlier = std::span(graph_.states).first(&state - graph_.states.data());
-    return graph_.outputs[graph_.caller_outputs().size() + std::ranges::count_if(earlier, &State::has_output)]
-               .value == id;
+    return graph_.outputs[graph_.output_of_state(&state - graph_.states.data())].value == id;
   }
 
   static bool find_heads(const Tensor& places, const Shape& root, bool is_transposed, Operand& found) {

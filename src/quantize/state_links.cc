@@ -7,12 +7,10 @@ namespace staffa {
 
 std::vector<StateLink> find_state_links(const Graph& graph) {
   std::vector<StateLink> links;
-  size_t input = graph.caller_inputs().size();
-  size_t output = graph.caller_outputs().size();
-  for (const State& state : graph.states) {
-    if (state.has_output())
-      links.push_back({graph.inputs[input].value, graph.outputs[output++].value, state.input});
-    ++input;
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    if (!graph.states[i].has_output()) continue;
+    links.push_back({graph.inputs[graph.input_of_state(i)].value,
+                     graph.outputs[graph.output_of_state(i)].value, graph.states[i].input});
   }
   return links;
 }

@@ -36,11 +36,10 @@ void fill_with_zeros(std::span<std::byte> bytes, const std::optional<Encoding>& 
 }  // namespace
 
 Graph with_state_ports(Graph graph, bool holds_codes, bool watches_sums) {
-  size_t input = graph.caller_inputs().size();
-  size_t output = graph.caller_outputs().size();
-  for (const State& state : graph.states) {
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    const State& state = graph.states[i];
     const bool is_carried = state.kind == StateKind::kCarried;
-    Port& port = graph.inputs[input++];
+    Port& port = graph.inputs[graph.input_of_state(i)];
     port.state_part = is_carried ? StatePart::kCurrent : StatePart::kKept;
     std::optional<Encoding>& encoding = graph.values[port.value].encoding;
     if (!holds_codes || (encoding && !encoding->suits_activations())) encoding.reset();
@@ -48,9 +47,8 @@ Graph with_state_ports(Graph graph, bool holds_codes, bool watches_sums) {
       encoding->zero_points[0] -= static_cast<int32_t>(encoding->lowest());
       encoding->is_signed = false;
     }
-    if (!state.has_output()) continue;
-    Port& next = graph.outputs[output++];
     if (!is_carried) continue;
+    Port& next = graph.outputs[graph.output_of_state(i)];
     next.state_part = StatePart::kNext;
     const ValueId result = next.value;
     const bool is_watched = watches_sums && encoding && only_adds_up(graph, port.value, result);
@@ -67,17 +65,16 @@ Graph with_state_ports(Graph graph, bool holds_codes, bool watches_sums) {
 
 StreamState::StreamState(const Graph& graph) {
   const Uses uses(graph);
-  size_t output = graph.caller_outputs().size();
-  size_t input = graph.caller_inputs().size();
-  for (const State& state : graph.states) {
-    const Port& port = graph.inputs[input++];
+  for (size_t i = 0; i < graph.states.size(); ++i) {
+    const State& state = graph.states[i];
+    const Port& port = graph.inputs[graph.input_of_state(i)];
     const Value& value = graph.values[port.value];
     Entry& entry = entries_.emplace_back(Entry{state, port, value.type,
                                                value.encoding ? value.encoding->storage_type() : value.type,
                                                value.encoding, port.sizes(), port.sizes()});
     if (entry.is_carried())
-      entry.is_watched = graph.nodes[uses.producer(graph.outputs[output].value)].is_conversion;
-    output += state.has_output() ? 1 : 0;
+      entry.is_watched =
+          graph.nodes[uses.producer(graph.outputs[graph.output_of_state(i)].value)].is_conversion;
     if (state.kind != StateKind::kGrowing) continue;
     entry.shape[state.axis] = 1;
     entry.planned_shape = {state.capacity, element_count(entry.shape)};

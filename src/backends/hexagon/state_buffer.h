@@ -2,9 +2,8 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
-#include "backends/hexagon/shared_buffer.h"
+#include "backends/hexagon/pin.h"
 #include "backends/state_memory.h"
 
 namespace staffa::hexagon {
@@ -12,9 +11,6 @@ namespace staffa::hexagon {
 class StateBuffer final : public StateMemory {
  public:
   StateBuffer(std::shared_ptr<Connection> connection, int64_t bytes);
-  ~StateBuffer() override { unpin(); }
-  StateBuffer(const StateBuffer&) = delete;
-  StateBuffer& operator=(const StateBuffer&) = delete;
 
   void access(const std::function<void(std::byte*)>& work) override;
   bool is_lost() const override { return connection_->is_lost(); }
@@ -22,12 +18,9 @@ class StateBuffer final : public StateMemory {
   dsp::StateRequest request(const StateBinding& binding, const Deadline& deadline);
 
  private:
-  void unpin();
-
   std::shared_ptr<Connection> connection_;
   SharedBuffer shared_;
-  std::optional<Mapping> mapping_;
-  uint32_t number_ = 0;
+  Pin pin_;
 };
 
 }  // namespace staffa::hexagon
