@@ -36,7 +36,10 @@ def digests(command, names, report):
     subprocess.run([*command, *flags], check=True)
     suites = json.loads(report.read_text())["testsuites"]
     return {
-        test["name"]: test["digest"] for suite in suites for test in suite["testsuite"] if "digest" in test
+        f"{suite['name']}.{test['name']}": test["digest"]
+        for suite in suites
+        for test in suite["testsuite"]
+        if "digest" in test
     }
 
 
@@ -46,7 +49,7 @@ def test_seeded_layers_pass_and_give_the_same_codes(on_arm, build, tmp_path, sha
     wanted = [*on_arm("unit_tests"), "--gtest_filter=-*DspV66*:*DspWithOne*:*LittleVtcm*:Gpu*:MemoryModel.*"]
     names = names_in_shard(wanted, shard, UNIT_SHARDS, tmp_path / "tests.json")
     there = digests(on_arm("unit_tests"), names, tmp_path / "there.json")
-    with_digests = [name for name in names if "WithinOneStep" in name]
+    with_digests = [name for name in names if ".FixedPointIs" in name]
     here = digests([build / "bin" / "unit_tests"], with_digests, tmp_path / "here.json")
     assert len(here) >= 14 / UNIT_SHARDS
     assert there == here
@@ -67,7 +70,7 @@ def test_all_three_tiers_give_the_codes_of_the_plain_kernels(on_arm):
 
 def test_the_api_passes(on_arm):
     # QEMU's own memory grows as it translates, and QEMU 7.2 aborts when a forked child starts a thread.
-    command = [*on_arm("api_tests"), "--gtest_brief=1", "--gtest_filter=-TenThousandRuns*:Forks.*"]
+    command = [*on_arm("api_tests"), "--gtest_brief=1", "--gtest_filter=-TenThousandRuns*:Fork*"]
     assert subprocess.run(command, check=False).returncode == 0
 
 

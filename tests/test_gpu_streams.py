@@ -60,6 +60,7 @@ def test_a_stream_keeps_its_state(staffa, kind):
         ("shared heads", "buffers", "gpu"),
         pytest.param("Attention", "wide", "gpu", marks=pytest.mark.slow),
         pytest.param("packed and rotated", "images", "gpu-fp32,cpu", marks=pytest.mark.slow),
+        pytest.param("packed and rotated", "buffers", "gpu", marks=pytest.mark.slow),
         # The DSP then has the state's memory, so the caches are the host's.
         pytest.param("shared heads", "buffers", "dsp,gpu", marks=pytest.mark.slow),
     ],

@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "backends/cpu/tiers.h"
-#include "backends/hexagon/connection.h"
 #include "ops/parameters.h"
 #include "quantize/player.h"
 #include "quantize/ranges.h"
+#include "support/chips.h"
+#include "support/digest.h"
 #include "support/environment.h"
 #include "support/random.h"
 
@@ -28,8 +29,8 @@ class AttentionCase {
     if (depths_[1] == 0) depths_[1] = depths_[0];
     // With larger queries, a few keys take nearly all the weight.
     for (const float reach : {random_.one_in(3) ? 12.0F : 2.0F, 2.0F, 1.0F, 1.0F}) {
-      encodings_.push_back(encoding_for({-reach * (encodings_.size() < 3 ? random_.real(0.3F, 1) : 1), reach},
-                                        random_.one_in(2) ? 8 : 16));
+      const float low = -reach * (encodings_.size() < 3 ? random_.real(0.3F, 1) : 1);
+      encodings_.push_back(encoding_for({low, reach}, random_.one_in(2) ? 8 : 16));
     }
     build(random_.one_in(2));
     int64_t keys = awkward_size(300);
@@ -69,7 +70,19 @@ class AttentionCase {
     return results;
   }
 
-  double output_step() const { return encodings_[3].scale(); }
+  const Encoding& output_encoding() const { return encodings_[3]; }
+
+  // The exact results for queries that have dropped their low bits, as docs/fixed-point.md says they do.
+  Floats exact_with_shortened_queries() const {
+    AttentionCase copy = *this;
+    for (std::vector<Tensor>& inputs : copy.runs_) {
+      Floats queries = inputs[0].converted<float>();
+      for (size_t first = 0; first < queries.size(); first += depths_[0])
+        shorten(std::span(queries).subspan(first, depths_[0]));
+      inputs[0] = Tensor::from(Type::kFloat32, inputs[0].shape(), queries);
+    }
+    return copy.run(false, {.runtimes = "reference"});
+  }
 
   std::string name;
   Floats exact;
@@ -79,6 +92,16 @@ class AttentionCase {
   int64_t awkward_size(int64_t most) {
     return random_.one_in(2) ? random_.between(1, most)
                              : random_.among({1, 2, 3, 31, 32, 33, 63, 64, 65, 127, 128, 129, most});
+  }
+
+  void shorten(std::span<float> query) const {
+    const double step = encodings_[0].scale();
+    double sizes = 0;
+    for (const float value : query) sizes += std::abs(std::round(value / step));
+    double kept = 1;
+    while (std::floor(sizes / kept) + static_cast<double>(query.size()) > INT16_MAX) kept *= 2;
+    for (float& value : query)
+      value = static_cast<float>(std::floor(std::round(value / step) / kept + 0.5) * kept * step);
   }
 
   // Of the queries, the keys or the values.
@@ -185,10 +208,15 @@ double largest_difference(const Floats& a, const Floats& b) {
 }
 
 TEST(FusedAttention, FixedPointIsNearExact) {
+  Digest digest;
   for (const AttentionCase& test : attention_cases()) {
-    // The values span 2. Rounding a bias, or a 16-bit query, moves a weight by up to about 1/500 of itself.
-    EXPECT_LE(largest_difference(test.rounded, test.exact), test.output_step() + 2.0 / 500) << test.name;
+    // The values span 2. Rounding a bias moves a weight by up to about 1/500 of itself.
+    EXPECT_LE(largest_difference(test.rounded, test.exact_with_shortened_queries()),
+              test.output_encoding().scale() + 2.0 / 500)
+        << test.name;
+    digest.add(test.rounded, test.output_encoding());
   }
+  digest.record();
 }
 
 TEST(FusedAttention, CpuGivesTheSameCodesAndFloats) {
@@ -208,13 +236,11 @@ TEST(FusedAttention, CpuGivesTheSameCodesAndFloats) {
 }
 
 TEST(FusedAttention, DspGivesTheSameCodes) {
-  for (const auto& [architecture, units] : {std::pair(66, 1), {73, 3}}) {
-    const ScopedVariable level("STAFFA_EMULATOR_ARCH", architecture);
-    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", units);
-    const auto connection = hexagon::Connection::acquire();
-    ASSERT_EQ(connection->workers(), units);
-    for (const AttentionCase& test : attention_cases())
-      EXPECT_EQ(largest_difference(test.run(true, {.runtimes = "dsp"}), test.rounded), 0) << test.name;
+  for (const Chip& chip : {Chip{66, 1}, {73, 3}}) {
+    on_chip(chip, [] {
+      for (const AttentionCase& test : attention_cases())
+        EXPECT_EQ(largest_difference(test.run(true, {.runtimes = "dsp"}), test.rounded), 0) << test.name;
+    });
   }
 }
 

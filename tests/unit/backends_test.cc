@@ -12,6 +12,8 @@
 #include "passes/short_rescale.h"
 #include "quantize/short_scales.h"
 #include "quantize/statistics.h"
+#include "support/chips.h"
+#include "support/digest.h"
 #include "support/environment.h"
 #include "unit/run_layer.h"
 
@@ -134,20 +136,8 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     }
   }
 
-  struct Chip {
-    int architecture;
-    int units;
-    int vtcm_kib = 8192;
-  };
-
   void expect_same_on(const Chip& chip, const char* runtime, const Inspection& inspect, size_t stride) const {
-    const ScopedVariable level("STAFFA_EMULATOR_ARCH", chip.architecture);
-    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", chip.units);
-    const ScopedVariable vtcm("STAFFA_EMULATOR_VTCM_KIB", chip.vtcm_kib);
-    const auto connection = hexagon::Connection::acquire();
-    ASSERT_EQ(connection->skel(), concat("libstaffa_skel_v", chip.architecture, ".so"));
-    ASSERT_EQ(connection->workers(), chip.units);
-    expect_same_codes({.runtimes = runtime}, inspect, stride);
+    on_chip(chip, [&] { expect_same_codes({.runtimes = runtime}, inspect, stride); });
   }
 
   void expect_same_on_hvx(const Chip& chip, size_t stride = 1) const {
@@ -222,7 +212,7 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
 TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
   size_t elements = 0;
   size_t unsaturated = 0;
-  uint64_t digest = 0;
+  Digest digest;
   for (const Case& test : cases()) {
     for (size_t i = 0; i < test.codes.size(); ++i, ++elements) {
       const double exact =
@@ -230,7 +220,7 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
                      static_cast<double>(test.encoding.highest()));
       ASSERT_LE(std::abs(test.codes[i] - exact), 1 + test.approximation()) << test.name << ": element " << i;
       unsaturated += test.codes[i] > 0 && test.codes[i] < test.encoding.highest() ? 1 : 0;
-      digest = digest * 0x100000001B3 + test.codes[i];
+      digest.add(test.codes[i]);
     }
   }
   // These two judge the choice of cases, so they need every seed.
@@ -238,8 +228,7 @@ TEST_P(Backends, FixedPointIsWithinOneStepOfExact) {
     EXPECT_GT(unsaturated, elements / 2) << "the cases would hide a wrong sum";
     expect_both_rescales();
   }
-  // tests/test_aarch64.py compares this between machines.
-  RecordProperty("digest", std::to_string(digest));
+  digest.record();
 }
 
 TEST_P(Backends, CpuGivesTheSameCodes) {

@@ -5,11 +5,12 @@
 #include <cmath>
 
 #include "backends/cpu/tiers.h"
-#include "backends/hexagon/connection.h"
 #include "ops/recurrent.h"
 #include "quantize/player.h"
 #include "quantize/ranges.h"
 #include "quantize/statistics.h"
+#include "support/chips.h"
+#include "support/digest.h"
 #include "support/environment.h"
 #include "support/random.h"
 
@@ -135,20 +136,21 @@ StreamLayer random_recurrent(uint32_t seed) {
   const int64_t width = size * static_cast<int64_t>(cell);
   const auto maybe = [&](bool may, const auto& make) { return may && !random.one_in(3) ? make() : kNoValue; };
   const auto state = [&] {
-    return layer.input({batch, size}, random.one_in(2) ? 1 : 3, random.one_in(4) ? 8 : 16);
+    const float reach = random.one_in(2) ? 1 : 3;
+    return layer.input({batch, size}, reach, random.one_in(4) ? 8 : 16);
   };
   const auto lengths = [&] {
     return layer.add_input(Tensor::from(Type::kInt64, {batch}, random.integers<int64_t>(batch, 0, steps)),
                            {});
   };
-  const Values inputs = {
-      layer.input({steps, batch, width}, random.one_in(4) ? 20 : 4, random.one_in(4) ? 8 : 16),
-      random_recurrent_weights(layer, width, size),
-      maybe(true, [&] { return layer.reals(width); }),
-      maybe(seed % 2 == 1, lengths),
-      maybe(true, state),
-      maybe(cell == kLstm, state),
-      maybe(cell == kLstm && seed % 3 == 0, [&] { return layer.reals(3 * size); })};
+  const float reach = random.one_in(4) ? 20 : 4;
+  const Values inputs = {layer.input({steps, batch, width}, reach, random.one_in(4) ? 8 : 16),
+                         random_recurrent_weights(layer, width, size),
+                         maybe(true, [&] { return layer.reals(width); }),
+                         maybe(seed % 2 == 1, lengths),
+                         maybe(true, state),
+                         maybe(cell == kLstm, state),
+                         maybe(cell == kLstm && seed % 3 == 0, [&] { return layer.reals(3 * size); })};
   layer.finish({.name = "layer",
                 .op = Op::kRecurrent,
                 .inputs = inputs,
@@ -162,7 +164,8 @@ StreamLayer random_hypot(uint32_t seed) {
   Random& random = layer.random;
   const int64_t length = random.among({1, 31, 32, 129, 500});
   const auto side = [&](int64_t rows) {
-    return layer.input({rows, length}, random.real(1, 30), random.one_in(3) ? 8 : 16);
+    const float reach = random.real(1, 30);
+    return layer.input({rows, length}, reach, random.one_in(3) ? 8 : 16);
   };
   const Tensor floor = Tensor::from(Type::kFloat32, {}, Floats{seed % 3 == 0 ? random.real(0, 2) : 0});
   const Values inputs = {side(3), side(random.among({1, 3})), layer.graph.add_constant("", floor)};
@@ -196,8 +199,12 @@ void expect_near_exact(const StreamLayer& layer, const std::vector<Floats>& resu
 // A float32 sum of up to 262 terms, and an activation, in each of up to 7 steps.
 double float_error(size_t, float due) { return 2e-5 * std::max(1.0F, std::abs(due)); }
 
+// The plain kernels are quick, so they get more layers. Few have a candidate far beyond a GRU's state.
 TEST(StreamLayers, FixedPointIsNearExact) {
-  for (const StreamLayer& layer : stream_layers()) {
+  std::vector<StreamLayer> layers = stream_layers();
+  for (uint32_t seed = layers.size(); seed < 400; ++seed) layers.push_back(random_recurrent(seed));
+  Digest digest;
+  for (const StreamLayer& layer : layers) {
     // A table is within 0.0003, and a gate's error counts by what it multiplies. A cell adds those up.
     double largest = 1;
     for (const Floats& result : layer.exact)
@@ -206,7 +213,9 @@ TEST(StreamLayers, FixedPointIsNearExact) {
     expect_near_exact(layer, layer.rounded, [&](size_t output, float) {
       return layer.output_encodings[output].scale() + (is_hypot ? 0 : 0.0005 * largest);
     });
+    for (size_t i = 0; i < layer.rounded.size(); ++i) digest.add(layer.rounded[i], layer.output_encodings[i]);
   }
+  digest.record();
 }
 
 TEST(StreamLayers, CpuGivesTheSameCodesAndFloats) {
@@ -225,13 +234,11 @@ TEST(StreamLayers, CpuGivesTheSameCodesAndFloats) {
 }
 
 TEST(StreamLayers, DspGivesTheSameCodes) {
-  for (const auto& [architecture, units] : {std::pair(66, 1), {73, 3}}) {
-    const ScopedVariable level("STAFFA_EMULATOR_ARCH", architecture);
-    const ScopedVariable workers("STAFFA_EMULATOR_HVX_UNITS", units);
-    const auto connection = hexagon::Connection::acquire();
-    ASSERT_EQ(connection->workers(), units);
-    for (const StreamLayer& layer : stream_layers())
-      ASSERT_EQ(layer.run(true, {.runtimes = "dsp"}), layer.rounded) << layer.name;
+  for (const Chip& chip : {Chip{66, 1}, {73, 3}}) {
+    on_chip(chip, [] {
+      for (const StreamLayer& layer : stream_layers())
+        ASSERT_EQ(layer.run(true, {.runtimes = "dsp"}), layer.rounded) << layer.name;
+    });
   }
 }
 
