@@ -345,6 +345,35 @@ def test_confident_samples_do_not_hide_ruined_logits(staffa):
     assert results["y"] > 90 > results["logits"]
 
 
+@pytest.mark.parametrize("kind", ["words", "embeddings", "classes", "no logits"])
+def test_a_large_mean_does_not_hide_ruined_logits(staffa, kind):
+    """As in GPT-2, one large feature moves all the logits together."""
+    rng = np.random.default_rng(0)
+    size = 8192 if kind == "embeddings" else 50
+    table = normal(rng, size, 16) + 60 * np.eye(1, 16, dtype=np.float32)
+    graph = Graph()
+    if kind == "words":
+        x = graph.node("Gather", table, graph.input("x", [6], np.int64))
+        samples = [{"x": rng.integers(0, size, 6)} for _ in range(17)]
+    else:
+        x = graph.input("x", [6, 16])
+        samples = [{"x": rng.choice(table, 6)} for _ in range(17)]
+    weights = normal(rng, 16, size, deviation=0.25)
+    weights[0] = 1
+    logits = graph.node("MatMul", x, weights, name="logits")
+    if kind == "classes":
+        graph.node("Softmax", graph.node("Transpose", logits, name="columns"), axis=0)
+    graph.save()
+    write_samples(samples[1:])
+    reported = quantize(staffa, "--activations", 8)["results"][-1]["sqnr_db"]
+    got, due = (
+        staffa.output(model, samples[0], "--outputs", "logits") for model in ("model.stf", "model.onnx")
+    )
+    centred = decibels(got - got.mean(1, keepdims=True), due - due.mean(1, keepdims=True))
+    assert decibels(got, due) > centred + 20
+    assert reported == pytest.approx(decibels(got, due) if kind == "no logits" else centred, abs=2)
+
+
 def test_a_sample_that_cannot_be_right_is_named(staffa):
     single("Relu", [1, 3, 4, 4])
     good = np.random.default_rng(0).uniform(-2, 2, (1, 3, 4, 4)).astype(np.float32)

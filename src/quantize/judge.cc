@@ -61,9 +61,13 @@ Energies compare_rows(const TensorView& got_view, const TensorView& due_view) {
   return {noise + signal * sizes.noise / sizes.signal, signal};
 }
 
-Energies compare(Comparison comparison, const TensorView& got, const TensorView& due) {
-  if (comparison == Comparison::kSize) return compare_sizes(got, due);
-  Energies energies = comparison == Comparison::kRows ? compare_rows(got, due) : compare_elements(got, due);
+Energies compare(const Judged& judged, double centred_weight, const TensorView& got, const TensorView& due) {
+  if (judged.comparison == Comparison::kSize) return compare_sizes(got, due);
+  Energies energies =
+      judged.comparison == Comparison::kRows ? compare_rows(got, due) : compare_elements(got, due);
+  if (centred_weight > 0 && std::ranges::equal(got.shape, due.shape))
+    energies.noise =
+        std::max(energies.noise, centred_weight * judged.logits.centred_energy(got, floats_of(due)));
   // What has become NaN is lost.
   if (!std::isfinite(energies.noise)) energies.noise = std::max(energies.signal, 1.0);
   return energies;
@@ -167,6 +171,21 @@ Judge::Judge(const ModelFile& reference, const Values& reference_tensors, std::v
     for (const ValueId id : reference_tensors) keep(probe.results, id);
     workshop.advance(0);
   }
+  for (size_t i = 0; i < judged_.size(); ++i) centred_weights_.push_back(weight_of_centred_noise(i));
+}
+
+// For logits whose mean has most of their energy, what makes the centred noise a share of the centred signal.
+// It is 0 for any other tensor.
+double Judge::weight_of_centred_noise(size_t index) {
+  if (judged_[index].comparison != Comparison::kElements) return 0;
+  double whole = 0;
+  double centred = 0;
+  for (Probe& probe : probes_) {
+    whole += energy_of(floats_of(probe.results[index].view()));
+    centred += judged_[index].logits.centred_energy(probe.results[index].view());
+  }
+  // Logits that are all alike have only float32's rounding left.
+  return centred > 1e-10 * whole && whole > 2 * centred ? whole / centred : 0;
 }
 
 size_t Judge::held_out_samples() const { return std::ranges::count(probes_, true, &Probe::is_held_out); }
@@ -194,7 +213,7 @@ Measurement Judge::measure(ModelFile file) {
     for (size_t i = 0; i < probe.inputs.size(); ++i) player->session().bind_input(i, probe.inputs[i].view());
     player->step(probe.written);
     for (size_t i = 0; i < judged_.size(); ++i) {
-      all[i].push_back(compare(judged_[i].comparison, player->shown(i), probe.results[i].view()));
+      all[i].push_back(compare(judged_[i], centred_weights_[i], player->shown(i), probe.results[i].view()));
       if (probe.is_held_out) held_out[i].push_back(all[i].back());
     }
   }

@@ -49,9 +49,12 @@ class Judge {
     StateValues written;
   };
 
+  double weight_of_centred_noise(size_t index);
+
   std::vector<Judged> judged_;
   Workshop& workshop_;
   std::vector<Probe> probes_;
+  std::vector<double> centred_weights_;
   std::unique_ptr<Player> last_;  // It keeps its packed weights for the next to share.
 };
 

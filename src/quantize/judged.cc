@@ -62,7 +62,8 @@ class JudgedFinder {
                                                is_any_marked(node.inputs, is_affected_);
                                       })),
         is_random_(find_downstream_of(graph, [](const Node& node) { return operator_of(node).is_random; })),
-        is_seen_(graph.values.size()) {}
+        is_seen_(graph.values.size()),
+        vocabularies_(find_vocabularies(graph)) {}
 
   void add(const Port& port, const Values& branches) {
     std::vector<std::pair<ValueId, OutputPart>> waiting;
@@ -109,7 +110,15 @@ class JudgedFinder {
     if (name.empty()) name = port.name;
     std::string label = name;
     for (int copy = 2; !labels_.insert(label).second; ++copy) label = concat(name, "#", copy);
-    judged_.push_back({port.name, label, id, part, comparison});
+    judged_.push_back({port.name, label, id, part, comparison, logits_in(id)});
+  }
+
+  Logits logits_in(ValueId id) const {
+    for (const int64_t reader : index_.readers(id)) {
+      const Node& node = graph_.nodes[reader];
+      if (node.op == Op::kSoftmax) return {.softmax = node.parameters.as<SoftmaxParameters>()};
+    }
+    return {.vocabularies = vocabularies_};
   }
 
   const Graph& graph_;
@@ -119,6 +128,7 @@ class JudgedFinder {
   std::vector<bool> is_chosen_;
   std::vector<bool> is_random_;
   std::vector<bool> is_seen_;
+  std::set<int64_t> vocabularies_;
   std::set<std::string> labels_;
   std::vector<Judged> judged_;
 };

@@ -1,6 +1,7 @@
 // The tensors by which a model's accuracy is measured.
 #pragma once
 
+#include "quantize/logits.h"
 #include "quantize/quantize.h"
 #include "quantize/roles.h"
 
@@ -18,6 +19,7 @@ struct Judged {
   ValueId tensor;
   OutputPart part;
   Comparison comparison;
+  Logits logits;
 };
 
 // The outputs, with each branch of a Concat on its own. Behind an output that is a decision, such as a
