@@ -12,7 +12,7 @@ from pathlib import Path
 from bench import smollm
 
 QUESTION = "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
-# Attention of 100 queries or more over 1,000 keys, or of 10 over 2,000. Emulated, they take half an hour.
+# Attention of 100 queries or more over 1,000 keys, or of 10 over 2,000. Emulated, they take an hour.
 LONG_CASES = r",kv=(\d{4,},nb=\d{3}|([2-9]\d{3}|\d{5,}),nb=\d\d)"
 
 
