@@ -65,9 +65,10 @@ Energies compare(const Judged& judged, double centred_weight, const TensorView& 
   if (judged.comparison == Comparison::kSize) return compare_sizes(got, due);
   Energies energies =
       judged.comparison == Comparison::kRows ? compare_rows(got, due) : compare_elements(got, due);
-  if (centred_weight > 0 && std::ranges::equal(got.shape, due.shape))
+  if (centred_weight > 0 && std::ranges::equal(got.shape, due.shape)) {
     energies.noise =
         std::max(energies.noise, centred_weight * judged.logits.centred_energy(got, floats_of(due)));
+  }
   // What has become NaN is lost.
   if (!std::isfinite(energies.noise)) energies.noise = std::max(energies.signal, 1.0);
   return energies;

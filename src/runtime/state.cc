@@ -72,9 +72,10 @@ StreamState::StreamState(const Graph& graph) {
     Entry& entry = entries_.emplace_back(Entry{state, port, value.type,
                                                value.encoding ? value.encoding->storage_type() : value.type,
                                                value.encoding, port.sizes(), port.sizes()});
-    if (entry.is_carried())
+    if (entry.is_carried()) {
       entry.is_watched =
           graph.nodes[uses.producer(graph.outputs[graph.output_of_state(i)].value)].is_conversion;
+    }
     if (state.kind != StateKind::kGrowing) continue;
     entry.shape[state.axis] = 1;
     entry.planned_shape = {state.capacity, element_count(entry.shape)};
