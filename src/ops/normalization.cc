@@ -202,11 +202,13 @@ AxisSplit layer_norm_split(const Graph& graph, const Node& node) {
           element_count(shape.subspan(last + 1))};
 }
 
+AxisSplit softmax_split(const Shape& shape, const SoftmaxParameters& p) {
+  const AxisSplit split = AxisSplit::around(shape, normalize_axis(p.axis, shape.size()));
+  return p.flattens ? AxisSplit{split.outer, split.length * split.inner, 1} : split;
+}
+
 AxisSplit softmax_split(const Graph& graph, const Node& node) {
-  const AxisSplit split = AxisSplit::around(graph.input(node, 0).shape, axis_of(graph, node));
-  return node.parameters.as<SoftmaxParameters>().flattens
-             ? AxisSplit{split.outer, split.length * split.inner, 1}
-             : split;
+  return softmax_split(graph.input(node, 0).shape, node.parameters.as<SoftmaxParameters>());
 }
 
 std::vector<Operator> normalization_operators() {

@@ -15,6 +15,7 @@ struct LayerNormParameters {
 };
 
 AxisSplit softmax_split(const Graph& graph, const Node& node);
+AxisSplit softmax_split(const Shape& shape, const SoftmaxParameters& p);
 AxisSplit layer_norm_split(const Graph& graph, const Node& node);
 
 // A number of steps is (exp * (numerator / the sum of exp) + 2^30) >> 31, with a division that rounds down.

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/operator.h"
+#include "ops/normalization.h"
 #include "quantize/workshop.h"
 
 namespace staffa {
@@ -10,13 +10,9 @@ namespace {
 
 std::optional<AxisSplit> lines_of(const Logits& logits, const Shape& shape) {
   if (shape.empty()) return std::nullopt;
-  if (!logits.softmax) {
-    return logits.vocabularies.contains(shape.back())
-               ? std::optional(AxisSplit::around(shape, shape.size() - 1))
-               : std::nullopt;
-  }
-  const AxisSplit lines = AxisSplit::around(shape, normalize_axis(logits.softmax->axis, shape.size()));
-  return logits.softmax->flattens ? AxisSplit{lines.outer, lines.length * lines.inner, 1} : lines;
+  if (logits.softmax) return softmax_split(shape, *logits.softmax);
+  if (!logits.vocabularies.contains(shape.back())) return std::nullopt;
+  return AxisSplit::around(shape, shape.size() - 1);
 }
 
 }  // namespace
