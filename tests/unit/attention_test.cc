@@ -3,13 +3,12 @@
 
 #include <cmath>
 
-#include "backends/cpu/tiers.h"
 #include "ops/parameters.h"
 #include "quantize/player.h"
 #include "quantize/ranges.h"
 #include "support/chips.h"
+#include "support/cpu_tiers.h"
 #include "support/digest.h"
-#include "support/environment.h"
 #include "support/random.h"
 
 namespace staffa::testing {
@@ -220,19 +219,13 @@ TEST(FusedAttention, FixedPointIsNearExact) {
 }
 
 TEST(FusedAttention, CpuGivesTheSameCodesAndFloats) {
-  int threads = 0;
-  for (const cpu::Tier& tier : cpu::available_tiers()) {
-    if (tier.name == "plain") continue;
-    SCOPED_TRACE(tier.name);
-    const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
-    const SessionOptions options{.runtimes = "cpu", .threads = std::array{2, 1, 3}[threads++ % 3]};
+  for_each_cpu([](const SessionOptions& options) {
     for (const AttentionCase& test : attention_cases()) {
       EXPECT_EQ(largest_difference(test.run(true, options), test.rounded), 0) << test.name;
       // A score reaches about 300, and float32 holds that to 2^-16.
       EXPECT_LE(largest_difference(test.run(false, options), test.exact), 4 * 0x1p-16) << test.name;
     }
-  }
-  EXPECT_GE(threads, 1);
+  });
 }
 
 TEST(FusedAttention, DspGivesTheSameCodes) {

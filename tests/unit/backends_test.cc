@@ -5,7 +5,6 @@
 #include <cmath>
 #include <set>
 
-#include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "base/system.h"
 #include "ops/unary.h"
@@ -13,6 +12,7 @@
 #include "quantize/short_scales.h"
 #include "quantize/statistics.h"
 #include "support/chips.h"
+#include "support/cpu_tiers.h"
 #include "support/digest.h"
 #include "support/environment.h"
 #include "unit/run_layer.h"
@@ -193,19 +193,6 @@ class Backends : public ::testing::TestWithParam<LayerKind> {
     EXPECT_GE(forms.size(), GetParam().seeds >= 40 ? 8 : 4);
     EXPECT_GE(std::ranges::count_if(cases(), &Case::is_short),
               std::ssize(cases()) / (encoding_of(cases()[0].weights()).is_wide() ? 8 : 4));
-  }
-
-  // Each vector unit of this machine that the library has code for, with another number of threads.
-  template <typename Check>
-  static void for_each_cpu(const Check& check) {
-    int threads = 0;
-    for (const cpu::Tier& tier : cpu::available_tiers()) {
-      if (tier.name == "plain") continue;
-      SCOPED_TRACE(tier.name);
-      const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
-      check(SessionOptions{.runtimes = "cpu", .threads = std::array{3, 1, 2}[threads++ % 3]});
-    }
-    EXPECT_GE(threads, 1);
   }
 };
 

@@ -4,14 +4,13 @@
 
 #include <cmath>
 
-#include "backends/cpu/tiers.h"
 #include "ops/recurrent.h"
 #include "quantize/player.h"
 #include "quantize/ranges.h"
 #include "quantize/statistics.h"
 #include "support/chips.h"
+#include "support/cpu_tiers.h"
 #include "support/digest.h"
-#include "support/environment.h"
 #include "support/random.h"
 
 namespace staffa::testing {
@@ -219,18 +218,12 @@ TEST(StreamLayers, FixedPointIsNearExact) {
 }
 
 TEST(StreamLayers, CpuGivesTheSameCodesAndFloats) {
-  int threads = 0;
-  for (const cpu::Tier& tier : cpu::available_tiers()) {
-    if (tier.name == "plain") continue;
-    SCOPED_TRACE(tier.name);
-    const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
-    const SessionOptions options{.runtimes = "cpu", .threads = std::array{2, 1, 3}[threads++ % 3]};
+  for_each_cpu([](const SessionOptions& options) {
     for (const StreamLayer& layer : stream_layers()) {
       ASSERT_EQ(layer.run(true, options), layer.rounded) << layer.name;
       expect_near_exact(layer, layer.run(false, options), float_error);
     }
-  }
-  EXPECT_GE(threads, 1);
+  });
 }
 
 TEST(StreamLayers, DspGivesTheSameCodes) {
