@@ -64,9 +64,11 @@ def accuracy_figures():
     tested = column("| Network | Reported |", "Tested").values()
     figures = [[len(tested), median(tested), min(tested), max(tested)]]
     header = "| Network | Staffa | ONNX Runtime | AIMET |"
+    in_8_bits = column(header, "Staffa")
+    del in_8_bits["Silero VAD"]  # Its LSTM has 16 bits.
     for peer in ("AIMET", "ONNX Runtime"):
-        gains = [ours - column(header, peer)[name] for name, ours in column(header, "Staffa").items()]
-        figures.append([8, median(gains), max(gains)])
+        gains = [ours - column(header, peer)[name] for name, ours in in_8_bits.items()]
+        figures.append([8, len(gains), median(gains), max(gains)])
     return figures
 
 
