@@ -90,14 +90,14 @@ def save_layer(op: str, size: int, steps: int, batch: int) -> None:
     np.savez("x.npz", x=rng.standard_normal((steps, batch, size), np.float32))
 
 
-def time_layers(staffa: Staffa) -> list[dict[str, Any]]:
+def time_layers(staffa: Staffa) -> dict[str, Any]:
     """Milliseconds on one thread, each through its Python package."""
-    rows = []
+    rows = {}
     for op, size, steps, batch in LAYERS:
         save_layer(op, size, steps, batch)
         entries = {f"{engine}_ms": (engine, "layer.onnx") for engine in ("staffa", "onnxruntime")}
         times = take_turns(entries, 1, first_output(staffa, "layer.onnx", "reference"), least=80, turns=11)
-        rows.append({"op": op, "size": size, "steps": steps, "batch": batch, **times})
+        rows[f"{op}_size_{size}_steps_{steps}_batch_{batch}"] = times
     return rows
 
 
