@@ -5,10 +5,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "backends/cpu/tiers.h"
 #include "ops/fixed_point.h"
 #include "quantize/short_scales.h"
-#include "support/environment.h"
+#include "support/cpu_tiers.h"
 #include "unit/run_layer.h"
 
 namespace staffa::testing {
@@ -145,11 +144,8 @@ struct OddLayer {
           << i;
     }
     EXPECT_EQ(run<int32_t>(kind, layer, {.runtimes = "dsp"}), codes);
-    for (const cpu::Tier& tier : cpu::available_tiers()) {
-      if (tier.name == "plain") continue;
-      const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
-      EXPECT_EQ(run<int32_t>(kind, layer, {.runtimes = "cpu"}), codes) << tier.name;
-    }
+    for_each_cpu(
+        [&](const SessionOptions&) { EXPECT_EQ(run<int32_t>(kind, layer, {.runtimes = "cpu"}), codes); });
   }
 
   Layer layer;

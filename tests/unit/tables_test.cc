@@ -4,11 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "backends/cpu/tiers.h"
 #include "backends/hexagon/connection.h"
 #include "ops/unary.h"
 #include "passes/fixed_point_rules.h"
-#include "support/environment.h"
+#include "support/cpu_tiers.h"
 #include "unit/run_layer.h"
 
 namespace staffa::testing {
@@ -190,11 +189,9 @@ TEST(ChannelFactors, AreWithinOneStepAndTheSameEverywhere) {
     SCOPED_TRACE(concat("seed ", seed, ", shape ", shape));
     const LayerKind kind{.has_cpu_kernel = true};
     const std::vector<int32_t> codes = run<int32_t>(kind, layer, {.runtimes = "reference"});
-    for (const cpu::Tier& tier : cpu::available_tiers()) {
-      if (tier.name == "plain") continue;
-      const ScopedVariable chosen("STAFFA_CPU_TIER", tier.name);
-      EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "cpu", .threads = 3}) == codes) << tier.name;
-    }
+    for_each_cpu([&](const SessionOptions&) {
+      EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "cpu", .threads = 3}) == codes);
+    });
     EXPECT_TRUE(run<int32_t>(kind, layer, {.runtimes = "dsp"}) == codes);
     if (seed % 2 == 0) continue;
     Value& output = layer.graph.values[layer.graph.outputs[0].value];
