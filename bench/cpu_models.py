@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -85,15 +83,3 @@ def quantize_for_onnx_runtime(feeds: Feeds) -> None:
             activation_type=QuantType.QUInt8,
             weight_type=weights,
         )
-
-
-def convert_for_ncnn_and_mnn() -> None:
-    # MNN's converter is called directly, since its wrapper reports each use to a server.
-    to_mnn = (
-        "import _tools; _tools.mnnconvert('mnn -f ONNX --modelFile model.onnx --MNNModel model.mnn'.split())"
-    )
-    for command in (
-        [sys.executable, "-c", to_mnn],
-        [Path(sys.executable).with_name("pnnx"), "model.onnx", "fp16=0"],
-    ):
-        subprocess.run([str(part) for part in command], check=True, capture_output=True)

@@ -20,14 +20,14 @@ import numpy as np
 
 SECONDS_IN_A_TURN = 0.05
 Feeds = dict[str, Any]
-Run = Callable[[], Any]
+Run = Callable[[], list[Any]]  # It gives every output.
 
 
 def staffa(
     library: Any, model: str, feeds: Feeds, threads: int, runtime: str = "cpu", maps: bool = False
 ) -> Run:
     session = library.Session(library.convert(model, map_files=maps), runtime, threads=threads)
-    return lambda: session.run(None, feeds)[0]
+    return lambda: list(session.run(None, feeds))
 
 
 def onnx_runtime(library: Any, model: str, feeds: Feeds, threads: int, is_optimised: bool = False) -> Run:
@@ -36,7 +36,7 @@ def onnx_runtime(library: Any, model: str, feeds: Feeds, threads: int, is_optimi
         options.graph_optimization_level = library.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = threads
     session = library.InferenceSession(model, options, ["CPUExecutionProvider"])
-    return lambda: session.run(None, feeds)[0]
+    return lambda: list(session.run(None, feeds))
 
 
 def openvino(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
@@ -45,7 +45,7 @@ def openvino(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     network.reshape({name: list(array.shape) for name, array in feeds.items()})
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
     request = core.compile_model(network, "CPU", settings).create_infer_request()
-    return lambda: request.infer(feeds)[0]
+    return lambda: list(request.infer(feeds).values())
 
 
 def ncnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
@@ -55,12 +55,14 @@ def ncnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
         setattr(network.opt, f"use_{narrow}", False)
     network.load_param(str(Path(model).with_suffix(".ncnn.param")))
     network.load_model(str(Path(model).with_suffix(".ncnn.bin")))
-    (image,) = feeds.values()
+    # It has no axis for the batch.
+    inputs = [array[0].astype(np.int32) if array.dtype == np.int64 else array[0] for array in feeds.values()]
 
-    def run() -> Any:
+    def run() -> list[Any]:
         with network.create_extractor() as extractor:
-            extractor.input("in0", library.Mat(image[0]))
-            return np.array(extractor.extract("out0")[1])
+            for index, array in enumerate(inputs):
+                extractor.input(f"in{index}", library.Mat(array))
+            return [np.array(extractor.extract(name)[1]) for name in network.output_names()]
 
     return run
 
@@ -68,13 +70,46 @@ def ncnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
 def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     interpreter = library.Interpreter(str(Path(model).with_suffix(".mnn")))
     session = interpreter.createSession({"numThread": threads, "precision": "high"})
-    (image,) = feeds.values()
-    tensor = library.Tensor(image.shape, library.Halide_Type_Float, image, library.Tensor_DimensionType_Caffe)
+    is_tflite = model.endswith(".tflite")
+    layout = library.Tensor_DimensionType_Tensorflow if is_tflite else library.Tensor_DimensionType_Caffe
 
-    def run() -> Any:
-        interpreter.getSessionInput(session).copyFrom(tensor)
+    def on_host(array: Any) -> Any:
+        if array.dtype == np.float32:
+            return library.Tensor(array.shape, library.Halide_Type_Float, array, layout)
+        return library.Tensor(array.shape, library.Halide_Type_Int, array.astype(np.int32), layout)
+
+    ports = interpreter.getSessionInputAll(session)
+    for name, array in feeds.items():
+        interpreter.resizeTensor(ports[name], array.shape)
+    interpreter.resizeSession(session)
+    inputs = [(ports[name], on_host(array)) for name, array in feeds.items()]
+    outputs = [
+        (port, on_host(np.zeros(port.getShape(), np.float32)))
+        for port in interpreter.getSessionOutputAll(session).values()
+    ]
+
+    def run() -> list[Any]:
+        for port, tensor in inputs:
+            port.copyFrom(tensor)
         interpreter.runSession(session)
-        return interpreter.getSessionOutput(session).getNumpyData()
+        for port, tensor in outputs:
+            port.copyToHostTensor(tensor)
+        return [tensor.getNumpyData() for _, tensor in outputs]
+
+    return run
+
+
+def litert(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    interpreter = library.Interpreter(model, num_threads=threads)
+    interpreter.allocate_tensors()
+    inputs = [(port["index"], feeds[port["name"]]) for port in interpreter.get_input_details()]
+    outputs = [port["index"] for port in interpreter.get_output_details()]
+
+    def run() -> list[Any]:
+        for index, array in inputs:
+            interpreter.set_tensor(index, array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
 
     return run
 
@@ -86,10 +121,10 @@ def opencv_on_opencl(library: Any, model: str, feeds: Feeds, threads: int) -> Ru
     network = library.dnn.readNetFromONNX(model)
     network.setPreferableTarget(library.dnn.DNN_TARGET_OPENCL)
 
-    def run() -> Any:
+    def run() -> list[Any]:
         for name, array in feeds.items():
             network.setInput(array, name)
-        return network.forward()
+        return [network.forward()]
 
     return run
 
@@ -97,7 +132,8 @@ def opencv_on_opencl(library: Any, model: str, feeds: Feeds, threads: int) -> Ru
 def clblast(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     from bench.clblast import Layer
 
-    return Layer(library, model, feeds).run
+    layer = Layer(library, model, feeds)
+    return lambda: [layer.run()]
 
 
 # Each name starts with the module that it imports.
@@ -111,6 +147,7 @@ ENGINES: dict[str, Callable[..., Run]] = {
     "openvino": openvino,
     "ncnn": ncnn,
     "MNN": mnn,
+    "ai_edge_litert.interpreter": litert,
     "cv2:opencl": opencv_on_opencl,
     "pyopencl:clblast": clblast,
 }
@@ -126,14 +163,16 @@ def main(engine: str, model: str, sample: str, threads: int) -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     os.environ["CI"] = "true"  # OpenVINO then sends no usage statistics.
-    feeds = dict(np.load(sample))
+    # A model that was converted to another layout has a sample of its own.
+    own_sample = Path(model).with_suffix(".npz")
+    feeds = dict(np.load(own_sample if own_sample.exists() else sample))
     library = importlib.import_module(engine.partition(":")[0])
     memory = mebibytes("VmRSS")
     start = time.perf_counter()
     run = ENGINES[engine](library, model, feeds, threads)
     result = run()
     first_ms = 1000 * (time.perf_counter() - start)
-    np.save("first.npy", result)
+    np.savez("first.npz", *result)
     print(
         json.dumps({"first_ms": first_ms, "peak_mib": mebibytes("VmHWM") - memory}), file=answers, flush=True
     )

@@ -27,9 +27,17 @@ def decibels(got: Any, due: Any) -> float:
     return float(20 * np.log10(np.linalg.norm(due) / np.linalg.norm(got.ravel() - due.ravel())))
 
 
-def first_output(staffa: Staffa, model: str, runtime: str) -> Any:
+def all_outputs(staffa: Staffa, model: str, runtime: str) -> list[Any]:
     staffa("run", model, "x.npz", "--runtime", runtime, "-o", "out")
-    return next(iter(np.load("out/x.npz").values()))
+    return list(np.load("out/x.npz").values())
+
+
+def first_output(staffa: Staffa, model: str, runtime: str) -> Any:
+    return all_outputs(staffa, model, runtime)[0]
+
+
+class Failed(SystemExit):
+    pass
 
 
 class Player:
@@ -46,14 +54,15 @@ class Player:
             env=os.environ | {"PYTHONPATH": str(ROOT)},
         )
         self.start: Figures = self.answer()
-        self.result = np.load("first.npy")
+        self.results = list(np.load("first.npz").values())
         self.seconds: list[float] = []
 
     def answer(self) -> Any:
         assert self.process.stdout is not None
         line = self.process.stdout.readline()
         if not line:
-            sys.exit(f"This failed: {self.process.args!r}")
+            self.close()
+            raise Failed(f"This failed: {self.process.args!r}")
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
@@ -79,9 +88,13 @@ def take_turns(
             title: stack.enter_context(closing(Player(*entry, threads))) for title, entry in entries.items()
         }
         for title, player in players.items():
-            if due is not None and decibels(player.result, due) < least:
+            if due is not None and decibels(player.results[0], due) < least:
                 raise WrongResult(f"{title} does not compute the same network")
-        for _ in range(turns):
-            for player in players.values():
-                player.play()
+        return play_in_turns(players, turns)
+
+
+def play_in_turns(players: dict[str, Player], turns: int = 21) -> Figures:
+    for _ in range(turns):
+        for player in players.values():
+            player.play()
     return {title: 1000 * statistics.median(player.seconds) for title, player in players.items()}
