@@ -95,7 +95,8 @@ CpuExtensions cpu_extensions() {
 #if defined(__aarch64__)
   return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
 #elif defined(__x86_64__) || defined(__i386__)
-  return {.has_byte_dot = __builtin_cpu_supports("avx512vnni") != 0};
+  return {.has_byte_dot = __builtin_cpu_supports("avx512vnni") != 0,
+          .has_avx_vnni = __builtin_cpu_supports("avxvnni") != 0};
 #else
   return {};
 #endif

@@ -69,6 +69,7 @@ int usable_cores();
 struct CpuExtensions {
   bool has_byte_dot = false;     // AVX-512 VNNI, or Arm's dot product.
   bool has_byte_matrix = false;  // Arm's i8mm.
+  bool has_avx_vnni = false;
 };
 CpuExtensions cpu_extensions();
 

@@ -10,6 +10,16 @@ int32_t field_at(std::span<const uint8_t> bytes, int64_t index, int64_t bits) {
   return bytes[index * bits / 8] >> (index * bits % 8) & ((1 << bits) - 1);
 }
 
+// A byte at a time, so that the compiler makes vector code of it.
+template <int64_t kBits>
+void unpack_fields(std::span<const uint8_t> bytes, int64_t count, float* __restrict fields) {
+  constexpr int64_t kInByte = 8 / kBits;
+  for (int64_t byte = 0; byte < count / kInByte; ++byte) {
+    for (int64_t i = 0; i < kInByte; ++i) fields[byte * kInByte + i] = static_cast<float>(field_at(bytes.subspan(byte), i, kBits));
+  }
+  for (int64_t i = count / kInByte * kInByte; i < count; ++i) fields[i] = static_cast<float>(field_at(bytes, i, kBits));
+}
+
 const Tensor& block_constant(const Graph& graph, const Node& node, size_t index, Type type, int64_t count) {
   const Value& value = graph.input(node, index);
   require(value.constant.has_value() && !value.encoding, quote(value.name), " must be a plain constant");
@@ -87,6 +97,17 @@ float BlockWeights::zero_point(int64_t row, int64_t index) const {
   if (zero_points_->type() == Type::kFloat32) return zero_points_->elements<float>()[row * blocks_ + block];
   return static_cast<float>(
       field_at(zero_points_->elements<uint8_t>(), row * round_up(blocks_, 8 / bits_) + block, bits_));
+}
+
+void BlockWeights::list_zero_points(int64_t row, float* zero_points) const {
+  if (zero_points_ == nullptr) {
+    std::fill_n(zero_points, blocks_, zero_point(row, 0));
+  } else if (zero_points_->type() == Type::kFloat32) {
+    std::ranges::copy(zero_points_->elements<float>().subspan(row * blocks_, blocks_), zero_points);
+  } else {
+    const auto unpack = bits_ == 2 ? unpack_fields<2> : (bits_ == 4 ? unpack_fields<4> : unpack_fields<8>);
+    unpack(zero_points_->elements<uint8_t>().subspan(row * ceil_div(blocks_ * bits_, 8)), blocks_, zero_points);
+  }
 }
 
 void BlockWeights::widen_row(int64_t row, float* reals) const {

@@ -21,6 +21,16 @@ class BlockWeights {
   // Whether weights of these sizes can be packed.
   static bool suits(int64_t depth, int64_t block_size);
 
+  int64_t bits() const { return bits_; }
+  // These two are of a row.
+  int64_t blocks() const { return blocks_; }
+  int64_t row_bytes() const { return blocks_ * block_size_ / 8 * bits_; }
+  std::span<const uint8_t> codes() const { return codes_; }
+  std::span<const float> scales() const { return scales_; }
+  bool has_zero_points() const { return zero_points_ != nullptr; }
+  // One for each block.
+  void list_zero_points(int64_t row, float* zero_points) const;
+
   void widen_row(int64_t row, float* reals) const;
   Tensor widened() const;
   PackedLayout layout() const;

@@ -13,10 +13,10 @@ constexpr int64_t kQueryRows = 4 * kTileRows;
 // Arithmetic between the scores and a tensor that broadcasts to them.
 struct Adjustment {
   // That tensor is input `its_other` of the node, and comes first only as input 0.
-  Adjustment(const Graph& graph, const Node& its_node, size_t its_other, Shape scores, Combine its_combine)
+  Adjustment(const Graph& graph, const Node& its_node, size_t its_other, Shape scores, BlockKernel its_combine)
       : node(&its_node),
         combine(its_combine),
-        clamp(its_node.clamp()),
+        settings{.clamp = its_node.clamp()},
         other(its_other),
         shape(std::move(scores)),
         strides(broadcast_strides(graph.input(its_node, other).shape, shape)) {}
@@ -26,14 +26,14 @@ struct Adjustment {
     for (size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis]) {
       operand += row % shape[axis] * strides[axis];
     }
-    combine(other > 0 ? Pairs<float>{scores, 1, operand, strides.back(), scores, shape.back()}
-                      : Pairs<float>{operand, strides.back(), scores, 1, scores, shape.back()},
-            clamp);
+    Block block{{rows_in(scores, 0)}, {rows_in(operand, 0), 4, strides.back() == 0}, rows_out(scores, 0), 4, 1, shape.back()};
+    if (other == 0) std::swap(block.a, block.b);
+    combine(block, &settings);
   }
 
   const Node* node;
-  Combine combine;
-  Clamp clamp;
+  BlockKernel combine;
+  FloatSettings settings;
   size_t other;
   Shape shape;
   Shape strides;
@@ -57,16 +57,11 @@ struct Factor {
     }
   }
 
-  void multiply(const float* left, int64_t count, const std::byte* packed, float* output,
-                std::byte* list) const {
-    Product product{.rows = list_rows(left, count, panels.piece_bytes(), list),
-                    .row_count = count,
-                    .sums_stride = shape.columns,
-                    .clamp = clamp,
-                    .next = packed};
+  void multiply(const float* left, int64_t count, const std::byte* packed, float* output) const {
+    Product product{.rows = rows_in(left, shape.depth), .row_count = count, .clamp = clamp, .next = packed};
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       product.columns = panels.columns(panel);
-      product.sums = output + panels.first_column(panel);
+      product.sums = rows_out(output + panels.first_column(panel), shape.columns);
       panels.multiply(product, panel, packed + panels.offset(panel));
     }
   }
@@ -89,7 +84,6 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
   const int64_t keys_at = layout.add(keys.panels.bytes());
   const int64_t values_at = layout.add(values.panels.bytes());
   const int64_t scores_at = layout.add(kQueryRows * length * 4);
-  const int64_t list_at = layout.add(kQueryRows * int64_t{sizeof(std::byte*)});
   workers.reserve_scratch(layout.size());
   const auto run = [=, &workers](const Operands& operands) {
     workers.run(heads * stretches, [&](int64_t task, std::byte* scratch) {
@@ -101,17 +95,16 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
       for (int64_t first = rows * (task % stretches) / stretches; first < end; first += kQueryRows) {
         const int64_t count = std::min(kQueryRows, end - first);
         keys.multiply(operands.in<float>(0) + keys.offsets[head][0] + first * keys.shape.depth, count,
-                      scratch + keys_at, scores, scratch + list_at);
+                      scratch + keys_at, scores);
         for (int64_t row = 0; row < count; ++row) {
           float* line = scores + row * length;
           for (const Adjustment& adjustment : adjustments) {
             adjustment.apply(operands, head * rows + first + row, line);
           }
-          workers.kernels().softmax(line, line, length);
+          softmax_of(workers.kernels(), line, length);
         }
         values.multiply(scores, count, scratch + values_at,
-                        operands.of(*values.node).out<float>() + (head * rows + first) * values.shape.columns,
-                        scratch + list_at);
+                        operands.of(*values.node).out<float>() + (head * rows + first) * values.shape.columns);
       }
     });
   };
@@ -125,7 +118,7 @@ HostKernel attention_kernel(const Graph& graph, const Node& core, Workers& worke
   std::vector<Adjustment> bias;
   if (core.has_input(3)) {
     bias.emplace_back(graph, core, 3, core.parameters.as<AttentionCoreParameters>().scores,
-                      workers.kernels().find_combine(Op::kAdd));
+                      workers.kernels().find_float_kernel(Op::kAdd));
   }
   return make(keys, bias, {graph, keys.shape.output, core, 2, workers.kernels()}, workers);
 }
@@ -146,7 +139,7 @@ void fuse_attention(Fusion& fusion, const Node& node, Workers& workers) {
   };
   const auto is_alias = [&](const Node& next) { return operator_of(next).is_alias && keeps_lines(next); };
   const auto adjusts = [&](const Node& next) {
-    return workers.kernels().find_combine(next.op) != nullptr && keeps_lines(next);
+    return is_one_of(next.op, Op::kAdd, Op::kSub, Op::kMul, Op::kDiv) && keeps_lines(next);
   };
   const auto normalizes = [&](const Node& next) {
     return next.op == Op::kSoftmax && softmax_split(graph, next).inner == 1 &&
@@ -155,7 +148,7 @@ void fuse_attention(Fusion& fusion, const Node& node, Workers& workers) {
   Chain chain(fusion, node);
   std::vector<Adjustment> adjustments;
   while (chain.extend_if(is_alias) || chain.extend_if(adjusts)) {
-    if (const Combine combine = workers.kernels().find_combine(chain.last().op))
+    if (const BlockKernel combine = workers.kernels().find_float_kernel(chain.last().op))
       adjustments.emplace_back(graph, chain.last(), chain.other_input(), chain.result().shape, combine);
   }
   if (!chain.extend_if(normalizes)) return;

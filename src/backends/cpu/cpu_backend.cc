@@ -6,7 +6,7 @@ namespace staffa {
 namespace {
 
 void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
-  const auto try_each = [&](std::initializer_list<decltype(&cpu::copy_kernel)> makers) {
+  const auto try_each = [&](std::initializer_list<decltype(&cpu::pool_kernel)> makers) {
     for (const auto make : makers) {
       if (fusion.is_taken(node)) return;
       if (auto kernel = make(fusion.graph(), node, workers)) fusion.take({&node}, std::move(*kernel));
@@ -17,15 +17,10 @@ void take_node(cpu::Fusion& fusion, const Node& node, cpu::Workers& workers) {
   if (is_one_of(node.op, Op::kFusedAttention, Op::kFixedAttention))
     return try_each({cpu::fused_attention_kernel});
   if (is_one_of(node.op, Op::kRecurrent, Op::kFixedRecurrent)) return try_each({cpu::recurrent_kernel});
-  if (CodeWidths(fusion.graph(), node).any()) {
-    return try_each(
-        {cpu::wide_product_kernel, cpu::wide_kernel, cpu::pool_kernel, cpu::line_kernel, cpu::copy_kernel});
-  }
-  for (const auto fuse : {cpu::fuse_conv, cpu::fuse_attention}) {
+  for (const auto fuse : {cpu::fuse_layers, cpu::fuse_attention, cpu::fuse_copies}) {
     if (!fusion.is_taken(node)) fuse(fusion, node, workers);
   }
-  try_each(
-      {cpu::matmul_kernel, cpu::pool_kernel, cpu::elementwise_kernel, cpu::line_kernel, cpu::copy_kernel});
+  try_each({cpu::matmul_kernel, cpu::pool_kernel, cpu::broadcast_kernel, cpu::line_kernel});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/matrices.h"
 #include "backends/cpu/simd/attention.h"
 
 namespace staffa::cpu {
@@ -60,7 +61,7 @@ HostKernel attention_on_floats(const Graph& graph, const Node& node, Workers& wo
                             std::fill_n(output, task.values.length, 0.0F);
                             return;
                           }
-                          kernels.softmax(scores.data(), scores.data(), task.keys.count);
+                          softmax_of(kernels, scores.data(), task.keys.count);
                           kernels.attention->mix_floats(scores.data(), task.values, output);
                         });
 }

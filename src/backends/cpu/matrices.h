@@ -24,13 +24,15 @@ inline void pack_float_panel(const Panels& panels, int64_t panel, const float* m
   }
 }
 
-inline const std::byte* const* list_rows(const void* first, int64_t count, int64_t row_bytes,
-                                         std::byte* memory) {
-  auto* rows = reinterpret_cast<const std::byte**>(memory);
-  for (int64_t row = 0; row < count; ++row) {
-    rows[row] = static_cast<const std::byte*>(first) + row * row_bytes;
-  }
-  return rows;
+// One of the float32 kernels that work an element at a time, on one row. `b` may be null.
+inline void run_on_floats(BlockKernel kernel, const float* a, const float* b, float* output, int64_t count,
+                          const FloatSettings& settings = {}) {
+  kernel({.a = {rows_in(a, 0)}, .b = {rows_in(b, 0)}, .output = rows_out(output, 0), .columns = count}, &settings);
+}
+
+// Softmax of one line, in place.
+inline void softmax_of(const Microkernels& kernels, float* line, int64_t length) {
+  kernels.softmax({rows_in(line, 0), rows_out(line, 0), length}, nullptr);
 }
 
 }  // namespace staffa::cpu

@@ -7,7 +7,7 @@ void Panels::multiply(Product product, int64_t panel, const std::byte* packed) c
   const int64_t row_bytes = multiplier_.group * multiplier_.element_bytes;
   const int64_t group_bytes = width(panel) * row_bytes;
   const int64_t groups = padded_depth_ / multiplier_.group;
-  product.taps = pieces_;
+  product.piece_count = pieces_;
   product.groups = groups;
   product.panel = packed;
   if (pieces_ * groups * group_bytes <= kBlockBytes) return multiplier_.multiply(product);
@@ -19,19 +19,18 @@ void Panels::multiply(Product product, int64_t panel, const std::byte* packed) c
   Product block = product;
   for (int64_t piece = 0; piece < pieces_; piece += most_pieces) {
     for (int64_t group = 0; group < groups; group += most_groups) {
-      block.rows = product.rows + piece * product.row_count;
-      block.taps = std::min(most_pieces, pieces_ - piece);
+      if (product.pieces != nullptr) block.pieces = product.pieces + piece * product.row_count;
+      block.piece_count = std::min(most_pieces, pieces_ - piece);
       block.offset = product.offset + group * row_bytes;
       block.groups = std::min(most_groups, groups - group);
-      const bool is_last = piece + block.taps == pieces_ && group + block.groups == groups;
-      const std::byte* end = block.panel + block.taps * block.groups * group_bytes;
+      const bool is_last = piece + block.piece_count == pieces_ && group + block.groups == groups;
+      const std::byte* end = block.panel + block.piece_count * block.groups * group_bytes;
       block.clamp = is_last ? product.clamp : Clamp();
-      block.residual = is_last ? product.residual : nullptr;
+      block.residual = is_last ? product.residual : RowsIn();
       block.next = is_last ? product.next : end;
       multiplier_.multiply(block);
       block.panel = end;
-      block.start = product.sums;
-      block.start_stride = product.sums_stride;
+      block.start = product.sums.to_read();
     }
   }
 }

@@ -1,97 +1,117 @@
-// MaxPool and AveragePool with channels last. An average is a depthwise convolution with equal weights.
+// AveragePool with channels last, and MaxPool on very few channels. The average of a small window is a
+// depthwise convolution with equal weights.
 #include "ops/pool.h"
 
 #include <map>
 
+#include "backends/cpu/folds.h"
 #include "backends/cpu/kernels.h"
+#include "backends/cpu/requantizer.h"
 #include "backends/cpu/window_rows.h"
 
 namespace staffa::cpu {
 namespace {
 
-// Above this a float32 sum would lose digits, and the list of taps would be long.
-constexpr int64_t kMostTaps = 256;
-
-// `reduce(run, position)` does a run whose first pixel has that place in its image.
-template <typename T, typename Reduce>
-HostKernel in_runs(const Window& window, T padding, Workers& workers, Reduce reduce) {
-  const auto rows = std::make_shared<const WindowRows>(window, padding);
-  workers.reserve_scratch(rows->scratch_bytes());
-  const auto run = [=, &workers](const Operands& operands) {
-    const int64_t row_size = window.columns.out * window.channels;
-    workers.run_ranges(
-        window.batch * window.rows.out, row_size, [&](int64_t first, int64_t end, std::byte* scratch) {
-          for (int64_t row = first; row < end; ++row) {
-            rows->for_each_run({operands.in<std::byte>(0)}, row,
-                               operands.out<std::byte>() + row * row_size * sizeof(T), scratch,
-                               [&](const PixelRun& pixels, int64_t x) {
-                                 reduce(pixels, row % window.rows.out * window.columns.out + x);
-                               });
-          }
-        });
+// `finish(sums, target, position)` does a run's sums, whose first pixel has that place in its image.
+template <typename Start, typename Finish>
+HostKernel in_runs(const Graph& graph, const Node& node, int32_t padding, Start start, Workers& workers, Finish finish) {
+  const Window window = pool_window(graph, node);
+  const int64_t input_bytes = size_of(graph.input(node, 0).type);
+  const DepthwiseKernels& kernels = workers.kernels().depthwise[input_bytes];
+  const auto rows = std::make_shared<const WindowRows>(window, input_bytes, padding);
+  const auto ones = std::make_shared<const TapWeights>(kernels, window.channels, window.taps(), 1, [](int64_t, int64_t) { return Start{1}; });
+  const int64_t piece = ceil_div(kPieceElements, window.channels);
+  ScratchLayout layout;
+  layout.add(rows->scratch_bytes());
+  const int64_t sums_at = layout.add(Requantizer::term_bytes(piece * window.channels));
+  workers.reserve_scratch(layout.size());
+  const auto run = [=, &workers, kernel = kernels.any_window, starts = std::vector(window.channels, start),
+                    pitch = window.channels * size_of(graph.output(node).type)](const Operands& operands) {
+    const PixelSource input{operands.in<std::byte>(0), window.batch * window.rows.in, window.columns.in * window.channels * input_bytes};
+    const RowsOut output{operands.out<std::byte>(), pitch};
+    const int64_t width = window.columns.out;
+    workers.run_ranges(window.batch * window.rows.out, width * window.channels, [&](int64_t first, int64_t end, std::byte* scratch) {
+      for (int64_t row = first; row < end; ++row) {
+        for (int64_t left = 0; left < width; left += piece) {
+          rows->for_each_run(input, row, left, std::min(left + piece, width), scratch, [&](PixelRun pixels, int64_t x) {
+            pixels.output = {scratch + sums_at, window.channels * 4};
+            pixels.start = starts.data();
+            ones->lend(pixels);
+            kernel(pixels);
+            finish(pixels, output.from_row(row * width + x), row % window.rows.out * width + x);
+          });
+        }
+      }
+    });
   };
   return {run, "pool"};
 }
 
-template <typename T>
-HostKernel max_pool(const Window& window, RunKernel kernel, Workers& workers) {
-  return in_runs(window, least_value<T>(), workers, [=](const PixelRun& run, int64_t) { kernel(run, {}); });
-}
-
-HostKernel average_floats(const Window& window, Divisor rule, Workers& workers) {
-  const Microkernels& kernels = workers.kernels();
-  return in_runs(window, 0.0F, workers,
-                 [=, &kernels, ones = Floats(window.taps() * window.channels, 1),
-                  tables = ChannelTables(Floats(window.channels), {}),
-                  divide = kernels.find_combine(Op::kDiv)](PixelRun run, int64_t position) {
-                   run.weights = ones.data();
-                   kernels.depthwise_floats(run, tables.stage());
-                   const auto divisor = static_cast<float>(average_divisor(
-                       window, rule, position / window.columns.out, position % window.columns.out));
-                   auto* sums = reinterpret_cast<float*>(run.output);
-                   divide({sums, 1, &divisor, 0, sums, run.pixels * run.channels}, {});
+HostKernel average_floats(const Graph& graph, const Node& node, Workers& workers) {
+  return in_runs(graph, node, 0, 0.0F, workers,
+                 [window = pool_window(graph, node), rule = divisor_of(node), divide = workers.kernels().find_float_kernel(Op::kDiv)](
+                     const PixelRun& sums, RowsOut target, int64_t position) {
+                   const auto divisor = static_cast<float>(average_divisor(window, rule, position / window.columns.out, position % window.columns.out));
+                   const FloatSettings settings;
+                   divide({.a = {sums.output.to_read()}, .b = {rows_in(&divisor, 0), 4, true}, .output = target, .columns = sums.pixels * sums.channels}, &settings);
                  });
 }
 
-HostKernel average_codes(const FixedAveragePool& pool, Workers& workers) {
-  const Window& window = pool.window;
-  const std::vector<int32_t> bias(window.channels,
-                                  static_cast<int32_t>(-pool.input_zero_point * window.taps()));
-  std::map<std::pair<int32_t, int32_t>, ChannelTables> tables;
+HostKernel average_codes(const Graph& graph, const Node& node, Workers& workers) {
+  const FixedAveragePool pool = FixedAveragePool::of(graph, node);
+  std::map<std::pair<int32_t, int32_t>, Requantizer> requantizers;
   for (const Rescale rescale : pool.rescale) {
     const std::pair key(rescale.multiplier, rescale.shift);
-    if (!tables.contains(key)) {
-      tables.try_emplace(key, bias, std::vector(window.channels, rescale), pool.output);
-    }
+    if (requantizers.contains(key)) continue;
+    requantizers.emplace(key, Requantizer(workers.kernels(), std::array{0}, 0, {}, std::vector(pool.window.channels, rescale), pool.output));
   }
-  return in_runs(
-      window, static_cast<uint8_t>(pool.input_zero_point), workers,
-      [tables, rescale = pool.rescale, kernel = workers.kernels().depthwise_codes,
-       ones = std::vector<int16_t>(window.taps() * window.channels, 1)](PixelRun run, int64_t position) {
-        run.weights = ones.data();
-        kernel(run, tables.at({rescale[position].multiplier, rescale[position].shift}).stage());
-      });
+  const int32_t middle = CodeWidths(graph, node).inputs[0] ? 1 << 15 : 0;
+  const auto start = static_cast<int32_t>((middle - pool.input_zero_point) * pool.window.taps());
+  return in_runs(graph, node, pool.input_zero_point, start, workers,
+                 [requantizers, rescale = pool.rescale](const PixelRun& sums, RowsOut target, int64_t position) {
+                   requantizers.at({rescale[position].multiplier, rescale[position].shift})(sums.output.data, sums.pixels, 0, sums.channels, target);
+                 });
 }
 
-// For large windows and few channels. `add(total, element)` goes over a window's pixels from `start` on, and
-// `finish(total, y, x)` gives the output.
-template <typename Element, typename Result = Element, typename Total, typename Add, typename Finish>
-HostKernel by_pixels(const Window& window, Workers& workers, Total start, Add add, Finish finish) {
-  workers.reserve_scratch(window.channels * int64_t{sizeof(Total)});
+// Calls `visit(first, count)` for the runs of neighbouring pixels that make up the window at (y, x).
+template <typename Visit>
+void for_each_stretch(const Window& window, int64_t y, int64_t x, const Visit& visit) {
+  const WindowAxis& columns = window.columns;
+  const int64_t reach = columns.dilation == 1 ? columns.kernel : 1;
+  int64_t first = 0;
+  int64_t end = 0;
+  for (int64_t ky = 0; ky < window.rows.kernel; ++ky) {
+    const int64_t row = window.rows.source(y, ky);
+    for (int64_t kx = 0; kx < columns.kernel && window.rows.inside(row); kx += reach) {
+      const auto place = [&](int64_t past) { return row * columns.in + std::clamp<int64_t>(columns.source(x, kx) + past, 0, columns.in); };
+      if (place(0) != end) {
+        if (first < end) visit(first, end - first);
+        first = place(0);
+      }
+      end = place(reach);
+    }
+  }
+  if (first < end) visit(first, end - first);
+}
+
+// For large windows and few channels. `add(first, pixels, totals)` adds neighbouring pixels to totals that
+// start at `start`, of which there are `fold` for each channel. `finish(totals, channel, y, x)` gives an output.
+template <typename Result, typename Total, typename Add, typename Finish>
+HostKernel by_pixels(const Window& window, int64_t input_bytes, int64_t fold, Workers& workers, Total start, Add add, Finish finish) {
+  workers.reserve_scratch(fold * window.channels * int64_t{sizeof(Total)});
   const auto run = [=, &workers](const Operands& operands) {
-    workers.run(window.batch * window.rows.out, [&](int64_t row, std::byte* scratch) {
-      const int64_t y = row % window.rows.out;
-      const std::span totals(reinterpret_cast<Total*>(scratch), window.channels);
-      for (int64_t x = 0; x < window.columns.out; ++x) {
+    const RowsIn pixels{operands.in<std::byte>(0), window.channels * input_bytes};
+    workers.run_ranges(window.output_pixels(), window.taps() * window.channels, [&](int64_t first, int64_t end, std::byte* scratch) {
+      const std::span totals(reinterpret_cast<Total*>(scratch), fold * window.channels);
+      for (int64_t pixel = first; pixel < end; ++pixel) {
+        const int64_t row = pixel / window.columns.out;
+        const int64_t y = row % window.rows.out;
+        const int64_t x = pixel % window.columns.out;
         std::ranges::fill(totals, start);
-        window.for_each_tap(y, x, [&](int64_t, int64_t source_y, int64_t source_x) {
-          const Element* pixel =
-              operands.in<Element>(0) + window.input_index(row / window.rows.out, 0, source_y, source_x);
-          std::transform(totals.begin(), totals.end(), pixel, totals.begin(), add);
+        for_each_stretch(window, y, x, [&](int64_t place, int64_t count) {
+          add(pixels.from_row(row / window.rows.out * window.rows.in * window.columns.in + place), count, totals.data());
         });
-        std::ranges::transform(totals,
-                               operands.out<Result>() + (row * window.columns.out + x) * window.channels,
-                               [&](Total total) { return finish(total, y, x); });
+        for (int64_t c = 0; c < window.channels; ++c) operands.out<Result>()[pixel * window.channels + c] = finish(totals, c, y, x);
       }
     });
   };
@@ -101,59 +121,80 @@ HostKernel by_pixels(const Window& window, Workers& workers, Total start, Add ad
 template <typename T>
 HostKernel max_by_pixels(const Window& window, Workers& workers) {
   return by_pixels<T>(
-      window, workers, least_value<T>(), [](T largest, T x) { return std::max(largest, x); },
-      [](T largest, int64_t, int64_t) { return largest; });
+      window, sizeof(T), 1, workers, least_value<T>(),
+      [channels = window.channels](RowsIn pixels, int64_t count, T* largest) {
+        for (int64_t i = 0; i < count; ++i) {
+          for (int64_t c = 0; c < channels; ++c) largest[c] = std::max(largest[c], pixels.row<T>(i)[c]);
+        }
+      },
+      [](std::span<const T> largest, int64_t c, int64_t, int64_t) { return largest[c]; });
 }
 
-template <typename Code, typename Result>
-HostKernel average_by_pixels(const FixedAveragePool& pool, Workers& workers) {
-  return by_pixels<Code, Result>(
-      pool.window, workers, int32_t{0},
-      [zero_point = pool.input_zero_point, drop = pool.drop](int32_t sum, Code code) {
-        return sum + ((code - zero_point) >> drop);
+// `finish(sum, y, x)` gives an output from the sum of the window's elements.
+template <typename Result, typename Total, typename Finish>
+HostKernel sum_by_pixels(const Window& window, int64_t input_bytes, Workers& workers, Finish finish) {
+  const int64_t channels = window.channels;
+  const int64_t fold = window.taps() >= 8 * kMostLanes ? kMostLanes / std::gcd(channels, kMostLanes) : 1;
+  return by_pixels<Result>(
+      window, input_bytes, fold, workers, Total{0},
+      [=, add_rows = workers.kernels().add_rows[input_bytes]](RowsIn pixels, int64_t count, Total* totals) {
+        for_each_fold(count, fold, [&](int64_t first, int64_t rows, int64_t each) {
+          add_rows({pixels.from_row(first).data, each * pixels.pitch}, rows, each * channels, totals);
+        });
       },
-      [=](int32_t sum, int64_t y, int64_t x) {
-        return static_cast<Result>(pool.output.code(pool.rescale[y * pool.window.columns.out + x](sum)));
+      [=](std::span<const Total> totals, int64_t c, int64_t y, int64_t x) {
+        Total sum = 0;
+        for (; c < std::ssize(totals); c += channels) sum += totals[c];
+        return static_cast<Result>(finish(sum, y, x));
       });
+}
+
+template <typename Result>
+HostKernel average_codes_by_pixels(const FixedAveragePool& pool, int64_t input_bytes, Workers& workers) {
+  const Window& window = pool.window;
+  const auto code = [=](int32_t sum, int64_t y, int64_t x) {
+    return static_cast<Result>(pool.output.code(pool.rescale[y * window.columns.out + x](sum)));
+  };
+  if (pool.drop == 0) {
+    return sum_by_pixels<Result, uint32_t>(window, input_bytes, workers, [=](uint32_t sum, int64_t y, int64_t x) {
+      return code(static_cast<int32_t>(sum - pool.input_zero_point * window.rows.count_taps(y, false) * window.columns.count_taps(x, false)), y, x);
+    });
+  }
+  // In a window of tens of thousands, each 16-bit term first loses some bits.
+  return by_pixels<Result>(
+      window, input_bytes, 1, workers, int32_t{0},
+      [=](RowsIn pixels, int64_t count, int32_t* sums) {
+        for (int64_t i = 0; i < count; ++i) {
+          std::transform(sums, sums + window.channels, pixels.row<uint16_t>(i), sums,
+                         [zero = pool.input_zero_point, drop = pool.drop](int32_t sum, int32_t own) { return sum + ((own - zero) >> drop); });
+        }
+      },
+      [=](std::span<const int32_t> sums, int64_t c, int64_t y, int64_t x) { return code(sums[c], y, x); });
 }
 
 }  // namespace
 
 std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Workers& workers) {
   const Type type = graph.output(node).type;
-  const bool is_pool =
-      node.op == Op::kMaxPool || node.op == Op::kAveragePool || node.op == Op::kFixedAveragePool;
-  if (!is_pool || !has_channels_last(node) ||
+  if (!is_one_of(node.op, Op::kMaxPool, Op::kAveragePool, Op::kFixedAveragePool) || !has_channels_last(node) ||
       (type != Type::kFloat32 && type != Type::kUint8 && type != Type::kUint16)) {
     return std::nullopt;
   }
   const Window window = pool_window(graph, node);
-  const bool suits_runs = window.channels >= 4 && window.taps() <= kMostTaps;
-  if (node.op == Op::kMaxPool && type == Type::kFloat32) {
-    return suits_runs ? max_pool<float>(window, workers.kernels().max_floats, workers)
-                      : max_by_pixels<float>(window, workers);
-  }
-  if (node.op == Op::kMaxPool && type == Type::kUint16) return max_by_pixels<uint16_t>(window, workers);
   if (node.op == Op::kMaxPool) {
-    return suits_runs ? max_pool<uint8_t>(window, workers.kernels().max_codes, workers)
-                      : max_by_pixels<uint8_t>(window, workers);
+    if (type == Type::kFloat32) return max_by_pixels<float>(window, workers);
+    return (type == Type::kUint16 ? max_by_pixels<uint16_t> : max_by_pixels<uint8_t>)(window, workers);
   }
+  // Above this a float32 sum would lose digits, and the list of taps would be long.
+  constexpr int64_t kMostTaps = 64;
+  if (window.channels >= 4 && window.taps() <= kMostTaps) return (type == Type::kFloat32 ? average_floats : average_codes)(graph, node, workers);
   if (type == Type::kFloat32) {
-    const Divisor rule = divisor_of(node);
-    if (suits_runs) return average_floats(window, rule, workers);
-    // A global pool can add millions of values, which float32 would not survive.
-    return by_pixels<float>(window, workers, 0.0, std::plus<double>(), [=](double sum, int64_t y, int64_t x) {
-      return static_cast<float>(sum / static_cast<double>(average_divisor(window, rule, y, x)));
+    return sum_by_pixels<float, double>(window, 4, workers, [=, rule = divisor_of(node)](double sum, int64_t y, int64_t x) {
+      return sum / static_cast<double>(average_divisor(window, rule, y, x));
     });
   }
-  const FixedAveragePool pool = FixedAveragePool::of(graph, node);
-  const CodeWidths widths(graph, node);
-  if (widths.inputs[0]) {
-    return (widths.output ? average_by_pixels<uint16_t, uint16_t>
-                          : average_by_pixels<uint16_t, uint8_t>)(pool, workers);
-  }
-  if (widths.output) return average_by_pixels<uint8_t, uint16_t>(pool, workers);
-  return suits_runs ? average_codes(pool, workers) : average_by_pixels<uint8_t, uint8_t>(pool, workers);
+  return (type == Type::kUint16 ? average_codes_by_pixels<uint16_t> : average_codes_by_pixels<uint8_t>)(
+      FixedAveragePool::of(graph, node), size_of(graph.input(node, 0).type), workers);
 }
 
 }  // namespace staffa::cpu

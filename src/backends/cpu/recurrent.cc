@@ -38,8 +38,8 @@ class GateMatrices {
     const Panels& panels = panels_[is_last ? 1 : 0];
     const int64_t skipped =
         ((is_last ? plain_rows_ : 0) + panels.first_column(panel)) * int64_t{sizeof(float)};
-    if (product.start != nullptr) product.start = static_cast<const std::byte*>(product.start) + skipped;
-    product.sums = static_cast<std::byte*>(product.sums) + skipped;
+    if (product.start.data != nullptr) product.start = product.start + skipped;
+    product.sums = product.sums + skipped;
     product.columns = panels.columns(panel);
     product.next = packed += (is_last ? panels_[0].bytes() : 0) + panels.offset(panel);
     panels.multiply(product, panel, packed);
@@ -61,13 +61,10 @@ class FloatRecurrent : Recurrence {
         bias_(width() + kMostLanes),
         sums_(batch * width()),
         reset_states_(batch * size),
-        lengths_(batch),
-        rows_(batch) {
+        lengths_(batch) {
     const auto& p = node.parameters.as<RecurrentParameters>();
     for (size_t i = 0; i < p.activations.size(); ++i) {
-      const Map map = workers.kernels().find_map(p.activations[i]);
-      activations_.push_back(
-          {map != nullptr ? map : find_unary(p.activations[i])->on_floats, p.alphas[i], p.betas[i]});
+      activations_.push_back({workers.kernels().find_float_kernel(p.activations[i]), find_unary(p.activations[i]), {p.alphas[i], p.betas[i]}});
     }
     const float* weights = graph.constant_input(node, kWeights)->elements<float>().data();
     packed_ = packed_weights(graph, node, workers, {static_cast<int64_t>(node.op), plain_gates()},
@@ -93,9 +90,14 @@ class FloatRecurrent : Recurrence {
 
  private:
   struct Activation {
-    Map map;
-    float alpha;
-    float beta;
+    void operator()(const float* input, float* output, int64_t count) const {
+      kernel != nullptr ? run_on_floats(kernel, input, nullptr, output, count, settings)
+                        : plain->on_floats(input, output, count, settings.alpha, settings.beta);
+    }
+
+    BlockKernel kernel;
+    const UnaryFunction* plain;
+    FloatSettings settings;
   };
 
   void run_items(const Operands& operands, int64_t first, int64_t end, bool may_share) {
@@ -135,12 +137,10 @@ class FloatRecurrent : Recurrence {
   // Every other step goes through the panels backwards, and so starts with those that the caches still hold.
   void multiply(bool is_last, const float* states, int64_t first, int64_t end, bool may_share) {
     constexpr int64_t kLeastShare = 1 << 17;
-    const Product product{.rows = list_rows(states + first * size, end - first, size * int64_t{sizeof(float)},
-                                            reinterpret_cast<std::byte*>(&rows_[first])),
+    const Product product{.rows = rows_in(states + first * size, size),
                           .row_count = end - first,
-                          .start = bias_.data(),
-                          .sums = &sums_[first * width()],
-                          .sums_stride = width()};
+                          .start = rows_in(bias_.data(), 0),
+                          .sums = rows_out(&sums_[first * width()], width())};
     const int64_t count = matrices_.panel_count(is_last);
     const int64_t tasks =
         may_share ? std::clamp<int64_t>((end - first) * size * width() / kLeastShare, 1, workers_.count())
@@ -155,13 +155,12 @@ class FloatRecurrent : Recurrence {
   }
 
   void combine(Op op, const float* a, const float* b, float* output, int64_t count) const {
-    workers_.kernels().find_combine(op)({a, 1, b, 1, output, count}, {});
+    run_on_floats(workers_.kernels().find_float_kernel(op), a, b, output, count);
   }
 
   void activate(size_t function, float* values, int64_t count) const {
     if (clip_) std::transform(values, values + count, values, Clamp{-*clip_, *clip_});
-    activations_[function].map(values, values, count, activations_[function].alpha,
-                               activations_[function].beta);
+    activations_[function](values, values, count);
   }
 
   // All that comes before a GRU's last gate.
@@ -207,7 +206,7 @@ class FloatRecurrent : Recurrence {
     for (int64_t i = 0; i < count; ++i) memory[i] = forget[i] * memory[i] + input[i] * fresh[i];
     if (cell_clip_) std::transform(memory, memory + count, memory, Clamp{-*cell_clip_, *cell_clip_});
     if (peepholes != nullptr) peep_and_activate(1);
-    activations_[2].map(memory, hidden, count, activations_[2].alpha, activations_[2].beta);
+    activations_[2](memory, hidden, count);
     combine(Op::kMul, output, hidden, hidden, count);
   }
 
@@ -221,7 +220,6 @@ class FloatRecurrent : Recurrence {
   Floats sums_;
   Floats reset_states_;
   Ints lengths_;
-  std::vector<const std::byte*> rows_;
   bool goes_backwards_ = false;
 };
 
@@ -242,11 +240,10 @@ HostKernel fixed_recurrent_kernel(const Graph& graph, const Node& node, Workers&
       });
   const FixedRecurrence::Multiply multiply = [=, width = layer.width()](bool is_last, const int16_t* state,
                                                                         int32_t* sums) {
-    const auto* const row = reinterpret_cast<const std::byte*>(state);
     for (int64_t plane = 0; plane < planes; ++plane) {
       for (int64_t panel = 0; panel < matrices.panel_count(is_last); ++panel) {
         matrices.multiply(is_last, panel, packed.get() + plane * matrices.bytes(),
-                          {.rows = &row, .row_count = 1, .sums = sums + plane * width});
+                          {.rows = rows_in(state, 0), .row_count = 1, .sums = rows_out(sums + plane * width, width)});
       }
     }
   };

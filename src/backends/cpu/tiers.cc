@@ -11,12 +11,12 @@ std::vector<Tier> find_tiers() {
   std::vector<Tier> tiers;
   [[maybe_unused]] const auto add = [&](std::string_view name, int64_t target, ByteProduct product) {
     Microkernels& kernels = tiers.emplace_back(Tier{name}).kernels;
-    add_products(target, product, kernels);
-    add_pixel_runs(target, kernels);
-    add_winograd(target, kernels);
-    add_elementwise(target, kernels);
-    add_lines(target, kernels);
-    add_attention(target, kernels);
+    kernels.byte_product = product;
+    for (const auto add_part : {add_products, add_block_products, add_sums, add_depthwise, add_pools, add_winograd,
+                                add_elementwise, add_code_arithmetic, add_code_functions, add_lines, add_code_lines,
+                                add_copies, add_attention}) {
+      add_part(target, kernels);
+    }
   };
   [[maybe_unused]] const CpuExtensions extensions = cpu_extensions();
 #if HWY_ARCH_X86
@@ -31,6 +31,7 @@ std::vector<Tier> find_tiers() {
                           __builtin_cpu_supports("avx512bw");
   if (has_avx512 && extensions.has_byte_dot) add("avx512-vnni", HWY_AVX3, ByteProduct::kDot);
   if (has_avx512) add("avx512", HWY_AVX3, ByteProduct::kNone);
+  if (has_avx2 && extensions.has_avx_vnni) add("avx2-vnni", HWY_AVX2, ByteProduct::kDot);
   if (has_avx2) add("avx2", HWY_AVX2, ByteProduct::kNone);
   if (has_sse4) add("sse4", HWY_SSE4, ByteProduct::kNone);
 #elif HWY_ARCH_ARM_A64

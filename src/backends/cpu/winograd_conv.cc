@@ -2,9 +2,11 @@
 // its own weights, and transforms the sums back.
 #include <array>
 
-#include "backends/cpu/conv_layer.h"
+#include "backends/cpu/conv_terms.h"
+#include "backends/cpu/layer.h"
 #include "backends/cpu/packed_weights.h"
 #include "backends/cpu/panels.h"
+#include "backends/cpu/window_rows.h"
 
 namespace staffa::cpu {
 namespace {
@@ -18,19 +20,25 @@ int64_t count_tiles(const Window& window, int64_t outputs) {
   return window.batch * ceil_div(window.rows.out, outputs) * ceil_div(window.columns.out, outputs);
 }
 
-class WinogradConv : public ConvLayer {
+class WinogradConv : public Layer {
  public:
-  WinogradConv(const ConvSpec& spec, const WinogradScheme& scheme, Workers& workers)
-      : ConvLayer(spec),
+  WinogradConv(const LayerSpec& spec, const WinogradScheme& scheme, Workers& workers)
+      : Layer(spec),
         scheme_(scheme),
         planes_(scheme.side() * scheme.side()),
         tiles_(count_tiles(shape.window, scheme.outputs)),
-        panels_(workers.kernels(), spec.fixed ? workers.kernels().words : workers.kernels().floats, 1,
-                shape.window.channels, shape.outputs),
-        tables_(spec.tables()),
-        padding_(shape.window.channels * element_bytes, spec.padding()),
+        panels_(workers.kernels(), multiplier(workers), 1, shape.window.channels, shape.outputs),
         weights_(packed_weights(spec.graph, spec.node, workers, {-scheme.outputs}, memory_bytes(),
                                 [&](std::byte* packed) { pack(spec, workers, packed); })) {
+    if (is_fixed()) {
+      terms_.emplace(spec.graph, spec.node, workers.kernels(), false);
+      stage_ = terms_->requantizer().stage();
+      stage_.bias = terms_->terms()[0].start.data();
+    } else {
+      bias_ = real_bias(spec);
+      stage_ = {.bias = bias_.data(), .clamp = spec.node.clamp()};
+    }
+    padding_ = padding_of(shape.window.channels, input_bytes, terms_ ? terms_->input_zero_point() : 0);
     constexpr int64_t kCachedBytes = 640 << 10;
     const bool is_cached = memory_bytes() <= kCachedBytes;
     const int64_t groups = ceil_div(tiles_, kTileRows);
@@ -42,17 +50,16 @@ class WinogradConv : public ConvLayer {
     const int64_t block_tiles = std::min(ceil_div(groups, blocks_) * kTileRows, tiles_);
     input_stride_ = round_up(block_tiles * panels_.piece_bytes(), 2 * kPlaneGap) + kPlaneGap;
     sums_stride_ = round_up(block_tiles * panels_.width(0) * 4, 2 * kPlaneGap) + kPlaneGap;
+    reserve_epilogue(block_tiles * scheme.outputs * shape.outputs);
     inputs_at_ = scratch_.add(planes_ * input_stride_);
     sums_at_ = scratch_.add(planes_ * sums_stride_);
-    rows_at_ = scratch_.add(block_tiles * int64_t{sizeof(std::byte*)});
     targets_at_ = scratch_.add(block_tiles * scheme.outputs * scheme.outputs * int64_t{sizeof(std::byte*)});
   }
 
   std::string_view method() const override { return scheme_.outputs == 4 ? "winograd 4" : "winograd 2"; }
-  int64_t memory_bytes() const override { return checked_mul(planes_, panels_.bytes()); }
-  int64_t scratch_bytes() const override { return scratch_.size(); }
+  int64_t memory_bytes() const final { return checked_mul(planes_, panels_.bytes()); }
 
-  void run(Workers& workers, const std::byte* input, PixelTarget output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
     const int64_t groups = ceil_div(tiles_, kTileRows);
     workers.run(blocks_ * slices_, [&](int64_t task, std::byte* scratch) {
       const int64_t block = task / slices_;
@@ -61,29 +68,33 @@ class WinogradConv : public ConvLayer {
       const int64_t count = std::min(groups * (block + 1) / blocks_ * kTileRows, tiles_) - first;
       const int64_t first_panel = panels_.count() * slice / slices_;
       const int64_t end_panel = panels_.count() * (slice + 1) / slices_;
-      for (int64_t i = 0; i < count; ++i) prepare_tile(input, output.data, first + i, i, scratch);
+      for (int64_t i = 0; i < count; ++i) prepare_tile(input, output, first + i, i, scratch);
       for (int64_t panel = first_panel; panel < end_panel; ++panel) run_panel(panel, count, scratch);
-      finish(output, count, panels_.first_column(first_panel), panels_.end_column(end_panel - 1), scratch);
+      if (epilogue_.is_empty()) return;
+      finish(output, first, first + count, panels_.first_column(first_panel), panels_.end_column(end_panel - 1), {operands, scratch});
     });
   }
 
  private:
+  bool is_fixed() const { return input_bytes == 1; }
+  const Multiplier& multiplier(const Workers& workers) const { return is_fixed() ? workers.kernels().words : workers.kernels().floats; }
   int64_t plane_bytes(int64_t panel) const { return panels_.offset(panel + 1) - panels_.offset(panel); }
   int64_t tile_pixels() const { return scheme_.outputs * scheme_.outputs; }
   std::byte** targets(std::byte* scratch, int64_t tile) const {
     return reinterpret_cast<std::byte**>(scratch + targets_at_) + tile * tile_pixels();
   }
 
-  void pack(const ConvSpec& spec, Workers& workers, std::byte* packed) const {
+  void pack(const LayerSpec& spec, Workers& workers, std::byte* packed) const {
     const int64_t channels = shape.window.channels;
-    const Panels taps(workers.kernels(), spec.fixed ? workers.kernels().words : workers.kernels().floats,
+    const Panels taps(workers.kernels(), multiplier(workers),
                       kTaps, channels, shape.outputs);
     workers.reserve_scratch(taps.offset(1));
     workers.run(panels_.count(), [&](int64_t panel, std::byte* scratch) {
-      if (spec.fixed) {
+      if (is_fixed()) {
+        const WeightCodes codes(spec.graph.input(spec.node, 1));
         taps.pack<int16_t>(panel, scratch, [&](int64_t tap, int64_t column) {
           return [&, column, first = column * channels * kTaps + tap](int64_t k) {
-            return spec.fixed->weights.steps(column, first + k * kTaps);
+            return codes.steps(column, first + k * kTaps);
           };
         });
       } else {
@@ -94,13 +105,13 @@ class WinogradConv : public ConvLayer {
           };
         });
       }
-      scheme_.weights(scratch, plane_bytes(panel) / (spec.fixed ? 2 : 4),
+      scheme_.weights(scratch, plane_bytes(panel) / (is_fixed() ? 2 : 4),
                       packed + planes_ * panels_.offset(panel), plane_bytes(panel));
     });
   }
 
   // Transforms the tile's input, and notes where its outputs go.
-  void prepare_tile(const std::byte* input, std::byte* output, int64_t tile, int64_t slot,
+  void prepare_tile(const std::byte* input, RowsOut output, int64_t tile, int64_t slot,
                     std::byte* scratch) const {
     const WindowAxis& rows = shape.window.rows;
     const WindowAxis& columns = shape.window.columns;
@@ -110,7 +121,7 @@ class WinogradConv : public ConvLayer {
     const int64_t image = tile / across / down;
     const int64_t top = tile / across % down * outputs;
     const int64_t left = tile % across * outputs;
-    const int64_t pitch = std::ssize(padding_);
+    const int64_t pitch = shape.window.channels * input_bytes;
     std::array<const std::byte*, kMostPlanes> pixels;
     const std::byte** pixel = pixels.data();
     for (int64_t y = top - rows.pad_begin, bottom = y + scheme_.side(); y < bottom; ++y) {
@@ -121,14 +132,13 @@ class WinogradConv : public ConvLayer {
       }
     }
     std::byte* row = scratch + inputs_at_ + slot * panels_.piece_bytes();
-    reinterpret_cast<const std::byte**>(scratch + rows_at_)[slot] = row;
     scheme_.input(pixels.data(), shape.window.channels, row, input_stride_);
 
     std::byte** target = targets(scratch, slot);
     for (int64_t y = top; y < top + outputs; ++y) {
       for (int64_t x = left; x < left + outputs; ++x) {
         *target++ = y < rows.out && x < columns.out
-                        ? output + ((image * rows.out + y) * columns.out + x) * pixel_bytes()
+                        ? output.from_row((image * rows.out + y) * columns.out + x).data
                         : nullptr;
       }
     }
@@ -139,32 +149,37 @@ class WinogradConv : public ConvLayer {
     const int64_t bytes = plane_bytes(panel);
     const std::byte* packed = weights_.get() + planes_ * panels_.offset(panel);
     for (int64_t plane = 0; plane < planes_; ++plane, packed += bytes) {
-      panels_.multiply({.rows = reinterpret_cast<const std::byte**>(scratch + rows_at_),
+      panels_.multiply({.rows = {scratch + inputs_at_ + plane * input_stride_, panels_.piece_bytes()},
                         .row_count = tiles,
-                        .offset = plane * input_stride_,
                         .columns = width,
-                        .sums = scratch + sums_at_ + plane * sums_stride_,
-                        .sums_stride = width,
+                        .sums = {scratch + sums_at_ + plane * sums_stride_, width * 4},
                         .next = packed + bytes},
                        panel, packed);
     }
-    const OutputStage stage = tables_.stage();
     const int64_t first = panels_.first_column(panel);
     const int64_t columns = panels_.columns(panel);
     for (int64_t tile = 0; tile < tiles; ++tile) {
-      scheme_.output(scratch + sums_at_ + tile * width * 4, sums_stride_, first, columns, stage,
+      scheme_.output(scratch + sums_at_ + tile * width * 4, sums_stride_, first, columns, stage_,
                      targets(scratch, tile));
     }
   }
 
-  void finish(PixelTarget output, int64_t tiles, int64_t first_channel, int64_t end_channel,
-              std::byte* scratch) const {
-    for (int64_t i = 0; i < tiles * tile_pixels(); i += scheme_.outputs) {
-      const std::span<std::byte*> row(targets(scratch, 0) + i, scheme_.outputs);
-      if (row[0] == nullptr) continue;
-      const PixelTarget block = output + (row[0] - output.data + first_channel * element_bytes);
-      epilogue_.run(block.data, block.residual, std::ranges::find(row, nullptr) - row.begin(),
-                    end_channel - first_channel, shape.outputs, element_bytes);
+  // Tiles that lie side by side are finished together, a row of pixels at a time.
+  void finish(RowsOut output, int64_t first_tile, int64_t end_tile, int64_t first_channel, int64_t end_channel,
+              const Task& task) const {
+    const Window& window = shape.window;
+    const int64_t side = scheme_.outputs;
+    const int64_t across = ceil_div(window.columns.out, side);
+    const int64_t down = ceil_div(window.rows.out, side);
+    for (int64_t tile = first_tile; tile < end_tile; tile = round_up(tile + 1, across)) {
+      const int64_t top = tile / across % down * side;
+      const int64_t left = tile % across * side;
+      const int64_t pixels = std::min((end_tile - tile) * side, window.columns.out - left);
+      for (int64_t y = top; y < std::min(top + side, window.rows.out); ++y) {
+        const int64_t pixel = (tile / across / down * window.rows.out + y) * window.columns.out + left;
+        const RowsOut target = output.from_row(pixel) + first_channel * epilogue_.output_bytes();
+        epilogue_.run({pixel, pixels, first_channel, end_channel - first_channel}, target.to_read(), target, task);
+      }
     }
   }
 
@@ -172,17 +187,17 @@ class WinogradConv : public ConvLayer {
   int64_t planes_;
   int64_t tiles_;
   Panels panels_;
-  ChannelTables tables_;
-  std::vector<std::byte> padding_;
   PackedWeights weights_;
+  std::optional<ConvTerms> terms_;
+  Floats bias_;
+  OutputStage stage_;
+  AlignedBuffer padding_;
   int64_t blocks_ = 0;
   int64_t slices_ = 0;
   int64_t input_stride_ = 0;
   int64_t sums_stride_ = 0;
-  ScratchLayout scratch_;
   int64_t inputs_at_ = 0;
   int64_t sums_at_ = 0;
-  int64_t rows_at_ = 0;
   int64_t targets_at_ = 0;
 };
 
@@ -198,26 +213,29 @@ double cost(const ConvShape& shape, const WinogradScheme& scheme) {
   return cost(count_tiles(shape.window, scheme.outputs), scheme.side() * scheme.side()) * (1 + overhead);
 }
 
+const WinogradScheme& best_scheme(const Node& node, const ConvShape& shape, const Microkernels& kernels) {
+  if (node.op == Op::kFixedConv) return kernels.winograd_words;
+  return cost(shape, kernels.winograd_4) < cost(shape, kernels.winograd_2) ? kernels.winograd_4 : kernels.winograd_2;
+}
+
 }  // namespace
 
-std::shared_ptr<const ConvLayer> make_winograd(const ConvSpec& spec, Workers& workers) {
-  const Microkernels& kernels = workers.kernels();
-  const ConvShape& shape = spec.shape;
-  const auto suits = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  if (!suits(shape.window.rows) || !suits(shape.window.columns) || shape.groups != 1 ||
-      shape.window.channels < 2 * kMostLanes) {
-    return nullptr;
+bool suits_winograd(const Graph& graph, const Node& node, const Microkernels& kernels) {
+  const ConvShape shape = ConvShape::of(graph, node);
+  const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
+  if (!suits(shape.window.rows) || !suits(shape.window.columns) || shape.groups != 1 || shape.window.channels < 2 * kMostLanes) {
+    return false;
   }
   // A product of bytes is as fast already. Four times the largest sum must fit 32 bits.
-  if (spec.fixed && (kernels.bytes.multiply != nullptr || shape.depth() > INT32_MAX / (4 * 255 * 255))) {
-    return nullptr;
+  if (node.op == Op::kFixedConv && (kernels.bytes.multiply != nullptr || CodeWidths(graph, node).inputs != std::array{false, false} ||
+                                    shape.depth() > INT32_MAX / (4 * 255 * 255))) {
+    return false;
   }
-  const WinogradScheme* scheme = spec.fixed ? &kernels.winograd_words : &kernels.winograd_2;
-  if (!spec.fixed && cost(shape, kernels.winograd_4) < cost(shape, *scheme)) scheme = &kernels.winograd_4;
-  if (cost(shape, *scheme) >= cost(shape.window.output_pixels(), kTaps)) return nullptr;
-  return std::make_shared<const WinogradConv>(spec, *scheme, workers);
+  return cost(shape, best_scheme(node, shape, kernels)) < cost(shape.window.output_pixels(), kTaps);
+}
+
+std::shared_ptr<const Layer> make_winograd(const LayerSpec& spec, Workers& workers) {
+  return std::make_shared<const WinogradConv>(spec, best_scheme(spec.node, spec.shape, workers.kernels()), workers);
 }
 
 }  // namespace staffa::cpu

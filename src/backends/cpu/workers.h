@@ -49,6 +49,11 @@ class Workers {
 
   // Enough to even out threads of different speeds.
   int64_t wanted_tasks() const { return count() > 1 ? 4 * count() : 1; }
+  // The same, but no more than this many multiply-adds are worth.
+  int64_t wanted_tasks(int64_t macs) const {
+    constexpr int64_t kLeastMacs = 1 << 17;
+    return std::min(wanted_tasks(), ceil_div(macs, kLeastMacs));
+  }
 
  private:
   WeightStore& store_;

@@ -1,4 +1,4 @@
-// Activations, arithmetic and conversions, an element at a time.
+// Activations and arithmetic in float32, an element at a time.
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
@@ -51,35 +51,16 @@ HWY_INLINE V gelu(V x, V, V) {
 }
 
 template <V (*kFunction)(V, V, V)>
-void map(const float* input, float* output, int64_t count, float alpha, float beta) {
-  for_each_vector(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    store_first(kFunction(load_first(FloatTag(), input + i, lanes), number(alpha), number(beta)), FloatTag(),
-                output + i, lanes);
-  });
-}
-
-Map find_map(Op op) {
-  static constexpr std::pair<Op, Map> kMaps[] = {{Op::kClip, map<clip>},
-                                                 {Op::kExp, map<exp_of>},
-                                                 {Op::kGelu, map<gelu>},
-                                                 {Op::kHardSigmoid, map<hard_sigmoid>},
-                                                 {Op::kHardSwish, map<hard_swish>},
-                                                 {Op::kLeakyRelu, map<leaky_relu>},
-                                                 {Op::kSigmoid, map<sigmoid>},
-                                                 {Op::kSwish, map<swish>},
-                                                 {Op::kTanh, map<tanh_of>},
-                                                 {Op::kTanhGelu, map<tanh_gelu>}};
-  for (const auto& [listed, function] : kMaps) {
-    if (listed == op) return function;
+void map(const Block& given, const void* settings) {
+  const Block block = given;
+  const V alpha = number(static_cast<const FloatSettings*>(settings)->alpha);
+  const V beta = number(static_cast<const FloatSettings*>(settings)->beta);
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for_each_vector(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+      store_first(kFunction(load_first(FloatTag(), block.a.rows.row<float>(row) + i, lanes), alpha, beta), FloatTag(),
+                  block.output.row<float>(row) + i, lanes);
+    });
   }
-  return nullptr;
-}
-
-HWY_INLINE V operand(const float* from, int64_t step, int64_t i, int64_t lanes) {
-  return step == 0 ? number(*from) : load_first(FloatTag(), from + i, lanes);
-}
-HWY_INLINE IntVector operand(const uint8_t* from, int64_t step, int64_t i, int64_t lanes) {
-  return step == 0 ? hn::Set(IntTag(), *from) : load_codes(IntTag(), from + i, lanes);
 }
 
 HWY_INLINE V sum(V a, V b) { return a + b; }
@@ -89,95 +70,45 @@ HWY_INLINE V quotient(V a, V b) { return a / b; }
 HWY_INLINE V prelu(V a, V b) { return hn::IfThenElse(a > number(0), a, a * b); }
 
 template <V (*kFunction)(V, V)>
-void combine(const Pairs<float>& given, Clamp clamp) {
-  const Pairs<float> pairs = given;
-  for_each_vector(pairs.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const V result =
-        kFunction(operand(pairs.a, pairs.a_step, i, lanes), operand(pairs.b, pairs.b_step, i, lanes));
-    store_first(clamped(result, number(clamp.low), number(clamp.high)), FloatTag(), pairs.output + i, lanes);
+void combine(const Block& given, const void* settings) {
+  const Block block = given;
+  const V low = number(static_cast<const FloatSettings*>(settings)->clamp.low);
+  const V high = number(static_cast<const FloatSettings*>(settings)->clamp.high);
+  with_flag(block.a.repeats || block.b.repeats, [&](auto may_repeat) STAFFA_INLINED {
+    for (int64_t row = 0; row < block.rows; ++row) {
+      for_each_vector(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+        const auto load = [&](const BlockOperand& operand) STAFFA_INLINED {
+          const float* first = operand.rows.row<float>(row);
+          return may_repeat && operand.repeats ? number(*first) : load_first(FloatTag(), first + i, lanes);
+        };
+        store_first(clamped(kFunction(load(block.a), load(block.b)), low, high), FloatTag(),
+                    block.output.row<float>(row) + i, lanes);
+      });
+    }
   });
 }
 
-Combine find_combine(Op op) {
-  static constexpr std::pair<Op, Combine> kCombines[] = {{Op::kAdd, combine<sum>},
-                                                         {Op::kSub, combine<difference>},
-                                                         {Op::kMul, combine<product>},
-                                                         {Op::kDiv, combine<quotient>},
-                                                         {Op::kPRelu, combine<prelu>}};
-  for (const auto& [listed, function] : kCombines) {
-    if (listed == op) return function;
-  }
-  return nullptr;
+BlockKernel find_float_kernel(Op op) {
+  static constexpr std::pair<Op, BlockKernel> kKernels[] = {
+      {Op::kClip, map<clip>},
+      {Op::kExp, map<exp_of>},
+      {Op::kGelu, map<gelu>},
+      {Op::kHardSigmoid, map<hard_sigmoid>},
+      {Op::kHardSwish, map<hard_swish>},
+      {Op::kLeakyRelu, map<leaky_relu>},
+      {Op::kSigmoid, map<sigmoid>},
+      {Op::kSwish, map<swish>},
+      {Op::kTanh, map<tanh_of>},
+      {Op::kTanhGelu, map<tanh_gelu>},
+      {Op::kAdd, combine<sum>},
+      {Op::kSub, combine<difference>},
+      {Op::kMul, combine<product>},
+      {Op::kDiv, combine<quotient>},
+      {Op::kPRelu, combine<prelu>}};
+  return find_listed(kKernels, op);
 }
 
-void add_codes(const Pairs<uint8_t>& given_pairs, const FixedAdd& given_add) {
-  const Pairs<uint8_t> pairs = given_pairs;
-  const FixedAdd add = given_add;
-  const IntTag d;
-  for_each_vector(pairs.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const IntVector total = operand(pairs.a, pairs.a_step, i, lanes) * hn::Set(d, add.a_multiplier) +
-                            operand(pairs.b, pairs.b_step, i, lanes) * hn::Set(d, add.b_multiplier) +
-                            hn::Set(d, add.offset);
-    const IntVector codes = hn::ShiftRightSame(total, add.shift);
-    store_codes(hn::Min(hn::Max(codes, hn::Set(d, add.low)), hn::Set(d, add.high)), d, pairs.output + i,
-                lanes);
-  });
-}
-
-HWY_INLINE IntVector rescaled(IntVector sums, Rescale rescale) {
-  const IntTag d;
-  if (rescale.shift > 0) sums = shifted(d, sums, hn::Set(d, rescale.shift));
-  return multiply_q31(d, sums, hn::Set(d, rescale.multiplier));
-}
-
-void multiply_codes(const Pairs<uint8_t>& given_pairs, const FixedMul& given_mul) {
-  const Pairs<uint8_t> pairs = given_pairs;
-  const FixedMul mul = given_mul;
-  const IntTag d;
-  const CodeLimits<IntTag> limits(mul.output);
-  for_each_vector(pairs.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const IntVector a = operand(pairs.a, pairs.a_step, i, lanes) - hn::Set(d, mul.a_zero_point);
-    const IntVector b = operand(pairs.b, pairs.b_step, i, lanes) - hn::Set(d, mul.b_zero_point);
-    IntVector steps = rescaled(a * b, mul.rescale);
-    if (mul.positive) steps = hn::IfThenElse(a > hn::Zero(d), rescaled(a, *mul.positive), steps);
-    store_codes(limits(steps), d, pairs.output + i, lanes);
-  });
-}
-
-void widen_codes(const uint8_t* codes, int16_t* words, int64_t count, int32_t zero_point) {
-  using D = hn::ScalableTag<int16_t>;
-  for_each_vector<kLanesOf<D>>(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    store_first(load_codes(D(), codes + i, lanes) - hn::Set(D(), static_cast<int16_t>(zero_point)), D(),
-                words + i, lanes);
-  });
-}
-
-void quantize(const float* reals, uint8_t* codes, int64_t count, float scale, int32_t zero_point) {
-  const CodeLimits<IntTag> limits({zero_point, 0, 255});
-  for_each_vector(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const V steps =
-        clamped(load_first(FloatTag(), reals + i, lanes) / number(scale), number(-256), number(256));
-    store_codes(limits(hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(steps), steps))), IntTag(), codes + i,
-                lanes);
-  });
-}
-
-void dequantize(const uint8_t* codes, float* reals, int64_t count, float scale, int32_t zero_point) {
-  for_each_vector(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const IntVector steps = load_codes(IntTag(), codes + i, lanes) - hn::Set(IntTag(), zero_point);
-    store_first(hn::ConvertTo(FloatTag(), steps) * number(scale), FloatTag(), reals + i, lanes);
-  });
-}
-
-void add_elementwise(Microkernels& kernels) {
-  kernels.find_map = find_map;
-  kernels.find_combine = find_combine;
-  kernels.add_codes = add_codes;
-  kernels.multiply_codes = multiply_codes;
-  kernels.widen_codes = widen_codes;
-  kernels.quantize = quantize;
-  kernels.dequantize = dequantize;
-}
+void add_elementwise(Microkernels& kernels) { kernels.find_float_kernel = find_float_kernel; }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

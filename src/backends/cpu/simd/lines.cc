@@ -1,4 +1,4 @@
-// Work on whole lines of a tensor: softmax, normalisation, dot products, resampling and transposition.
+// Work on whole lines of a float32 tensor: softmax, normalisation, dot products and resampling.
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -30,7 +30,7 @@ HWY_INLINE double total(int64_t count, const Term& term) {
   return all;
 }
 
-void softmax(const float* input, float* output, int64_t count) {
+HWY_INLINE void softmax_of_line(const float* input, float* output, int64_t count) {
   const FloatTag d;
   FloatVector largest = hn::Set(d, input[0]);
   for_each_vector(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
@@ -49,9 +49,38 @@ void softmax(const float* input, float* output, int64_t count) {
   });
 }
 
-void normalize(const float* input, float* output, int64_t count, const Normalization& given) {
+void softmax(const Lines& given, const void*) {
+  const Lines lines = given;
+  if (lines.input.pitch == 0) return softmax_of_line(lines.input.row<float>(0), lines.output.row<float>(0), lines.length);
   const FloatTag d;
-  const Normalization norm = given;
+  for_each_vector(lines.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+    const auto input = [&](int64_t row) STAFFA_INLINED { return load_first(d, lines.input.row<float>(row) + i, lanes); };
+    FloatVector largest = input(0);
+    for (int64_t row = 1; row < lines.length; ++row) largest = hn::Max(input(row), largest);
+    // Kahan's sum, so that a long line loses nothing.
+    FloatVector sum = hn::Zero(d);
+    FloatVector excess = hn::Zero(d);
+    for (int64_t row = 0; row < lines.length; ++row) {
+      const FloatVector power = exponential(input(row) - largest);
+      store_first(power, d, lines.output.row<float>(row) + i, lanes);
+      const FloatVector next = sum + (power - excess);
+      excess = (next - sum) - (power - excess);
+      sum = next;
+    }
+    const FloatVector factor = hn::Set(d, 1) / sum;
+    for (int64_t row = 0; row < lines.length; ++row) {
+      float* output = lines.output.row<float>(row) + i;
+      store_first(load_first(d, output, lanes) * factor, d, output, lanes);
+    }
+  });
+}
+
+void normalize(const Lines& line, const void* settings) {
+  const FloatTag d;
+  const Normalization norm = *static_cast<const Normalization*>(settings);
+  const float* input = line.input.row<float>(0);
+  float* output = line.output.row<float>(0);
+  const int64_t count = line.length;
   const auto length = static_cast<double>(count);
   // The mean is taken twice, so that a line far from zero keeps its digits.
   FloatVector mean = hn::Zero(d);
@@ -101,58 +130,28 @@ void dot_rows(const float* vector, const float* matrix, int64_t depth, int64_t r
   }
 }
 
-void mix_floats(const float* input, const int64_t* places, const float* weights, int64_t taps, float* output,
-                int64_t count) {
+void resample(const Lines& given, const void* settings) {
+  const Lines lines = given;
+  const Resampling mix = *static_cast<const Resampling*>(settings);
   const FloatTag d;
-  for_each_vector(count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    FloatVector sum = hn::Zero(d);
-    for (int64_t tap = 0; tap < taps; ++tap) {
-      if (weights[tap] == 0) continue;
-      sum = hn::MulAdd(hn::Set(d, weights[tap]), load_first(d, input + places[tap] * count + i, lanes), sum);
-    }
-    store_first(sum, d, output + i, lanes);
-  });
-}
-
-void transpose(const uint32_t* input, int64_t input_stride, int64_t rows, int64_t columns, uint32_t* output,
-               int64_t output_stride) {
-  const hn::FixedTag<uint32_t, 4> d;
-  const auto copy_plainly = [&](int64_t first_row, int64_t end_row, int64_t first_column) {
-    for (int64_t r = first_row; r < end_row; ++r) {
-      for (int64_t c = first_column; c < columns; ++c) {
-        output[c * output_stride + r] = input[r * input_stride + c];
+  for (int64_t row = 0; row < lines.length; ++row) {
+    for_each_vector(lines.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+      FloatVector sum = hn::Zero(d);
+      for (int64_t tap = row * mix.taps; tap < (row + 1) * mix.taps; ++tap) {
+        const float weight = static_cast<const float*>(mix.weights)[tap];
+        if (weight == 0) continue;
+        sum = hn::MulAdd(hn::Set(d, weight), load_first(d, lines.input.row<float>(mix.places[tap]) + i, lanes), sum);
       }
-    }
-  };
-  // Sixteen rows fill the cache lines that they start.
-  for (int64_t first = 0; first < rows / 4 * 4; first += 16) {
-    const int64_t end = std::min(first + 16, rows / 4 * 4);
-    for (int64_t c = 0; c + 4 <= columns; c += 4) {
-      for (int64_t r = first; r < end; r += 4) {
-        const auto row = [&](int64_t i)
-                             STAFFA_INLINED { return hn::LoadU(d, input + (r + i) * input_stride + c); };
-        const auto even_lower = hn::InterleaveLower(d, row(0), row(2));
-        const auto odd_lower = hn::InterleaveLower(d, row(1), row(3));
-        const auto even_upper = hn::InterleaveUpper(d, row(0), row(2));
-        const auto odd_upper = hn::InterleaveUpper(d, row(1), row(3));
-        uint32_t* to = output + c * output_stride + r;
-        hn::StoreU(hn::InterleaveLower(d, even_lower, odd_lower), d, to);
-        hn::StoreU(hn::InterleaveUpper(d, even_lower, odd_lower), d, to + output_stride);
-        hn::StoreU(hn::InterleaveLower(d, even_upper, odd_upper), d, to + 2 * output_stride);
-        hn::StoreU(hn::InterleaveUpper(d, even_upper, odd_upper), d, to + 3 * output_stride);
-      }
-    }
-    copy_plainly(first, end, columns / 4 * 4);
+      store_first(sum, d, lines.output.row<float>(row) + i, lanes);
+    });
   }
-  copy_plainly(rows / 4 * 4, rows, 0);
 }
 
 void add_lines(Microkernels& kernels) {
   kernels.softmax = softmax;
   kernels.normalize = normalize;
   kernels.dot_rows = dot_rows;
-  kernels.mix_floats = mix_floats;
-  kernels.transpose = transpose;
+  kernels.resample = resample;
 }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

@@ -6,6 +6,8 @@ HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
 constexpr int kPanelVectors = 4;
+// The widest panel whose tall tile fits in the registers.
+constexpr int kTallVectors = 0;
 
 #define STAFFA_NEWER_ARM ".arch armv8.2-a+dotprod+i8mm\n\t"
 

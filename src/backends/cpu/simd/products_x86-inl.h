@@ -1,10 +1,14 @@
 // The inner loops of the matrix product on x86: a row's value is broadcast, and meets the panel's vectors.
 // Only products.cc includes it, once for each target.
 
+#include "backends/cpu/simd/multiply_pairs-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
+// The widest panel whose tall tile fits in the registers.
+constexpr int kTallVectors = kPanelVectors / 2;
 
 // A group of depth fills one lane.
 template <typename Lane, typename Operand, typename Step>
@@ -28,7 +32,7 @@ struct Broadcasting {
       STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) {
         right[v] = hn::Load(d, reinterpret_cast<const Lane*>(panel) + v * kLanes);
       }
-      fetcher.step();
+      if constexpr (kRows < kTallTileRows) fetcher.step();
       STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
         Lane lane;
         std::memcpy(&lane, rows[r] + k * sizeof(Lane), sizeof(Lane));
@@ -43,31 +47,22 @@ struct FloatStep {
   static HWY_INLINE void add(FloatVector& sum, FloatVector a, FloatVector b) { sum = hn::MulAdd(a, b, sum); }
 };
 
-// In assembly, because GCC 12 copies and spills integer sums, and because VNNI then needs no target of its
-// own.
+template <bool kVnni>
 struct WordStep {
-  static HWY_INLINE void add(IntVector& sum, IntVector a, IntVector b) {
-    IntVector product = a;
-#if HWY_TARGET == HWY_SSE4
-    asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum.raw), "+&x"(product.raw) : "x"(b.raw));
-#else
-    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-        : "+v"(sum.raw), "=&v"(product.raw)
-        : "v"(a.raw), "v"(b.raw));
-#endif
-  }
+  static HWY_INLINE void add(IntVector& sum, IntVector a, IntVector b) { multiply_pairs<kVnni>(sum, a, b); }
 };
 
 using FloatProducts = Broadcasting<float, float, FloatStep>;
-using WordProducts = Broadcasting<int32_t, int16_t, WordStep>;
+using WordProducts = Broadcasting<int32_t, int16_t, WordStep<false>>;
 
-#if HWY_TARGET == HWY_AVX3
+#ifdef STAFFA_VNNI
 struct VnniStep {
   static HWY_INLINE void add(IntVector& sum, IntVector codes, IntVector weights) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(codes.raw), "v"(weights.raw));
+    STAFFA_VNNI("vpdpbusd", sum.raw, codes.raw, weights.raw);
   }
 };
 using DotProducts = Broadcasting<int32_t, uint8_t, VnniStep>;
+using VnniWordProducts = Broadcasting<int32_t, int16_t, WordStep<true>>;
 #endif
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

@@ -6,6 +6,8 @@
 #include "backends/cpu/simd/vectors-inl.h"
 
 #ifdef STAFFA_HAS_VECTORS
+#include "backends/cpu/simd/codes-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
@@ -146,26 +148,52 @@ void transform_input(const std::byte* const* pixels, int64_t channels, std::byte
   }
 }
 
+struct FloatWriter {
+  HWY_INLINE FloatWriter(const OutputStage& stage, int64_t)
+      : low(hn::Set(FloatTag(), stage.clamp.low)), high(hn::Set(FloatTag(), stage.clamp.high)) {}
+
+  HWY_INLINE void operator()(FloatVector sums, std::byte* pixel, int64_t channel, int64_t count) const {
+    store_first(clamped(sums, low, high), FloatTag(), reinterpret_cast<float*>(pixel) + channel, count);
+  }
+
+  FloatVector low;
+  FloatVector high;
+};
+
+struct CodeWriter {
+  HWY_INLINE CodeWriter(const OutputStage& stage, int64_t channel)
+      : rescale(stage, channel), low(all_ints(stage.codes.low)), is_wide(stage.codes.is_wide) {}
+
+  HWY_INLINE void operator()(IntVector sums, std::byte* pixel, int64_t channel, int64_t count) const {
+    const auto store = [&]<typename Code>(Code* to) STAFFA_INLINED {
+      const hn::Rebind<Code, IntTag> d;
+      store_first(hn::DemoteTo(d, hn::Max(rescale(sums), low)), d, to + channel, count);
+    };
+    is_wide ? store(reinterpret_cast<uint16_t*>(pixel)) : store(reinterpret_cast<uint8_t*>(pixel));
+  }
+
+  ChannelRescaler<true, true> rescale;
+  IntVector low;
+  bool is_wide;
+};
+
 template <typename Scheme>
 void transform_output(const std::byte* planes, int64_t stride, int64_t first_channel, int64_t channels,
                       const OutputStage& stage, std::byte* const* pixels) {
   static constexpr bool kIsFloat = std::is_same_v<typename Scheme::Operand, float>;
   using Sum = std::conditional_t<kIsFloat, float, int32_t>;
-  using Element = std::conditional_t<kIsFloat, float, uint8_t>;
   using D = hn::ScalableTag<Sum>;
   for_each_vector(channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
     const int64_t channel = first_channel + c;
     const auto bias = hn::LoadU(D(), static_cast<const Sum*>(stage.bias) + channel);
-    const std::conditional_t<kIsFloat, FloatWriter<D>, CodeWriter<D>> write(stage, channel);
+    const std::conditional_t<kIsFloat, FloatWriter, CodeWriter> write(stage, channel);
     transform_square<Scheme, Scheme::kOutputs + 2, Scheme::kOutputs>(
         [&](int plane) STAFFA_INLINED {
           return hn::LoadU(D(), reinterpret_cast<const Sum*>(planes + plane * stride) + c);
         },
         [&](int pixel, hn::Vec<D> sums) STAFFA_INLINED {
           if constexpr (!kIsFloat) sums = hn::ShiftRight<2>(sums);
-          if (pixels[pixel] != nullptr) {
-            write(sums + bias, reinterpret_cast<Element*>(pixels[pixel]) + channel, count);
-          }
+          if (pixels[pixel] != nullptr) write(sums + bias, pixels[pixel], channel, count);
         });
   });
 }

@@ -1,0 +1,121 @@
+// Products with weights that are quantised in blocks. They are read where they lie, and become floats only in
+// registers or in a few rows of working memory.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/block_products.cc"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/simd/vectors-inl.h"
+
+#ifdef STAFFA_HAS_VECTORS
+HWY_BEFORE_NAMESPACE();
+namespace staffa::cpu::HWY_NAMESPACE {
+
+// One chunk of one row.
+template <int kBits>
+class Chunk {
+ public:
+  static constexpr int kFields = 32 / kBits;
+
+  HWY_INLINE Chunk(const BlockRows& rows, int64_t row, int64_t chunk, int64_t lanes) {
+    const FloatTag d;
+    const auto blocks = hn::SetTableIndices(d, rows.lane_blocks + chunk * kLanes);
+    const float* scales = rows.scales.row<float>(row) + rows.first_blocks[chunk];
+    scales_ = hn::TableLookupLanes(load_first(d, scales, rows.scales_end - scales), blocks);
+    zeros_ = hn::TableLookupLanes(hn::LoadU(d, rows.zero_points.row<float>(row) + rows.first_blocks[chunk]), blocks) + hn::Set(d, 1 << kBits);
+    words_ = hn::BitCast(Words(), load_first(hn::Repartition<uint8_t, Words>(), rows.codes.row<uint8_t>(row) + chunk * kLanes * 4, lanes * 4));
+  }
+
+  HWY_INLINE FloatVector scales() const { return scales_; }
+
+  // A code that is put at the top of the fraction of 2^kBits makes the float 2^kBits + code.
+  template <int kField>
+  HWY_INLINE FloatVector steps() const {
+    constexpr int kTop = 23 - kBits;
+    constexpr int kShift = kTop - kField * kBits;
+    const auto moved = kShift >= 0 ? hn::ShiftLeft<std::max(kShift, 0)>(words_) : hn::ShiftRight<std::max(-kShift, 0)>(words_);
+    const auto bits = hn::OrAnd(hn::Set(Words(), (127 + kBits) << 23), moved, hn::Set(Words(), ((1 << kBits) - 1) << kTop));
+    return hn::BitCast(FloatTag(), bits) - zeros_;
+  }
+
+  // Calls `visit(field)` with each as a constant.
+  template <int kField = 0, typename Visit>
+  static HWY_INLINE void for_each_field(const Visit& visit) {
+    visit(std::integral_constant<int, kField>());
+    if constexpr (kField + 1 < kFields) for_each_field<kField + 1>(visit);
+  }
+
+ private:
+  using Words = hn::ScalableTag<uint32_t>;
+
+  hn::Vec<Words> words_;
+  FloatVector scales_;
+  FloatVector zeros_;
+};
+
+// The rows in hand lie `row_step` apart, so that each is one long stream for the prefetcher.
+template <int kBits, int kRows, int kLines>
+HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t row_step, RowsIn lines, RowsOut sums) {
+  const FloatTag d;
+  FloatVector totals[kRows][kLines];
+  for_tile<kRows, kLines>([&](int r, int line) STAFFA_INLINED { totals[r][line] = hn::Zero(d); });
+  for_each_vector(rows.words, [&](int64_t word, int64_t lanes) STAFFA_INLINED {
+    STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Chunk<kBits> chunk(rows, first_row + r * row_step, word / kLanes, lanes);
+      FloatVector parts[kLines];
+      chunk.for_each_field([&](auto field) STAFFA_INLINED {
+        const FloatVector steps = chunk.template steps<field>();
+        STAFFA_UNROLL for (int line = 0; line < kLines; ++line) {
+          const FloatVector x = hn::LoadU(d, lines.row<float>(line) + word * chunk.kFields + field * kLanes);
+          parts[line] = field == 0 ? steps * x : hn::MulAdd(steps, x, parts[line]);
+        }
+      });
+      STAFFA_UNROLL for (int line = 0; line < kLines; ++line) totals[r][line] = hn::MulAdd(parts[line], chunk.scales(), totals[r][line]);
+    }
+  });
+  for_tile<kRows, kLines>([&](int r, int line) STAFFA_INLINED {
+    sums.row<float>(line)[first_row + r * row_step] = hn::GetLane(hn::SumOfLanes(d, totals[r][line]));
+  });
+}
+
+template <int kBits, int kLines = 4>
+void multiply_blocks(const BlockRows& given, RowsIn lines, int64_t line_count, RowsOut sums) {
+  constexpr int kRows = kLines == 1 ? 2 : 1;
+  const BlockRows rows = given;
+  const int64_t share = rows.count / kRows;
+  int64_t line = 0;
+  for (; line + kLines <= line_count; line += kLines) {
+    for (int64_t row = 0; row < share; ++row) multiply_some<kBits, kRows, kLines>(rows, row, share, lines.from_row(line), sums.from_row(line));
+    if (share * kRows < rows.count) multiply_some<kBits, 1, kLines>(rows, rows.count - 1, 0, lines.from_row(line), sums.from_row(line));
+  }
+  if constexpr (kLines > 1) {
+    if (line < line_count) multiply_blocks<kBits, kLines / 2>(rows, lines.from_row(line), line_count - line, sums.from_row(line));
+  }
+}
+
+template <int kBits>
+void widen_blocks(const BlockRows& given, int64_t first_chunk, int64_t end_chunk, RowsOut reals) {
+  const BlockRows rows = given;
+  for (int64_t row = 0; row < rows.count; ++row) {
+    for (int64_t index = first_chunk; index < end_chunk; ++index) {
+      const Chunk<kBits> chunk(rows, row, index, rows.words - index * kLanes);
+      float* to = reals.row<float>(row) + (index - first_chunk) * chunk.kFields * kLanes;
+      chunk.for_each_field([&](auto field) STAFFA_INLINED {
+        hn::StoreU(chunk.template steps<field>() * chunk.scales(), FloatTag(), to + field * kLanes);
+      });
+    }
+  }
+}
+
+void add_block_products(Microkernels& kernels) {
+  kernels.blocks = {{{multiply_blocks<2>, widen_blocks<2>}, {multiply_blocks<4>, widen_blocks<4>}, {multiply_blocks<8>, widen_blocks<8>}}};
+}
+
+}  // namespace staffa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+#endif
+
+#if HWY_ONCE
+void staffa::cpu::add_block_products(int64_t target, Microkernels& kernels) {
+  STAFFA_FOR_TARGET(target, add_block_products)(kernels);
+}
+#endif

@@ -1,0 +1,54 @@
+// The loop over a run of pixels that depthwise convolutions and pools share. A file includes it once for each
+// target.
+//
+// A *reduction* serves kChannels channels. It says how kTaps taps are loaded, and added to a pixel's sum.
+
+HWY_BEFORE_NAMESPACE();
+namespace staffa::cpu::HWY_NAMESPACE {
+
+// Calls `visit(channel, weights)`. The last vector overlaps the one before.
+template <int64_t kChannels, typename Visit>
+HWY_INLINE void for_each_channel_vector(const PixelRun& run, const Visit& visit) {
+  const std::byte* weights = run.weights;
+  for (int64_t next = 0; next < run.channels; next += kChannels, weights += run.weight_pitch) {
+    visit(std::min(next, run.channels - kChannels), weights);
+  }
+}
+
+template <typename Reduction, int kPixels>
+HWY_INLINE void reduce_pixels(const PixelRun& run, int64_t first) {
+  for_each_channel_vector<Reduction::kChannels>(run, [&](int64_t channel, const std::byte* weights) STAFFA_INLINED {
+    typename Reduction::Sum sums[kPixels];
+    STAFFA_UNROLL for (auto& sum : sums) sum = Reduction::start(run, channel);
+    const int64_t offset = first * run.step + channel * Reduction::kElementBytes;
+    for (int64_t tap = 0; tap < run.tap_count; tap += Reduction::kTaps) {
+      const auto weight = Reduction::weight(weights, tap);
+      STAFFA_UNROLL for (int p = 0; p < kPixels; ++p) {
+        Reduction::add(sums[p], Reduction::load(run, tap, offset + p * run.step), weight);
+      }
+    }
+    Reduction::store(sums, run, run.output.from_row(first), channel);
+  });
+}
+
+template <template <int64_t> typename Reduction, int64_t kChannels>
+void reduce(const PixelRun& given) {
+  if constexpr (kChannels > 4) {
+    if (given.channels < kChannels) return reduce<Reduction, kChannels / 2>(given);
+  }
+  // A copy, which no store can alias.
+  const PixelRun run = given;
+  constexpr int kWide = 6;
+  int64_t pixel = 0;
+  for (; pixel + kWide <= run.pixels; pixel += kWide) reduce_pixels<Reduction<kChannels>, kWide>(run, pixel);
+  for (; pixel + 2 <= run.pixels; pixel += 2) reduce_pixels<Reduction<kChannels>, 2>(run, pixel);
+  if (pixel < run.pixels) reduce_pixels<Reduction<kChannels>, 1>(run, pixel);
+}
+
+template <typename D, size_t kPixels>
+HWY_INLINE void store_pixels(D d, const hn::Vec<D> (&sums)[kPixels], RowsOut output, int64_t channel) {
+  STAFFA_UNROLL for (size_t p = 0; p < kPixels; ++p) hn::StoreU(sums[p], d, output.row<hn::TFromD<D>>(p) + channel);
+}
+
+}  // namespace staffa::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
