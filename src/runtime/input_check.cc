@@ -66,10 +66,18 @@ std::vector<InputCheck> InputCheck::for_inputs(const Graph& graph, BufferType bu
   return checks;
 }
 
-// It has no branches, and narrow sums, so that the compiler makes vector code of it.
+// The loops have no branches, and narrow sums, so that the compiler makes vector code of them. Most pieces
+// need only the first.
 InputCheck::Tally InputCheck::tally(std::span<const float> values) const {
   const float least = low_ - step_ / 2;
   const float most = high_ + step_ / 2;
+  std::array<int32_t, 16> inside;
+  inside.fill(-1);
+  size_t seen = 0;
+  for (; seen + inside.size() <= values.size(); seen += inside.size()) {
+    for (size_t i = 0; i < inside.size(); ++i) inside[i] &= (values[seen + i] >= least ? -1 : 0) & (values[seen + i] <= most ? -1 : 0);
+  }
+  if (std::ranges::count(inside, 0) == 0) values = values.subspan(seen);
   const float far_below = low_ - (high_ - low_);
   const float far_above = high_ + (high_ - low_);
   int32_t nans = 0;

@@ -38,8 +38,8 @@ HostKernel copy_in_rows(const StridedSource& source, int64_t size, const Node& l
       const RowsIn from{operands.in<std::byte>(0) + (offset + piece.offsets[0]) * size, piece.row_strides[0] * size};
       const RowsOut to{operands.of(last).out<std::byte>() + piece.index * size, piece.columns * size};
       if (step == size) return copy(from, to, piece.rows, piece.columns * size);
-      // Single elements are taken along the piece's longer side.
-      if (piece.rows > piece.columns) {
+      // Very short rows are taken a column at a time.
+      if (piece.columns < std::min<int64_t>(piece.rows, 8)) {
         for (int64_t c = 0; c < piece.columns; ++c) copy(from + c * step, to + c * size, piece.rows, size);
         return;
       }

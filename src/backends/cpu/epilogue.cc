@@ -74,16 +74,21 @@ int64_t Epilogue::scratch_bytes(int64_t most_elements) const {
   return steps_.empty() ? 0 : 2 * buffer_bytes(most_elements);
 }
 
-// Of what goes into a step. Codes do not wait in a target with gaps, where they would fill vectors badly.
+// In a target with gaps, a pixel's channels must fill vectors well. Otherwise they are copied there at the end.
+bool Epilogue::suits_steps(const Region& region, RowsOut target) const {
+  const int64_t lanes = kernels_->lanes * (output_bytes() < 4 ? 2 : 1);
+  return steps_.empty() || target.pitch == region.channels * output_bytes() || region.channels % lanes == 0 || region.channels > 4 * lanes;
+}
+
+// Of what goes into a step.
 RowsOut Epilogue::place(size_t step, const Region& region, RowsOut target, std::byte* scratch) const {
-  if (step == steps_.size()) return target;
   const auto bytes_before = [&](size_t index) { return index == 0 ? source_bytes_ : steps_[index - 1].output_bytes; };
   const int64_t bytes = bytes_before(step);
   int64_t changes = 0;
   for (size_t later = step; later < steps_.size(); ++later) {
     changes += bytes_before(later) != steps_[later].output_bytes ? 1 : 0;
   }
-  if (changes == 0 && (bytes == 4 || target.pitch == region.channels * bytes)) return target;
+  if (changes == 0 && suits_steps(region, target)) return target;
   return {scratch + changes % 2 * buffer_bytes(region.pixels * region.channels), region.channels * bytes};
 }
 
@@ -100,6 +105,7 @@ void Epilogue::run(const Region& region, RowsIn source, RowsOut target, const Ta
     }
     own = {output.to_read(), step.output_bytes};
   }
+  if (own.rows.data != target.data) kernels_->copy_rows(own.rows, target, region.pixels, region.channels * own.element_bytes);
 }
 
 void Epilogue::run_step(const Step& step, const Region& region, BlockOperand own, RowsOut output,

@@ -55,6 +55,7 @@ class Epilogue {
   void run(const Region& region, RowsIn source, RowsOut target, const Task& task) const;
 
  private:
+  bool suits_steps(const Region& region, RowsOut target) const;
   RowsOut place(size_t step, const Region& region, RowsOut target, std::byte* scratch) const;
   void run_step(const Step& step, const Region& region, BlockOperand own, RowsOut output, const Task& task) const;
 

@@ -10,7 +10,7 @@ namespace staffa::cpu {
 constexpr int64_t kMostFoldElements = 2048;
 
 inline int64_t fold_pixels(int64_t channels) {
-  constexpr int64_t kLeastElements = 128;
+  constexpr int64_t kLeastElements = 64;
   int64_t pixels = kSpareChannels / std::gcd(channels, kSpareChannels);
   while (pixels * channels < kLeastElements) pixels *= 2;
   return pixels * channels <= kMostFoldElements ? pixels : 1;

@@ -1,5 +1,6 @@
 // Each thread takes a stretch of the last layer's rows. Every earlier layer keeps a ring of its latest rows in
-// that thread's working memory, and makes more as the next layer asks for them.
+// that thread's working memory, and makes more as the next layer asks for them. Rows come in pairs where they
+// can, since depthwise kernels make two at once.
 #include "backends/cpu/layer.h"
 
 namespace staffa::cpu {
@@ -8,15 +9,17 @@ namespace {
 class LayerChain : public Layer {
  public:
   LayerChain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers) : Layer(last) {
-    // Enough to fill the tiles of a product.
-    static const int64_t kLeastPixels = getenv("LP") ? atoi(getenv("LP")) : 192;
+    // Enough to fill the tiles of a product, and to make light of each call.
+    constexpr int64_t kLeastPixels = 192;
+    static const int64_t kLeastBytes = getenv("LP") ? atoi(getenv("LP")) << 10 : 48 << 10;
     int64_t most_scratch = 0;
     for (const auto& layer : layers) {
       const Window& window = layer->shape.window;
-      const int64_t step = std::min(ceil_div(kLeastPixels, window.columns.out), window.rows.out);
+      const int64_t pixels = std::max(kLeastPixels, kLeastBytes / std::max(layer->pixel_bytes(), window.channels * layer->input_bytes));
+      const int64_t step = std::min(round_up(ceil_div(pixels, window.columns.out), 2), window.rows.out);
       if (!links_.empty()) {
         const WindowAxis& axis = window.rows;
-        links_.back().ring_rows = std::min((step - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1, axis.in);
+        links_.back().ring_rows = std::min(round_up((step - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 2, 2), axis.in);
       }
       links_.push_back({layer, step});
       most_scratch = std::max(most_scratch, layer->scratch_bytes());
@@ -66,7 +69,7 @@ class LayerChain : public Layer {
     for (int64_t row = std::max(first, run.made[index]); row < end; row = run.made[index]) {
       const int64_t image = row / axis.out;
       const int64_t y = row % axis.out;
-      int64_t count = std::min({link.step, end - row, axis.out - y});
+      int64_t count = std::min({link.step - (link.step > 1 ? y % 2 : 0), end - row, axis.out - y});
       RowsOut target = run.output;
       if (link.ring_rows > 0) {
         count = std::min(count, link.ring_rows - row % link.ring_rows);
@@ -77,7 +80,8 @@ class LayerChain : public Layer {
       PixelSource source = layer.whole(run.input);
       if (index > 0) {
         const auto inside = [&](int64_t source_y) { return image * axis.in + std::clamp<int64_t>(source_y, 0, axis.in); };
-        make(index - 1, inside(axis.source(y, 0)), inside(axis.source(y + count - 1, axis.kernel - 1) + 1), run);
+        const int64_t last = std::max<int64_t>(axis.source(y + count - 1, axis.kernel - 1), -1);
+        make(index - 1, inside(axis.source(y, 0)), inside(round_up(last + 1, 2)), run);
         const Link& before = links_[index - 1];
         source = {run.task.scratch + before.ring_at, before.ring_rows, before.row_bytes()};
       }

@@ -31,12 +31,11 @@ HostKernel in_runs(const Graph& graph, const Node& node, int32_t padding, Start 
     const RowsOut output{operands.out<std::byte>(), pitch};
     const int64_t width = window.columns.out;
     workers.run_ranges(window.batch * window.rows.out, width * window.channels, [&](int64_t first, int64_t end, std::byte* scratch) {
+      PixelRun pixels{.output = {scratch + sums_at, window.channels * 4}, .start = starts.data()};
+      ones->lend(pixels);
       for (int64_t row = first; row < end; ++row) {
         for (int64_t left = 0; left < width; left += piece) {
-          rows->for_each_run(input, row, left, std::min(left + piece, width), scratch, [&](PixelRun pixels, int64_t x) {
-            pixels.output = {scratch + sums_at, window.channels * 4};
-            pixels.start = starts.data();
-            ones->lend(pixels);
+          rows->for_each_run(input, row, left, std::min(left + piece, width), pixels, scratch, [&](int64_t x) {
             kernel(pixels);
             finish(pixels, output.from_row(row * width + x), row % window.rows.out * width + x);
           });
@@ -95,7 +94,8 @@ void for_each_stretch(const Window& window, int64_t y, int64_t x, const Visit& v
 }
 
 // For large windows and few channels. `add(first, pixels, totals)` adds neighbouring pixels to totals that
-// start at `start`, of which there are `fold` for each channel. `finish(totals, channel, y, x)` gives an output.
+// start at `start`, of which there are `fold` for each channel. `finish(y, x)` gives the function from a channel's
+// total to its output.
 template <typename Result, typename Total, typename Add, typename Finish>
 HostKernel by_pixels(const Window& window, int64_t input_bytes, int64_t fold, Workers& workers, Total start, Add add, Finish finish) {
   workers.reserve_scratch(fold * window.channels * int64_t{sizeof(Total)});
@@ -111,7 +111,10 @@ HostKernel by_pixels(const Window& window, int64_t input_bytes, int64_t fold, Wo
         for_each_stretch(window, y, x, [&](int64_t place, int64_t count) {
           add(pixels.from_row(row / window.rows.out * window.rows.in * window.columns.in + place), count, totals.data());
         });
-        for (int64_t c = 0; c < window.channels; ++c) operands.out<Result>()[pixel * window.channels + c] = finish(totals, c, y, x);
+        for (int64_t copy = 1; copy < fold; ++copy) {
+          std::ranges::transform(totals.first(window.channels), totals.subspan(copy * window.channels), totals.begin(), std::plus());
+        }
+        std::ranges::transform(totals.first(window.channels), operands.out<Result>() + pixel * window.channels, finish(y, x));
       }
     });
   };
@@ -127,10 +130,9 @@ HostKernel max_by_pixels(const Window& window, Workers& workers) {
           for (int64_t c = 0; c < channels; ++c) largest[c] = std::max(largest[c], pixels.row<T>(i)[c]);
         }
       },
-      [](std::span<const T> largest, int64_t c, int64_t, int64_t) { return largest[c]; });
+      [](int64_t, int64_t) { return std::identity(); });
 }
 
-// `finish(sum, y, x)` gives an output from the sum of the window's elements.
 template <typename Result, typename Total, typename Finish>
 HostKernel sum_by_pixels(const Window& window, int64_t input_bytes, Workers& workers, Finish finish) {
   const int64_t channels = window.channels;
@@ -142,24 +144,20 @@ HostKernel sum_by_pixels(const Window& window, int64_t input_bytes, Workers& wor
           add_rows({pixels.from_row(first).data, each * pixels.pitch}, rows, each * channels, totals);
         });
       },
-      [=](std::span<const Total> totals, int64_t c, int64_t y, int64_t x) {
-        Total sum = 0;
-        for (; c < std::ssize(totals); c += channels) sum += totals[c];
-        return static_cast<Result>(finish(sum, y, x));
-      });
+      finish);
 }
 
 template <typename Result>
 HostKernel average_codes_by_pixels(const FixedAveragePool& pool, int64_t input_bytes, Workers& workers) {
   const Window& window = pool.window;
-  const auto code = [=](int32_t sum, int64_t y, int64_t x) {
-    return static_cast<Result>(pool.output.code(pool.rescale[y * window.columns.out + x](sum)));
+  const auto code = [=](int64_t y, int64_t x) {
+    const int64_t taps = window.rows.count_taps(y, false) * window.columns.count_taps(x, false);
+    return [codes = pool.output, rescale = pool.rescale[y * window.columns.out + x],
+            zero = pool.drop == 0 ? pool.input_zero_point * taps : 0](int64_t sum) {
+      return static_cast<Result>(codes.code(rescale(static_cast<int32_t>(sum - zero))));
+    };
   };
-  if (pool.drop == 0) {
-    return sum_by_pixels<Result, uint32_t>(window, input_bytes, workers, [=](uint32_t sum, int64_t y, int64_t x) {
-      return code(static_cast<int32_t>(sum - pool.input_zero_point * window.rows.count_taps(y, false) * window.columns.count_taps(x, false)), y, x);
-    });
-  }
+  if (pool.drop == 0) return sum_by_pixels<Result, uint32_t>(window, input_bytes, workers, code);
   // In a window of tens of thousands, each 16-bit term first loses some bits.
   return by_pixels<Result>(
       window, input_bytes, 1, workers, int32_t{0},
@@ -169,7 +167,7 @@ HostKernel average_codes_by_pixels(const FixedAveragePool& pool, int64_t input_b
                          [zero = pool.input_zero_point, drop = pool.drop](int32_t sum, int32_t own) { return sum + ((own - zero) >> drop); });
         }
       },
-      [=](std::span<const int32_t> sums, int64_t c, int64_t y, int64_t x) { return code(sums[c], y, x); });
+      code);
 }
 
 }  // namespace
@@ -189,8 +187,8 @@ std::optional<HostKernel> pool_kernel(const Graph& graph, const Node& node, Work
   constexpr int64_t kMostTaps = 64;
   if (window.channels >= 4 && window.taps() <= kMostTaps) return (type == Type::kFloat32 ? average_floats : average_codes)(graph, node, workers);
   if (type == Type::kFloat32) {
-    return sum_by_pixels<float, double>(window, 4, workers, [=, rule = divisor_of(node)](double sum, int64_t y, int64_t x) {
-      return sum / static_cast<double>(average_divisor(window, rule, y, x));
+    return sum_by_pixels<float, double>(window, 4, workers, [=, rule = divisor_of(node)](int64_t y, int64_t x) {
+      return [divisor = static_cast<double>(average_divisor(window, rule, y, x))](double sum) { return static_cast<float>(sum / divisor); };
     });
   }
   return (type == Type::kUint16 ? average_codes_by_pixels<uint16_t> : average_codes_by_pixels<uint8_t>)(

@@ -27,7 +27,7 @@ Requantizer::Requantizer(const Microkernels& kernels, std::span<const int32_t> p
       multipliers_(fold_table(channels_, [&](int64_t c) { return rescale[c].multiplier; })),
       shifts_(fold_table(channels_, [&](int64_t c) { return rescale[c].shift; })),
       stage_{.drop = std::max(drop - places.back(), 0),
-             .shifts_left = std::ranges::max(shifts_) > 0,
+             .shifts_left = std::ranges::max(shifts_) > 0 || std::ranges::max(multipliers_) > INT32_MAX - (1 << 17),
              .shifts_right = std::ranges::min(shifts_) < 0,
              .codes = codes} {
   if (!bias.empty() || stage_.drop > 0) bias_ = fold_table(channels_, [&](int64_t c) { return bias.empty() ? 0 : bias[c]; });

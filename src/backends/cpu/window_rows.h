@@ -18,13 +18,13 @@ class WindowRows {
         pitch_(window.channels * element_bytes),
         padding_(padding_of(std::max<int64_t>(window.columns.in, 1) * window.channels, element_bytes, padding)) {}
 
-  int64_t scratch_bytes() const { return (window_.taps() + 1) * int64_t{sizeof(std::byte*)}; }
+  int64_t scratch_bytes() const { return (window_.taps() + 2) * int64_t{sizeof(std::byte*)}; }
   const std::byte* padding() const { return padding_.data(); }
 
-  // Calls `visit(run, x)` for runs that cover some columns of an output row, and that lack their output. A
+  // Points `run` at each of the runs that cover some columns of an output row, and calls `visit(x)`. A
   // pixel whose window crosses the left or right border is a run of its own.
   template <typename Visit>
-  void for_each_run(PixelSource input, int64_t row, int64_t first, int64_t end, std::byte* scratch,
+  void for_each_run(PixelSource input, int64_t row, int64_t first, int64_t end, PixelRun& run, std::byte* scratch,
                     const Visit& visit) const {
     const WindowAxis rows = window_.rows;
     const WindowAxis columns = window_.columns;
@@ -32,6 +32,10 @@ class WindowRows {
     const int64_t top = rows.source(row % rows.out, 0);
     auto* taps = reinterpret_cast<const std::byte**>(scratch);
     taps[window_.taps()] = padding();
+    run.taps = taps;
+    run.tap_count = window_.taps();
+    run.step = columns.stride * pitch_;
+    run.channels = window_.channels;
     for (int64_t x = first; x < end;) {
       const int64_t room = columns.in - 1 - columns.source(x, columns.kernel - 1);
       const bool is_inside = columns.source(x, 0) >= 0 && room >= 0;
@@ -44,7 +48,8 @@ class WindowRows {
           taps[ky * columns.kernel + kx] = start != nullptr && columns.inside(source) ? start + source * pitch_ : padding();
         }
       }
-      visit(PixelRun{taps, window_.taps(), pixels, columns.stride * pitch_, window_.channels}, x);
+      run.pixels = pixels;
+      visit(x);
       x += pixels;
     }
   }
@@ -63,16 +68,17 @@ class TapWeights {
   TapWeights(const DepthwiseKernels& kernels, int64_t channels, int64_t taps, int64_t next, const auto& weight)
       : lanes_(std::min<int64_t>(kernels.lanes, std::bit_floor<uint64_t>(channels))),
         tap_bytes_(lanes_ * kernels.weight_bytes),
-        pitch_(taps * tap_bytes_),
+        above_(next),
+        pitch_((above_ + taps) * tap_bytes_),
         bytes_(ceil_div(channels, lanes_) * pitch_),
         packed_(bytes_) {
     using Weight = std::conditional_t<std::is_same_v<decltype(weight(0, 0)), float>, float, int16_t>;
     auto* to = packed_.as<Weight>();
     for (int64_t start = 0; start < channels; start += lanes_) {
       const int64_t first = std::min(start, channels - lanes_);
-      for (int64_t tap = 0; tap < taps; ++tap) {
+      for (int64_t tap = -above_; tap < taps; ++tap) {
         for (int64_t c = first; c < first + lanes_; ++c) {
-          *to++ = static_cast<Weight>(weight(c, tap));
+          *to++ = static_cast<Weight>(tap >= 0 ? weight(c, tap) : 0);
           if (kernels.taps_at_once == 2) *to++ = static_cast<Weight>(tap + next < taps ? weight(c, tap + next) : 0);
         }
       }
@@ -82,13 +88,14 @@ class TapWeights {
   int64_t bytes() const { return bytes_; }
   // Gives them to a run that starts at that tap.
   void lend(PixelRun& run, int64_t first_tap = 0) const {
-    run.weights = packed_.data() + first_tap * tap_bytes_;
+    run.weights = packed_.data() + (above_ + first_tap) * tap_bytes_;
     run.weight_pitch = pitch_;
   }
 
  private:
   int64_t lanes_;
   int64_t tap_bytes_;
+  int64_t above_;
   int64_t pitch_;
   int64_t bytes_;
   AlignedBuffer packed_;

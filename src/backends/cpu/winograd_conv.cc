@@ -48,7 +48,7 @@ class WinogradConv : public Layer {
     // Each slice repeats the input's transform.
     slices_ = std::min(ceil_div(workers.count(), blocks_), panels_.count());
     const int64_t block_tiles = std::min(ceil_div(groups, blocks_) * kTileRows, tiles_);
-    input_stride_ = round_up(block_tiles * panels_.piece_bytes(), 2 * kPlaneGap) + kPlaneGap;
+    input_stride_ = round_up(block_tiles * tile_bytes(), 2 * kPlaneGap) + kPlaneGap;
     sums_stride_ = round_up(block_tiles * panels_.width(0) * 4, 2 * kPlaneGap) + kPlaneGap;
     reserve_epilogue(block_tiles * scheme.outputs * shape.outputs);
     inputs_at_ = scratch_.add(planes_ * input_stride_);
@@ -79,6 +79,7 @@ class WinogradConv : public Layer {
   bool is_fixed() const { return input_bytes == 1; }
   const Multiplier& multiplier(const Workers& workers) const { return is_fixed() ? workers.kernels().words : workers.kernels().floats; }
   int64_t plane_bytes(int64_t panel) const { return panels_.offset(panel + 1) - panels_.offset(panel); }
+  int64_t tile_bytes() const { return std::max(panels_.piece_bytes(), kMostLanes * 4); }
   int64_t tile_pixels() const { return scheme_.outputs * scheme_.outputs; }
   std::byte** targets(std::byte* scratch, int64_t tile) const {
     return reinterpret_cast<std::byte**>(scratch + targets_at_) + tile * tile_pixels();
@@ -131,7 +132,7 @@ class WinogradConv : public Layer {
                        : padding_.data();
       }
     }
-    std::byte* row = scratch + inputs_at_ + slot * panels_.piece_bytes();
+    std::byte* row = scratch + inputs_at_ + slot * tile_bytes();
     scheme_.input(pixels.data(), shape.window.channels, row, input_stride_);
 
     std::byte** target = targets(scratch, slot);
@@ -149,7 +150,7 @@ class WinogradConv : public Layer {
     const int64_t bytes = plane_bytes(panel);
     const std::byte* packed = weights_.get() + planes_ * panels_.offset(panel);
     for (int64_t plane = 0; plane < planes_; ++plane, packed += bytes) {
-      panels_.multiply({.rows = {scratch + inputs_at_ + plane * input_stride_, panels_.piece_bytes()},
+      panels_.multiply({.rows = {scratch + inputs_at_ + plane * input_stride_, tile_bytes()},
                         .row_count = tiles,
                         .columns = width,
                         .sums = {scratch + sums_at_ + plane * sums_stride_, width * 4},
@@ -207,7 +208,7 @@ double cost(int64_t rows, int64_t weights) {
 }
 
 double cost(const ConvShape& shape, const WinogradScheme& scheme) {
-  constexpr double kTransformCost = 10;  // For each element.
+  static const double kTransformCost = getenv("TC") ? atof(getenv("TC")) : 10;  // For each element.
   const double overhead = kTransformCost / static_cast<double>(shape.window.channels) +
                           kTransformCost / static_cast<double>(shape.outputs);
   return cost(count_tiles(shape.window, scheme.outputs), scheme.side() * scheme.side()) * (1 + overhead);
@@ -223,7 +224,8 @@ const WinogradScheme& best_scheme(const Node& node, const ConvShape& shape, cons
 bool suits_winograd(const Graph& graph, const Node& node, const Microkernels& kernels) {
   const ConvShape shape = ConvShape::of(graph, node);
   const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
-  if (!suits(shape.window.rows) || !suits(shape.window.columns) || shape.groups != 1 || shape.window.channels < 2 * kMostLanes) {
+  if (!suits(shape.window.rows) || !suits(shape.window.columns) || shape.groups != 1 ||
+      shape.window.channels < (node.op == Op::kConv ? 8 : 32)) {
     return false;
   }
   // A product of bytes is as fast already. Four times the largest sum must fit 32 bits.

@@ -114,29 +114,33 @@ class Q31 {
 
   hn::Vec<Pairs> addend_;
 #else
-  HWY_INLINE explicit Q31(int32_t plus = 0) : addend_(all_ints(plus)) {}
+  HWY_INLINE Q31() : addend_(all_ints(0)), adds_(false) {}
+  HWY_INLINE explicit Q31(int32_t plus) : addend_(all_ints(plus)), adds_(true) {}
 
   HWY_INLINE IntVector operator()(IntVector a, IntVector b) const {
-    return hn::Add(IntVector(vqrdmulhq_s32(a.raw, b.raw)), addend_);
+    const int32x4_t product = vqrdmulhq_s32(a.raw, b.raw);
+    return IntVector(adds_ ? vqaddq_s32(product, addend_.raw) : product);
   }
   HWY_INLINE IntVector uniform(IntVector a, IntVector b) const { return (*this)(a, b); }
 
  private:
   IntVector addend_;
+  bool adds_;
 #endif
 };
 
 // The limits of `OutputCodes`.
 class WordLimits {
  public:
-  HWY_INLINE WordLimits(int32_t low, int32_t high) : low_(all_words(low)), high_(all_words(high)) {}
+  HWY_INLINE WordLimits(int32_t low, int32_t high) : low_(all_words(low)), high_(all_words(high)), has_any_(low > 0 || high < UINT16_MAX) {}
   HWY_INLINE explicit WordLimits(OutputCodes codes) : WordLimits(codes.low, codes.high) {}
 
-  HWY_INLINE WordVector operator()(WordVector codes) const { return hn::Min(hn::Max(codes, low_), high_); }
+  HWY_INLINE WordVector operator()(WordVector codes) const { return has_any_ ? hn::Min(hn::Max(codes, low_), high_) : codes; }
 
  private:
   WordVector low_;
   WordVector high_;
+  bool has_any_;
 };
 
 // One `Rescale` for all lanes, plus a number. Its shift is not negative.
@@ -159,40 +163,37 @@ class Rescaler {
 };
 
 // An `OutputStage` for one vector of channels, held in registers. Its results are codes, which still lack
-// the lower limit.
+// their limits.
 template <bool kShiftsLeft, bool kShiftsRight>
 class ChannelRescaler {
  public:
   HWY_INLINE ChannelRescaler(const OutputStage& stage, int64_t channel)
       : multipliers_(hn::LoadU(IntTag(), stage.multipliers + channel)),
         shifts_(hn::LoadU(IntTag(), stage.shifts + channel)),
-        zero_point_(all_ints(stage.codes.zero_point)),
-        most_steps_(all_ints(stage.codes.high - stage.codes.zero_point)) {}
+        q31_(stage.codes.zero_point) {}
 
   HWY_INLINE IntVector operator()(IntVector sums) const {
 #if HWY_ARCH_X86
     const IntVector zero = hn::Zero(IntTag());
     if constexpr (kShiftsRight) sums = hn::Shr(sums, hn::Max(hn::Neg(shifts_), zero));
     if constexpr (kShiftsLeft) {
-      const auto limit = [&](int32_t shifted, int32_t otherwise) STAFFA_INLINED {
-        return hn::IfThenElse(hn::Gt(shifts_, zero), all_ints(shifted), all_ints(otherwise));
-      };
-      sums = hn::Min(hn::Max(sums, limit(-Rescale::kShiftedLimit, INT32_MIN)),
-                     limit(Rescale::kShiftedLimit, INT32_MAX));
+      // Without a shift, the limit only leaves room for the zero point.
+      const IntVector unshifted = hn::IfThenElse(multipliers_ > all_ints(1 << 30), all_ints(1 << 30), all_ints(INT32_MAX));
+      const IntVector limit = hn::IfThenElse(shifts_ > zero, all_ints(Rescale::kShiftedLimit), unshifted);
+      sums = hn::Min(hn::Max(sums, hn::Not(limit)), limit);
       sums = hn::Shl(sums, hn::Max(shifts_, zero));
     }
 #else
     // It shifts either way. A sum that saturates here saturates the output too.
     if constexpr (kShiftsLeft || kShiftsRight) sums = IntVector(vqshlq_s32(sums.raw, shifts_.raw));
 #endif
-    return hn::Add(hn::Min(Q31()(sums, multipliers_), most_steps_), zero_point_);
+    return q31_(sums, multipliers_);
   }
 
  private:
   IntVector multipliers_;
   IntVector shifts_;
-  IntVector zero_point_;
-  IntVector most_steps_;
+  Q31 q31_;
 };
 
 // Writes `code(a, b)` for each vector of a block's codes. With one operand, it is `code(a, column)`.

@@ -23,34 +23,35 @@ struct CodeSums {
   using Code = std::conditional_t<kSource == Source::kBytes, uint8_t, uint16_t>;
   using D = hn::CappedTag<int32_t, kCount>;
   using Words = hn::Repartition<uint16_t, D>;
-  using Sum = hn::Vec<D>;
+  using Pairs = hn::Vec<D>;
+  using Held = hn::Rebind<float, D>;  // As `multiply_pairs` wants its sums.
+  using Sum = hn::Vec<Held>;
   static constexpr int64_t kChannels = kCount;
   static constexpr int64_t kElementBytes = sizeof(Code);
   static constexpr int64_t kWeightBytes = 4;
   static constexpr int64_t kTaps = 2;
 
-  static HWY_INLINE Sum start(const PixelRun& run, int64_t channel) {
-    return hn::LoadU(D(), static_cast<const int32_t*>(run.start) + channel);
+  static HWY_INLINE Sum start(const void* starts, int64_t channel) {
+    return hn::LoadU(Held(), static_cast<const float*>(starts) + channel);
   }
-  static HWY_INLINE Sum weight(const std::byte* weights, int64_t tap) {
+  static HWY_INLINE Pairs weight(const std::byte* weights, int64_t tap) {
     return hn::LoadU(D(), reinterpret_cast<const int32_t*>(weights) + tap * kCount);
   }
-  static HWY_INLINE Sum load(const PixelRun& run, int64_t tap, int64_t offset) {
-    const auto pairs = paired(reinterpret_cast<const Code*>(run.taps[tap] + offset),
-                              reinterpret_cast<const Code*>(run.taps[tap + 1] + offset));
+  static HWY_INLINE Pairs load(const PixelRun& run, const std::byte* first, const std::byte* second) {
+    const auto pairs = paired(reinterpret_cast<const Code*>(first), reinterpret_cast<const Code*>(second));
     return hn::BitCast(D(), operands_of<kSource>(hn::BitCast(Words(), pairs), run));
   }
-  static HWY_INLINE Sum padding(const PixelRun& run) {
+  static HWY_INLINE Pairs padding(const PixelRun& run) {
     return hn::BitCast(D(), operands_of<kSource>(hn::Set(Words(), run.padding), run));
   }
-  static HWY_INLINE void add(Sum& sum, Sum x, Sum weight) { multiply_pairs<kVnni>(sum, x, weight); }
+  static HWY_INLINE void add(Sum& sum, Pairs x, Pairs weight) { multiply_pairs<kVnni>(sum, x, weight); }
   template <size_t kPixels>
   static HWY_INLINE void store(Sum (&sums)[kPixels], const PixelRun&, RowsOut output, int64_t channel) {
-    store_pixels(D(), sums, output, channel);
+    store_pixels(Held(), sums, output, channel);
   }
 
  private:
-  static HWY_INLINE Sum paired(const Code* first, const Code* second) {
+  static HWY_INLINE Pairs paired(const Code* first, const Code* second) {
     const hn::Rebind<Code, D> codes;
     if constexpr (kCount * sizeof(Code) <= 8) {
       const hn::CappedTag<Code, 2 * kCount> both;
@@ -62,15 +63,15 @@ struct CodeSums {
       // Every block of a vector gets all the codes, and picks its own.
       const hn::Repartition<uint8_t, D> bytes;
       constexpr int32_t kNone = sizeof(Code) == 1 ? 0xFFFFFF00 : 0xFFFF0100;
-      const Sum places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), sizeof(Code) == 1 ? 1 : 0x202)), hn::Set(D(), kNone));
-      const auto pick = [&](const Code* from, Sum which) STAFFA_INLINED {
+      const Pairs places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), sizeof(Code) == 1 ? 1 : 0x202)), hn::Set(D(), kNone));
+      const auto pick = [&](const Code* from, Pairs which) STAFFA_INLINED {
         return hn::TableLookupBytesOr0(hn::LoadDup128(bytes, reinterpret_cast<const uint8_t*>(from)), hn::BitCast(bytes, which));
       };
       return hn::BitCast(D(), hn::Or(pick(first, places), pick(second, hn::Or(hn::ShiftLeft<16>(places), hn::Set(D(), 0xFFFF)))));
     } else {
 #if HWY_TARGET == HWY_AVX3
-      const Sum places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), 0x10001)), hn::Set(D(), 32 << 16));
-      return Sum{_mm512_permutex2var_epi16(_mm512_castsi256_si512(hn::LoadU(codes, first).raw), places.raw,
+      const Pairs places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), 0x10001)), hn::Set(D(), 32 << 16));
+      return Pairs{_mm512_permutex2var_epi16(_mm512_castsi256_si512(hn::LoadU(codes, first).raw), places.raw,
                                            _mm512_castsi256_si512(hn::LoadU(codes, second).raw))};
 #endif
     }
@@ -90,18 +91,17 @@ struct CodeSums {
   static constexpr int64_t kWeightBytes = 2;
   static constexpr int64_t kTaps = 1;
 
-  static HWY_INLINE Sum start(const PixelRun& run, int64_t channel) {
+  static HWY_INLINE Sum start(const void* starts, int64_t channel) {
     Sum sum;
     STAFFA_UNROLL for (size_t i = 0; i < sum.size(); ++i) {
-      sum[i] = hn::LoadU(IntTag(), static_cast<const int32_t*>(run.start) + channel + 4 * i);
+      sum[i] = hn::LoadU(IntTag(), static_cast<const int32_t*>(starts) + channel + 4 * i);
     }
     return sum;
   }
   static HWY_INLINE Operand weight(const std::byte* weights, int64_t tap) {
     return hn::LoadU(hn::DFromV<Operand>(), reinterpret_cast<const int16_t*>(weights) + tap * kCount);
   }
-  static HWY_INLINE Operand load(const PixelRun& run, int64_t tap, int64_t offset) {
-    const std::byte* from = run.taps[tap] + offset;
+  static HWY_INLINE Operand load(const PixelRun& run, const std::byte* from, const std::byte*) {
     if constexpr (kElementBytes == 1) return operand(load_codes(Words(), reinterpret_cast<const uint8_t*>(from), kCount), run);
     return operand(hn::LoadU(Words(), reinterpret_cast<const uint16_t*>(from)), run);
   }
@@ -112,11 +112,9 @@ struct CodeSums {
   }
   template <size_t kPixels>
   static HWY_INLINE void store(Sum (&sums)[kPixels], const PixelRun&, RowsOut output, int64_t channel) {
-    STAFFA_UNROLL for (size_t p = 0; p < kPixels; ++p) {
-      STAFFA_UNROLL for (int64_t i = 0; i < kCount / 4; ++i) {
-        hn::StoreU(sums[p][i], IntTag(), output.row<int32_t>(p) + channel + 4 * i);
-      }
-    }
+    for_each_row<kPixels>(output + channel * 4, [&](int p, RowsOut pixel) STAFFA_INLINED {
+      STAFFA_UNROLL for (int64_t i = 0; i < kCount / 4; ++i) hn::StoreU(sums[p][i], IntTag(), pixel.row<int32_t>(0) + 4 * i);
+    });
   }
 
  private:

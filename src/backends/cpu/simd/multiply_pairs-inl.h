@@ -17,20 +17,24 @@
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
-// Each lane of `a` and `b` holds two signed words, whose products are added to the sum. It is in assembly,
-// because GCC 12 copies and spills integer sums.
-template <bool kVnni, typename V>
-HWY_INLINE void multiply_pairs(V& sum, V a, V b) {
+// Each lane of `a` and `b` holds two signed words, whose products are added to the sum.
+//
+// The sum is int32, but a loop should hold it in a vector of floats. GCC 12 converts between its types of integer
+// vector, and then keeps each sum twice. It also leaves in memory an array's element that is itself an operand.
+template <bool kVnni, typename Sum, typename V>
+HWY_INLINE void multiply_pairs(Sum& sum, V a, V b) {
+  auto total = sum.raw;
 #if HWY_TARGET == HWY_SSE4
-  asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sum.raw), "+&x"(a.raw) : "x"(b.raw));
+  asm("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(total), "+&x"(a.raw) : "x"(b.raw));
 #else
   if constexpr (kVnni) {
-    STAFFA_VNNI("vpdpwssd", sum.raw, a.raw, b.raw);
+    STAFFA_VNNI("vpdpwssd", total, a.raw, b.raw);
   } else {
-    V product;
-    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sum.raw), "=&v"(product.raw) : "v"(a.raw), "v"(b.raw));
+    decltype(total) product;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(total), "=&v"(product) : "v"(a.raw), "v"(b.raw));
   }
 #endif
+  sum.raw = total;
 }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

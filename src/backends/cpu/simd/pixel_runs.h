@@ -17,7 +17,8 @@ struct PixelRun {
   RowsOut output;  // Sums of codes stay int32.
 
   // [vector of channels][tap][lane], in which the last vector overlaps the one before. Where a kernel takes
-  // two taps at once, each lane has its own weight and that of the next tap or row.
+  // two taps at once, each lane has its own weight and that of the next tap or row. The taps start with
+  // a row above the window, whose own weights are zeros.
   const std::byte* weights;
   int64_t weight_pitch;  // In bytes, from one vector's to the next's.
   const void* start;     // Of each channel's sum.
@@ -28,6 +29,12 @@ struct PixelRun {
   int64_t left;  // The column of the first pixel's first tap.
   int64_t width;
   uint16_t padding;  // The code that lies beside the input.
+
+  // These are for one that also makes the next row of output, whose windows lie one row further down.
+  int64_t first_row;  // Of the upper window, at which `taps` starts.
+  int64_t window_rows;
+  const void* lower_start;
+  std::byte* lower_output;
 };
 using RunKernel = void (*)(const PixelRun&);
 
@@ -42,7 +49,7 @@ struct DepthwiseKernels {
   int64_t weight_bytes = 0;
   RunKernel any_window = nullptr;
   // Null for a window that has none. It needs `lanes` channels.
-  RunKernel (*find_sliding)(int64_t width, int64_t stride) = nullptr;
+  RunKernel (*find_sliding)(int64_t width, int64_t stride, int64_t output_rows) = nullptr;
 };
 
 // Winograd's F(m x m, 3 x 3). Each transform writes or reads `side * side` planes that lie `stride` apart.
@@ -52,7 +59,7 @@ struct WinogradScheme {
   int64_t outputs = 0;
   // From 9 planes of `count` elements.
   void (*weights)(const std::byte* taps, int64_t count, std::byte* planes, int64_t stride) = nullptr;
-  // It needs 2 * kMostLanes channels or more.
+  // It needs 8 channels of float32, or 32 of codes. Each plane takes whole vectors.
   void (*input)(const std::byte* const* pixels, int64_t channels, std::byte* planes,
                 int64_t stride) = nullptr;
   // A null pixel is left out.

@@ -20,10 +20,10 @@ struct Largest {
   static constexpr int64_t kElementBytes = sizeof(T);
   static constexpr int64_t kTaps = 1;
 
-  static HWY_INLINE Sum start(const PixelRun&, int64_t) { return hn::Set(D(), least_value<T>()); }
+  static HWY_INLINE Sum start(const void*, int64_t) { return hn::Set(D(), least_value<T>()); }
   static HWY_INLINE int weight(const std::byte*, int64_t) { return 0; }
-  static HWY_INLINE Sum load(const PixelRun& run, int64_t tap, int64_t offset) {
-    return hn::LoadU(D(), reinterpret_cast<const T*>(run.taps[tap] + offset));
+  static HWY_INLINE Sum load(const PixelRun&, const std::byte* from, const std::byte*) {
+    return hn::LoadU(D(), reinterpret_cast<const T*>(from));
   }
   // In this order a NaN is passed over.
   static HWY_INLINE void add(Sum& largest, Sum x, int) { largest = hn::Max(x, largest); }

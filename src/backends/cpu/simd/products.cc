@@ -32,10 +32,19 @@ struct Fetcher {
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
+// Calls `visit(row, vector, its place in memory)`.
+template <typename Sum, int kRows, int kVectors, typename Byte, typename Visit>
+HWY_INLINE void for_each_place(Pitched<Byte> rows, const Visit& visit) {
+  for_each_row<kRows>(rows, [&](int r, Pitched<Byte> own) STAFFA_INLINED {
+    STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) visit(r, v, own.template row<Sum>(0) + v * kLanes);
+  });
+}
+
 template <int kRows, int kVectors>
 HWY_INLINE void fetch_tile(RowsIn rows) {
-  for_tile<kRows, (kVectors * kLanes + 15) / 16>(
-      [&](int r, int line) STAFFA_INLINED { __builtin_prefetch(rows.row<float>(r) + 16 * line); });
+  for_each_place<float, kRows, kVectors>(rows, [](int, int v, const float* place) STAFFA_INLINED {
+    if (v * kLanes % 16 == 0) __builtin_prefetch(place);
+  });
 }
 
 template <int kUsedRows, typename V, int kRows, int kVectors>
@@ -48,39 +57,39 @@ HWY_INLINE void start_tile(V (&tile)[kRows][kVectors], const Product& product, i
     for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { tile[r][v] = hn::LoadU(d, start + v * kLanes); });
     return;
   }
-  const RowsIn start = product.start.from_row(row);
-  for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED {
-    tile[r][v] = load_first(d, start.row<Sum>(std::min(r, kUsedRows - 1)) + v * kLanes,
-                            v + 1 < kVectors ? kLanes : product.columns - v * kLanes);
+  for_each_place<Sum, kUsedRows, kVectors>(product.start.from_row(row), [&](int r, int v, const Sum* place) STAFFA_INLINED {
+    tile[r][v] = load_first(d, place, v + 1 < kVectors ? kLanes : product.columns - v * kLanes);
+    if (r + 1 == kUsedRows) tile[kRows - 1][v] = tile[r][v];
   });
 }
 
-template <int kRows, typename V, int kAllRows, int kVectors>
+template <bool kIsFloat, int kRows, typename V, int kAllRows, int kVectors>
 HWY_INLINE void store_tile(V (&tile)[kAllRows][kVectors], const Product& product, int64_t row) {
   const hn::DFromV<V> d;
   using Sum = hn::TFromV<V>;
-  if constexpr (std::is_same_v<Sum, float>) {
+  if constexpr (kIsFloat) {
     const auto change = [&](const auto& function) STAFFA_INLINED {
-      for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { tile[r][v] = function(tile[r][v], r, v); });
+      for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { tile[r][v] = function(tile[r][v]); });
     };
     if (product.residual.data != nullptr) {
-      change([&, residual = product.residual.from_row(row)](V x, int r, int v)
-                 STAFFA_INLINED { return x + hn::LoadU(d, residual.row<float>(r) + v * kLanes); });
+      for_each_place<float, kRows, kVectors>(product.residual.from_row(row), [&](int r, int v, const float* place) STAFFA_INLINED {
+        tile[r][v] = tile[r][v] + hn::LoadU(d, place);
+      });
     }
     const auto [low, high] = product.clamp;
-    if (low != Clamp().low) change([&](V x, int, int) STAFFA_INLINED { return at_least(x, hn::Set(d, low)); });
-    if (high != Clamp().high) change([&](V x, int, int) STAFFA_INLINED { return at_most(x, hn::Set(d, high)); });
+    if (low != Clamp().low) change([&](V x) STAFFA_INLINED { return at_least(x, hn::Set(d, low)); });
+    if (high != Clamp().high) change([&](V x) STAFFA_INLINED { return at_most(x, hn::Set(d, high)); });
   }
   const RowsOut sums = product.sums.from_row(row);
-  const auto store = [&](int r, int v) STAFFA_INLINED { hn::StoreU(tile[r][v], d, sums.row<Sum>(r) + v * kLanes); };
+  const auto store = [&](int r, int v, Sum* place) STAFFA_INLINED { hn::StoreU(tile[r][v], d, place); };
   const int64_t last_lanes = product.columns - (kVectors - 1) * kLanes;
-  if (last_lanes >= kLanes) return for_tile<kRows, kVectors>(store);
-  for_tile<kRows, kVectors - 1>(store);
+  if (last_lanes >= kLanes) return for_each_place<Sum, kRows, kVectors>(sums, store);
 #if HWY_TARGET == HWY_AVX3
-  STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
-    store_first(tile[r][kVectors - 1], d, sums.row<Sum>(r) + (kVectors - 1) * kLanes, last_lanes);
-  }
+  for_each_place<Sum, kRows, kVectors>(sums, [&](int r, int v, Sum* place) STAFFA_INLINED {
+    store_first(tile[r][v], d, place, v + 1 < kVectors ? kLanes : last_lanes);
+  });
 #else
+  for_each_place<Sum, kRows, kVectors - 1>(sums, store);
   alignas(64) Sum edge[kRows][kLanes];
   STAFFA_UNROLL for (int r = 0; r < kRows; ++r) hn::Store(tile[r][kVectors - 1], d, edge[r]);
   for (int r = 0; r < kRows; ++r) {
@@ -94,11 +103,12 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
                                  Fetcher& shared) {
   using Sum = typename Products::Sum;
   constexpr int kRows = std::max(kUsedRows, Products::kRowMultiple);
+  constexpr bool kIsFloat = Products::kElementBytes == 4;
   Fetcher fetcher = shared;
   for (int64_t row = first_row; row < end_row; row += kUsedRows) {
     hn::Vec<hn::ScalableTag<Sum>> tile[kRows][kVectors];
     start_tile<kUsedRows>(tile, product, row);
-    if constexpr (std::is_same_v<Sum, float> && kUsedRows == kTileRows) {
+    if constexpr (kIsFloat && kUsedRows == kTileRows) {
       // The hardware finds rows that follow each other by itself.
       if (product.sums.pitch > product.columns * 4) {
         fetch_tile<kUsedRows, kVectors>(product.sums.from_row(row).to_read());
@@ -107,21 +117,22 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
     }
     Products::reorder(tile);
     const std::byte* panel = product.panel;
-    int64_t piece = 0;
+    const std::byte* const* pieces = product.pieces;
+    if (pieces != nullptr) advance(pieces, row);
+    int64_t left = product.piece_count;
     do {
       const std::byte* rows[kRows];
-      const auto find_rows = [&](const auto& find) STAFFA_INLINED {
-        STAFFA_UNROLL for (int r = 0; r < kRows; ++r) rows[r] = find(row + std::min(r, kUsedRows - 1)) + product.offset;
-      };
-      if (product.pieces != nullptr) {
-        find_rows([&](int64_t r) STAFFA_INLINED { return product.pieces[piece * product.row_count + r]; });
+      if (pieces != nullptr) {
+        STAFFA_UNROLL for (int r = 0; r < kUsedRows; ++r) rows[r] = pieces[r];
+        advance(pieces, product.row_count);
       } else {
-        find_rows([&](int64_t r) STAFFA_INLINED { return product.rows.from_row(r).data; });
+        for_each_row<kUsedRows>(product.rows.from_row(row), [&](int r, RowsIn own) STAFFA_INLINED { rows[r] = own.data; });
       }
-      Products::accumulate(tile, rows, panel, product.groups, fetcher);
-    } while (++piece < product.piece_count);
+      rows[kRows - 1] = rows[kUsedRows - 1];
+      Products::accumulate(tile, rows, product.offset, panel, product.groups, fetcher);
+    } while (--left > 0);
     Products::reorder(tile);
-    store_tile<kUsedRows>(tile, product, row);
+    store_tile<kIsFloat, kUsedRows>(tile, product, row);
   }
   shared = fetcher;
 }

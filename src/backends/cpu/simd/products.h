@@ -84,7 +84,7 @@ struct OutputStage {
   // The two members of each channel's Rescale.
   const int32_t* multipliers = nullptr;
   const int32_t* shifts = nullptr;
-  bool shifts_left = false;
+  bool shifts_left = false;  // Or a result may leave no room in 32 bits for the zero point.
   bool shifts_right = false;
   // If not null, float32 holds these factors exactly, and so every sum that does not saturate the output.
   const float* factors = nullptr;

@@ -67,11 +67,10 @@ struct ByLane {
 
   template <typename V, int kRows, int kVectors>
   static HWY_INLINE void accumulate(V (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
-                                    const std::byte*& panel, int64_t groups, Fetcher&) {
+                                    int64_t at, const std::byte*& panel, int64_t groups, Fetcher&) {
     uint8x16_t left[kRows];
-    const int64_t end = groups * kGroupBytes;
-    int64_t at = 0;
-    for (; at < end / 16 * 16; at += 16) {
+    const int64_t end = at + groups * kGroupBytes;
+    for (; at <= end - 16; at += 16) {
       STAFFA_UNROLL for (int r = 0; r < kRows; ++r) left[r] = prepared(load_bytes(rows[r] + at));
       add_lanes(tile, left, panel);
     }
@@ -134,7 +133,7 @@ struct MatrixProducts {
 
   template <int kRows, int kVectors>
   static HWY_INLINE void accumulate(IntVector (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
-                                    const std::byte*& panel, int64_t groups, Fetcher&) {
+                                    int64_t at, const std::byte*& panel, int64_t groups, Fetcher&) {
     const auto add_group = [&](const uint64x2_t(&pairs)[kRows], int half) STAFFA_INLINED {
       STAFFA_UNROLL for (int block = 0; block < 2 * kVectors; ++block) {
         const uint8x16_t right = load_bytes(panel + 16 * block);
@@ -151,8 +150,7 @@ struct MatrixProducts {
       pairs[r] = vzip1q_u64(vreinterpretq_u64_u8(first), vreinterpretq_u64_u8(second));
       pairs[r + 1] = vzip2q_u64(vreinterpretq_u64_u8(first), vreinterpretq_u64_u8(second));
     };
-    int64_t at = 0;
-    for (; at < groups / 2 * 16; at += 16) {
+    for (const int64_t end = at + groups / 2 * 16; at < end; at += 16) {
       STAFFA_UNROLL for (int r = 0; r < kRows; r += 2)
           pair_up(r, load_bytes(rows[r] + at), load_bytes(rows[r + 1] + at));
       add_group(pairs, 0);

@@ -10,36 +10,46 @@ constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 // The widest panel whose tall tile fits in the registers.
 constexpr int kTallVectors = kPanelVectors / 2;
 
-// A group of depth fills one lane.
-template <typename Lane, typename Operand, typename Step>
+// A group of depth fills one lane. Integers only travel as floats, for the reason that `multiply_pairs` gives.
+template <typename Operand, typename Step>
 struct Broadcasting {
+  using Lane = float;
   using Sum = Lane;
   static constexpr int64_t kGroup = sizeof(Lane) / sizeof(Operand);
   static constexpr int64_t kElementBytes = sizeof(Operand);
   static constexpr int32_t kCodeOffset = 0;
   static constexpr int kRowMultiple = 1;
 
-  template <typename Tile>
-  static HWY_INLINE void reorder(Tile&) {}
+  // It only gives each sum a register of its own for the loops, which GCC would otherwise copy or spill.
+  template <typename V, int kRows, int kVectors>
+  static HWY_INLINE void reorder(V (&tile)[kRows][kVectors]) {
+    for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { asm volatile("" : "+v"(tile[r][v].raw)); });
+  }
 
   template <typename V, int kRows, int kVectors>
   static HWY_INLINE void accumulate(V (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
-                                    const std::byte*& panel, int64_t groups, Fetcher& fetcher) {
+                                    int64_t offset, const std::byte*& panel, int64_t groups, Fetcher& fetcher) {
     const hn::ScalableTag<Lane> d;
-#pragma GCC unroll 2
-    for (int64_t k = 0; k < groups; ++k, panel += kVectors * sizeof(V)) {
+    const auto add_group = [&](int64_t at) STAFFA_INLINED {
       V right[kVectors];
       STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) {
         right[v] = hn::Load(d, reinterpret_cast<const Lane*>(panel) + v * kLanes);
       }
-      if constexpr (kRows < kTallTileRows) fetcher.step();
+      panel += kVectors * sizeof(V);
       STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
         Lane lane;
-        std::memcpy(&lane, rows[r] + k * sizeof(Lane), sizeof(Lane));
+        std::memcpy(&lane, rows[r] + at, sizeof(Lane));
         const V left = hn::Set(d, lane);
         STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) Step::add(tile[r][v], left, right[v]);
       }
-    }
+    };
+    const int64_t end = offset + groups * 4;
+    do {
+      // A tall tile's rows take nearly all the registers.
+      if constexpr (kRows < kTallTileRows) fetcher.step();
+      add_group(offset);
+      advance(offset, 4);
+    } while (offset < end);
   }
 };
 
@@ -49,20 +59,20 @@ struct FloatStep {
 
 template <bool kVnni>
 struct WordStep {
-  static HWY_INLINE void add(IntVector& sum, IntVector a, IntVector b) { multiply_pairs<kVnni>(sum, a, b); }
+  static HWY_INLINE void add(FloatVector& sum, FloatVector a, FloatVector b) { multiply_pairs<kVnni>(sum, a, b); }
 };
 
-using FloatProducts = Broadcasting<float, float, FloatStep>;
-using WordProducts = Broadcasting<int32_t, int16_t, WordStep<false>>;
+using FloatProducts = Broadcasting<float, FloatStep>;
+using WordProducts = Broadcasting<int16_t, WordStep<false>>;
 
 #ifdef STAFFA_VNNI
 struct VnniStep {
-  static HWY_INLINE void add(IntVector& sum, IntVector codes, IntVector weights) {
+  static HWY_INLINE void add(FloatVector& sum, FloatVector codes, FloatVector weights) {
     STAFFA_VNNI("vpdpbusd", sum.raw, codes.raw, weights.raw);
   }
 };
-using DotProducts = Broadcasting<int32_t, uint8_t, VnniStep>;
-using VnniWordProducts = Broadcasting<int32_t, int16_t, WordStep<true>>;
+using DotProducts = Broadcasting<uint8_t, VnniStep>;
+using VnniWordProducts = Broadcasting<int16_t, WordStep<true>>;
 #endif
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

@@ -40,20 +40,20 @@ class FloatRescaler {
       : factors_(hn::LoadU(FloatTag(), stage.factors + channel)),
         shifts_(hn::Max(hn::Neg(hn::LoadU(IntTag(), stage.shifts + channel)), hn::Zero(IntTag()))),
         addend_(hn::Set(FloatTag(), static_cast<float>(stage.codes.zero_point) + 0.5F)),
-        high_(hn::Set(FloatTag(), static_cast<float>(stage.codes.high))) {}
+        saturated_(hn::Set(FloatTag(), 0x1p17F)) {}
 
   HWY_INLINE IntVector operator()(IntVector sums) const {
     if constexpr (kShiftsRight) sums = hn::Shr(sums, shifts_);
     const __m512 codes = _mm512_fmadd_round_ps(_mm512_cvtepi32_ps(sums.raw), factors_.raw, addend_.raw,
                                                _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
-    return IntVector{_mm512_cvttps_epi32(_mm512_min_ps(codes, high_.raw))};
+    return IntVector{_mm512_cvttps_epi32(_mm512_min_ps(codes, saturated_.raw))};
   }
 
  private:
   FloatVector factors_;
   IntVector shifts_;
   FloatVector addend_;
-  FloatVector high_;
+  FloatVector saturated_;
 };
 #endif
 
@@ -62,7 +62,7 @@ HWY_NOINLINE void requantize_with(const Requantization& given, const OutputStage
   const Requantization block = given;
   const IntTag d;
   const Shift drop(stage.drop);
-  const WordVector low = all_words(stage.codes.low);
+  const WordLimits limits(stage.codes);
   const int64_t bytes = stage.codes.is_wide ? 2 : 1;
   for_each_vector<kWords>(block.channels, [&](int64_t c, int64_t count) STAFFA_INLINED {
     const int64_t channel = block.first_channel + c;
@@ -77,7 +77,7 @@ HWY_NOINLINE void requantize_with(const Requantization& given, const OutputStage
         const IntVector sums = hn::LoadU(d, block.sums.row<int32_t>(row) + c + half * kLanes);
         return rescalers[half](kDrops ? hn::Add(drop.right(sums), bias[half]) : sums);
       };
-      store_words(hn::Max(packed_in_order(codes(0), codes(1)), low), block.output.from_row(row).data, bytes, c,
+      store_words(limits(packed_in_order(codes(0), codes(1))), block.output.from_row(row).data, bytes, c,
                   count);
     }
   });

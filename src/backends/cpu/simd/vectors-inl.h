@@ -88,6 +88,20 @@ HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
   if (first < count) visit(first, count - first);
 }
 
+// Keeps GCC from working out each of a tile's addresses ahead of the loop, which it then has to spill.
+template <typename T>
+HWY_INLINE void advance(T& address, int64_t step) {
+  address += step;
+  asm volatile("" : "+r"(address));
+}
+
+// Calls `visit(row, its start)`.
+template <int kRows, typename Byte, typename Visit>
+HWY_INLINE void for_each_row(Pitched<Byte> rows, const Visit& visit) {
+  advance(rows.data, 0);
+  STAFFA_UNROLL for (int r = 0; r < kRows; ++r, advance(rows.data, rows.pitch)) visit(r, rows);
+}
+
 // Calls `visit(row, column)` for each place in a tile.
 template <int kRows, int kVectors, typename Visit>
 HWY_INLINE void for_tile(const Visit& visit) {
@@ -129,7 +143,7 @@ HWY_INLINE hn::Vec<D> load_codes(D d, const uint8_t* codes, int64_t count) {
 template <typename D, size_t kCount>
 HWY_INLINE void clamp_all(D d, hn::Vec<D> (&vectors)[kCount], Clamp clamp) {
   const auto apply = [&](const auto& limit) STAFFA_INLINED {
-    STAFFA_UNROLL for (auto& x : vectors) x = limit(x);
+    STAFFA_UNROLL for (size_t i = 0; i < kCount; ++i) vectors[i] = limit(vectors[i]);
   };
   if (clamp.low != Clamp().low) apply([&](auto x) STAFFA_INLINED { return at_least(x, hn::Set(d, clamp.low)); });
   if (clamp.high != Clamp().high) apply([&](auto x) STAFFA_INLINED { return at_most(x, hn::Set(d, clamp.high)); });

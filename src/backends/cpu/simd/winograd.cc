@@ -134,11 +134,12 @@ void transform_input(const std::byte* const* pixels, int64_t channels, std::byte
   using T = typename Scheme::Operand;
   using D = hn::ScalableTag<T>;
   for (int64_t next = 0; next < channels; next += kLanesOf<D>) {
-    const int64_t c = std::min(next, channels - kLanesOf<D>);
+    const int64_t c = std::max<int64_t>(std::min(next, channels - kLanesOf<D>), 0);
+    const int64_t lanes = HWY_TARGET == HWY_AVX3 ? channels : kLanesOf<D>;
     transform_square<Scheme, Scheme::kOutputs + 2, Scheme::kOutputs + 2>(
         [&](int pixel) STAFFA_INLINED {
           if constexpr (std::is_same_v<T, float>) {
-            return hn::LoadU(D(), reinterpret_cast<const float*>(pixels[pixel]) + c);
+            return load_first(D(), reinterpret_cast<const float*>(pixels[pixel]) + c, lanes);
           } else {
             return load_codes(D(), reinterpret_cast<const uint8_t*>(pixels[pixel]) + c, kLanesOf<D>);
           }
@@ -162,18 +163,19 @@ struct FloatWriter {
 
 struct CodeWriter {
   HWY_INLINE CodeWriter(const OutputStage& stage, int64_t channel)
-      : rescale(stage, channel), low(all_ints(stage.codes.low)), is_wide(stage.codes.is_wide) {}
+      : rescale(stage, channel), low(all_ints(stage.codes.low)), high(all_ints(stage.codes.high)), is_wide(stage.codes.is_wide) {}
 
   HWY_INLINE void operator()(IntVector sums, std::byte* pixel, int64_t channel, int64_t count) const {
     const auto store = [&]<typename Code>(Code* to) STAFFA_INLINED {
       const hn::Rebind<Code, IntTag> d;
-      store_first(hn::DemoteTo(d, hn::Max(rescale(sums), low)), d, to + channel, count);
+      store_first(hn::DemoteTo(d, hn::Min(hn::Max(rescale(sums), low), high)), d, to + channel, count);
     };
     is_wide ? store(reinterpret_cast<uint16_t*>(pixel)) : store(reinterpret_cast<uint8_t*>(pixel));
   }
 
   ChannelRescaler<true, true> rescale;
   IntVector low;
+  IntVector high;
   bool is_wide;
 };
 
