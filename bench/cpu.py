@@ -22,7 +22,9 @@ from bench.cpu_peers import peers_for
 from bench.turns import Entries, Failed, Figures, Player, WrongResult, all_outputs, decibels, play_in_turns
 
 PEERS = ["ONNX Runtime", "OpenVINO", "LiteRT", "ncnn", "MNN"]
-LEAST_DECIBELS = 60
+LEAST_DECIBELS = 80
+# MNN approximates its exponentials.
+LEAST_PEER_DECIBELS = 45
 
 
 def joined(outputs: list[Any]) -> Any:
@@ -33,7 +35,7 @@ def is_same_network(results: list[Any], due: list[Any]) -> bool:
     """A converter may change the order and the layout of the outputs, so their values are sorted."""
     if sum(result.size for result in results) != joined(due).size:
         return False
-    return decibels(np.sort(joined(results)), np.sort(joined(due))) >= LEAST_DECIBELS
+    return decibels(np.sort(joined(results)), np.sort(joined(due))) >= LEAST_PEER_DECIBELS
 
 
 class Network:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 from huggingface_hub import hf_hub_download
-from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quantize_static
+from onnxruntime.quantization import CalibrationDataReader
 
 from bench import networks
 
@@ -70,16 +70,3 @@ class Samples(CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> Feeds | None:
         return next(self.rest, None)
-
-
-def quantize_for_onnx_runtime(feeds: Feeds) -> None:
-    for name, weights in (("unsigned", QuantType.QUInt8), ("signed", QuantType.QInt8)):
-        quantize_static(
-            "model.onnx",
-            f"{name}.onnx",
-            Samples([feeds]),
-            QuantFormat.QDQ,
-            per_channel=True,
-            activation_type=QuantType.QUInt8,
-            weight_type=weights,
-        )

@@ -100,9 +100,7 @@ float BlockWeights::zero_point(int64_t row, int64_t index) const {
 }
 
 void BlockWeights::list_zero_points(int64_t row, float* zero_points) const {
-  if (zero_points_ == nullptr) {
-    std::fill_n(zero_points, blocks_, zero_point(row, 0));
-  } else if (zero_points_->type() == Type::kFloat32) {
+  if (zero_points_->type() == Type::kFloat32) {
     std::ranges::copy(zero_points_->elements<float>().subspan(row * blocks_, blocks_), zero_points);
   } else {
     const auto unpack = bits_ == 2 ? unpack_fields<2> : (bits_ == 4 ? unpack_fields<4> : unpack_fields<8>);

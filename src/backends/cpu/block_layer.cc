@@ -17,7 +17,7 @@ class BlockLayer : public Layer {
       : Layer(spec),
         kernels_(kernels),
         weights_(spec.graph, spec.node),
-        block_kernels_(kernels.blocks[weights_.bits() / 4]),
+        block_kernels_(kernels.find_block_kernels(weights_.bits(), weights_.has_zero_points())),
         bias_(real_bias(spec)),
         fields_(32 / weights_.bits()),
         chunk_(kernels.lanes * fields_),
@@ -60,14 +60,16 @@ class BlockLayer : public Layer {
 
  private:
   static constexpr int64_t kMostLines = 64;
-  static constexpr int64_t kBandRows = 8 * kTileRows;
-  static constexpr int64_t kDepthBlock = 512;
+  static constexpr int64_t kBandRows = 16 * kTileRows;
+  static constexpr int64_t kDepthBlock = 256;
   // The gap keeps the rows out of each other's sets in the cache.
   static constexpr int64_t kRealsPitch = (kDepthBlock + kMostLanes) * 4;
 
   bool is_swapped(int64_t lines) const { return lines > std::max<int64_t>(kernels_.lanes / 2, 4); }
+  // These two are the depth in whole blocks, and in whole chunks.
+  int64_t stored_depth() const { return weights_.row_bytes() / 4 * fields_; }
   int64_t padded_depth() const { return chunks_ * chunk_; }
-  Panels panels_for(int64_t lines) const { return {kernels_, kernels_.floats, 1, padded_depth(), lines}; }
+  Panels panels_for(int64_t lines) const { return {kernels_, kernels_.floats, 1, stored_depth(), lines}; }
 
   void order_lines(RowsIn lines, int64_t count, std::byte* memory) const {
     const RowsOut ordered{memory, padded_depth() * 4};
@@ -86,18 +88,20 @@ class BlockLayer : public Layer {
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       const RowsOut packed{memory + panels.offset(panel), panels.width(panel) * 4};
       const int64_t filled = panels.columns(panel) < panels.width(panel) ? 0 : shape.depth() / chunk_ * chunk_;
-      std::fill(packed.from_row(filled).data, packed.from_row(padded_depth()).data, std::byte{0});
+      std::fill(packed.from_row(filled).data, packed.from_row(stored_depth()).data, std::byte{0});
       for (int64_t k = 0; k < shape.depth(); k += fields_) {
+        const int64_t chunk = k / chunk_ * chunk_;
+        const int64_t lanes = std::min(chunk_, stored_depth() - chunk) / fields_;
         kernels_.transpose[4](lines.from_row(panels.first_column(panel)) + k * 4, panels.columns(panel), std::min(fields_, shape.depth() - k),
-                              {packed.from_row(k / chunk_ * chunk_ + k % chunk_ / fields_).data, packed.pitch * kernels_.lanes});
+                              {packed.from_row(chunk + (k - chunk) / fields_).data, packed.pitch * lanes});
       }
     }
   }
 
   BlockRows rows_of(const Region& band, std::byte* scratch) const {
     const int64_t blocks = weights_.blocks();
-    const RowsOut zero_points{scratch + zero_points_at_, weights_.has_zero_points() ? blocks * 4 : 0};
-    for (int64_t row = 0; row < (weights_.has_zero_points() ? band.channels : 1); ++row) {
+    const RowsOut zero_points{scratch + zero_points_at_, blocks * 4};
+    for (int64_t row = 0; weights_.has_zero_points() && row < band.channels; ++row) {
       weights_.list_zero_points(band.first_channel + row, zero_points.row<float>(row));
     }
     return {rows_in(weights_.codes().data(), weights_.row_bytes()).from_row(band.first_channel),
@@ -127,9 +131,9 @@ class BlockLayer : public Layer {
     const Panels panels = panels_for(lines);
     const RowsOut reals{scratch + reals_at_, kRealsPitch};
     const RowsOut sums{scratch + sums_at_, round_up(lines, kernels_.lanes) * 4};
-    for (int64_t k = 0; k < padded_depth(); k += kDepthBlock) {
-      const int64_t depth = std::min(kDepthBlock, padded_depth() - k);
-      block_kernels_.widen(rows, k / chunk_, (k + depth) / chunk_, reals);
+    for (int64_t k = 0; k < stored_depth(); k += kDepthBlock) {
+      const int64_t depth = std::min(kDepthBlock, stored_depth() - k);
+      block_kernels_.widen(rows, k / chunk_, ceil_div(k + depth, chunk_), reals);
       for (int64_t panel = 0; panel < panels.count(); ++panel) {
         const RowsIn packed{scratch + lines_at_ + panels.offset(panel), panels.width(panel) * 4};
         const RowsOut own = sums + panels.first_column(panel) * 4;
@@ -140,7 +144,7 @@ class BlockLayer : public Layer {
                                   .columns = panels.width(panel),
                                   .start = k > 0 ? own.to_read() : RowsIn(),
                                   .sums = own,
-                                  .next = packed.from_row((k + depth) % padded_depth()).data});
+                                  .next = packed.from_row((k + depth) % stored_depth()).data});
       }
     }
     kernels_.transpose[4](sums.to_read(), rows.count, lines, output);

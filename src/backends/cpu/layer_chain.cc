@@ -11,7 +11,7 @@ class LayerChain : public Layer {
   LayerChain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers) : Layer(last) {
     // Enough to fill the tiles of a product, and to make light of each call.
     constexpr int64_t kLeastPixels = 192;
-    static const int64_t kLeastBytes = getenv("LP") ? atoi(getenv("LP")) << 10 : 48 << 10;
+    constexpr int64_t kLeastBytes = 48 << 10;
     int64_t most_scratch = 0;
     for (const auto& layer : layers) {
       const Window& window = layer->shape.window;

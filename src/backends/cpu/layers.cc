@@ -84,7 +84,7 @@ bool repeats_little(const std::vector<Stage>& chain, const Stage& next, int64_t 
 // Light layers do so little with each byte that it pays to join them, unless their tensors stay in the cache
 // anyway. The product with a squeeze-and-excite block's factors always joins the layer that reads it.
 bool pays_to_join(const Stage& before, const Stage& after) {
-  static const int64_t kCachedBytes = getenv("CB") ? atoi(getenv("CB")) << 10 : 256 << 10;
+  constexpr int64_t kCachedBytes = 256 << 10;
   constexpr int64_t kMostWeights = 32 << 10;
   const auto is_light = [](const Stage& stage) {
     return stage.makes_rows() && (stage.way != Way::kIndirect || stage.spec.shape.depth() * stage.spec.shape.outputs <= kMostWeights);

@@ -125,12 +125,15 @@ class WinogradConv : public Layer {
     const int64_t pitch = shape.window.channels * input_bytes;
     std::array<const std::byte*, kMostPlanes> pixels;
     const std::byte** pixel = pixels.data();
-    for (int64_t y = top - rows.pad_begin, bottom = y + scheme_.side(); y < bottom; ++y) {
-      for (int64_t x = left - columns.pad_begin, right = x + scheme_.side(); x < right; ++x) {
-        *pixel++ = rows.inside(y) && columns.inside(x)
-                       ? input + ((image * rows.in + y) * columns.in + x) * pitch
-                       : padding_.data();
-      }
+    const int64_t side = scheme_.side();
+    const int64_t first = left - columns.pad_begin;
+    const int64_t begin = std::clamp<int64_t>(-first, 0, side);
+    const int64_t end = std::clamp(columns.in - first, begin, side);
+    const bool is_inside = end - begin == side;
+    for (int64_t y = top - rows.pad_begin, bottom = y + side; y < bottom; ++y, pixel += side) {
+      if (!is_inside || !rows.inside(y)) std::fill_n(pixel, side, padding_.data());
+      const int64_t start = (image * rows.in + y) * columns.in + first;
+      for (int64_t x = begin; x < end && rows.inside(y); ++x) pixel[x] = input + (start + x) * pitch;
     }
     std::byte* row = scratch + inputs_at_ + slot * tile_bytes();
     scheme_.input(pixels.data(), shape.window.channels, row, input_stride_);
@@ -208,7 +211,7 @@ double cost(int64_t rows, int64_t weights) {
 }
 
 double cost(const ConvShape& shape, const WinogradScheme& scheme) {
-  static const double kTransformCost = getenv("TC") ? atof(getenv("TC")) : 10;  // For each element.
+  constexpr double kTransformCost = 10;  // For each element.
   const double overhead = kTransformCost / static_cast<double>(shape.window.channels) +
                           kTransformCost / static_cast<double>(shape.outputs);
   return cost(count_tiles(shape.window, scheme.outputs), scheme.side() * scheme.side()) * (1 + overhead);

@@ -10,8 +10,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
-// One chunk of one row.
-template <int kBits>
+// One chunk of one row. Without zero points, codes count from their middle.
+template <int kBits, bool kHasZeroPoints>
 class Chunk {
  public:
   static constexpr int kFields = 32 / kBits;
@@ -21,15 +21,32 @@ class Chunk {
     const auto blocks = hn::SetTableIndices(d, rows.lane_blocks + chunk * kLanes);
     const float* scales = rows.scales.row<float>(row) + rows.first_blocks[chunk];
     scales_ = hn::TableLookupLanes(load_first(d, scales, rows.scales_end - scales), blocks);
-    zeros_ = hn::TableLookupLanes(hn::LoadU(d, rows.zero_points.row<float>(row) + rows.first_blocks[chunk]), blocks) + hn::Set(d, 1 << kBits);
-    words_ = hn::BitCast(Words(), load_first(hn::Repartition<uint8_t, Words>(), rows.codes.row<uint8_t>(row) + chunk * kLanes * 4, lanes * 4));
+    zeros_ = hn::Set(d, kLooksUp ? 0 : 1 << kBits);
+    if constexpr (kHasZeroPoints) {
+      zeros_ = zeros_ + hn::TableLookupLanes(hn::LoadU(d, rows.zero_points.row<float>(row) + rows.first_blocks[chunk]), blocks);
+    } else {
+      zeros_ = zeros_ + hn::Set(d, 1 << kBits >> 1);
+    }
+    const uint8_t* codes = rows.codes.row<uint8_t>(row) + chunk * kLanes * 4;
+    words_ = held(hn::BitCast(Words(), load_first(hn::Repartition<uint8_t, Words>(), codes, lanes * 4)));
+    Fetcher{reinterpret_cast<uintptr_t>(codes) + kCodesAhead}.step();
+    Fetcher{reinterpret_cast<uintptr_t>(scales) + kCodesAhead / 4}.step();
   }
 
   HWY_INLINE FloatVector scales() const { return scales_; }
 
-  // A code that is put at the top of the fraction of 2^kBits makes the float 2^kBits + code.
   template <int kField>
   HWY_INLINE FloatVector steps() const {
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (kLooksUp) {
+      const FloatVector codes = hn::ConvertTo(FloatTag(), hn::And(hn::Iota(IntTag(), 0), hn::Set(IntTag(), (1 << kBits) - 1)));
+      const auto look_up = [&](FloatVector table) STAFFA_INLINED {
+        return FloatVector{_mm512_permutexvar_ps(hn::ShiftRight<kField * kBits>(words_).raw, table.raw)};
+      };
+      return kHasZeroPoints ? look_up(codes) - zeros_ : look_up(codes - zeros_);
+    }
+#endif
+    // A code that is put at the top of the fraction of 2^kBits makes the float 2^kBits + code.
     constexpr int kTop = 23 - kBits;
     constexpr int kShift = kTop - kField * kBits;
     const auto moved = kShift >= 0 ? hn::ShiftLeft<std::max(kShift, 0)>(words_) : hn::ShiftRight<std::max(-kShift, 0)>(words_);
@@ -46,6 +63,9 @@ class Chunk {
 
  private:
   using Words = hn::ScalableTag<uint32_t>;
+  static constexpr uintptr_t kCodesAhead = 512;
+  // One vector then holds every code.
+  static constexpr bool kLooksUp = HWY_TARGET == HWY_AVX3 && kBits <= 4;
 
   hn::Vec<Words> words_;
   FloatVector scales_;
@@ -53,14 +73,14 @@ class Chunk {
 };
 
 // The rows in hand lie `row_step` apart, so that each is one long stream for the prefetcher.
-template <int kBits, int kRows, int kLines>
+template <typename Chunk, int kRows, int kLines>
 HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t row_step, RowsIn lines, RowsOut sums) {
   const FloatTag d;
   FloatVector totals[kRows][kLines];
   for_tile<kRows, kLines>([&](int r, int line) STAFFA_INLINED { totals[r][line] = hn::Zero(d); });
   for_each_vector(rows.words, [&](int64_t word, int64_t lanes) STAFFA_INLINED {
     STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Chunk<kBits> chunk(rows, first_row + r * row_step, word / kLanes, lanes);
+      const Chunk chunk(rows, first_row + r * row_step, word / kLanes, lanes);
       FloatVector parts[kLines];
       chunk.for_each_field([&](auto field) STAFFA_INLINED {
         const FloatVector steps = chunk.template steps<field>();
@@ -77,38 +97,48 @@ HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t 
   });
 }
 
-template <int kBits, int kLines = 4>
+template <typename Chunk, int kLines = 4>
 void multiply_blocks(const BlockRows& given, RowsIn lines, int64_t line_count, RowsOut sums) {
-  constexpr int kRows = kLines == 1 ? 2 : 1;
+  constexpr int kRows = kLines == 1 ? 4 : 1;
   const BlockRows rows = given;
   const int64_t share = rows.count / kRows;
   int64_t line = 0;
   for (; line + kLines <= line_count; line += kLines) {
-    for (int64_t row = 0; row < share; ++row) multiply_some<kBits, kRows, kLines>(rows, row, share, lines.from_row(line), sums.from_row(line));
-    if (share * kRows < rows.count) multiply_some<kBits, 1, kLines>(rows, rows.count - 1, 0, lines.from_row(line), sums.from_row(line));
+    for (int64_t row = 0; row < share; ++row) multiply_some<Chunk, kRows, kLines>(rows, row, share, lines.from_row(line), sums.from_row(line));
+    for (int64_t row = share * kRows; row < rows.count; ++row) multiply_some<Chunk, 1, kLines>(rows, row, 0, lines.from_row(line), sums.from_row(line));
   }
   if constexpr (kLines > 1) {
-    if (line < line_count) multiply_blocks<kBits, kLines / 2>(rows, lines.from_row(line), line_count - line, sums.from_row(line));
+    if (line < line_count) multiply_blocks<Chunk, kLines / 2>(rows, lines.from_row(line), line_count - line, sums.from_row(line));
   }
 }
 
-template <int kBits>
+template <typename Chunk>
 void widen_blocks(const BlockRows& given, int64_t first_chunk, int64_t end_chunk, RowsOut reals) {
   const BlockRows rows = given;
   for (int64_t row = 0; row < rows.count; ++row) {
     for (int64_t index = first_chunk; index < end_chunk; ++index) {
-      const Chunk<kBits> chunk(rows, row, index, rows.words - index * kLanes);
+      const int64_t lanes = std::min(rows.words - index * kLanes, kLanes);
+      const Chunk chunk(rows, row, index, lanes);
       float* to = reals.row<float>(row) + (index - first_chunk) * chunk.kFields * kLanes;
       chunk.for_each_field([&](auto field) STAFFA_INLINED {
-        hn::StoreU(chunk.template steps<field>() * chunk.scales(), FloatTag(), to + field * kLanes);
+        hn::StoreU(chunk.template steps<field>() * chunk.scales(), FloatTag(), to + field * lanes);
       });
     }
   }
 }
 
-void add_block_products(Microkernels& kernels) {
-  kernels.blocks = {{{multiply_blocks<2>, widen_blocks<2>}, {multiply_blocks<4>, widen_blocks<4>}, {multiply_blocks<8>, widen_blocks<8>}}};
+template <int kBits, bool kHasZeroPoints>
+BlockKernels block_kernels() {
+  return {multiply_blocks<Chunk<kBits, kHasZeroPoints>>, widen_blocks<Chunk<kBits, kHasZeroPoints>>};
 }
+
+BlockKernels find_block_kernels(int64_t bits, bool has_zero_points) {
+  if (bits == 2) return has_zero_points ? block_kernels<2, true>() : block_kernels<2, false>();
+  if (bits == 4) return has_zero_points ? block_kernels<4, true>() : block_kernels<4, false>();
+  return has_zero_points ? block_kernels<8, true>() : block_kernels<8, false>();
+}
+
+void add_block_products(Microkernels& kernels) { kernels.find_block_kernels = find_block_kernels; }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -10,15 +10,12 @@
 
 #ifdef STAFFA_HAS_VECTORS
 #include "backends/cpu/simd/codes-inl.h"
+#include "backends/cpu/simd/round_down-inl.h"
+// It builds on those two.
+#include "backends/cpu/simd/multiply_in_floats-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
-
-// A code's steps from its zero point.
-HWY_INLINE Halves steps_of(WordVector codes, IntVector zero_point) {
-  const Halves halves = unpacked(codes);
-  return {hn::Sub(halves[0], zero_point), hn::Sub(halves[1], zero_point)};
-}
 
 // Two signed words in each lane.
 HWY_INLINE IntVector all_pairs(int64_t lower, int64_t upper) { return all_ints((upper << 16) | (lower & 0xFFFF)); }
@@ -125,104 +122,12 @@ void add_words_in_pairs(const Block& block, const void* settings) {
 }
 #endif
 
-#if HWY_TARGET == HWY_AVX3
-// A number of up to 48 bits, as a float and what that lacks.
-struct TwoFloats {
-  HWY_INLINE explicit TwoFloats(double exact)
-      : high(hn::Set(FloatTag(), static_cast<float>(exact))), low(hn::Set(FloatTag(), static_cast<float>(exact - static_cast<float>(exact)))) {}
-
-  FloatVector high;
-  FloatVector low;
-};
-
-// The steps of `b` times the multiplier make a factor that two floats hold exactly, within these limits.
-bool is_exact_in_floats(const FixedMul& mul, int64_t b_bytes) {
-  constexpr int64_t kLargestFactor = int64_t{1} << (13 + 31);
-  if (mul.rescale.shift > 0) return false;
-  return mul.drop > 0 ? mul.rescale.multiplier < 1 << 22 : int64_t{mul.rescale.multiplier} << (8 * b_bytes) < kLargestFactor;
-}
-
-// The steps of `a` meet the factor's small part first. Every step rounds down, on a grid that is finer than the
-// next product's, so the result stays between the same two integers as the exact one.
-template <bool kHalves, bool kIsPrelu>
-class FloatMultiplier {
- public:
-  // What one vector of `b` comes to.
-  struct Factors {
-    std::array<FloatVector, 2> high;
-    std::array<FloatVector, 2> low;
-    Halves odd;  // The lowest bit of its steps.
-  };
-
-  HWY_INLINE explicit FloatMultiplier(const FixedMul& mul)
-      : mul_(mul),
-        limits_(mul.output),
-        multiplier_(mul.rescale.multiplier * (kHalves ? 0x1p-32 : 0x1p-31)),
-        positive_(kIsPrelu ? static_cast<double>(int64_t{mul.positive->multiplier} << mul.positive->shift) * 0x1p-31 : 0),
-        addend_(hn::Set(FloatTag(), static_cast<float>(mul.output.zero_point) + 0.5F)) {}
-
-  HWY_INLINE Factors factors(WordVector b) const {
-    Factors made;
-    STAFFA_UNROLL for (int half = 0; half < 2; ++half) {
-      const IntVector steps = steps_of(b, all_ints(mul_.b_zero_point))[half];
-      const FloatVector reals = hn::ConvertTo(FloatTag(), steps);
-      made.high[half] = reals * multiplier_.high;
-      made.low[half] = hn::MulSub(reals, multiplier_.high, made.high[half]);
-      if constexpr (!kHalves) made.low[half] = hn::MulAdd(reals, multiplier_.low, made.low[half]);
-      made.odd[half] = hn::And(steps, all_ints(1));
-    }
-    return made;
-  }
-
-  HWY_INLINE WordVector operator()(WordVector a, const Factors& b) const {
-    constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
-    return limits_(by_halves([&](int half) STAFFA_INLINED {
-      const IntVector steps = steps_of(a, all_ints(mul_.a_zero_point))[half];
-      const __m512 reals = hn::ConvertTo(FloatTag(), steps).raw;
-      const __mmask16 multiplies = kIsPrelu ? (steps < hn::Zero(IntTag())).raw : 0xFFFF;
-      const auto chosen = [&](FloatVector otherwise, FloatVector factor) STAFFA_INLINED {
-        return kIsPrelu ? _mm512_mask_blend_ps(multiplies, otherwise.raw, factor.raw) : factor.raw;
-      };
-      // Halving an odd product rounds it up.
-      const __mmask16 is_odd = kHalves ? _mm512_mask_test_epi32_mask(multiplies, steps.raw, b.odd[half].raw) : 0;
-      __m512 sum = _mm512_fmadd_round_ps(reals, chosen(positive_.low, b.low[half]), _mm512_maskz_mov_ps(is_odd, multiplier_.high.raw), kDown);
-      sum = _mm512_fmadd_round_ps(reals, chosen(positive_.high, b.high[half]), sum, kDown);
-      return IntVector{_mm512_cvttps_epi32(_mm512_add_round_ps(sum, addend_.raw, kDown))};
-    }));
-  }
-
- private:
-  FixedMul mul_;
-  WordLimits limits_;
-  TwoFloats multiplier_;
-  TwoFloats positive_;
-  FloatVector addend_;
-};
-
-template <typename Multiplier>
-void multiply_in_floats(const Block& given, const FixedMul& mul) {
-  const Block block = given;
-  const Multiplier multiply(mul);
-  if (block.b.rows.pitch != 0 || block.a.repeats || block.b.repeats) {
-    return map_codes<2>(block, [&](WordVector a, WordVector b) STAFFA_INLINED { return multiply(a, multiply.factors(b)); });
-  }
-  // All rows share their factors.
-  for_each_vector<kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const auto factors = multiply.factors(load_words(block.b.rows.data, block.b.element_bytes, i, lanes));
-    for (int64_t row = 0; row < block.rows; ++row) {
-      store_words(multiply(load_words(block.a.rows.from_row(row).data, block.a.element_bytes, i, lanes), factors),
-                  block.output.from_row(row).data, block.output_bytes, i, lanes);
-    }
-  });
-}
-#endif
-
 void multiply_codes(const Block& block, const void* settings) {
   const FixedMul mul = *static_cast<const FixedMul*>(settings);
-#if HWY_TARGET == HWY_AVX3
+#ifdef STAFFA_ROUNDS_DOWN
   if (is_exact_in_floats(mul, block.b.element_bytes)) {
     return with_flag(mul.drop > 0, [&](auto halves) STAFFA_INLINED {
-      with_flag(mul.positive.has_value(), [&](auto is_prelu) STAFFA_INLINED { multiply_in_floats<FloatMultiplier<halves, is_prelu>>(block, mul); });
+      with_flag(mul.positive.has_value(), [&](auto is_prelu) STAFFA_INLINED { while_rounding_down([&]() STAFFA_INLINED { multiply_in_floats<FloatMultiplier<halves, is_prelu>>(block, mul); }); });
     });
   }
 #endif

@@ -12,40 +12,84 @@
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
-// Indices below 32, in the form in which the vector unit looks them up.
-class SegmentIndices {
- public:
-#if HWY_TARGET == HWY_AVX3
-  HWY_INLINE explicit SegmentIndices(WordVector indices) : indices_(indices) {}
+using ByteTag = hn::ScalableTag<uint8_t>;
 
-  HWY_INLINE WordVector operator()(const uint16_t* table) const {
-    return WordVector{_mm512_permutexvar_epi16(indices_.raw, hn::LoadU(WordTag(), table).raw)};
-  }
-#else
-  // It looks up the two bytes of each word.
-  HWY_INLINE explicit SegmentIndices(WordVector indices) : indices_(indices * all_words(0x202) + all_words(0x100)) {}
-
-  HWY_INLINE WordVector operator()(const uint16_t* table) const {
-    const hn::ScalableTag<uint8_t> d;
-    const auto* bytes = reinterpret_cast<const uint8_t*>(table);
-    const auto places = hn::BitCast(d, indices_);
 #if HWY_ARCH_X86
-    auto found = hn::Zero(d);
-    STAFFA_UNROLL for (uint8_t first = 0; first < 64; first += 16) {
-      // A place outside these 16 bytes gets its top bit set, and so finds zero.
-      const auto own = hn::SaturatedAdd(hn::Xor(places, hn::Set(d, first)), hn::Set(d, 0x70));
-      found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(d, bytes + first), own));
-    }
-    return hn::BitCast(WordTag(), found);
-#else
-    return WordVector(vreinterpretq_u16_u8(vqtbl4q_u8(vld1q_u8_x4(bytes), places.raw)));
+// A place outside the 16 from `first` on gets its top bit set, and so finds zero.
+HWY_INLINE hn::Vec<ByteTag> within(hn::Vec<ByteTag> places, int first) {
+  return hn::SaturatedAdd(hn::Xor(places, hn::Set(ByteTag(), static_cast<uint8_t>(first))), hn::Set(ByteTag(), 0x70));
+}
 #endif
+
+// In a table of kCount bytes.
+template <int kCount>
+HWY_INLINE hn::Vec<ByteTag> look_up_among(const uint8_t* table, hn::Vec<ByteTag> places) {
+#if HWY_ARCH_X86
+  auto found = hn::Zero(ByteTag());
+  STAFFA_UNROLL for (int first = 0; first < kCount; first += 16) {
+    found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(ByteTag(), table + first), within(places, first)));
   }
+  return found;
+#else
+  uint8x16_t found = vqtbl4q_u8(vld1q_u8_x4(table), places.raw);
+  STAFFA_UNROLL for (int first = 64; first < kCount; first += 64) {
+    found = vqtbx4q_u8(found, vld1q_u8_x4(table + first), veorq_u8(places.raw, vdupq_n_u8(first)));
+  }
+  return hn::Vec<ByteTag>(found);
 #endif
+}
+
+// A table of 32 words. `places` turns indices into the form in which the vector unit looks them up.
+#if HWY_TARGET == HWY_AVX3
+class SegmentTable {
+ public:
+  HWY_INLINE explicit SegmentTable(const uint16_t* words) : words_(hn::LoadU(WordTag(), words)) {}
+
+  static HWY_INLINE WordVector places(WordVector indices) { return indices; }
+  HWY_INLINE WordVector operator[](WordVector places) const { return WordVector{_mm512_permutexvar_epi16(places.raw, words_.raw)}; }
 
  private:
-  WordVector indices_;
+  WordVector words_;
 };
+#elif HWY_TARGET == HWY_AVX2
+// One half of a vector looks up the low bytes of all the words, and the other half their high bytes.
+class SegmentTable {
+ public:
+  using Bytes = hn::Vec<ByteTag>;
+
+  HWY_INLINE explicit SegmentTable(const uint16_t* words) : halves_{apart(hn::LoadU(WordTag(), words)), apart(hn::LoadU(WordTag(), words + 16))} {}
+
+  static HWY_INLINE std::array<Bytes, 2> places(WordVector indices) {
+    const Bytes twice = swap_middle(Bytes{_mm256_packus_epi16(indices.raw, indices.raw)});
+    return {within(twice, 0), within(twice, 16)};
+  }
+  HWY_INLINE WordVector operator[](const std::array<Bytes, 2>& places) const {
+    alignas(16) static constexpr uint8_t kTogether[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
+    const Bytes found = hn::Or(hn::TableLookupBytesOr0(halves_[0], places[0]), hn::TableLookupBytesOr0(halves_[1], places[1]));
+    return hn::BitCast(WordTag(), hn::TableLookupBytes(swap_middle(found), hn::LoadDup128(ByteTag(), kTogether)));
+  }
+
+ private:
+  static HWY_INLINE Bytes swap_middle(Bytes quarters) { return Bytes{_mm256_permute4x64_epi64(quarters.raw, 0xD8)}; }
+  static HWY_INLINE Bytes apart(WordVector words) {
+    return swap_middle(Bytes{_mm256_packus_epi16(hn::And(words, all_words(UINT8_MAX)).raw, hn::ShiftRight<8>(words).raw)});
+  }
+
+  std::array<Bytes, 2> halves_;
+};
+#else
+// It looks up the two bytes of each word.
+class SegmentTable {
+ public:
+  HWY_INLINE explicit SegmentTable(const uint16_t* words) : bytes_(reinterpret_cast<const uint8_t*>(words)) {}
+
+  static HWY_INLINE hn::Vec<ByteTag> places(WordVector indices) { return hn::BitCast(ByteTag(), indices * all_words(0x202) + all_words(0x100)); }
+  HWY_INLINE WordVector operator[](hn::Vec<ByteTag> places) const { return hn::BitCast(WordTag(), look_up_among<64>(bytes_, places)); }
+
+ private:
+  const uint8_t* bytes_;
+};
+#endif
 
 // In a table of 256 words.
 HWY_INLINE WordVector look_up(const uint16_t* table, WordVector indices) {
@@ -79,34 +123,19 @@ HWY_INLINE void look_up_each(const Block& given, const uint16_t* table) {
   block.output_bytes == 2 ? write(uint16_t{}) : write(uint8_t{});
 }
 
-#if HWY_ARCH_ARM_A64
-HWY_INLINE void look_up_bytes_on_neon(const Block& given, const uint8_t* table) {
+void look_up_bytes(const Block& given, const void* settings) {
   const Block block = given;
-  const hn::ScalableTag<uint8_t> d;
-  const uint8x16x4_t quarters[] = {vld1q_u8_x4(table), vld1q_u8_x4(table + 64), vld1q_u8_x4(table + 128),
-                                   vld1q_u8_x4(table + 192)};
-  for (int64_t row = 0; row < block.rows; ++row) {
-    for_each_vector<16>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-      const uint8x16_t codes = load_first(d, block.a.rows.row<uint8_t>(row) + i, lanes).raw;
-      uint8x16_t found = vqtbl4q_u8(quarters[0], codes);
-      STAFFA_UNROLL for (int quarter = 1; quarter < 4; ++quarter) {
-        found = vqtbx4q_u8(found, quarters[quarter], veorq_u8(codes, vdupq_n_u8(64 * quarter)));
-      }
-      store_first(hn::Vec<decltype(d)>(found), d, block.output.row<uint8_t>(row) + i, lanes);
-    });
-  }
-}
-#endif
-
-void look_up_bytes(const Block& block, const void* settings) {
   const auto& table = *static_cast<const ByteTable*>(settings);
 #if HWY_TARGET == HWY_AVX3
   map_codes<1>(block, [&](WordVector codes, int64_t) STAFFA_INLINED { return look_up(table.words.data(), codes); });
 #else
-#if HWY_ARCH_ARM_A64
-  if (block.output_bytes == 1) return look_up_bytes_on_neon(block, table.bytes.data());
-#endif
-  look_up_each<uint8_t>(block, table.words.data());
+  if (block.output_bytes == 2 || HWY_TARGET == HWY_SSE4) return look_up_each<uint8_t>(block, table.words.data());
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for_each_vector<kLanesOf<ByteTag>>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+      const auto codes = load_first(ByteTag(), block.a.rows.row<uint8_t>(row) + i, lanes);
+      store_first(look_up_among<256>(table.bytes.data(), codes), ByteTag(), block.output.row<uint8_t>(row) + i, lanes);
+    });
+  }
 #endif
 }
 
@@ -116,8 +145,8 @@ void look_up_words(const Block& block, const void* settings) {
 
 void follow_curve(const Block& block, const void* settings) {
   const SignedWordTag d;
-  const auto& [curve, given_columns, longest_rise] = *static_cast<const CurveColumns*>(settings);
-  const auto& columns = given_columns;
+  const auto& [curve, words, longest_rise] = *static_cast<const CurveColumns*>(settings);
+  const SegmentTable columns[] = {SegmentTable(words[0].data()), SegmentTable(words[1].data()), SegmentTable(words[2].data()), SegmentTable(words[3].data()), SegmentTable(words[4].data())};
   const WordVector first = all_words(curve.first);
   const WordVector last = all_words(curve.last);
   const WordVector stretch = all_words(curve.stretch);
@@ -132,8 +161,8 @@ void follow_curve(const Block& block, const void* settings) {
     map_codes<1>(block, [&](WordVector codes, int64_t) STAFFA_INLINED {
       const WordVector inside = hn::SaturatedSub(hn::Min(codes, last), first);
       const WordVector t = inside * stretch;
-      const SegmentIndices segment(hn::MulHigh(inside, stretch) + hn::ShiftRight<15>(t));
-      const auto column = [&](int index) STAFFA_INLINED { return hn::BitCast(d, segment(columns[index].data())); };
+      const auto segment = SegmentTable::places(hn::MulHigh(inside, stretch) + hn::ShiftRight<15>(t));
+      const auto column = [&](int index) STAFFA_INLINED { return hn::BitCast(d, columns[index][segment]); };
       auto sum = column(3);
       STAFFA_UNROLL for (int power = 2; power >= 0; --power) sum = hn::MulFixedPoint15(sum, hn::BitCast(d, t)) + column(power);
       sum = hn::SaturatedAdd(hn::ShiftRightSame(sum, fraction_bits), column(4));

@@ -41,6 +41,12 @@ HWY_INLINE Halves interleaved(WordVector lower, WordVector upper) {
 
 HWY_INLINE Halves unpacked(WordVector words) { return interleaved(words, hn::Zero(WordTag())); }
 
+// A code's steps from its zero point.
+HWY_INLINE Halves steps_of(WordVector codes, IntVector zero_point) {
+  const Halves halves = unpacked(codes);
+  return {hn::Sub(halves[0], zero_point), hn::Sub(halves[1], zero_point)};
+}
+
 // It saturates.
 HWY_INLINE WordVector packed(IntVector first, IntVector second) {
 #if HWY_ARCH_X86

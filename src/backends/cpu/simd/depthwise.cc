@@ -41,15 +41,6 @@ struct FloatSums {
   }
 };
 
-// Keeps a loaded vector in a register. GCC would load it again for each product.
-template <typename V>
-HWY_INLINE V held(V x) {
-#if HWY_ARCH_X86
-  asm("" : "+v"(x.raw));
-#endif
-  return x;
-}
-
 // A tile of one or two output rows, and one vector of channels.
 template <typename Reduction, int kWidth, int kStride, int kRows, int kPixels>
 class SlidingTile {

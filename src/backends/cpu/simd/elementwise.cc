@@ -24,8 +24,8 @@ HWY_INLINE V clip(V x, V low, V high) { return clamped(x, low, high); }
 HWY_INLINE V exp_of(V x, V, V) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(FloatTag(), hn::Min(x, number(104))));
 }
-HWY_INLINE V sigmoid(V x, V, V) { return number(1) / (number(1) + exponential(hn::Neg(x))); }
-HWY_INLINE V swish(V x, V alpha, V) { return x / (number(1) + exponential(hn::Neg(alpha) * x)); }
+HWY_INLINE V sigmoid(V x, V, V) { return number(1) / one_plus_exponential(hn::Neg(x)); }
+HWY_INLINE V swish(V x, V alpha, V) { return x / one_plus_exponential(hn::Neg(alpha) * x); }
 HWY_INLINE V tanh_of(V x, V, V) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(FloatTag(), x)); }
 HWY_INLINE V leaky_relu(V x, V alpha, V) { return hn::IfThenElse(x < number(0), alpha * x, x); }
 HWY_INLINE V hard_sigmoid(V x, V alpha, V beta) { return clamped(alpha * x + beta, number(0), number(1)); }
@@ -35,7 +35,7 @@ HWY_INLINE V hard_swish(V x, V, V) {
 
 HWY_INLINE V tanh_gelu(V x, V, V) {
   constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return x / (number(1) + exponential(number(-kSlope) * hn::MulAdd(number(0.044715F) * x, x * x, x)));
+  return x / one_plus_exponential(number(-kSlope) * hn::MulAdd(number(0.044715F) * x, x * x, x));
 }
 
 // With formula 7.1.26 of Abramowitz and Stegun, which gives erfc to 1.5e-7.

@@ -27,7 +27,7 @@ struct Microkernels {
   Multiplier floats;
   Multiplier words;
   Multiplier bytes;                    // It has no `multiply` with ByteProduct::kNone.
-  std::array<BlockKernels, 3> blocks;  // For weights of 2, 4 and 8 bits.
+  BlockKernels (*find_block_kernels)(int64_t bits, bool has_zero_points) = nullptr;
 
   void (*convert)(const std::byte* codes, std::byte* operands, int64_t count, const Conversion&) = nullptr;
   // Each sum becomes (sum >> right) + (other << left). It works on whole vectors.

@@ -8,21 +8,6 @@
 #include "backends/cpu/simd/vectors-inl.h"
 
 #ifdef STAFFA_HAS_VECTORS
-namespace staffa::cpu::HWY_NAMESPACE {
-
-// Brings the next panel into the second-level cache, spread over the work on this one.
-struct Fetcher {
-  HWY_INLINE void step() {
-    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
-    address += stride;
-  }
-
-  uintptr_t address;
-  int64_t stride;
-};
-
-}  // namespace staffa::cpu::HWY_NAMESPACE
-
 #if HWY_ARCH_X86
 #include "backends/cpu/simd/products_x86-inl.h"
 #else

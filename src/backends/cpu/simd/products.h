@@ -107,7 +107,7 @@ struct BlockRows {
   int64_t words;  // In a row.
   RowsIn scales;
   const float* scales_end;
-  RowsIn zero_points;  // Floats, padded by kMostLanes.
+  RowsIn zero_points;  // Floats, padded by kMostLanes, if it has any.
   // For each chunk, the block of its first word, and each word's block counted from that one.
   const int32_t* first_blocks;
   const int32_t* lane_blocks;
@@ -117,7 +117,7 @@ struct BlockRows {
 struct BlockKernels {
   // sums[line][row] gets the product of that row with a line, which is in the kernels' order.
   void (*multiply)(const BlockRows&, RowsIn lines, int64_t line_count, RowsOut sums) = nullptr;
-  // Writes some chunks of each row as floats.
+  // Writes some chunks of each row as floats. A short last chunk has no gaps, and may spill by a vector.
   void (*widen)(const BlockRows&, int64_t first_chunk, int64_t end_chunk, RowsOut reals) = nullptr;
 };
 

@@ -44,6 +44,15 @@ struct Broadcasting {
       }
     };
     const int64_t end = offset + groups * 4;
+    if constexpr (kElementBytes == 4 && kRows * kVectors <= 12 && kRows < kTallTileRows) {
+#pragma GCC unroll 2
+      for (; offset < end; offset += 4) {
+        fetcher.step();
+        add_group(offset);
+      }
+      return;
+    }
+    // Unrolled, GCC would copy integer sums from register to register.
     do {
       // A tall tile's rows take nearly all the registers.
       if constexpr (kRows < kTallTileRows) fetcher.step();

@@ -7,6 +7,7 @@
 
 #ifdef STAFFA_HAS_VECTORS
 #include "backends/cpu/simd/codes-inl.h"
+#include "backends/cpu/simd/round_down-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
@@ -30,9 +31,8 @@ void join_sums(int32_t* sums, const int32_t* others, int64_t count, int32_t righ
   }
 }
 
-#if HWY_TARGET == HWY_AVX3
-// A `ChannelRescaler` in half the instructions. The fused multiply-add rounds its exact result once, and
-// downwards, so that it stays between the same two integers.
+#ifdef STAFFA_ROUNDS_DOWN
+// A `ChannelRescaler` in half the instructions, for a stage that has `factors`.
 template <bool kShiftsRight>
 class FloatRescaler {
  public:
@@ -44,9 +44,7 @@ class FloatRescaler {
 
   HWY_INLINE IntVector operator()(IntVector sums) const {
     if constexpr (kShiftsRight) sums = hn::Shr(sums, shifts_);
-    const __m512 codes = _mm512_fmadd_round_ps(_mm512_cvtepi32_ps(sums.raw), factors_.raw, addend_.raw,
-                                               _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
-    return IntVector{_mm512_cvttps_epi32(_mm512_min_ps(codes, saturated_.raw))};
+    return truncated(hn::Min(multiply_add_down(hn::ConvertTo(FloatTag(), sums), factors_, addend_), saturated_));
   }
 
  private:
@@ -86,8 +84,10 @@ HWY_NOINLINE void requantize_with(const Requantization& given, const OutputStage
 void requantize(const Requantization& block, const OutputStage& stage) {
   with_flag(stage.bias != nullptr, [&](auto drops) STAFFA_INLINED {
     with_flag(stage.shifts_right, [&](auto right) STAFFA_INLINED {
-#if HWY_TARGET == HWY_AVX3
-      if (stage.factors != nullptr) return requantize_with<FloatRescaler<right>, drops>(block, stage);
+#ifdef STAFFA_ROUNDS_DOWN
+      if (stage.factors != nullptr) {
+ return while_rounding_down([&]() STAFFA_INLINED { requantize_with<FloatRescaler<right>, drops>(block, stage); });
+}
 #endif
       with_flag(stage.shifts_left, [&](auto left) STAFFA_INLINED {
         requantize_with<ChannelRescaler<left, right>, drops>(block, stage);

@@ -88,6 +88,26 @@ HWY_INLINE void for_each_vector(int64_t count, const Visit& visit) {
   if (first < count) visit(first, count - first);
 }
 
+// Brings memory into the second-level cache, a step at a time. It may run past the end of that memory.
+struct Fetcher {
+  HWY_INLINE void step() {
+    __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+    address += stride;
+  }
+
+  uintptr_t address;
+  int64_t stride = 0;
+};
+
+// Keeps a loaded vector in a register. GCC would load it again for each use.
+template <typename V>
+HWY_INLINE V held(V x) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(x.raw));
+#endif
+  return x;
+}
+
 // Keeps GCC from working out each of a tile's addresses ahead of the loop, which it then has to spill.
 template <typename T>
 HWY_INLINE void advance(T& address, int64_t step) {
