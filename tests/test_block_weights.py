@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support.cpu import expect
 from support.models import Graph, decibels, expect_like_oracle, oracle
 
 
@@ -43,6 +44,21 @@ def test_products_are_float_on_the_cpu_and_have_16_bits_on_the_dsp(staffa, setti
     name = product(graph, "x", 328, 70, **settings)
     due = expect_like_oracle(staffa, graph.save(), feeds)[name]
     assert decibels(staffa.output("stored.stf", feeds, "--runtime", "dsp"), due) > 78
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("bits", [2, 4, 8])
+@pytest.mark.parametrize("zero_points", [None, "packed", "float"])
+def test_the_cpu_multiplies_the_blocks_where_they_lie(staffa, bits, zero_points):
+    """Few rows and many have a kernel each. The depths end within a vector, and within a block."""
+    graph = Graph()
+    cases = [(1, 32, 7, 32), (1, 1120, 101, 32), (3, 331, 9, 96), (7, 600, 5, 128), (19, 555, 203, 32), (70, 288, 13, 64)]
+    feeds = graph.feed(**{f"x{i}": reals(rows, depth) for i, (rows, depth, _, _) in enumerate(cases)})
+    outputs = [
+        graph.node("LeakyRelu", product(graph, name, depth, columns, bits, block, zero_points, bias=columns > 8))
+        for name, (_, depth, columns, block) in zip(feeds, cases, strict=True)
+    ]
+    expect(staffa, graph.save(outputs=outputs), feeds, "blocks", len(cases), bits=())
 
 
 def test_accuracy_level_4_takes_the_faster_kernel(staffa):

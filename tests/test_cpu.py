@@ -2,38 +2,10 @@
 
 import numpy as np
 import pytest
-from support.models import Graph, decibels, normal, single
+from support.cpu import conv, expect, methods, on_every_tier
+from support.models import Graph, normal, single
 
 pytestmark = pytest.mark.sweep
-
-
-def conv(graph, rng, x, outputs, inputs, side=1, **attributes):
-    weights = normal(rng, outputs, inputs, side, side, deviation=inputs**-0.5 / side)
-    return graph.node("Conv", x, weights, normal(rng, outputs, deviation=0.2), **attributes)
-
-
-def methods(staffa, model, feeds):
-    np.savez("feeds.npz", **feeds)
-    return [node["method"] for node in staffa.json("bench", model, "feeds.npz", "--runs", 1)["nodes"]]
-
-
-def on_every_tier(staffa, model, feeds):
-    """Pairs of what came and what `reference` gives."""
-    due = staffa.outputs(model, feeds, "--runtime", "reference")
-    for index, tier in enumerate(staffa.cpu_tiers(model)[:-1]):
-        staffa.environment["STAFFA_CPU_TIER"] = tier
-        got = staffa.outputs(model, feeds, "--threads", (3, 1, 2)[index % 3])
-        yield from ((got[name], due[name]) for name in due)
-    del staffa.environment["STAFFA_CPU_TIER"]
-
-
-def expect(staffa, model, feeds, method, count=1, in_codes=True):
-    assert methods(staffa, model, feeds).count(method) == count
-    for got, due in on_every_tier(staffa, model, feeds):
-        assert decibels(got, due) > 110
-    if in_codes:
-        for got, due in on_every_tier(staffa, staffa.quantize(model, feeds), feeds):
-            np.testing.assert_array_equal(got, due)
 
 
 def test_a_tier_that_the_machine_lacks_is_refused_and_the_plain_one_runs(staffa, classifier):
@@ -128,7 +100,7 @@ def test_attention_is_one_kernel_unless_its_scores_are_read(staffa, mask, keeps_
     scores = graph.node("Sub", "mask", graph.node("Div", graph.node("MatMul", "q", "k"), np.float32(3)))
     y = graph.node("MatMul", graph.node("Softmax", scores), "v")
     model = graph.save(outputs=[y, scores] if keeps_scores else [y])
-    expect(staffa, model, feeds, "attention", 0 if keeps_scores else 1, in_codes=False)
+    expect(staffa, model, feeds, "attention", 0 if keeps_scores else 1, bits=())
 
 
 def test_the_attention_operator_is_one_kernel(staffa):
@@ -136,7 +108,7 @@ def test_the_attention_operator_is_one_kernel(staffa):
     graph = Graph(23)
     feeds = graph.feed(q=normal(rng, 2, 4, 30, 8), k=normal(rng, 2, 2, 30, 8), v=normal(rng, 2, 2, 30, 5))
     graph.node("Attention", "q", "k", "v", is_causal=1)
-    expect(staffa, graph.save(), feeds, "attention", in_codes=False)
+    expect(staffa, graph.save(), feeds, "attention", bits=())
 
 
 EXTREMES = [np.nan, np.inf, -np.inf, 3e38, -3e38, 1e-30, 88.5, -87.5, 200, -200, 0]
@@ -164,7 +136,8 @@ def test_quantizing_rounds_ties_to_even_and_saturates(staffa):
     x = graph.node("DequantizeLinear", graph.node("QuantizeLinear", "x", scale, zero), scale, zero)
     x = graph.node("Add", x, x)
     graph.node("DequantizeLinear", graph.node("QuantizeLinear", x, 2 * scale, zero), 2 * scale, zero)
-    assert {node["method"] for node in staffa.json("bench", graph.save())["conversions"]} == {"elementwise"}
+    conversions = staffa.json("bench", graph.save())["conversions"]
+    assert [node["method"] for node in conversions] == ["elementwise", "fused"]
     for got, due in on_every_tier(staffa, "model.onnx", feeds):
         np.testing.assert_array_equal(got, due)
 
@@ -175,7 +148,7 @@ def test_lines_of_any_length_and_far_from_zero(staffa, op, length):
     rng = np.random.default_rng(length)
     x = normal(rng, 3, length) + np.float32([[0], [1e4], [-300]])
     model = single(op, x.shape, *([] if op == "Softmax" else [normal(rng, length)]), opset=23)
-    expect(staffa, model, {"x": x}, "lines", in_codes=False)
+    expect(staffa, model, {"x": x}, "lines", bits=())
 
 
 @pytest.mark.parametrize("seed", range(6))

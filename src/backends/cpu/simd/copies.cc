@@ -73,10 +73,11 @@ template <typename T>
 HWY_INLINE void transpose_square(RowsIn input, int64_t rows, RowsOut output, int64_t columns) {
   constexpr int64_t kSide = 16 / sizeof(T);
   const hn::FixedTag<T, kSide> d;
-  std::array<hn::Vec<decltype(d)>, kSide> square;
+  hn::Vec<decltype(d)> square[kSide];
   STAFFA_UNROLL for (int64_t r = 0; r < kSide; ++r) square[r] = hn::LoadU(d, input.row<T>(std::min(r, rows - 1)));
   STAFFA_UNROLL for (int64_t round = 1; round < kSide; round *= 2) {
-    const auto before = square;
+    hn::Vec<decltype(d)> before[kSide];
+    STAFFA_UNROLL for (int64_t r = 0; r < kSide; ++r) before[r] = square[r];
     STAFFA_UNROLL for (int64_t r = 0; r < kSide / 2; ++r) {
       square[2 * r] = hn::InterleaveLower(d, before[r], before[r + kSide / 2]);
       square[2 * r + 1] = hn::InterleaveUpper(d, before[r], before[r + kSide / 2]);

@@ -85,18 +85,18 @@ template <Source kSource, bool, int64_t kCount>
 struct CodeSums {
   using Words = hn::CappedTag<uint16_t, kCount>;
   using Operand = hn::Vec<hn::RebindToSigned<Words>>;
-  using Sum = std::array<IntVector, kCount / 4>;
+  struct Sum {
+    int32x4_t lower;
+    int32x4_t upper;
+  };
   static constexpr int64_t kChannels = kCount;
   static constexpr int64_t kElementBytes = kSource == Source::kBytes ? 1 : 2;
   static constexpr int64_t kWeightBytes = 2;
   static constexpr int64_t kTaps = 1;
 
   static HWY_INLINE Sum start(const void* starts, int64_t channel) {
-    Sum sum;
-    STAFFA_UNROLL for (size_t i = 0; i < sum.size(); ++i) {
-      sum[i] = hn::LoadU(IntTag(), static_cast<const int32_t*>(starts) + channel + 4 * i);
-    }
-    return sum;
+    const int32_t* first = static_cast<const int32_t*>(starts) + channel;
+    return {vld1q_s32(first), vld1q_s32(first + kCount - 4)};
   }
   static HWY_INLINE Operand weight(const std::byte* weights, int64_t tap) {
     return hn::LoadU(hn::DFromV<Operand>(), reinterpret_cast<const int16_t*>(weights) + tap * kCount);
@@ -107,13 +107,17 @@ struct CodeSums {
   }
   static HWY_INLINE Operand padding(const PixelRun& run) { return operand(hn::Set(Words(), run.padding), run); }
   static HWY_INLINE void add(Sum& sum, Operand x, Operand weight) {
-    asm("smlal %0.4s, %1.4h, %2.4h" : "+w"(sum[0].raw) : "w"(x.raw), "w"(weight.raw));
-    if constexpr (kCount == 8) asm("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sum[1].raw) : "w"(x.raw), "w"(weight.raw));
+    if constexpr (kCount == 8) {
+      sum = {vmlal_s16(sum.lower, vget_low_s16(x.raw), vget_low_s16(weight.raw)), vmlal_high_s16(sum.upper, x.raw, weight.raw)};
+    } else {
+      sum.lower = vmlal_s16(sum.lower, x.raw, weight.raw);
+    }
   }
   template <size_t kPixels>
   static HWY_INLINE void store(Sum (&sums)[kPixels], const PixelRun&, RowsOut output, int64_t channel) {
     for_each_row<kPixels>(output + channel * 4, [&](int p, RowsOut pixel) STAFFA_INLINED {
-      STAFFA_UNROLL for (int64_t i = 0; i < kCount / 4; ++i) hn::StoreU(sums[p][i], IntTag(), pixel.row<int32_t>(0) + 4 * i);
+      vst1q_s32(pixel.row<int32_t>(0), sums[p].lower);
+      if constexpr (kCount == 8) vst1q_s32(pixel.row<int32_t>(0) + 4, sums[p].upper);
     });
   }
 
