@@ -1,6 +1,7 @@
 """The OpenCL backend beside CLBlast and OpenCV, on the same GPU. Every time includes the transfers.
 
 A CPU's OpenCL runs other kernels than a GPU, so there the peers are left out.
+The counts of bench.gpu_work come first.
 
 Usage: python -m bench.gpu STAFFA
 STAFFA_BENCH_ONLY, when set, names the cases to run, with commas between.
@@ -16,7 +17,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from bench import cpu_models
+from bench import cpu_models, gpu_work
 from bench.clblast import first_device
 from bench.command import Staffa, is_wanted, print_table, run_benchmark
 from bench.cpu_models import Feeds
@@ -83,6 +84,7 @@ def measure(staffa: Staffa, name: str, feeds: Feeds, peer: tuple[str, str] | Non
 
 
 def main(staffa: Staffa) -> None:
+    gpu_work.main(staffa)
     opencl = importlib.import_module("pyopencl")
     device = first_device(opencl)
     is_gpu = device.type & opencl.device_type.GPU

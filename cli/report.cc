@@ -52,7 +52,16 @@ void add_memory_figures(Json& object, const staffa_dsp_memory& memory) {
   object["modelled_cycles"] = memory.modelled_cycles;
 }
 
+void add_gpu_work(Json& object, const staffa_gpu_work& work) {
+  if (work.launches == 0) return;
+  object["gpu"] = {{"launches", work.launches},
+                   {"work_items", work.work_items},
+                   {"bytes_read", work.bytes_read},
+                   {"bytes_written", work.bytes_written}};
+}
+
 void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
+  add_gpu_work(object, report.gpu_work);
   object["nodes"] = Json::array();
   object["conversions"] = Json::array();
   for (const staffa_node_report* node : nodes_of(report)) {
@@ -76,6 +85,7 @@ void add_nodes(Json& object, const staffa_report& report, bool with_costs) {
     if (node->dsp_matrix_stores > 0) entry["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) entry["cycles"] = node->dsp_cycles;
     add_memory_figures(entry, node->dsp_memory);
+    add_gpu_work(entry, node->gpu_work);
     object[node->is_conversion != 0 ? "conversions" : "nodes"].push_back(std::move(entry));
   }
 }

@@ -49,7 +49,10 @@ constexpr std::array<StallCause, 6> kStallCauses = {{
 // Adds "stalls", "ddr_bytes" and "modelled_cycles", if the memory model has counted any.
 void add_memory_figures(Json& object, const staffa_dsp_memory& memory);
 
-// Adds "nodes" and "conversions".
+// Adds "gpu", if the GPU has any launch.
+void add_gpu_work(Json& object, const staffa_gpu_work& work);
+
+// Adds "nodes" and "conversions", and the sum of their work on the GPU.
 void add_nodes(Json& object, const staffa_report& report, bool with_costs);
 
 void print_json(const Json& object);

@@ -80,10 +80,12 @@ Table layer_figures(const staffa_report& report) {
   const bool emulated = report.is_emulated != 0;
   const bool has_matrix_work = report.dsp_matrix_multiplies > 0;
   const bool has_memory = report.dsp_memory.modelled_cycles > 0;
+  const bool has_gpu_work = report.gpu_work.launches > 0;
   Table layers = {{"node", "op", "runtime", "MACs", "bytes"}};
   const auto add = [&](std::initializer_list<std::string> cells) {
     layers.back().insert(layers.back().end(), cells);
   };
+  if (has_gpu_work) add({"launches", "work-items", "bytes read", "bytes written"});
   if (emulated) add({"packets", "MAC/packet", "issue cycles", "MAC/cycle"});
   if (has_matrix_work) add({"multiplies", "stores"});
   if (has_memory) {
@@ -94,6 +96,10 @@ Table layer_figures(const staffa_report& report) {
   for (const staffa_node_report* node : nodes_of(report)) {
     layers.push_back({node->name, node->op, node->runtime != nullptr ? node->runtime : "(host)",
                       count_cell(node->macs), std::to_string(node->bytes)});
+    if (const staffa_gpu_work& work = node->gpu_work; has_gpu_work) {
+      add({count_cell(work.launches), count_cell(work.work_items), count_cell(work.bytes_read),
+           count_cell(work.bytes_written)});
+    }
     if (emulated) {
       add({count_cell(node->dsp_packets), rate_cell(node->macs, node->dsp_packets),
            count_cell(node->dsp_issue_cycles), rate_cell(node->macs, node->dsp_issue_cycles)});
@@ -122,6 +128,13 @@ void print_figures(const Json& result, const staffa_report& report) {
                   {"MACs", std::to_string(report.macs)}};
   // The model slows QEMU down, and its cycles must not be read beside a time.
   if (report.dsp_memory.modelled_cycles > 0) totals.erase(totals.begin() + 1, totals.end() - 1);
+  if (const staffa_gpu_work& work = report.gpu_work; work.launches > 0) {
+    totals.push_back({"GPU launches", std::to_string(work.launches)});
+    totals.push_back({"GPU work-items", std::to_string(work.work_items)});
+    totals.push_back({"GPU bytes read", std::to_string(work.bytes_read)});
+    totals.push_back({"GPU bytes written", std::to_string(work.bytes_written)});
+    totals.push_back({"GPU bytes copied", std::to_string(report.gpu_copied_bytes)});
+  }
   if (report.dsp_calls > 0) totals.push_back({"DSP calls", std::to_string(report.dsp_calls)});
   if (report.dsp_packets > 0) {
     totals.push_back({"DSP packets", std::to_string(report.dsp_packets)});
@@ -171,6 +184,7 @@ void write_trace(const staffa_report& report, const std::filesystem::path& path)
     if (node->dsp_matrix_stores > 0) counts["matrix_stores"] = node->dsp_matrix_stores;
     if (node->dsp_cycles > 0) counts["cycles"] = node->dsp_cycles;
     add_memory_figures(counts, node->dsp_memory);
+    add_gpu_work(counts, node->gpu_work);
     events.push_back({{"ph", "X"},
                       {"name", node->name},
                       {"cat", node->op},
@@ -246,6 +260,7 @@ void bench(const Options& options) {
                  {"dsp", dsp_figures(report)}};
   if (!options.json) return print_figures(result, report);
   add_nodes(result, report, true);
+  if (result.contains("gpu")) result["gpu"]["copied_bytes"] = report.gpu_copied_bytes;
   print_json(result);
 }
 

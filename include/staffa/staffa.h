@@ -437,6 +437,14 @@ typedef struct staffa_dsp_memory {
   int64_t ddr_stalls;
 } staffa_dsp_memory;
 
+/* What the GPU's kernels do in one run, once the session is prepared. docs/gpu.md defines it. */
+typedef struct staffa_gpu_work {
+  int64_t launches;
+  int64_t work_items;
+  int64_t bytes_read;
+  int64_t bytes_written;
+} staffa_gpu_work;
+
 typedef struct staffa_node_report {
   const char* name;
   const char* op;
@@ -461,6 +469,7 @@ typedef struct staffa_node_report {
   int64_t dsp_matrix_stores;
   int64_t dsp_issue_cycles;
   staffa_dsp_memory dsp_memory;
+  staffa_gpu_work gpu_work;
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -482,7 +491,9 @@ typedef struct staffa_report {
   int64_t dsp_issue_cycles;
   int64_t dsp_matrix_refusals; /* Parts that could not get the matrix unit, and ran on HVX instead. */
   staffa_dsp_memory dsp_memory;
-  int64_t plans; /* How many the session has made so far: one for each new set of input shapes. */
+  int64_t plans;            /* How many the session has made so far: one for each new set of input shapes. */
+  staffa_gpu_work gpu_work; /* The sum over the nodes. */
+  int64_t gpu_copied_bytes; /* Between the host's memory and the GPU's, in the last run. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works

@@ -31,6 +31,10 @@ staffa_dsp_memory memory_of(const Cost& cost) {
   return {cost.dsp_modelled_cycles, cost.dsp_ddr_bytes, unaligned, l1, vtcm, l2, joins, ddr};
 }
 
+staffa_gpu_work exported(const GpuWork& work) {
+  return {work.launches, work.work_items, work.bytes_read, work.bytes_written};
+}
+
 const staffa_report* make_report(staffa_session& handle, const Report& source) {
   handle.report_texts.clear();
   handle.report_lists.clear();
@@ -52,7 +56,9 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                                            .dsp_issue_cycles = cost.dsp_issue_cycles,
                                            .dsp_matrix_refusals = cost.dsp_matrix_refusals,
                                            .dsp_memory = memory_of(cost),
-                                           .plans = handle.session.plan_count()};
+                                           .plans = handle.session.plan_count(),
+                                           .gpu_copied_bytes = cost.gpu_copied_bytes};
+  GpuWork gpu_work;
   for (const NodeReport& node : source.nodes) {
     const Runtime* runtime = node.placement.runtime;
     std::vector<const char*>& inputs = handle.report_lists.emplace_back();
@@ -78,12 +84,15 @@ const staffa_report* make_report(staffa_session& handle, const Report& source) {
                              .dsp_matrix_multiplies = node.cost.dsp_matrix_multiplies,
                              .dsp_matrix_stores = node.cost.dsp_matrix_stores,
                              .dsp_issue_cycles = node.cost.dsp_issue_cycles,
-                             .dsp_memory = memory_of(node.cost)});
+                             .dsp_memory = memory_of(node.cost),
+                             .gpu_work = exported(node.work.gpu)});
+    gpu_work += node.work.gpu;
     report.macs += node.macs;
     if (runtime != nullptr && report.is_emulated == 0) {
       report.is_emulated = runtime->traits.is_emulated;
     }
   }
+  report.gpu_work = exported(gpu_work);
   report.node_count = handle.node_reports.size();
   report.nodes = handle.node_reports.data();
   return &report;

@@ -76,6 +76,23 @@ struct Cost {
   std::array<int64_t, 6> dsp_stalls{};  // In the order of staffa_dsp_memory.
   int64_t dsp_matrix_refusals = 0;  // Calls that could not get the matrix unit, and were made again on HVX.
   int64_t gpu_reruns = 0;           // In float32, because halves could not hold some tensor.
+  int64_t gpu_copied_bytes = 0;     // Between the host's memory and the GPU's.
+};
+
+// What a node's kernels do in one run, on any GPU. docs/gpu.md defines it.
+struct GpuWork {
+  GpuWork& operator+=(const GpuWork& other) {
+    launches += other.launches;
+    work_items += other.work_items;
+    bytes_read += other.bytes_read;
+    bytes_written += other.bytes_written;
+    return *this;
+  }
+
+  int64_t launches = 0;
+  int64_t work_items = 0;
+  int64_t bytes_read = 0;
+  int64_t bytes_written = 0;
 };
 
 // How a node's work is done.
@@ -85,6 +102,7 @@ struct NodeWork {
   int64_t delay = 0;
   std::string_view
       reason{};  // Why that method, where there was a choice. It lasts as long as the executable.
+  GpuWork gpu{};
 };
 
 class Executable {

@@ -6,13 +6,14 @@ namespace staffa::opencl {
 namespace {
 
 // Gives the kernel the pointer `name`, and the place NAME_start at which the value lies.
-void add_in_place(Builder& builder, KernelCall& call, const std::string& name, const Node& node,
-                  size_t input) {
-  if (const std::optional<StatePlace> place = builder.state_place(node.inputs[input]))
-    return call.state(name, *place);
+void add_in_place(Builder& builder, KernelCall& call, const std::string& name, const Node& node, size_t input,
+                  int64_t loads) {
+  const std::optional<StatePlace> place = builder.state_place(node.inputs[input]);
   const bool is_cache = input >= AttentionShape::kKeyCache;
-  is_cache ? call.output(name, builder.edited_input(node.inputs[input]))
-           : call.input(name, builder.input(node, input));
+  if (place || is_cache) call.count_floats(loads, 0);
+  if (place) return call.state(name, *place);
+  is_cache ? call.output(name, builder.edited_input(node.inputs[input]), 0)
+           : call.input(name, builder.input(node, input), {loads});
   call.number(name + "_start", 0);
 }
 
@@ -20,10 +21,12 @@ void append_to_cache(Builder& builder, const Node& node, const AttentionShape& s
                      const AttentionShape::Rows& cache) {
   KernelCall call = builder.call({"append"}, 1);
   call.define("WIDTH", 1);
-  call.input("fresh", builder.input(node, fresh));
-  call.input("length", builder.input(node, AttentionShape::kLength));
+  const int64_t items = cache.stride * shape.fresh;
+  call.input("fresh", builder.input(node, fresh), {items});
+  call.input("length", builder.input(node, AttentionShape::kLength), {items});
+  call.count_floats(0, items);
   call.number("capacity", shape.most_keys);
-  add_in_place(builder, call, "cache", node, cache.input);
+  add_in_place(builder, call, "cache", node, cache.input, 0);
   builder.launch(std::move(call), cache.stride, shape.fresh);
 }
 
@@ -40,21 +43,24 @@ void add_attention(Builder& builder, const Node& node) {
   call.define("SHARE", ceil_div(shape.values.depth, team));
   call.define("HAS_CACHES", shape.has_caches);
   call.define("HAS_BIAS", !shape.bias_offsets.empty());
-  call.input("queries", builder.input(node, AttentionShape::kQueries));
+  const int64_t items = team * shape.heads * shape.rows;
+  const int64_t scores = shape.heads * shape.rows * shape.most_keys;
+  call.input("queries", builder.input(node, AttentionShape::kQueries), {scores * shape.keys.depth});
   for (const auto& [name, rows] :
        {std::pair<std::string, AttentionShape::Rows>("keys", shape.keys), {"values", shape.values}}) {
-    add_in_place(builder, call, name, node, rows.input);
+    add_in_place(builder, call, name, node, rows.input,
+                 scores * (name == "keys" ? rows.depth : round_up(rows.depth, team)));
     call.number(name + "_depth", rows.depth);
     call.number(name + "_head_stride", rows.head_stride);
     call.number(name + "_stride", rows.stride);
   }
   if (!shape.bias_offsets.empty()) {
     const std::vector<int32_t> offsets(shape.bias_offsets.begin(), shape.bias_offsets.end());
-    call.input("bias", builder.input(node, AttentionShape::kBias));
+    call.input("bias", builder.input(node, AttentionShape::kBias), {scores});
     call.input("bias_offsets",
-               builder.add_constant(Tensor::from(Type::kInt32, {std::ssize(offsets)}, offsets)));
+               builder.add_constant(Tensor::from(Type::kInt32, {std::ssize(offsets)}, offsets)), {scores});
   }
-  if (shape.has_caches) call.input("length", builder.input(node, AttentionShape::kLength));
+  if (shape.has_caches) call.input("length", builder.input(node, AttentionShape::kLength), {items});
   call.number(shape.has_caches ? "fresh" : "past", shape.has_caches ? shape.fresh : shape.past);
   call.number("rows", shape.rows);
   call.number("most_keys", shape.most_keys);

@@ -50,7 +50,7 @@ BoundKernel::BoundKernel(Device& device, cl_command_queue queue, const Launch& l
   const std::string arguments = set_arguments(device, kernel_.get(), launch, memory, states_);
   const std::vector<Range> sizes = launch.team > 0 ? std::vector<Range>{{launch.team, 1}} : group_sizes();
   group_ = sizes[0];
-  if (launch.work < kLeastTunedWork || sizes.size() == 1) return;
+  if (launch.macs < kLeastTunedWork || sizes.size() == 1) return;
 
   const std::string key = concat("work-group size for", arguments, '\n', launch.source);
   const auto text_of = [](const Range& size) { return concat(size[0], "x", size[1]); };

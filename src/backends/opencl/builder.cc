@@ -36,7 +36,7 @@ Builder::Builder(const Subgraph& subgraph, const Target& target, const WeightSto
       states_(subgraph.states) {
   schedule_.spare = Schedule::kWidestTile;
   schedule_.image_texels = target.image_texels;
-  schedule_.methods.resize(subgraph.nodes.size());
+  schedule_.node_work.resize(subgraph.nodes.size());
   for (const Node& node : subgraph.nodes) {
     if (!is_one_of(node.op, Op::kConv, Op::kBlockMatMul)) continue;
     const int64_t depth = ConvShape::of(graph(), node).group_inputs();
@@ -63,10 +63,10 @@ std::vector<std::vector<const Node*>> Builder::find_chains() const {
 
 void Builder::add_chain(const std::vector<const Node*>& chain) {
   const Node& head = *chain.front();
-  for (const Node* node : chain) schedule_.methods[node - subgraph_.nodes.data()] = "fused";
+  for (const Node* node : chain) schedule_.node_work[node - subgraph_.nodes.data()].method = "fused";
   chain_ = chain;
   node_ = &head - subgraph_.nodes.data();
-  schedule_.methods[node_] = "";
+  schedule_.node_work[node_].method = "";
   if (writes_nothing(graph(), head)) return;
   if (operator_of(head).is_alias) {
     // Another shape of a state is still that state, unless it is to become the next.
@@ -82,7 +82,7 @@ void Builder::add_chain(const std::vector<const Node*>& chain) {
 
 // The interface has only halves, whatever the runtime stores.
 void Builder::add_user_call(const Node& node) {
-  schedule_.methods[node_] = "udo";
+  schedule_.node_work[node_].method = "udo";
   Launch launch{.node = node_, .call = udo::call_of(node)};
   for (size_t i = 0; i < node.inputs.size(); ++i)
     launch.arguments.emplace_back(TensorArgument{converted(input(node, i), Type::kFloat16)});
@@ -107,6 +107,10 @@ Schedule Builder::build() && {
   }
   if (!schedule_.watched_nodes.empty())
     schedule_.tensors[schedule_.findings].count = std::ssize(schedule_.watched_nodes);
+  for (Launch& launch : schedule_.launches) {
+    schedule_.node_work[launch.node].gpu += launch.work;
+    if (!target_.is_tuned) launch.macs = 0;
+  }
   return std::move(schedule_);
 }
 
@@ -221,8 +225,9 @@ KernelCall Builder::call(std::vector<std::string_view> files, int lanes) const {
 
 Launch& Builder::launch(KernelCall call, int64_t across, int64_t down) {
   // A conversion at the border does not name its neighbour's method.
-  if (schedule_.methods[node_].empty() || (call.method() != "elementwise" && call.method() != "places"))
-    schedule_.methods[node_] = call.method();
+  if (schedule_.node_work[node_].method.empty() ||
+      (call.method() != "elementwise" && call.method() != "places"))
+    schedule_.node_work[node_].method = call.method();
   const bool sums_halves =
       target_.precision == Precision::kHalf &&
       (call.method() == "conv" || call.method() == "depthwise" || call.method() == "matmul");

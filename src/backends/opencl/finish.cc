@@ -29,7 +29,8 @@ std::string write_operand(KernelCall& call, const std::string& name, const std::
   }
   const auto& places = std::get<Places>(operand);
   const int64_t stride = places.runs.empty() ? 0 : places.runs[0].stride;
-  call.input(name, places.tensor, places.is_aligned(width) ? width : 1);
+  call.input(name, places.tensor,
+             {stride == 0 ? places.results / width : places.results, places.is_aligned(width) ? width : 1});
   const std::string start = write_place(call, name, places) + "vec " + value;
   if (stride == 0 || width == 1) return concat(start, " = NUMBER(LOAD(1, ", name, ", at)); ");
   if (stride != 1) return concat(start, "; LOAD_STRIDED(", value, ", ", name, ", ", name, "_0.w) ");
@@ -51,7 +52,7 @@ int widest_dividing(int64_t count, int most) {
 }
 
 Places::Places(TensorId its_tensor, const Shape& sizes, const Shape& strides, int64_t its_offset)
-    : tensor(its_tensor), offset(its_offset) {
+    : tensor(its_tensor), results(element_count(sizes)), offset(its_offset) {
   const StridedWalk<1> walk(sizes, {strides});
   for (const auto& axis : walk.axes()) {
     // Outer axes that repeat the same places add nothing.
@@ -92,7 +93,7 @@ void Finish::write(KernelCall& call, int width) const {
     }
     code += concat("result = ", step.formula, "(", join(values, ", "), "); } ");
   }
-  call.output("target", target_.tensor);
+  call.output("target", target_.tensor, target_.results);
   code += write_place(call, "target", target_) + "WATCH_STORE(result); STORE(WIDTH, target, at, result); }";
   call.define("WIDTH", width);
   call.define("FINISH(value, place)", code);

@@ -25,6 +25,7 @@ struct Places {
   bool is_aligned(int width) const;
 
   TensorId tensor;
+  int64_t results;
   int64_t offset;
   std::vector<Run> runs;  // The innermost comes first. None for one place.
   bool is_dense;          // Each result's place is its index.
@@ -49,6 +50,7 @@ class Finish {
   // The widest vector, up to `most`, for a kernel whose results come in runs of `run`.
   int width(int64_t run, int most) const;
   void write(KernelCall& call, int width) const;
+  int64_t results() const { return target_.results; }
 
  private:
   Places target_;

@@ -24,8 +24,8 @@ void add_search(Builder& builder, const Node& node) {
   call.define("LARGEST", p.finds_largest);
   call.define("PREFERS_LAST", p.prefers_last);
   call.define("EACH_RANKS_ITSELF", each_ranks_itself);
-  call.input("x", x);
-  call.output("places", builder.output(node));
+  call.input("x", x, {split.lines() * split.length * (each_ranks_itself ? split.length + 1 : 1)});
+  call.output("places", builder.output(node), split.lines() * count);
   call.axis("inner", split.inner);
   call.number("length", split.length);
   call.number("count", count);
@@ -51,9 +51,10 @@ void add_scatter(Builder& builder, const Node& node) {
   const Finish finish = builder.finish(node);
   const int lanes = finish.width(run, builder.target().lanes);
   KernelCall call = builder.call({"scatter"}, lanes);
-  call.input("x", x, lanes);
-  call.input("updates", updates, lanes);
-  call.input("sources", sources);
+  const int64_t replaced = std::min(builder.tensor(updates).count, finish.results());
+  call.input("x", x, {finish.results() - replaced, lanes});
+  call.input("updates", updates, {replaced, lanes});
+  call.input("sources", sources, {finish.results() / lanes});
   call.number("run_length", run);
   finish.write(call, lanes);
   builder.launch(std::move(call), run / lanes, builder.tensor(sources).count);
@@ -70,8 +71,8 @@ void add_grid_sample(Builder& builder, const Node& node) {
   KernelCall call = builder.call({"grid_sample"}, lanes);
   call.define("PADDING", static_cast<int>(p.padding));
   call.define("NEAREST", p.mode == Interpolation::kNearest);
-  call.input("x", x, lanes);
-  call.input("grid", grid);
+  call.input("x", x, {finish.results() * (p.mode == Interpolation::kNearest ? 1 : 4), lanes});
+  call.input("grid", grid, {2 * finish.results() / lanes});
   call.real("margin", p.aligns_corners ? 0 : 0.5F);
   call.number("height", image[1]);
   call.number("width", image[2]);
@@ -124,8 +125,8 @@ TensorId convert_places(Builder& builder, TensorId from, Type type, const Node* 
   call.define("WIDTH", 1);
   call.define("FROM_WORDS", size_of(builder.tensor(from).type) / 4);
   call.define("TO_WORDS", size_of(type) / 4);
-  call.input("from", from);
-  call.output("to", to);
+  call.input("from", from, {count});
+  call.output("to", to, count);
   call.axis("inner", runs.inner);
   call.axis("count", runs.count);
   call.number("length", runs.lengths[0]);

@@ -29,8 +29,9 @@ void KernelCall::add(const std::string& declaration, Argument argument) {
   arguments_.push_back(argument);
 }
 
-void KernelCall::input(const std::string& name, TensorId id, int width) {
-  const bool as_image = width == 4 && schedule_.fits_image(id);
+void KernelCall::input(const std::string& name, TensorId id, Reads reads) {
+  work_.bytes_read += reads.count * size_of(schedule_.tensors[id].type);
+  const bool as_image = reads.width == 4 && schedule_.fits_image(id);
   const std::string_view type = type_name(schedule_.tensors[id].type);
   define(name + "_KIND", as_image ? "image" : type);
   add(as_image ? "__read_only image1d_buffer_t " + name
@@ -38,11 +39,16 @@ void KernelCall::input(const std::string& name, TensorId id, int width) {
       TensorArgument{id, as_image});
 }
 
-void KernelCall::output(const std::string& name, TensorId id) {
+void KernelCall::output(const std::string& name, TensorId id, int64_t stores) {
+  work_.bytes_written += stores * size_of(schedule_.tensors[id].type);
   const std::string_view type = type_name(schedule_.tensors[id].type);
   define(name + "_KIND", type);
   add(concat("__global ", type, "* restrict ", name), TensorArgument{id});
   stores_halves_ = schedule_.tensors[id].type == Type::kFloat16;
+}
+
+void KernelCall::count_floats(int64_t loads, int64_t stores) {
+  work_ += {.bytes_read = loads * size_of(Type::kFloat32), .bytes_written = stores * size_of(Type::kFloat32)};
 }
 
 void KernelCall::state(const std::string& name, const StatePlace& place) {
@@ -84,9 +90,11 @@ Launch KernelCall::finish(int64_t across, int64_t down) && {
   number("items_across", across);
   number("items_down", down);
   define("PARAMETERS", join(parameters_, ", "));
+  work_.work_items = across * down;
   Launch launch{.source = std::move(settings_),
                 .arguments = std::move(arguments_),
-                .items = {static_cast<size_t>(across), static_cast<size_t>(down)}};
+                .items = {static_cast<size_t>(across), static_cast<size_t>(down)},
+                .work = work_};
   files_.insert(files_.begin(), {"tensors", "formulas", "halves"});
   for (const std::string_view file : files_) launch.source += kernel_file(file);
   return launch;

@@ -10,6 +10,12 @@ namespace staffa::opencl {
 // The text of kernels/NAME.cl.
 std::string_view kernel_file(std::string_view name);
 
+// How a kernel reads a tensor.
+struct Reads {
+  int64_t count;  // The elements that all work-items load. Where that depends on data, the most.
+  int width = 1;  // Of its aligned loads, or 1 if any is not aligned.
+};
+
 class KernelCall {
  public:
   // `files` follow tensors.cl, formulas.cl and halves.cl. The last is the kernel, and names the layer's
@@ -20,9 +26,11 @@ class KernelCall {
     settings_ += concat("#define ", name, " ", value, "\n");
   }
 
-  // `width` is that of the kernel's aligned reads, or 1 if any is not aligned.
-  void input(const std::string& name, TensorId id, int width = 1);
-  void output(const std::string& name, TensorId id);
+  void input(const std::string& name, TensorId id, Reads reads);
+  // `stores` counts elements too.
+  void output(const std::string& name, TensorId id, int64_t stores);
+  // What those two leave out: a state's elements, and those that are loaded from an output.
+  void count_floats(int64_t loads, int64_t stores);
   // A float32 state, to read or write: the pointer `name`, and the place NAME_start.
   void state(const std::string& name, const StatePlace& place);
   void zeros_of(TensorId id) { add("int zeros", ZerosOf{id}); }
@@ -48,6 +56,7 @@ class KernelCall {
   std::vector<std::string> parameters_;
   std::vector<Argument> arguments_;
   bool stores_halves_ = false;
+  GpuWork work_{.launches = 1};
 };
 
 }  // namespace staffa::opencl

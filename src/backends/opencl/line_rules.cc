@@ -13,13 +13,13 @@ namespace {
 // A kernel built on lines.cl.
 class LineCall {
  public:
-  // With `reduces`, there is one result for each line.
+  // The kernel reads each line `passes` times. With a single pass, there is one result for each line.
   LineCall(Builder& builder, std::string_view kernel, TensorId x, const AxisSplit& split,
-           const Finish& finish, bool reduces)
+           const Finish& finish, int passes)
       : builder_(builder),
         split_(split),
         is_along_(split.inner == 1),
-        lanes_(is_along_ && reduces
+        lanes_(is_along_ && passes == 1
                    ? widest_dividing(split.length, builder.target().lanes)
                    : finish.width(is_along_ ? split.length : split.inner, builder.target().lanes)),
         team_(split.length >= 2 * int64_t{builder.target().team} * (is_along_ ? lanes_ : 1)
@@ -28,11 +28,11 @@ class LineCall {
         call(builder.call({"lines", kernel}, lanes_)) {
     call.define("ALONG", is_along_);
     call.define("TEAM", team_);
-    call.input("x", x, lanes_);
+    call.input("x", x, {passes * split.lines() * split.length, lanes_});
     call.axis("inner_vectors", inner_vectors());
     call.number("length", split.length);
     call.number("inner", split.inner);
-    finish.write(call, is_along_ && reduces ? 1 : lanes_);
+    finish.write(call, is_along_ && passes == 1 ? 1 : lanes_);
   }
 
   void launch() && {
@@ -61,7 +61,7 @@ constexpr Fold kLargest = {"Max", -INFINITY};
 
 void launch_fold(Builder& builder, TensorId x, const AxisSplit& split, const Fold& fold,
                  const Finish& finish) {
-  LineCall lines(builder, "reduce", x, split, finish, true);
+  LineCall lines(builder, "reduce", x, split, finish, 1);
   lines.call.define("COMBINE", fold.formula);
   lines.call.real("initial", fold.initial);
   std::move(lines).launch();
@@ -96,7 +96,9 @@ void add_pool(Builder& builder, const Node& node) {
   const int lanes = finish.width(window.channels, builder.target().lanes);
   KernelCall call = builder.call({"pool"}, lanes);
   call.define("LARGEST", takes_largest);
-  call.input("x", x, lanes);
+  call.input(
+      "x", x,
+      {window.batch * taps_inside(window.rows) * taps_inside(window.columns) * window.channels, lanes});
   call.window(window);
   finish.write(call, lanes);
   builder.launch(std::move(call), window.channels / lanes, window.output_pixels());
@@ -104,7 +106,7 @@ void add_pool(Builder& builder, const Node& node) {
 
 void add_softmax(Builder& builder, const Node& node) {
   const Finish finish = builder.finish(node);
-  LineCall(builder, "softmax", builder.input(node, 0), softmax_split(builder.graph(), node), finish, false)
+  LineCall(builder, "softmax", builder.input(node, 0), softmax_split(builder.graph(), node), finish, 3)
       .launch();
 }
 
@@ -113,9 +115,9 @@ void add_layer_norm(Builder& builder, const Node& node) {
   Finish finish = builder.finish(node);
   if (node.has_input(2)) finish.prepend({"Add", {Own(), builder.operand(node.inputs[2], shape)}});
   if (node.has_input(1)) finish.prepend({"Mul", {Own(), builder.operand(node.inputs[1], shape)}});
-  LineCall lines(builder, "layer_norm", builder.input(node, 0), layer_norm_split(builder.graph(), node),
-                 finish, false);
   const auto& p = node.parameters.as<LayerNormParameters>();
+  LineCall lines(builder, "layer_norm", builder.input(node, 0), layer_norm_split(builder.graph(), node),
+                 finish, p.is_uncentered ? 2 : 3);
   lines.call.number("is_centered", p.is_uncentered ? 0 : 1);
   lines.call.real("epsilon", p.epsilon);
   std::move(lines).launch();
@@ -163,7 +165,7 @@ void add_running_sum(Builder& builder, const Node& node) {
   const Finish finish = builder.finish(node);
   const int lanes = finish.width(split.inner, builder.target().lanes);
   KernelCall call = builder.call({"running_sum"}, lanes);
-  call.input("x", x, lanes);
+  call.input("x", x, {finish.results(), lanes});
   call.number("length", split.length);
   call.number("inner", split.inner);
   call.number("reverse", p.reverse ? 1 : 0);

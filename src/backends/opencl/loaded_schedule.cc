@@ -48,6 +48,7 @@ void LoadedSchedule::narrow(const Transfer& upload, Addresses addresses, std::sp
 }
 
 void LoadedSchedule::upload(Addresses addresses) {
+  copied_bytes_ = 0;
   if (has_halves()) {
     const cl_int zero = 0;
     device_.check(
@@ -68,6 +69,7 @@ void LoadedSchedule::upload(Addresses addresses) {
                     "take a state");
       continue;
     }
+    copied_bytes_ += static_cast<int64_t>(bytes_of(upload.tensor));
     device_.check(device_.cl().clEnqueueWriteBuffer(queue_, memory_.buffer(upload.tensor), CL_FALSE, 0,
                                                     bytes_of(upload.tensor), data, 0, nullptr, nullptr),
                   "take an input");
@@ -87,6 +89,7 @@ Owned<cl_event> LoadedSchedule::download(Addresses addresses) {
     const Library& cl = device_.cl();
     cl_mem from = memory_.buffer(download.tensor);
     const size_t bytes = bytes_of(download.tensor);
+    if (!download.state) copied_bytes_ += static_cast<int64_t>(bytes);
     cl_event* const event = &download == &schedule_.downloads.back() ? &last : nullptr;
     device_.check(download.state
                       ? cl.clEnqueueCopyBuffer(queue_, from, StateBuffer::of(state_).buffer(), 0,

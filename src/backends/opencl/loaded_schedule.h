@@ -25,7 +25,9 @@ class LoadedSchedule {
 
   bool has_halves() const { return !findings_.empty(); }
   int64_t memory_bytes() const { return memory_.bytes(); }
-  std::string_view method_of(size_t node) const { return schedule_.methods[node]; }
+  const NodeWork& work_of(size_t node) const { return schedule_.node_work[node]; }
+  // Between the host and the device, in the last run.
+  int64_t copied_bytes() const { return copied_bytes_; }
 
  private:
   // It has one of the two kernels.
@@ -55,6 +57,7 @@ class LoadedSchedule {
   std::deque<Task> tasks_;
   std::vector<std::vector<int32_t>> indices_;  // For each upload.
   std::vector<int32_t> findings_;
+  int64_t copied_bytes_ = 0;
 };
 
 }  // namespace staffa::opencl

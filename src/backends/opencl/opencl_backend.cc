@@ -40,7 +40,9 @@ opencl::Target target_for(const opencl::DeviceTraits& device, Precision precisio
   constexpr size_t kTeam = 32;
   return {.precision = precision,
           .image_texels = style == "images" ? device.image_texels : 0,
-          .team = static_cast<int>(std::min({kTeam, device.group_items, device.group_sides[0]}))};
+          .team = static_cast<int>(std::min({kTeam, device.group_items, device.group_sides[0]})),
+          // A CPU runs these kernels only to test or to count them.
+          .is_tuned = !device.is_cpu};
 }
 
 }  // namespace
@@ -71,13 +73,16 @@ class OpenClBackend::Widening : public Executable {
     opencl::Library::require_own_process();
     if (loaded_ == nullptr) load();
   }
-  void run(Addresses addresses, Cost& cost) override { cost.gpu_reruns += run_until_right(addresses, {}); }
+  void run(Addresses addresses, Cost& cost) override {
+    cost.gpu_reruns += run_until_right(addresses, {});
+    cost.gpu_copied_bytes += loaded_->copied_bytes();
+  }
   void profile(Addresses addresses, std::span<Cost> node_costs) override {
     run_until_right(addresses, node_costs);
   }
   int64_t memory_bytes() const override { return loaded_ != nullptr ? loaded_->memory_bytes() : 0; }
   NodeWork work_of(size_t node) const override {
-    return {loaded_ != nullptr ? loaded_->method_of(node) : ""};
+    return loaded_ != nullptr ? loaded_->work_of(node) : NodeWork();
   }
   bool may_run_twice() const override {
     return target_.precision == Precision::kHalfStorage && loaded_->has_halves();

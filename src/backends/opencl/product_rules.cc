@@ -23,7 +23,8 @@ struct Tile {
   int lanes;
 };
 
-KernelCall tile_call(Builder& builder, std::string_view kernel, const Tile& tile, TensorId x, int64_t depth) {
+KernelCall tile_call(Builder& builder, std::string_view kernel, const Tile& tile, TensorId x, int64_t depth,
+                     int64_t steps) {
   // A CPU spreads one float over a vector as it loads it.
   const bool reads_four =
       depth % 4 == 0 && !(builder.target().is_serial && builder.tensor(x).type == Type::kFloat32);
@@ -31,7 +32,7 @@ KernelCall tile_call(Builder& builder, std::string_view kernel, const Tile& tile
   call.define("ROWS", tile.rows);
   call.define("BLOCKS", tile.blocks);
   call.define("DEPTH_STEP", reads_four ? 4 : 1);
-  call.input("x", x, reads_four ? 4 : 1);
+  call.input("x", x, {steps * tile.rows, reads_four ? 4 : 1});
   call.number("depth", depth);
   return call;
 }
@@ -95,13 +96,15 @@ void add_depthwise(Builder& builder, const Node& node, const ConvShape& shape) {
   const TensorId x = builder.input(node, 0);
   KernelCall call = builder.call({"depthwise"}, lanes);
   call.define("RUN", kRun);
-  call.input("x", x, lanes);
+  const int64_t loads =
+      window.batch * taps_inside(window.rows) * row_pieces * window.columns.kernel * shape.outputs;
+  call.input("x", x, {kRun * loads, lanes});
   call.zeros_of(x);
-  call.input("w", weights, lanes);
+  call.input("w", weights, {loads, lanes});
   call.window(window);
   call.axis("row_pieces", row_pieces);
   finish.write(call, lanes);
-  builder.launch(std::move(call), shape.outputs / lanes, window.batch * window.rows.out * row_pieces).work =
+  builder.launch(std::move(call), shape.outputs / lanes, window.batch * window.rows.out * row_pieces).macs =
       count_macs(builder.graph(), node);
 }
 
@@ -134,11 +137,13 @@ void add_conv(Builder& builder, const Node& node) {
       });
   const Finish finish = finish_with_bias(builder, node, shape);
   const TensorId x = builder.input(node, 0);
-  KernelCall call = tile_call(builder, "conv", tile, x, shape.group_inputs());
+  const int64_t steps =
+      shape.groups * group_panels * ceil_div(window.output_pixels(), tile.rows) * shape.depth();
+  KernelCall call = tile_call(builder, "conv", tile, x, shape.group_inputs(), steps);
   call.define("POINTWISE", is_pointwise(window.rows) && is_pointwise(window.columns));
   call.define("ALIGNED_WEIGHTS", true);
   call.zeros_of(x);
-  call.input("w", weights, tile.lanes);
+  call.input("w", weights, {steps * tile.columns(), tile.lanes});
   call.window(window);
   call.axis("group_panels", group_panels);
   call.number("panel_size", panel_size);
@@ -147,7 +152,7 @@ void add_conv(Builder& builder, const Node& node) {
   call.number("group_outputs", shape.group_outputs());
   finish.write(call, finish.width(shape.group_outputs(), tile.lanes));
   builder.launch(std::move(call), shape.groups * group_panels, ceil_div(window.output_pixels(), tile.rows))
-      .work = count_macs(builder.graph(), node);
+      .macs = count_macs(builder.graph(), node);
 }
 
 void add_matmul(Builder& builder, const Node& node) {
@@ -161,10 +166,13 @@ void add_matmul(Builder& builder, const Node& node) {
   const int64_t matrix_tiles = ceil_div(shape.rows, tile.rows);
   const bool is_aligned = shape.columns % tile.lanes == 0;
   const Finish finish = builder.finish(node);
-  KernelCall call = tile_call(builder, "matmul", tile, builder.input(node, 0), shape.depth);
+  const int64_t items = ceil_div(shape.columns, tile.columns()) * element_count(shape.batch) * matrix_tiles;
+  KernelCall call =
+      tile_call(builder, "matmul", tile, builder.input(node, 0), shape.depth, items * shape.depth);
   call.define("ALIGNED_WEIGHTS", is_aligned);
-  call.input("w", builder.input(node, 1), is_aligned ? tile.lanes : 1);
-  call.input("places", places);
+  call.input("w", builder.input(node, 1),
+             {items * shape.depth * tile.columns(), is_aligned ? tile.lanes : 1});
+  call.input("places", places, {2 * items});
   call.axis("matrix_tiles", matrix_tiles);
   call.number("rows", shape.rows);
   call.number("columns", shape.columns);
@@ -172,7 +180,7 @@ void add_matmul(Builder& builder, const Node& node) {
   builder
       .launch(std::move(call), ceil_div(shape.columns, tile.columns()),
               element_count(shape.batch) * matrix_tiles)
-      .work = count_macs(builder.graph(), node);
+      .macs = count_macs(builder.graph(), node);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ void add_recurrent_weights(Builder& builder, const Node& node, const Recurrence&
     return builder.add_tensor({Type::kFloat32, stored->count(), contents,
                                builder.store().key_of(*stored, {static_cast<int64_t>(node.op)})});
   };
-  call.input("weights", transposes ? transposed() : builder.input(node, Recurrence::kWeights));
+  call.input("weights", transposes ? transposed() : builder.input(node, Recurrence::kWeights),
+             {shape.steps * shape.batch * shape.width() * shape.size});
   call.number("row_stride", transposes ? 1 : shape.size);
   call.number("column_stride", transposes ? shape.width() : 1);
 }
@@ -56,21 +57,26 @@ void add_recurrent(Builder& builder, const Node& node) {
   call.define("TEAM", team);
   call.define("RESETS_FIRST", resets_first);
   add_recurrent_settings(node, shape, call);
-  call.input("x", builder.input(node, kGates));
+  const int64_t units = shape.batch * shape.size;
+  const int64_t turns = shape.steps * units;
+  call.input("x", builder.input(node, kGates), {turns * shape.gates()});
+  // At each step, a unit reads the whole of the state before.
+  call.count_floats(turns * shape.size * (resets_first ? 3 : 1), 0);
   add_recurrent_weights(builder, node, shape, call);
-  const auto add_optional = [&](Recurrence::Input input, const std::string& name, std::string_view flag) {
+  const auto add_optional = [&](Recurrence::Input input, const std::string& name, std::string_view flag,
+                                int64_t loads) {
     call.define(flag, node.has_input(input));
     if (node.has_input(input))
-      call.input(name, input == kLengths ? builder.indices(node) : builder.input(node, input));
+      call.input(name, input == kLengths ? builder.indices(node) : builder.input(node, input), {loads});
   };
-  add_optional(kBias, "bias", "HAS_BIAS");
-  add_optional(kLengths, "lengths", "HAS_LENGTHS");
-  add_optional(kHidden, "hidden", "HAS_HIDDEN");
-  add_optional(kCell, "cell", "HAS_CELL");
-  add_optional(kPeepholes, "peepholes", "HAS_PEEPHOLES");
+  add_optional(kBias, "bias", "HAS_BIAS", turns * shape.gates());
+  add_optional(kLengths, "lengths", "HAS_LENGTHS", (waits ? team : shape.size) * shape.batch);
+  add_optional(kHidden, "hidden", "HAS_HIDDEN", 0);
+  add_optional(kCell, "cell", "HAS_CELL", units);
+  add_optional(kPeepholes, "peepholes", "HAS_PEEPHOLES", 3 * turns);
   const auto add_floats = [&](const std::string& name, int64_t rows) {
-    const TensorId tensor = builder.add_tensor({Type::kFloat32, rows * shape.batch * shape.size});
-    call.output(name, tensor);
+    const TensorId tensor = builder.add_tensor({Type::kFloat32, rows * units});
+    call.output(name, tensor, turns);
     return tensor;
   };
   if (resets_first) add_floats("reset_states", 1);

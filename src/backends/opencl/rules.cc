@@ -85,15 +85,23 @@ void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t
   const int lanes = finish.width(split.inner, builder.target().lanes);
   KernelCall call = builder.call({"gather"}, lanes);
   call.define("WEIGHTED", shares.has_value());
-  call.input("x", x, lanes);
-  call.input("sources", sources);
-  if (shares) call.input("shares", *shares);
-  call.number("taps", builder.tensor(sources).count / positions);
+  const int64_t taps = builder.tensor(sources).count / positions;
+  const int64_t loads = split.outer * positions * split.inner * taps;
+  call.input("x", x, {loads, lanes});
+  call.input("sources", sources, {loads / lanes});
+  if (shares) call.input("shares", *shares, {loads / lanes});
+  call.number("taps", taps);
   call.axis("positions", positions);
   call.number("length", split.length);
   call.number("inner", split.inner);
   finish.write(call, lanes);
   builder.launch(std::move(call), split.inner / lanes, split.outer * positions);
+}
+
+int64_t taps_inside(const WindowAxis& axis) {
+  int64_t taps = 0;
+  for (int64_t position = 0; position < axis.out; ++position) taps += axis.count_taps(position, false);
+  return taps;
 }
 
 Rule find_rule(const Node& node) {

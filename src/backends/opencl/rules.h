@@ -33,6 +33,9 @@ std::optional<std::string> why_not_indexed(const Graph& graph, const Node& node)
 void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t positions, TensorId sources,
                    std::optional<TensorId> shares, const Finish& finish);
 
+// Over all positions of the window, the taps that do not lie in the padding.
+int64_t taps_inside(const WindowAxis& axis);
+
 using Rules = std::map<Op, Rule>;
 Rules product_rules();
 Rules index_rules();

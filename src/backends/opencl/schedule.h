@@ -22,6 +22,7 @@ struct Target {
   // A CPU runs a work-group's items one after another, so each gets more work, and none shares any.
   bool is_serial = false;
   int team = 1;                    // The work-items that share a long line.
+  bool is_tuned = true;            // Work-group sizes are chosen by timing.
   bool halves_everywhere = false;  // With kHalfStorage: also where they lose digits.
 };
 
@@ -62,7 +63,8 @@ struct Launch {
   std::vector<Argument> arguments;
   Range items;
   size_t team = 0;   // When not 0, the one work-group size that it runs with.
-  int64_t work = 0;  // Multiply-adds, or elements read.
+  int64_t macs = 0;  // Set where the work-group size is worth tuning.
+  GpuWork work{.launches = 1};
   // Set for a user's operator. It then has only arguments: the inputs and outputs that are present.
   std::shared_ptr<const udo::Call> call;
 };
@@ -86,7 +88,7 @@ struct Schedule {
   std::vector<Transfer> uploads;
   std::vector<Launch> launches;
   std::vector<Transfer> downloads;
-  std::vector<std::string_view> methods;  // For each node.
+  std::vector<NodeWork> node_work;
   // Each launch that stores or sums halves has a word in `findings`, and its node here.
   std::vector<size_t> watched_nodes;
   TensorId findings = -1;
