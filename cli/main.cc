@@ -62,7 +62,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_repeatable(command, "--udo", options.udo_libraries, "LIBRARY",
                  "The registration library of a package of user-defined operators");
   add_repeatable(command, "--udo-config", options.udo_configs, "FILE", "Such a package's JSON config");
-  command.add_option("--threads", options.threads, "On the CPU (default: every core)")
+  command.add_option("--threads", options.threads, "On the CPU (default: one for each big core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
   command.add_flag("--json", options.json, "Prints one JSON object");

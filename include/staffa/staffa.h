@@ -348,7 +348,7 @@ typedef struct staffa_session_options {
   size_t struct_size;
   /* An order of preference, such as "dsp,cpu". A node that none takes is an error. Null: "cpu". */
   const char* runtimes;
-  int32_t threads; /* On the CPU. 0: every usable core. */
+  int32_t threads; /* On the CPU. 0: one for each big core, as docs/cpu.md says. */
   /* Any tensors of the model, in place of its outputs. */
   const char* const* outputs;
   size_t output_count;

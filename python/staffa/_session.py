@@ -68,7 +68,8 @@ class Session:
     """Runs a model on inputs of any shape that it allows. Threads may share one, and then take turns.
 
     `runtime` is an order of preference, such as "dsp,cpu". `outputs` names any tensors to give in place
-    of the model's own. `threads` is for the CPU, and 0 means every core. `profile` sets the DSP's clocks.
+    of the model's own. `threads` is for the CPU, and 0 means one for each big core. `profile` sets the
+    clocks of the DSP and of an Adreno.
     The GPU's compiled kernels are kept in `cache_folder`, or else in the user's cache. `udo` and
     `udo_config` are `convert`'s. `priority` is "low", "normal", "normal_high" or "high". With a `buffer_type`
     of "TF8", "TF16" or "UINT8", float32 inputs and outputs become unsigned integers in each one's `encoding`.

@@ -62,9 +62,6 @@ std::string last_system_error();
 
 int64_t page_bytes();
 
-// The cores that this process may run on.
-int usable_cores();
-
 // Instructions that Highway does not look for.
 struct CpuExtensions {
   bool has_byte_dot = false;     // AVX-512 VNNI, or Arm's dot product.

@@ -25,7 +25,7 @@ bool comes_soon(const Condition& is_met) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(int threads, const CoreSet& cores) : cores_(cores), shares_(threads) {
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back(&ThreadPool::serve, this, thread);
   } catch (const std::system_error& error) {
@@ -50,12 +50,13 @@ void ThreadPool::wake(Waiters& waiters) {
 }
 
 template <typename Condition>
-void ThreadPool::await(Waiters& waiters, const Condition& is_met) {
-  if (is_met() || comes_soon(is_met)) return;
+bool ThreadPool::await(Waiters& waiters, const Condition& is_met) {
+  if (is_met() || comes_soon(is_met)) return false;
   std::unique_lock lock(mutex_);
   ++waiters.asleep;
   waiters.signal.wait(lock, is_met);
   --waiters.asleep;
+  return true;
 }
 
 void ThreadPool::dispatch(const Job& job) {
@@ -90,8 +91,10 @@ void ThreadPool::take_tasks(int thread) {
 }
 
 void ThreadPool::serve(int thread) {
+  keep_to(cores_);
   for (uint64_t seen = 0; !stopping_;) {
-    await(job_posted_, [&] { return stopping_ || jobs_posted_ != seen; });
+    // A move to another cpuset, as when an app comes to the front, may have reset its affinity meanwhile.
+    if (await(job_posted_, [&] { return stopping_ || jobs_posted_ != seen; })) keep_to(cores_);
     seen = jobs_posted_;
     take_tasks(thread);
   }

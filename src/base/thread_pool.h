@@ -8,12 +8,14 @@
 #include <thread>
 #include <vector>
 
+#include "base/cores.h"
+
 namespace staffa {
 
 class ThreadPool {
  public:
-  // `threads` counts the caller's own.
-  explicit ThreadPool(int threads);
+  // `threads` counts the caller's own. The others keep to `cores`, if there are any.
+  explicit ThreadPool(int threads, const CoreSet& cores = {});
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -51,9 +53,11 @@ class ThreadPool {
   void serve(int thread);
   void stop();
   void wake(Waiters& waiters);
+  // Says whether it slept.
   template <typename Condition>
-  void await(Waiters& waiters, const Condition& is_met);
+  bool await(Waiters& waiters, const Condition& is_met);
 
+  CoreSet cores_;
   std::mutex mutex_;
   Waiters job_posted_;
   Waiters job_done_;

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/cores.h"
 #include "base/priority.h"
 #include "graph/buffer_type.h"
 
@@ -12,7 +13,7 @@ struct SessionOptions {
   static constexpr int kMaxThreads = 1024;
 
   std::string runtimes = "cpu";  // An order of preference, such as "dsp,cpu".
-  int threads = 0;               // 0 is every usable core.
+  int threads = 0;               // 0 is one for each big core.
   std::string performance_profile = "balanced";
   std::string cache_folder;  // Empty for the user's.
   Priority priority = Priority::kNormal;
@@ -20,6 +21,7 @@ struct SessionOptions {
   BufferType buffer_type = BufferType::kFloat;
   bool checks_inputs = true;
   CancelFlag cancel = nullptr;
+  std::vector<CoreSpeed> cores = core_speeds();  // A test may describe another chip.
 };
 
 }  // namespace staffa

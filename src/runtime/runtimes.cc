@@ -7,7 +7,7 @@
 #include "backends/hexagon/hexagon_backend.h"
 #include "backends/hexagon/hexagon_device.h"
 #include "backends/opencl/opencl_backend.h"
-#include "base/system.h"
+#include "base/cores.h"
 
 namespace staffa {
 namespace {
@@ -35,8 +35,16 @@ std::string canonical_name(std::string name) {
   return name;
 }
 
-Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote, const SessionOptions& options,
-                     WeightStores& stores) {
+ThreadChoice choose_threads(int wanted, const std::vector<CoreSpeed>& speeds) {
+  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
+    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
+         wanted);
+  }
+  return ThreadChoice::of(wanted, speeds, allowed_cores());
+}
+
+Runtime open_runtime(const std::string& name, const ThreadChoice& choice, dsp::ClockVote vote,
+                     const SessionOptions& options, WeightStores& stores) {
   using enum opencl::Precision;
   using udo::Core;
   if (name == "reference") return {name, Core::kCpu, false, std::make_unique<ReferenceBackend>(stores.cpu)};
@@ -46,7 +54,8 @@ Runtime open_runtime(const std::string& name, int threads, dsp::ClockVote vote, 
                                              name == "dsp")};
   }
   if (name.starts_with("cpu"))
-    return {name, Core::kCpu, name == "cpu-fp32", std::make_unique<CpuBackend>(stores.cpu, threads)};
+    return {name, Core::kCpu, name == "cpu-fp32",
+            std::make_unique<CpuBackend>(stores.cpu, choice.threads, choice.cores)};
   return {name, Core::kGpu, true,
           std::make_unique<OpenClBackend>(
               stores.gpu, name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),
@@ -60,16 +69,10 @@ const Device& dsp_device() {
   return kDevice;
 }
 
-int thread_count(int wanted) {
-  if (wanted < 0 || wanted > SessionOptions::kMaxThreads) {
-    fail(Status::kInvalidArgument, "the number of threads is 0 to ", SessionOptions::kMaxThreads, ", not ",
-         wanted);
-  }
-  return wanted > 0 ? wanted : usable_cores();
-}
+int thread_count(int wanted) { return choose_threads(wanted, {}).threads; }
 
 RuntimeList RuntimeList::open(const SessionOptions& options, WeightStores& stores) {
-  const int threads = thread_count(options.threads);
+  const ThreadChoice threads = choose_threads(options.threads, options.cores);
   const dsp::ClockVote vote = clock_vote_for(options.performance_profile);
   RuntimeList opened;
   std::vector<std::string> names;
@@ -85,6 +88,7 @@ RuntimeList RuntimeList::open(const SessionOptions& options, WeightStores& store
   for (const std::string& name : names) {
     try {
       Runtime& runtime = opened.runtimes.emplace_back(open_runtime(name, threads, vote, options, stores));
+      if (name.starts_with("cpu")) opened.cores = threads.cores;
       if (!runtime.traits.works_in_host_memory)
         runtime.converter = std::make_unique<CpuBackend>(stores.cpu, 1);
       std::ranges::copy(runtime.backend->notes(), std::back_inserter(opened.notes));

@@ -36,6 +36,7 @@ struct RuntimeList {
 
   std::vector<Runtime> runtimes;
   std::vector<std::string> notes;  // What the user should know: emulation, and what was left out.
+  CoreSet cores;                   // Where the caller's thread is held during a run, if there are any.
 };
 
 }  // namespace staffa

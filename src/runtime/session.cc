@@ -19,10 +19,12 @@ Report with_own_tensors(const Graph& graph, Report report) {
   return report;
 }
 
-// Gives the backends a deadline for as long as it lives.
+// Gives the backends a deadline, and holds the caller on the big cores, for as long as it lives.
 class TimedRun {
  public:
-  TimedRun(const RuntimeList& list, const Deadline& deadline) : list_(list) { set(deadline); }
+  TimedRun(const RuntimeList& list, const Deadline& deadline) : list_(list), held_(list.cores) {
+    set(deadline);
+  }
   ~TimedRun() { set({}); }
   TimedRun(const TimedRun&) = delete;
   TimedRun& operator=(const TimedRun&) = delete;
@@ -34,6 +36,7 @@ class TimedRun {
   }
 
   const RuntimeList& list_;
+  HeldOnCores held_;
 };
 
 const Port& port_at(std::span<const Port> ports, size_t index, std::string_view kind) {

@@ -8,7 +8,8 @@ namespace staffa {
 
 class CpuBackend : public ReferenceBackend {
  public:
-  CpuBackend(WeightStore& store, int threads) : ReferenceBackend(store), workers_(store, threads) {}
+  CpuBackend(WeightStore& store, int threads, const CoreSet& cores = {})
+      : ReferenceBackend(store), workers_(store, threads, cores) {}
 
   bool claims(const Graph& graph, const Node& node) const override;
 

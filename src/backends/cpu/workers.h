@@ -12,8 +12,12 @@ namespace staffa::cpu {
 
 class Workers {
  public:
-  Workers(WeightStore& store, int threads)
-      : store_(store), tier_(chosen_tier()), pool_(new ThreadPool(threads)), scratch_(threads) {}
+  Workers(WeightStore& store, int threads, const CoreSet& cores = {})
+      : store_(store),
+        tier_(chosen_tier()),
+        cores_(cores),
+        pool_(new ThreadPool(threads, cores)),
+        scratch_(threads) {}
 
   int count() const { return pool_->threads(); }
   std::string_view tier_name() const { return tier_.name; }
@@ -33,7 +37,7 @@ class Workers {
   template <typename Task>
   void run(int64_t tasks, const Task& task) {
     // A forked child has none of the threads.
-    if (is_inherited(pool_)) pool_ = bind_to_process(std::make_unique<ThreadPool>(count()));
+    if (is_inherited(pool_)) pool_ = bind_to_process(std::make_unique<ThreadPool>(count(), cores_));
     pool_->run(tasks, [&](int64_t index, int thread) { task(index, scratch_[thread].data()); });
   }
 
@@ -53,6 +57,7 @@ class Workers {
  private:
   WeightStore& store_;
   const Tier& tier_;
+  CoreSet cores_;
   ProcessBound<ThreadPool> pool_;
   std::vector<AlignedBuffer> scratch_;
   int64_t scratch_bytes_ = 0;
