@@ -45,6 +45,7 @@ struct BackendTraits {
   bool needs_quantized_models = false;
   bool reorders_codes =
       false;  // It changes the layout of codes that the caller passes, so the host need not.
+  bool reorders_floats = false;  // The same for float32.
   // A stretch of layers with larger tensors comes in bands of this size. With 0, none does.
   int64_t band_bytes = 0;
   // The same for a size that only makes it faster, and is worth little repeated work.
@@ -132,6 +133,8 @@ class Backend {
   virtual BackendTraits traits() const = 0;
   // Whether it runs this composite operator whole. The node is then not expanded.
   virtual bool claims(const Graph&, const Node&) const { return false; }
+  // Whether it wants these quantised weights of a float32 Conv as they are, in place of the node's floats.
+  virtual bool widens(const Graph&, const Node&, const Value& /*codes*/) const { return false; }
   virtual Verdict judge(const Graph& graph, const Node& node) const = 0;
   // The subgraph holds no node that it has refused.
   virtual std::unique_ptr<Executable> compile(const Subgraph& subgraph) = 0;

@@ -19,6 +19,10 @@ class DeviceBuffer {
 
   virtual ~DeviceBuffer() = default;
   virtual std::byte* data() const = 0;
+  // With the slack that it has.
+  virtual size_t room() const = 0;
+  // Of the dma-buf that it is the start of, or -1.
+  virtual int descriptor() const { return -1; }
 };
 
 struct DeviceReport {

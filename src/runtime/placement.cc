@@ -1,6 +1,8 @@
 #include "runtime/placement.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "graph/uses.h"
 #include "runtime/islands.h"
@@ -47,12 +49,17 @@ class Placer {
     decide_on_slow_nodes();
     PlacedGraph placed = lower_and_place();
     while (widen_for_float_runtimes(placed)) placed = lower_and_place();
+    const WeightSources sources = find_widened_weights(placed.graph);
     split_large_images(placed);
     join_user_operators(placed);
+    restore_codes(placed, sources);
     return placed;
   }
 
  private:
+  // The quantised weights that lowering has made floats of, by the address of those floats.
+  using WeightSources = std::map<const std::byte*, const Value*>;
+
   void lay_out() {
     leave_constants_to_host();
     recognize_shuffles(model_);
@@ -127,7 +134,7 @@ class Placer {
       if (placed.keeper == nullptr && runtime.traits.keeps_state) placed.keeper = runtime.backend.get();
     }
     lower_fixed_point(placed.graph, choices_);
-    leave_codes_to_devices(placed.graph);
+    leave_layouts_to_devices(placed.graph);
     gather_edges(placed.graph);
     const std::vector<bool> is_found = find_found_places(placed.graph);
     for (Node& node : placed.graph.nodes) {
@@ -149,14 +156,12 @@ class Placer {
            (is_shape_arithmetic(graph, node) || works_on_places || users_.changes_layout(node));
   }
 
-  // Where the caller passes codes to a layer on a device, that may change their layout too. The host then
-  // need not touch them.
-  void leave_codes_to_devices(Graph& graph) const {
+  // Where the caller passes a tensor to a layer on a device, that may change its layout too. The host then
+  // need not touch it.
+  void leave_layouts_to_devices(Graph& graph) const {
     const Uses uses(graph);
     for (Node& node : graph.nodes) {
-      if (!node.is_conversion || !is_one_of(node.op, Op::kTranspose, Op::kReshape) ||
-          !graph.output(node).holds_codes())
-        continue;
+      if (!node.is_conversion || !is_one_of(node.op, Op::kTranspose, Op::kReshape)) continue;
       int64_t layer = -1;
       if (std::ranges::count(graph.inputs, node.inputs[0], &Port::value) > 0) {
         if (!uses.readers(node.outputs[0]).empty()) layer = uses.readers(node.outputs[0])[0];
@@ -164,10 +169,57 @@ class Placer {
         layer = uses.producer(node.inputs[0]);
       }
       const Runtime* runtime = layer >= 0 ? place(graph, graph.nodes[layer]).runtime : nullptr;
-      if (runtime == nullptr || !runtime->traits.reorders_codes) continue;
+      if (runtime == nullptr) continue;
+      if (graph.output(node).holds_codes() ? !runtime->traits.reorders_codes
+                                           : !reorders_floats(*runtime, graph, node, layer))
+        continue;
       node.is_conversion = false;
       node.is_conversion = place(graph, node).runtime != runtime;
     }
+  }
+
+  // Not if another runtime's nodes lie between the change of layout and the layer, which would cost a call.
+  bool reorders_floats(const Runtime& runtime, const Graph& graph, const Node& change, int64_t layer) const {
+    if (!runtime.traits.reorders_floats || graph.output(change).type != Type::kFloat32) return false;
+    const int64_t own = &change - graph.nodes.data();
+    return std::all_of(
+        graph.nodes.begin() + std::min(own, layer), graph.nodes.begin() + std::max(own, layer),
+        [&](const Node& node) { return node.is_conversion || place(graph, node).runtime == &runtime; });
+  }
+
+  // Lowering keeps the numbers of values.
+  WeightSources find_widened_weights(const Graph& lowered) const {
+    std::map<ValueId, const Value*> by_output;
+    for (const Node& node : model_.nodes) {
+      if (node.op == Op::kConv && model_.input(node, 1).holds_codes())
+        by_output[node.outputs[0]] = &model_.input(node, 1);
+    }
+    WeightSources sources;
+    for (const Node& node : lowered.nodes) {
+      const Tensor* floats = node.op == Op::kConv ? lowered.constant_input(node, 1) : nullptr;
+      const auto source = by_output.find(node.outputs[0]);
+      if (floats != nullptr && source != by_output.end()) sources[floats->bytes().data()] = source->second;
+    }
+    return sources;
+  }
+
+  // A backend that widens weights as it reads them gets their codes back. The plan then drops the floats.
+  static void restore_codes(PlacedGraph& placed, const WeightSources& sources) {
+    Graph& graph = placed.graph;
+    std::set<ValueId> replaced;
+    for (size_t i = 0; i < graph.nodes.size(); ++i) {
+      Node& node = graph.nodes[i];
+      const Runtime* runtime = placed.placements[i].runtime;
+      const Tensor* floats = node.op == Op::kConv ? graph.constant_input(node, 1) : nullptr;
+      const auto source = floats != nullptr ? sources.find(floats->bytes().data()) : sources.end();
+      if (runtime != nullptr && source != sources.end() &&
+          runtime->backend->widens(graph, node, *source->second))
+        replaced.insert(std::exchange(node.inputs[1], graph.add_value(*source->second)));
+    }
+    for (const Node& node : graph.nodes) {
+      for (const ValueId id : node.inputs) replaced.erase(id);
+    }
+    for (const ValueId id : replaced) graph.values[id].constant.reset();
   }
 
   // A fixed-point node that has landed on a float-only runtime is to be lowered again, as float32. It keeps

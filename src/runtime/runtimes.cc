@@ -43,6 +43,11 @@ ThreadChoice choose_threads(int wanted, const std::vector<CoreSpeed>& speeds) {
   return ThreadChoice::of(wanted, speeds, allowed_cores());
 }
 
+opencl::Power gpu_power_for(const dsp::ClockVote& vote) {
+  if (vote.target == dsp::Corner::kLow) return opencl::Power::kLow;
+  return vote.target == dsp::Corner::kNominal ? opencl::Power::kNormal : opencl::Power::kHigh;
+}
+
 Runtime open_runtime(const std::string& name, const ThreadChoice& choice, dsp::ClockVote vote,
                      const SessionOptions& options, WeightStores& stores) {
   using enum opencl::Precision;
@@ -59,7 +64,7 @@ Runtime open_runtime(const std::string& name, const ThreadChoice& choice, dsp::C
   return {name, Core::kGpu, true,
           std::make_unique<OpenClBackend>(
               stores.gpu, name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),
-              options.cache_folder, options.priority)};
+              options.cache_folder, options.priority, gpu_power_for(vote))};
 }
 
 }  // namespace

@@ -45,6 +45,23 @@ void make_sums_exact(Layer& layer) {
   }
 }
 
+// The GPU keeps quantised weights as bytes, and has other kernels for floats.
+void dequantize_weights(Layer& layer) {
+  const Node& node = layer.graph.nodes[0];
+  if (node.op != Op::kConv) return;
+  Value& weights = layer.graph.values[node.inputs[1]];
+  weights = {.shape = weights.shape, .constant = dequantize(*weights.constant, *weights.encoding)};
+}
+
+void expect_bytes_kept(const Layer& layer, Session& session) {
+  const Graph& graph = session.plan().placed().graph;
+  for (size_t i = 0; i < graph.nodes.size(); ++i) {
+    if (graph.nodes[i].op != Op::kConv || session.plan().method_of(i) == "depthwise") continue;
+    EXPECT_EQ(session.plan().method_of(i).ends_with("byte_conv"),
+              layer.graph.input(layer.graph.nodes[0], 1).holds_codes());
+  }
+}
+
 int64_t work_of(const Layer& layer) {
   Session session(Model({.graph = layer.graph}), {.runtimes = "reference"});
   const Graph& graph = session.plan().placed().graph;
@@ -66,6 +83,7 @@ class Gpu : public ::testing::TestWithParam<LayerKind> {
     Layer layer = GetParam().make(random);
     make_operands_exact(layer);
     if (runtime == "gpu-fp16") make_sums_exact(layer);
+    if (seed % 2 == 0) dequantize_weights(layer);
     return layer;
   }
 
@@ -75,7 +93,8 @@ class Gpu : public ::testing::TestWithParam<LayerKind> {
     const Layer layer = layer_for(seed, runtime);
     SCOPED_TRACE(concat(runtime, " on ", kernels, ", seed ", seed, ": ", describe(layer)));
     const std::vector<float> due = run<float>(GetParam(), layer, {.runtimes = "reference"});
-    const std::vector<float> got = run<float>(GetParam(), layer, {.runtimes = runtime});
+    const std::vector<float> got = run<float>(GetParam(), layer, {.runtimes = runtime},
+                                              [&](Session& session) { expect_bytes_kept(layer, session); });
     // As on the CPU for float32 sums. Storing a half then rounds to 11 bits.
     Range range{-1, 1};
     range.include(Range::of(due));

@@ -11,7 +11,8 @@ namespace staffa::testing {
 namespace {
 
 constexpr const char* kGpuMethods =
-    "conv|depthwise|matmul|pool|elementwise|gather|softmax|layer_norm|reduce|fused";
+    "(split_)?(byte_)?conv|winograd[24]|depthwise|(split_)?matmul|pool|elementwise|gather|softmax|layer_norm|"
+    "reduce|fused";
 
 class GuardedBuffer {
  public:

@@ -25,6 +25,7 @@ class ListedBuffer : public DeviceBuffer {
   ListedBuffer& operator=(const ListedBuffer&) = delete;
 
   std::byte* data() const override { return memory_.data(); }
+  size_t room() const override { return memory_.size(); }
 
  protected:
   ListedBuffer() = default;

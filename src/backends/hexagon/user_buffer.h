@@ -13,6 +13,8 @@ class UserBuffer final : public ListedBuffer {
   UserBuffer(int descriptor, size_t bytes);
   ~UserBuffer() override;
 
+  int descriptor() const override { return allocated_ ? allocated_->fd() : imported_->descriptor(); }
+
  private:
   bool becomes_argument(Connection& connection) override;
   std::optional<Residence> reside(Connection& connection, bool is_written, const Deadline& deadline) override;

@@ -36,7 +36,7 @@ void add_attention(Builder& builder, const Node& node) {
     append_to_cache(builder, node, shape, AttentionShape::kKeys, shape.keys);
     append_to_cache(builder, node, shape, AttentionShape::kValues, shape.values);
   }
-  const int team = builder.target().team;
+  const int team = builder.target().wave;
   const Finish finish = builder.finish(node);
   KernelCall call = builder.call({"attention"}, 1);
   call.define("TEAM", team);
@@ -48,8 +48,7 @@ void add_attention(Builder& builder, const Node& node) {
   call.input("queries", builder.input(node, AttentionShape::kQueries), {scores * shape.keys.depth});
   for (const auto& [name, rows] :
        {std::pair<std::string, AttentionShape::Rows>("keys", shape.keys), {"values", shape.values}}) {
-    add_in_place(builder, call, name, node, rows.input,
-                 scores * (name == "keys" ? rows.depth : round_up(rows.depth, team)));
+    add_in_place(builder, call, name, node, rows.input, scores * rows.depth);
     call.number(name + "_depth", rows.depth);
     call.number(name + "_head_stride", rows.head_stride);
     call.number(name + "_stride", rows.stride);

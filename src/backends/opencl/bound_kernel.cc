@@ -11,43 +11,46 @@ namespace {
 constexpr int64_t kLeastTunedWork = 4'000'000;
 constexpr int kTimings = 3;
 
-// Gives the sizes among the arguments as text. It only lists the `states`.
-std::string set_arguments(Device& device, cl_kernel kernel, const Launch& launch, Memory& memory,
-                          std::map<cl_uint, StatePlace>& states) {
+}  // namespace
+
+void BoundKernel::set(cl_uint index, const auto& value) const {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is passed as the pointer that it is.
+  device_.check(
+      device_.cl().clSetKernelArg(kernel_.get(), index, sizeof(value), static_cast<const void*>(&value)),
+      "set an argument");
+}
+
+// Gives the sizes among the arguments as text. It only lists the states.
+std::string BoundKernel::set_arguments(const Launch& launch, Memory& memory, const SharedBorders& borders) {
   std::string sizes;
   cl_uint index = 0;
-  const auto set = [&]<typename T>(const T& value) {
-    // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is passed as the pointer that it is.
-    device.check(device.cl().clSetKernelArg(kernel, index++, sizeof(T), static_cast<const void*>(&value)),
-                 "set an argument");
-  };
   for (const Argument& argument : launch.arguments) {
     if (const auto* tensor = std::get_if<TensorArgument>(&argument)) {
-      set(tensor->as_image ? memory.image(tensor->tensor) : memory.buffer(tensor->tensor));
+      cl_mem own = memory.object_for(*tensor);
+      set(index, own);
+      if (borders.may_share(tensor->tensor)) borders_.push_back({index, *tensor, own});
     } else if (const auto* state = std::get_if<StateArgument>(&argument)) {
-      states[index] = state->place;
-      index += 2;
+      states_[index++] = state->place;
     } else if (const auto* zeros = std::get_if<ZerosOf>(&argument)) {
-      set(static_cast<int32_t>(memory.zeros_of(zeros->tensor)));
+      set(index, static_cast<int32_t>(memory.zeros_of(zeros->tensor)));
     } else if (const auto* place = std::get_if<Index>(&argument)) {
-      set(place->value);
+      set(index, place->value);
     } else if (const auto* number = std::get_if<int32_t>(&argument)) {
-      set(*number);
+      set(index, *number);
       sizes += concat(" ", *number);
     } else if (const auto* axis = std::get_if<Axis>(&argument)) {
-      set(*axis);
+      set(index, *axis);
     } else {
-      set(std::get<float>(argument));
+      set(index, std::get<float>(argument));
     }
+    ++index;
   }
   return sizes;
 }
 
-}  // namespace
-
-BoundKernel::BoundKernel(Device& device, cl_command_queue queue, const Launch& launch, Memory& memory)
-    : device_(device), queue_(queue), kernel_(device.make_kernel(launch.source)), items_(launch.items) {
-  const std::string arguments = set_arguments(device, kernel_.get(), launch, memory, states_);
+BoundKernel::BoundKernel(Device& device, const Launch& launch, Memory& memory, const SharedBorders& borders)
+    : device_(device), kernel_(device.make_kernel(launch.source, launch.is_relaxed)), items_(launch.items) {
+  const std::string arguments = set_arguments(launch, memory, borders);
   const std::vector<Range> sizes = launch.team > 0 ? std::vector<Range>{{launch.team, 1}} : group_sizes();
   group_ = sizes[0];
   if (launch.macs < kLeastTunedWork || sizes.size() == 1) return;
@@ -81,41 +84,42 @@ std::vector<Range> BoundKernel::group_sizes() const {
 }
 
 size_t BoundKernel::fastest_of(const std::vector<Range>& sizes) {
+  const Owned<cl_command_queue> queue = device_.make_queue(true);
   std::vector<double> least(sizes.size(), INFINITY);
   for (int round = 0; round < kTimings; ++round) {
     for (size_t i = 0; i < sizes.size(); ++i) {
       group_ = sizes[i];
-      const Owned<cl_event> event = enqueue_timed();
-      device_.check(device_.cl().clFinish(queue_), "time a kernel");
+      const Owned<cl_event> event = enqueue_timed(queue.get());
+      device_.check(device_.cl().clFinish(queue.get()), "time a kernel");
       least[i] = std::min(least[i], milliseconds_of(device_, event.get()));
     }
   }
   return std::ranges::min_element(least) - least.begin();
 }
 
-void BoundKernel::bind_states(const StateBinding& binding) const {
+void BoundKernel::bind(const StateBinding& binding, const SharedBorders& borders) {
   for (const auto& [index, place] : states_) {
-    cl_mem buffer = StateBuffer::of(binding).buffer();
-    const auto start = checked_cast<int32_t>(start_of(binding, place) / sizeof(float));
-    device_.check(
-        device_.cl().clSetKernelArg(kernel_.get(), index, sizeof(cl_mem), static_cast<const void*>(&buffer)),
-        "set an argument");
-    device_.check(device_.cl().clSetKernelArg(kernel_.get(), index + 1, sizeof(start), &start),
-                  "set an argument");
+    set(index, StateBuffer::of(binding).buffer());
+    set(index + 1, checked_cast<int32_t>(start_of(binding, place) / sizeof(float)));
+  }
+  for (BorderArgument& border : borders_) {
+    cl_mem shared = borders.object_for(border.argument);
+    if (shared != nullptr || border.is_shared) set(border.index, shared != nullptr ? shared : border.own);
+    border.is_shared = shared != nullptr;
   }
 }
 
-void BoundKernel::enqueue(cl_event* event) const {
+void BoundKernel::enqueue(cl_command_queue queue, cl_event* event) const {
   const auto whole = [&](size_t d) { return (items_[d] + group_[d] - 1) / group_[d] * group_[d]; };
   const Range global = {whole(0), whole(1)};
-  device_.check(device_.cl().clEnqueueNDRangeKernel(queue_, kernel_.get(), 2, nullptr, global.data(),
+  device_.check(device_.cl().clEnqueueNDRangeKernel(queue, kernel_.get(), 2, nullptr, global.data(),
                                                     group_.data(), 0, nullptr, event),
                 "start a kernel");
 }
 
-Owned<cl_event> BoundKernel::enqueue_timed() const {
+Owned<cl_event> BoundKernel::enqueue_timed(cl_command_queue queue) const {
   cl_event event = nullptr;
-  enqueue(&event);
+  enqueue(queue, &event);
   return {event, device_.cl().clReleaseEvent};
 }
 

@@ -217,9 +217,13 @@ Finish Builder::finish(const Node& node) {
   return finish;
 }
 
-KernelCall Builder::call(std::vector<std::string_view> files, int lanes) const {
+bool Builder::is_input(TensorId id) const {
+  return std::ranges::count(schedule_.uploads, id, &Transfer::tensor) > 0;
+}
+
+KernelCall Builder::call(std::vector<std::string_view> files, int lanes, bool in_floats) const {
   KernelCall call(schedule_, std::move(files), lanes);
-  call.define("HALF_ARITHMETIC", target_.precision == Precision::kHalf);
+  call.define("HALF_ARITHMETIC", target_.precision == Precision::kHalf && !in_floats);
   return call;
 }
 
@@ -228,9 +232,9 @@ Launch& Builder::launch(KernelCall call, int64_t across, int64_t down) {
   if (schedule_.node_work[node_].method.empty() ||
       (call.method() != "elementwise" && call.method() != "places"))
     schedule_.node_work[node_].method = call.method();
-  const bool sums_halves =
-      target_.precision == Precision::kHalf &&
-      (call.method() == "conv" || call.method() == "depthwise" || call.method() == "matmul");
+  const bool sums_halves = target_.precision == Precision::kHalf && call.is_product();
+  const bool is_relaxed = target_.precision == Precision::kHalf && call.stores_halves();
+  call.define("RELAXED", is_relaxed);
   call.define("WATCHES_SUMS", sums_halves);
   call.define("WATCHES_STORES", call.stores_halves());
   if (sums_halves || call.stores_halves()) {
@@ -240,6 +244,7 @@ Launch& Builder::launch(KernelCall call, int64_t across, int64_t down) {
   }
   Launch& added = schedule_.launches.emplace_back(std::move(call).finish(across, down));
   added.node = node_;
+  added.is_relaxed = is_relaxed;
   return added;
 }
 

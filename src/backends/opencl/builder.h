@@ -40,7 +40,11 @@ class Builder {
   // It applies the node's limits and the nodes fused with it, and stores the last one's output.
   Finish finish(const Node& node);
 
-  KernelCall call(std::vector<std::string_view> files, int lanes) const;
+  // Whether the host gives it.
+  bool is_input(TensorId id) const;
+
+  // With `in_floats`, its products are float32 on every runtime.
+  KernelCall call(std::vector<std::string_view> files, int lanes, bool in_floats = false) const;
   Launch& launch(KernelCall call, int64_t across, int64_t down);
   // A kernel in which `finish` does all the work.
   void launch_elementwise(const Finish& finish, int64_t count);

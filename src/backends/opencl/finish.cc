@@ -33,7 +33,7 @@ std::string write_operand(KernelCall& call, const std::string& name, const std::
              {stride == 0 ? places.results / width : places.results, places.is_aligned(width) ? width : 1});
   const std::string start = write_place(call, name, places) + "vec " + value;
   if (stride == 0 || width == 1) return concat(start, " = NUMBER(LOAD(1, ", name, ", at)); ");
-  if (stride != 1) return concat(start, "; LOAD_STRIDED(", value, ", ", name, ", ", name, "_0.w) ");
+  if (stride != 1) return concat(start, " = LOAD_STRIDED(WIDTH, ", name, ", at, ", name, "_0.w); ");
   return concat(start, places.is_aligned(width) ? " = LOAD" : " = LOAD_UNALIGNED", "(WIDTH, ", name,
                 ", at); ");
 }

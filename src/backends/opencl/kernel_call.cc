@@ -1,5 +1,6 @@
 #include "backends/opencl/kernel_call.h"
 
+#include <algorithm>
 #include <bit>
 
 namespace staffa::opencl {
@@ -7,6 +8,7 @@ namespace {
 
 std::string_view type_name(Type type) {
   if (is_float(type)) return type == Type::kFloat16 ? "half" : "float";
+  if (type == Type::kInt8) return "char";
   return type == Type::kBool ? "uchar" : "int";
 }
 
@@ -20,7 +22,7 @@ std::string_view kernel_file(std::string_view name) {
 }
 
 KernelCall::KernelCall(const Schedule& schedule, std::vector<std::string_view> files, int lanes)
-    : schedule_(schedule), files_(std::move(files)) {
+    : schedule_(schedule), files_(std::move(files)), method_(files_.back()) {
   define("LANES", lanes);
 }
 
@@ -39,11 +41,17 @@ void KernelCall::input(const std::string& name, TensorId id, Reads reads) {
       TensorArgument{id, as_image});
 }
 
+void KernelCall::input_2d(const std::string& name, TensorId id, int64_t loads, const Range& sides) {
+  work_.bytes_read += loads * size_of(schedule_.tensors[id].type);
+  add("__read_only image2d_t " + name, TensorArgument{id, sides[0] > 0, sides});
+}
+
 void KernelCall::output(const std::string& name, TensorId id, int64_t stores) {
   work_.bytes_written += stores * size_of(schedule_.tensors[id].type);
   const std::string_view type = type_name(schedule_.tensors[id].type);
   define(name + "_KIND", type);
   add(concat("__global ", type, "* restrict ", name), TensorArgument{id});
+  stores_ = stores;
   stores_halves_ = schedule_.tensors[id].type == Type::kFloat16;
 }
 
@@ -56,8 +64,19 @@ void KernelCall::state(const std::string& name, const StatePlace& place) {
   add(concat("__global float* ", name, ", int ", name, "_start"), StateArgument{place});
 }
 
-void KernelCall::report_to(size_t word, int64_t items) {
+void KernelCall::form_teams(int team, int wave) {
+  define("TEAMS", team > 1);
+  if (team == 1) return;
+  team_ = team;
+  wave_ = wave;
+  define("WAVE_BITS", std::countr_zero(static_cast<unsigned>(wave)));
+  number("team_bits", std::countr_zero(static_cast<unsigned>(team)));
+}
+
+void KernelCall::report_to(size_t word, int64_t units) {
   constexpr uint64_t kSampledItems = 256;
+  // Where a team has one result, its other members have nothing to report.
+  const int64_t items = std::clamp(stores_ / 4, units, units * team_);
   add("volatile __global int* findings", TensorArgument{schedule_.findings});
   add("int finding_at", Index{checked_cast<int32_t>(word)});
   number("sampling",
@@ -87,6 +106,7 @@ void KernelCall::window(const Window& window) {
 }
 
 Launch KernelCall::finish(int64_t across, int64_t down) && {
+  across *= team_;
   number("items_across", across);
   number("items_down", down);
   define("PARAMETERS", join(parameters_, ", "));
@@ -94,6 +114,7 @@ Launch KernelCall::finish(int64_t across, int64_t down) && {
   Launch launch{.source = std::move(settings_),
                 .arguments = std::move(arguments_),
                 .items = {static_cast<size_t>(across), static_cast<size_t>(down)},
+                .team = static_cast<size_t>(wave_),
                 .work = work_};
   files_.insert(files_.begin(), {"tensors", "formulas", "halves"});
   for (const std::string_view file : files_) launch.source += kernel_file(file);

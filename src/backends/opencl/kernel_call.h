@@ -27,6 +27,8 @@ class KernelCall {
   }
 
   void input(const std::string& name, TensorId id, Reads reads);
+  // As a 2-D image: one that it is, or a view of it with these sides.
+  void input_2d(const std::string& name, TensorId id, int64_t loads, const Range& sides = {});
   // `stores` counts elements too.
   void output(const std::string& name, TensorId id, int64_t stores);
   // What those two leave out: a state's elements, and those that are loaded from an output.
@@ -40,11 +42,19 @@ class KernelCall {
   // "channels", and for rows and columns NAME_in, _out, _kernel, _stride, _dilation and _pad.
   void window(const Window& window);
 
-  bool stores_halves() const { return stores_halves_; }
-  // Has it report to this word of the schedule's findings. `items` counts its work-items.
-  void report_to(size_t word, int64_t items);
+  // For a kernel built on teams.cl. With a `team` of 1, each work-item works alone.
+  void form_teams(int team, int wave);
+  // Its results are a product's sums.
+  void mark_as_product() { is_product_ = true; }
+  void name_method(std::string_view method) { method_ = method; }
 
-  std::string_view method() const { return files_.back(); }
+  bool is_product() const { return is_product_; }
+  bool stores_halves() const { return stores_halves_; }
+  // Has it report to this word of the schedule's findings. `units` counts its teams or lone work-items.
+  void report_to(size_t word, int64_t units);
+
+  std::string_view method() const { return method_; }
+  // `across` counts teams.
   Launch finish(int64_t across, int64_t down) &&;
 
  private:
@@ -52,6 +62,11 @@ class KernelCall {
 
   const Schedule& schedule_;
   std::vector<std::string_view> files_;
+  std::string_view method_;
+  int team_ = 1;
+  int wave_ = 0;
+  int64_t stores_ = 0;
+  bool is_product_ = false;
   std::string settings_;
   std::vector<std::string> parameters_;
   std::vector<Argument> arguments_;

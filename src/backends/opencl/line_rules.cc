@@ -22,12 +22,9 @@ class LineCall {
         lanes_(is_along_ && passes == 1
                    ? widest_dividing(split.length, builder.target().lanes)
                    : finish.width(is_along_ ? split.length : split.inner, builder.target().lanes)),
-        team_(split.length >= 2 * int64_t{builder.target().team} * (is_along_ ? lanes_ : 1)
-                  ? builder.target().team
-                  : 1),
-        call(builder.call({"lines", kernel}, lanes_)) {
+        call(builder.call({"teams", "lines", kernel}, lanes_)) {
     call.define("ALONG", is_along_);
-    call.define("TEAM", team_);
+    call.form_teams(team(), builder.target().wave);
     call.input("x", x, {passes * split.lines() * split.length, lanes_});
     call.axis("inner_vectors", inner_vectors());
     call.number("length", split.length);
@@ -35,18 +32,21 @@ class LineCall {
     finish.write(call, is_along_ && passes == 1 ? 1 : lanes_);
   }
 
-  void launch() && {
-    builder_.launch(std::move(call), team_, split_.outer * inner_vectors()).team = team_ > 1 ? team_ : 0;
-  }
+  void launch() && { builder_.launch(std::move(call), split_.outer * inner_vectors(), 1); }
 
  private:
   int64_t inner_vectors() const { return is_along_ ? 1 : split_.inner / lanes_; }
+  // Each member gets two loads or more, and a few members are not worth their barriers.
+  int team() const {
+    constexpr int kLeastTeam = 8;
+    const int members = largest_team(builder_.target(), split_.length / (is_along_ ? lanes_ : 1) / 2);
+    return members >= kLeastTeam ? members : 1;
+  }
 
   Builder& builder_;
   AxisSplit split_;
   bool is_along_;
   int lanes_;
-  int team_;
 
  public:
   KernelCall call;

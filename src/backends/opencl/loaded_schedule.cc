@@ -14,6 +14,7 @@ LoadedSchedule::LoadedSchedule(const std::shared_ptr<Device>& device, cl_command
       state_(state),
       schedule_(std::move(schedule)),
       memory_(device, queue, store, schedule_),
+      borders_(device, schedule_),
       findings_(schedule_.watched_nodes.size()) {
   for (const Launch& launch : schedule_.launches) {
     with_context([&] { return describe(subgraph.nodes[launch.node]); },
@@ -22,7 +23,7 @@ LoadedSchedule::LoadedSchedule(const std::shared_ptr<Device>& device, cl_command
                    if (launch.call != nullptr) {
                      task.users.emplace(device_, queue, launch, memory_);
                    } else {
-                     task.own.emplace(device_, queue, launch, memory_);
+                     task.own.emplace(device_, launch, memory_, borders_);
                    }
                  });
   }
@@ -58,6 +59,7 @@ void LoadedSchedule::upload(Addresses addresses) {
   }
   for (size_t i = 0; i < indices_.size(); ++i) {
     const Transfer& upload = schedule_.uploads[i];
+    if (borders_.memory_of(upload.tensor) != nullptr) continue;
     const void* data = addresses[upload.value];
     if (upload.gather != nullptr) {
       narrow(upload, addresses, indices_[i]);
@@ -89,8 +91,12 @@ Owned<cl_event> LoadedSchedule::download(Addresses addresses) {
     const Library& cl = device_.cl();
     cl_mem from = memory_.buffer(download.tensor);
     const size_t bytes = bytes_of(download.tensor);
-    if (!download.state) copied_bytes_ += static_cast<int64_t>(bytes);
     cl_event* const event = &download == &schedule_.downloads.back() ? &last : nullptr;
+    if (CallerMemory* shared = borders_.memory_of(download.tensor)) {
+      device_.check(shared->give_to_host(queue_, event), "give an output");
+      continue;
+    }
+    if (!download.state) copied_bytes_ += static_cast<int64_t>(bytes);
     device_.check(download.state
                       ? cl.clEnqueueCopyBuffer(queue_, from, StateBuffer::of(state_).buffer(), 0,
                                                start_of(state_, *download.state), bytes, 0, nullptr, event)
@@ -101,23 +107,61 @@ Owned<cl_event> LoadedSchedule::download(Addresses addresses) {
   return {last, device_.cl().clReleaseEvent};
 }
 
-template <typename Enqueue>
-void LoadedSchedule::execute(Addresses addresses, const Enqueue& enqueue) {
+// A driver may start nothing until it is flushed. So the GPU works while the host enqueues the rest.
+void LoadedSchedule::enqueue_tasks() {
+  constexpr size_t kLaunchesPerFlush = 10;
+  for (size_t i = 0; i < tasks_.size(); ++i) {
+    if (i > 0 && i % kLaunchesPerFlush == 0) device_.check(device_.cl().clFlush(queue_), "start its kernels");
+    Task& task = tasks_[i];
+    with_context([&] { return describe(nodes_[task.node]); },
+                 [&] { task.own ? task.own->enqueue(queue_) : task.users->enqueue(); });
+  }
+}
+
+// Staffa's kernels go to a timed queue, which takes turns with the usual one.
+void LoadedSchedule::time_tasks(std::span<Cost> node_costs) {
+  const Owned<cl_command_queue> timed = device_.make_queue(true);
+  const auto wait_for = [&](cl_command_queue queue) {
+    device_.check(device_.cl().clFinish(queue), "finish the run");
+  };
+  std::vector<std::pair<size_t, Owned<cl_event>>> events;
+  const auto time = [&](Task& task) {
+    if (task.own) {
+      events.emplace_back(task.node, task.own->enqueue_timed(timed.get()));
+    } else {
+      wait_for(timed.get());
+      node_costs[task.node].milliseconds += task.users->milliseconds_of_a_run();
+    }
+  };
+  wait_for(queue_);
+  try {
+    for (Task& task : tasks_) with_context([&] { return describe(nodes_[task.node]); }, [&] { time(task); });
+  } catch (...) {
+    device_.cl().clFinish(timed.get());
+    throw;
+  }
+  wait_for(timed.get());
+  for (const auto& [node, event] : events)
+    node_costs[node].milliseconds += milliseconds_of(device_, event.get());
+}
+
+void LoadedSchedule::execute(Addresses addresses, std::span<Cost> node_costs) {
   const Library& cl = device_.cl();
   Owned<cl_event> last(nullptr, nullptr);
   try {
+    borders_.begin_run(queue_, addresses);
     upload(addresses);
     for (Task& task : tasks_) {
-      if (task.own) task.own->bind_states(state_);
-      with_context([&] { return describe(nodes_[task.node]); }, [&] { enqueue(task); });
+      if (task.own) task.own->bind(state_, borders_);
     }
+    node_costs.empty() ? enqueue_tasks() : time_tasks(node_costs);
     last = download(addresses);
   } catch (...) {
     // What is queued must not touch the caller's memory after the call.
-    cl.clFinish(queue_);
+    borders_.end_run(queue_);
     throw;
   }
-  device_.check(cl.clFinish(queue_), "finish the run");
+  device_.check(borders_.end_run(queue_), "finish the run");
   if (last == nullptr) return;
   // A command that a lost device dropped is finished too, with an error as its status.
   cl_int status = CL_COMPLETE;
@@ -138,17 +182,7 @@ LoadedSchedule::Misfits LoadedSchedule::read_findings() const {
 }
 
 LoadedSchedule::Misfits LoadedSchedule::run(Addresses addresses, std::span<Cost> node_costs) {
-  if (node_costs.empty()) {
-    execute(addresses, [](Task& task) { task.own ? task.own->enqueue() : task.users->enqueue(); });
-    return read_findings();
-  }
-  std::vector<std::pair<size_t, Owned<cl_event>>> events;
-  execute(addresses, [&](Task& task) {
-    if (task.own) events.emplace_back(task.node, task.own->enqueue_timed());
-    if (task.users) node_costs[task.node].milliseconds += task.users->milliseconds_of_a_run();
-  });
-  for (const auto& [node, event] : events)
-    node_costs[node].milliseconds += milliseconds_of(device_, event.get());
+  execute(addresses, node_costs);
   return read_findings();
 }
 

@@ -43,8 +43,9 @@ class LoadedSchedule {
   void narrow(const Transfer& upload, Addresses addresses, std::span<int32_t> indices) const;
   void upload(Addresses addresses);
   Owned<cl_event> download(Addresses addresses);
-  template <typename Enqueue>
-  void execute(Addresses addresses, const Enqueue& enqueue);
+  void enqueue_tasks();
+  void time_tasks(std::span<Cost> node_costs);
+  void execute(Addresses addresses, std::span<Cost> node_costs);
   Misfits read_findings() const;
 
   Device& device_;
@@ -54,6 +55,7 @@ class LoadedSchedule {
   const StateBinding& state_;
   Schedule schedule_;
   Memory memory_;
+  SharedBorders borders_;
   std::deque<Task> tasks_;
   std::vector<std::vector<int32_t>> indices_;  // For each upload.
   std::vector<int32_t> findings_;

@@ -66,8 +66,17 @@ void Memory::assign_blocks(const Schedule& schedule) {
   }
 }
 
+Tensor Memory::contents_of(const Block& block) {
+  Tensor contents = block.constant->contents();
+  return contents.type() == block.type ? contents : convert(contents, block.type);
+}
+
 std::shared_ptr<const Memory::Buffer> Memory::make_buffer(cl_command_queue queue, const Block& block,
                                                           int64_t size) const {
+  if (block.constant != nullptr && block.constant->sides[0] > 0) {
+    return std::make_shared<const Buffer>(
+        Buffer{device_, make_image(*device_, contents_of(block), block.constant->sides)});
+  }
   const Library& cl = device_->cl();
   cl_int code = CL_SUCCESS;
   Owned<cl_mem> memory(cl.clCreateBuffer(device_->context(), CL_MEM_READ_WRITE, size, nullptr, &code),
@@ -77,8 +86,7 @@ std::shared_ptr<const Memory::Buffer> Memory::make_buffer(cl_command_queue queue
     code = cl.clEnqueueFillBuffer(queue, memory.get(), &zeros, sizeof(zeros), 0, size, 0, nullptr, nullptr);
   device_->check(code, concat("allocate ", size, " bytes, after ", bytes_));
   if (block.constant != nullptr) {
-    Tensor contents = block.constant->contents();
-    if (contents.type() != block.type) contents = convert(contents, block.type);
+    const Tensor contents = contents_of(block);
     device_->check(cl.clEnqueueWriteBuffer(queue, memory.get(), CL_TRUE, 0, contents.bytes().size(),
                                            contents.bytes().data(), 0, nullptr, nullptr),
                    "take the weights");
@@ -93,14 +101,15 @@ Memory::Memory(const std::shared_ptr<Device>& device, cl_command_queue queue, We
     : device_(device), spare_(schedule.spare) {
   assign_blocks(schedule);
   for (Block& block : blocks_) {
-    const int64_t size = (block.capacity + spare_) * size_of(block.type);
+    const bool is_image = block.constant != nullptr && block.constant->sides[0] > 0;
+    const int64_t size = (is_image ? block.constant->count : block.capacity + spare_) * size_of(block.type);
     const auto make = [&] { return make_buffer(queue, block, size); };
     if (block.constant == nullptr) {
       block.buffer = make();
     } else {
       WeightStore::Key key = block.constant->key;
-      key.insert(key.end(),
-                 {reinterpret_cast<intptr_t>(device.get()), static_cast<int64_t>(block.type), size});
+      key.insert(key.end(), {reinterpret_cast<intptr_t>(device.get()), static_cast<int64_t>(block.type), size,
+                             is_image ? 1 : 0});
       block.buffer = store.find_or_pack<Buffer>(key, size, make);
     }
     bytes_ += size;
@@ -108,21 +117,10 @@ Memory::Memory(const std::shared_ptr<Device>& device, cl_command_queue queue, We
   device->check(device->cl().clFinish(queue), "prepare its memory");
 }
 
-cl_mem Memory::image(TensorId id) {
-  Block& block = blocks_[block_of_[id]];
-  if (block.image == nullptr) {
-    const cl_image_format format = {
-        CL_RGBA, static_cast<cl_channel_type>(block.type == Type::kFloat16 ? CL_HALF_FLOAT : CL_FLOAT)};
-    cl_image_desc description{.image_type = CL_MEM_OBJECT_IMAGE1D_BUFFER,
-                              .image_width = static_cast<size_t>(block.capacity + spare_) / 4};
-    description.buffer = block.buffer->memory.get();
-    cl_int code = CL_SUCCESS;
-    block.image = {device_->cl().clCreateImage(device_->context(), CL_MEM_READ_ONLY, &format, &description,
-                                               nullptr, &code),
-                   device_->cl().clReleaseMemObject};
-    device_->check(code, "make an image");
-  }
-  return block.image.get();
+cl_mem Memory::object_for(const TensorArgument& argument) {
+  Block& block = blocks_[block_of_[argument.tensor]];
+  return block.views.find(*device_, block.buffer->memory.get(), block.type, block.capacity + spare_,
+                          argument);
 }
 
 }  // namespace staffa::opencl

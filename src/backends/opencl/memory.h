@@ -2,8 +2,7 @@
 // and constants lie in the model's store.
 #pragma once
 
-#include "backends/opencl/device.h"
-#include "backends/opencl/schedule.h"
+#include "backends/opencl/image_views.h"
 
 namespace staffa::opencl {
 
@@ -14,7 +13,7 @@ class Memory {
          const Schedule& schedule);
 
   cl_mem buffer(TensorId id) const { return blocks_[block_of_[id]].buffer->memory.get(); }
-  cl_mem image(TensorId id);
+  cl_mem object_for(const TensorArgument& argument);
   int64_t zeros_of(TensorId id) const { return blocks_[block_of_[id]].capacity; }
   int64_t bytes() const { return bytes_; }
 
@@ -30,9 +29,10 @@ class Memory {
     int64_t last_use;
     const DeviceTensor* constant = nullptr;  // Only while it is loaded.
     std::shared_ptr<const Buffer> buffer;
-    Owned<cl_mem> image{nullptr, nullptr};
+    ImageViews views;
   };
 
+  static Tensor contents_of(const Block& block);
   std::shared_ptr<const Buffer> make_buffer(cl_command_queue queue, const Block& block, int64_t size) const;
   void assign_blocks(const Schedule& schedule);
   size_t find_block(const Schedule& schedule, TensorId id, int64_t first_use);

@@ -1,7 +1,9 @@
 #include "backends/opencl/opencl_backend.h"
 
 #include <algorithm>
+#include <bit>
 
+#include "backends/opencl/conv_weights.h"
 #include "backends/opencl/loaded_schedule.h"
 #include "backends/opencl/rules.h"
 #include "backends/opencl/state_buffer.h"
@@ -17,7 +19,15 @@ using opencl::Precision;
 // Kernels count places in 32 bits, and may reach a little past a tensor.
 constexpr int64_t kMostElements = int64_t{1} << 30;
 
-opencl::Target target_for(const opencl::DeviceTraits& device, Precision precision) {
+// A CPU stands in for an Adreno, whose waves have 64 or 128 work-items.
+int wave_of(opencl::Device& device) {
+  const opencl::DeviceTraits& traits = device.traits();
+  const size_t wave = traits.is_cpu ? 64 : std::clamp<size_t>(device.wave(), 32, 128);
+  return static_cast<int>(std::bit_floor(std::min({wave, traits.group_items, traits.group_sides[0]})));
+}
+
+opencl::Target target_for(opencl::Device& opened, Precision precision) {
+  const opencl::DeviceTraits& device = opened.traits();
   if (precision == Precision::kHalf && !device.has_half_arithmetic) {
     fail(Status::kUnavailable, "the OpenCL device ", quote(device.name),
          " has no half arithmetic (cl_khr_fp16); use gpu, which computes in float32");
@@ -37,10 +47,11 @@ opencl::Target target_for(const opencl::DeviceTraits& device, Precision precisio
     fail(Status::kUnavailable, "the OpenCL device ", quote(device.name),
          " has no images; unset STAFFA_GPU_KERNELS");
   }
-  constexpr size_t kTeam = 32;
   return {.precision = precision,
           .image_texels = style == "images" ? device.image_texels : 0,
-          .team = static_cast<int>(std::min({kTeam, device.group_items, device.group_sides[0]})),
+          .image_sides = style == "images" ? device.image_sides : opencl::Range(),
+          .row_alignment = device.row_alignment,
+          .wave = wave_of(opened),
           // A CPU runs these kernels only to test or to count them.
           .is_tuned = !device.is_cpu};
 }
@@ -48,10 +59,11 @@ opencl::Target target_for(const opencl::DeviceTraits& device, Precision precisio
 }  // namespace
 
 OpenClBackend::OpenClBackend(WeightStore& store, Precision precision,
-                             const std::filesystem::path& cache_folder, Priority priority)
+                             const std::filesystem::path& cache_folder, Priority priority,
+                             opencl::Power power)
     : Backend(store),
-      driver_(new Driver{opencl::Device::acquire(cache_folder, priority)}),
-      target_(target_for(driver_->device->traits(), precision)) {
+      driver_(new Driver{opencl::Device::acquire(cache_folder, priority, power)}),
+      target_(target_for(*driver_->device, precision)) {
   target_.halves_everywhere =
       choose<bool>("STAFFA_GPU_HALVES", environment_variable("STAFFA_GPU_HALVES").value_or("safe"),
                    {{"safe", false}, {"all", true}});
@@ -127,6 +139,10 @@ std::vector<std::string> OpenClBackend::notes() const {
   }
   if (driver_->device->cache().trouble()) notes.push_back(*driver_->device->cache().trouble());
   return notes;
+}
+
+bool OpenClBackend::widens(const Graph& graph, const Node& node, const Value& codes) const {
+  return opencl::reads_bytes(graph, node, codes);
 }
 
 Verdict OpenClBackend::judge(const Graph& graph, const Node& node) const {

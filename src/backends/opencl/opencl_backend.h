@@ -11,13 +11,15 @@ class OpenClBackend : public Backend {
  public:
   // An empty `cache_folder` is the user's.
   OpenClBackend(WeightStore& store, opencl::Precision precision, const std::filesystem::path& cache_folder,
-                Priority priority);
+                Priority priority, opencl::Power power);
 
   BackendTraits traits() const override {
-    return {.call_cost = kDeviceCallCost,
+    return {.reorders_floats = true,
+            .call_cost = kDeviceCallCost,
             .has_priorities = driver_->device->traits().has_priorities,
             .keeps_state = true};
   }
+  bool widens(const Graph& graph, const Node& node, const Value& codes) const override;
   Verdict judge(const Graph& graph, const Node& node) const override;
   std::unique_ptr<Executable> compile(const Subgraph& subgraph) override;
   std::unique_ptr<StateMemory> make_state(int64_t bytes) override;

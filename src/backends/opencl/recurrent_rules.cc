@@ -52,7 +52,7 @@ void add_recurrent(Builder& builder, const Node& node) {
   const bool resets_first = shape.plain_gates() < shape.gates();
   // Where no unit needs another's result, each gets a work-item of its own.
   const bool waits = shape.steps > 1 || resets_first;
-  const int team = waits ? builder.target().team : 1;
+  const int team = waits ? builder.target().wave : 1;
   KernelCall call = builder.call({"recurrent"}, 1);
   call.define("TEAM", team);
   call.define("RESETS_FIRST", resets_first);

@@ -2,6 +2,7 @@
 #include "backends/opencl/rules.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "ops/unary.h"
 
@@ -102,6 +103,10 @@ int64_t taps_inside(const WindowAxis& axis) {
   int64_t taps = 0;
   for (int64_t position = 0; position < axis.out; ++position) taps += axis.count_taps(position, false);
   return taps;
+}
+
+int largest_team(const Target& target, int64_t most) {
+  return static_cast<int>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 1, target.wave))));
 }
 
 Rule find_rule(const Node& node) {

@@ -36,6 +36,9 @@ void launch_gather(Builder& builder, TensorId x, const AxisSplit& split, int64_t
 // Over all positions of the window, the taps that do not lie in the padding.
 int64_t taps_inside(const WindowAxis& axis);
 
+// The largest power of two, up to `most`, that fits a wave. It is at least 1.
+int largest_team(const Target& target, int64_t most);
+
 using Rules = std::map<Op, Rule>;
 Rules product_rules();
 Rules index_rules();

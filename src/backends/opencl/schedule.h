@@ -1,10 +1,12 @@
 // A subgraph as the GPU's work: tensors, transfers and kernel launches. It holds no object of the driver's.
 //
 // A tensor is dense, in a buffer. A kernel that reads it in whole four-channel vectors does so through an
-// image over that buffer, and so through the texture cache. Changing a shape therefore moves nothing.
+// image over that buffer, and so through the texture cache. Changing a shape therefore moves nothing. Only a
+// layer's weights may be an image with no buffer.
 #pragma once
 
 #include <array>
+#include <utility>
 #include <variant>
 
 #include "backends/backend.h"
@@ -14,14 +16,22 @@ namespace staffa::opencl {
 
 enum class Precision : uint8_t { kHalfStorage, kHalf, kFloat };
 
+using Range = std::array<size_t, 2>;
+
 // What the kernels are made for.
 struct Target {
+  bool holds_2d(int64_t width, int64_t height) const {
+    return std::cmp_less_equal(width, image_sides[0]) && std::cmp_less_equal(height, image_sides[1]);
+  }
+
   Precision precision = Precision::kHalfStorage;
-  int64_t image_texels = 0;  // With 0, no image is used.
-  int lanes = 4;             // Of the widest vector.
+  int64_t image_texels = 0;   // With 0, no image is used.
+  Range image_sides{};        // Of the largest 2-D image, in texels.
+  int64_t row_alignment = 0;  // Of a 2-D image over a buffer, in texels. With 0, there is none.
+  int lanes = 4;              // Of the widest vector.
   // A CPU runs a work-group's items one after another, so each gets more work, and none shares any.
   bool is_serial = false;
-  int team = 1;                    // The work-items that share a long line.
+  int wave = 1;                    // The work-items that run in step. It is a power of two.
   bool is_tuned = true;            // Work-group sizes are chosen by timing.
   bool halves_everywhere = false;  // With kHalfStorage: also where they lose digits.
 };
@@ -29,16 +39,18 @@ struct Target {
 using TensorId = int32_t;
 
 struct DeviceTensor {
-  Type type;  // float16, float32, bool, int32, or int64 on its way to or from the host.
+  Type type;  // float16, float32, bool, int32, int8 for weights, or int64 on its way to or from the host.
   int64_t count;
   // Set for a constant. It is called only where the store lacks `key`, and its result is converted to `type`.
   std::function<Tensor()> contents;
   WeightStore::Key key;
+  Range sides{};  // Set for a constant that is a 2-D image.
 };
 
 struct TensorArgument {
   TensorId tensor;
   bool as_image = false;
+  Range sides{};  // Set if that image has two dimensions.
 };
 // Where the zeros after a tensor's elements start.
 struct ZerosOf {
@@ -55,8 +67,6 @@ struct StateArgument {
 using Axis = std::array<int32_t, 4>;  // As in tensors.cl.
 using Argument = std::variant<TensorArgument, StateArgument, ZerosOf, Index, int32_t, float, Axis>;
 
-using Range = std::array<size_t, 2>;
-
 struct Launch {
   size_t node;  // Its time counts for this one.
   std::string source;
@@ -65,6 +75,7 @@ struct Launch {
   size_t team = 0;   // When not 0, the one work-group size that it runs with.
   int64_t macs = 0;  // Set where the work-group size is worth tuning.
   GpuWork work{.launches = 1};
+  bool is_relaxed = false;  // It may use the device's faster and rougher arithmetic.
   // Set for a user's operator. It then has only arguments: the inputs and outputs that are present.
   std::shared_ptr<const udo::Call> call;
 };

@@ -34,13 +34,30 @@ float largest_finite(std::span<const float> values) {
   return largest;
 }
 
+// Also of weights that are kept as bytes.
+float largest_in(const Value& value) {
+  if (!value.constant || !value.holds_codes()) return largest_finite(floats_in(value));
+  const WeightCodes codes(value);
+  const Floats& scales = value.encoding->scales;
+  const int64_t depth = value.constant->count() / std::ssize(scales);
+  float largest = 0;
+  for (int64_t output = 0; output < std::ssize(scales); ++output) {
+    int32_t steps = 0;
+    for (int64_t i = 0; i < depth; ++i)
+      steps = std::max(steps, std::abs(codes.steps(output, output * depth + i)));
+    largest = std::max(largest, static_cast<float>(steps) * scales[output]);
+  }
+  return largest;
+}
+
 bool is_learned(const Graph& graph, const Node& node) {
   if (const auto* blocks = node.parameters.find<BlockMatMulParameters>())
     return blocks->rows * blocks->depth >= kLeastLearnedWeights;
   if (node.op != Op::kConv) return false;
-  const std::span<const float> weights = floats_in(graph.input(node, 1));
-  return std::ssize(weights) >= kLeastLearnedWeights &&
-         std::ranges::any_of(weights, [](float x) { return x != std::trunc(x); });
+  const Value& weights = graph.input(node, 1);
+  return element_count(weights.shape) >= kLeastLearnedWeights &&
+         std::ranges::any_of(weights.holds_codes() ? std::span(weights.encoding->scales) : floats_in(weights),
+                             [](float x) { return x != std::trunc(x); });
 }
 
 // Whether each output and each input channel has weights in the halves' normal range, or only zeros.
@@ -63,7 +80,7 @@ bool fits_halves(const Value& weights) {
 
 bool has_large_constant(const Graph& graph, const Node& node) {
   return std::ranges::any_of(node.inputs, [&](ValueId id) {
-    return id != kNoValue && largest_finite(floats_in(graph.values[id])) > kLargestOrdinaryConstant;
+    return id != kNoValue && largest_in(graph.values[id]) > kLargestOrdinaryConstant;
   });
 }
 
@@ -152,7 +169,7 @@ std::vector<Type> choose_storage(const Subgraph& subgraph, const Target& target)
 }
 
 void require_in_range(const Value& constant, Type storage) {
-  const float largest = storage == Type::kFloat16 ? largest_finite(floats_in(constant)) : 0;
+  const float largest = storage == Type::kFloat16 ? largest_in(constant) : 0;
   if (largest <= kLargestHalf) return;
   fail(Status::kUnsupported, "its constant ", quote(constant.name), " reaches ", largest,
        ", which overflows a half: that ends at ", kLargestHalf,

@@ -4,10 +4,12 @@
 #define ATTENTION_KERNEL __kernel __attribute__((reqd_work_group_size(TEAM, 1, 1))) void
 #define SHARED __local
 #define WAIT() barrier(CLK_LOCAL_MEM_FENCE)
+#define EACH_PART(part) EACH(part, SHARE)
 #else
 #define ATTENTION_KERNEL __kernel void
 #define SHARED
 #define WAIT()
+#define EACH_PART(part) for (int part = 0; part < SHARE; ++part)
 #endif
 
 #define ELEMENT(x, key, i) LOAD(1, x, x##_start + head * x##_head_stride + (key) * x##_stride + (i))
@@ -32,7 +34,7 @@ ATTENTION_KERNEL run(PARAMETERS) {
   if (causal_queries > 0) count = min(count, before + unit % rows % causal_queries + 1);
 
   float sums[SHARE];
-  for (int part = 0; part < SHARE; ++part) sums[part] = 0.0f;
+  EACH_PART(part) sums[part] = 0.0f;
   float largest = -INFINITY;
   float total = 0.0f;
   for (int first = 0; first < count; first += TEAM) {
@@ -49,21 +51,26 @@ ATTENTION_KERNEL run(PARAMETERS) {
     scores[member] = score;
     WAIT();
     const float earlier = largest;
-    for (int other = 0; other < TEAM; ++other) largest = fmax(largest, scores[other]);
+    const int keys_here = min(TEAM, count - first);
+    for (int other = 0; other < keys_here; ++other) largest = fmax(largest, scores[other]);
     // Until a key is seen, every weight is zero.
     const float base = largest == -INFINITY ? 0.0f : largest;
     weights[member] = exp(score - base);
     WAIT();
     const float shrink = exp(earlier - base);
     total *= shrink;
-    for (int part = 0; part < SHARE; ++part) sums[part] *= shrink;
-    for (int other = 0; other < min(TEAM, count - first); ++other) {
+    EACH_PART(part) sums[part] *= shrink;
+    for (int other = 0; other < keys_here; ++other) {
       total += weights[other];
-      for (int part = 0; part < SHARE; ++part)
-        sums[part] += weights[other] * ELEMENT(values, first + other, min(part * TEAM + member, values_depth - 1));
+      EACH_PART(part) {
+        const int column = part * TEAM + member;
+        if (column < values_depth) sums[part] += weights[other] * ELEMENT(values, first + other, column);
+      }
     }
   }
-  for (int part = 0; part < SHARE && part * TEAM + member < values_depth; ++part)
-    FINISH(total == 0.0f ? 0.0f : sums[part] / total, unit * values_depth + part * TEAM + member);
+  EACH_PART(part) {
+    const int column = part * TEAM + member;
+    if (column < values_depth) FINISH(total == 0.0f ? 0.0f : sums[part] / total, unit * values_depth + column);
+  }
   END_WATCH();
 }

@@ -1,17 +1,18 @@
-// A convolution with channels last, whose tiles are output pixels by output channels.
-// The weights are [group][tile][tap][depth][channel in the tile]. Padding is read from `zeros`, a place in `x`.
-__kernel void run(PARAMETERS) {
-  BEGIN(panel, tile);
+// A convolution with channels last, whose tiles are output pixels by output channels. Each group of a pixel's channels
+// takes up `pitch` elements. The weights are a matrix, with a row for each tap and input channel.
+TEAM_KERNEL run(PARAMETERS) {
+  BEGIN_TEAM(panel, tile);
   int group = panel;
   SPLIT(group, group_panels, panel_in_group);
   const int first_pixel = tile * ROWS;
-  int w_at = panel * panel_size;
-  int starts[ROWS];
+  const int w_at = panel * panel_stride;
+  pixel_place starts[ROWS];
+  BEGIN_WEIGHTS(panel * BLOCKS * LANES);
   BEGIN_TILE();
 
-#if POINTWISE
-  EACH(r, ROWS) starts[r] = min(first_pixel + r, pixels - 1) * channels + group * depth;
-  ACCUMULATE(starts, w_at, BLOCKS * LANES);
+#if X_PADDING == NO_PADDING
+  EACH(r, ROWS) starts[r] = min(first_pixel + r, pixels - 1) * channels + group * pitch;
+  ACCUMULATE(starts, 0);
 #else
   int tops[ROWS], lefts[ROWS], first_rows[ROWS];
   EACH(r, ROWS) {
@@ -22,15 +23,13 @@ __kernel void run(PARAMETERS) {
     lefts[r] = column * columns_stride - columns_pad;
     first_rows[r] = image * rows_in;
   }
+  int w_row = 0;
   for (int ky = 0; ky < rows_kernel; ++ky) {
-    for (int kx = 0; kx < columns_kernel; ++kx) {
+    for (int kx = 0; kx < columns_kernel; ++kx, w_row += depth) {
       EACH(r, ROWS) {
-        const int row = tops[r] + ky * rows_dilation;
-        const int column = lefts[r] + kx * columns_dilation;
-        const bool is_inside = (uint)row < (uint)rows_in && (uint)column < (uint)columns_in;
-        starts[r] = is_inside ? ((first_rows[r] + row) * columns_in + column) * channels + group * depth : zeros;
+        starts[r] = PIXEL(first_rows[r], tops[r] + ky * rows_dilation, lefts[r] + kx * columns_dilation, group * pitch);
       }
-      ACCUMULATE(starts, w_at, BLOCKS * LANES);
+      ACCUMULATE(starts, w_row);
     }
   }
 #endif

@@ -1,5 +1,5 @@
 // A depthwise convolution, on one vector of channels and RUN neighbouring pixels of a row.
-// The weights are [tap][channel]. Padding is read from `zeros`, a place in `x`.
+// The weights are [tap][channel].
 __kernel void run(PARAMETERS) {
   BEGIN(vector, piece);
   const int channel = vector * LANES;
@@ -12,14 +12,13 @@ __kernel void run(PARAMETERS) {
   EACH(p, RUN) sums[p] = (real_lanes)(0);
   for (int ky = 0; ky < rows_kernel; ++ky) {
     const int row = out_row * rows_stride - rows_pad + ky * rows_dilation;
-    if ((uint)row >= (uint)rows_in) continue;
-    const int row_at = (image * rows_in + row) * columns_in * channels + channel;
+    if (!HAS_ROW(row)) continue;
     for (int kx = 0; kx < columns_kernel; ++kx) {
       const real_lanes weights = LOAD_REAL(LANES, w, (ky * columns_kernel + kx) * channels + channel);
       const int left = first_column * columns_stride - columns_pad + kx * columns_dilation;
       EACH(p, RUN) {
-        const int column = left + p * columns_stride;
-        sums[p] += weights * LOAD_REAL(LANES, x, (uint)column < (uint)columns_in ? row_at + column * channels : zeros);
+        const pixel_place at = PIXEL(image * rows_in, row, left + p * columns_stride, channel);
+        sums[p] += weights * LOAD_PIXEL(LANES, at, 0);
       }
     }
   }

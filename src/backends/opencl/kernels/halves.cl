@@ -8,10 +8,8 @@
 #define BEGIN_WATCH() vec peak = NUMBER(0.0f)
 #define END_WATCH()                                                                                       \
   {                                                                                                       \
-    float peaks[WIDTH];                                                                                   \
-    VSTORE(WIDTH)(peak, 0, peaks);                                                                        \
-    float most = 0.0f;                                                                                    \
-    EACH(part, WIDTH) most = fmax(most, peaks[part]);                                                     \
+    float most;                                                                                           \
+    FOLD_LANES(WIDTH, fmax, peak, most)                                                                   \
     const uint hash = (uint)(get_global_id(1) * items_across + get_global_id(0)) * 0x9E3779B1u;           \
     int finding = most >= 0x1p-11f && hash <= 0xFFFFFFFFu >> sampling ? SOUND : 0;                        \
     if (most > 0.0f && most < 0x1p-14f) finding = FAINT;                                                  \

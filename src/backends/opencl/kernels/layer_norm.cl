@@ -1,5 +1,5 @@
 // FINISH applies the scale and the bias. For an RMS norm, `is_centered` is 0.
-LINE_KERNEL run(PARAMETERS) {
+TEAM_KERNEL run(PARAMETERS) {
   BEGIN_LINE();
   lanes mean = (lanes)(0.0f);
   if (is_centered) EACH_PLACE(place) mean += LOAD(LANES, x, place);

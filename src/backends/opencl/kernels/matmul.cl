@@ -1,16 +1,16 @@
-// Products of dense matrices `x` and `w`. `places` holds where each pair starts.
+// Products of matrices `x` and `w`, whose rows are `pitch` and `w_stride` apart. `places` holds where each pair starts.
 // A tile may read past the end of a row of `w`, into sums that it drops.
-__kernel void run(PARAMETERS) {
-  BEGIN(panel, tile);
+TEAM_KERNEL run(PARAMETERS) {
+  BEGIN_TEAM(panel, tile);
   int matrix = tile;
   SPLIT(matrix, matrix_tiles, tile_in_matrix);
   const int first_row = tile_in_matrix * ROWS;
   const int first_column = panel * BLOCKS * LANES;
-  int w_at = places[2 * matrix + 1] + first_column;
+  const int w_at = places[2 * matrix + 1] + first_column;
   int starts[ROWS];
-  EACH(r, ROWS) starts[r] = places[2 * matrix] + min(first_row + r, rows - 1) * depth;
+  EACH(r, ROWS) starts[r] = places[2 * matrix] + min(first_row + r, rows - 1) * pitch;
   BEGIN_TILE();
-  ACCUMULATE(starts, w_at, columns);
+  ACCUMULATE(starts, 0);
   END_TILE((matrix * rows + first_row) * columns + first_column, columns, rows - first_row, columns - first_column);
   END_WATCH();
 }

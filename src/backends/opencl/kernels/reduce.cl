@@ -1,5 +1,5 @@
 // Folds each line with the formula COMBINE, from `initial` on.
-LINE_KERNEL run(PARAMETERS) {
+TEAM_KERNEL run(PARAMETERS) {
   BEGIN_LINE();
   lanes total = (lanes)(initial);
   EACH_PLACE(place) {
@@ -7,7 +7,7 @@ LINE_KERNEL run(PARAMETERS) {
     total = COMBINE(total, value);
   }
   FOLD(total, COMBINE);
-  if (member > 0) return;
+  if (member > 0 || !has_work) return;
 #if WIDTH == LANES
   FINISH(total, line * LANES);
 #else

@@ -1,4 +1,4 @@
-LINE_KERNEL run(PARAMETERS) {
+TEAM_KERNEL run(PARAMETERS) {
   BEGIN_LINE();
   lanes largest = (lanes)(-INFINITY);
   EACH_PLACE(place) largest = AT_LEAST(largest, LOAD(LANES, x, place));

@@ -1,5 +1,5 @@
 // How every kernel reaches tensors. The host puts its settings in front of this file: PARAMETERS, LANES, and for
-// each tensor NAME_KIND, which is half, float, uchar or image. All places count elements.
+// each tensor NAME_KIND, which is half, float, uchar, char or image. All places count elements.
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
@@ -7,8 +7,10 @@
 #if HALF_ARITHMETIC
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #define REAL half
+#define READ_REALS read_imageh
 #else
 #define REAL float
+#define READ_REALS read_imagef
 #endif
 
 // With these, a width of one needs no case of its own. OpenCL reserves type names such as float with a 1.
@@ -31,7 +33,14 @@
 #define AS_FLOATS(width) PASTE(convert_float, width)
 
 typedef VECTOR(float, LANES) lanes;
-#define SPILL(v, array) VSTORE(LANES)(v, 0, array)
+
+// An Adreno keeps a private array in global memory if it is indexed at run time. So every index into one comes from
+// EACH, and lanes are reached by name.
+#define FOLD_LANES(width, OP, v, result) JOIN(FOLD_LANES_, width)(OP, v, result)
+#define FOLD_LANES_1(OP, v, result) result = v;
+#define FOLD_LANES_4(OP, v, result) { const float2 two = OP(v.lo, v.hi); result = OP(two.x, two.y); }
+#define FOLD_LANES_8(OP, v, result) { const float4 four = OP(v.lo, v.hi); FOLD_LANES_4(OP, four, result) }
+#define FOLD_LANES_16(OP, v, result) { const float8 eight = OP(v.lo, v.hi); FOLD_LANES_8(OP, eight, result) }
 
 // `at` is a multiple of `width`. An image is only read four at a time.
 #define LOAD(width, x, at) JOIN(LOAD_, x##_KIND)(width, x, at)
@@ -40,9 +49,16 @@ typedef VECTOR(float, LANES) lanes;
 #define LOAD_uchar(width, x, at) AS_FLOATS(width)(VLOAD(width)(0, x + (at)))
 #define LOAD_image(width, x, at) read_imagef(x, (at) >> 2)
 
+#define LOAD_STRIDED(width, x, at, step) JOIN(STRIDED_, width)(x, (at), (step))
+#define STRIDED_4(x, at, step) \
+  (float4)(LOAD(1, x, at), LOAD(1, x, at + step), LOAD(1, x, at + 2 * step), LOAD(1, x, at + 3 * step))
+#define STRIDED_8(x, at, step) (float8)(STRIDED_4(x, at, step), STRIDED_4(x, at + 4 * step, step))
+#define STRIDED_16(x, at, step) (float16)(STRIDED_8(x, at, step), STRIDED_8(x, at + 8 * step, step))
+
 #define LOAD_UNALIGNED(width, x, at) JOIN(UNALIGNED_, x##_KIND)(width, x, at)
 #define UNALIGNED_half(width, x, at) PASTE(vload_half, width)(0, x + (at))
-#define UNALIGNED_float(width, x, at) VLOAD(width)(0, x + (at))
+// Some of Adreno's compilers have been seen to get vload4 of floats wrong.
+#define UNALIGNED_float(width, x, at) LOAD_STRIDED(width, x, at, 1)
 #define UNALIGNED_uchar LOAD_uchar
 
 // The operands of products, in the type that multiplies them.
