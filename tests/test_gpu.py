@@ -24,7 +24,7 @@ def kernels(request, staffa):
 
 def methods(staffa, model, runtime="gpu"):
     report = staffa.json("bench", model, "--runtime", runtime, "--runs", 1)
-    return {node["name"]: node["method"] for node in report["nodes"]}
+    return {node["name"]: node["method"] for node in report["nodes"] if node["op"] != "Transpose"}
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -156,7 +156,7 @@ def test_with_halves_everywhere_gpu_stores_them_and_gpu_fp32_does_not(staffa):
         np.testing.assert_array_equal(-staffa.output(model, feeds, "--runtime", runtime), due)
 
 
-def test_a_quantised_model_runs_with_its_weights_widened(staffa, classifier):
+def test_a_quantised_model_runs_in_floats(staffa, classifier):
     nodes = layers(staffa, "model.stf", "--runtime", "gpu")
     assert {(node["runtime"], node["fixed_point"]) for node in nodes} == {("gpu", False)}
     due = staffa.output("model.stf", "x.npy", "--runtime", "cpu-fp32")

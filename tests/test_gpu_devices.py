@@ -1,13 +1,14 @@
 """The suite of layers on a simulator that checks accesses, and on a device with half arithmetic."""
 
 import os
+import re
 import subprocess
 
 import numpy as np
 import pytest
 from support import models
 from support.command import Staffa
-from support.models import decibels, oracle, single
+from support.models import decibels, normal, oracle, single
 
 pytestmark = [pytest.mark.opencl, pytest.mark.large]
 OCLGRIND = ["oclgrind", "--check-api", "--data-races", "--uniform-writes"]
@@ -16,7 +17,7 @@ SIMULATOR = {"STAFFA_OPENCL_LIBRARY": "liboclgrind-rt.so"}
 
 
 def run_layers(build, name, *launcher, **environment):
-    """Gives what the driver printed. WinogradConv's cases are large, and to the GPU they are plain Conv."""
+    """Gives what the driver printed. WinogradConv's cases are large, and few suit the GPU's method."""
     chosen = f"--gtest_filter=Gpu.DISABLED_{name}/*-*/WinogradConv"
     command = [*launcher, build / "bin" / "unit_tests", "--gtest_also_run_disabled_tests", chosen]
     result = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
@@ -33,6 +34,37 @@ def test_oclgrind_finds_no_bad_access_or_race(staffa, build, classifier):
     assert "Oclgrind" in printed
     assert [line for line in printed.splitlines() if not line.startswith("staffa: note:")] == []
     assert run_layers(build, "OnSmallCases", *OCLGRIND, **SIMULATOR) == ""
+
+
+@pytest.mark.parametrize("channels", [4, 3])
+def test_the_counts_are_oclgrinds_and_no_array_is_left_in_private_memory(staffa, channels):
+    rng = np.random.default_rng(0)
+    graph = models.Graph()
+    np.savez("x.npz", **graph.feed(x=normal(rng, 1, 9, 8, channels)))
+    x = graph.node("Conv", graph.node("Transpose", "x", perm=[0, 3, 1, 2]), normal(rng, 8, channels, 3, 3))
+    x = graph.node("Conv", x, normal(rng, 8, 1, 1, 3), group=8)
+    x = graph.node("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4)
+    x = graph.node("Transpose", graph.node("Conv", x, normal(rng, 7, 8, 1, 1)), perm=[0, 2, 3, 1])
+    x = graph.node("Softmax", graph.node("Reshape", x, np.array([1, 196])))
+    graph.node("MatMul", x, normal(rng, 196, 12))
+    graph.save()
+    simulated = Staffa([*OCLGRIND, "--inst-counts", *staffa.command])
+    simulated.environment |= SIMULATOR | {"STAFFA_GPU_KERNELS": "buffers"}
+    work = simulated.json("info", "model.onnx", "--runtime", "gpu-fp32")["gpu"]
+    seen = simulated("run", "model.onnx", "x.npz", "--runtime", "gpu-fp32").stdout
+
+    def moved(access):
+        return sum(map(int, re.findall(rf"{access} global \((\d+) bytes", seen)))
+
+    assert (work["launches"], work["bytes_read"]) == (seen.count("Instructions executed"), moved("load"))
+    # Oclgrind's compiler stores twice in the copy that pads three channels.
+    assert work["bytes_written"] == moved("store") - (9 * 8 * 16 if channels == 3 else 0)
+
+    simulated.environment |= {"STAFFA_GPU_KERNELS": "images", "STAFFA_GPU_HALVES": "all"}
+    with_halves = simulated("run", "model.onnx", "x.npz", "--runtime", "gpu")
+    assert "vstorea_half" in with_halves.stdout
+    assert re.findall("alloca|private", seen + with_halves.stdout) == []
+    assert with_halves.stderr == ""
 
 
 @pytest.mark.download

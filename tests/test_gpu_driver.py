@@ -1,11 +1,13 @@
 """What Staffa asks of an OpenCL driver, and what it does when that goes wrong. The mock passes for a GPU."""
 
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.models import Graph, decibels, normal, oracle
+from support.models import Graph, decibels, normal, oracle, single
 
 pytestmark = pytest.mark.opencl
 
@@ -83,6 +85,79 @@ def test_an_inference_waits_once_and_moves_only_its_input_and_output(staffa, cal
 def test_images_are_used_where_the_device_has_them_and_the_size_fits(calls):
     assert calls().count("clCreateImage") > calls("small images").count("clCreateImage") > 0
     assert "clCreateImage" not in calls("no images")
+
+
+def test_weights_are_2d_images_and_so_is_a_windows_input_where_the_driver_allows(calls):
+    def images(fault):
+        made = calls(fault)
+        return made.count("2-D-image"), made.count("2-D-view")
+
+    assert [images(fault) for fault in ("small images", "", "adreno")] == [(0, 0), (1, 0), (1, 1)]
+
+
+def test_a_2d_view_pads_each_image_of_a_batch_with_zeros(staffa, calls):
+    rng = np.random.default_rng(0)
+    graph = Graph()
+    feeds = graph.feed(x=normal(rng, 2, 64, 15, 16))
+    x = graph.node("Conv", "x", normal(rng, 64, 64, 3, 3, deviation=0.04), pads=[1] * 4)
+    x = graph.node("Conv", x, normal(rng, 64, 1, 3, 5), pads=[2, 3, 1, 1], group=64)
+    graph.node("Conv", x, normal(rng, 16, 32, 3, 3), pads=[1, 2, 2, 3], dilations=[2, 2], group=2, name="y")
+    staffa.environment["MOCK_OPENCL_FAULT"] = "adreno"
+    got = staffa.output(graph.save(), feeds, "--runtime", "gpu")
+    assert decibels(got, oracle("model.onnx", feeds)["y"]) > 60
+    assert Path("calls.txt").read_text().split().count("2-D-view") == 3
+
+
+def test_only_tuning_and_a_profile_use_a_timed_queue(staffa, calls):
+    assert "timed-queue" in calls()
+    assert "timed-queue" not in calls()
+    report = staffa.json("bench", "model.onnx", "--runtime", "gpu", "--runs", 3)
+    assert Path("calls.txt").read_text().split().count("timed-queue") == 1
+    assert all(node["ms"] > 0 for node in report["nodes"] if "gpu" in node)
+
+
+def test_a_long_run_is_flushed_as_it_is_enqueued(staffa, calls):
+    graph = Graph(x=[1, 8])
+    x = "x"
+    for _ in range(25):
+        x = graph.node("Softmax", x)
+    staffa.output(graph.save(), {"x": np.ones((1, 8), np.float32)}, "--runtime", "gpu")
+    stretches = Path("calls.txt").read_text().split("clFlush")
+    assert [stretch.count("clEnqueueNDRangeKernel") for stretch in stretches] == [10, 10, 5]
+
+
+@pytest.mark.parametrize(("fault", "wave"), [("", 64), ("adreno", 128)])
+def test_teams_fill_the_devices_wave(calls, fault, wave):
+    groups = [line for line in calls(fault) if line.startswith("group:")]
+    assert groups[-1] == f"group:{wave}x1"
+
+
+@pytest.mark.parametrize(
+    ("profile", "hints"), [("burst", []), ("low_balanced", [0x40C4]), ("power_saver", [0x40C5])]
+)
+def test_a_profile_that_saves_power_goes_to_a_driver_that_has_adrenos_extension(
+    staffa, calls, profile, hints
+):
+    for fault in ("adreno", ""):
+        staffa.environment["MOCK_OPENCL_FAULT"] = fault
+        Path("calls.txt").write_text("")
+        staffa("info", single("Neg", [4]), "--runtime", "gpu", "--profile", profile)
+        given = [line for line in Path("calls.txt").read_text().split() if "=" in line]
+        assert given == [f"{0x40C2}={hint}" for hint in hints if fault]
+
+
+@pytest.mark.parametrize("fault", ["adreno", "adreno that imports nothing", "memory of its own"])
+def test_a_shared_buffer_is_imported_by_adrenos_extension_or_else_copied(staffa, calls, build, fault):
+    copies = {} if fault == "adreno" else {"STAFFA_TEST_GPU_COPIES": "1"}
+    result = subprocess.run(
+        [build / "bin" / "api_tests", "--gtest_filter=GpuBuffers.*"],
+        env=os.environ | staffa.environment | copies | {"MOCK_OPENCL_FAULT": fault},
+        capture_output=True,
+        text=True,
+    )
+    assert "[  PASSED  ] 3 tests" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0
+    assert ("import" in Path("calls.txt").read_text().split()) == (fault == "adreno")
 
 
 @pytest.mark.parametrize(

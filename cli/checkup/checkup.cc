@@ -25,6 +25,8 @@ std::vector<int> widths_to_check(const CheckedLayer& layer, const std::string& r
     return is_on_dsp(runtime) ? std::vector{32} : std::vector<int>();
   if (layer.where == CheckedLayer::kAsEncoded)
     return has_fixed_point(runtime) ? std::vector{16} : std::vector<int>();
+  if (layer.where == CheckedLayer::kOnGpu)
+    return runtime.starts_with("gpu") ? std::vector{32} : std::vector<int>();
   if (has_fixed_point(runtime))
     return layer.where == CheckedLayer::kInFloats ? std::vector<int>() : std::vector{8, 16};
   const bool has_halves = runtime == "gpu" || runtime == "gpu-fp16";

@@ -99,6 +99,22 @@ void light_scaled_activation(Trial& t, Size s) {
                8);
 }
 
+// These two are the smallest that the GPU takes by Winograd's method, whose tiles are larger where weights
+// may be halves.
+void large_winograd_tiles(Trial& t, Size s) { dense_3x3(t, {64, s.height + 8, s.width + 12}); }
+void small_winograd_tiles(Trial& t, Size s) {
+  constexpr int64_t kChannels = 128;
+  // An output channel whose weights would be subnormal as halves keeps them all in float32.
+  const std::string weights = t.node(
+      "Concat", {t.weights({kChannels - 1, kChannels, 3, 3}), t.weights({1, kChannels, 3, 3}, 0x1p-20F)},
+      {{"axis", int64_t{0}}});
+  t.node("Conv", {t.input({1, kChannels, s.height, s.width}), weights}, {{"pads", Sizes(4, 1)}});
+}
+
+void byte_weights(Trial& t, Size s) {
+  t.node("Conv", {t.input(s.shape()), t.encoded(t.weights({s.channels, s.channels, 2, 2}), 8, 1)});
+}
+
 void top_places(Trial& t, Size s) { t.node("TopK", {rows(t, s), t.integers({s.width})}); }
 
 void choice(Trial& t, Size s) {
@@ -138,6 +154,20 @@ std::vector<CheckedLayer> feedforward_layers() {
        [](Trial& t, Size s) {
          t.node("MatMul", {t.input({2, s.height, s.channels}), t.input({2, s.channels, s.width})});
        }},
+      {"one-row matrix product",
+       [](Trial& t, Size s) {
+         t.node("MatMul", {t.input({1, 3 * s.channels}), t.input({3 * s.channels, s.width})});
+       },
+       kOnGpu},
+      {"Winograd's large tiles", large_winograd_tiles, kOnGpu},
+      {"Winograd's small tiles", small_winograd_tiles, kOnGpu},
+      {"8-bit weights", byte_weights, kOnGpu},
+      {"one row by 8-bit weights", [](Trial& t, Size s) { byte_weights(t, {s.channels, 2, 2}); }, kOnGpu},
+      {"unaligned slice",
+       [](Trial& t, Size s) {
+         t.node("Tanh", {t.node("Slice", {rows(t, s), t.integers({1}), t.integers({65}), t.integers({1})})});
+       },
+       kOnGpu},
       {"tall matrix product",
        [](Trial& t, Size s) {
          t.node("MatMul",

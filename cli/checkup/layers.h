@@ -14,7 +14,7 @@ struct ImageSize {
 };
 
 struct CheckedLayer {
-  enum Where : uint8_t { kEverywhere, kNotInHalves, kInFloats, kInFloatsOnDsp, kAsEncoded };
+  enum Where : uint8_t { kEverywhere, kNotInHalves, kInFloats, kInFloatsOnDsp, kAsEncoded, kOnGpu };
 
   std::string_view name;
   void (*build)(Trial& trial, const ImageSize& size);

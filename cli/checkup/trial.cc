@@ -43,10 +43,10 @@ std::string Trial::indices(std::vector<int32_t> values, const Sizes& shape) {
   return input_of(std::move(values), shape);
 }
 
-std::string Trial::weights(const Sizes& shape) {
+std::string Trial::weights(const Sizes& shape, float gain) {
   std::string name = new_name();
   const auto depth = static_cast<float>(product_of(std::span(shape).subspan(1)));
-  builder_.constant(name, tensor(seeded(shape, std::sqrt(3 / depth)), shape));
+  builder_.constant(name, tensor(seeded(shape, gain * std::sqrt(3 / depth)), shape));
   return name;
 }
 

@@ -19,7 +19,7 @@ class Trial {
   std::string halves(const Sizes& shape);
   std::string indices(std::vector<int32_t> values, const Sizes& shape);
   // Scaled so that a layer's outputs are about as large as its inputs.
-  std::string weights(const Sizes& shape);
+  std::string weights(const Sizes& shape, float gain = 1);
   std::string integers(const Sizes& values);
   std::string node(const std::string& op, const std::vector<std::string>& inputs,
                    const Attributes& attributes = {});

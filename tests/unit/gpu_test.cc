@@ -78,19 +78,23 @@ class Gpu : public ::testing::TestWithParam<LayerKind> {
   // It keeps the compiled programs from one session to the next.
   void SetUp() override { device_ = opencl::Device::acquire({}); }
 
-  static Layer layer_for(uint32_t seed, const std::string& runtime) {
+  static Layer layer_for(uint32_t seed, const std::string& runtime, bool keeps_bytes = true) {
     Random random(seed);
     Layer layer = GetParam().make(random);
     make_operands_exact(layer);
     if (runtime == "gpu-fp16") make_sums_exact(layer);
-    if (seed % 2 == 0) dequantize_weights(layer);
+    if (!keeps_bytes) dequantize_weights(layer);
     return layer;
   }
 
   static void expect_right(uint32_t seed, const std::string& runtime, const char* kernels) {
     const ScopedVariable style("STAFFA_GPU_KERNELS", kernels);
     const ScopedVariable halves("STAFFA_GPU_HALVES", "all");  // A lone layer would get none.
-    const Layer layer = layer_for(seed, runtime);
+    // Both kinds of weights meet every style and every runtime, though not in all pairs, which would take
+    // long to compile.
+    const bool keeps_bytes =
+        runtime == "gpu-fp16" ? seed % 2 == 0 : (runtime == "gpu") == (std::string_view(kernels) != "images");
+    const Layer layer = layer_for(seed, runtime, keeps_bytes);
     SCOPED_TRACE(concat(runtime, " on ", kernels, ", seed ", seed, ": ", describe(layer)));
     const std::vector<float> due = run<float>(GetParam(), layer, {.runtimes = "reference"});
     const std::vector<float> got = run<float>(GetParam(), layer, {.runtimes = runtime},

@@ -54,7 +54,6 @@ class TileCall {
     call.define("ROWS", tile.rows);
     call.define("BLOCKS", tile.blocks);
     call.define("DEPTH_STEP", step);
-    call.define("DEPTH_TAIL", x.length % step);
     call.number("depth", x.length);
     call.number("pitch", x.pitch);
   }

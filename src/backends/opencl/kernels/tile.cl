@@ -70,10 +70,10 @@
     if (count > 2) MULTIPLY(four[r].s2, w_row + k + 2)        \
     if (count > 3) MULTIPLY(four[r].s3, w_row + k + 3)        \
   }
-// Only the rows of a tile that has no team end in a DEPTH_TAIL.
+// A row that was padded ends in fewer than four. A team's rows never are.
 #define ACCUMULATE(starts, w_row)                                                                            \
-  for (int k = has_work ? 4 * member : depth; k < depth - DEPTH_TAIL; k += 4 * team) MULTIPLY_SOME(4, starts, w_row, k) \
-  if (DEPTH_TAIL > 0) MULTIPLY_SOME(DEPTH_TAIL, starts, w_row, (depth - DEPTH_TAIL))
+  for (int k = has_work ? 4 * member : depth; k < (depth & ~3); k += 4 * team) MULTIPLY_SOME(4, starts, w_row, k) \
+  if (!TEAMS && (depth & 3) != 0) MULTIPLY_SOME((depth & 3), starts, w_row, (depth & ~3))
 #else
 #define ACCUMULATE(starts, w_row) \
   for (int k = has_work ? member : depth; k < depth; k += team) MULTIPLY(LOAD_PIXEL(1, starts[r], k), w_row + k)
