@@ -192,7 +192,7 @@ def test_a_thorough_check_runs_every_method_of_the_cpu(staffa):
 @pytest.mark.large
 @pytest.mark.opencl
 def test_a_thorough_check_runs_every_method_of_the_gpu(staffa):
-    staffa.environment["STAFFA_GPU_KERNELS"] = "images"
+    staffa.environment["STAFFA_GPU_KERNELS"] = "buffers"
     (gpu,), _ = thoroughly(staffa, "gpu")
     assert methods_in("gpu.md", "## Kernels") - expect_checked(gpu) == set()
 

@@ -234,6 +234,7 @@ Launch& Builder::launch(KernelCall call, int64_t across, int64_t down) {
     schedule_.node_work[node_].method = call.method();
   const bool sums_halves = target_.precision == Precision::kHalf && call.is_product();
   const bool is_relaxed = target_.precision == Precision::kHalf && call.stores_halves();
+  // No kernel reads it, but it keeps the two kinds of program apart in the caches.
   call.define("RELAXED", is_relaxed);
   call.define("WATCHES_SUMS", sums_halves);
   call.define("WATCHES_STORES", call.stores_halves());

@@ -75,7 +75,7 @@ struct Launch {
   size_t team = 0;   // When not 0, the one work-group size that it runs with.
   int64_t macs = 0;  // Set where the work-group size is worth tuning.
   GpuWork work{.launches = 1};
-  bool is_relaxed = false;  // It may use the device's faster and rougher arithmetic.
+  bool is_relaxed = false;  // It may use the device's rougher multiply-add.
   // Set for a user's operator. It then has only arguments: the inputs and outputs that are present.
   std::shared_ptr<const udo::Call> call;
 };

@@ -54,6 +54,7 @@ class TileCall {
     call.define("ROWS", tile.rows);
     call.define("BLOCKS", tile.blocks);
     call.define("DEPTH_STEP", step);
+    call.define("IS_PADDED", x.pitch > x.length);
     call.number("depth", x.length);
     call.number("pitch", x.pitch);
   }

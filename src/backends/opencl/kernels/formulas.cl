@@ -9,13 +9,6 @@ typedef VECTOR(float, WIDTH) vec;
 #define AT_MOST(x, high) ((x) > (high) ? (high) : (x))
 #define UNIT(x) AT_MOST(AT_LEAST(x, NUMBER(0.0f)), NUMBER(1.0f))
 
-// OpenCL sets no bound on the error of the native functions, so only gpu-fp16 has them.
-#if RELAXED
-#define OVER_ONE_PLUS_EXP(n, x) native_divide(n, 1.0f + native_exp(Clip(x, NUMBER(-80.0f), NUMBER(80.0f))))
-#else
-#define OVER_ONE_PLUS_EXP(n, x) (n / (1.0f + exp(x)))
-#endif
-
 #define Identity(x) (x)
 #define Clip(x, low, high) AT_MOST(AT_LEAST(x, low), high)
 #define Where(yes, no, condition) (condition != 0.0f ? yes : no)
@@ -50,12 +43,12 @@ typedef VECTOR(float, WIDTH) vec;
 #define Relu(x, alpha, beta) AT_LEAST(x, NUMBER(0.0f))
 #define ScaledTanh(x, alpha, beta) (alpha * tanh(beta * x))
 #define Selu(x, alpha, beta) (beta * Elu(x, alpha, beta))
-#define Sigmoid(x, alpha, beta) OVER_ONE_PLUS_EXP(NUMBER(1.0f), -x)
+#define Sigmoid(x, alpha, beta) (1.0f / (1.0f + exp(-x)))
 #define Softplus(x, alpha, beta) (AT_LEAST(x, NUMBER(0.0f)) + log1p(exp(-fabs(x))))
 #define Softsign(x, alpha, beta) (x / (1.0f + fabs(x)))
-#define Swish(x, alpha, beta) OVER_ONE_PLUS_EXP(x, -alpha * x)
+#define Swish(x, alpha, beta) (x / (1.0f + exp(-alpha * x)))
 #define Tanh(x, alpha, beta) tanh(x)
-#define TanhGelu(x, alpha, beta) OVER_ONE_PLUS_EXP(x, -1.5957691216f * (x + 0.044715f * x * x * x))
+#define TanhGelu(x, alpha, beta) (x / (1.0f + exp(-1.5957691216f * (x + 0.044715f * x * x * x))))
 #define ThresholdedRelu(x, alpha, beta) (x > alpha ? x : NUMBER(0.0f))
 
 #define Abs(x, alpha, beta) fabs(x)

@@ -6,8 +6,8 @@
 #define FROM_TEST 3    // It may lie in the caller's memory, which has no such place.
 
 #define HAS_ROW(row) ((uint)(row) < (uint)rows_in)
-#define DENSE_PIXEL(first_row, row, column, channel, outside)                \
-  (HAS_ROW(row) && (uint)(column) < (uint)columns_in                         \
+#define DENSE_PIXEL(first_row, row, column, channel, outside)                   \
+  (HAS_ROW(row) && (uint)(column) < (uint)columns_in                            \
        ? (((first_row) + (row)) * columns_in + (column)) * channels + (channel) \
        : outside)
 

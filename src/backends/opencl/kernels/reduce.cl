@@ -7,7 +7,7 @@ TEAM_KERNEL run(PARAMETERS) {
     total = COMBINE(total, value);
   }
   FOLD(total, COMBINE);
-  if (member > 0 || !has_work) return;
+  if (!is_leader) return;
 #if WIDTH == LANES
   FINISH(total, line * LANES);
 #else

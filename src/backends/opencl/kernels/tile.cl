@@ -7,7 +7,8 @@
 #elif W_IS_2D
 #define STORED_WEIGHTS(row, b) READ_REALS(w, (int2)((w_at >> 2) + b, row))
 #elif W_HOLDS_BYTES
-#define STORED_WEIGHTS(row, b) AS_FLOATS(LANES)(*(__global const VECTOR(char, LANES)*)(w + w_at + (row) * w_stride + b * LANES))
+#define STORED_WEIGHTS(row, b) \
+  AS_FLOATS(LANES)(*(__global const VECTOR(char, LANES)*)(w + w_at + (row) * w_stride + b * LANES))
 #elif W_IS_ALIGNED
 #define STORED_WEIGHTS(row, b) LOAD_REAL(LANES, w, w_at + (row) * w_stride + b * LANES)
 #else
@@ -49,70 +50,68 @@
   real_lanes sums[ROWS][BLOCKS]; \
   EACH(r, ROWS) EACH(b, BLOCKS) sums[r][b] = (real_lanes)(0)
 
-#define MULTIPLY(factor, row)                                          \
-  {                                                                    \
-    real_lanes weights[BLOCKS];                                        \
-    EACH(b, BLOCKS) weights[b] = WEIGHTS(row, b);                      \
-    EACH(r, ROWS) {                                                    \
-      const REAL own = factor;                                         \
-      EACH(b, BLOCKS) sums[r][b] += own * weights[b];                  \
-    }                                                                  \
+#define MULTIPLY(factor, row)                         \
+  {                                                   \
+    real_lanes weights[BLOCKS];                       \
+    EACH(b, BLOCKS) weights[b] = WEIGHTS(row, b);     \
+    EACH(r, ROWS) {                                   \
+      const REAL own = factor;                        \
+      EACH(b, BLOCKS) sums[r][b] += own * weights[b]; \
+    }                                                 \
   }
 
 // Adds `depth` products to each sum. Row r starts at `starts[r]`, and the weights at their row `w_row`.
 #if DEPTH_STEP == 4
-#define MULTIPLY_SOME(count, starts, w_row, k)                \
-  {                                                           \
-    VECTOR(REAL, 4) four[ROWS];                               \
-    EACH(r, ROWS) four[r] = LOAD_PIXEL(4, starts[r], k);      \
-    MULTIPLY(four[r].s0, w_row + k)                           \
-    if (count > 1) MULTIPLY(four[r].s1, w_row + k + 1)        \
-    if (count > 2) MULTIPLY(four[r].s2, w_row + k + 2)        \
-    if (count > 3) MULTIPLY(four[r].s3, w_row + k + 3)        \
+// With IS_PADDED, a row ends in fewer than four.
+#define HAS_STEP(k) (IS_PADDED ? (k) < depth : true)
+#define ACCUMULATE(starts, w_row)                                         \
+  for (int k = has_work ? 4 * member : depth; k < depth; k += 4 * team) { \
+    VECTOR(REAL, 4) four[ROWS];                                           \
+    EACH(r, ROWS) four[r] = LOAD_PIXEL(4, starts[r], k);                  \
+    MULTIPLY(four[r].s0, w_row + k)                                       \
+    if (HAS_STEP(k + 1)) MULTIPLY(four[r].s1, w_row + k + 1)              \
+    if (HAS_STEP(k + 2)) MULTIPLY(four[r].s2, w_row + k + 2)              \
+    if (HAS_STEP(k + 3)) MULTIPLY(four[r].s3, w_row + k + 3)              \
   }
-// A row that was padded ends in fewer than four. A team's rows never are.
-#define ACCUMULATE(starts, w_row)                                                                            \
-  for (int k = has_work ? 4 * member : depth; k < (depth & ~3); k += 4 * team) MULTIPLY_SOME(4, starts, w_row, k) \
-  if (!TEAMS && (depth & 3) != 0) MULTIPLY_SOME((depth & 3), starts, w_row, (depth & ~3))
 #else
 #define ACCUMULATE(starts, w_row) \
   for (int k = has_work ? member : depth; k < depth; k += team) MULTIPLY(LOAD_PIXEL(1, starts[r], k), w_row + k)
 #endif
 
 // Declares `results`.
-#define END_SUMS()                                                   \
-  lanes results[ROWS][BLOCKS];                                       \
-  EACH(r, ROWS) EACH(b, BLOCKS) results[r][b] = SUM(r, b);           \
-  FOLD_TEAM(results[0][0], Add);                                     \
-  if (member > 0 || !has_work) return
+#define END_SUMS()                                         \
+  lanes results[ROWS][BLOCKS];                             \
+  EACH(r, ROWS) EACH(b, BLOCKS) results[r][b] = SUM(r, b); \
+  FOLD_TEAM(results[0][0], Add);                           \
+  if (!is_leader) return
 
 // Of the tile, `rows_left` rows and `columns_left` columns exist. It starts at `y_at`.
 #if WIDTH == LANES
-#define END_TILE(y_at, y_stride, rows_left, columns_left)                                         \
-  END_SUMS();                                                                                     \
-  EACH(r, ROWS) EACH(b, BLOCKS) {                                                                 \
+#define END_TILE(y_at, y_stride, rows_left, columns_left)                                                        \
+  END_SUMS();                                                                                                    \
+  EACH(r, ROWS) EACH(b, BLOCKS) {                                                                                \
     if (r < (rows_left) && b * LANES < (columns_left)) FINISH(results[r][b], y_at + r * (y_stride) + b * LANES); \
   }
 #elif LANES == 4
 // The lanes take turns at the front.
-#define END_TILE(y_at, y_stride, rows_left, columns_left)                                         \
-  END_SUMS();                                                                                     \
-  for (int lane = 0; lane < 4; ++lane) {                                                          \
-    EACH(r, ROWS) EACH(b, BLOCKS) {                                                               \
-      const int c = b * 4 + lane;                                                                 \
+#define END_TILE(y_at, y_stride, rows_left, columns_left)                                             \
+  END_SUMS();                                                                                         \
+  for (int lane = 0; lane < 4; ++lane) {                                                              \
+    EACH(r, ROWS) EACH(b, BLOCKS) {                                                                   \
+      const int c = b * 4 + lane;                                                                     \
       if (r < (rows_left) && c < (columns_left)) FINISH(results[r][b].s0, y_at + r * (y_stride) + c); \
-      results[r][b] = results[r][b].s1230;                                                        \
-    }                                                                                             \
+      results[r][b] = results[r][b].s1230;                                                            \
+    }                                                                                                 \
   }
 #else
 // Only a CPU has so many lanes, and an array costs it little.
-#define END_TILE(y_at, y_stride, rows_left, columns_left)                                         \
-  END_SUMS();                                                                                     \
-  float spilled[ROWS][BLOCKS * LANES];                                                            \
-  EACH(r, ROWS) EACH(b, BLOCKS) VSTORE(LANES)(results[r][b], b, spilled[r]);                      \
-  for (int r = 0; r < min(ROWS, rows_left); ++r) {                                                \
-    for (int c = 0; c < min(BLOCKS * LANES, columns_left); c += WIDTH) {                          \
-      FINISH(VLOAD(WIDTH)(0, &spilled[r][c]), y_at + r * (y_stride) + c);                         \
-    }                                                                                             \
+#define END_TILE(y_at, y_stride, rows_left, columns_left)                    \
+  END_SUMS();                                                                \
+  float spilled[ROWS][BLOCKS * LANES];                                       \
+  EACH(r, ROWS) EACH(b, BLOCKS) VSTORE(LANES)(results[r][b], b, spilled[r]); \
+  for (int r = 0; r < min(ROWS, rows_left); ++r) {                           \
+    for (int c = 0; c < min(BLOCKS * LANES, columns_left); c += WIDTH) {     \
+      FINISH(VLOAD(WIDTH)(0, &spilled[r][c]), y_at + r * (y_stride) + c);    \
+    }                                                                        \
   }
 #endif
