@@ -82,7 +82,7 @@ void add_runtime_flag(CLI::App& command, Options& options) {
       ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
   command
       .add_option("--profile", options.profile,
-                  "The DSP's clocks, by SNPE's names: burst, balanced (default), power_saver...")
+                  "The DSP's or Adreno's clocks, by SNPE's names: burst, balanced (default), power_saver...")
       ->type_name("NAME");
   command.add_option("--priority", options.priority, "On the DSP or an Adreno (default normal)")
       ->type_name("low|normal|normal_high|high");

@@ -63,7 +63,12 @@ def test_winograds_small_tiles_are_as_accurate_as_the_direct_sum(staffa, seed):
 
 @pytest.mark.parametrize(
     ("shape", "attributes"),
-    [([1, 64, 16, 16], {}), ([1, 32, 40, 40], {}), ([1, 64, 1, 400], {}), ([1, 64, 64, 64], {"strides": [2, 2]})],
+    [
+        ([1, 64, 16, 16], {}),
+        ([1, 32, 40, 40], {}),
+        ([1, 64, 1, 400], {}),
+        ([1, 64, 64, 64], {"strides": [2, 2]}),
+    ],
     ids=["few tiles", "few channels", "one row", "a stride"],
 )
 def test_where_winograd_would_not_pay_the_sum_is_direct(staffa, shape, attributes):
@@ -107,5 +112,7 @@ def test_bench_reports_the_work_of_each_layer_and_its_sum(staffa, classifier):
     works = [node["gpu"] for node in report["nodes"] if "gpu" in node]
     assert report["gpu"].pop("copied_bytes") == classifier.nbytes + 4 * 4
     assert report["gpu"] == {key: sum(work[key] for work in works) for key in works[0]}
-    assert f"GPU launches {report['gpu']['launches']} " in " ".join(staffa("bench", "model.onnx", "--runtime", "gpu").stdout.split())
+    assert f"GPU launches {report['gpu']['launches']} " in " ".join(
+        staffa("bench", "model.onnx", "--runtime", "gpu").stdout.split()
+    )
     assert "gpu" not in staffa.json("bench", "model.onnx", "--runs", 1)

@@ -352,7 +352,7 @@ typedef struct staffa_session_options {
   /* Any tensors of the model, in place of its outputs. */
   const char* const* outputs;
   size_t output_count;
-  /* One of SNPE's names, such as "burst": the DSP's clock vote. Null: "balanced". */
+  /* One of SNPE's names, such as "burst": the clocks of the DSP or an Adreno. Null: "balanced". */
   const char* performance_profile;
   /* "low", "normal", "normal_high" or "high": who goes first on the DSP or an Adreno. Null: "normal". */
   const char* priority;
@@ -506,7 +506,8 @@ STAFFA_API staffa_status staffa_session_profile(staffa_session* session, const s
 
 /* Bind its data like any other. The DSP reads and writes a dense tensor of its own codes where it lies, if
  * that starts at a multiple of STAFFA_BUFFER_ALIGNMENT, and the buffer goes on for STAFFA_BUFFER_SLACK bytes
- * after it. Do not write those bytes after an output during a run. */
+ * after it. Do not write those bytes after an output during a run. The GPU uses a tensor where it lies
+ * if that fills the buffer; docs/gpu.md has its conditions. */
 typedef struct staffa_buffer staffa_buffer;
 
 #define STAFFA_BUFFER_ALIGNMENT 128
