@@ -58,9 +58,10 @@ Runtime open_runtime(const std::string& name, const ThreadChoice& choice, dsp::C
             std::make_unique<HexagonBackend>(stores.dsp, hexagon::RunSettings{vote, options.priority},
                                              name == "dsp")};
   }
-  if (name.starts_with("cpu"))
+  if (name.starts_with("cpu")) {
     return {name, Core::kCpu, name == "cpu-fp32",
             std::make_unique<CpuBackend>(stores.cpu, choice.threads, choice.cores)};
+  }
   return {name, Core::kGpu, true,
           std::make_unique<OpenClBackend>(
               stores.gpu, name == "gpu" ? kHalfStorage : (name == "gpu-fp16" ? kHalf : kFloat),

@@ -98,9 +98,10 @@ cl_int clGetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, vo
     *static_cast<size_t*>(value) = 256;
   if (what == CL_DEVICE_EXTENSIONS && has_fault("priorities"))
     std::strncpy(static_cast<char*>(value), "cl_qcom_priority_hint", size);
-  if (what == CL_DEVICE_EXTENSIONS && is_adreno())
+  if (what == CL_DEVICE_EXTENSIONS && is_adreno()) {
     std::strncpy(static_cast<char*>(value),
                  "cl_qcom_perf_hint cl_qcom_ext_host_ptr cl_khr_image2d_from_buffer", size);
+  }
   if (what == CL_DEVICE_IMAGE_PITCH_ALIGNMENT_KHR && is_adreno())
     *static_cast<cl_uint*>(value) = kRowAlignment;
   if (what == CL_DEVICE_IMAGE2D_MAX_HEIGHT && has_fault("small images")) *static_cast<size_t*>(value) = 16;

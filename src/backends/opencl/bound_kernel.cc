@@ -15,9 +15,9 @@ constexpr int kTimings = 3;
 
 void BoundKernel::set(cl_uint index, const auto& value) const {
   // NOLINTNEXTLINE(bugprone-sizeof-expression): a cl_mem is passed as the pointer that it is.
-  device_.check(
-      device_.cl().clSetKernelArg(kernel_.get(), index, sizeof(value), static_cast<const void*>(&value)),
-      "set an argument");
+  const size_t size = sizeof(value);
+  device_.check(device_.cl().clSetKernelArg(kernel_.get(), index, size, static_cast<const void*>(&value)),
+                "set an argument");
 }
 
 // Gives the sizes among the arguments as text. It only lists the states.

@@ -103,9 +103,10 @@ void launch_transform(Builder& builder, const WinogradForm& form, bool of_input,
   const int64_t across = ceil_div(window.columns.out, form.step);
   const int64_t down = ceil_div(window.rows.out, form.step);
   int64_t rows_read = 0;
-  for (int64_t line = 0; line < (of_input ? down * lines : window.rows.out); ++line)
+  for (int64_t line = 0; line < (of_input ? down * lines : window.rows.out); ++line) {
     rows_read += form.side() -
                  std::ranges::count(std::span(matrix).subspan(line % lines * form.side(), form.side()), 0);
+  }
   const int lanes = finish.width(window.channels, builder.target().lanes);
   const Reads reads = {window.batch * across * rows_read * form.side() * window.channels, lanes};
 
