@@ -62,7 +62,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_repeatable(command, "--udo", options.udo_libraries, "LIBRARY",
                  "The registration library of a package of user-defined operators");
   add_repeatable(command, "--udo-config", options.udo_configs, "FILE", "Such a package's JSON config");
-  command.add_option("--threads", options.threads, "On the CPU (default: every core)")
+  command.add_option("--threads", options.threads, "On the CPU (default: one for each big core)")
       ->check(CLI::Range(1, 1024).description(""))
       ->type_name("N");
   command.add_flag("--json", options.json, "Prints one JSON object");
@@ -82,7 +82,7 @@ void add_runtime_flag(CLI::App& command, Options& options) {
       ->check([](const std::string& list) { return list.empty() ? "the list is empty" : ""; });
   command
       .add_option("--profile", options.profile,
-                  "The DSP's clocks, by SNPE's names: burst, balanced (default), power_saver...")
+                  "The DSP's or Adreno's clocks, by SNPE's names: burst, balanced (default), power_saver...")
       ->type_name("NAME");
   command.add_option("--priority", options.priority, "On the DSP or an Adreno (default normal)")
       ->type_name("low|normal|normal_high|high");

@@ -348,11 +348,11 @@ typedef struct staffa_session_options {
   size_t struct_size;
   /* An order of preference, such as "dsp,cpu". A node that none takes is an error. Null: "cpu". */
   const char* runtimes;
-  int32_t threads; /* On the CPU. 0: every usable core. */
+  int32_t threads; /* On the CPU. 0: one for each big core, as docs/cpu.md says. */
   /* Any tensors of the model, in place of its outputs. */
   const char* const* outputs;
   size_t output_count;
-  /* One of SNPE's names, such as "burst": the DSP's clock vote. Null: "balanced". */
+  /* One of SNPE's names, such as "burst": the clocks of the DSP or an Adreno. Null: "balanced". */
   const char* performance_profile;
   /* "low", "normal", "normal_high" or "high": who goes first on the DSP or an Adreno. Null: "normal". */
   const char* priority;
@@ -437,6 +437,14 @@ typedef struct staffa_dsp_memory {
   int64_t ddr_stalls;
 } staffa_dsp_memory;
 
+/* What the GPU's kernels do in one run, once the session is prepared. docs/gpu.md defines it. */
+typedef struct staffa_gpu_work {
+  int64_t launches;
+  int64_t work_items;
+  int64_t bytes_read;
+  int64_t bytes_written;
+} staffa_gpu_work;
+
 typedef struct staffa_node_report {
   const char* name;
   const char* op;
@@ -461,6 +469,7 @@ typedef struct staffa_node_report {
   int64_t dsp_matrix_stores;
   int64_t dsp_issue_cycles;
   staffa_dsp_memory dsp_memory;
+  staffa_gpu_work gpu_work;
 } staffa_node_report;
 
 typedef struct staffa_report {
@@ -482,7 +491,9 @@ typedef struct staffa_report {
   int64_t dsp_issue_cycles;
   int64_t dsp_matrix_refusals; /* Parts that could not get the matrix unit, and ran on HVX instead. */
   staffa_dsp_memory dsp_memory;
-  int64_t plans; /* How many the session has made so far: one for each new set of input shapes. */
+  int64_t plans;            /* How many the session has made so far: one for each new set of input shapes. */
+  staffa_gpu_work gpu_work; /* The sum over the nodes. */
+  int64_t gpu_copied_bytes; /* Between the host's memory and the GPU's, in the last run. */
 } staffa_report;
 
 /* Where each node runs, and why, for the shapes that are bound or declared. It compiles nothing, and works
@@ -495,7 +506,8 @@ STAFFA_API staffa_status staffa_session_profile(staffa_session* session, const s
 
 /* Bind its data like any other. The DSP reads and writes a dense tensor of its own codes where it lies, if
  * that starts at a multiple of STAFFA_BUFFER_ALIGNMENT, and the buffer goes on for STAFFA_BUFFER_SLACK bytes
- * after it. Do not write those bytes after an output during a run. */
+ * after it. Do not write those bytes after an output during a run. The GPU uses a tensor where it lies
+ * if that fills the buffer; docs/gpu.md has its conditions. */
 typedef struct staffa_buffer staffa_buffer;
 
 #define STAFFA_BUFFER_ALIGNMENT 128

@@ -45,6 +45,7 @@ struct BackendTraits {
   bool needs_quantized_models = false;
   bool reorders_codes =
       false;  // It changes the layout of codes that the caller passes, so the host need not.
+  bool reorders_floats = false;  // The same for float32.
   // A stretch of layers with larger tensors comes in bands of this size. With 0, none does.
   int64_t band_bytes = 0;
   // The same for a size that only makes it faster, and is worth little repeated work.
@@ -76,6 +77,23 @@ struct Cost {
   std::array<int64_t, 6> dsp_stalls{};  // In the order of staffa_dsp_memory.
   int64_t dsp_matrix_refusals = 0;  // Calls that could not get the matrix unit, and were made again on HVX.
   int64_t gpu_reruns = 0;           // In float32, because halves could not hold some tensor.
+  int64_t gpu_copied_bytes = 0;     // Between the host's memory and the GPU's.
+};
+
+// What a node's kernels do in one run, on any GPU. docs/gpu.md defines it.
+struct GpuWork {
+  GpuWork& operator+=(const GpuWork& other) {
+    launches += other.launches;
+    work_items += other.work_items;
+    bytes_read += other.bytes_read;
+    bytes_written += other.bytes_written;
+    return *this;
+  }
+
+  int64_t launches = 0;
+  int64_t work_items = 0;
+  int64_t bytes_read = 0;
+  int64_t bytes_written = 0;
 };
 
 // How a node's work is done.
@@ -85,6 +103,7 @@ struct NodeWork {
   int64_t delay = 0;
   std::string_view
       reason{};  // Why that method, where there was a choice. It lasts as long as the executable.
+  GpuWork gpu{};
 };
 
 class Executable {
@@ -114,6 +133,8 @@ class Backend {
   virtual BackendTraits traits() const = 0;
   // Whether it runs this composite operator whole. The node is then not expanded.
   virtual bool claims(const Graph&, const Node&) const { return false; }
+  // Whether it wants these quantised weights of a float32 Conv as they are, in place of the node's floats.
+  virtual bool widens(const Graph&, const Node&, const Value& /*codes*/) const { return false; }
   virtual Verdict judge(const Graph& graph, const Node& node) const = 0;
   // The subgraph holds no node that it has refused.
   virtual std::unique_ptr<Executable> compile(const Subgraph& subgraph) = 0;

@@ -25,7 +25,9 @@ class LoadedSchedule {
 
   bool has_halves() const { return !findings_.empty(); }
   int64_t memory_bytes() const { return memory_.bytes(); }
-  std::string_view method_of(size_t node) const { return schedule_.methods[node]; }
+  const NodeWork& work_of(size_t node) const { return schedule_.node_work[node]; }
+  // Between the host and the device, in the last run.
+  int64_t copied_bytes() const { return copied_bytes_; }
 
  private:
   // It has one of the two kernels.
@@ -41,8 +43,9 @@ class LoadedSchedule {
   void narrow(const Transfer& upload, Addresses addresses, std::span<int32_t> indices) const;
   void upload(Addresses addresses);
   Owned<cl_event> download(Addresses addresses);
-  template <typename Enqueue>
-  void execute(Addresses addresses, const Enqueue& enqueue);
+  void enqueue_tasks();
+  void time_tasks(std::span<Cost> node_costs);
+  void execute(Addresses addresses, std::span<Cost> node_costs);
   Misfits read_findings() const;
 
   Device& device_;
@@ -52,9 +55,11 @@ class LoadedSchedule {
   const StateBinding& state_;
   Schedule schedule_;
   Memory memory_;
+  SharedBorders borders_;
   std::deque<Task> tasks_;
   std::vector<std::vector<int32_t>> indices_;  // For each upload.
   std::vector<int32_t> findings_;
+  int64_t copied_bytes_ = 0;
 };
 
 }  // namespace staffa::opencl

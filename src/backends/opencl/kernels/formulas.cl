@@ -83,9 +83,3 @@ typedef VECTOR(float, WIDTH) vec;
     SPLIT(rest, axis, position);  \
     at += position * (axis).w;    \
   }
-#define LOAD_STRIDED(result, x, stride)                               \
-  {                                                                   \
-    float parts[WIDTH];                                               \
-    EACH(part, WIDTH) parts[part] = LOAD(1, x, at + part * (stride)); \
-    result = VLOAD(WIDTH)(0, parts);                            \
-  }
