@@ -81,12 +81,14 @@ void ThreadPool::take_tasks(int thread) {
   const int64_t count = std::ssize(shares_);
   for (int64_t i = thread; i < thread + count; ++i) {
     std::atomic<int64_t>& unclaimed = shares_[i % count].unclaimed;
+    int64_t done = 0;
     while (unclaimed > 0) {
       const int64_t left = unclaimed--;
       if (left <= 0) break;
       job_.call(job_.task, job_.count * (i % count + 1) / count - left, thread);
-      if (--unfinished_ == 0) wake(job_done_);
+      ++done;
     }
+    if (done > 0 && (unfinished_ -= done) == 0) wake(job_done_);
   }
 }
 

@@ -61,12 +61,13 @@ class ThreadPool {
   std::mutex mutex_;
   Waiters job_posted_;
   Waiters job_done_;
-  Job job_;
   std::vector<Share> shares_;
-  std::atomic<uint64_t> jobs_posted_ = 0;
-  std::atomic<int64_t> unfinished_ = 0;
-  std::atomic<bool> stopping_ = false;
   std::vector<std::thread> workers_;
+  // A waiting thread watches one cache line, which then also brings it the job. The caller watches another.
+  alignas(64) std::atomic<uint64_t> jobs_posted_ = 0;
+  std::atomic<bool> stopping_ = false;
+  Job job_;
+  alignas(64) std::atomic<int64_t> unfinished_ = 0;
 };
 
 }  // namespace staffa

@@ -20,7 +20,7 @@ ConvPanels::ConvPanels(const LayerSpec& spec, Workers& workers, const Panels& pa
       groups_(spec.shape.groups),
       keeps_bytes_(can_keep_bytes(spec, panels, terms, part)) {
   const int64_t operand_bytes = terms != nullptr ? terms->multiplier().element_bytes : 4;
-  weights_ = packed_weights(spec.graph, spec.node, workers, {groups_, pieces.taps(), operand_bytes, static_cast<int64_t>(part)},
+  weights_ = packed_weights(spec.graph, spec.node, workers, {groups_, pieces.taps(), panels.group(), operand_bytes, static_cast<int64_t>(part)},
                             bytes(), [&](std::byte* to) { pack(spec, workers, pieces, terms, part, to); });
 }
 

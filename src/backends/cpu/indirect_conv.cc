@@ -30,7 +30,7 @@ class IndirectConv : public RowLayer {
       pieces_.emplace_back(shape, kernels, multiplier, terms_ ? terms_->conversion(part) : Conversion{4, 4},
                            terms_ ? terms_->input_zero_point() : 0);
     }
-    const Panels& panels = panels_.emplace(kernels, multiplier, pieces_[0].count(), pieces_[0].depth(), shape.group_outputs());
+    const Panels& panels = panels_.emplace(kernels, multiplier.suited_to(pieces_[0].depth(), ceil_div(shape.group_outputs(), kernels.lanes)), pieces_[0].count(), pieces_[0].depth(), shape.group_outputs());
     for (const Part part : weights) weights_.emplace_back(spec, workers, panels, pieces_[0], terms_ ? &*terms_ : nullptr, part);
     if (multiplier.element_bytes == 1 && !terms_->are_digits_bytes()) note_byte_excess();
     if (!terms_) prepare_floats(spec, kernels);
@@ -114,8 +114,9 @@ class IndirectConv : public RowLayer {
     const int64_t row_bytes = pieces_[0].count() * panels_->piece_bytes();
     const int64_t most_tiles = std::max<int64_t>(std::min(wanted_rows, kMostBandBytes / row_bytes) / tile_rows_, 1);
     band_rows_ = std::min(most_tiles, tiles) * tile_rows_;
-    stretches_ = is_cached ? std::min(tiles, workers.wanted_tasks(pixels * shape.outputs * shape.depth())) : ceil_div(tiles, most_tiles);
-    slices_ = std::min(ceil_div(workers.wanted_tasks(pixels * shape.outputs * shape.depth()), stretches_), all_panels());
+    const int64_t tasks = workers.wanted_tasks(pixels * shape.groups * panels_->first_column(panels_->count()) * (shape.depth() + 8));
+    stretches_ = is_cached ? std::min(tiles, tasks) : ceil_div(tiles, most_tiles);
+    slices_ = std::min(ceil_div(tasks, stretches_), all_panels());
     block_panels_ = is_cached ? std::max<int64_t>(kPieceElements * 3 / 2 / (band_rows_ * all_panels_[0].channels), 1) : 1;
 
     const int64_t block = band_rows_ * std::min(block_panels_ * all_panels_[0].channels, shape.outputs);
@@ -129,8 +130,9 @@ class IndirectConv : public RowLayer {
 
   void run_stretch(PixelSource input, Range pixels, Range panels, RowsOut output, const Task& task) const {
     std::array<Product, 2> windows{};
-    for (int64_t first = pixels.first; first < pixels.end; first += band_rows_) {
-      const int64_t count = std::min(band_rows_, pixels.end - first);
+    const int64_t width = shape.window.columns.out;
+    for (int64_t first = pixels.first, count = 0; first < pixels.end; first += count) {
+      count = std::min({band_rows_, pixels.end - first, pieces_[0].copies_rows() ? width - first % width : band_rows_});
       // A block is the panels whose sums are finished together.
       for (int64_t next = panels.first; next < panels.end;) {
         const int64_t end = std::min(next + block_panels_, panels.end);
@@ -159,7 +161,7 @@ class IndirectConv : public RowLayer {
       sums[row] = 0;
       for (int64_t piece = 0; piece < pieces_[0].count(); ++piece) {
         const auto* codes = reinterpret_cast<const uint8_t*>(
-            listed.pieces != nullptr ? listed.pieces[piece * block.pixels + row] : listed.rows.from_row(row).data);
+            listed.pieces != nullptr ? listed.pieces[piece * block.pixels + row] : listed.rows.from_row(row).data + piece * listed.piece_pitch);
         sums[row] = std::accumulate(codes, codes + pieces_[0].depth(), sums[row]);
       }
     }

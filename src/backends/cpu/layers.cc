@@ -67,10 +67,11 @@ std::optional<Stage> find_stage(const Fusion& fusion, const Node& node, const Mi
   return stage;
 }
 
-// Each thread makes again the rows that it shares with the thread before.
+// The threads must get about as many rows each, and each makes again the rows that it shares with the thread before.
 bool repeats_little(const std::vector<Stage>& chain, const Stage& next, int64_t threads) {
   const Window& last = next.spec.shape.window;
-  if (last.batch * last.rows.out < 4 * (threads - 1)) return false;
+  const int64_t all_rows = last.batch * last.rows.out;
+  if (8 * round_up(all_rows, threads) > 9 * all_rows) return false;
   int64_t shared = 0;
   for (size_t i = chain.size(); i > 0; --i) {
     const Window& window = (i == chain.size() ? next : chain[i]).spec.shape.window;

@@ -21,7 +21,7 @@ void Panels::multiply(Product product, int64_t panel, const std::byte* packed) c
     for (int64_t group = 0; group < groups; group += most_groups) {
       if (product.pieces != nullptr) block.pieces = product.pieces + piece * product.row_count;
       block.piece_count = std::min(most_pieces, pieces_ - piece);
-      block.offset = product.offset + group * row_bytes;
+      block.offset = product.offset + piece * product.piece_pitch + group * row_bytes;
       block.groups = std::min(most_groups, groups - group);
       const bool is_last = piece + block.piece_count == pieces_ && group + block.groups == groups;
       const std::byte* end = block.panel + block.piece_count * block.groups * group_bytes;

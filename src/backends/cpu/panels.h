@@ -24,6 +24,7 @@ class Panels {
         count_(ceil_div(vectors_, kernels.panel_vectors)),
         narrow_(vectors_ / std::max<int64_t>(count_, 1)) {}
 
+  int64_t group() const { return multiplier_.group; }
   int64_t count() const { return count_; }
   int64_t piece_bytes() const { return padded_depth_ * multiplier_.element_bytes; }
   // Panels differ in width by one vector at most. These two also take `count()`.
@@ -38,13 +39,11 @@ class Panels {
   template <typename T, typename ColumnAt>
   void pack(int64_t panel, std::byte* packed, const ColumnAt& column_at) const {
     const auto in_groups_of = [&]<int64_t kGroup>() { pack_groups<T, kGroup>(panel, packed, column_at); };
-    if constexpr (sizeof(T) == 1) {
-      multiplier_.group == 8 ? in_groups_of.template operator()<8>() : in_groups_of.template operator()<4>();
-    } else if constexpr (sizeof(T) == 2) {
-      multiplier_.group == 2 ? in_groups_of.template operator()<2>() : in_groups_of.template operator()<1>();
-    } else {
-      in_groups_of.template operator()<1>();
-    }
+    // A group has 4 or 8 bytes, or a single element.
+    constexpr int64_t kInLane = 4 / sizeof(T);
+    if (multiplier_.group == 2 * kInLane) return in_groups_of.template operator()<2 * kInLane>();
+    if (multiplier_.group == kInLane) return in_groups_of.template operator()<kInLane>();
+    in_groups_of.template operator()<1>();
   }
 
   // Completes `product`, which has its rows, start, sums, clamp, columns and next panel, and runs it in

@@ -21,13 +21,16 @@ WindowPieces::WindowPieces(const ConvShape& shape, const Microkernels& kernels, 
   };
   is_pointwise_ = is_identity(shape.window.rows) && is_identity(shape.window.columns) && shape.groups == 1 &&
                   (converts() || depth() % multiplier.group == 0);
+  const WindowAxis& columns = shape.window.columns;
+  copies_rows_ = !is_pointwise_ && taps_ == columns.kernel && shape.groups == 1 && columns.stride <= taps_ &&
+                 depth() <= 16 * multiplier.group && columns.out >= 4 * kTallTileRows;
   const auto operand = static_cast<uint16_t>((padding >> conversion.shift & conversion.mask) - conversion.offset);
   if (conversion.operand_bytes == 2) std::fill_n(reinterpret_cast<uint16_t*>(padding_.data()), depth(), operand);
   if (conversion.operand_bytes == 1) std::ranges::fill(padding_, static_cast<std::byte>(operand));
 }
 
 int64_t WindowPieces::pointer_bytes(int64_t pixels) const {
-  return is_pointwise_ ? 0 : round_up(pixels * count() * int64_t{sizeof(std::byte*)}, AlignedBuffer::kAlignment);
+  return is_pointwise_ || copies_rows_ ? 0 : round_up(pixels * count() * int64_t{sizeof(std::byte*)}, AlignedBuffer::kAlignment);
 }
 
 int64_t WindowPieces::scratch_bytes(int64_t pixels) const {
@@ -44,6 +47,7 @@ Product WindowPieces::list(PixelSource input, int64_t group, int64_t first, int6
     if (converts()) kernels_.convert(std::exchange(start, scratch), scratch, pixels * depth(), conversion_);
     return {.rows = {start, depth() * conversion_.operand_bytes}, .row_count = pixels};
   }
+  if (copies_rows_) return copy_rows(input, row, left, pixels, scratch);
   auto* pointers = reinterpret_cast<const std::byte**>(scratch);
   std::byte* copies = scratch + pointer_bytes(pixels);
   const int64_t group_start = group * shape_.group_inputs() * conversion_.code_bytes;
@@ -65,6 +69,23 @@ Product WindowPieces::list(PixelSource input, int64_t group, int64_t first, int6
     done += run;
   }
   return {.pieces = pointers, .row_count = pixels};
+}
+
+Product WindowPieces::copy_rows(PixelSource input, int64_t row, int64_t left, int64_t pixels, std::byte* scratch) const {
+  const WindowAxis& rows = shape_.window.rows;
+  const WindowAxis& columns = shape_.window.columns;
+  const int64_t size = shape_.window.channels * conversion_.operand_bytes;
+  const int64_t width = (pixels - 1) * columns.stride + taps_;
+  for (int64_t ky = 0; ky < rows.kernel; ++ky) {
+    const int64_t y = rows.source(row % rows.out, ky);
+    std::byte* to = scratch + ky * width * size;
+    if (rows.inside(y)) {
+      copy({input.row(row / rows.out * rows.in + y), 0}, columns.source(left, 0), width, to);
+    } else {
+      kernels_.copy_rows({padding_.data(), 0}, {to, size}, width, size);
+    }
+  }
+  return {.rows = {scratch, columns.stride * size}, .piece_pitch = width * size, .row_count = pixels};
 }
 
 void WindowPieces::list_in_row(const InputRow& row, int64_t x, int64_t pixels, const std::byte** pointers,

@@ -44,8 +44,8 @@ class Workers {
   // Calls `task(first, end, scratch)` on ranges that cover `items`, each of which has `item_size` elements.
   template <typename Task>
   void run_ranges(int64_t items, int64_t item_size, const Task& task) {
-    constexpr int64_t kLeastElements = 1 << 13;
-    const int64_t tasks = std::min({items, wanted_tasks(), ceil_div(items * item_size, kLeastElements)});
+    constexpr int64_t kMacsOfElement = 16;
+    const int64_t tasks = std::min(items, wanted_tasks(items * item_size * kMacsOfElement));
     run(tasks, [&](int64_t index, std::byte* scratch) {
       task(items * index / tasks, items * (index + 1) / tasks, scratch);
     });
@@ -53,10 +53,13 @@ class Workers {
 
   // Enough to even out threads of different speeds.
   int64_t wanted_tasks() const { return count() > 1 ? 4 * count() : 1; }
-  // The same, but no more than this many multiply-adds are worth.
+  // The same for work as large as this many multiply-adds. Small work gets a task for each thread, so that each
+  // keeps its own part of an image, which is in its cache.
   int64_t wanted_tasks(int64_t macs) const {
-    constexpr int64_t kLeastMacs = 1 << 17;
-    return std::min(wanted_tasks(), ceil_div(macs, kLeastMacs));
+    constexpr int64_t kLeastMacs = 1 << 16;
+    constexpr int64_t kMacsWorthStealing = 1 << 21;
+    if (macs < kLeastMacs * count()) return std::max<int64_t>(macs / kLeastMacs, 1);
+    return std::clamp<int64_t>(macs / kMacsWorthStealing / count() * count(), count(), wanted_tasks());
   }
 
  private:

@@ -133,7 +133,7 @@ struct SumsOf {
 
 template <bool kVnni>
 void add_depthwise_with(Microkernels& kernels) {
-  kernels.depthwise = {SumsOf<Source::kBytes, kVnni>::kernels(), SumsOf<Source::kWords, kVnni>::kernels(),
+  kernels.depthwise = {SumsOf<Source::kNarrow, kVnni>::kernels(), SumsOf<Source::kWide, kVnni>::kernels(),
                        depthwise_kernels<FloatSums, kLanes>()};
   kernels.depthwise_planes = SumsOf<Source::kPlane, kVnni>::kernels();
 }

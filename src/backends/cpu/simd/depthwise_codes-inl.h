@@ -3,13 +3,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
-enum class Source : uint8_t { kBytes, kWords, kPlane };
+enum class Source : uint8_t { kNarrow, kWide, kPlane };
 
 // Makes signed 16-bit operands of codes in 16-bit lanes.
 template <Source kSource, typename V>
 HWY_INLINE V operands_of(V codes, [[maybe_unused]] const PixelRun& run) {
   const hn::DFromV<V> d;
-  if constexpr (kSource == Source::kWords) return hn::Xor(codes, hn::Set(d, kMiddleWord));
+  if constexpr (kSource == Source::kWide) return hn::Xor(codes, hn::Set(d, kMiddleWord));
   if constexpr (kSource == Source::kPlane) return hn::And(hn::ShiftRightSame(codes, run.shift), hn::Set(d, UINT8_MAX));
   return codes;
 }
@@ -20,7 +20,7 @@ constexpr int64_t kCodeChannels = kLanes;
 // Each 32-bit lane holds one channel of two taps, and one instruction multiplies both.
 template <Source kSource, bool kVnni, int64_t kCount>
 struct CodeSums {
-  using Code = std::conditional_t<kSource == Source::kBytes, uint8_t, uint16_t>;
+  using Code = std::conditional_t<kSource == Source::kNarrow, uint8_t, uint16_t>;
   using D = hn::CappedTag<int32_t, kCount>;
   using Words = hn::Repartition<uint16_t, D>;
   using Pairs = hn::Vec<D>;
@@ -90,7 +90,7 @@ struct CodeSums {
     int32x4_t upper;
   };
   static constexpr int64_t kChannels = kCount;
-  static constexpr int64_t kElementBytes = kSource == Source::kBytes ? 1 : 2;
+  static constexpr int64_t kElementBytes = kSource == Source::kNarrow ? 1 : 2;
   static constexpr int64_t kWeightBytes = 2;
   static constexpr int64_t kTaps = 1;
 

@@ -83,6 +83,41 @@ HWY_INLINE void store_tile(V (&tile)[kAllRows][kVectors], const Product& product
 #endif
 }
 
+// Calls `visit(rows, offset)`. A tile with more rows than are used repeats the last.
+template <int kUsedRows, int kRows, typename Visit>
+HWY_INLINE void for_each_piece(const Product& product, int64_t row, const Visit& visit) {
+  const std::byte* const* pieces = product.pieces;
+  const std::byte* rows[kRows];
+  if (pieces != nullptr) advance(pieces, row);
+  for_each_row<kUsedRows>(product.rows.from_row(row), [&](int r, RowsIn own) STAFFA_INLINED { rows[r] = own.data; });
+  int64_t offset = product.offset;
+  int64_t left = product.piece_count;
+  do {
+    if (pieces != nullptr) {
+      STAFFA_UNROLL for (int r = 0; r < kUsedRows; ++r) rows[r] = pieces[r];
+      advance(pieces, product.row_count);
+    }
+    rows[kRows - 1] = rows[kUsedRows - 1];
+    visit(rows, offset);
+    offset += product.piece_pitch;
+  } while (--left > 0);
+}
+
+// Calls `visit(rows in a tile, first row, end row)`, from the tallest tiles down.
+template <bool kHasTallTiles, typename Visit>
+HWY_INLINE void for_each_height(int64_t rows, const Visit& visit) {
+  int64_t done = 0;
+  const auto in_tiles_of = [&](auto height) STAFFA_INLINED {
+    const int64_t end = done + (rows - done) / height * height;
+    if (done < end) visit(height, std::exchange(done, end), end);
+  };
+  if constexpr (kHasTallTiles) in_tiles_of(std::integral_constant<int, kTallTileRows>());
+  in_tiles_of(std::integral_constant<int, kTileRows>());
+  in_tiles_of(std::integral_constant<int, 4>());
+  in_tiles_of(std::integral_constant<int, 2>());
+  in_tiles_of(std::integral_constant<int, 1>());
+}
+
 template <typename Products, int kUsedRows, int kVectors>
 HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int64_t end_row,
                                  Fetcher& shared) {
@@ -102,20 +137,9 @@ HWY_NOINLINE void multiply_tiles(const Product& product, int64_t first_row, int6
     }
     Products::reorder(tile);
     const std::byte* panel = product.panel;
-    const std::byte* const* pieces = product.pieces;
-    if (pieces != nullptr) advance(pieces, row);
-    int64_t left = product.piece_count;
-    do {
-      const std::byte* rows[kRows];
-      if (pieces != nullptr) {
-        STAFFA_UNROLL for (int r = 0; r < kUsedRows; ++r) rows[r] = pieces[r];
-        advance(pieces, product.row_count);
-      } else {
-        for_each_row<kUsedRows>(product.rows.from_row(row), [&](int r, RowsIn own) STAFFA_INLINED { rows[r] = own.data; });
-      }
-      rows[kRows - 1] = rows[kUsedRows - 1];
-      Products::accumulate(tile, rows, product.offset, panel, product.groups, fetcher);
-    } while (--left > 0);
+    for_each_piece<kUsedRows, kRows>(product, row, [&](const auto& rows, int64_t offset) STAFFA_INLINED {
+      Products::accumulate(tile, rows, offset, panel, product.groups, fetcher);
+    });
     Products::reorder(tile);
     store_tile<kIsFloat, kUsedRows>(tile, product, row);
   }
@@ -132,21 +156,47 @@ void multiply(const Product& product) {
   const int64_t passes = std::max<int64_t>(rows / kTileRows, 1);
   Fetcher fetcher{reinterpret_cast<uintptr_t>(product.next),
                   std::min(kCacheLine, (kVectors * kLanes * 4 + passes - 1) / passes)};
-  int64_t done = 0;
-  const auto in_tiles_of = [&]<int kRows>() STAFFA_INLINED {
-    const int64_t end = done + (rows - done) / kRows * kRows;
-    if (done < end) multiply_tiles<Products, kRows, kVectors>(product, std::exchange(done, end), end, fetcher);
-  };
-  if constexpr (kVectors <= kTallVectors) in_tiles_of.template operator()<kTallTileRows>();
-  in_tiles_of.template operator()<kTileRows>();
-  in_tiles_of.template operator()<4>();
-  in_tiles_of.template operator()<2>();
-  in_tiles_of.template operator()<1>();
+  for_each_height<kVectors <= kTallVectors>(rows, [&](auto height, int64_t first, int64_t end) STAFFA_INLINED {
+    multiply_tiles<Products, height, kVectors>(product, first, end, fetcher);
+  });
+}
+
+#if HWY_ARCH_X86
+template <typename Products, int kRows, int kVectors>
+HWY_NOINLINE void multiply_narrow_tiles(const Product& product, int64_t first_row, int64_t end_row) {
+  for (int64_t row = first_row; row < end_row; row += kRows) {
+    FloatVector pairs[kRows][kVectors];
+    for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { pairs[r][v] = hn::Zero(FloatTag()); });
+    Products::reorder(pairs);
+    const std::byte* panel = product.panel;
+    for_each_piece<kRows, kRows>(product, row, [&](const auto& rows, int64_t offset) STAFFA_INLINED {
+      Products::accumulate_pairs(pairs, rows, offset, panel, product.groups);
+    });
+    Products::reorder(pairs);
+    FloatVector tile[kRows][1];
+    start_tile<kRows>(tile, product, row);
+    for_tile<kRows, 1>([&](int r, int) STAFFA_INLINED { tile[r][0] = Products::add_pairs(tile[r][0], pairs[r][0], pairs[r][kVectors - 1]); });
+    store_tile<Products::kElementBytes == 4, kRows>(tile, product, row);
+  }
 }
 
 template <typename Products>
+void multiply_narrow(const Product& product) {
+  with_flag(product.columns <= kLanes / 2, [&](auto is_half) STAFFA_INLINED {
+    for_each_height<is_half>(product.row_count, [&](auto height, int64_t first, int64_t end) STAFFA_INLINED {
+      multiply_narrow_tiles<Products, height, is_half ? 1 : 2>(product, first, end);
+    });
+  });
+}
+#endif
+
+template <typename Products>
 Multiplier multiplier() {
-  return {multiply<Products>, Products::kGroup, Products::kElementBytes, Products::kCodeOffset};
+  Multiplier made{multiply<Products>, Products::kGroup, Products::kElementBytes, Products::kCodeOffset};
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  made.multiply_narrow = multiply_narrow<Products>;
+#endif
+  return made;
 }
 
 void add_products(Microkernels& kernels) {

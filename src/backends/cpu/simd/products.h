@@ -45,6 +45,7 @@ RowsOut rows_out(T* first, int64_t stride) {
 // Sums are float32 or int32.
 struct Product {
   RowsIn rows;
+  int64_t piece_pitch;  // In bytes, from each piece of those rows to the next.
   const std::byte* const* pieces;  // If not null it gives the rows, as [piece][row].
   int64_t row_count;
   int64_t piece_count;
@@ -61,10 +62,17 @@ struct Product {
 
 // One arithmetic of the matrix product. Integer sums wrap, and no product saturates.
 struct Multiplier {
+  // The best form for a matrix whose rows come in pieces of that depth.
+  Multiplier suited_to(int64_t depth, int64_t vectors) const {
+    if (multiply_narrow == nullptr || vectors > 1 || depth % (2 * group) != 0) return *this;
+    return {multiply_narrow, 2 * group, element_bytes, code_offset};
+  }
+
   void (*multiply)(const Product&) = nullptr;
   int64_t group = 1;
   int64_t element_bytes = 4;  // Of either operand: float32, int16, or a code and an int8 weight.
   int32_t code_offset = 0;    // What it subtracts from each code.
+  void (*multiply_narrow)(const Product&) = nullptr;  // For a single vector of columns, in groups twice as deep.
 };
 
 // Makes operands of codes: ((code >> shift) & mask) - offset.

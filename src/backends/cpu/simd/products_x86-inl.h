@@ -60,6 +60,32 @@ struct Broadcasting {
       advance(offset, 4);
     } while (offset < end);
   }
+
+  // With a panel of one vector, the loads of the rows would be the limit. Each load then brings two groups, and
+  // each column has a lane for either.
+  template <int kRows, int kVectors>
+  static HWY_INLINE void accumulate_pairs(FloatVector (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
+                                          int64_t offset, const std::byte*& panel, int64_t pairs) {
+    const int64_t end = offset + pairs * 8;
+    do {
+      FloatVector right[kVectors];
+      STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(FloatTag(), reinterpret_cast<const float*>(panel) + v * kLanes);
+      panel += 2 * sizeof(FloatVector);
+      STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
+        double pair;
+        std::memcpy(&pair, rows[r] + offset, sizeof(pair));
+        const FloatVector left = hn::BitCast(FloatTag(), hn::Set(hn::ScalableTag<double>(), pair));
+        STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) Step::add(tile[r][v], left, right[v]);
+      }
+      advance(offset, 8);
+    } while (offset < end);
+  }
+
+  static HWY_INLINE FloatVector add_pairs(FloatVector start, FloatVector lower, FloatVector upper) {
+    const hn::ScalableTag<std::conditional_t<kElementBytes == 4, float, int32_t>> d;
+    return hn::BitCast(FloatTag(), hn::BitCast(d, hn::ConcatEven(FloatTag(), upper, lower)) +
+                                       hn::BitCast(d, hn::ConcatOdd(FloatTag(), upper, lower)) + hn::BitCast(d, start));
+  }
 };
 
 struct FloatStep {
