@@ -157,6 +157,7 @@ class DepthwiseConv : public RowLayer {
     }
     const int64_t rows = passes_[0].makes_two_rows() ? 2 : 1;
     piece_ = std::max<int64_t>(kPieceElements / rows / shape.outputs / kSlidingTile, 1) * kSlidingTile;
+    if (!terms_ && epilogue_.is_empty()) piece_ = window.columns.out + 1;
     const int64_t most = std::min(2 * piece_, window.columns.out) * shape.outputs;
     reserve_epilogue(rows * most);
     taps_at_ = scratch_.add(rows_.scratch_bytes());

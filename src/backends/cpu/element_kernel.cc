@@ -28,6 +28,7 @@ ElementKernel on_bytes(const Microkernels& kernels, const auto& function) {
   for (int32_t code = 0; code <= UINT8_MAX; ++code) {
     table.words[code] = static_cast<uint16_t>(function(code));
     table.bytes[code] = static_cast<uint8_t>(table.words[code]);
+    table.high_bytes[code] = static_cast<uint8_t>(table.words[code] >> 8);
   }
   return with_settings(kernels.find_code_function(Op::kLookup), table);
 }

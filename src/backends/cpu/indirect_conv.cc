@@ -110,7 +110,10 @@ class IndirectConv : public RowLayer {
     const bool is_cached = memory_bytes() <= kCachedBytes && !weights_[0].keeps_bytes();
     tile_rows_ = 2 * panels_->width(0) <= workers.kernels().lanes * workers.kernels().panel_vectors ? kTallTileRows : kTileRows;
     const int64_t tiles = ceil_div(pixels, tile_rows_);
-    const int64_t wanted_rows = is_cached ? std::clamp<int64_t>(kPieceElements / shape.outputs, 48, 192) : 240;
+    // With one panel and nothing to finish, no band is read twice.
+    const bool streams = !terms_ && epilogue_.is_empty() && all_panels() == 1 && pieces_[0].is_pointwise();
+    const int64_t cached_rows = streams ? 1536 : std::clamp<int64_t>(kPieceElements / shape.outputs, 48, 192);
+    const int64_t wanted_rows = is_cached ? cached_rows : 240;
     const int64_t row_bytes = pieces_[0].count() * panels_->piece_bytes();
     const int64_t most_tiles = std::max<int64_t>(std::min(wanted_rows, kMostBandBytes / row_bytes) / tile_rows_, 1);
     band_rows_ = std::min(most_tiles, tiles) * tile_rows_;

@@ -139,6 +139,38 @@ void look_up_bytes(const Block& given, const void* settings) {
 #endif
 }
 
+#if HWY_TARGET == HWY_AVX3
+// With AVX-512 VBMI. It is in assembly, so that it needs no target of its own.
+void permute_bytes(const Block& given, const void* settings) {
+  const Block block = given;
+  const auto& table = *static_cast<const ByteTable*>(settings);
+  const ByteTag d;
+  const auto look_up_plane = [&](const std::array<uint8_t, 256>& plane, __m512i codes) STAFFA_INLINED {
+    __m512i found = codes;
+    const __mmask64 is_upper = _mm512_movepi8_mask(codes);
+    const auto merge = [&](int64_t first, __mmask64 lanes) STAFFA_INLINED {
+      asm("vpermi2b %2, %1, %0%{%3%}" : "+v"(found) : "v"(hn::LoadU(d, &plane[first]).raw), "v"(hn::LoadU(d, &plane[first + 64]).raw), "Yk"(lanes));
+    };
+    merge(0, _knot_mask64(is_upper));
+    merge(128, is_upper);
+    return hn::Vec<ByteTag>{found};
+  };
+  for (int64_t row = 0; row < block.rows; ++row) {
+    for_each_vector<2 * kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
+      __m512i codes = load_first(d, block.a.rows.row<uint8_t>(row) + i, lanes).raw;
+      if (block.output_bytes == 1) return store_first(look_up_plane(table.bytes, codes), d, block.output.row<uint8_t>(row) + i, lanes);
+      // Interleaving then leaves the words in order.
+      codes = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), codes);
+      const auto low = look_up_plane(table.bytes, codes);
+      const auto high = look_up_plane(table.high_bytes, codes);
+      uint16_t* words = block.output.row<uint16_t>(row) + i;
+      store_first(hn::BitCast(WordTag(), hn::InterleaveLower(d, low, high)), WordTag(), words, lanes);
+      if (lanes > kWords) store_first(hn::BitCast(WordTag(), hn::InterleaveUpper(d, low, high)), WordTag(), words + kWords, lanes - kWords);
+    });
+  }
+}
+#endif
+
 void look_up_words(const Block& block, const void* settings) {
   look_up_each<uint16_t>(block, static_cast<const WholeLookup*>(settings)->table.data());
 }
@@ -269,7 +301,15 @@ BlockKernel find_code_function(Op op) {
   return find_listed(kKernels, op);
 }
 
-void add_code_functions(Microkernels& kernels) { kernels.find_code_function = find_code_function; }
+void add_code_functions(Microkernels& kernels) {
+  kernels.find_code_function = find_code_function;
+#if HWY_TARGET == HWY_AVX3
+  // Nearly every processor with VNNI has it.
+  if (kernels.byte_product == ByteProduct::kDot && __builtin_cpu_supports("avx512vbmi")) {
+    kernels.find_code_function = [](Op op) { return op == Op::kLookup ? permute_bytes : find_code_function(op); };
+  }
+#endif
+}
 
 }  // namespace staffa::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -41,7 +41,8 @@ struct CodeSettings {
 // Any function of an 8-bit code.
 struct ByteTable {
   std::array<uint16_t, 256> words;
-  std::array<uint8_t, 256> bytes;  // The same, for an 8-bit output.
+  std::array<uint8_t, 256> bytes;  // These two are the same, byte by byte.
+  std::array<uint8_t, 256> high_bytes;
 };
 
 struct CurveColumns {
