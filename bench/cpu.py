@@ -96,7 +96,9 @@ class Tables:
             ours = times["Staffa"]
             best = min(times[title] for title in network.peers)
             if case.is_light and "ONNX Runtime" in times:
-                self.speed(f"float32 over ONNX Runtime, light networks, {label}", times["ONNX Runtime"] / ours)
+                self.speed(
+                    f"float32 over ONNX Runtime, light networks, {label}", times["ONNX Runtime"] / ours
+                )
             self.floats.append(
                 {"Network": name, "Threads": str(threads)}
                 | {"Speed": self.speed(f"float32 over the best peer, {label}", best / ours)}
@@ -105,7 +107,9 @@ class Tables:
                 | {"dB": f"{network.quality:.0f}"}
             )
             codes[f"ms, {label}"] = figure(times["Quantised"])
-            codes[f"Speed, {label}"] = self.speed(f"Quantised over float32, {label}", ours / times["Quantised"])
+            codes[f"Speed, {label}"] = self.speed(
+                f"Quantised over float32, {label}", ours / times["Quantised"]
+            )
         self.codes.append(codes)
 
     def report(self) -> None:

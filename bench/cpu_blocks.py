@@ -50,7 +50,9 @@ def measure(staffa: Staffa) -> None:
             "ONNX Runtime, 8-bit input": ("onnxruntime", "rounding.onnx"),
         }
         with ExitStack() as stack:
-            players = {title: stack.enter_context(closing(Player(*entry, 1))) for title, entry in entries.items()}
+            players = {
+                title: stack.enter_context(closing(Player(*entry, 1))) for title, entry in entries.items()
+            }
             quality = {title: decibels(player.results[0], due) for title, player in players.items()}
             if min(quality["Staffa"], quality["ONNX Runtime"]) < 100:
                 raise WrongResult(f"Not the reference runtime's result: {quality}")
@@ -60,6 +62,9 @@ def measure(staffa: Staffa) -> None:
             | {"Speed": f"{times['ONNX Runtime'] / times['Staffa']:.2f}"}
             | {title: f"{times[title]:.3f} ({quality[title]:.0f} dB)" for title in entries}
             | {"Packed, MiB": f"{packed / 2**20:.1f}"}
-            | {f"{title}, MiB": f"{players[title].start['peak_mib']:.1f}" for title in ("Staffa", "ONNX Runtime")}
+            | {
+                f"{title}, MiB": f"{players[title].start['peak_mib']:.1f}"
+                for title in ("Staffa", "ONNX Runtime")
+            }
         )
     print_table("A 4-bit MatMulNBits on one thread, in milliseconds, with its peak memory.", table)

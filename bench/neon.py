@@ -19,7 +19,9 @@ from bench.cpu_cases import CASES
 
 TIERS = ["neon", "neon-dot", "neon-i8mm"]
 # The outputs, the inputs of each, and the side of the window.
-LAYERS = {"1x1, 256 channels": (256, 256, 1), "1x1, 32 channels": (32, 32, 1), "Depthwise 3x3": (64, 1, 3)}
+LAYERS = {"1x1, 128 channels": (128, 128, 1), "1x1, 32 channels": (32, 32, 1), "Depthwise 3x3": (64, 1, 3)}
+# Those that QEMU runs in a minute or so.
+NETWORKS = ["YuNet", "UltraFace", "PP-OCR classifier", "Face landmark"]
 
 
 def instructions(staffa: Staffa, model: str, tier: str) -> int:
@@ -29,7 +31,15 @@ def instructions(staffa: Staffa, model: str, tier: str) -> int:
     qemu: list[str | Path] = ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
     qemu += ["-E", f"LD_LIBRARY_PATH={sysroot}/usr/lib/aarch64-linux-gnu:{sysroot}/lib/aarch64-linux-gnu"]
     qemu += ["-E", f"STAFFA_CPU_TIER={tier}", "-plugin", build / "lib" / "libcount_instructions.so"]
-    command = [*qemu, build.with_name("build-aarch64") / "bin" / "staffa", "bench", model, "x.npz", "--threads", "1"]
+    command = [
+        *qemu,
+        build.with_name("build-aarch64") / "bin" / "staffa",
+        "bench",
+        model,
+        "x.npz",
+        "--threads",
+        "1",
+    ]
     fewer, more = (
         int(subprocess.run([*command, "--runs", runs], capture_output=True, check=True).stderr.split()[-1])
         for runs in ("1", "2")
@@ -44,7 +54,7 @@ def per_mac(staffa: Staffa, model: str, tier: str) -> str:
 def save_layers(outputs: int, inputs: int, side: int) -> None:
     """So many in a row that the conversions at both ends count for little."""
     rng = np.random.default_rng(0)
-    shape, count = [1, outputs, 24, 24], 40
+    shape, count = [1, outputs, 16, 16], 2560 // outputs
     weights = np.zeros((outputs, inputs, side, side), np.float32)
     weights[np.arange(outputs), np.arange(outputs) % inputs, side // 2, side // 2] = 1
     weights += 0.01 * rng.standard_normal(weights.shape, np.float32)
@@ -72,13 +82,20 @@ def main(staffa: Staffa) -> None:
     for name, layer in LAYERS.items():
         save_layers(*layer)
         for bits in (8, 16):
-            staffa("quantize", "model.onnx", "--calibration", "x.npz", "--activations", bits, "-o", "fixed.stf")
+            staffa(
+                "quantize", "model.onnx", "--calibration", "x.npz", "--activations", bits, "-o", "fixed.stf"
+            )
             rows.append(row_of(staffa, f"{name}, {bits} bits", "model.onnx"))
     for count in (1, 64):
-        cpu_blocks.save("model.onnx", count, 1024, 1024)
-        rows.append({"Work": f"4-bit `MatMulNBits`, {count} x 1024", "float32": per_mac(staffa, "model.onnx", TIERS[0])})
+        cpu_blocks.save("model.onnx", count, 1024, 256)
+        rows.append(
+            {
+                "Work": f"4-bit `MatMulNBits`, {count} x 1024",
+                "float32": per_mac(staffa, "model.onnx", TIERS[0]),
+            }
+        )
     for name, case in CASES.items():
-        if case.is_light and is_wanted(name):
+        if name in NETWORKS and is_wanted(name):
             sample, *others = case.save()
             np.savez("x.npz", **sample)
             write_samples("calibration", others or [sample])

@@ -52,10 +52,19 @@ def test_products_are_float_on_the_cpu_and_have_16_bits_on_the_dsp(staffa, setti
 def test_the_cpu_multiplies_the_blocks_where_they_lie(staffa, bits, zero_points):
     """Few rows and many have a kernel each. The depths end within a vector, and within a block."""
     graph = Graph()
-    cases = [(1, 32, 7, 32), (1, 1120, 101, 32), (3, 331, 9, 96), (7, 600, 5, 128), (19, 555, 203, 32), (70, 288, 13, 64)]
+    cases = [
+        (1, 32, 7, 32),
+        (1, 1120, 101, 32),
+        (3, 331, 9, 96),
+        (7, 600, 5, 128),
+        (19, 555, 203, 32),
+        (70, 288, 13, 64),
+    ]
     feeds = graph.feed(**{f"x{i}": reals(rows, depth) for i, (rows, depth, _, _) in enumerate(cases)})
     outputs = [
-        graph.node("LeakyRelu", product(graph, name, depth, columns, bits, block, zero_points, bias=columns > 8))
+        graph.node(
+            "LeakyRelu", product(graph, name, depth, columns, bits, block, zero_points, bias=columns > 8)
+        )
         for name, (_, depth, columns, block) in zip(feeds, cases, strict=True)
     ]
     expect(staffa, graph.save(outputs=outputs), feeds, "blocks", len(cases), bits=())

@@ -19,7 +19,9 @@ def ints(*values):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_depthwise_window_slides_over_any_image(staffa, seed):
     rng = np.random.default_rng(seed)
-    shapes = {f"x{i}": [1 + i % 2, (16, 21, 40)[i % 3], *rng.integers([1, 4], [9, 30]).tolist()] for i in range(5)}
+    shapes = {
+        f"x{i}": [1 + i % 2, (16, 21, 40)[i % 3], *rng.integers([1, 4], [9, 30]).tolist()] for i in range(5)
+    }
     # So many channels cut a row into pieces.
     shapes["x5"] = [1, 200, 5, 37]
     graph = Graph(**shapes)
@@ -27,7 +29,12 @@ def test_a_depthwise_window_slides_over_any_image(staffa, seed):
     for name, (_, channels, height, _) in shapes.items():
         rows, columns = rng.choice([1, 2, 3, 5]), (3, 5)[seed % 2]
         above = rng.integers(0, rows + 1)
-        pads = [above, rng.integers(columns // 4, columns // 2 + 1), max(rows - height - above, seed % 3), columns // 2]
+        pads = [
+            above,
+            rng.integers(columns // 4, columns // 2 + 1),
+            max(rows - height - above, seed % 3),
+            columns // 2,
+        ]
         strides = [1, 1] if seed < 5 else rng.integers(1, 3, 2)
         weights = normal(rng, channels, 1, rows, columns)
         window = {"pads": list(map(int, pads)), "strides": list(map(int, strides))}
@@ -48,7 +55,9 @@ def test_a_long_chain_has_pools_and_operands_from_outside(staffa, batch, channel
     x = graph.node("Add", conv(graph, rng, depthwise("x", 3), channels, channels), "x")
     x = graph.node("PRelu", x, normal(rng, channels, 1, 1))
     x = graph.node("MaxPool", depthwise(x, 5), kernel_shape=[3, 2], pads=[1, 0, 1, 1])
-    x = graph.node("Sub", normal(rng, channels, 1, 1), graph.node("HardSwish", conv(graph, rng, x, channels, channels)))
+    x = graph.node(
+        "Sub", normal(rng, channels, 1, 1), graph.node("HardSwish", conv(graph, rng, x, channels, channels))
+    )
     depthwise(x, 3, strides=[2, 2])
     feeds = {"x": normal(rng, *shape)}
     expect_in_both_widths(staffa, graph.save(), feeds, "chain")
@@ -87,7 +96,10 @@ def test_layers_write_straight_into_a_concat(staffa, widths, joins_input):
     expect_in_both_widths(staffa, graph.save(), {"x": normal(rng, *shape)}, "copy", int(joins_input))
 
 
-@pytest.mark.parametrize(("other", "kernels"), [((), 1), ((7,), 1), ((3, 1, 1, 7), 1), ((3, 50, 9, 1), 1), ((50, 9, 7), 4), ((3, 50, 1, 7), 4)])
+@pytest.mark.parametrize(
+    ("other", "kernels"),
+    [((), 1), ((7,), 1), ((3, 1, 1, 7), 1), ((3, 50, 9, 1), 1), ((50, 9, 7), 4), ((3, 50, 1, 7), 4)],
+)
 def test_a_run_of_arithmetic_takes_any_broadcast(staffa, other, kernels):
     rng = np.random.default_rng(0)
     graph = Graph()

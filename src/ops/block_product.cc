@@ -15,9 +15,11 @@ template <int64_t kBits>
 void unpack_fields(std::span<const uint8_t> bytes, int64_t count, float* __restrict fields) {
   constexpr int64_t kInByte = 8 / kBits;
   for (int64_t byte = 0; byte < count / kInByte; ++byte) {
-    for (int64_t i = 0; i < kInByte; ++i) fields[byte * kInByte + i] = static_cast<float>(field_at(bytes.subspan(byte), i, kBits));
+    for (int64_t i = 0; i < kInByte; ++i)
+      fields[byte * kInByte + i] = static_cast<float>(field_at(bytes.subspan(byte), i, kBits));
   }
-  for (int64_t i = count / kInByte * kInByte; i < count; ++i) fields[i] = static_cast<float>(field_at(bytes, i, kBits));
+  for (int64_t i = count / kInByte * kInByte; i < count; ++i)
+    fields[i] = static_cast<float>(field_at(bytes, i, kBits));
 }
 
 const Tensor& block_constant(const Graph& graph, const Node& node, size_t index, Type type, int64_t count) {
@@ -104,7 +106,8 @@ void BlockWeights::list_zero_points(int64_t row, float* zero_points) const {
     std::ranges::copy(zero_points_->elements<float>().subspan(row * blocks_, blocks_), zero_points);
   } else {
     const auto unpack = bits_ == 2 ? unpack_fields<2> : (bits_ == 4 ? unpack_fields<4> : unpack_fields<8>);
-    unpack(zero_points_->elements<uint8_t>().subspan(row * ceil_div(blocks_ * bits_, 8)), blocks_, zero_points);
+    unpack(zero_points_->elements<uint8_t>().subspan(row * ceil_div(blocks_ * bits_, 8)), blocks_,
+           zero_points);
   }
 }
 

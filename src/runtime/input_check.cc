@@ -75,7 +75,8 @@ InputCheck::Tally InputCheck::tally(std::span<const float> values) const {
   inside.fill(-1);
   size_t seen = 0;
   for (; seen + inside.size() <= values.size(); seen += inside.size()) {
-    for (size_t i = 0; i < inside.size(); ++i) inside[i] &= (values[seen + i] >= least ? -1 : 0) & (values[seen + i] <= most ? -1 : 0);
+    for (size_t i = 0; i < inside.size(); ++i)
+      inside[i] &= (values[seen + i] >= least ? -1 : 0) & (values[seen + i] <= most ? -1 : 0);
   }
   if (std::ranges::count(inside, 0) == 0) values = values.subspan(seen);
   const float far_below = low_ - (high_ - low_);

@@ -12,7 +12,10 @@ def conv(graph, rng, x, outputs, inputs, side=1, **attributes):
 
 def methods(staffa, model, feeds):
     np.savez("feeds.npz", **feeds)
-    return [node["method"] for node in staffa.json("bench", model, "feeds.npz", "--runs", 1, "--threads", 1)["nodes"]]
+    return [
+        node["method"]
+        for node in staffa.json("bench", model, "feeds.npz", "--runs", 1, "--threads", 1)["nodes"]
+    ]
 
 
 def on_every_tier(staffa, model, feeds):

@@ -39,7 +39,8 @@ OutputCodes any_output(Random& random, bool is_wide) {
 template <typename Check>
 void for_each_tier_and_seed(uint32_t seeds, const Check& check) {
   for (const cpu::Tier& tier : cpu::available_tiers()) {
-    for (uint32_t seed = 0; seed < seeds && tier.kernels.lanes > 0 && !::testing::Test::HasFailure(); ++seed) {
+    for (uint32_t seed = 0; seed < seeds && tier.kernels.lanes > 0 && !::testing::Test::HasFailure();
+         ++seed) {
       SCOPED_TRACE(concat(tier.name, ", seed ", seed));
       Random random(seed);
       check(tier.kernels, random);
@@ -72,7 +73,8 @@ struct CodePairs {
     }
     const auto bytes = [&](size_t i) { return int64_t{is_wide[i] ? 2 : 1}; };
     const auto rows = [&](size_t i) { return cpu::rows_out(codes[i].bytes, kColumns * bytes(i)); };
-    cpu::Block block{{rows(0).to_read(), bytes(0)}, {rows(1).to_read(), bytes(1)}, rows(2), bytes(2), kRows, kColumns};
+    cpu::Block block{
+        {rows(0).to_read(), bytes(0)}, {rows(1).to_read(), bytes(1)}, rows(2), bytes(2), kRows, kColumns};
     const bool shares_row = random.one_in(2);
     if (shares_row) block.b.rows.pitch = 0;
     kernels.find_code_arithmetic(op)(block, &plain);
@@ -95,8 +97,8 @@ Rescale any_rescale(Random& random, int64_t least_bits) {
 TEST(CpuArithmetic, ProductsAreExact) {
   for_each_tier_and_seed(300, [](const cpu::Microkernels& kernels, Random& random) {
     const CodePairs pairs(random);
-    FixedMul mul{pairs.zero_points[0], pairs.zero_points[1], any_rescale(random, 12), std::nullopt, pairs.output,
-                 pairs.is_wide[0] && pairs.is_wide[1] ? 1 : 0};
+    FixedMul mul{pairs.zero_points[0], pairs.zero_points[1], any_rescale(random, 12),
+                 std::nullopt,         pairs.output,         pairs.is_wide[0] && pairs.is_wide[1] ? 1 : 0};
     if (random.one_in(2)) mul.positive = any_rescale(random, 22);
     pairs.expect_exact(kernels, Op::kFixedMul, mul, random);
   });
@@ -118,10 +120,12 @@ TEST(CpuArithmetic, QuotientsAndComparisonsAreExact) {
   for_each_tier_and_seed(60, [](const cpu::Microkernels& kernels, Random& random) {
     CodePairs pairs(random);
     const auto [a_zero, b_zero] = pairs.zero_points;
-    const FixedDiv div{a_zero, b_zero, any_multiplier(random, 31), static_cast<int32_t>(random.between(8, 32)), pairs.output};
+    const FixedDiv div{a_zero, b_zero, any_multiplier(random, 31),
+                       static_cast<int32_t>(random.between(8, 32)), pairs.output};
     pairs.expect_exact(kernels, Op::kFixedDiv, div, random);
     pairs.is_wide[2] = false;
-    const FixedCompare compare{a_zero, b_zero, 1 << 29, any_multiplier(random, 30), random.one_in(2) ? 0 : INT32_MIN, 0};
+    const FixedCompare compare{
+        a_zero, b_zero, 1 << 29, any_multiplier(random, 30), random.one_in(2) ? 0 : INT32_MIN, 0};
     pairs.expect_exact(kernels, Op::kFixedCompare, compare, random);
   });
 }
@@ -135,7 +139,8 @@ TEST(CpuArithmetic, SumsBecomeExactCodes) {
     const bool is_short = random.one_in(2);
     std::vector<Rescale> rescales(random.between(1, 40));
     for (Rescale& rescale : rescales) {
-      const ShortRescale form{0, static_cast<int32_t>(random.between(1024, 2047)), static_cast<int32_t>(random.between(0, 20))};
+      const ShortRescale form{0, static_cast<int32_t>(random.between(1024, 2047)),
+                              static_cast<int32_t>(random.between(0, 20))};
       rescale = is_short ? form.as_rescale(true, output.is_wide) : any_rescale(random, 16);
     }
     const int64_t channels = std::ssize(rescales);
@@ -143,15 +148,19 @@ TEST(CpuArithmetic, SumsBecomeExactCodes) {
     for (int64_t i = 0; i < kRows * channels; ++i) {
       const auto [multiplier, shift] = rescales[i % channels];
       const double steps = any_code(random, output.is_wide) - output.zero_point + 0.5;
-      const double edge = std::ldexp(steps / multiplier, 31 - shift) + static_cast<double>(random.between(-1, 1));
-      sums[i] = static_cast<int32_t>(std::clamp<double>(random.one_in(16) ? steps * 0x1p40 : edge, -INT32_MAX, INT32_MAX));
+      const double edge =
+          std::ldexp(steps / multiplier, 31 - shift) + static_cast<double>(random.between(-1, 1));
+      sums[i] = static_cast<int32_t>(
+          std::clamp<double>(random.one_in(16) ? steps * 0x1p40 : edge, -INT32_MAX, INT32_MAX));
     }
     const cpu::Requantizer requantize(kernels, std::array{0}, 0, {}, rescales, output);
     in_floats += requantize.stage().factors != nullptr ? 1 : 0;
     std::vector<uint16_t> memory(kRows * channels);
     const CodesOut codes{reinterpret_cast<uint8_t*>(memory.data()), output.is_wide};
-    requantize(reinterpret_cast<std::byte*>(sums.data()), kRows, 0, channels, cpu::rows_out(codes.bytes, channels * (output.is_wide ? 2 : 1)));
-    for (int64_t i = 0; i < kRows * channels; ++i) ASSERT_EQ(codes[i], output.code(rescales[i % channels](sums[i]))) << "of " << sums[i];
+    requantize(reinterpret_cast<std::byte*>(sums.data()), kRows, 0, channels,
+               cpu::rows_out(codes.bytes, channels * (output.is_wide ? 2 : 1)));
+    for (int64_t i = 0; i < kRows * channels; ++i)
+      ASSERT_EQ(codes[i], output.code(rescales[i % channels](sums[i]))) << "of " << sums[i];
   });
   EXPECT_GT(in_floats, 0);
 }

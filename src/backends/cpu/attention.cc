@@ -13,7 +13,8 @@ constexpr int64_t kQueryRows = 4 * kTileRows;
 // Arithmetic between the scores and a tensor that broadcasts to them.
 struct Adjustment {
   // That tensor is input `its_other` of the node, and comes first only as input 0.
-  Adjustment(const Graph& graph, const Node& its_node, size_t its_other, Shape scores, BlockKernel its_combine)
+  Adjustment(const Graph& graph, const Node& its_node, size_t its_other, Shape scores,
+             BlockKernel its_combine)
       : node(&its_node),
         combine(its_combine),
         settings{.clamp = its_node.clamp()},
@@ -26,7 +27,9 @@ struct Adjustment {
     for (size_t axis = shape.size() - 1; axis-- > 0; row /= shape[axis]) {
       operand += row % shape[axis] * strides[axis];
     }
-    Block block{{rows_in(scores, 0)}, {rows_in(operand, 0), 4, strides.back() == 0}, rows_out(scores, 0), 4, 1, shape.back()};
+    Block block{
+        {rows_in(scores, 0)}, {rows_in(operand, 0), 4, strides.back() == 0}, rows_out(scores, 0), 4, 1,
+        shape.back()};
     if (other == 0) std::swap(block.a, block.b);
     combine(block, &settings);
   }
@@ -103,8 +106,9 @@ HostKernel make(const Factor& keys, const std::vector<Adjustment>& adjustments, 
           }
           softmax_of(workers.kernels(), line, length);
         }
-        values.multiply(scores, count, scratch + values_at,
-                        operands.of(*values.node).out<float>() + (head * rows + first) * values.shape.columns);
+        values.multiply(
+            scores, count, scratch + values_at,
+            operands.of(*values.node).out<float>() + (head * rows + first) * values.shape.columns);
       }
     });
   };

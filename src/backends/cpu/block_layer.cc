@@ -39,21 +39,25 @@ class BlockLayer : public Layer {
 
   std::string_view method() const override { return "blocks"; }
 
-  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input,
+           RowsOut output) const override {
     const int64_t all_lines = shape.window.output_pixels();
     const int64_t groups = ceil_div(all_lines, kMostLines);
     const int64_t tiles = ceil_div(shape.outputs, kTileRows);
     // Each slice orders its lines again.
-    const int64_t wanted = std::min<int64_t>(workers.wanted_tasks(all_lines * shape.outputs * shape.depth()), workers.count());
+    const int64_t wanted =
+        std::min<int64_t>(workers.wanted_tasks(all_lines * shape.outputs * shape.depth()), workers.count());
     const int64_t slices = std::min(wanted / std::gcd(wanted, groups), tiles);
     workers.run(groups * slices, [&](int64_t index, std::byte* scratch) {
       const int64_t first_line = index / slices * kMostLines;
       const int64_t count = std::min(kMostLines, all_lines - first_line);
       const RowsIn lines = rows_in(reinterpret_cast<const float*>(input), shape.depth()).from_row(first_line);
-      is_swapped(count) ? pack_lines(lines, count, scratch + lines_at_) : order_lines(lines, count, scratch + lines_at_);
+      is_swapped(count) ? pack_lines(lines, count, scratch + lines_at_)
+                        : order_lines(lines, count, scratch + lines_at_);
       const int64_t end = std::min(tiles * (index % slices + 1) / slices * kTileRows, shape.outputs);
       for (int64_t row = tiles * (index % slices) / slices * kTileRows; row < end; row += kBandRows) {
-        run_band({first_line, count, row, std::min(kBandRows, end - row)}, output.from_row(first_line) + row * epilogue_.output_bytes(), {operands, scratch});
+        run_band({first_line, count, row, std::min(kBandRows, end - row)},
+                 output.from_row(first_line) + row * epilogue_.output_bytes(), {operands, scratch});
       }
     });
   }
@@ -77,9 +81,12 @@ class BlockLayer : public Layer {
       const float* from = lines.row<float>(line);
       float* to = ordered.row<float>(line);
       int64_t k = 0;
-      for (; k + chunk_ <= shape.depth(); k += chunk_) kernels_.transpose[4](rows_in(from + k, fields_), kernels_.lanes, fields_, rows_out(to + k, kernels_.lanes));
+      for (; k + chunk_ <= shape.depth(); k += chunk_)
+        kernels_.transpose[4](rows_in(from + k, fields_), kernels_.lanes, fields_,
+                              rows_out(to + k, kernels_.lanes));
       std::fill(to + k, to + padded_depth(), 0.0F);
-      for (int64_t i = 0; k + i < shape.depth(); ++i) to[k + i % fields_ * kernels_.lanes + i / fields_] = from[k + i];
+      for (int64_t i = 0; k + i < shape.depth(); ++i)
+        to[k + i % fields_ * kernels_.lanes + i / fields_] = from[k + i];
     }
   }
 
@@ -87,12 +94,14 @@ class BlockLayer : public Layer {
     const Panels panels = panels_for(count);
     for (int64_t panel = 0; panel < panels.count(); ++panel) {
       const RowsOut packed{memory + panels.offset(panel), panels.width(panel) * 4};
-      const int64_t filled = panels.columns(panel) < panels.width(panel) ? 0 : shape.depth() / chunk_ * chunk_;
+      const int64_t filled =
+          panels.columns(panel) < panels.width(panel) ? 0 : shape.depth() / chunk_ * chunk_;
       std::fill(packed.from_row(filled).data, packed.from_row(stored_depth()).data, std::byte{0});
       for (int64_t k = 0; k < shape.depth(); k += fields_) {
         const int64_t chunk = k / chunk_ * chunk_;
         const int64_t lanes = std::min(chunk_, stored_depth() - chunk) / fields_;
-        kernels_.transpose[4](lines.from_row(panels.first_column(panel)) + k * 4, panels.columns(panel), std::min(fields_, shape.depth() - k),
+        kernels_.transpose[4](lines.from_row(panels.first_column(panel)) + k * 4, panels.columns(panel),
+                              std::min(fields_, shape.depth() - k),
                               {packed.from_row(chunk + (k - chunk) / fields_).data, packed.pitch * lanes});
       }
     }
@@ -123,7 +132,9 @@ class BlockLayer : public Layer {
       block_kernels_.multiply(rows, {task.scratch + lines_at_, padded_depth() * 4}, band.pixels, entry);
     }
     const FloatSettings settings;
-    kernels_.find_float_kernel(Op::kAdd)({{entry.to_read()}, {rows_in(&bias_[band.first_channel], 0)}, entry, 4, band.pixels, band.channels}, &settings);
+    kernels_.find_float_kernel(Op::kAdd)(
+        {{entry.to_read()}, {rows_in(&bias_[band.first_channel], 0)}, entry, 4, band.pixels, band.channels},
+        &settings);
     epilogue_.run(band, entry.to_read(), target, task);
   }
 

@@ -13,15 +13,17 @@ bool can_keep_bytes(const LayerSpec& spec, const Panels& panels, const ConvTerms
 
 }  // namespace
 
-ConvPanels::ConvPanels(const LayerSpec& spec, Workers& workers, const Panels& panels, const WindowPieces& pieces,
-                       const ConvTerms* terms, Part part)
+ConvPanels::ConvPanels(const LayerSpec& spec, Workers& workers, const Panels& panels,
+                       const WindowPieces& pieces, const ConvTerms* terms, Part part)
     : kernels_(workers.kernels()),
       panels_(panels),
       groups_(spec.shape.groups),
       keeps_bytes_(can_keep_bytes(spec, panels, terms, part)) {
   const int64_t operand_bytes = terms != nullptr ? terms->multiplier().element_bytes : 4;
-  weights_ = packed_weights(spec.graph, spec.node, workers, {groups_, pieces.taps(), panels.group(), operand_bytes, static_cast<int64_t>(part)},
-                            bytes(), [&](std::byte* to) { pack(spec, workers, pieces, terms, part, to); });
+  weights_ =
+      packed_weights(spec.graph, spec.node, workers,
+                     {groups_, pieces.taps(), panels.group(), operand_bytes, static_cast<int64_t>(part)},
+                     bytes(), [&](std::byte* to) { pack(spec, workers, pieces, terms, part, to); });
 }
 
 const std::byte* ConvPanels::ready(int64_t group, int64_t panel, std::byte* scratch) const {
@@ -30,8 +32,8 @@ const std::byte* ConvPanels::ready(int64_t group, int64_t panel, std::byte* scra
   return scratch;
 }
 
-void ConvPanels::pack(const LayerSpec& spec, Workers& workers, const WindowPieces& pieces, const ConvTerms* terms,
-                      Part part, std::byte* packed) const {
+void ConvPanels::pack(const LayerSpec& spec, Workers& workers, const WindowPieces& pieces,
+                      const ConvTerms* terms, Part part, std::byte* packed) const {
   const ConvShape& shape = spec.shape;
   const int64_t inputs = shape.group_inputs();
   Ints order(pieces.depth());
@@ -59,12 +61,13 @@ void ConvPanels::pack(const LayerSpec& spec, Workers& workers, const WindowPiece
     const int64_t plane = part == Part::kHigh ? 1 : 0;
     const auto digits = [&](int64_t output) {
       const bool is_byte = terms->multiplier().element_bytes == 1;
-      return [codes, plane, zero = is_byte ? kMiddleCode : codes.plane_zero_point(plane, output)](int64_t index) {
-        return codes.plane_code(plane, index) - zero;
-      };
+      return [codes, plane, zero = is_byte ? kMiddleCode : codes.plane_zero_point(plane, output)](
+                 int64_t index) { return codes.plane_code(plane, index) - zero; };
     };
     if (part == Part::kWhole && codes.planes() == 2) {
-      return pack_as(int16_t{}, to, [&](int64_t output) { return [&, output](int64_t index) { return codes.steps(output, index); }; });
+      return pack_as(int16_t{}, to, [&](int64_t output) {
+        return [&, output](int64_t index) { return codes.steps(output, index); };
+      });
     }
     if (terms->multiplier().element_bytes == 1) return pack_as(int8_t{}, to, digits);
     pack_as(int16_t{}, keeps_bytes_ ? scratch : to, digits);

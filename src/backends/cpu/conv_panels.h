@@ -19,15 +19,19 @@ class ConvPanels {
   bool keeps_bytes() const { return keeps_bytes_; }
   int64_t scratch_bytes() const { return keeps_bytes_ ? panels_.offset(1) : 0; }
 
-  const std::byte* packed(int64_t group, int64_t panel) const { return weights_.get() + offset(group, panel); }
+  const std::byte* packed(int64_t group, int64_t panel) const {
+    return weights_.get() + offset(group, panel);
+  }
   const std::byte* ready(int64_t group, int64_t panel, std::byte* scratch) const;
 
  private:
   int64_t stored(int64_t bytes) const { return keeps_bytes_ ? bytes / 2 : bytes; }
-  int64_t offset(int64_t group, int64_t panel) const { return stored(group * panels_.bytes() + panels_.offset(panel)); }
+  int64_t offset(int64_t group, int64_t panel) const {
+    return stored(group * panels_.bytes() + panels_.offset(panel));
+  }
   int64_t words_in(int64_t panel) const { return (panels_.offset(panel + 1) - panels_.offset(panel)) / 2; }
-  void pack(const LayerSpec& spec, Workers& workers, const WindowPieces& pieces, const ConvTerms* terms, Part part,
-            std::byte* packed) const;
+  void pack(const LayerSpec& spec, Workers& workers, const WindowPieces& pieces, const ConvTerms* terms,
+            Part part, std::byte* packed) const;
 
   const Microkernels& kernels_;
   Panels panels_;

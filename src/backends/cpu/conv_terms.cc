@@ -13,7 +13,7 @@ std::vector<int32_t> places_of(const std::vector<ConvTerm>& terms) {
 
 // In instructions for each vector of outputs. Weights that do not stay in the cache cost more as words.
 double cost_of(const std::vector<ConvTerm>& terms, const Multiplier& multiplier, const ConvShape& shape) {
-  constexpr int64_t kCostOfTerm = 6;
+  constexpr int64_t kCostOfTerm = 8;
   constexpr int64_t kManyWeights = 1 << 17;
   const bool is_slowed = multiplier.element_bytes == 2 && shape.depth() * shape.outputs > kManyWeights;
   return static_cast<double>(std::ssize(terms) * (ceil_div(shape.depth(), multiplier.group) + kCostOfTerm)) *
@@ -38,14 +38,16 @@ struct ConvTerms::Survey {
         Digits digits;
         for (int64_t index = c * depth; index < (c + 1) * depth; ++index) {
           const int32_t value = digit(c, index);
-          digits = {digits.sum + value, digits.mass + std::abs(value), std::max(digits.largest, std::abs(value))};
+          digits = {digits.sum + value, digits.mass + std::abs(value),
+                    std::max(digits.largest, std::abs(value))};
         }
         parts[static_cast<size_t>(part)].push_back(digits);
       }
     };
     const WeightCodes weights = layer.conv_.weights;
     if (weights.planes() == 1) {
-      survey(Part::kWhole, [&](int64_t c, int64_t index) { return weights.code(index) - weights.zero_point(c); });
+      survey(Part::kWhole,
+             [&](int64_t c, int64_t index) { return weights.code(index) - weights.zero_point(c); });
       return;
     }
     for (const Part part : {Part::kWhole, Part::kLow, Part::kHigh})
@@ -58,7 +60,9 @@ struct ConvTerms::Survey {
 };
 
 ConvTerms::ConvTerms(const Graph& graph, const Node& node, const Microkernels& kernels, bool may_use_bytes)
-    : conv_(FixedConv::of(graph, node)), is_input_wide_(CodeWidths(graph, node).inputs[0]), multiplier_(&kernels.words) {
+    : conv_(FixedConv::of(graph, node)),
+      is_input_wide_(CodeWidths(graph, node).inputs[0]),
+      multiplier_(&kernels.words) {
   const Survey survey(*this);
   const std::vector<ConvTerm> in_bytes = list_terms(true);
   terms_ = list_terms(false);
@@ -75,7 +79,8 @@ ConvTerms::ConvTerms(const Graph& graph, const Node& node, const Microkernels& k
 
 bool ConvTerms::are_digits_bytes() const {
   for (int64_t c = 0; c < conv_.shape.outputs; ++c) {
-    if (byte_excess(Part::kLow, c) != 0 || (conv_.weights.planes() == 2 && byte_excess(Part::kHigh, c) != 0)) return false;
+    if (byte_excess(Part::kLow, c) != 0 || (conv_.weights.planes() == 2 && byte_excess(Part::kHigh, c) != 0))
+      return false;
   }
   return true;
 }
@@ -130,8 +135,10 @@ void ConvTerms::fold_constants(const Survey& survey, const Microkernels& kernels
       const Conversion part = conversion(term.input);
       const int64_t sum = survey.of(term.weights, c).sum;
       const int64_t of_bytes = sum - conv_.shape.depth() * byte_excess(term.weights, c);
-      term.start[c] = static_cast<int32_t>((part.offset - middle(term.input)) * sum + multiplier_->code_offset * of_bytes);
-      rest += (middle(term.input) - (conv_.input_zero_point >> part.shift & part.mask)) * sum * (1 << term.place);
+      term.start[c] = static_cast<int32_t>((part.offset - middle(term.input)) * sum +
+                                           multiplier_->code_offset * of_bytes);
+      rest +=
+          (middle(term.input) - (conv_.input_zero_point >> part.shift & part.mask)) * sum * (1 << term.place);
     }
     const int64_t whole = conv_.bias[c] + (rest >> drop);
     if (drop > 0) bias.push_back(static_cast<int32_t>(whole));

@@ -31,11 +31,13 @@ std::optional<StridedSource> composed(const StridedSource& first, const StridedS
 
 // In these two, `last` is the node whose output is written.
 HostKernel copy_in_rows(const StridedSource& source, int64_t size, const Node& last, Workers& workers) {
-  const auto run = [=, &workers, &last, walk = StridedWalk<1>(source.sizes, {source.strides}), offset = source.offset](const Operands& operands) {
+  const auto run = [=, &workers, &last, walk = StridedWalk<1>(source.sizes, {source.strides}),
+                    offset = source.offset](const Operands& operands) {
     const RowCopier copy = workers.kernels().copy_rows;
     const int64_t step = walk.row().strides[0] * size;
     for_each_piece(walk, workers, [&](const WalkPiece<1>& piece) {
-      const RowsIn from{operands.in<std::byte>(0) + (offset + piece.offsets[0]) * size, piece.row_strides[0] * size};
+      const RowsIn from{operands.in<std::byte>(0) + (offset + piece.offsets[0]) * size,
+                        piece.row_strides[0] * size};
       const RowsOut to{operands.of(last).out<std::byte>() + piece.index * size, piece.columns * size};
       if (step == size) return copy(from, to, piece.rows, piece.columns * size);
       // Very short rows are taken a column at a time.
@@ -43,19 +45,22 @@ HostKernel copy_in_rows(const StridedSource& source, int64_t size, const Node& l
         for (int64_t c = 0; c < piece.columns; ++c) copy(from + c * step, to + c * size, piece.rows, size);
         return;
       }
-      for (int64_t r = 0; r < piece.rows; ++r) copy({from.from_row(r).data, step}, {to.from_row(r).data, size}, piece.columns, size);
+      for (int64_t r = 0; r < piece.rows; ++r)
+        copy({from.from_row(r).data, step}, {to.from_row(r).data, size}, piece.columns, size);
     });
   };
   return {run, "copy"};
 }
 
 // Where the input's last axis is not the output's, both are walked in blocks.
-std::optional<HostKernel> transpose(const StridedSource& source, int64_t size, const Node& last, Workers& workers) {
+std::optional<HostKernel> transpose(const StridedSource& source, int64_t size, const Node& last,
+                                    Workers& workers) {
   static constexpr int64_t kBlock = 64;
   const Shape dense = dense_strides(source.sizes);
   const StridedWalk<2> walk(source.sizes, {source.strides, dense});
   const auto row = walk.row();
-  const auto column = std::ranges::find_if(walk.axes(), [](const auto& axis) { return axis.strides[0] == 1; });
+  const auto column =
+      std::ranges::find_if(walk.axes(), [](const auto& axis) { return axis.strides[0] == 1; });
   if (size > 4 || row.strides[0] == 1 || column == walk.axes().end()) return std::nullopt;
   std::vector<StridedWalk<2>::Axis> others;
   int64_t matrices = 1;
@@ -67,22 +72,24 @@ std::optional<HostKernel> transpose(const StridedSource& source, int64_t size, c
   const int64_t width = round_up(std::max(kBlock, 4 * kBlock * kBlock / row.size), kBlock);
   const int64_t blocks = ceil_div(column->size, width);
   const auto run = [=, &workers, &last, across = *column, offset = source.offset](const Operands& operands) {
-    workers.run_ranges(matrices * blocks, std::min(width, across.size) * row.size, [&](int64_t first, int64_t end, std::byte*) {
-      for (int64_t block = first; block < end; ++block) {
-        const int64_t left = block % blocks * width;
-        int64_t from = offset + left;
-        int64_t to = left * across.strides[1];
-        int64_t rest = block / blocks;
-        for (const auto& axis : others) {
-          from += rest % axis.size * axis.strides[0];
-          to += rest % axis.size * axis.strides[1];
-          rest /= axis.size;
-        }
-        workers.kernels().transpose[size]({operands.in<std::byte>(0) + from * size, row.strides[0] * size}, row.size,
-                                          std::min(width, across.size - left),
-                                          {operands.of(last).out<std::byte>() + to * size, across.strides[1] * size});
-      }
-    });
+    workers.run_ranges(matrices * blocks, std::min(width, across.size) * row.size,
+                       [&](int64_t first, int64_t end, std::byte*) {
+                         for (int64_t block = first; block < end; ++block) {
+                           const int64_t left = block % blocks * width;
+                           int64_t from = offset + left;
+                           int64_t to = left * across.strides[1];
+                           int64_t rest = block / blocks;
+                           for (const auto& axis : others) {
+                             from += rest % axis.size * axis.strides[0];
+                             to += rest % axis.size * axis.strides[1];
+                             rest /= axis.size;
+                           }
+                           workers.kernels().transpose[size](
+                               {operands.in<std::byte>(0) + from * size, row.strides[0] * size}, row.size,
+                               std::min(width, across.size - left),
+                               {operands.of(last).out<std::byte>() + to * size, across.strides[1] * size});
+                         }
+                       });
   };
   return HostKernel{run, "transpose"};
 }
@@ -97,11 +104,13 @@ HostKernel join_rows(const Fusion& fusion, const Node& node, Workers& workers) {
   std::vector<Part> parts;
   int64_t pitch = 0;
   for (size_t i = 0; i < node.inputs.size(); pitch += concat.row_bytes[i++]) {
-    if (concat.row_bytes[i] > 0 && !fusion.is_written_in_place(node.inputs[i])) parts.push_back({i, pitch, concat.row_bytes[i]});
+    if (concat.row_bytes[i] > 0 && !fusion.is_written_in_place(node.inputs[i]))
+      parts.push_back({i, pitch, concat.row_bytes[i]});
   }
   if (parts.empty()) return {.method = "fused"};
   constexpr int64_t kBandBytes = 16 << 10;
-  const auto run = [=, &workers, rows = concat.rows, band = ceil_div(kBandBytes, pitch)](const Operands& operands) {
+  const auto run = [=, &workers, rows = concat.rows,
+                    band = ceil_div(kBandBytes, pitch)](const Operands& operands) {
     workers.run_ranges(rows, pitch / 4 + 1, [&](int64_t first, int64_t end, std::byte*) {
       for (int64_t row = first; row < end; row += band) {
         for (const Part& part : parts) {

@@ -52,12 +52,14 @@ class DepthwisePass {
         taps_at_once_(kernels.taps_at_once),
         any_window_(kernels.any_window),
         sliding_{find_sliding(kernels, 1), find_sliding(kernels, 2)},
-        weights_(kernels, window.channels, window.taps(), sliding_[0] != nullptr ? window.columns.kernel : 1, weight),
+        weights_(kernels, window.channels, window.taps(), sliding_[0] != nullptr ? window.columns.kernel : 1,
+                 weight),
         start_(reinterpret_cast<const std::byte*>(start.data())) {
     if (padding == 0) return;
     for (int64_t rows = 1; rows <= 2 && sliding_[rows - 1] != nullptr; ++rows) {
       for (int64_t y = 0; y < window.rows.out; ++y) {
-        for (int64_t lower = 0; lower < rows; ++lower) add_start(WindowSpan::inside(window.rows, y, rows).added(taps_at_once_, lower), padding, weight);
+        for (int64_t lower = 0; lower < rows; ++lower)
+          add_start(WindowSpan::inside(window.rows, y, rows).added(taps_at_once_, lower), padding, weight);
       }
     }
   }
@@ -65,7 +67,8 @@ class DepthwisePass {
   int64_t bytes() const { return weights_.bytes(); }
   bool makes_two_rows() const { return sliding_[1] != nullptr; }
 
-  void run(const WindowRows& rows, PixelSource input, OutputPiece piece, RowsOut sums, std::byte* lower_sums, std::byte* scratch) const {
+  void run(const WindowRows& rows, PixelSource input, OutputPiece piece, RowsOut sums, std::byte* lower_sums,
+           std::byte* scratch) const {
     PixelRun run = settings_;
     run.start = start_;
     if (sliding_[0] != nullptr) {
@@ -83,7 +86,8 @@ class DepthwisePass {
  private:
   RunKernel find_sliding(const DepthwiseKernels& kernels, int64_t rows) const {
     if (!can_slide(window_.columns) || window_.channels < kernels.lanes) return nullptr;
-    if (rows == 2 && (window_.rows.stride > 1 || window_.rows.dilation > 1 || window_.rows.kernel == 1)) return nullptr;
+    if (rows == 2 && (window_.rows.stride > 1 || window_.rows.dilation > 1 || window_.rows.kernel == 1))
+      return nullptr;
     return kernels.find_sliding(window_.columns.kernel, window_.columns.stride, rows);
   }
 
@@ -94,15 +98,18 @@ class DepthwisePass {
     std::vector<uint32_t>& start = starts_[added] = {plain, plain + window_.channels};
     for (int64_t tap = 0; tap < window_.taps(); ++tap) {
       if (const int64_t ky = tap / window_.columns.kernel; ky >= added.first && ky < added.end) continue;
-      for (int64_t c = 0; c < window_.channels; ++c) start[c] += padding * static_cast<int32_t>(digit(c, tap));
+      for (int64_t c = 0; c < window_.channels; ++c)
+        start[c] += padding * static_cast<int32_t>(digit(c, tap));
     }
   }
 
-  void slide(PixelRun& run, const WindowRows& rows, PixelSource input, OutputPiece piece, const std::byte** starts) const {
+  void slide(PixelRun& run, const WindowRows& rows, PixelSource input, OutputPiece piece,
+             const std::byte** starts) const {
     const int64_t image = piece.row / window_.rows.out;
     const int64_t y = piece.row % window_.rows.out;
     const WindowSpan inside = WindowSpan::inside(window_.rows, y, piece.rows);
-    for (int64_t ky = inside.first; ky < inside.end; ++ky) starts[ky] = input.row(image * window_.rows.in + window_.rows.source(y, ky));
+    for (int64_t ky = inside.first; ky < inside.end; ++ky)
+      starts[ky] = input.row(image * window_.rows.in + window_.rows.source(y, ky));
     starts[inside.end] = rows.padding();
     const auto start_of = [&](int64_t lower) -> const void* {
       const auto own = starts_.find(inside.added(taps_at_once_, lower));
@@ -133,7 +140,8 @@ class DepthwiseConv : public RowLayer {
  public:
   DepthwiseConv(const LayerSpec& spec, const Microkernels& kernels)
       : RowLayer(spec),
-        padding_(spec.node.op == Op::kFixedConv ? encoding_of(spec.graph.input(spec.node, 0)).zero_point() : 0),
+        padding_(spec.node.op == Op::kFixedConv ? encoding_of(spec.graph.input(spec.node, 0)).zero_point()
+                                                : 0),
         rows_(shape.window, input_bytes, padding_) {
     const Window& window = shape.window;
     PixelRun settings{.step = window.channels * input_bytes,
@@ -146,14 +154,18 @@ class DepthwiseConv : public RowLayer {
       for (const ConvTerm& term : terms_.emplace(spec.graph, spec.node, kernels, false).terms()) {
         const Conversion part = terms_->conversion(term.input);
         settings.shift = part.shift;
-        passes_.emplace_back(window, term.input == Part::kWhole ? kernels.depthwise[input_bytes] : kernels.depthwise_planes, settings,
-                             term.start, (padding_ >> part.shift & part.mask) - part.offset,
-                             [&](int64_t c, int64_t tap) { return terms_->digit(term.weights, c, shape.weight_index(c, 0, tap)); });
+        passes_.emplace_back(
+            window, term.input == Part::kWhole ? kernels.depthwise[input_bytes] : kernels.depthwise_planes,
+            settings, term.start, (padding_ >> part.shift & part.mask) - part.offset,
+            [&](int64_t c, int64_t tap) {
+              return terms_->digit(term.weights, c, shape.weight_index(c, 0, tap));
+            });
       }
     } else {
       bias_ = real_bias(spec);
       const std::span weights = spec.graph.constant_input(spec.node, 1)->elements<float>();
-      passes_.emplace_back(window, kernels.depthwise[4], settings, bias_, 0, [&](int64_t c, int64_t tap) { return weights[shape.weight_index(c, 0, tap)]; });
+      passes_.emplace_back(window, kernels.depthwise[4], settings, bias_, 0,
+                           [&](int64_t c, int64_t tap) { return weights[shape.weight_index(c, 0, tap)]; });
     }
     const int64_t rows = passes_[0].makes_two_rows() ? 2 : 1;
     piece_ = std::max<int64_t>(kPieceElements / rows / shape.outputs / kSlidingTile, 1) * kSlidingTile;
@@ -167,11 +179,14 @@ class DepthwiseConv : public RowLayer {
   std::string_view method() const override { return "depthwise"; }
   int64_t memory_bytes() const override { return std::ssize(passes_) * passes_[0].bytes(); }
 
-  void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output, const Task& task) const override {
+  void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output,
+                const Task& task) const override {
     const int64_t width = shape.window.columns.out;
     const int64_t height = shape.window.rows.out;
     // Two rows of floats cannot wait apart in the epilogue's memory.
-    const bool takes_pairs = passes_[0].makes_two_rows() && (terms_ || epilogue_.entry({0, 1, 0, shape.outputs}, output, task.scratch).data == output.data);
+    const bool takes_pairs =
+        passes_[0].makes_two_rows() &&
+        (terms_ || epilogue_.entry({0, 1, 0, shape.outputs}, output, task.scratch).data == output.data);
     for (int64_t row = first; row < end;) {
       const int64_t rows = takes_pairs && row + 1 < end && (row + 1) % height != 0 ? 2 : 1;
       for (int64_t x = 0; x < width;) {
@@ -189,19 +204,24 @@ class DepthwiseConv : public RowLayer {
     const int64_t width = shape.window.columns.out;
     // Whole rows follow each other, and so are one region.
     const int64_t regions = piece.pixels == width ? 1 : piece.rows;
-    Region region{piece.row * width + piece.x, regions == 1 ? piece.rows * piece.pixels : piece.pixels, 0, shape.outputs};
+    Region region{piece.row * width + piece.x, regions == 1 ? piece.rows * piece.pixels : piece.pixels, 0,
+                  shape.outputs};
     const int64_t term_bytes = terms_ ? Requantizer::term_bytes(region.pixels * shape.outputs) : 0;
     const int64_t region_bytes = std::ssize(passes_) * term_bytes;
-    RowsOut sums = terms_ ? RowsOut{task.scratch + sums_at_, shape.outputs * 4} : epilogue_.entry(region, target, task.scratch);
+    RowsOut sums = terms_ ? RowsOut{task.scratch + sums_at_, shape.outputs * 4}
+                          : epilogue_.entry(region, target, task.scratch);
     const int64_t lower = terms_ && regions == 2 ? region_bytes : width * sums.pitch;
     for (const DepthwisePass& pass : passes_) {
-      pass.run(rows_, input, piece, sums, piece.rows == 2 ? sums.data + lower : nullptr, task.scratch + taps_at_);
+      pass.run(rows_, input, piece, sums, piece.rows == 2 ? sums.data + lower : nullptr,
+               task.scratch + taps_at_);
       sums.data += term_bytes;
     }
     for (int64_t index = 0; index < regions; ++index, region.first_pixel += width) {
       const RowsOut own = target.from_row(index * width);
       const RowsOut entry = epilogue_.entry(region, own, task.scratch);
-      if (terms_) terms_->requantizer()(task.scratch + sums_at_ + index * region_bytes, region.pixels, 0, shape.outputs, entry);
+      if (terms_)
+        terms_->requantizer()(task.scratch + sums_at_ + index * region_bytes, region.pixels, 0, shape.outputs,
+                              entry);
       epilogue_.run(region, entry.to_read(), own, task);
     }
   }

@@ -49,7 +49,8 @@ ChannelFactors factors_of(const ScaleChannels& scale) {
   const auto listed = [&](int32_t ScaleChannels::Factor::* member) {
     return fold_table(std::ssize(scale.factors), [&](int64_t c) { return scale.factors[c].*member; });
   };
-  return {listed(&ScaleChannels::Factor::multiplier), listed(&ScaleChannels::Factor::offset), listed(&ScaleChannels::Factor::shift), scale.output};
+  return {listed(&ScaleChannels::Factor::multiplier), listed(&ScaleChannels::Factor::offset),
+          listed(&ScaleChannels::Factor::shift), scale.output};
 }
 
 CodeSettings code_settings(const Value& codes) {
@@ -58,7 +59,8 @@ CodeSettings code_settings(const Value& codes) {
 
 }  // namespace
 
-std::optional<ElementKernel> ElementKernel::of(const Graph& graph, const Node& node, const Microkernels& kernels) {
+std::optional<ElementKernel> ElementKernel::of(const Graph& graph, const Node& node,
+                                               const Microkernels& kernels) {
   const Type type = graph.output(node).type;
   if (const BlockKernel kernel = kernels.find_float_kernel(node.op))
     return type == Type::kFloat32 ? on_floats(node, kernel) : std::nullopt;
@@ -73,21 +75,35 @@ std::optional<ElementKernel> ElementKernel::of(const Graph& graph, const Node& n
   };
   const auto& p = node.parameters;
   switch (node.op) {
-    case Op::kFixedAdd: return pairwise(p.as<FixedAdd>());
-    case Op::kWideAdd: return pairwise(p.as<WideAdd>());
-    case Op::kFixedMul: return pairwise(p.as<FixedMul>());
-    case Op::kFixedDiv: return pairwise(p.as<FixedDiv>());
-    case Op::kFixedCompare: return pairwise(p.as<FixedCompare>());
+    case Op::kFixedAdd:
+      return pairwise(p.as<FixedAdd>());
+    case Op::kWideAdd:
+      return pairwise(p.as<WideAdd>());
+    case Op::kFixedMul:
+      return pairwise(p.as<FixedMul>());
+    case Op::kFixedDiv:
+      return pairwise(p.as<FixedDiv>());
+    case Op::kFixedCompare:
+      return pairwise(p.as<FixedCompare>());
     case Op::kMax:
-    case Op::kMin: return type == Type::kUint8 || type == Type::kUint16 ? std::optional(pairwise(0)) : std::nullopt;
-    case Op::kLookup: return on_bytes(kernels, [&](int32_t code) { return p.as<Lookup>().table[code]; });
-    case Op::kWideLookup: return function(p.as<WideLookup>(), std::identity());
-    case Op::kWholeLookup: return function(p.as<WholeLookup>(), std::identity());
-    case Op::kCurve: return function(p.as<Curve>(), columns_of);
-    case Op::kScaleChannels: return unary(factors_of(p.as<ScaleChannels>()));
-    case Op::kQuantize: return unary(code_settings(graph.output(node)));
-    case Op::kDequantize: return unary(code_settings(graph.input(node, 0)));
-    default: return std::nullopt;
+    case Op::kMin:
+      return type == Type::kUint8 || type == Type::kUint16 ? std::optional(pairwise(0)) : std::nullopt;
+    case Op::kLookup:
+      return on_bytes(kernels, [&](int32_t code) { return p.as<Lookup>().table[code]; });
+    case Op::kWideLookup:
+      return function(p.as<WideLookup>(), std::identity());
+    case Op::kWholeLookup:
+      return function(p.as<WholeLookup>(), std::identity());
+    case Op::kCurve:
+      return function(p.as<Curve>(), columns_of);
+    case Op::kScaleChannels:
+      return unary(factors_of(p.as<ScaleChannels>()));
+    case Op::kQuantize:
+      return unary(code_settings(graph.output(node)));
+    case Op::kDequantize:
+      return unary(code_settings(graph.input(node, 0)));
+    default:
+      return std::nullopt;
   }
 }
 

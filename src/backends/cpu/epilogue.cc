@@ -53,7 +53,8 @@ bool Epilogue::extend(const Graph& graph, const Node& node, size_t own) {
     const std::optional<int64_t> shared = pixels_sharing(other.shape, shape_);
     // Each run of pixels costs a call.
     constexpr int64_t kLeastRun = 256;
-    if (!shared || (*shared > 1 && *shared * channels_ < std::min(kLeastRun, element_count(shape_)))) return false;
+    if (!shared || (*shared > 1 && *shared * channels_ < std::min(kLeastRun, element_count(shape_))))
+      return false;
     step.other_bytes = size_of(other.type);
     step.shared = *shared;
     step.other_channels = other.shape.empty() ? 1 : other.shape.back();
@@ -63,7 +64,8 @@ bool Epilogue::extend(const Graph& graph, const Node& node, size_t own) {
 }
 
 std::optional<Epilogue::Step> Epilogue::take_sum() {
-  if (steps_.empty() || steps_[0].node->op != Op::kAdd || steps_[0].shared > 1 || steps_[0].other_channels == 1)
+  if (steps_.empty() || steps_[0].node->op != Op::kAdd || steps_[0].shared > 1 ||
+      steps_[0].other_channels == 1)
     return std::nullopt;
   const Step sum = steps_[0];
   steps_.erase(steps_.begin());
@@ -74,15 +76,19 @@ int64_t Epilogue::scratch_bytes(int64_t most_elements) const {
   return steps_.empty() ? 0 : 2 * buffer_bytes(most_elements);
 }
 
-// In a target with gaps, a pixel's channels must fill vectors well. Otherwise they are copied there at the end.
+// In a target with gaps, a pixel's channels must fill vectors well. Otherwise they are copied there at the
+// end.
 bool Epilogue::suits_steps(const Region& region, RowsOut target) const {
   const int64_t lanes = kernels_->lanes * (output_bytes() < 4 ? 2 : 1);
-  return steps_.empty() || target.pitch == region.channels * output_bytes() || region.channels % lanes == 0 || region.channels > 4 * lanes;
+  return steps_.empty() || target.pitch == region.channels * output_bytes() || region.channels % lanes == 0 ||
+         region.channels > 4 * lanes;
 }
 
 // Of what goes into a step.
 RowsOut Epilogue::place(size_t step, const Region& region, RowsOut target, std::byte* scratch) const {
-  const auto bytes_before = [&](size_t index) { return index == 0 ? source_bytes_ : steps_[index - 1].output_bytes; };
+  const auto bytes_before = [&](size_t index) {
+    return index == 0 ? source_bytes_ : steps_[index - 1].output_bytes;
+  };
   const int64_t bytes = bytes_before(step);
   int64_t changes = 0;
   for (size_t later = step; later < steps_.size(); ++later) {
@@ -105,7 +111,8 @@ void Epilogue::run(const Region& region, RowsIn source, RowsOut target, const Ta
     }
     own = {output.to_read(), step.output_bytes};
   }
-  if (own.rows.data != target.data) kernels_->copy_rows(own.rows, target, region.pixels, region.channels * own.element_bytes);
+  if (own.rows.data != target.data)
+    kernels_->copy_rows(own.rows, target, region.pixels, region.channels * own.element_bytes);
 }
 
 void Epilogue::run_step(const Step& step, const Region& region, BlockOperand own, RowsOut output,
@@ -115,7 +122,8 @@ void Epilogue::run_step(const Step& step, const Region& region, BlockOperand own
   const auto has_gaps = [&](const BlockOperand& operand) {
     return operand.rows.pitch != 0 && operand.rows.pitch != region.channels * operand.element_bytes;
   };
-  const bool is_dense = !has_gaps(own) && !has_gaps(other) && !has_gaps({output.to_read(), step.output_bytes});
+  const bool is_dense =
+      !has_gaps(own) && !has_gaps(other) && !has_gaps({output.to_read(), step.output_bytes});
   // With one channel, an operand of the same shape is a row like any other.
   if (is_dense && step.shared == 1 && channels_ == 1) other.repeats = false;
   int64_t fold = is_dense && !is_per_channel ? region.pixels : 1;
@@ -129,7 +137,9 @@ void Epilogue::run_step(const Step& step, const Region& region, BlockOperand own
     }
   }
   const auto run_rows = [&](int64_t first, int64_t rows, int64_t pixels) {
-    const auto folded = [&](auto given) { return decltype(given){given.from_row(first).data, given.pitch * pixels}; };
+    const auto folded = [&](auto given) {
+      return decltype(given){given.from_row(first).data, given.pitch * pixels};
+    };
     Block block{{folded(own.rows), own.element_bytes},
                 {folded(other.rows), other.element_bytes, other.repeats},
                 folded(output),

@@ -57,7 +57,8 @@ class Epilogue {
  private:
   bool suits_steps(const Region& region, RowsOut target) const;
   RowsOut place(size_t step, const Region& region, RowsOut target, std::byte* scratch) const;
-  void run_step(const Step& step, const Region& region, BlockOperand own, RowsOut output, const Task& task) const;
+  void run_step(const Step& step, const Region& region, BlockOperand own, RowsOut output,
+                const Task& task) const;
 
   const Microkernels* kernels_;
   Shape shape_;

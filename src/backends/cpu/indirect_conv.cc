@@ -19,7 +19,8 @@ size_t index_among(std::vector<Part>& parts, Part part) {
 
 class IndirectConv : public RowLayer {
  public:
-  IndirectConv(const LayerSpec& spec, Workers& workers) : RowLayer(spec), terms_(terms_for(spec, workers.kernels())) {
+  IndirectConv(const LayerSpec& spec, Workers& workers)
+      : RowLayer(spec), terms_(terms_for(spec, workers.kernels())) {
     const Microkernels& kernels = workers.kernels();
     const Multiplier& multiplier = terms_ ? terms_->multiplier() : kernels.floats;
     std::vector<Part> inputs;
@@ -30,8 +31,11 @@ class IndirectConv : public RowLayer {
       pieces_.emplace_back(shape, kernels, multiplier, terms_ ? terms_->conversion(part) : Conversion{4, 4},
                            terms_ ? terms_->input_zero_point() : 0);
     }
-    const Panels& panels = panels_.emplace(kernels, multiplier.suited_to(pieces_[0].depth(), ceil_div(shape.group_outputs(), kernels.lanes)), pieces_[0].count(), pieces_[0].depth(), shape.group_outputs());
-    for (const Part part : weights) weights_.emplace_back(spec, workers, panels, pieces_[0], terms_ ? &*terms_ : nullptr, part);
+    const Panels& panels = panels_.emplace(
+        kernels, multiplier.suited_to(pieces_[0].depth(), ceil_div(shape.group_outputs(), kernels.lanes)),
+        pieces_[0].count(), pieces_[0].depth(), shape.group_outputs());
+    for (const Part part : weights)
+      weights_.emplace_back(spec, workers, panels, pieces_[0], terms_ ? &*terms_ : nullptr, part);
     if (multiplier.element_bytes == 1 && !terms_->are_digits_bytes()) note_byte_excess();
     if (!terms_) prepare_floats(spec, kernels);
     plan_tasks(workers);
@@ -39,10 +43,12 @@ class IndirectConv : public RowLayer {
 
   std::string_view method() const override { return "indirect"; }
   int64_t memory_bytes() const final {
-    return std::transform_reduce(weights_.begin(), weights_.end(), int64_t{0}, std::plus(), std::mem_fn(&ConvPanels::bytes));
+    return std::transform_reduce(weights_.begin(), weights_.end(), int64_t{0}, std::plus(),
+                                 std::mem_fn(&ConvPanels::bytes));
   }
 
-  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input,
+           RowsOut output) const override {
     const int64_t pixels = shape.window.output_pixels();
     const int64_t tiles = ceil_div(pixels, tile_rows_);
     workers.run(stretches_ * slices_, [&](int64_t task, std::byte* scratch) {
@@ -50,16 +56,20 @@ class IndirectConv : public RowLayer {
       const int64_t slice = task % slices_;
       const int64_t first = tiles * stretch / stretches_ * tile_rows_;
       const int64_t end = std::min(tiles * (stretch + 1) / stretches_ * tile_rows_, pixels);
-      run_stretch(whole(input), {first, end}, {all_panels() * slice / slices_, all_panels() * (slice + 1) / slices_},
+      run_stretch(whole(input), {first, end},
+                  {all_panels() * slice / slices_, all_panels() * (slice + 1) / slices_},
                   output.from_row(first), {operands, scratch});
     });
   }
 
-  void run_rows(PixelSource input, int64_t first_row, int64_t end_row, RowsOut output, const Task& task) const override {
+  void run_rows(PixelSource input, int64_t first_row, int64_t end_row, RowsOut output,
+                const Task& task) const override {
     const int64_t width = shape.window.columns.out;
     for (int64_t row = first_row; row < end_row;) {
-      const int64_t end = pieces_[0].is_pointwise() ? std::min(end_row, round_up(row + 1, input.rows)) : end_row;
-      run_stretch(input, {row * width, end * width}, {0, all_panels()}, output.from_row((row - first_row) * width), task);
+      const int64_t end =
+          pieces_[0].is_pointwise() ? std::min(end_row, round_up(row + 1, input.rows)) : end_row;
+      run_stretch(input, {row * width, end * width}, {0, all_panels()},
+                  output.from_row((row - first_row) * width), task);
       row = end;
     }
   }
@@ -92,7 +102,9 @@ class IndirectConv : public RowLayer {
   void prepare_floats(const LayerSpec& spec, const Microkernels& kernels) {
     bias_ = real_bias(spec);
     clamp_ = spec.node.clamp();
-    if (clamp_.low != Clamp().low || clamp_.high != Clamp().high || shape.group_outputs() % kernels.lanes != 0) return;
+    if (clamp_.low != Clamp().low || clamp_.high != Clamp().high ||
+        shape.group_outputs() % kernels.lanes != 0)
+      return;
     sum_ = epilogue_.take_sum();
     if (sum_) clamp_ = sum_->node->clamp();
   }
@@ -100,7 +112,8 @@ class IndirectConv : public RowLayer {
   void plan_tasks(const Workers& workers) {
     for (int64_t group = 0; group < shape.groups; ++group) {
       for (int64_t panel = 0; panel < panels_->count(); ++panel) {
-        all_panels_.push_back({group, panel, group * shape.group_outputs() + panels_->first_column(panel), panels_->columns(panel)});
+        all_panels_.push_back({group, panel, group * shape.group_outputs() + panels_->first_column(panel),
+                               panels_->columns(panel)});
       }
     }
     // Weights that do not stay in the cache should be read few times.
@@ -108,23 +121,29 @@ class IndirectConv : public RowLayer {
     constexpr int64_t kMostBandBytes = 4 << 20;
     const int64_t pixels = shape.window.output_pixels();
     const bool is_cached = memory_bytes() <= kCachedBytes && !weights_[0].keeps_bytes();
-    tile_rows_ = 2 * panels_->width(0) <= workers.kernels().lanes * workers.kernels().panel_vectors ? kTallTileRows : kTileRows;
+    tile_rows_ = 2 * panels_->width(0) <= workers.kernels().lanes * workers.kernels().panel_vectors
+                     ? kTallTileRows
+                     : kTileRows;
     const int64_t tiles = ceil_div(pixels, tile_rows_);
     // With one panel and nothing to finish, no band is read twice.
     const bool streams = !terms_ && epilogue_.is_empty() && all_panels() == 1 && pieces_[0].is_pointwise();
     const int64_t cached_rows = streams ? 1536 : std::clamp<int64_t>(kPieceElements / shape.outputs, 48, 192);
     const int64_t wanted_rows = is_cached ? cached_rows : 240;
     const int64_t row_bytes = pieces_[0].count() * panels_->piece_bytes();
-    const int64_t most_tiles = std::max<int64_t>(std::min(wanted_rows, kMostBandBytes / row_bytes) / tile_rows_, 1);
+    const int64_t most_tiles =
+        std::max<int64_t>(std::min(wanted_rows, kMostBandBytes / row_bytes) / tile_rows_, 1);
     band_rows_ = std::min(most_tiles, tiles) * tile_rows_;
-    const int64_t tasks = workers.wanted_tasks(pixels * shape.groups * panels_->first_column(panels_->count()) * (shape.depth() + 8));
+    const int64_t tasks = workers.wanted_tasks(pixels * shape.groups *
+                                               panels_->first_column(panels_->count()) * (shape.depth() + 8));
     stretches_ = is_cached ? std::min(tiles, tasks) : ceil_div(tiles, most_tiles);
     slices_ = std::min(ceil_div(tasks, stretches_), all_panels());
-    block_panels_ = is_cached ? std::max<int64_t>(kPieceElements * 3 / 2 / (band_rows_ * all_panels_[0].channels), 1) : 1;
+    block_panels_ =
+        is_cached ? std::max<int64_t>(kPieceElements * 3 / 2 / (band_rows_ * all_panels_[0].channels), 1) : 1;
 
     const int64_t block = band_rows_ * std::min(block_panels_ * all_panels_[0].channels, shape.outputs);
     reserve_epilogue(block);
-    for (size_t i = 0; i < pieces_.size(); ++i) pieces_at_[i] = scratch_.add(pieces_[i].scratch_bytes(band_rows_));
+    for (size_t i = 0; i < pieces_.size(); ++i)
+      pieces_at_[i] = scratch_.add(pieces_[i].scratch_bytes(band_rows_));
     if (!terms_) return;
     sums_at_ = scratch_.add(std::ssize(pairings_) * Requantizer::term_bytes(block));
     window_sums_at_ = scratch_.add(band_rows_ * 4);
@@ -135,7 +154,8 @@ class IndirectConv : public RowLayer {
     std::array<Product, 2> windows{};
     const int64_t width = shape.window.columns.out;
     for (int64_t first = pixels.first, count = 0; first < pixels.end; first += count) {
-      count = std::min({band_rows_, pixels.end - first, pieces_[0].copies_rows() ? width - first % width : band_rows_});
+      count = std::min(
+          {band_rows_, pixels.end - first, pieces_[0].copies_rows() ? width - first % width : band_rows_});
       // A block is the panels whose sums are finished together.
       for (int64_t next = panels.first; next < panels.end;) {
         const int64_t end = std::min(next + block_panels_, panels.end);
@@ -146,8 +166,10 @@ class IndirectConv : public RowLayer {
         const RowsOut entry = epilogue_.entry(block, target, task.scratch);
         for (; next < end; ++next) {
           const Panel& panel = all_panels_[next];
-          if (next == panels.first || panel.index == 0) list_windows(input, panel.group, block, windows, task.scratch);
-          terms_ ? multiply_codes(windows, next, block, task.scratch) : multiply_floats(windows[0], next, block, entry, task.operands);
+          if (next == panels.first || panel.index == 0)
+            list_windows(input, panel.group, block, windows, task.scratch);
+          terms_ ? multiply_codes(windows, next, block, task.scratch)
+                 : multiply_floats(windows[0], next, block, entry, task.operands);
         }
         if (terms_) terms_->requantizer()(task.scratch + sums_at_, count, channel, block.channels, entry);
         epilogue_.run(block, entry.to_read(), target, task);
@@ -155,8 +177,10 @@ class IndirectConv : public RowLayer {
     }
   }
 
-  void list_windows(PixelSource input, int64_t group, const Region& block, std::array<Product, 2>& windows, std::byte* scratch) const {
-    for (size_t i = 0; i < pieces_.size(); ++i) windows[i] = pieces_[i].list(input, group, block.first_pixel, block.pixels, scratch + pieces_at_[i]);
+  void list_windows(PixelSource input, int64_t group, const Region& block, std::array<Product, 2>& windows,
+                    std::byte* scratch) const {
+    for (size_t i = 0; i < pieces_.size(); ++i)
+      windows[i] = pieces_[i].list(input, group, block.first_pixel, block.pixels, scratch + pieces_at_[i]);
     if (byte_excess_.empty()) return;
     const Product& listed = windows[0];
     auto* sums = reinterpret_cast<uint32_t*>(scratch + window_sums_at_);
@@ -164,7 +188,8 @@ class IndirectConv : public RowLayer {
       sums[row] = 0;
       for (int64_t piece = 0; piece < pieces_[0].count(); ++piece) {
         const auto* codes = reinterpret_cast<const uint8_t*>(
-            listed.pieces != nullptr ? listed.pieces[piece * block.pixels + row] : listed.rows.from_row(row).data + piece * listed.piece_pitch);
+            listed.pieces != nullptr ? listed.pieces[piece * block.pixels + row]
+                                     : listed.rows.from_row(row).data + piece * listed.piece_pitch);
         sums[row] = std::accumulate(codes, codes + pieces_[0].depth(), sums[row]);
       }
     }
@@ -175,7 +200,8 @@ class IndirectConv : public RowLayer {
     return weights.packed(next.group, next.index);
   }
 
-  void multiply_floats(Product product, int64_t index, const Region& block, RowsOut sums, const Operands& operands) const {
+  void multiply_floats(Product product, int64_t index, const Region& block, RowsOut sums,
+                       const Operands& operands) const {
     const Panel& panel = all_panels_[index];
     const int64_t skipped = (panel.first_channel - block.first_channel) * 4;
     product.columns = panel.channels;
@@ -187,10 +213,12 @@ class IndirectConv : public RowLayer {
     panels_->multiply(product, panel.index, weights_[0].packed(panel.group, panel.index));
   }
 
-  void multiply_codes(const std::array<Product, 2>& windows, int64_t index, const Region& block, std::byte* scratch) const {
+  void multiply_codes(const std::array<Product, 2>& windows, int64_t index, const Region& block,
+                      std::byte* scratch) const {
     const Panel& panel = all_panels_[index];
     std::byte* sums = scratch + sums_at_ + (panel.first_channel - block.first_channel) * 4;
-    for (size_t term = 0; term < pairings_.size(); ++term, sums += Requantizer::term_bytes(block.pixels * block.channels)) {
+    for (size_t term = 0; term < pairings_.size();
+         ++term, sums += Requantizer::term_bytes(block.pixels * block.channels)) {
       const ConvPanels& weights = weights_[pairings_[term].weights];
       Product product = windows[pairings_[term].input];
       product.columns = panel.channels;
@@ -206,8 +234,9 @@ class IndirectConv : public RowLayer {
     const auto* window_sums = reinterpret_cast<const uint32_t*>(scratch + window_sums_at_);
     const std::span bias(product.start.row<uint32_t>(0), panel.channels);
     for (int64_t row = 0; row < product.row_count; ++row) {
-      std::transform(bias.begin(), bias.end(), &byte_excess_[panel.first_channel], product.sums.row<uint32_t>(row),
-                     [sum = window_sums[row]](uint32_t start, uint32_t excess) { return start + excess * sum; });
+      std::transform(
+          bias.begin(), bias.end(), &byte_excess_[panel.first_channel], product.sums.row<uint32_t>(row),
+          [sum = window_sums[row]](uint32_t start, uint32_t excess) { return start + excess * sum; });
     }
     product.start = product.sums.to_read();
   }

@@ -15,8 +15,8 @@ class Fusion : public Matcher {
   explicit Fusion(const Subgraph& subgraph)
       : Matcher(subgraph.graph, subgraph.nodes), kernels_(subgraph.nodes.size()) {}
 
-  // `kernel` does the work of a chain. It runs where the chain's last node stood, or else where `writer` does,
-  // into whose output it then writes its result.
+  // `kernel` does the work of a chain. It runs where the chain's last node stood, or else where `writer`
+  // does, into whose output it then writes its result.
   void take(const std::vector<const Node*>& chain, HostKernel kernel, const Node* writer = nullptr) {
     Matcher::take(chain);
     if (writer == nullptr) writer = chain.back();

@@ -30,14 +30,16 @@ struct LayerSpec {
 
 class Layer {
  public:
-  explicit Layer(const LayerSpec& spec) : shape(spec.shape), input_bytes(spec.input_bytes()), epilogue_(spec.epilogue) {}
+  explicit Layer(const LayerSpec& spec)
+      : shape(spec.shape), input_bytes(spec.input_bytes()), epilogue_(spec.epilogue) {}
   virtual ~Layer() = default;
 
   virtual std::string_view method() const = 0;
   virtual int64_t memory_bytes() const { return 0; }
   int64_t scratch_bytes() const { return scratch_.size(); }
   // The output has a row for each pixel.
-  virtual void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const = 0;
+  virtual void run(Workers& workers, const Operands& operands, const std::byte* input,
+                   RowsOut output) const = 0;
 
   int64_t pixel_bytes() const { return shape.outputs * epilogue_.output_bytes(); }
   PixelSource whole(const std::byte* input) const {
@@ -61,14 +63,17 @@ class RowLayer : public Layer {
  public:
   using Layer::Layer;
 
-  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input,
+           RowsOut output) const override {
     const int64_t pixels = shape.window.columns.out;
     workers.run_ranges(shape.window.batch * shape.window.rows.out, pixels * shape.outputs,
                        [&](int64_t first, int64_t end, std::byte* scratch) {
-                         run_rows(whole(input), first, end, output.from_row(first * pixels), {operands, scratch});
+                         run_rows(whole(input), first, end, output.from_row(first * pixels),
+                                  {operands, scratch});
                        });
   }
-  virtual void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output, const Task& task) const = 0;
+  virtual void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output,
+                        const Task& task) const = 0;
 };
 
 // A piece of this many elements, with its sums, stays in the first-level cache.
@@ -95,6 +100,7 @@ std::shared_ptr<const Layer> make_winograd(const LayerSpec& spec, Workers& worke
 std::shared_ptr<const Layer> make_block_product(const LayerSpec& spec, Workers& workers);
 
 // Runs layers that feed each other a few rows at a time, so that what lies between them stays in the cache.
-std::shared_ptr<const Layer> make_chain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers);
+std::shared_ptr<const Layer> make_chain(const LayerSpec& last,
+                                        const std::vector<std::shared_ptr<const RowLayer>>& layers);
 
 }  // namespace staffa::cpu

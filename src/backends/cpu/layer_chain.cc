@@ -1,6 +1,6 @@
-// Each thread takes a stretch of the last layer's rows. Every earlier layer keeps a ring of its latest rows in
-// that thread's working memory, and makes more as the next layer asks for them. Rows come in pairs where they
-// can, since depthwise kernels make two at once.
+// Each thread takes a stretch of the last layer's rows. Every earlier layer keeps a ring of its latest rows
+// in that thread's working memory, and makes more as the next layer asks for them. Rows come in pairs where
+// they can, since depthwise kernels make two at once.
 #include "backends/cpu/layer.h"
 
 namespace staffa::cpu {
@@ -8,18 +8,21 @@ namespace {
 
 class LayerChain : public Layer {
  public:
-  LayerChain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers) : Layer(last) {
+  LayerChain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers)
+      : Layer(last) {
     // Enough to fill the tiles of a product, and to make light of each call.
     constexpr int64_t kLeastPixels = 192;
     constexpr int64_t kLeastBytes = 48 << 10;
     int64_t most_scratch = 0;
     for (const auto& layer : layers) {
       const Window& window = layer->shape.window;
-      const int64_t pixels = std::max(kLeastPixels, kLeastBytes / std::max(layer->pixel_bytes(), window.channels * layer->input_bytes));
+      const int64_t pixels = std::max(
+          kLeastPixels, kLeastBytes / std::max(layer->pixel_bytes(), window.channels * layer->input_bytes));
       const int64_t step = std::min(round_up(ceil_div(pixels, window.columns.out), 2), window.rows.out);
       if (!links_.empty()) {
         const WindowAxis& axis = window.rows;
-        links_.back().ring_rows = std::min(round_up((step - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 2, 2), axis.in);
+        links_.back().ring_rows =
+            std::min(round_up((step - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 2, 2), axis.in);
       }
       links_.push_back({layer, step});
       most_scratch = std::max(most_scratch, layer->scratch_bytes());
@@ -36,7 +39,8 @@ class LayerChain : public Layer {
     return total;
   }
 
-  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input,
+           RowsOut output) const override {
     const int64_t rows = shape.window.batch * shape.window.rows.out;
     const int64_t tasks = std::min<int64_t>(workers.count(), rows);
     workers.run(tasks, [&](int64_t task, std::byte* scratch) {
@@ -73,13 +77,16 @@ class LayerChain : public Layer {
       RowsOut target = run.output;
       if (link.ring_rows > 0) {
         count = std::min(count, link.ring_rows - row % link.ring_rows);
-        target = {run.task.scratch + link.ring_at + row % link.ring_rows * link.row_bytes(), layer.pixel_bytes()};
+        target = {run.task.scratch + link.ring_at + row % link.ring_rows * link.row_bytes(),
+                  layer.pixel_bytes()};
       } else {
         target = target.from_row(row * layer.shape.window.columns.out);
       }
       PixelSource source = layer.whole(run.input);
       if (index > 0) {
-        const auto inside = [&](int64_t source_y) { return image * axis.in + std::clamp<int64_t>(source_y, 0, axis.in); };
+        const auto inside = [&](int64_t source_y) {
+          return image * axis.in + std::clamp<int64_t>(source_y, 0, axis.in);
+        };
         const int64_t last = std::max<int64_t>(axis.source(y + count - 1, axis.kernel - 1), -1);
         make(index - 1, inside(axis.source(y, 0)), inside(round_up(last + 1, 2)), run);
         const Link& before = links_[index - 1];
@@ -96,7 +103,8 @@ class LayerChain : public Layer {
 
 }  // namespace
 
-std::shared_ptr<const Layer> make_chain(const LayerSpec& last, const std::vector<std::shared_ptr<const RowLayer>>& layers) {
+std::shared_ptr<const Layer> make_chain(const LayerSpec& last,
+                                        const std::vector<std::shared_ptr<const RowLayer>>& layers) {
   return std::make_shared<const LayerChain>(last, layers);
 }
 

@@ -27,7 +27,11 @@ ConvShape elementwise_shape(const Shape& shape) {
   const bool is_image = shape.size() == 4;
   const int64_t columns = is_image ? shape[2] : element_count(shape) / channels;
   const int64_t rows = is_image ? shape[1] : 1;
-  return {{.batch = is_image ? shape[0] : 1, .channels = channels, .rows = {rows, rows}, .columns = {columns, columns}}, channels};
+  return {{.batch = is_image ? shape[0] : 1,
+           .channels = channels,
+           .rows = {rows, rows},
+           .columns = {columns, columns}},
+          channels};
 }
 
 std::optional<Stage> start_stage(const Fusion& fusion, const Node& node, const Microkernels& kernels) {
@@ -44,12 +48,14 @@ std::optional<Stage> start_stage(const Fusion& fusion, const Node& node, const M
     if (suits_winograd(graph, node, kernels)) return stage(Way::kWinograd, shape);
     return stage(suits_depthwise(shape) ? Way::kDepthwise : Way::kIndirect, shape);
   }
-  if (suits_max_pool(graph, node)) return stage(Way::kMaxPool, {pool_window(graph, node), output.shape.back()});
+  if (suits_max_pool(graph, node))
+    return stage(Way::kMaxPool, {pool_window(graph, node), output.shape.back()});
   for (size_t own = 0; own < std::min<size_t>(node.inputs.size(), 2); ++own) {
     if (!node.has_input(own) || graph.input(node, own).shape != output.shape) continue;
     Epilogue epilogue(graph.input(node, own), kernels);
     if (epilogue.extend(graph, node, own))
-      return Stage{Way::kElementwise, {graph, node, elementwise_shape(output.shape), epilogue, own}, {fusion, node}};
+      return Stage{
+          Way::kElementwise, {graph, node, elementwise_shape(output.shape), epilogue, own}, {fusion, node}};
   }
   return std::nullopt;
 }
@@ -67,7 +73,8 @@ std::optional<Stage> find_stage(const Fusion& fusion, const Node& node, const Mi
   return stage;
 }
 
-// The threads must get about as many rows each, and each makes again the rows that it shares with the thread before.
+// The threads must get about as many rows each, and each makes again the rows that it shares with the thread
+// before.
 bool repeats_little(const std::vector<Stage>& chain, const Stage& next, int64_t threads) {
   const Window& last = next.spec.shape.window;
   const int64_t all_rows = last.batch * last.rows.out;
@@ -88,13 +95,16 @@ bool pays_to_join(const Stage& before, const Stage& after) {
   constexpr int64_t kCachedBytes = 256 << 10;
   constexpr int64_t kMostWeights = 32 << 10;
   const auto is_light = [](const Stage& stage) {
-    return stage.makes_rows() && (stage.way != Way::kIndirect || stage.spec.shape.depth() * stage.spec.shape.outputs <= kMostWeights);
+    return stage.makes_rows() && (stage.way != Way::kIndirect ||
+                                  stage.spec.shape.depth() * stage.spec.shape.outputs <= kMostWeights);
   };
   const Window& made = before.spec.shape.window;
   const Window& read = after.spec.shape.window;
-  const bool has_same_rows = made.batch == read.batch && made.rows.out == read.rows.in && made.columns.out == read.columns.in;
+  const bool has_same_rows =
+      made.batch == read.batch && made.rows.out == read.rows.in && made.columns.out == read.columns.in;
   if (!is_light(before) || !is_light(after) || !has_same_rows || made.rows.out < 2) return false;
-  const bool is_excited = before.way == Way::kElementwise && is_one_of(before.spec.node.op, Op::kMul, Op::kFixedMul) && read.taps() == 1;
+  const bool is_excited = before.way == Way::kElementwise &&
+                          is_one_of(before.spec.node.op, Op::kMul, Op::kFixedMul) && read.taps() == 1;
   return is_excited || before.nodes.result().bytes() > kCachedBytes;
 }
 
@@ -146,7 +156,8 @@ Destination destination_of(const Fusion& fusion, const Stage& last, const Layer&
   if (reader != nullptr && reader->op == Op::kConcat) {
     const auto [rows, row_bytes] = ConcatRows::of(fusion.graph(), *reader);
     const auto own = row_bytes.begin() + (std::ranges::find(reader->inputs, result) - reader->inputs.begin());
-    if (*own == layer.pixel_bytes()) return {reader, std::reduce(row_bytes.begin(), own), std::reduce(row_bytes.begin(), row_bytes.end())};
+    if (*own == layer.pixel_bytes())
+      return {reader, std::reduce(row_bytes.begin(), own), std::reduce(row_bytes.begin(), row_bytes.end())};
   }
   return {&last.nodes.last(), 0, layer.pixel_bytes()};
 }
@@ -154,7 +165,8 @@ Destination destination_of(const Fusion& fusion, const Stage& last, const Layer&
 }  // namespace
 
 bool is_convolution(const Graph& graph, const Node& node) {
-  const bool is_layer = node.op == Op::kBlockMatMul || (is_one_of(node.op, Op::kConv, Op::kFixedConv) && has_channels_last(node));
+  const bool is_layer = node.op == Op::kBlockMatMul ||
+                        (is_one_of(node.op, Op::kConv, Op::kFixedConv) && has_channels_last(node));
   return is_layer && graph.constant_input(node, 1) != nullptr &&
          (!node.has_input(bias_input(node)) || graph.constant_input(node, bias_input(node)) != nullptr) &&
          graph.input(node, 0).bytes() > 0;
@@ -174,10 +186,12 @@ void fuse_layers(Fusion& fusion, const Node& node, Workers& workers) {
   const std::shared_ptr<const Layer> layer = make_layer(chain, workers);
   workers.reserve_scratch(layer->scratch_bytes());
   std::vector<const Node*> group;
-  for (const Stage& stage : chain) group.insert(group.end(), stage.nodes.nodes().begin(), stage.nodes.nodes().end());
+  for (const Stage& stage : chain)
+    group.insert(group.end(), stage.nodes.nodes().begin(), stage.nodes.nodes().end());
   const Destination to = destination_of(fusion, chain.back(), *layer);
   const auto run = [=, &workers, input = first->spec.own_input](const Operands& operands) {
-    layer->run(workers, operands, operands.in<std::byte>(input), {operands.of(*to.node).out<std::byte>() + to.offset, to.pitch});
+    layer->run(workers, operands, operands.in<std::byte>(input),
+               {operands.of(*to.node).out<std::byte>() + to.offset, to.pitch});
   };
   fusion.take(group, {run, layer->method(), layer->memory_bytes()}, to.node);
 }

@@ -27,7 +27,8 @@ inline void pack_float_panel(const Panels& panels, int64_t panel, const float* m
 // One of the float32 kernels that work an element at a time, on one row. `b` may be null.
 inline void run_on_floats(BlockKernel kernel, const float* a, const float* b, float* output, int64_t count,
                           const FloatSettings& settings = {}) {
-  kernel({.a = {rows_in(a, 0)}, .b = {rows_in(b, 0)}, .output = rows_out(output, 0), .columns = count}, &settings);
+  kernel({.a = {rows_in(a, 0)}, .b = {rows_in(b, 0)}, .output = rows_out(output, 0), .columns = count},
+         &settings);
 }
 
 // Softmax of one line, in place.

@@ -12,18 +12,24 @@ class MaxPool : public RowLayer {
       : RowLayer(spec),
         kernel_(kernels.largest[input_bytes]),
         pitch_(shape.outputs * input_bytes),
-        piece_(std::clamp<int64_t>(kPieceElements / shape.outputs, 16, std::max<int64_t>(shape.window.columns.out, 16))) {
+        piece_(std::clamp<int64_t>(kPieceElements / shape.outputs, 16,
+                                   std::max<int64_t>(shape.window.columns.out, 16))) {
     const Window& window = shape.window;
-    const auto is_apart = [](const WindowAxis& axis) { return axis.pad_begin == 0 && axis.span() <= axis.in && axis.kernel <= axis.stride; };
+    const auto is_apart = [](const WindowAxis& axis) {
+      return axis.pad_begin == 0 && axis.span() <= axis.in && axis.kernel <= axis.stride;
+    };
     is_direct_ = is_apart(window.rows) && is_apart(window.columns);
     reserve_epilogue(piece_ * shape.outputs);
-    taps_at_ = scratch_.add((is_direct_ ? window.taps() : std::max(window.rows.kernel, window.columns.kernel)) * int64_t{sizeof(std::byte*)});
+    taps_at_ =
+        scratch_.add((is_direct_ ? window.taps() : std::max(window.rows.kernel, window.columns.kernel)) *
+                     int64_t{sizeof(std::byte*)});
     line_at_ = scratch_.add(checked_mul(span(std::min(piece_, window.columns.out)), pitch_));
   }
 
   std::string_view method() const override { return "pool"; }
 
-  void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output, const Task& task) const override {
+  void run_rows(PixelSource input, int64_t first, int64_t end, RowsOut output,
+                const Task& task) const override {
     const WindowAxis& columns = shape.window.columns;
     const WindowAxis& rows = shape.window.rows;
     auto* taps = reinterpret_cast<const std::byte**>(task.scratch + taps_at_);
@@ -33,10 +39,13 @@ class MaxPool : public RowLayer {
         const Region piece{row * columns.out + x, std::min(piece_, columns.out - x), 0, shape.outputs};
         int64_t count = 0;
         const auto list_taps = [&](const std::byte* left) {
-          for (int64_t kx = 0; kx < columns.kernel; ++kx) taps[count++] = left + kx * columns.dilation * pitch_;
+          for (int64_t kx = 0; kx < columns.kernel; ++kx)
+            taps[count++] = left + kx * columns.dilation * pitch_;
         };
         if (is_direct_) {
-          for (int64_t ky = 0; ky < rows.kernel; ++ky) list_taps(input.row(row / rows.out * rows.in + rows.source(row % rows.out, ky)) + columns.source(x, 0) * pitch_);
+          for (int64_t ky = 0; ky < rows.kernel; ++ky)
+            list_taps(input.row(row / rows.out * rows.in + rows.source(row % rows.out, ky)) +
+                      columns.source(x, 0) * pitch_);
         } else {
           reduce_rows(input, row, columns.source(x, 0), span(piece.pixels), line, taps);
           list_taps(line.data);
@@ -56,7 +65,8 @@ class MaxPool : public RowLayer {
   }
 
   // For `count` columns from `left` on. A run with no taps gives the least value, which suits the padding.
-  void reduce_rows(PixelSource input, int64_t row, int64_t left, int64_t count, RowsOut line, const std::byte** taps) const {
+  void reduce_rows(PixelSource input, int64_t row, int64_t left, int64_t count, RowsOut line,
+                   const std::byte** taps) const {
     const WindowAxis& rows = shape.window.rows;
     const int64_t begin = std::clamp<int64_t>(-left, 0, count);
     const int64_t end = std::clamp(shape.window.columns.in - left, begin, count);

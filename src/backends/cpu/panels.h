@@ -28,7 +28,9 @@ class Panels {
   int64_t count() const { return count_; }
   int64_t piece_bytes() const { return padded_depth_ * multiplier_.element_bytes; }
   // Panels differ in width by one vector at most. These two also take `count()`.
-  int64_t first_column(int64_t panel) const { return (panel * narrow_ + std::min(panel, vectors_ - count_ * narrow_)) * lanes_; }
+  int64_t first_column(int64_t panel) const {
+    return (panel * narrow_ + std::min(panel, vectors_ - count_ * narrow_)) * lanes_;
+  }
   int64_t offset(int64_t panel) const { return checked_mul(first_column(panel), pieces_ * piece_bytes()); }
   int64_t end_column(int64_t panel) const { return std::min(first_column(panel + 1), columns_); }
   int64_t columns(int64_t panel) const { return end_column(panel) - first_column(panel); }

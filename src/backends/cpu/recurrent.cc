@@ -64,7 +64,9 @@ class FloatRecurrent : Recurrence {
         lengths_(batch) {
     const auto& p = node.parameters.as<RecurrentParameters>();
     for (size_t i = 0; i < p.activations.size(); ++i) {
-      activations_.push_back({workers.kernels().find_float_kernel(p.activations[i]), find_unary(p.activations[i]), {p.alphas[i], p.betas[i]}});
+      activations_.push_back({workers.kernels().find_float_kernel(p.activations[i]),
+                              find_unary(p.activations[i]),
+                              {p.alphas[i], p.betas[i]}});
     }
     const float* weights = graph.constant_input(node, kWeights)->elements<float>().data();
     packed_ = packed_weights(graph, node, workers, {static_cast<int64_t>(node.op), plain_gates()},
@@ -242,8 +244,9 @@ HostKernel fixed_recurrent_kernel(const Graph& graph, const Node& node, Workers&
                                                                         int32_t* sums) {
     for (int64_t plane = 0; plane < planes; ++plane) {
       for (int64_t panel = 0; panel < matrices.panel_count(is_last); ++panel) {
-        matrices.multiply(is_last, panel, packed.get() + plane * matrices.bytes(),
-                          {.rows = rows_in(state, 0), .row_count = 1, .sums = rows_out(sums + plane * width, width)});
+        matrices.multiply(
+            is_last, panel, packed.get() + plane * matrices.bytes(),
+            {.rows = rows_in(state, 0), .row_count = 1, .sums = rows_out(sums + plane * width, width)});
       }
     }
   };

@@ -12,9 +12,9 @@ std::vector<Tier> find_tiers() {
   [[maybe_unused]] const auto add = [&](std::string_view name, int64_t target, ByteProduct product) {
     Microkernels& kernels = tiers.emplace_back(Tier{name}).kernels;
     kernels.byte_product = product;
-    for (const auto add_part : {add_products, add_block_products, add_sums, add_depthwise, add_pools, add_winograd,
-                                add_elementwise, add_code_arithmetic, add_code_functions, add_lines, add_code_lines,
-                                add_copies, add_attention}) {
+    for (const auto add_part :
+         {add_products, add_block_products, add_sums, add_depthwise, add_pools, add_winograd, add_elementwise,
+          add_code_arithmetic, add_code_functions, add_lines, add_code_lines, add_copies, add_attention}) {
       add_part(target, kernels);
     }
   };

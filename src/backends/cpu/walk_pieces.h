@@ -39,7 +39,8 @@ void for_each_piece(const StridedWalk<N>& walk, Workers& workers, const Visit& v
       piece.rows = is_whole ? std::min(axes[axis].size - place[axis], (end - piece.index) / width) : 1;
       visit(piece);
       piece.index += piece.rows * piece.columns;
-      for (move(axis, is_whole ? piece.rows : piece.columns); axis > 0 && place[axis] == axes[axis].size; move(--axis, 1)) {
+      for (move(axis, is_whole ? piece.rows : piece.columns); axis > 0 && place[axis] == axes[axis].size;
+           move(--axis, 1)) {
         move(axis, -place[axis]);
       }
     }

@@ -24,20 +24,26 @@ WindowPieces::WindowPieces(const ConvShape& shape, const Microkernels& kernels, 
   const WindowAxis& columns = shape.window.columns;
   copies_rows_ = !is_pointwise_ && taps_ == columns.kernel && shape.groups == 1 && columns.stride <= taps_ &&
                  depth() <= 16 * multiplier.group && columns.out >= 4 * kTallTileRows;
-  const auto operand = static_cast<uint16_t>((padding >> conversion.shift & conversion.mask) - conversion.offset);
-  if (conversion.operand_bytes == 2) std::fill_n(reinterpret_cast<uint16_t*>(padding_.data()), depth(), operand);
+  const auto operand =
+      static_cast<uint16_t>((padding >> conversion.shift & conversion.mask) - conversion.offset);
+  if (conversion.operand_bytes == 2)
+    std::fill_n(reinterpret_cast<uint16_t*>(padding_.data()), depth(), operand);
   if (conversion.operand_bytes == 1) std::ranges::fill(padding_, static_cast<std::byte>(operand));
 }
 
 int64_t WindowPieces::pointer_bytes(int64_t pixels) const {
-  return is_pointwise_ || copies_rows_ ? 0 : round_up(pixels * count() * int64_t{sizeof(std::byte*)}, AlignedBuffer::kAlignment);
+  return is_pointwise_ || copies_rows_
+             ? 0
+             : round_up(pixels * count() * int64_t{sizeof(std::byte*)}, AlignedBuffer::kAlignment);
 }
 
 int64_t WindowPieces::scratch_bytes(int64_t pixels) const {
-  return pointer_bytes(pixels) + (is_pointwise_ && !converts() ? 0 : checked_mul(pixels * count(), std::ssize(padding_)));
+  return pointer_bytes(pixels) +
+         (is_pointwise_ && !converts() ? 0 : checked_mul(pixels * count(), std::ssize(padding_)));
 }
 
-Product WindowPieces::list(PixelSource input, int64_t group, int64_t first, int64_t pixels, std::byte* scratch) const {
+Product WindowPieces::list(PixelSource input, int64_t group, int64_t first, int64_t pixels,
+                           std::byte* scratch) const {
   const WindowAxis& rows = shape_.window.rows;
   const WindowAxis& columns = shape_.window.columns;
   int64_t row = first / columns.out;
@@ -71,7 +77,8 @@ Product WindowPieces::list(PixelSource input, int64_t group, int64_t first, int6
   return {.pieces = pointers, .row_count = pixels};
 }
 
-Product WindowPieces::copy_rows(PixelSource input, int64_t row, int64_t left, int64_t pixels, std::byte* scratch) const {
+Product WindowPieces::copy_rows(PixelSource input, int64_t row, int64_t left, int64_t pixels,
+                                std::byte* scratch) const {
   const WindowAxis& rows = shape_.window.rows;
   const WindowAxis& columns = shape_.window.columns;
   const int64_t size = shape_.window.channels * conversion_.operand_bytes;

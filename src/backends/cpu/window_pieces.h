@@ -2,7 +2,8 @@
 //
 // A window is read in pieces: a row of the kernel where that is contiguous, and otherwise a tap. Only a piece
 // that crosses the border, or whose codes must be converted, is copied. Where pieces are short and rows are
-// long, listing them would cost as much as their products. The input's rows are then copied with their padding.
+// long, listing them would cost as much as their products. The input's rows are then copied with their
+// padding.
 #pragma once
 
 #include "backends/cpu/layer.h"

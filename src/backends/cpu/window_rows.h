@@ -16,7 +16,8 @@ class WindowRows {
   WindowRows(const Window& window, int64_t element_bytes, int32_t padding)
       : window_(window),
         pitch_(window.channels * element_bytes),
-        padding_(padding_of(std::max<int64_t>(window.columns.in, 1) * window.channels, element_bytes, padding)) {}
+        padding_(
+            padding_of(std::max<int64_t>(window.columns.in, 1) * window.channels, element_bytes, padding)) {}
 
   int64_t scratch_bytes() const { return (window_.taps() + 2) * int64_t{sizeof(std::byte*)}; }
   const std::byte* padding() const { return padding_.data(); }
@@ -24,8 +25,8 @@ class WindowRows {
   // Points `run` at each of the runs that cover some columns of an output row, and calls `visit(x)`. A
   // pixel whose window crosses the left or right border is a run of its own.
   template <typename Visit>
-  void for_each_run(PixelSource input, int64_t row, int64_t first, int64_t end, PixelRun& run, std::byte* scratch,
-                    const Visit& visit) const {
+  void for_each_run(PixelSource input, int64_t row, int64_t first, int64_t end, PixelRun& run,
+                    std::byte* scratch, const Visit& visit) const {
     const WindowAxis rows = window_.rows;
     const WindowAxis columns = window_.columns;
     const int64_t image = row / rows.out;
@@ -45,7 +46,8 @@ class WindowRows {
         const std::byte* start = rows.inside(y) ? input.row(image * rows.in + y) : nullptr;
         for (int64_t kx = 0; kx < columns.kernel; ++kx) {
           const int64_t source = columns.source(x, kx);
-          taps[ky * columns.kernel + kx] = start != nullptr && columns.inside(source) ? start + source * pitch_ : padding();
+          taps[ky * columns.kernel + kx] =
+              start != nullptr && columns.inside(source) ? start + source * pitch_ : padding();
         }
       }
       run.pixels = pixels;
@@ -65,7 +67,8 @@ class TapWeights {
  public:
   // A tap that is taken together with another has that one `next` taps after it. `weight(channel, tap)` gives
   // a float or a digit.
-  TapWeights(const DepthwiseKernels& kernels, int64_t channels, int64_t taps, int64_t next, const auto& weight)
+  TapWeights(const DepthwiseKernels& kernels, int64_t channels, int64_t taps, int64_t next,
+             const auto& weight)
       : lanes_(std::min<int64_t>(kernels.lanes, std::bit_floor<uint64_t>(channels))),
         tap_bytes_(lanes_ * kernels.weight_bytes),
         above_(next),
@@ -79,7 +82,8 @@ class TapWeights {
       for (int64_t tap = -above_; tap < taps; ++tap) {
         for (int64_t c = first; c < first + lanes_; ++c) {
           *to++ = static_cast<Weight>(tap >= 0 ? weight(c, tap) : 0);
-          if (kernels.taps_at_once == 2) *to++ = static_cast<Weight>(tap + next < taps ? weight(c, tap + next) : 0);
+          if (kernels.taps_at_once == 2)
+            *to++ = static_cast<Weight>(tap + next < taps ? weight(c, tap + next) : 0);
         }
       }
     }

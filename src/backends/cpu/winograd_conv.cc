@@ -59,7 +59,8 @@ class WinogradConv : public Layer {
   std::string_view method() const override { return scheme_.outputs == 4 ? "winograd 4" : "winograd 2"; }
   int64_t memory_bytes() const final { return checked_mul(planes_, panels_.bytes()); }
 
-  void run(Workers& workers, const Operands& operands, const std::byte* input, RowsOut output) const override {
+  void run(Workers& workers, const Operands& operands, const std::byte* input,
+           RowsOut output) const override {
     const int64_t groups = ceil_div(tiles_, kTileRows);
     workers.run(blocks_ * slices_, [&](int64_t task, std::byte* scratch) {
       const int64_t block = task / slices_;
@@ -71,13 +72,16 @@ class WinogradConv : public Layer {
       for (int64_t i = 0; i < count; ++i) prepare_tile(input, output, first + i, i, scratch);
       for (int64_t panel = first_panel; panel < end_panel; ++panel) run_panel(panel, count, scratch);
       if (epilogue_.is_empty()) return;
-      finish(output, first, first + count, panels_.first_column(first_panel), panels_.end_column(end_panel - 1), {operands, scratch});
+      finish(output, first, first + count, panels_.first_column(first_panel),
+             panels_.end_column(end_panel - 1), {operands, scratch});
     });
   }
 
  private:
   bool is_fixed() const { return input_bytes == 1; }
-  const Multiplier& multiplier(const Workers& workers) const { return is_fixed() ? workers.kernels().words : workers.kernels().floats; }
+  const Multiplier& multiplier(const Workers& workers) const {
+    return is_fixed() ? workers.kernels().words : workers.kernels().floats;
+  }
   int64_t plane_bytes(int64_t panel) const { return panels_.offset(panel + 1) - panels_.offset(panel); }
   int64_t tile_bytes() const { return std::max(panels_.piece_bytes(), kMostLanes * 4); }
   int64_t tile_pixels() const { return scheme_.outputs * scheme_.outputs; }
@@ -87,8 +91,7 @@ class WinogradConv : public Layer {
 
   void pack(const LayerSpec& spec, Workers& workers, std::byte* packed) const {
     const int64_t channels = shape.window.channels;
-    const Panels taps(workers.kernels(), multiplier(workers),
-                      kTaps, channels, shape.outputs);
+    const Panels taps(workers.kernels(), multiplier(workers), kTaps, channels, shape.outputs);
     workers.reserve_scratch(taps.offset(1));
     workers.run(panels_.count(), [&](int64_t panel, std::byte* scratch) {
       if (is_fixed()) {
@@ -169,8 +172,8 @@ class WinogradConv : public Layer {
   }
 
   // Tiles that lie side by side are finished together, a row of pixels at a time.
-  void finish(RowsOut output, int64_t first_tile, int64_t end_tile, int64_t first_channel, int64_t end_channel,
-              const Task& task) const {
+  void finish(RowsOut output, int64_t first_tile, int64_t end_tile, int64_t first_channel,
+              int64_t end_channel, const Task& task) const {
     const Window& window = shape.window;
     const int64_t side = scheme_.outputs;
     const int64_t across = ceil_div(window.columns.out, side);
@@ -182,7 +185,8 @@ class WinogradConv : public Layer {
       for (int64_t y = top; y < std::min(top + side, window.rows.out); ++y) {
         const int64_t pixel = (tile / across / down * window.rows.out + y) * window.columns.out + left;
         const RowsOut target = output.from_row(pixel) + first_channel * epilogue_.output_bytes();
-        epilogue_.run({pixel, pixels, first_channel, end_channel - first_channel}, target.to_read(), target, task);
+        epilogue_.run({pixel, pixels, first_channel, end_channel - first_channel}, target.to_read(), target,
+                      task);
       }
     }
   }
@@ -219,28 +223,33 @@ double cost(const ConvShape& shape, const WinogradScheme& scheme) {
 
 const WinogradScheme& best_scheme(const Node& node, const ConvShape& shape, const Microkernels& kernels) {
   if (node.op == Op::kFixedConv) return kernels.winograd_words;
-  return cost(shape, kernels.winograd_4) < cost(shape, kernels.winograd_2) ? kernels.winograd_4 : kernels.winograd_2;
+  return cost(shape, kernels.winograd_4) < cost(shape, kernels.winograd_2) ? kernels.winograd_4
+                                                                           : kernels.winograd_2;
 }
 
 }  // namespace
 
 bool suits_winograd(const Graph& graph, const Node& node, const Microkernels& kernels) {
   const ConvShape shape = ConvShape::of(graph, node);
-  const auto suits = [](const WindowAxis& axis) { return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1; };
+  const auto suits = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
   if (!suits(shape.window.rows) || !suits(shape.window.columns) || shape.groups != 1 ||
       shape.window.channels < (node.op == Op::kConv ? 8 : 32)) {
     return false;
   }
   // A product of bytes is as fast already. Four times the largest sum must fit 32 bits.
-  if (node.op == Op::kFixedConv && (kernels.bytes.multiply != nullptr || CodeWidths(graph, node).inputs != std::array{false, false} ||
-                                    shape.depth() > INT32_MAX / (4 * 255 * 255))) {
+  if (node.op == Op::kFixedConv &&
+      (kernels.bytes.multiply != nullptr || CodeWidths(graph, node).inputs != std::array{false, false} ||
+       shape.depth() > INT32_MAX / (4 * 255 * 255))) {
     return false;
   }
   return cost(shape, best_scheme(node, shape, kernels)) < cost(shape.window.output_pixels(), kTaps);
 }
 
 std::shared_ptr<const Layer> make_winograd(const LayerSpec& spec, Workers& workers) {
-  return std::make_shared<const WinogradConv>(spec, best_scheme(spec.node, spec.shape, workers.kernels()), workers);
+  return std::make_shared<const WinogradConv>(spec, best_scheme(spec.node, spec.shape, workers.kernels()),
+                                              workers);
 }
 
 }  // namespace staffa::cpu

@@ -53,8 +53,8 @@ class Workers {
 
   // Enough to even out threads of different speeds.
   int64_t wanted_tasks() const { return count() > 1 ? 4 * count() : 1; }
-  // The same for work as large as this many multiply-adds. Small work gets a task for each thread, so that each
-  // keeps its own part of an image, which is in its cache.
+  // The same for work as large as this many multiply-adds. Small work gets a task for each thread, so that
+  // each keeps its own part of an image, which is in its cache.
   int64_t wanted_tasks(int64_t macs) const {
     constexpr int64_t kLeastMacs = 1 << 16;
     constexpr int64_t kMacsWorthStealing = 1 << 21;

@@ -18,19 +18,23 @@ class Chunk {
 
   HWY_INLINE Chunk(const BlockRows& rows, int64_t row, int64_t chunk, int64_t lanes) {
     const FloatTag d;
-    const auto blocks = hn::SetTableIndices(d, rows.lane_blocks + chunk * kLanes);
+    const auto of_blocks = [&](const float* first, int64_t readable) STAFFA_INLINED {
+      // A block has a multiple of 32 weights.
+      if constexpr (kLanes * kFields <= 32) return hn::Set(d, *first);
+      return hn::TableLookupLanes(load_first(d, first, readable),
+                                  hn::SetTableIndices(d, rows.lane_blocks + chunk * kLanes));
+    };
     const float* scales = rows.scales.row<float>(row) + rows.first_blocks[chunk];
-    scales_ = hn::TableLookupLanes(load_first(d, scales, rows.scales_end - scales), blocks);
-    zeros_ = hn::Set(d, kLooksUp ? 0 : 1 << kBits);
-    if constexpr (kHasZeroPoints) {
-      zeros_ = zeros_ + hn::TableLookupLanes(hn::LoadU(d, rows.zero_points.row<float>(row) + rows.first_blocks[chunk]), blocks);
-    } else {
-      zeros_ = zeros_ + hn::Set(d, 1 << kBits >> 1);
-    }
+    scales_ = of_blocks(scales, rows.scales_end - scales);
+    zeros_ = kHasZeroPoints ? of_blocks(rows.zero_points.row<float>(row) + rows.first_blocks[chunk], kLanes)
+                            : hn::Set(d, 1 << kBits >> 1);
     const uint8_t* codes = rows.codes.row<uint8_t>(row) + chunk * kLanes * 4;
     words_ = held(hn::BitCast(Words(), load_first(hn::Repartition<uint8_t, Words>(), codes, lanes * 4)));
-    Fetcher{reinterpret_cast<uintptr_t>(codes) + kCodesAhead}.step();
-    Fetcher{reinterpret_cast<uintptr_t>(scales) + kCodesAhead / 4}.step();
+    // A narrow vector would fetch each cache line many times.
+    if constexpr (kLanes > 4) {
+      Fetcher{reinterpret_cast<uintptr_t>(codes) + kCodesAhead}.step();
+      Fetcher{reinterpret_cast<uintptr_t>(scales) + kCodesAhead / 4}.step();
+    }
   }
 
   HWY_INLINE FloatVector scales() const { return scales_; }
@@ -39,19 +43,26 @@ class Chunk {
   HWY_INLINE FloatVector steps() const {
 #if HWY_TARGET == HWY_AVX3
     if constexpr (kLooksUp) {
-      const FloatVector codes = hn::ConvertTo(FloatTag(), hn::And(hn::Iota(IntTag(), 0), hn::Set(IntTag(), (1 << kBits) - 1)));
+      const FloatVector codes =
+          hn::ConvertTo(FloatTag(), hn::And(hn::Iota(IntTag(), 0), hn::Set(IntTag(), (1 << kBits) - 1)));
       const auto look_up = [&](FloatVector table) STAFFA_INLINED {
         return FloatVector{_mm512_permutexvar_ps(hn::ShiftRight<kField * kBits>(words_).raw, table.raw)};
       };
       return kHasZeroPoints ? look_up(codes) - zeros_ : look_up(codes - zeros_);
     }
 #endif
-    // A code that is put at the top of the fraction of 2^kBits makes the float 2^kBits + code.
-    constexpr int kTop = 23 - kBits;
-    constexpr int kShift = kTop - kField * kBits;
-    const auto moved = kShift >= 0 ? hn::ShiftLeft<std::max(kShift, 0)>(words_) : hn::ShiftRight<std::max(-kShift, 0)>(words_);
-    const auto bits = hn::OrAnd(hn::Set(Words(), (127 + kBits) << 23), moved, hn::Set(Words(), ((1 << kBits) - 1) << kTop));
-    return hn::BitCast(FloatTag(), bits) - zeros_;
+    // The field is converted where it lies, and scaled down. The top one is moved, for the sake of its sign.
+    constexpr int kPlace = kField + 1 < kFields ? kField * kBits : 0;
+    const auto field = kField + 1 < kFields ? hn::And(words_, hn::Set(Words(), ((1U << kBits) - 1) << kPlace))
+                                            : hn::ShiftRight<32 - kBits>(words_);
+#if HWY_ARCH_ARM_A64
+    return FloatVector(kPlace > 0 ? vcvtq_n_f32_u32(field.raw, kPlace > 0 ? kPlace : 1)
+                                  : vcvtq_f32_u32(field.raw)) -
+           zeros_;
+#else
+    return hn::MulSub(hn::ConvertTo(FloatTag(), hn::BitCast(IntTag(), field)),
+                      hn::Set(FloatTag(), 1.0F / (1 << kPlace)), zeros_);
+#endif
   }
 
   // Calls `visit(field)` with each as a constant.
@@ -74,7 +85,8 @@ class Chunk {
 
 // The rows in hand lie `row_step` apart, so that each is one long stream for the prefetcher.
 template <typename Chunk, int kRows, int kLines>
-HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t row_step, RowsIn lines, RowsOut sums) {
+HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t row_step, RowsIn lines,
+                              RowsOut sums) {
   const FloatTag d;
   FloatVector totals[kRows][kLines];
   for_tile<kRows, kLines>([&](int r, int line) STAFFA_INLINED { totals[r][line] = hn::Zero(d); });
@@ -89,7 +101,8 @@ HWY_INLINE void multiply_some(const BlockRows& rows, int64_t first_row, int64_t 
           parts[line] = field == 0 ? steps * x : hn::MulAdd(steps, x, parts[line]);
         }
       });
-      STAFFA_UNROLL for (int line = 0; line < kLines; ++line) totals[r][line] = hn::MulAdd(parts[line], chunk.scales(), totals[r][line]);
+      STAFFA_UNROLL for (int line = 0; line < kLines; ++line) totals[r][line] =
+          hn::MulAdd(parts[line], chunk.scales(), totals[r][line]);
     }
   });
   for_tile<kRows, kLines>([&](int r, int line) STAFFA_INLINED {
@@ -104,11 +117,14 @@ void multiply_blocks(const BlockRows& given, RowsIn lines, int64_t line_count, R
   const int64_t share = rows.count / kRows;
   int64_t line = 0;
   for (; line + kLines <= line_count; line += kLines) {
-    for (int64_t row = 0; row < share; ++row) multiply_some<Chunk, kRows, kLines>(rows, row, share, lines.from_row(line), sums.from_row(line));
-    for (int64_t row = share * kRows; row < rows.count; ++row) multiply_some<Chunk, 1, kLines>(rows, row, 0, lines.from_row(line), sums.from_row(line));
+    for (int64_t row = 0; row < share; ++row)
+      multiply_some<Chunk, kRows, kLines>(rows, row, share, lines.from_row(line), sums.from_row(line));
+    for (int64_t row = share * kRows; row < rows.count; ++row)
+      multiply_some<Chunk, 1, kLines>(rows, row, 0, lines.from_row(line), sums.from_row(line));
   }
   if constexpr (kLines > 1) {
-    if (line < line_count) multiply_blocks<Chunk, kLines / 2>(rows, lines.from_row(line), line_count - line, sums.from_row(line));
+    if (line < line_count)
+      multiply_blocks<Chunk, kLines / 2>(rows, lines.from_row(line), line_count - line, sums.from_row(line));
   }
 }
 

@@ -18,7 +18,9 @@ HWY_BEFORE_NAMESPACE();
 namespace staffa::cpu::HWY_NAMESPACE {
 
 // Two signed words in each lane.
-HWY_INLINE IntVector all_pairs(int64_t lower, int64_t upper) { return all_ints((upper << 16) | (lower & 0xFFFF)); }
+HWY_INLINE IntVector all_pairs(int64_t lower, int64_t upper) {
+  return all_ints((upper << 16) | (lower & 0xFFFF));
+}
 
 template <bool kVnni>
 void add_bytes(const Block& block, const void* settings) {
@@ -53,8 +55,9 @@ class ScaledSteps {
 #if HWY_ARCH_X86
     const IntVector raised = hn::ShiftLeft<WideAdd::kInputShift>(unpacked(codes)[half]);
 #else
-    const IntVector raised(vreinterpretq_s32_u32(half == 0 ? vshll_n_u16(vget_low_u16(codes.raw), WideAdd::kInputShift)
-                                                           : vshll_high_n_u16(codes.raw, WideAdd::kInputShift)));
+    const IntVector raised(
+        vreinterpretq_s32_u32(half == 0 ? vshll_n_u16(vget_low_u16(codes.raw), WideAdd::kInputShift)
+                                        : vshll_high_n_u16(codes.raw, WideAdd::kInputShift)));
 #endif
     return Q31().uniform(hn::Sub(raised, offset_), multiplier_);
   }
@@ -80,7 +83,8 @@ void add_words(const Block& block, const void* settings) {
 
 #if HWY_ARCH_X86
 // x86 has no rounding product of 32-bit lanes, so `ScaledSteps` is cheaper from the two halves of its
-// multiplier. With x counted from the middle code, it is base + ((x * high + ((x * low + carry) >> 16)) >> 1).
+// multiplier. With x counted from the middle code, it is base + ((x * high + ((x * low + carry) >> 16)) >>
+// 1).
 struct SplitMultiplier {
   SplitMultiplier(int32_t zero_point, int64_t multiplier)
       : low(static_cast<int16_t>(multiplier)), high((multiplier - low) >> 16) {
@@ -127,7 +131,10 @@ void multiply_codes(const Block& block, const void* settings) {
 #ifdef STAFFA_ROUNDS_DOWN
   if (is_exact_in_floats(mul, block.b.element_bytes)) {
     return with_flag(mul.drop > 0, [&](auto halves) STAFFA_INLINED {
-      with_flag(mul.positive.has_value(), [&](auto is_prelu) STAFFA_INLINED { while_rounding_down([&]() STAFFA_INLINED { multiply_in_floats<FloatMultiplier<halves, is_prelu>>(block, mul); }); });
+      with_flag(mul.positive.has_value(), [&](auto is_prelu) STAFFA_INLINED {
+        while_rounding_down(
+            [&]() STAFFA_INLINED { multiply_in_floats<FloatMultiplier<halves, is_prelu>>(block, mul); });
+      });
     });
   }
 #endif
@@ -138,7 +145,8 @@ void multiply_codes(const Block& block, const void* settings) {
   const Shift raise(positive.shift);
   // A product of 16-bit steps has 33 bits, but all of them lie within 2^32 of the least.
   const int64_t least = -std::max(int64_t{mul.a_zero_point} * (UINT16_MAX - mul.b_zero_point),
-                                  int64_t{mul.b_zero_point} * (UINT16_MAX - mul.a_zero_point)) & ~1;
+                                  int64_t{mul.b_zero_point} * (UINT16_MAX - mul.a_zero_point)) &
+                        ~1;
   with_flag(mul.positive.has_value(), [&](auto is_prelu) STAFFA_INLINED {
     map_codes<2>(block, [&](WordVector a, WordVector b) STAFFA_INLINED {
       const Halves a_steps = steps_of(a, all_ints(mul.a_zero_point));
@@ -151,8 +159,9 @@ void multiply_codes(const Block& block, const void* settings) {
         }
         if constexpr (!is_prelu) return rescale(product);
         const auto is_positive = a_steps[half] > hn::Zero(IntTag());
-        return q31(hn::IfThenElse(is_positive, raise.left(a_steps[half]), rescale.shifted(product)),
-                   hn::IfThenElse(is_positive, all_ints(positive.multiplier), all_ints(mul.rescale.multiplier)));
+        return q31(
+            hn::IfThenElse(is_positive, raise.left(a_steps[half]), rescale.shifted(product)),
+            hn::IfThenElse(is_positive, all_ints(positive.multiplier), all_ints(mul.rescale.multiplier)));
       }));
     });
   });
@@ -166,7 +175,8 @@ void divide_codes(const Block& block, const void* settings) {
   const IntVector one = all_ints(1);
   // From the exponent of the same number as a float.
   const auto spare_bits = [&](IntVector size) STAFFA_INLINED {
-    return all_ints(127 + 30) - hn::ShiftRight<23>(hn::BitCast(IntTag(), hn::ConvertTo(FloatTag(), hn::Max(size, one))));
+    return all_ints(127 + 30) -
+           hn::ShiftRight<23>(hn::BitCast(IntTag(), hn::ConvertTo(FloatTag(), hn::Max(size, one))));
   };
   map_codes<2>(block, [&](WordVector a_codes, WordVector b_codes) STAFFA_INLINED {
     return limits(by_halves([&](int half) STAFFA_INLINED {
@@ -175,13 +185,17 @@ void divide_codes(const Block& block, const void* settings) {
       const IntVector a_bits = spare_bits(hn::Abs(a));
       const IntVector b_bits = spare_bits(hn::Abs(b));
       const IntVector divisor = hn::Shl(hn::Max(hn::Abs(b), one), b_bits);
-      IntVector inverse = all_ints(FixedDiv::kFirstGuess) - q31.uniform(divisor, all_ints(FixedDiv::kFirstSlope));
+      IntVector inverse =
+          all_ints(FixedDiv::kFirstGuess) - q31.uniform(divisor, all_ints(FixedDiv::kFirstSlope));
       for (int32_t round = 0; round < FixedDiv::kRounds; ++round) {
-        inverse = hn::ShiftLeft<2>(q31(inverse, all_ints(2 << FixedDiv::kFractionBits) - q31(divisor, inverse)));
+        inverse =
+            hn::ShiftLeft<2>(q31(inverse, all_ints(2 << FixedDiv::kFractionBits) - q31(divisor, inverse)));
       }
-      const IntVector quotient = q31.uniform(q31(hn::Shl(hn::Abs(a), a_bits), inverse), all_ints(div.multiplier));
+      const IntVector quotient =
+          q31.uniform(q31(hn::Shl(hn::Abs(a), a_bits), inverse), all_ints(div.multiplier));
       const IntVector dropped = hn::Min(hn::Max(all_ints(div.shift) + a_bits - b_bits, zero), all_ints(31));
-      const IntVector steps = hn::ShiftRight<1>(hn::Shr(quotient, hn::IfThenZeroElse(b == zero, dropped)) + one);
+      const IntVector steps =
+          hn::ShiftRight<1>(hn::Shr(quotient, hn::IfThenZeroElse(b == zero, dropped)) + one);
       return hn::IfThenElse(hn::Xor(a, b) < zero, hn::Neg(steps), steps) + all_ints(div.output.zero_point);
     }));
   });
@@ -195,30 +209,31 @@ void compare_codes(const Block& block, const void* settings) {
   map_codes<2>(block, [&](WordVector a, WordVector b) STAFFA_INLINED {
     return by_halves([&](int half) STAFFA_INLINED {
       const IntVector difference = scale_a(a, half) - scale_b(b, half);
-      return hn::IfThenZeroElse(hn::Or(difference < all_ints(compare.low), difference > all_ints(compare.high)), all_ints(1));
+      return hn::IfThenZeroElse(hn::Or(difference<all_ints(compare.low), difference> all_ints(compare.high)),
+                                all_ints(1));
     });
   });
 }
 
 template <bool kLarger>
 void choose_codes(const Block& block, const void*) {
-  map_codes<2>(block, [](WordVector a, WordVector b) STAFFA_INLINED { return kLarger ? hn::Max(a, b) : hn::Min(a, b); });
+  map_codes<2>(block, [](WordVector a, WordVector b)
+                          STAFFA_INLINED { return kLarger ? hn::Max(a, b) : hn::Min(a, b); });
 }
 
 template <bool kVnni>
 BlockKernel find_code_arithmetic(Op op) {
-  static constexpr std::pair<Op, BlockKernel> kKernels[] = {
-      {Op::kFixedAdd, add_bytes<kVnni>},
+  static constexpr std::pair<Op, BlockKernel> kKernels[] = {{Op::kFixedAdd, add_bytes<kVnni>},
 #if HWY_ARCH_X86
-      {Op::kWideAdd, add_words_in_pairs<kVnni>},
+                                                            {Op::kWideAdd, add_words_in_pairs<kVnni>},
 #else
-      {Op::kWideAdd, add_words},
+                                                            {Op::kWideAdd, add_words},
 #endif
-      {Op::kFixedMul, multiply_codes},
-      {Op::kFixedDiv, divide_codes},
-      {Op::kFixedCompare, compare_codes},
-      {Op::kMax, choose_codes<true>},
-      {Op::kMin, choose_codes<false>}};
+                                                            {Op::kFixedMul, multiply_codes},
+                                                            {Op::kFixedDiv, divide_codes},
+                                                            {Op::kFixedCompare, compare_codes},
+                                                            {Op::kMax, choose_codes<true>},
+                                                            {Op::kMin, choose_codes<false>}};
   return find_listed(kKernels, op);
 }
 

@@ -17,7 +17,8 @@ using ByteTag = hn::ScalableTag<uint8_t>;
 #if HWY_ARCH_X86
 // A place outside the 16 from `first` on gets its top bit set, and so finds zero.
 HWY_INLINE hn::Vec<ByteTag> within(hn::Vec<ByteTag> places, int first) {
-  return hn::SaturatedAdd(hn::Xor(places, hn::Set(ByteTag(), static_cast<uint8_t>(first))), hn::Set(ByteTag(), 0x70));
+  return hn::SaturatedAdd(hn::Xor(places, hn::Set(ByteTag(), static_cast<uint8_t>(first))),
+                          hn::Set(ByteTag(), 0x70));
 }
 #endif
 
@@ -27,7 +28,8 @@ HWY_INLINE hn::Vec<ByteTag> look_up_among(const uint8_t* table, hn::Vec<ByteTag>
 #if HWY_ARCH_X86
   auto found = hn::Zero(ByteTag());
   STAFFA_UNROLL for (int first = 0; first < kCount; first += 16) {
-    found = hn::Or(found, hn::TableLookupBytesOr0(hn::LoadDup128(ByteTag(), table + first), within(places, first)));
+    found = hn::Or(found,
+                   hn::TableLookupBytesOr0(hn::LoadDup128(ByteTag(), table + first), within(places, first)));
   }
   return found;
 #else
@@ -46,7 +48,9 @@ class SegmentTable {
   HWY_INLINE explicit SegmentTable(const uint16_t* words) : words_(hn::LoadU(WordTag(), words)) {}
 
   static HWY_INLINE WordVector places(WordVector indices) { return indices; }
-  HWY_INLINE WordVector operator[](WordVector places) const { return WordVector{_mm512_permutexvar_epi16(places.raw, words_.raw)}; }
+  HWY_INLINE WordVector operator[](WordVector places) const {
+    return WordVector{_mm512_permutexvar_epi16(places.raw, words_.raw)};
+  }
 
  private:
   WordVector words_;
@@ -57,7 +61,8 @@ class SegmentTable {
  public:
   using Bytes = hn::Vec<ByteTag>;
 
-  HWY_INLINE explicit SegmentTable(const uint16_t* words) : halves_{apart(hn::LoadU(WordTag(), words)), apart(hn::LoadU(WordTag(), words + 16))} {}
+  HWY_INLINE explicit SegmentTable(const uint16_t* words)
+      : halves_{apart(hn::LoadU(WordTag(), words)), apart(hn::LoadU(WordTag(), words + 16))} {}
 
   static HWY_INLINE std::array<Bytes, 2> places(WordVector indices) {
     const Bytes twice = swap_middle(Bytes{_mm256_packus_epi16(indices.raw, indices.raw)});
@@ -65,14 +70,19 @@ class SegmentTable {
   }
   HWY_INLINE WordVector operator[](const std::array<Bytes, 2>& places) const {
     alignas(16) static constexpr uint8_t kTogether[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
-    const Bytes found = hn::Or(hn::TableLookupBytesOr0(halves_[0], places[0]), hn::TableLookupBytesOr0(halves_[1], places[1]));
-    return hn::BitCast(WordTag(), hn::TableLookupBytes(swap_middle(found), hn::LoadDup128(ByteTag(), kTogether)));
+    const Bytes found = hn::Or(hn::TableLookupBytesOr0(halves_[0], places[0]),
+                               hn::TableLookupBytesOr0(halves_[1], places[1]));
+    return hn::BitCast(WordTag(),
+                       hn::TableLookupBytes(swap_middle(found), hn::LoadDup128(ByteTag(), kTogether)));
   }
 
  private:
-  static HWY_INLINE Bytes swap_middle(Bytes quarters) { return Bytes{_mm256_permute4x64_epi64(quarters.raw, 0xD8)}; }
+  static HWY_INLINE Bytes swap_middle(Bytes quarters) {
+    return Bytes{_mm256_permute4x64_epi64(quarters.raw, 0xD8)};
+  }
   static HWY_INLINE Bytes apart(WordVector words) {
-    return swap_middle(Bytes{_mm256_packus_epi16(hn::And(words, all_words(UINT8_MAX)).raw, hn::ShiftRight<8>(words).raw)});
+    return swap_middle(
+        Bytes{_mm256_packus_epi16(hn::And(words, all_words(UINT8_MAX)).raw, hn::ShiftRight<8>(words).raw)});
   }
 
   std::array<Bytes, 2> halves_;
@@ -83,8 +93,12 @@ class SegmentTable {
  public:
   HWY_INLINE explicit SegmentTable(const uint16_t* words) : bytes_(reinterpret_cast<const uint8_t*>(words)) {}
 
-  static HWY_INLINE hn::Vec<ByteTag> places(WordVector indices) { return hn::BitCast(ByteTag(), indices * all_words(0x202) + all_words(0x100)); }
-  HWY_INLINE WordVector operator[](hn::Vec<ByteTag> places) const { return hn::BitCast(WordTag(), look_up_among<64>(bytes_, places)); }
+  static HWY_INLINE hn::Vec<ByteTag> places(WordVector indices) {
+    return hn::BitCast(ByteTag(), indices * all_words(0x202) + all_words(0x100));
+  }
+  HWY_INLINE WordVector operator[](hn::Vec<ByteTag> places) const {
+    return hn::BitCast(WordTag(), look_up_among<64>(bytes_, places));
+  }
 
  private:
   const uint8_t* bytes_;
@@ -127,13 +141,16 @@ void look_up_bytes(const Block& given, const void* settings) {
   const Block block = given;
   const auto& table = *static_cast<const ByteTable*>(settings);
 #if HWY_TARGET == HWY_AVX3
-  map_codes<1>(block, [&](WordVector codes, int64_t) STAFFA_INLINED { return look_up(table.words.data(), codes); });
+  map_codes<1>(block,
+               [&](WordVector codes, int64_t) STAFFA_INLINED { return look_up(table.words.data(), codes); });
 #else
-  if (block.output_bytes == 2 || HWY_TARGET == HWY_SSE4) return look_up_each<uint8_t>(block, table.words.data());
+  if (block.output_bytes == 2 || HWY_TARGET == HWY_SSE4)
+    return look_up_each<uint8_t>(block, table.words.data());
   for (int64_t row = 0; row < block.rows; ++row) {
     for_each_vector<kLanesOf<ByteTag>>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
       const auto codes = load_first(ByteTag(), block.a.rows.row<uint8_t>(row) + i, lanes);
-      store_first(look_up_among<256>(table.bytes.data(), codes), ByteTag(), block.output.row<uint8_t>(row) + i, lanes);
+      store_first(look_up_among<256>(table.bytes.data(), codes), ByteTag(),
+                  block.output.row<uint8_t>(row) + i, lanes);
     });
   }
 #endif
@@ -149,7 +166,9 @@ void permute_bytes(const Block& given, const void* settings) {
     __m512i found = codes;
     const __mmask64 is_upper = _mm512_movepi8_mask(codes);
     const auto merge = [&](int64_t first, __mmask64 lanes) STAFFA_INLINED {
-      asm("vpermi2b %2, %1, %0%{%3%}" : "+v"(found) : "v"(hn::LoadU(d, &plane[first]).raw), "v"(hn::LoadU(d, &plane[first + 64]).raw), "Yk"(lanes));
+      asm("vpermi2b %2, %1, %0%{%3%}"
+          : "+v"(found)
+          : "v"(hn::LoadU(d, &plane[first]).raw), "v"(hn::LoadU(d, &plane[first + 64]).raw), "Yk"(lanes));
     };
     merge(0, _knot_mask64(is_upper));
     merge(128, is_upper);
@@ -158,14 +177,17 @@ void permute_bytes(const Block& given, const void* settings) {
   for (int64_t row = 0; row < block.rows; ++row) {
     for_each_vector<2 * kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
       __m512i codes = load_first(d, block.a.rows.row<uint8_t>(row) + i, lanes).raw;
-      if (block.output_bytes == 1) return store_first(look_up_plane(table.bytes, codes), d, block.output.row<uint8_t>(row) + i, lanes);
+      if (block.output_bytes == 1)
+        return store_first(look_up_plane(table.bytes, codes), d, block.output.row<uint8_t>(row) + i, lanes);
       // Interleaving then leaves the words in order.
       codes = _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 4, 1, 5, 2, 6, 3, 7), codes);
       const auto low = look_up_plane(table.bytes, codes);
       const auto high = look_up_plane(table.high_bytes, codes);
       uint16_t* words = block.output.row<uint16_t>(row) + i;
       store_first(hn::BitCast(WordTag(), hn::InterleaveLower(d, low, high)), WordTag(), words, lanes);
-      if (lanes > kWords) store_first(hn::BitCast(WordTag(), hn::InterleaveUpper(d, low, high)), WordTag(), words + kWords, lanes - kWords);
+      if (lanes > kWords)
+        store_first(hn::BitCast(WordTag(), hn::InterleaveUpper(d, low, high)), WordTag(), words + kWords,
+                    lanes - kWords);
     });
   }
 }
@@ -178,7 +200,9 @@ void look_up_words(const Block& block, const void* settings) {
 void follow_curve(const Block& block, const void* settings) {
   const SignedWordTag d;
   const auto& [curve, words, longest_rise] = *static_cast<const CurveColumns*>(settings);
-  const SegmentTable columns[] = {SegmentTable(words[0].data()), SegmentTable(words[1].data()), SegmentTable(words[2].data()), SegmentTable(words[3].data()), SegmentTable(words[4].data())};
+  const SegmentTable columns[] = {SegmentTable(words[0].data()), SegmentTable(words[1].data()),
+                                  SegmentTable(words[2].data()), SegmentTable(words[3].data()),
+                                  SegmentTable(words[4].data())};
   const WordVector first = all_words(curve.first);
   const WordVector last = all_words(curve.last);
   const WordVector stretch = all_words(curve.stretch);
@@ -196,16 +220,18 @@ void follow_curve(const Block& block, const void* settings) {
       const auto segment = SegmentTable::places(hn::MulHigh(inside, stretch) + hn::ShiftRight<15>(t));
       const auto column = [&](int index) STAFFA_INLINED { return hn::BitCast(d, columns[index][segment]); };
       auto sum = column(3);
-      STAFFA_UNROLL for (int power = 2; power >= 0; --power) sum = hn::MulFixedPoint15(sum, hn::BitCast(d, t)) + column(power);
+      STAFFA_UNROLL for (int power = 2; power >= 0; --power) sum =
+          hn::MulFixedPoint15(sum, hn::BitCast(d, t)) + column(power);
       sum = hn::SaturatedAdd(hn::ShiftRightSame(sum, fraction_bits), column(4));
       WordVector value = hn::Xor(hn::BitCast(WordTag(), sum), all_words(kMiddleWord));
       if constexpr (rises) {
         const WordVector beyond = hn::Min(hn::SaturatedSub(codes, last), furthest);
         const Halves products = interleaved(beyond * slope, hn::MulHigh(beyond, slope));
         value = hn::SaturatedAdd(value, by_halves([&](int half) STAFFA_INLINED {
-          const auto rounded = hn::BitCast(hn::RebindToUnsigned<IntTag>(), products[half] + rounding);
-          return hn::BitCast(IntTag(), hn::ShiftRightSame(rounded, slope_bits));
-        }));
+                                   const auto rounded =
+                                       hn::BitCast(hn::RebindToUnsigned<IntTag>(), products[half] + rounding);
+                                   return hn::BitCast(IntTag(), hn::ShiftRightSame(rounded, slope_bits));
+                                 }));
       }
       return limits(is_wide ? value : hn::ShiftRight<8>(value));
     });
@@ -228,15 +254,16 @@ void follow_lines(const Block& block, const void* settings) {
     const WordVector index = hn::ShiftRightSame(inside - first, spacing);
     const WordVector part = hn::And(inside - first, all_words((1 << spacing) - 1));
     const Halves knots = unpacked(look_up(lookup.knots.data(), index));
-    const Halves next_knots =
-        unpacked(look_up(lookup.knots.data(), hn::Min(index + all_words(1), all_words(WideLookup::kKnots - 1))));
+    const Halves next_knots = unpacked(
+        look_up(lookup.knots.data(), hn::Min(index + all_words(1), all_words(WideLookup::kKnots - 1))));
     return limits(by_halves([&](int half) STAFFA_INLINED {
       const IntVector climb = (next_knots[half] - knots[half]) * unpacked(part)[half];
       const IntVector between = knots[half] + between_knots.right(climb + all_ints(1 << spacing >> 1));
       const IntVector distance = unpacked(codes)[half] - unpacked(inside)[half];
       const auto is_above = distance > hn::Zero(IntTag());
-      const IntVector beyond = Q31()(hn::IfThenElse(is_above, Shift(above.shift).left(distance), Shift(below.shift).left(distance)),
-                                     hn::IfThenElse(is_above, all_ints(above.multiplier), all_ints(below.multiplier)));
+      const IntVector beyond = Q31()(
+          hn::IfThenElse(is_above, Shift(above.shift).left(distance), Shift(below.shift).left(distance)),
+          hn::IfThenElse(is_above, all_ints(above.multiplier), all_ints(below.multiplier)));
       return fraction.right(between + beyond + rounding);
     }));
   });
@@ -250,7 +277,8 @@ void scale_channels(const Block& block, const void* settings) {
   const int32_t* shifts = factors.shifts.data() + block.first_channel;
   map_codes<1>(block, [&](WordVector codes, int64_t column) STAFFA_INLINED {
     const auto scaled = [&](int half) STAFFA_INLINED {
-      const auto own = [&](const int32_t* table) STAFFA_INLINED { return hn::LoadU(IntTag(), table + column + half * kLanes); };
+      const auto own = [&](const int32_t* table)
+                           STAFFA_INLINED { return hn::LoadU(IntTag(), table + column + half * kLanes); };
       return hn::Shr(unpacked_in_order(codes)[half] * own(multipliers) + own(offsets), own(shifts));
     };
     return limits(packed_in_order(scaled(0), scaled(1)));
@@ -269,10 +297,12 @@ void quantize(const Block& given, const void* settings) {
     for_each_vector<kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
       const auto codes = [&](int64_t first) STAFFA_INLINED {
         if (first >= lanes) return zero_point;
-        const FloatVector steps = load_first(d, block.a.rows.row<float>(row) + i + first, lanes - first) / step;
+        const FloatVector steps =
+            load_first(d, block.a.rows.row<float>(row) + i + first, lanes - first) / step;
         return hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(steps), clamped(steps, low, high))) + zero_point;
       };
-      store_words(packed_in_order(codes(0), codes(kLanes)), block.output.from_row(row).data, block.output_bytes, i, lanes);
+      store_words(packed_in_order(codes(0), codes(kLanes)), block.output.from_row(row).data,
+                  block.output_bytes, i, lanes);
     });
   }
 }
@@ -283,7 +313,8 @@ void dequantize(const Block& given, const void* settings) {
   const IntVector zero_point = all_ints(static_cast<const CodeSettings*>(settings)->codes.zero_point);
   for (int64_t row = 0; row < block.rows; ++row) {
     for_each_vector<kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-      const Halves codes = unpacked_in_order(load_words(block.a.rows.from_row(row).data, block.a.element_bytes, i, lanes));
+      const Halves codes =
+          unpacked_in_order(load_words(block.a.rows.from_row(row).data, block.a.element_bytes, i, lanes));
       STAFFA_UNROLL for (int64_t half = 0; half < 2; ++half) {
         if (half * kLanes >= lanes) break;
         store_first(hn::ConvertTo(FloatTag(), codes[half] - zero_point) * step, FloatTag(),
@@ -295,7 +326,7 @@ void dequantize(const Block& given, const void* settings) {
 
 BlockKernel find_code_function(Op op) {
   static constexpr std::pair<Op, BlockKernel> kKernels[] = {
-      {Op::kLookup, look_up_bytes},   {Op::kWholeLookup, look_up_words},    {Op::kCurve, follow_curve},
+      {Op::kLookup, look_up_bytes},    {Op::kWholeLookup, look_up_words},    {Op::kCurve, follow_curve},
       {Op::kWideLookup, follow_lines}, {Op::kScaleChannels, scale_channels}, {Op::kQuantize, quantize},
       {Op::kDequantize, dequantize}};
   return find_listed(kKernels, op);
@@ -306,7 +337,9 @@ void add_code_functions(Microkernels& kernels) {
 #if HWY_TARGET == HWY_AVX3
   // Nearly every processor with VNNI has it.
   if (kernels.byte_product == ByteProduct::kDot && __builtin_cpu_supports("avx512vbmi")) {
-    kernels.find_code_function = [](Op op) { return op == Op::kLookup ? permute_bytes : find_code_function(op); };
+    kernels.find_code_function = [](Op op) {
+      return op == Op::kLookup ? permute_bytes : find_code_function(op);
+    };
   }
 #endif
 }

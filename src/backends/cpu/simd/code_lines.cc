@@ -21,7 +21,9 @@ class TabledPowers {
 
   HWY_INLINE explicit TabledPowers(const FixedSoftmax& softmax)
       : table_(reinterpret_cast<const int32_t*>(softmax.exp.data())) {}
-  HWY_INLINE IntVector operator()(IntVector distances) const { return hn::GatherIndex(IntTag(), table_, distances); }
+  HWY_INLINE IntVector operator()(IntVector distances) const {
+    return hn::GatherIndex(IntTag(), table_, distances);
+  }
 
  private:
   const int32_t* table_;
@@ -33,7 +35,9 @@ class PolynomialPowers {
   static constexpr int kFactorBits = WideSoftmax::kFactorBits;
 
   HWY_INLINE explicit PolynomialPowers(const WideSoftmax& softmax)
-      : furthest_(all_ints(softmax.furthest)), multiplier_(all_ints(softmax.multiplier)), shift_(softmax.shift) {}
+      : furthest_(all_ints(softmax.furthest)),
+        multiplier_(all_ints(softmax.multiplier)),
+        shift_(softmax.shift) {}
 
   HWY_INLINE IntVector operator()(IntVector distances) const {
     const IntVector exponent = Q31().uniform(shift_.left(hn::Min(distances, furthest_)), multiplier_);
@@ -89,7 +93,8 @@ HWY_INLINE void softmax_of_rows(const Lines& lines, const typename Powers::Setti
   const IntTag d;
   const auto for_each_row = [&](const auto& visit) STAFFA_INLINED {
     if constexpr (kIsSingle) {
-      for_each_vector<kWords>(lines.length, [&](int64_t i, int64_t lanes) STAFFA_INLINED { visit(0, i, lanes, lines.scratch + i); });
+      for_each_vector<kWords>(lines.length, [&](int64_t i, int64_t lanes)
+                                                STAFFA_INLINED { visit(0, i, lanes, lines.scratch + i); });
     } else {
       for (int64_t row = 0; row < lines.length; ++row) visit(row, first, count, lines.scratch + row * kWords);
     }
@@ -98,7 +103,8 @@ HWY_INLINE void softmax_of_rows(const Lines& lines, const typename Powers::Setti
     return load_words(lines.input.from_row(row).data, lines.input_bytes, i, lanes);
   };
   WordVector largest = hn::Zero(WordTag());
-  for_each_row([&](int64_t row, int64_t i, int64_t lanes, int32_t*) STAFFA_INLINED { largest = hn::Max(largest, load(row, i, lanes)); });
+  for_each_row([&](int64_t row, int64_t i, int64_t lanes, int32_t*)
+                   STAFFA_INLINED { largest = hn::Max(largest, load(row, i, lanes)); });
   if constexpr (kIsSingle) {
     const Halves halves = unpacked(largest);
     largest = all_words(hn::GetLane(hn::MaxOfLanes(d, hn::Max(halves[0], halves[1]))));
@@ -110,13 +116,16 @@ HWY_INLINE void softmax_of_rows(const Lines& lines, const typename Powers::Setti
     const Halves distances = unpacked_in_order(largest - load(row, i, lanes));
     STAFFA_UNROLL for (int half = 0; half < 2; ++half) {
       IntVector powers = powers_of(distances[half]);
-      if (kIsSingle && lanes < kWords) powers = hn::IfThenElseZero(hn::Iota(d, half * kLanes) < all_ints(lanes), powers);
+      if (kIsSingle && lanes < kWords)
+        powers = hn::IfThenElseZero(hn::Iota(d, half * kLanes) < all_ints(lanes), powers);
       hn::StoreU(powers, d, kept + half * kLanes);
       long_sums.add(half, powers);
     }
   });
 
-  const auto factor_of = [&](uint64_t sum) STAFFA_INLINED { return static_cast<int32_t>(softmax.numerator / std::max<uint64_t>(sum, 1)); };
+  const auto factor_of = [&](uint64_t sum) STAFFA_INLINED {
+    return static_cast<int32_t>(softmax.numerator / std::max<uint64_t>(sum, 1));
+  };
   const std::array<uint64_t, kWords> sums = long_sums.lanes();
   int32_t factors[kWords];
   if constexpr (kIsSingle) {
@@ -131,7 +140,8 @@ HWY_INLINE void softmax_of_rows(const Lines& lines, const typename Powers::Setti
     const auto codes = [&](int64_t at) STAFFA_INLINED {
       return hn::ShiftRight<Powers::kFactorBits>(q31(hn::LoadU(d, kept + at), hn::LoadU(d, factors + at)));
     };
-    store_words(limits(packed_in_order(codes(0), codes(kLanes))), lines.output.from_row(row).data, lines.output_bytes, i, lanes);
+    store_words(limits(packed_in_order(codes(0), codes(kLanes))), lines.output.from_row(row).data,
+                lines.output_bytes, i, lanes);
   });
 }
 
@@ -140,7 +150,8 @@ void softmax_codes(const Lines& given, const void* settings) {
   const Lines lines = given;
   const auto& softmax = *static_cast<const typename Powers::Settings*>(settings);
   if (lines.input.pitch == 0) return softmax_of_rows<Powers, true>(lines, softmax, 0, 0);
-  for (int64_t i = 0; i < lines.count; i += kWords) softmax_of_rows<Powers, false>(lines, softmax, i, lines.count - i);
+  for (int64_t i = 0; i < lines.count; i += kWords)
+    softmax_of_rows<Powers, false>(lines, softmax, i, lines.count - i);
 }
 
 // The compiler makes vector code of this.
@@ -166,15 +177,21 @@ void normalize_codes(const Lines& lines, const void* settings) {
   const IntVector zero_point = all_ints(norm.output.zero_point);
   const std::span<const int32_t> scales = norm.scales;
   const std::span<const int32_t> biases = norm.biases;
-  const Block block{.a = {lines.input, lines.input_bytes}, .output = lines.output, .output_bytes = lines.output_bytes, .columns = lines.length};
+  const Block block{.a = {lines.input, lines.input_bytes},
+                    .output = lines.output,
+                    .output_bytes = lines.output_bytes,
+                    .columns = lines.length};
   map_codes<1>(block, [&](WordVector codes, int64_t column) STAFFA_INLINED {
     const auto normalized = [&](int half) STAFFA_INLINED {
       const int64_t place = std::min(column + half * kLanes, block.columns - 1);
       const auto own = [&](std::span<const int32_t> table) STAFFA_INLINED {
-        return table.size() == 1 ? all_ints(table[0]) : load_first(IntTag(), &table[place], block.columns - place);
+        return table.size() == 1 ? all_ints(table[0])
+                                 : load_first(IntTag(), &table[place], block.columns - place);
       };
       const IntVector deviations = raise.left(unpacked_in_order(codes)[half] * units - all_ints(line.centre));
-      return lower.right(Q31()(Q31().uniform(deviations, all_ints(line.multiplier)), own(scales)) + own(biases)) + zero_point;
+      return lower.right(Q31()(Q31().uniform(deviations, all_ints(line.multiplier)), own(scales)) +
+                         own(biases)) +
+             zero_point;
     };
     return limits(packed_in_order(normalized(0), normalized(1)));
   });
@@ -193,10 +210,12 @@ void resample_codes(const Lines& given, const void* settings) {
     for_each_vector<kWords>(lines.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
       Halves sums = {all_ints(start), all_ints(start)};
       for (int64_t tap = 0; tap < mix.taps; ++tap) {
-        const Halves codes = unpacked(load_words(lines.input.from_row(places[tap]).data, lines.input_bytes, i, lanes));
+        const Halves codes =
+            unpacked(load_words(lines.input.from_row(places[tap]).data, lines.input_bytes, i, lanes));
         sums = {sums[0] + codes[0] * all_ints(weights[tap]), sums[1] + codes[1] * all_ints(weights[tap])};
       }
-      store_words(limits(packed(rescale(sums[0]), rescale(sums[1]))), lines.output.from_row(row).data, lines.output_bytes, i, lanes);
+      store_words(limits(packed(rescale(sums[0]), rescale(sums[1]))), lines.output.from_row(row).data,
+                  lines.output_bytes, i, lanes);
     });
   }
 }

@@ -82,7 +82,8 @@ HWY_INLINE WordVector by_halves(const Code& code) {
 // By a count that is the same in every lane. x86 does that faster with a count for each.
 class Shift {
  public:
-  HWY_INLINE explicit Shift(int32_t bits) : bits_(kHasLaneShifts ? all_ints(bits) : IntVector()), count_(bits) {}
+  HWY_INLINE explicit Shift(int32_t bits)
+      : bits_(kHasLaneShifts ? all_ints(bits) : IntVector()), count_(bits) {}
 
   HWY_INLINE IntVector left(IntVector x) const {
     return kHasLaneShifts ? hn::Shl(x, bits_) : hn::ShiftLeftSame(x, count_);
@@ -104,7 +105,9 @@ class Q31 {
   HWY_INLINE explicit Q31(int32_t plus = 0)
       : addend_(hn::Set(Pairs(), (int64_t{1} << 30) + plus * (int64_t{1} << 31))) {}
 
-  HWY_INLINE IntVector operator()(IntVector a, IntVector b) const { return with_odd_lanes(a, b, hn::DupOdd(b)); }
+  HWY_INLINE IntVector operator()(IntVector a, IntVector b) const {
+    return with_odd_lanes(a, b, hn::DupOdd(b));
+  }
   // Where every lane of `b` is the same.
   HWY_INLINE IntVector uniform(IntVector a, IntVector b) const { return with_odd_lanes(a, b, b); }
 
@@ -115,7 +118,8 @@ class Q31 {
     const hn::Repartition<uint64_t, IntTag> bits;
     const auto even = hn::BitCast(bits, hn::Add(hn::MulEven(a, b), addend_));
     const auto odd = hn::Add(hn::MulEven(hn::DupOdd(a), odd_b), addend_);
-    return hn::OddEven(hn::BitCast(IntTag(), hn::Add(odd, odd)), hn::BitCast(IntTag(), hn::ShiftRight<31>(even)));
+    return hn::OddEven(hn::BitCast(IntTag(), hn::Add(odd, odd)),
+                       hn::BitCast(IntTag(), hn::ShiftRight<31>(even)));
   }
 
   hn::Vec<Pairs> addend_;
@@ -138,10 +142,13 @@ class Q31 {
 // The limits of `OutputCodes`.
 class WordLimits {
  public:
-  HWY_INLINE WordLimits(int32_t low, int32_t high) : low_(all_words(low)), high_(all_words(high)), has_any_(low > 0 || high < UINT16_MAX) {}
+  HWY_INLINE WordLimits(int32_t low, int32_t high)
+      : low_(all_words(low)), high_(all_words(high)), has_any_(low > 0 || high < UINT16_MAX) {}
   HWY_INLINE explicit WordLimits(OutputCodes codes) : WordLimits(codes.low, codes.high) {}
 
-  HWY_INLINE WordVector operator()(WordVector codes) const { return has_any_ ? hn::Min(hn::Max(codes, low_), high_) : codes; }
+  HWY_INLINE WordVector operator()(WordVector codes) const {
+    return has_any_ ? hn::Min(hn::Max(codes, low_), high_) : codes;
+  }
 
  private:
   WordVector low_;
@@ -153,11 +160,15 @@ class WordLimits {
 class Rescaler {
  public:
   HWY_INLINE Rescaler(Rescale rescale, int32_t plus)
-      : multiplier_(all_ints(rescale.multiplier)), shift_(rescale.shift), q31_(plus), shifts_(rescale.shift > 0) {}
+      : multiplier_(all_ints(rescale.multiplier)),
+        shift_(rescale.shift),
+        q31_(plus),
+        shifts_(rescale.shift > 0) {}
 
   HWY_INLINE IntVector shifted(IntVector sums) const {
     if (!shifts_) return sums;
-    return shift_.left(hn::Min(hn::Max(sums, all_ints(-Rescale::kShiftedLimit)), all_ints(Rescale::kShiftedLimit)));
+    return shift_.left(
+        hn::Min(hn::Max(sums, all_ints(-Rescale::kShiftedLimit)), all_ints(Rescale::kShiftedLimit)));
   }
   HWY_INLINE IntVector operator()(IntVector sums) const { return q31_.uniform(shifted(sums), multiplier_); }
 
@@ -184,7 +195,8 @@ class ChannelRescaler {
     if constexpr (kShiftsRight) sums = hn::Shr(sums, hn::Max(hn::Neg(shifts_), zero));
     if constexpr (kShiftsLeft) {
       // Without a shift, the limit only leaves room for the zero point.
-      const IntVector unshifted = hn::IfThenElse(multipliers_ > all_ints(1 << 30), all_ints(1 << 30), all_ints(INT32_MAX));
+      const IntVector unshifted =
+          hn::IfThenElse(multipliers_ > all_ints(1 << 30), all_ints(1 << 30), all_ints(INT32_MAX));
       const IntVector limit = hn::IfThenElse(shifts_ > zero, all_ints(Rescale::kShiftedLimit), unshifted);
       sums = hn::Min(hn::Max(sums, hn::Not(limit)), limit);
       sums = hn::Shl(sums, hn::Max(shifts_, zero));
@@ -210,7 +222,8 @@ HWY_INLINE void map_codes(const Block& given, const Code& code) {
     for_each_vector<kWords>(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
       const auto load = [&](const BlockOperand& operand) STAFFA_INLINED {
         const std::byte* first = operand.rows.from_row(row).data;
-        if (kOperands == 1 || HWY_LIKELY(!operand.repeats)) return load_words(first, operand.element_bytes, i, lanes);
+        if (kOperands == 1 || HWY_LIKELY(!operand.repeats))
+          return load_words(first, operand.element_bytes, i, lanes);
         return all_words(CodesIn{reinterpret_cast<const uint8_t*>(first), operand.element_bytes == 2}[0]);
       };
       WordVector result;

@@ -37,15 +37,18 @@ HWY_INLINE void copy_short_rows(RowsIn input, RowsOut output, int64_t rows, int6
 
 // The compiler makes vector code of this.
 template <typename T>
-HWY_INLINE void copy_every_other(const std::byte* HWY_RESTRICT input, std::byte* HWY_RESTRICT output, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) std::memcpy(output + i * sizeof(T), input + 2 * i * sizeof(T), sizeof(T));
+HWY_INLINE void copy_every_other(const std::byte* HWY_RESTRICT input, std::byte* HWY_RESTRICT output,
+                                 int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(output + i * sizeof(T), input + 2 * i * sizeof(T), sizeof(T));
 }
 
 void copy_rows(RowsIn input, RowsOut output, int64_t rows, int64_t bytes) {
   constexpr int64_t kLongRow = 1024;
   if (input.pitch == bytes && output.pitch == bytes) bytes *= std::exchange(rows, 1);
   if (bytes >= kLongRow) {
-    for (int64_t row = 0; row < rows; ++row) std::memcpy(output.from_row(row).data, input.from_row(row).data, bytes);
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(output.from_row(row).data, input.from_row(row).data, bytes);
     return;
   }
   if (input.pitch == 2 * bytes && output.pitch == bytes) {
@@ -74,7 +77,8 @@ HWY_INLINE void transpose_square(RowsIn input, int64_t rows, RowsOut output, int
   constexpr int64_t kSide = 16 / sizeof(T);
   const hn::FixedTag<T, kSide> d;
   hn::Vec<decltype(d)> square[kSide];
-  STAFFA_UNROLL for (int64_t r = 0; r < kSide; ++r) square[r] = hn::LoadU(d, input.row<T>(std::min(r, rows - 1)));
+  STAFFA_UNROLL for (int64_t r = 0; r < kSide; ++r) square[r] =
+      hn::LoadU(d, input.row<T>(std::min(r, rows - 1)));
   STAFFA_UNROLL for (int64_t round = 1; round < kSide; round *= 2) {
     hn::Vec<decltype(d)> before[kSide];
     STAFFA_UNROLL for (int64_t r = 0; r < kSide; ++r) before[r] = square[r];
@@ -112,9 +116,11 @@ void transpose(RowsIn input, int64_t rows, int64_t columns, RowsOut output) {
   if (rows == 3 && output.pitch == 3 * kSize) {
     done_columns = interleave_three(input, columns, output.row<T>(0));
   } else if (rows < kSide && output.pitch == rows * kSize) {
-    for (; (columns - done_columns - kSide + 1) * rows >= kSide; done_columns += kSide) square_at(0, done_columns, rows, kSide);
+    for (; (columns - done_columns - kSide + 1) * rows >= kSide; done_columns += kSide)
+      square_at(0, done_columns, rows, kSide);
   } else if (columns < kSide && input.pitch == columns * kSize) {
-    for (; (rows - done_rows - kSide + 1) * columns >= kSide; done_rows += kSide) square_at(done_rows, 0, kSide, columns);
+    for (; (rows - done_rows - kSide + 1) * columns >= kSide; done_rows += kSide)
+      square_at(done_rows, 0, kSide, columns);
   }
   for (int64_t r = done_rows; r < rows; ++r) {
     for (int64_t c = done_columns; c < columns; ++c) output.row<T>(c)[r] = input.row<T>(r)[c];

@@ -47,11 +47,14 @@ class SlidingTile {
  public:
   HWY_INLINE SlidingTile(const PixelRun& run, int64_t first, int64_t channel, const std::byte* weights)
       : run_(run), weights_(weights), left_(run.left + first * kStride), channel_(channel) {
-    for_tile<kRows, kPixels>([&](int r, int p) STAFFA_INLINED { sums_[r][p] = Reduction::start(r == 0 ? run.start : run.lower_start, channel); });
+    for_tile<kRows, kPixels>([&](int r, int p) STAFFA_INLINED {
+      sums_[r][p] = Reduction::start(r == 0 ? run.start : run.lower_start, channel);
+    });
     int64_t row = 0;
     if constexpr (kRows == 2) {
       if (Reduction::kTaps == 1 && run.first_row == 0 && run.tap_count > 0) add_row<0, 1>(row++);
-      for (; row < std::min(run.tap_count, run.window_rows - run.first_row); row += Reduction::kTaps) add_row<0, 2>(row);
+      for (; row < std::min(run.tap_count, run.window_rows - run.first_row); row += Reduction::kTaps)
+        add_row<0, 2>(row);
       if (row < run.tap_count) add_row<1, 2>(row);
       Reduction::store(sums_[1], run, RowsOut{run.lower_output, run.output.pitch}.from_row(first), channel);
     } else {
@@ -74,7 +77,8 @@ class SlidingTile {
     int64_t offset = left_ * run_.step;
     advance(offset, channel_ * Reduction::kElementBytes);
     STAFFA_UNROLL for (int i = 0; i < kSpan; ++i, advance(offset, run_.step)) {
-      const bool is_padding = (i < kWidth / 2 && i < -left_) || (i >= kSpan - kWidth / 2 && i >= run_.width - left_);
+      const bool is_padding =
+          (i < kWidth / 2 && i < -left_) || (i >= kSpan - kWidth / 2 && i >= run_.width - left_);
       const auto x = held(HWY_UNLIKELY(is_padding) ? Reduction::padding(run_) : inputs.load(offset));
       for_tile<kEnd - kFirst, kWidth>([&](int r, int k) STAFFA_INLINED {
         if (i < k || (i - k) % kStride != 0 || (i - k) / kStride >= kPixels) return;
@@ -94,15 +98,18 @@ class SlidingTile {
 template <typename Reduction, int kWidth, int kStride, int kRows = 1>
 void slide(const PixelRun& run) {
   const auto tile_at = [&]<int kPixels>(int64_t first) STAFFA_INLINED {
-    for_each_channel_vector<Reduction::kChannels>(run, [&](int64_t channel, const std::byte* weights) STAFFA_INLINED {
-      SlidingTile<Reduction, kWidth, kStride, kRows, kPixels>(run, std::min(first, run.pixels - kPixels), channel, weights);
-    });
+    for_each_channel_vector<Reduction::kChannels>(
+        run, [&](int64_t channel, const std::byte* weights) STAFFA_INLINED {
+          SlidingTile<Reduction, kWidth, kStride, kRows, kPixels>(run, std::min(first, run.pixels - kPixels),
+                                                                  channel, weights);
+        });
   };
   int64_t done = 0;
   for (; run.pixels >= kSlidingTile && run.pixels - done > kLeastSlidingPixels; done += kSlidingTile) {
     tile_at.template operator()<kSlidingTile>(done);
   }
-  for (; done < run.pixels; done += kLeastSlidingPixels) tile_at.template operator()<kLeastSlidingPixels>(done);
+  for (; done < run.pixels; done += kLeastSlidingPixels)
+    tile_at.template operator()<kLeastSlidingPixels>(done);
 }
 
 template <typename Reduction>

@@ -10,7 +10,8 @@ template <Source kSource, typename V>
 HWY_INLINE V operands_of(V codes, [[maybe_unused]] const PixelRun& run) {
   const hn::DFromV<V> d;
   if constexpr (kSource == Source::kWide) return hn::Xor(codes, hn::Set(d, kMiddleWord));
-  if constexpr (kSource == Source::kPlane) return hn::And(hn::ShiftRightSame(codes, run.shift), hn::Set(d, UINT8_MAX));
+  if constexpr (kSource == Source::kPlane)
+    return hn::And(hn::ShiftRightSame(codes, run.shift), hn::Set(d, UINT8_MAX));
   return codes;
 }
 
@@ -56,23 +57,27 @@ struct CodeSums {
     if constexpr (kCount * sizeof(Code) <= 8) {
       const hn::CappedTag<Code, 2 * kCount> both;
       using Both = hn::Vec<decltype(both)>;
-      const auto pairs = hn::InterleaveLower(both, Both{hn::LoadU(codes, first).raw}, Both{hn::LoadU(codes, second).raw});
+      const auto pairs =
+          hn::InterleaveLower(both, Both{hn::LoadU(codes, first).raw}, Both{hn::LoadU(codes, second).raw});
       if constexpr (sizeof(Code) == 1) return hn::BitCast(D(), hn::PromoteTo(Words(), pairs));
       if constexpr (sizeof(Code) == 2) return hn::BitCast(D(), pairs);
     } else if constexpr (kCount * sizeof(Code) == 16) {
       // Every block of a vector gets all the codes, and picks its own.
       const hn::Repartition<uint8_t, D> bytes;
       constexpr int32_t kNone = sizeof(Code) == 1 ? 0xFFFFFF00 : 0xFFFF0100;
-      const Pairs places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), sizeof(Code) == 1 ? 1 : 0x202)), hn::Set(D(), kNone));
+      const Pairs places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), sizeof(Code) == 1 ? 1 : 0x202)),
+                                   hn::Set(D(), kNone));
       const auto pick = [&](const Code* from, Pairs which) STAFFA_INLINED {
-        return hn::TableLookupBytesOr0(hn::LoadDup128(bytes, reinterpret_cast<const uint8_t*>(from)), hn::BitCast(bytes, which));
+        return hn::TableLookupBytesOr0(hn::LoadDup128(bytes, reinterpret_cast<const uint8_t*>(from)),
+                                       hn::BitCast(bytes, which));
       };
-      return hn::BitCast(D(), hn::Or(pick(first, places), pick(second, hn::Or(hn::ShiftLeft<16>(places), hn::Set(D(), 0xFFFF)))));
+      return hn::BitCast(D(), hn::Or(pick(first, places),
+                                     pick(second, hn::Or(hn::ShiftLeft<16>(places), hn::Set(D(), 0xFFFF)))));
     } else {
 #if HWY_TARGET == HWY_AVX3
       const Pairs places = hn::Add(hn::Mul(hn::Iota(D(), 0), hn::Set(D(), 0x10001)), hn::Set(D(), 32 << 16));
       return Pairs{_mm512_permutex2var_epi16(_mm512_castsi256_si512(hn::LoadU(codes, first).raw), places.raw,
-                                           _mm512_castsi256_si512(hn::LoadU(codes, second).raw))};
+                                             _mm512_castsi256_si512(hn::LoadU(codes, second).raw))};
 #endif
     }
   }
@@ -102,13 +107,17 @@ struct CodeSums {
     return hn::LoadU(hn::DFromV<Operand>(), reinterpret_cast<const int16_t*>(weights) + tap * kCount);
   }
   static HWY_INLINE Operand load(const PixelRun& run, const std::byte* from, const std::byte*) {
-    if constexpr (kElementBytes == 1) return operand(load_codes(Words(), reinterpret_cast<const uint8_t*>(from), kCount), run);
+    if constexpr (kElementBytes == 1)
+      return operand(load_codes(Words(), reinterpret_cast<const uint8_t*>(from), kCount), run);
     return operand(hn::LoadU(Words(), reinterpret_cast<const uint16_t*>(from)), run);
   }
-  static HWY_INLINE Operand padding(const PixelRun& run) { return operand(hn::Set(Words(), run.padding), run); }
+  static HWY_INLINE Operand padding(const PixelRun& run) {
+    return operand(hn::Set(Words(), run.padding), run);
+  }
   static HWY_INLINE void add(Sum& sum, Operand x, Operand weight) {
     if constexpr (kCount == 8) {
-      sum = {vmlal_s16(sum.lower, vget_low_s16(x.raw), vget_low_s16(weight.raw)), vmlal_high_s16(sum.upper, x.raw, weight.raw)};
+      sum = {vmlal_s16(sum.lower, vget_low_s16(x.raw), vget_low_s16(weight.raw)),
+             vmlal_high_s16(sum.upper, x.raw, weight.raw)};
     } else {
       sum.lower = vmlal_s16(sum.lower, x.raw, weight.raw);
     }

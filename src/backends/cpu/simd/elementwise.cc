@@ -57,8 +57,8 @@ void map(const Block& given, const void* settings) {
   const V beta = number(static_cast<const FloatSettings*>(settings)->beta);
   for (int64_t row = 0; row < block.rows; ++row) {
     for_each_vector(block.columns, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-      store_first(kFunction(load_first(FloatTag(), block.a.rows.row<float>(row) + i, lanes), alpha, beta), FloatTag(),
-                  block.output.row<float>(row) + i, lanes);
+      store_first(kFunction(load_first(FloatTag(), block.a.rows.row<float>(row) + i, lanes), alpha, beta),
+                  FloatTag(), block.output.row<float>(row) + i, lanes);
     });
   }
 }
@@ -89,22 +89,21 @@ void combine(const Block& given, const void* settings) {
 }
 
 BlockKernel find_float_kernel(Op op) {
-  static constexpr std::pair<Op, BlockKernel> kKernels[] = {
-      {Op::kClip, map<clip>},
-      {Op::kExp, map<exp_of>},
-      {Op::kGelu, map<gelu>},
-      {Op::kHardSigmoid, map<hard_sigmoid>},
-      {Op::kHardSwish, map<hard_swish>},
-      {Op::kLeakyRelu, map<leaky_relu>},
-      {Op::kSigmoid, map<sigmoid>},
-      {Op::kSwish, map<swish>},
-      {Op::kTanh, map<tanh_of>},
-      {Op::kTanhGelu, map<tanh_gelu>},
-      {Op::kAdd, combine<sum>},
-      {Op::kSub, combine<difference>},
-      {Op::kMul, combine<product>},
-      {Op::kDiv, combine<quotient>},
-      {Op::kPRelu, combine<prelu>}};
+  static constexpr std::pair<Op, BlockKernel> kKernels[] = {{Op::kClip, map<clip>},
+                                                            {Op::kExp, map<exp_of>},
+                                                            {Op::kGelu, map<gelu>},
+                                                            {Op::kHardSigmoid, map<hard_sigmoid>},
+                                                            {Op::kHardSwish, map<hard_swish>},
+                                                            {Op::kLeakyRelu, map<leaky_relu>},
+                                                            {Op::kSigmoid, map<sigmoid>},
+                                                            {Op::kSwish, map<swish>},
+                                                            {Op::kTanh, map<tanh_of>},
+                                                            {Op::kTanhGelu, map<tanh_gelu>},
+                                                            {Op::kAdd, combine<sum>},
+                                                            {Op::kSub, combine<difference>},
+                                                            {Op::kMul, combine<product>},
+                                                            {Op::kDiv, combine<quotient>},
+                                                            {Op::kPRelu, combine<prelu>}};
   return find_listed(kKernels, op);
 }
 

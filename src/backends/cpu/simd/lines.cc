@@ -51,10 +51,12 @@ HWY_INLINE void softmax_of_line(const float* input, float* output, int64_t count
 
 void softmax(const Lines& given, const void*) {
   const Lines lines = given;
-  if (lines.input.pitch == 0) return softmax_of_line(lines.input.row<float>(0), lines.output.row<float>(0), lines.length);
+  if (lines.input.pitch == 0)
+    return softmax_of_line(lines.input.row<float>(0), lines.output.row<float>(0), lines.length);
   const FloatTag d;
   for_each_vector(lines.count, [&](int64_t i, int64_t lanes) STAFFA_INLINED {
-    const auto input = [&](int64_t row) STAFFA_INLINED { return load_first(d, lines.input.row<float>(row) + i, lanes); };
+    const auto input = [&](int64_t row)
+                           STAFFA_INLINED { return load_first(d, lines.input.row<float>(row) + i, lanes); };
     FloatVector largest = input(0);
     for (int64_t row = 1; row < lines.length; ++row) largest = hn::Max(input(row), largest);
     // Kahan's sum, so that a long line loses nothing.
@@ -140,7 +142,8 @@ void resample(const Lines& given, const void* settings) {
       for (int64_t tap = row * mix.taps; tap < (row + 1) * mix.taps; ++tap) {
         const float weight = static_cast<const float*>(mix.weights)[tap];
         if (weight == 0) continue;
-        sum = hn::MulAdd(hn::Set(d, weight), load_first(d, lines.input.row<float>(mix.places[tap]) + i, lanes), sum);
+        sum = hn::MulAdd(hn::Set(d, weight),
+                         load_first(d, lines.input.row<float>(mix.places[tap]) + i, lanes), sum);
       }
       store_first(sum, d, lines.output.row<float>(row) + i, lanes);
     });

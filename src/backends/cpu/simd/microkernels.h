@@ -26,12 +26,13 @@ struct Microkernels {
   int64_t panel_vectors = 0;
   Multiplier floats;
   Multiplier words;
-  Multiplier bytes;                    // It has no `multiply` with ByteProduct::kNone.
+  Multiplier bytes;  // It has no `multiply` with ByteProduct::kNone.
   BlockKernels (*find_block_kernels)(int64_t bits, bool has_zero_points) = nullptr;
 
   void (*convert)(const std::byte* codes, std::byte* operands, int64_t count, const Conversion&) = nullptr;
-  // Each sum becomes (sum >> right) + (other << left). It works on whole vectors.
-  void (*join_sums)(int32_t* sums, const int32_t* others, int64_t count, int32_t right, int32_t left) = nullptr;
+  // Each sum becomes (sum >> right) + (other << left). It may run on by kSpareChannels.
+  void (*join_sums)(int32_t* sums, const int32_t* others, int64_t count, int32_t right,
+                    int32_t left) = nullptr;
   void (*requantize)(const Requantization&, const OutputStage&) = nullptr;
 
   // The one for 16-bit codes counts them from their middle.

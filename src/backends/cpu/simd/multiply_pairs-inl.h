@@ -19,8 +19,9 @@ namespace staffa::cpu::HWY_NAMESPACE {
 
 // Each lane of `a` and `b` holds two signed words, whose products are added to the sum.
 //
-// The sum is int32, but a loop should hold it in a vector of floats. GCC 12 converts between its types of integer
-// vector, and then keeps each sum twice. It also leaves in memory an array's element that is itself an operand.
+// The sum is int32, but a loop should hold it in a vector of floats. GCC 12 converts between its types of
+// integer vector, and then keeps each sum twice. It also leaves in memory an array's element that is itself
+// an operand.
 template <bool kVnni, typename Sum, typename V>
 HWY_INLINE void multiply_pairs(Sum& sum, V a, V b) {
   auto total = sum.raw;

@@ -19,9 +19,12 @@ HWY_INLINE void for_each_channel_vector(const PixelRun& run, const Visit& visit)
 template <typename Reduction>
 class Inputs {
  public:
-  HWY_INLINE Inputs(const PixelRun& run, int64_t tap) : run_(run), first_(run.taps[tap]), last_(run.taps[tap + Reduction::kTaps - 1]) {}
+  HWY_INLINE Inputs(const PixelRun& run, int64_t tap)
+      : run_(run), first_(run.taps[tap]), last_(run.taps[tap + Reduction::kTaps - 1]) {}
 
-  HWY_INLINE auto load(int64_t offset) const { return Reduction::load(run_, first_ + offset, last_ + offset); }
+  HWY_INLINE auto load(int64_t offset) const {
+    return Reduction::load(run_, first_ + offset, last_ + offset);
+  }
 
  private:
   const PixelRun& run_;
@@ -31,19 +34,20 @@ class Inputs {
 
 template <typename Reduction, int kPixels>
 HWY_INLINE void reduce_pixels(const PixelRun& run, int64_t first) {
-  for_each_channel_vector<Reduction::kChannels>(run, [&](int64_t channel, const std::byte* weights) STAFFA_INLINED {
-    typename Reduction::Sum sums[kPixels];
-    STAFFA_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = Reduction::start(run.start, channel);
-    const int64_t offset = first * run.step + channel * Reduction::kElementBytes;
-    for (int64_t tap = 0; tap < run.tap_count; tap += Reduction::kTaps) {
-      const auto weight = Reduction::weight(weights, tap);
-      const Inputs<Reduction> inputs(run, tap);
-      STAFFA_UNROLL for (int p = 0; p < kPixels; ++p) {
-        Reduction::add(sums[p], inputs.load(offset + p * run.step), weight);
-      }
-    }
-    Reduction::store(sums, run, run.output.from_row(first), channel);
-  });
+  for_each_channel_vector<Reduction::kChannels>(
+      run, [&](int64_t channel, const std::byte* weights) STAFFA_INLINED {
+        typename Reduction::Sum sums[kPixels];
+        STAFFA_UNROLL for (int p = 0; p < kPixels; ++p) sums[p] = Reduction::start(run.start, channel);
+        const int64_t offset = first * run.step + channel * Reduction::kElementBytes;
+        for (int64_t tap = 0; tap < run.tap_count; tap += Reduction::kTaps) {
+          const auto weight = Reduction::weight(weights, tap);
+          const Inputs<Reduction> inputs(run, tap);
+          STAFFA_UNROLL for (int p = 0; p < kPixels; ++p) {
+            Reduction::add(sums[p], inputs.load(offset + p * run.step), weight);
+          }
+        }
+        Reduction::store(sums, run, run.output.from_row(first), channel);
+      });
 }
 
 template <template <int64_t> typename Reduction, int64_t kChannels>
@@ -63,7 +67,8 @@ void reduce(const PixelRun& given) {
 template <typename D, size_t kPixels>
 HWY_INLINE void store_pixels(D d, const hn::Vec<D> (&sums)[kPixels], RowsOut output, int64_t channel) {
   for_each_row<kPixels>(output + channel * int64_t{sizeof(hn::TFromD<D>)},
-                        [&](int p, RowsOut pixel) STAFFA_INLINED { hn::StoreU(sums[p], d, pixel.row<hn::TFromD<D>>(0)); });
+                        [&](int p, RowsOut pixel)
+                            STAFFA_INLINED { hn::StoreU(sums[p], d, pixel.row<hn::TFromD<D>>(0)); });
 }
 
 }  // namespace staffa::cpu::HWY_NAMESPACE

@@ -12,7 +12,8 @@ struct PixelRun {
   const std::byte* const* taps;
   int64_t tap_count;
   int64_t pixels;
-  int64_t step;  // In bytes, from one pixel's taps to the next's; for a sliding kernel, from column to column.
+  int64_t
+      step;  // In bytes, from one pixel's taps to the next's; for a sliding kernel, from column to column.
   int64_t channels;
   RowsOut output;  // Sums of codes stay int32.
 

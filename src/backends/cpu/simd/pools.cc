@@ -59,7 +59,8 @@ void add_rows(RowsIn input, int64_t rows, int64_t columns, void* totals) {
       };
       hn::Vec<D> sum = hn::Zero(D());
       int64_t row = first;
-      for (; row + 4 <= end; row += 4) sum = sum + ((load(row) + load(row + 1)) + (load(row + 2) + load(row + 3)));
+      for (; row + 4 <= end; row += 4)
+        sum = sum + ((load(row) + load(row + 1)) + (load(row + 2) + load(row + 3)));
       for (; row < end; ++row) sum = sum + load(row);
       hn::TFromD<D> sums[kLanes];
       hn::StoreU(sum, D(), sums);
@@ -69,7 +70,8 @@ void add_rows(RowsIn input, int64_t rows, int64_t columns, void* totals) {
 }
 
 void add_pools(Microkernels& kernels) {
-  kernels.largest = {reduce<LargestBytes, 4 * kLanes>, reduce<LargestWords, 2 * kLanes>, reduce<LargestFloats, kLanes>};
+  kernels.largest = {reduce<LargestBytes, 4 * kLanes>, reduce<LargestWords, 2 * kLanes>,
+                     reduce<LargestFloats, kLanes>};
   kernels.add_rows = {add_rows<uint8_t>, add_rows<uint16_t>, add_rows<float>};
 }
 

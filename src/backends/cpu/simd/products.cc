@@ -39,13 +39,15 @@ HWY_INLINE void start_tile(V (&tile)[kRows][kVectors], const Product& product, i
   if (product.start.pitch == 0) {
     static constexpr Sum kZeros[kVectors * kLanes] = {};
     const Sum* start = product.start.data != nullptr ? product.start.row<Sum>(0) : kZeros;
-    for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { tile[r][v] = hn::LoadU(d, start + v * kLanes); });
+    for_tile<kRows, kVectors>([&](int r, int v)
+                                  STAFFA_INLINED { tile[r][v] = hn::LoadU(d, start + v * kLanes); });
     return;
   }
-  for_each_place<Sum, kUsedRows, kVectors>(product.start.from_row(row), [&](int r, int v, const Sum* place) STAFFA_INLINED {
-    tile[r][v] = load_first(d, place, v + 1 < kVectors ? kLanes : product.columns - v * kLanes);
-    if (r + 1 == kUsedRows) tile[kRows - 1][v] = tile[r][v];
-  });
+  for_each_place<Sum, kUsedRows, kVectors>(
+      product.start.from_row(row), [&](int r, int v, const Sum* place) STAFFA_INLINED {
+        tile[r][v] = load_first(d, place, v + 1 < kVectors ? kLanes : product.columns - v * kLanes);
+        if (r + 1 == kUsedRows) tile[kRows - 1][v] = tile[r][v];
+      });
 }
 
 template <bool kIsFloat, int kRows, typename V, int kAllRows, int kVectors>
@@ -57,9 +59,10 @@ HWY_INLINE void store_tile(V (&tile)[kAllRows][kVectors], const Product& product
       for_tile<kRows, kVectors>([&](int r, int v) STAFFA_INLINED { tile[r][v] = function(tile[r][v]); });
     };
     if (product.residual.data != nullptr) {
-      for_each_place<float, kRows, kVectors>(product.residual.from_row(row), [&](int r, int v, const float* place) STAFFA_INLINED {
-        tile[r][v] = tile[r][v] + hn::LoadU(d, place);
-      });
+      for_each_place<float, kRows, kVectors>(product.residual.from_row(row),
+                                             [&](int r, int v, const float* place) STAFFA_INLINED {
+                                               tile[r][v] = tile[r][v] + hn::LoadU(d, place);
+                                             });
     }
     const auto [low, high] = product.clamp;
     if (low != Clamp().low) change([&](V x) STAFFA_INLINED { return at_least(x, hn::Set(d, low)); });
@@ -89,7 +92,8 @@ HWY_INLINE void for_each_piece(const Product& product, int64_t row, const Visit&
   const std::byte* const* pieces = product.pieces;
   const std::byte* rows[kRows];
   if (pieces != nullptr) advance(pieces, row);
-  for_each_row<kUsedRows>(product.rows.from_row(row), [&](int r, RowsIn own) STAFFA_INLINED { rows[r] = own.data; });
+  for_each_row<kUsedRows>(product.rows.from_row(row),
+                          [&](int r, RowsIn own) STAFFA_INLINED { rows[r] = own.data; });
   int64_t offset = product.offset;
   int64_t left = product.piece_count;
   do {
@@ -156,9 +160,9 @@ void multiply(const Product& product) {
   const int64_t passes = std::max<int64_t>(rows / kTileRows, 1);
   Fetcher fetcher{reinterpret_cast<uintptr_t>(product.next),
                   std::min(kCacheLine, (kVectors * kLanes * 4 + passes - 1) / passes)};
-  for_each_height<kVectors <= kTallVectors>(rows, [&](auto height, int64_t first, int64_t end) STAFFA_INLINED {
-    multiply_tiles<Products, height, kVectors>(product, first, end, fetcher);
-  });
+  for_each_height<kVectors <= kTallVectors>(
+      rows, [&](auto height, int64_t first, int64_t end)
+                STAFFA_INLINED { multiply_tiles<Products, height, kVectors>(product, first, end, fetcher); });
 }
 
 #if HWY_ARCH_X86
@@ -175,7 +179,9 @@ HWY_NOINLINE void multiply_narrow_tiles(const Product& product, int64_t first_ro
     Products::reorder(pairs);
     FloatVector tile[kRows][1];
     start_tile<kRows>(tile, product, row);
-    for_tile<kRows, 1>([&](int r, int) STAFFA_INLINED { tile[r][0] = Products::add_pairs(tile[r][0], pairs[r][0], pairs[r][kVectors - 1]); });
+    for_tile<kRows, 1>([&](int r, int) STAFFA_INLINED {
+      tile[r][0] = Products::add_pairs(tile[r][0], pairs[r][0], pairs[r][kVectors - 1]);
+    });
     store_tile<Products::kElementBytes == 4, kRows>(tile, product, row);
   }
 }

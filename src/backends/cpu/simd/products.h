@@ -45,7 +45,7 @@ RowsOut rows_out(T* first, int64_t stride) {
 // Sums are float32 or int32.
 struct Product {
   RowsIn rows;
-  int64_t piece_pitch;  // In bytes, from each piece of those rows to the next.
+  int64_t piece_pitch;             // In bytes, from each piece of those rows to the next.
   const std::byte* const* pieces;  // If not null it gives the rows, as [piece][row].
   int64_t row_count;
   int64_t piece_count;
@@ -72,10 +72,12 @@ struct Multiplier {
   int64_t group = 1;
   int64_t element_bytes = 4;  // Of either operand: float32, int16, or a code and an int8 weight.
   int32_t code_offset = 0;    // What it subtracts from each code.
-  void (*multiply_narrow)(const Product&) = nullptr;  // For a single vector of columns, in groups twice as deep.
+  void (*multiply_narrow)(const Product&) =
+      nullptr;  // For a single vector of columns, in groups twice as deep.
 };
 
-// Makes operands of codes: ((code >> shift) & mask) - offset.
+// Makes operands of codes: ((code >> shift) & mask) - offset. The shift is 0 or 8, and the mask keeps a byte
+// or both. An operand of one byte has no offset.
 struct Conversion {
   int64_t code_bytes = 1;
   int64_t operand_bytes = 2;

@@ -10,7 +10,8 @@ constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 ? 4 : 2;
 // The widest panel whose tall tile fits in the registers.
 constexpr int kTallVectors = kPanelVectors / 2;
 
-// A group of depth fills one lane. Integers only travel as floats, for the reason that `multiply_pairs` gives.
+// A group of depth fills one lane. Integers only travel as floats, for the reason that `multiply_pairs`
+// gives.
 template <typename Operand, typename Step>
 struct Broadcasting {
   using Lane = float;
@@ -28,7 +29,8 @@ struct Broadcasting {
 
   template <typename V, int kRows, int kVectors>
   static HWY_INLINE void accumulate(V (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
-                                    int64_t offset, const std::byte*& panel, int64_t groups, Fetcher& fetcher) {
+                                    int64_t offset, const std::byte*& panel, int64_t groups,
+                                    Fetcher& fetcher) {
     const hn::ScalableTag<Lane> d;
     const auto add_group = [&](int64_t at) STAFFA_INLINED {
       V right[kVectors];
@@ -61,15 +63,17 @@ struct Broadcasting {
     } while (offset < end);
   }
 
-  // With a panel of one vector, the loads of the rows would be the limit. Each load then brings two groups, and
-  // each column has a lane for either.
+  // With a panel of one vector, the loads of the rows would be the limit. Each load then brings two groups,
+  // and each column has a lane for either.
   template <int kRows, int kVectors>
-  static HWY_INLINE void accumulate_pairs(FloatVector (&tile)[kRows][kVectors], const std::byte* const (&rows)[kRows],
-                                          int64_t offset, const std::byte*& panel, int64_t pairs) {
+  static HWY_INLINE void accumulate_pairs(FloatVector (&tile)[kRows][kVectors],
+                                          const std::byte* const (&rows)[kRows], int64_t offset,
+                                          const std::byte*& panel, int64_t pairs) {
     const int64_t end = offset + pairs * 8;
     do {
       FloatVector right[kVectors];
-      STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(FloatTag(), reinterpret_cast<const float*>(panel) + v * kLanes);
+      STAFFA_UNROLL for (int v = 0; v < kVectors; ++v) right[v] =
+          hn::Load(FloatTag(), reinterpret_cast<const float*>(panel) + v * kLanes);
       panel += 2 * sizeof(FloatVector);
       STAFFA_UNROLL for (int r = 0; r < kRows; ++r) {
         double pair;
@@ -84,7 +88,8 @@ struct Broadcasting {
   static HWY_INLINE FloatVector add_pairs(FloatVector start, FloatVector lower, FloatVector upper) {
     const hn::ScalableTag<std::conditional_t<kElementBytes == 4, float, int32_t>> d;
     return hn::BitCast(FloatTag(), hn::BitCast(d, hn::ConcatEven(FloatTag(), upper, lower)) +
-                                       hn::BitCast(d, hn::ConcatOdd(FloatTag(), upper, lower)) + hn::BitCast(d, start));
+                                       hn::BitCast(d, hn::ConcatOdd(FloatTag(), upper, lower)) +
+                                       hn::BitCast(d, start));
   }
 };
 
@@ -94,7 +99,9 @@ struct FloatStep {
 
 template <bool kVnni>
 struct WordStep {
-  static HWY_INLINE void add(FloatVector& sum, FloatVector a, FloatVector b) { multiply_pairs<kVnni>(sum, a, b); }
+  static HWY_INLINE void add(FloatVector& sum, FloatVector a, FloatVector b) {
+    multiply_pairs<kVnni>(sum, a, b);
+  }
 };
 
 using FloatProducts = Broadcasting<float, FloatStep>;

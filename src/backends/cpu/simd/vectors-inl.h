@@ -165,8 +165,10 @@ HWY_INLINE void clamp_all(D d, hn::Vec<D> (&vectors)[kCount], Clamp clamp) {
   const auto apply = [&](const auto& limit) STAFFA_INLINED {
     STAFFA_UNROLL for (size_t i = 0; i < kCount; ++i) vectors[i] = limit(vectors[i]);
   };
-  if (clamp.low != Clamp().low) apply([&](auto x) STAFFA_INLINED { return at_least(x, hn::Set(d, clamp.low)); });
-  if (clamp.high != Clamp().high) apply([&](auto x) STAFFA_INLINED { return at_most(x, hn::Set(d, clamp.high)); });
+  if (clamp.low != Clamp().low)
+    apply([&](auto x) STAFFA_INLINED { return at_least(x, hn::Set(d, clamp.low)); });
+  if (clamp.high != Clamp().high)
+    apply([&](auto x) STAFFA_INLINED { return at_most(x, hn::Set(d, clamp.high)); });
 }
 
 inline BlockKernel find_listed(std::span<const std::pair<Op, BlockKernel>> kernels, Op op) {

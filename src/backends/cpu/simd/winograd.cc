@@ -163,7 +163,10 @@ struct FloatWriter {
 
 struct CodeWriter {
   HWY_INLINE CodeWriter(const OutputStage& stage, int64_t channel)
-      : rescale(stage, channel), low(all_ints(stage.codes.low)), high(all_ints(stage.codes.high)), is_wide(stage.codes.is_wide) {}
+      : rescale(stage, channel),
+        low(all_ints(stage.codes.low)),
+        high(all_ints(stage.codes.high)),
+        is_wide(stage.codes.is_wide) {}
 
   HWY_INLINE void operator()(IntVector sums, std::byte* pixel, int64_t channel, int64_t count) const {
     const auto store = [&]<typename Code>(Code* to) STAFFA_INLINED {
