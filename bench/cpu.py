@@ -4,7 +4,6 @@ Usage: python -m bench.cpu STAFFA
 STAFFA_BENCH_ONLY, when set, names the rows to run, with commas between.
 """
 
-import os
 import statistics
 import subprocess
 import sys
@@ -139,7 +138,7 @@ def main(staffa: Staffa) -> None:
         tables = Tables(title, peak)
         for name, case in cases.items():
             if is_wanted(name):
-                with tempfile.TemporaryDirectory(dir=os.getcwd()) as folder, chdir(folder):
+                with tempfile.TemporaryDirectory() as folder, chdir(folder):
                     tables.measure(name, case, Network(staffa, case))
         tables.report()
     if is_wanted("MatMulNBits"):

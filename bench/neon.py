@@ -1,7 +1,7 @@
 """The instructions that the AArch64 build runs for each multiply-accumulate, counted under QEMU.
 
 Usage: python -m bench.neon STAFFA
-The AArch64 build lies in build-aarch64, beside that command's build. STAFFA_AARCH64_SYSROOT has its libraries.
+The AArch64 build is build-aarch64, beside that command's build. STAFFA_AARCH64_SYSROOT has its libraries.
 """
 
 import os

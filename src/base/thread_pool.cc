@@ -88,7 +88,7 @@ void ThreadPool::take_tasks(int thread) {
       job_.call(job_.task, job_.count * (i % count + 1) / count - left, thread);
       ++done;
     }
-    if (done > 0 && (unfinished_ -= done) == 0) wake(job_done_);
+    if (done > 0 && unfinished_.fetch_sub(done) == done) wake(job_done_);
   }
 }
 

@@ -81,9 +81,10 @@ class BlockLayer : public Layer {
       const float* from = lines.row<float>(line);
       float* to = ordered.row<float>(line);
       int64_t k = 0;
-      for (; k + chunk_ <= shape.depth(); k += chunk_)
+      for (; k + chunk_ <= shape.depth(); k += chunk_) {
         kernels_.transpose[4](rows_in(from + k, fields_), kernels_.lanes, fields_,
                               rows_out(to + k, kernels_.lanes));
+      }
       std::fill(to + k, to + padded_depth(), 0.0F);
       for (int64_t i = 0; k + i < shape.depth(); ++i)
         to[k + i % fields_ * kernels_.lanes + i / fields_] = from[k + i];

@@ -219,9 +219,10 @@ class DepthwiseConv : public RowLayer {
     for (int64_t index = 0; index < regions; ++index, region.first_pixel += width) {
       const RowsOut own = target.from_row(index * width);
       const RowsOut entry = epilogue_.entry(region, own, task.scratch);
-      if (terms_)
+      if (terms_) {
         terms_->requantizer()(task.scratch + sums_at_ + index * region_bytes, region.pixels, 0, shape.outputs,
                               entry);
+      }
       epilogue_.run(region, entry.to_read(), own, task);
     }
   }
@@ -237,16 +238,6 @@ class DepthwiseConv : public RowLayer {
 };
 
 }  // namespace
-
-AlignedBuffer padding_of(int64_t count, int64_t bytes, int32_t value) {
-  AlignedBuffer padding(count * bytes);
-  if (bytes == 2) {
-    std::fill_n(padding.as<uint16_t>(), count, value);
-  } else {
-    std::fill_n(padding.as<uint8_t>(), count * bytes, value);
-  }
-  return padding;
-}
 
 bool suits_depthwise(const ConvShape& shape) { return shape.is_depthwise() && shape.outputs >= 4; }
 

@@ -23,9 +23,10 @@ class ElementwiseLayer : public RowLayer {
     const int64_t parts = ceil_div(channels, kPieceElements);
     workers.run_ranges(shape.window.output_pixels() * parts, channels / parts,
                        [&](int64_t first, int64_t end, std::byte* scratch) {
-                         if (parts == 1)
+                         if (parts == 1) {
                            return run_pixels(first, end, source.from_row(first), output.from_row(first),
                                              {operands, scratch});
+                         }
                          for (int64_t part = first; part < end; ++part) {
                            run_part(part / parts, part % parts * kPieceElements,
                                     source.from_row(part / parts), output.from_row(part / parts),

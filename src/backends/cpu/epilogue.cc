@@ -67,7 +67,7 @@ std::optional<Epilogue::Step> Epilogue::take_sum() {
   if (steps_.empty() || steps_[0].node->op != Op::kAdd || steps_[0].shared > 1 ||
       steps_[0].other_channels == 1)
     return std::nullopt;
-  const Step sum = steps_[0];
+  Step sum = steps_[0];
   steps_.erase(steps_.begin());
   return sum;
 }

@@ -53,9 +53,10 @@ std::optional<Stage> start_stage(const Fusion& fusion, const Node& node, const M
   for (size_t own = 0; own < std::min<size_t>(node.inputs.size(), 2); ++own) {
     if (!node.has_input(own) || graph.input(node, own).shape != output.shape) continue;
     Epilogue epilogue(graph.input(node, own), kernels);
-    if (epilogue.extend(graph, node, own))
+    if (epilogue.extend(graph, node, own)) {
       return Stage{
           Way::kElementwise, {graph, node, elementwise_shape(output.shape), epilogue, own}, {fusion, node}};
+    }
   }
   return std::nullopt;
 }

@@ -94,9 +94,10 @@ HostKernel turned_apart(const LineLayout& layout, Workers& workers, Work work) {
           const RowsOut lines{scratch, length * layout.input_bytes};
           const RowsOut results{scratch + results_at, length * layout.output_bytes};
           workers.kernels().transpose[layout.input_bytes](input, length, count, lines);
-          for (int64_t line = 0; line < count; ++line)
+          for (int64_t line = 0; line < count; ++line) {
             work(operands,
                  layout.lines({lines.from_row(line).data}, {results.from_row(line).data}, 1, nullptr));
+          }
           workers.kernels().transpose[layout.output_bytes](results.to_read(), count, length, output);
         });
   };
@@ -155,7 +156,7 @@ HostKernel softmax(const LineLayout& layout, LineKernel kernel, const Settings& 
 }
 
 template <typename Work>
-HostKernel layer_norm(const LineLayout& layout, Workers& workers, Work work) {
+HostKernel layer_norm(const LineLayout& layout, Workers& workers, const Work& work) {
   return layout.split.inner == 1 ? one_by_one(layout, 0, workers, work) : turned_apart(layout, workers, work);
 }
 

@@ -121,9 +121,10 @@ class MatMul {
   int64_t plane_bytes(int64_t panel) const { return panels_.offset(panel + 1) - panels_.offset(panel); }
 
   void pack(int64_t panel, const std::byte* matrix, std::byte* packed) const {
-    if (is_float())
+    if (is_float()) {
       return pack_float_panel(panels_, panel, reinterpret_cast<const float*>(matrix), shape_.depth,
                               shape_.columns, packed);
+    }
     const bool in_pairs = workers_.kernels().words.group == 2;
     const int64_t bytes = right_[0].code_bytes;
     const auto pack_plane = bytes == 2

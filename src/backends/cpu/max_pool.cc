@@ -43,9 +43,10 @@ class MaxPool : public RowLayer {
             taps[count++] = left + kx * columns.dilation * pitch_;
         };
         if (is_direct_) {
-          for (int64_t ky = 0; ky < rows.kernel; ++ky)
+          for (int64_t ky = 0; ky < rows.kernel; ++ky) {
             list_taps(input.row(row / rows.out * rows.in + rows.source(row % rows.out, ky)) +
                       columns.source(x, 0) * pitch_);
+          }
         } else {
           reduce_rows(input, row, columns.source(x, 0), span(piece.pixels), line, taps);
           list_taps(line.data);

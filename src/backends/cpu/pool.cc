@@ -157,7 +157,7 @@ HostKernel max_by_pixels(const Window& window, Workers& workers) {
 }
 
 template <typename Result, typename Total, typename Finish>
-HostKernel sum_by_pixels(const Window& window, int64_t input_bytes, Workers& workers, Finish finish) {
+HostKernel sum_by_pixels(const Window& window, int64_t input_bytes, Workers& workers, const Finish& finish) {
   const int64_t channels = window.channels;
   const int64_t fold = window.taps() >= 8 * kMostLanes ? kMostLanes / std::gcd(channels, kMostLanes) : 1;
   return by_pixels<Result>(

@@ -8,7 +8,15 @@
 namespace staffa::cpu {
 
 // `count` elements of `bytes` each, which are the code `value` or else float32 zeros.
-AlignedBuffer padding_of(int64_t count, int64_t bytes, int32_t value);
+inline AlignedBuffer padding_of(int64_t count, int64_t bytes, int32_t value) {
+  AlignedBuffer padding(count * bytes);
+  if (bytes == 2) {
+    std::fill_n(padding.as<uint16_t>(), count, value);
+  } else {
+    std::fill_n(padding.as<uint8_t>(), count * bytes, value);
+  }
+  return padding;
+}
 
 class WindowRows {
  public:
