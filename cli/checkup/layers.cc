@@ -219,6 +219,8 @@ std::vector<CheckedLayer> feedforward_layers() {
        [](Trial& t, Size s) {
          t.node("Softmax", {t.input({1, s.height, 3 * s.channels})}, {{"axis", int64_t{1}}});
        }},
+      {"weights in blocks", [](Trial& t, Size s) { t.block_product(rows(t, s), s.width, 3 * s.channels); },
+       kInFloats},
       {"16-bit weights", wide_weights, kAsEncoded},
       {"scaled activation", scaled_activation, kAsEncoded},
       {"scaled activation of few channels", light_scaled_activation, kAsEncoded},

@@ -110,6 +110,19 @@ std::string Trial::packed_product(const std::string& x, int64_t rows, int64_t de
       {{"N", rows}, {"bits", int64_t{bits}}, {"for_matrix_unit", int64_t{source.for_matrix_unit}}});
 }
 
+std::string Trial::block_product(const std::string& x, int64_t rows, int64_t depth) {
+  constexpr int64_t kBlock = 32;
+  const Sizes shape = {rows, (depth + kBlock - 1) / kBlock, kBlock / 2};
+  std::vector<uint8_t> codes(product_of(shape));
+  std::ranges::generate(codes, [&] { return static_cast<uint8_t>(random_()); });
+  const std::string name = new_name();
+  builder_.constant(name, tensor(codes, shape));
+  const std::string scales = weights({rows * shape[1]}, 0.02F);
+  builder_.node("MatMulNBits", {x, name, scales}, {last_ = new_name()},
+                {{"K", depth}, {"N", rows}, {"bits", int64_t{4}}, {"block_size", kBlock}}, "com.microsoft");
+  return last_;
+}
+
 void Trial::bind(SessionRef session) const {
   for (size_t i = 0; i < inputs_.size(); ++i) session.bind_input(i, inputs_[i]);
 }

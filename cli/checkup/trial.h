@@ -33,6 +33,8 @@ class Trial {
   void keep(const std::string& name) { kept_.push_back(name); }
   // States a signed encoding from -`reach` to `reach`. The model is then used as it is, and not quantised.
   std::string encoded(const std::string& x, int bits, float reach);
+  // A MatMulNBits with 4-bit weights.
+  std::string block_product(const std::string& x, int64_t rows, int64_t depth);
   // A product with a matrix that is packed for the DSP.
   std::string packed_product(const std::string& x, int64_t rows, int64_t depth, int32_t bits,
                              bool for_matrix_unit = false);
