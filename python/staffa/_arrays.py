@@ -62,6 +62,12 @@ def name_list(names: str | Iterable[str] | None) -> list[str]:
 def as_input(port: NodeArg, given: ArrayLike) -> Array:
     """The array itself, unless its type or strides call for a copy."""
     array = np.asarray(given)
+    if array.dtype != port.dtype:
+        array = converted(port, given, array)
+    return array.copy() if any(stride < 0 for stride in array.strides) else array
+
+
+def converted(port: NodeArg, given: ArrayLike, array: Array) -> Array:
     if port.encoding is not None and array.dtype.kind == "f":
         port = replace(port, dtype=np.dtype(np.float32))
     # Python's own numbers have no width, and NumPy makes float64 without being asked.
@@ -74,9 +80,7 @@ def as_input(port: NodeArg, given: ArrayLike) -> Array:
         raise InvalidArgumentError(
             f"input {port.name!r}: its type must be {port.dtype}, but {array.dtype} was given"
         )
-    if array.dtype != port.dtype:
-        array = np.asarray(given, port.dtype)
-    return array.copy() if any(stride < 0 for stride in array.strides) else array
+    return array if array.dtype == port.dtype else np.asarray(given, port.dtype)
 
 
 def check_destination(port: NodeArg, array: Array) -> None:
