@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from statistics import geometric_mean, median
 
+import pytest
+
 ROOT = Path(__file__).resolve().parent.parent
 README = (ROOT / "README.md").read_text()
 PERFORMANCE = (ROOT / "docs" / "performance.md").read_text()
@@ -40,23 +42,28 @@ def dsp_figures():
 
 
 def cpu_figures():
-    rows = rows_under(PERFORMANCE, "| Network | Threads |")
-    rows = [row for row in rows if row["Threads"] == "1"]
-    engines = list(rows[0])[list(rows[0]).index("Staffa") + 1 : list(rows[0]).index("Of the peak")]
-    over_ort, over_best = (
-        [min(float(row[name]) for name in names if row[name]) / float(row["Staffa"]) for row in rows]
-        for names in (["ONNX Runtime"], engines)
-    )
-    float_speeds = [geometric_mean(over_ort), median(over_ort), max(over_ort)]
-    best_speeds = [geometric_mean(over_best), median(over_best), max(over_best)]
-    summary = {row.pop("Over all seven networks"): row for row in rows_under(PERFORMANCE, "| Over all seven")}
-    for name, speeds in {"ONNX Runtime": float_speeds, "the fastest peer of each row": best_speeds}.items():
-        assert list(summary[f"Speed over {name}, one thread"].values()) == [f"{x:.2f}" for x in speeds]
-    fixed = column("| Network | Speed | Staffa |", "Speed").values()
+    rows = [row for row in rows_under(PERFORMANCE, "| Network | Threads |") if row["Threads"] == "1"]
+    rows = [row for row in rows if "held out" not in row["Network"]]
+    peers = list(rows[0])[list(rows[0]).index("Staffa") + 1 : list(rows[0]).index("Of the peak")]
+    heavy = {"VGG16", "ResNet-50", "Inception v3", "MiniLM", "ViT-base"}
+    light = [row for row in rows if row["ONNX Runtime"] and row["Network"] not in heavy]
+    quantised = column("| Network | Activations with 16 bits |", "Speed, one thread")
+    summary = {row.pop("Speed"): row for row in rows_under(PERFORMANCE, "| Speed | Least |")}
+
+    def summed_up(case, typical, speeds):
+        stated = {title: float(text) for title, text in summary[f"{case}, one thread"].items()}
+        figures = [stated[title] for title in ("Least", "Median", "Geometric mean", "Best")]
+        # The rows have three digits.
+        due = [min(speeds), median(speeds), geometric_mean(speeds), max(speeds)]
+        assert figures == pytest.approx(due, rel=0.01), case
+        return [len(speeds), stated[typical], stated["Least"], stated["Best"]]
+
+    over_best = [float(row["Speed"]) for row in rows]
+    over_ort = [float(row["ONNX Runtime"]) / float(row["Staffa"]) for row in light]
     return [
-        [len(rows), *float_speeds],
-        [len(engines), best_speeds[0], best_speeds[2]],
-        [8, len(fixed), geometric_mean(fixed), max(fixed)],
+        [len(peers), *summed_up("float32 over the best peer", "Geometric mean", over_best)],
+        summed_up("float32 over ONNX Runtime, light networks", "Median", over_ort),
+        summed_up("Quantised over float32", "Median", [quantised[row["Network"]] for row in rows]),
     ]
 
 
