@@ -1,6 +1,7 @@
 #include "backends/cpu/element_kernel.h"
 
 #include "backends/cpu/folds.h"
+#include "base/arithmetic.h"
 #include "ops/elementwise.h"
 #include "ops/pairs.h"
 #include "ops/unary.h"
