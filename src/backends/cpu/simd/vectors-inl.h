@@ -45,10 +45,12 @@ template <typename D>
 constexpr int64_t kLanesOf = hn::MaxLanes(D());
 constexpr int64_t kLanes = kLanesOf<FloatTag>;
 
-// For fewer than 32 bytes. A call to memcpy would cost more, and spill the caller's vectors.
+// For fewer than kLimit bytes, a power of two. A call to memcpy would cost more, and spill the caller's
+// vectors.
+template <int64_t kLimit = 32>
 HWY_INLINE void copy_few_bytes(void* to, const void* from, int64_t bytes) {
   int64_t done = 0;
-  STAFFA_UNROLL for (int64_t size = 16; size > 0; size /= 2) {
+  STAFFA_UNROLL for (int64_t size = kLimit / 2; size > 0; size /= 2) {
     if ((bytes & size) == 0) continue;
     std::memcpy(static_cast<std::byte*>(to) + done, static_cast<const std::byte*>(from) + done, size);
     done += size;
@@ -63,7 +65,7 @@ HWY_INLINE hn::Vec<D> load_first(D d, const hn::TFromD<D>* from, int64_t count) 
   return hn::MaskedLoad(hn::FirstN(d, count), d, from);
 #else
   hn::TFromD<D> lanes[kLanesOf<D>] = {};
-  copy_few_bytes(lanes, from, count * sizeof(*from));
+  copy_few_bytes<sizeof(lanes)>(lanes, from, count * sizeof(*from));
   return hn::LoadU(d, lanes);
 #endif
 }
@@ -76,7 +78,7 @@ HWY_INLINE void store_first(hn::Vec<D> vector, D d, hn::TFromD<D>* to, int64_t c
 #else
   hn::TFromD<D> lanes[kLanesOf<D>];
   hn::StoreU(vector, d, lanes);
-  copy_few_bytes(to, lanes, count * sizeof(*to));
+  copy_few_bytes<sizeof(lanes)>(to, lanes, count * sizeof(*to));
 #endif
 }
 
