@@ -11,14 +11,12 @@ if(NOT ANDROID)
   find_path(STAFFA_JNI_MD_DIR jni_md.h HINTS ${STAFFA_JNI_DIR} PATH_SUFFIXES win32 linux NO_CMAKE_FIND_ROOT_PATH REQUIRED)
   target_include_directories(staffa_jni SYSTEM PRIVATE ${STAFFA_JNI_DIR} ${STAFFA_JNI_MD_DIR})
 endif()
+limit_exports(staffa_jni ${CMAKE_CURRENT_SOURCE_DIR}/jni)
 if(WIN32)
-  # System.loadLibrary looks for no prefix there.
-  set_target_properties(staffa_jni PROPERTIES PREFIX "")
+  # Linux's jni_md.h, in a cross build, marks nothing for export.
   target_sources(staffa_jni PRIVATE jni/exports.def)
-else()
-  target_link_options(staffa_jni PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/jni/exports.map)
-  set_target_properties(staffa_jni PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 endif()
+set_target_properties(staffa_jni PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
 
 file(GLOB_RECURSE java_sources CONFIGURE_DEPENDS src/*.java)
 set(classes ${CMAKE_CURRENT_BINARY_DIR}/classes)

@@ -25,7 +25,7 @@ for library in "${libraries[@]}"; do
 done
 cp "$prefix/share/java/staffa.jar" "$work/classes.jar"
 cp "$source_root"/java/android/{AndroidManifest.xml,proguard.txt} "$work/"
-install -D --mode=644 "$source_root/LICENSE" "$work/META-INF/LICENSE"
+mkdir "$work/META-INF"
 cp --recursive --dereference "$prefix/share/licenses" "$work/META-INF/licenses"
 
 jar --create --no-manifest --file "$archive.partial" -C "$work" .
