@@ -1,7 +1,7 @@
 """The instructions that the AArch64 build runs for each multiply-accumulate, counted under QEMU.
 
 Usage: python -m bench.neon STAFFA
-The AArch64 build is build-aarch64, beside that command's build. STAFFA_AARCH64_SYSROOT has its libraries.
+The AArch64 build is build-aarch64, beside that command's build. STAFFA_AARCH64_SYSROOT has its C library.
 """
 
 import os
@@ -28,8 +28,7 @@ def instructions(staffa: Staffa, model: str, tier: str) -> int:
     """Of one inference on one thread: what a benchmark takes more for one more run."""
     build = staffa.path.parent.parent
     sysroot = os.environ["STAFFA_AARCH64_SYSROOT"]
-    qemu: list[str | Path] = ["qemu-aarch64", "-cpu", "max", "-L", "/usr/aarch64-linux-gnu"]
-    qemu += ["-E", f"LD_LIBRARY_PATH={sysroot}/usr/lib/aarch64-linux-gnu:{sysroot}/lib/aarch64-linux-gnu"]
+    qemu: list[str | Path] = ["qemu-aarch64", "-cpu", "max", "-L", sysroot]
     qemu += ["-E", f"STAFFA_CPU_TIER={tier}", "-plugin", build / "lib" / "libcount_instructions.so"]
     command = [
         *qemu,

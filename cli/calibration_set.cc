@@ -22,7 +22,7 @@ std::vector<Sample> samples_in_folder(const fs::path& folder) {
   std::set<fs::path> found;
   std::set<fs::path> passed_over;
   for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    if (entry->path().filename().native().starts_with('.')) {
+    if (entry->path().filename().string().starts_with('.')) {
       entry.disable_recursion_pending();
     } else if (entry->is_symlink() || !entry->is_directory()) {
       (is_named_as_sample(entry->path()) ? found : passed_over).insert(entry->path());
@@ -32,7 +32,7 @@ std::vector<Sample> samples_in_folder(const fs::path& folder) {
     tell("warning",
          fmt::format("passed over {} that {} no JPEG, PNG, .npy, .npz or .raw: {}{}",
                      count_of(passed_over.size(), "file"), passed_over.size() == 1 ? "is" : "are",
-                     in_quotes(passed_over.begin()->native()), passed_over.size() == 1 ? "" : " and others"));
+                     in_quotes(passed_over.begin()->string()), passed_over.size() == 1 ? "" : " and others"));
   }
   std::vector<Sample> samples;
   samples.reserve(found.size());
@@ -54,8 +54,8 @@ std::string with_long_numbers(const std::string& name) {
 void arrange_as_streams(std::vector<Sample>& samples) {
   const auto folder_of = [](const Sample& sample) { return sample.files[0].path.parent_path(); };
   std::ranges::stable_sort(samples, {}, [&](const Sample& sample) {
-    return std::tuple(with_long_numbers(folder_of(sample)), folder_of(sample),
-                      with_long_numbers(sample.files[0].path.filename()));
+    return std::tuple(with_long_numbers(folder_of(sample).string()), folder_of(sample),
+                      with_long_numbers(sample.files[0].path.filename().string()));
   });
   for (size_t i = 0; i < samples.size(); ++i)
     samples[i].starts_stream = i == 0 || folder_of(samples[i]) != folder_of(samples[i - 1]);
@@ -77,7 +77,7 @@ std::vector<Sample> find_calibration_samples(const fs::path& path, const Model& 
   std::vector<Sample> samples = is_folder ? samples_in_folder(path) : samples_in_list(path, model.inputs());
   if (is_folder && !model.states().empty()) arrange_as_streams(samples);
   if (samples.empty()) {
-    fail("{} has no samples; calibration needs some typical inputs", in_quotes(path.native()));
+    fail("{} has no samples; calibration needs some typical inputs", in_quotes(path.string()));
   }
   return samples;
 }

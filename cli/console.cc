@@ -1,23 +1,16 @@
 #include "console.h"
 
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdio>
 #include <sstream>
+
+#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 bool progress_on_screen = false;
-
-void defer_interrupts() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = 1; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
-}
 
 }  // namespace
 
@@ -50,10 +43,8 @@ void stop_if_interrupted() {
 int exit_status_of(const std::function<void()>& command) noexcept {
   constexpr int kFailure = 1;
   constexpr int kWrongUsage = 2;
-  defer_interrupts();
-  // A closed pipe or a size limit is then an error like any other, and unfinished files are removed.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  // Every failure is then an error like any other, and unfinished files are removed.
+  program::set_up(interrupted);
   try {
     command();
     if (std::fflush(stdout) != 0) fail("cannot write to standard output");
@@ -74,7 +65,7 @@ Progress::Progress(std::string activity, size_t total) : activity_(std::move(act
 }
 
 void Progress::show(size_t done) const {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!program::errors_go_to_terminal()) return;
   constexpr size_t kBarWidth = 30;
   const size_t filled = total_ > 0 ? done * kBarWidth / total_ : 0;
   fmt::print(stderr, "\r{} [{:<{}}] {}/{}", activity_, std::string(filled, '#'), kBarWidth, done, total_);

@@ -60,7 +60,7 @@ std::vector<SampleFile> parse_line(const std::string& line, const fs::path& list
 
 InputList::InputList(fs::path path)
     : path_(std::move(path)),
-      lines_(with_context("input list " + in_quotes(path_.native()), [&] { return read_lines(path_); })) {
+      lines_(with_context("input list " + in_quotes(path_.string()), [&] { return read_lines(path_); })) {
   for (size_t i = 0; i < lines_.size(); ++i) {
     std::string& line = lines_[i];
     if (!line.starts_with('#') && !line.starts_with('%')) continue;
@@ -73,7 +73,7 @@ InputList::InputList(fs::path path)
 }
 
 std::string InputList::place_of(size_t line) const {
-  return fmt::format("{}, line {}", printable(path_.native()), line + 1);
+  return fmt::format("{}, line {}", printable(path_.string()), line + 1);
 }
 
 std::vector<Sample> InputList::samples(Ports inputs) const {

@@ -257,6 +257,8 @@ void execute(int argument_count, char** arguments) {
   Options options;
   CLI::App app("Runs neural networks on a Snapdragon's CPU, Adreno GPU and Hexagon DSP.", "staffa");
   app.set_version_flag("--version", std::string("staffa ") + staffa_version());
+  // On Windows, /photos would be taken for a flag.
+  app.allow_windows_style_options(false);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);
   add_commands(app, options);

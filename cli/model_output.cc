@@ -13,7 +13,7 @@ void check_destination(const Options& options) {
   std::error_code ignored;
   if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
     fail("cannot write {}: there is no folder {}", in_quotes(options.destination),
-         in_quotes(folder.native()));
+         in_quotes(folder.string()));
   }
 }
 

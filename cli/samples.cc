@@ -77,7 +77,7 @@ bool has_default(SessionRef session, const std::string& name) {
 
 }  // namespace
 
-Sample Sample::of_file(const std::filesystem::path& path) { return {path.native(), {{path, std::nullopt}}}; }
+Sample Sample::of_file(const std::filesystem::path& path) { return {path.string(), {{path, std::nullopt}}}; }
 
 size_t index_of_input(Ports inputs, std::string_view name) {
   const auto found = std::ranges::find(inputs, name, &staffa_port::name);
@@ -99,8 +99,8 @@ void SampleBinder::bind(const Sample& sample, SessionRef session) {
   arrays_.clear();
   if (sample.starts_stream) session.reset_state();
   for (const SampleFile& file : sample.files) {
-    const std::string path = in_quotes(file.path.native());
-    with_context(sample.name == file.path.native() ? "sample " + path : printable(sample.name) + ": " + path,
+    const std::string path = in_quotes(file.path.string());
+    with_context(sample.name == file.path.string() ? "sample " + path : printable(sample.name) + ": " + path,
                  [&] { bind_file(file, session); });
   }
 }
@@ -153,7 +153,7 @@ void SampleBinder::bind_archive(const std::filesystem::path& path, SessionRef se
           in_quotes(entry.first));
     }
     tell("warning", fmt::format("{}: the array {} is no input of the model, and is not used",
-                                in_quotes(path.native()), in_quotes(entry.first)));
+                                in_quotes(path.string()), in_quotes(entry.first)));
   }
 }
 

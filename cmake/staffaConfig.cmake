@@ -8,6 +8,10 @@ if(NOT TARGET staffa::staffa)
   add_library(staffa::staffa SHARED IMPORTED)
   set_target_properties(staffa::staffa PROPERTIES IMPORTED_LOCATION ${STAFFA_PREFIX}/lib/libstaffa.so
                                                   INTERFACE_INCLUDE_DIRECTORIES ${STAFFA_INCLUDE_DIR})
+  if(WIN32)
+    set_target_properties(staffa::staffa PROPERTIES IMPORTED_LOCATION ${STAFFA_PREFIX}/bin/staffa.dll
+                                                    IMPORTED_IMPLIB ${STAFFA_PREFIX}/lib/staffa.lib)
+  endif()
   add_library(staffa::udo INTERFACE IMPORTED)
   target_include_directories(staffa::udo INTERFACE ${STAFFA_INCLUDE_DIR} ${STAFFA_INCLUDE_DIR}/staffa)
 endif()

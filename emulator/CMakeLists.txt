@@ -1,7 +1,3 @@
-if(ANDROID)
-  return()
-endif()
-
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.cc)
 add_library(fastrpc_emulator MODULE ${host_sources})
 target_include_directories(fastrpc_emulator PRIVATE .)

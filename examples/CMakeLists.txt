@@ -1,7 +1,6 @@
-find_package(PNG REQUIRED)
 add_executable(detect detect/main.cc detect/canvas.cc detect/yolox.cc)
 set_target_properties(detect PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/bin)
-target_link_libraries(detect PRIVATE staffa::staffa PNG::PNG)
+target_link_libraries(detect PRIVATE staffa::staffa dep::libpng)
 
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(udo)

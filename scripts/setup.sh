@@ -81,17 +81,21 @@ set_up_python() {
   export PATH=$venv/bin:$PATH
 }
 
+# create_conda_prefix PREFIX WHAT ARGUMENT...
+create_conda_prefix() {
+  [[ ! -e $1/.complete ]] || return 0
+  command -v micromamba >/dev/null || die "installing $2 needs micromamba: see https://mamba.readthedocs.io"
+  say "Installing $2 into $1"
+  rm -rf "$1"
+  micromamba create --quiet --yes --prefix "$1" --override-channels --channel conda-forge "${@:3}" >&2
+  touch "$1/.complete"
+}
+
 # install_conda VARIABLE NAME WHAT PACKAGE...: names a prefix with these packages in VARIABLE, unless that is set.
 install_conda() {
-  local variable=$1 prefix=$cache/$2 what=$3
-  shift 3
-  [[ -z ${!variable:-} ]] || return 0
-  export "$variable=$prefix"
-  [[ ! -e $prefix/.complete ]] || return 0
-  command -v micromamba >/dev/null || die "these tests need micromamba, or in $variable the prefix of $what"
-  say "Installing $what into $prefix"
-  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
-  touch "$prefix/.complete"
+  [[ -z ${!1:-} ]] || return 0
+  export "$1=$cache/$2"
+  create_conda_prefix "$cache/$2" "$3 (or name its prefix in $1)" "${@:4}"
 }
 
 # PoCL has no half arithmetic, and Intel's OpenCL for CPUs has. It is proprietary, and serves only the tests.

@@ -1,16 +1,7 @@
-find_package(hwy CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
-find_program(FLATC flatc REQUIRED)
-find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_path(JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
-find_path(OPENCL_INCLUDE_DIR CL/cl.h REQUIRED)
-
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/schema_generated.h
-  COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/formats/stf/schema.fbs
+  COMMAND ${STAFFA_FLATC} --cpp --scoped-enums -o ${generated} ${CMAKE_CURRENT_SOURCE_DIR}/formats/stf/schema.fbs
   DEPENDS formats/stf/schema.fbs
   VERBATIM)
 add_custom_target(staffa_schema DEPENDS ${generated}/schema_generated.h)
@@ -20,15 +11,20 @@ embed_texts(${generated}/opencl_kernels.inc ${CMAKE_CURRENT_SOURCE_DIR}/backends
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS *.cc)
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cc)
 list(REMOVE_ITEM core_sources ${api_sources})
+set(system posix)
+set(other_system windows)
+if(WIN32)
+  set(system windows)
+  set(other_system posix)
+endif()
+list(FILTER core_sources EXCLUDE REGEX "/base/(${other_system}|program)/[^/]*$")
 
 # All but the C API. The unit tests link it too.
 add_library(staffa_core OBJECT ${core_sources})
 add_dependencies(staffa_core staffa_schema)
 unite_by_folder(staffa_core)
 target_include_directories(staffa_core PUBLIC . ${PROJECT_SOURCE_DIR}/dsp ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(staffa_core SYSTEM PRIVATE ${generated} ${FLATBUFFERS_INCLUDE_DIR}
-                                                      ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR} ${JSON_INCLUDE_DIR})
-target_include_directories(staffa_core SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
+target_include_directories(staffa_core SYSTEM PRIVATE ${generated})
 target_compile_definitions(staffa_core PRIVATE XXH_INLINE_ALL)
 # The vector units that the tests run on.
 target_compile_definitions(
@@ -37,16 +33,34 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Its early scheduler loads so far ahead on AArch64 that the tile of sums spills.
   set_source_files_properties(backends/cpu/simd/products.cc PROPERTIES COMPILE_OPTIONS -fno-schedule-insns)
 endif()
-target_link_libraries(staffa_core PUBLIC hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(staffa_core PUBLIC dep::highway dep::opencl-headers dep::zlib Threads::Threads ${CMAKE_DL_LIBS}
+                                         $<$<BOOL:${WIN32}>:advapi32>
+                      PRIVATE dep::flatbuffers dep::json dep::protozero dep::xxhash)
 
-add_library(staffa SHARED ${api_sources})
+add_library(staffa_api OBJECT ${api_sources})
+unite_by_folder(staffa_api)
+target_compile_definitions(staffa_api PRIVATE STAFFA_BUILDING_LIBRARY STAFFA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(staffa_api PRIVATE staffa_core)
+
+# The tests link it a second time, with the skels inside.
+function(add_staffa_library name)
+  add_library(${name} SHARED)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${name} PRIVATE staffa_api staffa_core)
+  limit_exports(${name} ${PROJECT_SOURCE_DIR}/src/api)
+  set_target_properties(${name} PROPERTIES OUTPUT_NAME staffa VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endfunction()
+add_staffa_library(staffa)
 add_library(staffa::staffa ALIAS staffa)
-unite_by_folder(staffa)
-target_include_directories(staffa PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_definitions(staffa PRIVATE STAFFA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(staffa PRIVATE staffa_core)
-target_link_options(staffa PRIVATE -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
-set_target_properties(staffa PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+add_library(staffa_program STATIC EXCLUDE_FROM_ALL base/program/${system}.cc)
+target_include_directories(staffa_program PUBLIC .)
+if(MSVC)
+  target_sources(staffa_program INTERFACE base/program/windows.manifest)
+  target_link_options(staffa_program INTERFACE setargv.obj)
+elseif(WIN32)
+  target_sources(staffa_program INTERFACE base/program/windows.rc)
+endif()
 
 add_library(staffa_udo INTERFACE)
 add_library(staffa::udo ALIAS staffa_udo)

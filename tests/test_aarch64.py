@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from skimage import data
-from support import models
+from support import elf, models
 from support.command import Staffa
 from support.gtest import names_in_shard
 
@@ -20,9 +20,7 @@ UNIT_SHARDS = 6
 @pytest.fixture(scope="module")
 def on_arm(build):
     """The command that runs one of the AArch64 programs, on a core with plain NEON."""
-    sysroot = Path(os.environ["STAFFA_AARCH64_SYSROOT"])
-    libraries = f"LD_LIBRARY_PATH={sysroot}/usr/lib/aarch64-linux-gnu:{sysroot}/lib/aarch64-linux-gnu"
-    qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-E", libraries]
+    qemu = ["qemu-aarch64", "-L", os.environ["STAFFA_AARCH64_SYSROOT"]]
     return lambda name, cpu="cortex-a53": [
         *qemu,
         "-cpu",
@@ -70,7 +68,8 @@ def test_all_three_tiers_give_the_codes_of_the_plain_kernels(on_arm):
 
 def test_the_api_passes(on_arm):
     # QEMU's own memory grows as it translates, and QEMU 7.2 aborts when a forked child starts a thread.
-    command = [*on_arm("api_tests"), "--gtest_brief=1", "--gtest_filter=-TenThousandRuns*:Fork*:Gpu*"]
+    # This build's library has an `operator new` of its own, so its allocations cannot be counted.
+    command = [*on_arm("api_tests"), "--gtest_brief=1", "--gtest_filter=-TenThousandRuns*:Fork*:Gpu*:SteadyRun.*"]
     assert subprocess.run(command, check=False).returncode == 0
 
 
@@ -93,7 +92,7 @@ def test_resnet18_gives_the_same_bytes_for_a_photo(staffa, on_arm, name):
 
 
 def test_the_bundle_runs_wherever_it_is_unpacked(staffa, classifier, build):
-    """Beside the bundle, QEMU finds only the C and C++ libraries."""
+    """Beside the bundle, QEMU finds only glibc 2.28."""
     Path("a board").mkdir()
     subprocess.run(["tar", "-xf", build / "staffa-aarch64-linux.tar.gz", "-C", "a board"], check=True)
     home = Path("a board", "staffa-aarch64-linux").resolve()
@@ -104,7 +103,9 @@ def test_the_bundle_runs_wherever_it_is_unpacked(staffa, classifier, build):
         *(f"staffa/libstaffa_skel_v{level}.so" for level in (66, 68, 69, 73, 75, 79, 81)),
     ):
         assert (home / "lib" / name).is_file()
-    script = '. "$0/env.sh" && exec qemu-aarch64 -L /usr/aarch64-linux-gnu "$(command -v staffa)" "$@"'
+    elf.expect_portable(home)
+    elf.expect_notices(home)
+    script = '. "$0/env.sh" && exec qemu-aarch64 -L "$STAFFA_AARCH64_SYSROOT" "$(command -v staffa)" "$@"'
     there = Staffa(["bash", "-c", script, home])
     there.environment = {"STAFFA_EMULATOR_ARCH": "79", "ADSP_LIBRARY_PATH": "/vendor"}
     findings = there.json("doctor", "--runtime", "cpu,dsp")

@@ -46,7 +46,7 @@ def in_cpp(staffa, build):
 
 
 def in_csharp(staffa, build):
-    subprocess.check_call(["mcs", "-warnaserror", EXAMPLES / "Vgg16.cs", "-out:Vgg16.exe"])
+    subprocess.check_call(["mcs", "-warnaserror", "-langversion:5", EXAMPLES / "Vgg16.cs", "-out:Vgg16.exe"])
     return ["env", f"LD_LIBRARY_PATH={build / 'lib'}", "mono", "Vgg16.exe", "model.stf"]
 
 

@@ -9,6 +9,7 @@
 
 #include "checkup/layers.h"
 #include "console.h"
+#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {
@@ -134,7 +135,7 @@ Json time_layer(const std::string& runtime, const CheckedLayer& layer, const Ima
 size_t add_checkup(const std::string& runtime, Json& finding) {
   constexpr int kMostTimeOuts = 3;
   // A lone layer would otherwise get no halves, and their kernels no check.
-  setenv("STAFFA_GPU_HALVES", "all", 1);
+  program::set_variable("STAFFA_GPU_HALVES", "all");
   // It also keeps the device open, with its compiled kernels.
   const Session holder(Builder(17).input("x", STAFFA_FLOAT32, {1}).output("x").finish(),
                        {.runtimes = runtime});

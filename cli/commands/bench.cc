@@ -10,6 +10,7 @@
 #include "model_flags.h"
 #include "report.h"
 #include "samples.h"
+#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {
@@ -207,7 +208,7 @@ void bench(const Options& options) {
 
   check_result_path("--trace", options.trace,
                     {options.model, options.samples.empty() ? "" : options.samples[0]});
-  if (options.models_memory) setenv("STAFFA_EMULATOR_MEMORY", "1", 1);
+  if (options.models_memory) program::set_variable("STAFFA_EMULATOR_MEMORY", "1");
   const auto opening = Clock::now();
   const Model model = open_model(options);
   // Seeded inputs know nothing of the model's range.

@@ -1,5 +1,3 @@
-#include <sys/utsname.h>
-
 #include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -9,6 +7,7 @@
 #include "options.h"
 #include "probe.h"
 #include "report.h"
+#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {
@@ -29,9 +28,8 @@ std::vector<std::string> runtimes_to_check(std::string list) {
 
 // It leaves out the machine's name, since the report is made to be passed on.
 Json describe_system() {
-  utsname names{};
-  uname(&names);
-  Json system = {{"kernel", fmt::format("{} {}", names.sysname, names.release)}, {"machine", names.machine}};
+  const program::SystemNames names = program::system_names();
+  Json system = {{"kernel", names.kernel}, {"machine", names.machine}};
   if (std::string chip; std::getline(std::ifstream("/sys/devices/soc0/machine"), chip)) system["soc"] = chip;
   for (const char* variable :
        {"LD_LIBRARY_PATH", "ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH", "STAFFA_DSP", "STAFFA_DSP_ARCH"}) {

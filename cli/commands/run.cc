@@ -26,7 +26,7 @@ void check_result_names(const Options& options) {
     const auto [owner, is_new] = owners.emplace(result, sample);
     if (!is_new) {
       fail<UsageError>("{} and {} would both be written to {}", in_quotes(owner->second), in_quotes(sample),
-                       in_quotes(result.native()));
+                       in_quotes(result.string()));
     }
     std::error_code ignored;
     if (fs::equivalent(sample, result, ignored)) {
@@ -166,9 +166,9 @@ void run(const Options& options) {
     if (!options.labels.empty()) result["top"] = top_classes(session, labels, options.top);
     if (folder) {
       const fs::path path = options.destination / result_name(sample);
-      with_context("cannot write " + in_quotes(path.native()),
+      with_context("cannot write " + in_quotes(path.string()),
                    [&] { write_outputs(session, folder->stage(path.filename())); });
-      result["file"] = path.native();
+      result["file"] = path.string();
     }
     stop_if_interrupted();
     if (!options.json) print_result(result);

@@ -6,6 +6,7 @@
 #include "files/result_folder.h"
 #include "model_flags.h"
 #include "udo_project.h"
+#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {
@@ -19,14 +20,14 @@ void write_files(const fs::path& folder, const ProjectFiles& files) {
   for (const auto& [name, text] : files) {
     const fs::path top = *name.begin();
     if (fs::exists(fs::symlink_status(folder / top)))
-      fail("{} exists already; name another folder with -o", in_quotes((folder / top).native()));
+      fail("{} exists already; name another folder with -o", in_quotes((folder / top).string()));
     if (!staged.contains(top)) staged[top] = result.stage(top);
     const fs::path path = staged[top].parent_path() / name;
     fs::create_directories(path.parent_path());
-    std::ofstream file(path);
+    std::ofstream file(path, std::ios::binary);
     file << text;
     file.close();
-    if (!file) fail("cannot write {}", in_quotes((folder / name).native()));
+    if (!file) fail("cannot write {}", in_quotes((folder / name).string()));
     if (name.extension() == ".sh") {
       fs::permissions(path, fs::perms::owner_exec | fs::perms::group_exec | fs::perms::others_exec,
                       fs::perm_options::add);
@@ -41,7 +42,7 @@ void write_files(const fs::path& folder, const ProjectFiles& files) {
 void new_udo_project(const Options& options) {
   const std::string& config_path = options.udo_configs.at(0);
   const Json config = Json::parse(read_udo_config(config_path));
-  const fs::path prefix = fs::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const fs::path prefix = program::own_file().parent_path().parent_path();
   const bool is_given_folder = config.size() == 1 && !options.destination.empty();
   ProjectFiles all;
   Json projects = Json::array();

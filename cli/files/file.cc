@@ -36,7 +36,7 @@ std::string as_utf8(const std::string& bytes) {
 
 std::string read_file(const std::filesystem::path& path) {
   remember_input(path);
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.string().c_str(), "rb"), std::fclose);
   std::string bytes;
   std::array<char, 1 << 16> chunk{};
   while (file != nullptr && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
@@ -66,12 +66,12 @@ std::vector<std::string> read_lines(const std::filesystem::path& path) {
 }
 
 std::string read_text(const std::string& kind, const std::filesystem::path& path) {
-  return with_context(kind + " " + in_quotes(path.native()),
+  return with_context(kind + " " + in_quotes(path.string()),
                       [&] { return fmt::format("{}", fmt::join(read_lines(path), "\n")); });
 }
 
 std::string lower_case_extension(const std::filesystem::path& path) {
-  std::string extension = path.extension();
+  std::string extension = path.extension().string();
   for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return extension;
 }

@@ -73,7 +73,7 @@ bool write_entry(zipFile archive, const std::string& key, const staffa_tensor& t
 
 std::map<std::string, Array> read_npz(const std::filesystem::path& path) {
   std::map<std::string, Array> arrays;
-  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
+  const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.string().c_str()), unzClose);
   // Minizip refuses an archive with no entries, which is only an end record.
   if (archive == nullptr && read_file(path).starts_with("PK\5\6")) return arrays;
   check_read(archive != nullptr);
@@ -91,7 +91,7 @@ std::map<std::string, Array> read_npz(const std::filesystem::path& path) {
 void write_npz(const std::filesystem::path& path,
                const std::vector<std::pair<std::string, staffa_tensor>>& tensors) {
   const auto close = [](zipFile file) { return zipClose(file, nullptr); };
-  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.c_str(), APPEND_STATUS_CREATE), close);
+  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.string().c_str(), APPEND_STATUS_CREATE), close);
   bool written = archive != nullptr;
   for (const auto& [name, tensor] : tensors) written = written && write_entry(archive.get(), name, tensor);
   if (!written || close(archive.release()) != ZIP_OK) fail("{}", std::strerror(errno));

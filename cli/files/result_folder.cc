@@ -1,9 +1,10 @@
 #include "files/result_folder.h"
 
+#include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <random>
 
 #include "console.h"
 #include "files/inputs.h"
@@ -19,14 +20,16 @@ ResultFolder::ResultFolder(const fs::path& folder) : folder_(folder) {
        missing = missing.parent_path()) {
     new_folders_.push_back(missing);
   }
-  std::string pattern = folder / ".staffa-XXXXXX";
   fs::create_directories(folder, error);
-  if (!error && mkdtemp(pattern.data()) == nullptr) error.assign(errno, std::generic_category());
+  for (std::random_device random; !error && staging_.empty();) {
+    const fs::path fresh = folder / fmt::format(".staffa-{:08x}", random());
+    if (fs::create_directory(fresh, error)) staging_ = fresh;
+  }
   if (error) {
     remove_new_folders();
-    fail("cannot write to the folder {}: {}", in_quotes(folder.native()), error.message());
+    fail("cannot write to the folder {}: {}", in_quotes(folder.string()), error.message());
   }
-  staging_ = pattern;
+  fs::permissions(staging_, fs::perms::owner_all, error);
 }
 
 ResultFolder::~ResultFolder() {
@@ -44,6 +47,8 @@ void ResultFolder::remove_new_folders() const {
 fs::path ResultFolder::stage(const fs::path& name) {
   std::error_code ignored;
   if (fs::is_directory(folder_ / name, ignored)) fail("it is a folder");
+  if (fs::exists(staging_ / name, ignored) && std::ranges::count(names_, name) == 0)
+    fail("another result's name differs from it only in case, which this file system ignores");
   fs::create_directories((staging_ / name).parent_path());
   names_.push_back(name);
   return staging_ / name;
@@ -57,10 +62,10 @@ void ResultFolder::commit() {
 
 void ResultFolder::write(const fs::path& name, std::string_view bytes) {
   std::ofstream file(
-      with_context("cannot write " + in_quotes((folder_ / name).native()), [&] { return stage(name); }));
+      with_context("cannot write " + in_quotes((folder_ / name).string()), [&] { return stage(name); }), std::ios::binary);
   file << bytes;
   file.close();
-  if (!file) fail("cannot write {}: {}", in_quotes((folder_ / name).native()), std::strerror(errno));
+  if (!file) fail("cannot write {}: {}", in_quotes((folder_ / name).string()), std::strerror(errno));
 }
 
 void check_result_path(std::string_view flag, const std::string& path,

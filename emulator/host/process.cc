@@ -20,6 +20,10 @@
 namespace fastrpc_emulator {
 namespace {
 
+constexpr const char* kHowToGetQemu =
+    "; install the qemu-user package, as with `sudo apt install qemu-user` on Debian and Ubuntu, or "
+    "`sudo dnf install qemu-user` on Fedora";
+
 std::mutex running_mutex;
 const Process* running_process = nullptr;
 
@@ -100,7 +104,7 @@ pid_t spawn_qemu(const std::vector<std::string>& options, const Descriptor& chan
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) {
     throw Failure(kNoSuchService, std::string("cannot start qemu-hexagon: ") + std::strerror(error) +
-                                      (error == ENOENT ? "; install the qemu-user package" : ""));
+                                      (error == ENOENT ? kHowToGetQemu : ""));
   }
   return pid;
 }

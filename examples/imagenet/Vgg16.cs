@@ -1,4 +1,5 @@
 // Names what a photo shows, from C# through the C API. The model stores how to prepare a picture.
+// It keeps to C# 5, which the compiler that comes with Windows reads.
 //
 // Usage: Vgg16.exe MODEL PHOTO LABELS RUNTIME
 using System;
@@ -6,6 +7,7 @@ using System.Globalization;
 using System.IO;
 using System.Linq;
 using System.Runtime.InteropServices;
+using System.Text;
 
 // The part of staffa.h that this program needs. A struct carries its size, so it may end after any field.
 static class Staffa
@@ -17,7 +19,7 @@ static class Staffa
     public struct SessionOptions
     {
         public IntPtr StructSize;
-        public string Runtimes;
+        [MarshalAs(UnmanagedType.LPUTF8Str)] public string Runtimes;
     }
 
     [StructLayout(LayoutKind.Sequential)]
@@ -37,7 +39,7 @@ static class Staffa
     }
 
     [DllImport("staffa")] static extern IntPtr staffa_last_error();
-    [DllImport("staffa")] public static extern int staffa_model_open_file(string path, IntPtr options, out IntPtr model);
+    [DllImport("staffa")] public static extern int staffa_model_open_file([MarshalAs(UnmanagedType.LPUTF8Str)] string path, IntPtr options, out IntPtr model);
     [DllImport("staffa")] public static extern void staffa_model_release(IntPtr model);
     [DllImport("staffa")] public static extern int staffa_session_create(IntPtr model, ref SessionOptions options, out IntPtr session);
     [DllImport("staffa")] public static extern void staffa_session_release(IntPtr session);
@@ -46,24 +48,31 @@ static class Staffa
     [DllImport("staffa")] public static extern int staffa_session_run(IntPtr session);
     [DllImport("staffa")] public static extern int staffa_session_get_output(IntPtr session, IntPtr index, ref Tensor tensor);
 
-    public static IntPtr SizeOf<T>() => (IntPtr)Marshal.SizeOf<T>();
+    public static IntPtr SizeOf<T>() { return (IntPtr)Marshal.SizeOf<T>(); }
+
+    // .NET Framework, which comes with Windows, has no Marshal.PtrToStringUTF8.
+    public static string Text(IntPtr utf8)
+    {
+        var units = Enumerable.Range(0, int.MaxValue).Select(i => Marshal.ReadByte(utf8, i));
+        return Encoding.UTF8.GetString(units.TakeWhile(unit => unit != 0).ToArray());
+    }
 
     public static void Check(int status)
     {
-        if (status != 0) throw new InvalidOperationException(Marshal.PtrToStringAnsi(staffa_last_error()));
+        if (status != 0) throw new InvalidOperationException(Text(staffa_last_error()));
     }
 }
 
 static class Vgg16
 {
-    [DllImport("stb")] static extern IntPtr stbi_load(string path, out int width, out int height, IntPtr found, int channels);
+    [DllImport("stb")] static extern IntPtr stbi_load([MarshalAs(UnmanagedType.LPUTF8Str)] string path, out int width, out int height, IntPtr found, int channels);
     [DllImport("stb")] static extern void stbi_image_free(IntPtr pixels);
 
     static void SetPhoto(IntPtr session, string path)
     {
         var frame = new Staffa.Frame { StructSize = Staffa.SizeOf<Staffa.Frame>(), Format = Staffa.PixelsRgb };
         frame.Pixels = stbi_load(path, out frame.Width, out frame.Height, IntPtr.Zero, 3);
-        if (frame.Pixels == IntPtr.Zero) throw new IOException($"{path}: cannot be read as a picture");
+        if (frame.Pixels == IntPtr.Zero) throw new IOException(path + ": cannot be read as a picture");
         int status = Staffa.staffa_session_set_frame(session, IntPtr.Zero, ref frame, IntPtr.Zero);
         stbi_image_free(frame.Pixels);
         Staffa.Check(status);
@@ -77,7 +86,7 @@ static class Vgg16
             Staffa.Check(Staffa.staffa_model_open_file(modelPath, IntPtr.Zero, out model));
             var options = new Staffa.SessionOptions { StructSize = Staffa.SizeOf<Staffa.SessionOptions>(), Runtimes = runtime };
             Staffa.Check(Staffa.staffa_session_create(model, ref options, out session));
-            string notes = Marshal.PtrToStringAnsi(Staffa.staffa_session_get_notes(session));
+            string notes = Staffa.Text(Staffa.staffa_session_get_notes(session));
             if (notes != "") Console.Error.WriteLine(notes);
 
             SetPhoto(session, photo);
@@ -85,7 +94,7 @@ static class Vgg16
 
             var output = new Staffa.Tensor { StructSize = Staffa.SizeOf<Staffa.Tensor>() };
             Staffa.Check(Staffa.staffa_session_get_output(session, IntPtr.Zero, ref output));
-            if (output.Type != Staffa.Float32) throw new IOException($"{modelPath}: its first output holds no scores");
+            if (output.Type != Staffa.Float32) throw new IOException(modelPath + ": its first output holds no scores");
             var scores = new float[(long)output.ByteSize / sizeof(float)];
             Marshal.Copy(output.Data, scores, 0, scores.Length);
             return scores;
@@ -104,7 +113,7 @@ static class Vgg16
             if (arguments.Length != 4) throw new ArgumentException("usage: Vgg16.exe MODEL PHOTO LABELS RUNTIME");
             string[] labels = File.ReadAllLines(arguments[2]);
             float[] scores = Classify(arguments[0], arguments[1], arguments[3]);
-            if (labels.Length < scores.Length) throw new IOException($"{arguments[2]}: has fewer lines than the model has classes");
+            if (labels.Length < scores.Length) throw new IOException(arguments[2] + ": has fewer lines than the model has classes");
             foreach (int i in Enumerable.Range(0, scores.Length).OrderByDescending(i => scores[i]).Take(5))
                 Console.WriteLine(string.Format(CultureInfo.InvariantCulture, "{0,8:F3}  {1}", (double)scores[i], labels[i]));
             return 0;

@@ -17,7 +17,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if !defined(_WIN32)
 #define STAFFA_API __attribute__((visibility("default")))
+#elif defined(STAFFA_BUILDING_LIBRARY)
+#define STAFFA_API __declspec(dllexport)
+#else
+#define STAFFA_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {

@@ -16,6 +16,7 @@ if(NOT tree)
   endif()
 endif()
 set(STAFFA_LLAMA_CPP_SOURCE ${tree} CACHE INTERNAL "The tree in use")
+install(FILES ${tree}/LICENSE DESTINATION ${STAFFA_INSTALL_ROOT}share/licenses/llama.cpp)
 
 file(STRINGS ${tree}/ggml/CMakeLists.txt version REGEX "^set\\(GGML_VERSION_(MAJOR|MINOR|PATCH) ")
 list(TRANSFORM version REPLACE "[^0-9]" "")

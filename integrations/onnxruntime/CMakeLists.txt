@@ -8,12 +8,14 @@ set(STAFFA_CONDA_CHANNEL https://conda.anaconda.org/conda-forge CACHE STRING "Wh
 set(headers ${STAFFA_ORT_INCLUDE_DIR})
 if(NOT headers)
   # They suit every platform.
-  fetch_tree(headers ${package} ${STAFFA_CONDA_CHANNEL}/linux-64/${package}.conda ${digest} include/onnxruntime/core/session)
+  fetch_tree(headers ${package}-headers ${STAFFA_CONDA_CHANNEL}/linux-64/${package}.conda ${digest} include/onnxruntime/core/session)
   if(NOT headers)
     message(WARNING "libstaffa_ort.so is left out. Name the folder of ONNX Runtime's headers in STAFFA_ORT_INCLUDE_DIR")
     return()
   endif()
 endif()
+
+install(FILES ${headers}/LICENSE DESTINATION ${STAFFA_INSTALL_ROOT}share/licenses/onnxruntime OPTIONAL)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(staffa_ort MODULE ${sources})
@@ -23,6 +25,7 @@ target_include_directories(staffa_ort SYSTEM PRIVATE ${headers})
 target_compile_definitions(staffa_ort PRIVATE STAFFA_OLDEST_ORT="${oldest}")
 target_compile_options(staffa_ort PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(staffa_ort PRIVATE staffa::staffa)
-# Unregistering must not unload libstaffa, whose drivers may have left threads behind.
-target_link_options(staffa_ort PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
+limit_exports(staffa_ort ${CMAKE_CURRENT_SOURCE_DIR})
+# Unregistering must not unload libstaffa, whose drivers may have left threads behind. On Windows it sees to that itself.
+target_link_options(staffa_ort PRIVATE $<$<NOT:$<BOOL:${WIN32}>>:LINKER:-z,nodelete>)
 set_target_properties(staffa_ort PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -4,6 +4,7 @@
 #define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
+#include <filesystem>
 #include <sstream>
 
 #include "staffa/staffa.hpp"
@@ -22,6 +23,13 @@ std::string concat(const Pieces&... pieces) {
 template <typename... Pieces>
 [[noreturn]] void fail(staffa_status status, const Pieces&... pieces) {
   throw Exception(status, concat(pieces...));
+}
+
+// Both APIs have UTF-8, and on Windows a path would take a plain string to be in the program's code page.
+inline std::filesystem::path path_from(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+inline std::string text_of(const std::filesystem::path& path) {
+  const std::u8string text = path.u8string();
+  return {text.begin(), text.end()};
 }
 
 // Every function that ONNX Runtime calls runs its work in this, so that no exception reaches the host.
@@ -45,7 +53,7 @@ OrtStatus* guarded(const Work& work) noexcept {
 }
 
 inline void log(const OrtLogger* logger, OrtLoggingLevel level, const std::string& message) {
-  const Ort::Status ignored(Ort::GetApi().Logger_LogMessage(logger, level, message.c_str(), "staffa", 0, ""));
+  const Ort::Status ignored(Ort::GetApi().Logger_LogMessage(logger, level, message.c_str(), ORT_TSTR("staffa"), 0, ""));
 }
 
 }  // namespace staffa::ort

@@ -25,8 +25,8 @@ fs::path context_file(const std::string& name, const fs::path& onnx_path) {
          "', so give the ONNX model's path, or set ep.context_file_path");
   }
   const fs::path folder = fs::weakly_canonical(fs::absolute(onnx_path).parent_path());
-  const fs::path relative = fs::path(name).lexically_normal();
-  if (name.find('\0') != std::string::npos || relative.empty() || relative.is_absolute() ||
+  const fs::path relative = path_from(name).lexically_normal();
+  if (name.find('\0') != std::string::npos || relative.empty() || relative.has_root_path() ||
       *relative.begin() == "..") {
     fail(STAFFA_INVALID_MODEL, "the file '", name, "' is not within the ONNX model's folder");
   }
@@ -67,7 +67,7 @@ Model open_embedded(Ort::ConstNode node, const fs::path& onnx_path, const Option
   if (is_snpe) return open_dlc(std::as_bytes(std::span(contents)), opening, names_in(node.GetOutputs()));
   if (attribute_of<int64_t>(node, "embed_mode", 1) != 0)
     return Model::open(std::as_bytes(std::span(contents)), opening);
-  return Model::open(context_file(contents, onnx_path.empty() ? options.context_path : onnx_path), opening);
+  return Model::open(text_of(context_file(contents, onnx_path.empty() ? options.context_path : onnx_path)), opening);
 } catch (const Exception& error) {
   fail(error.status(), "node '", node.GetName(), "' (", node.GetOperatorType(), "): ", error.what());
 }
@@ -82,8 +82,8 @@ Ort::Node make_context_node(const Model& model, Ort::ConstNode fused, const fs::
   const fs::path beside = options.context_path.empty() ? onnx_path : options.context_path;
   const int64_t embeds = options.embeds_context || beside.empty() ? 1 : 0;
   const std::string contents =
-      embeds != 0 ? model.bytes() : concat(beside.stem().native(), "_", fused.GetName(), ".stf");
-  if (embeds == 0) model.save(beside.parent_path() / contents);
+      embeds != 0 ? model.bytes() : concat(text_of(beside.stem()), "_", fused.GetName(), ".stf");
+  if (embeds == 0) model.save(text_of(beside.parent_path() / path_from(contents)));
   if (contents.size() > INT32_MAX)
     fail(STAFFA_UNSUPPORTED, "an ONNX file holds at most 2 GiB; set ep.context_embed_mode to 0");
 

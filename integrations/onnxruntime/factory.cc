@@ -56,11 +56,16 @@ OrtEpFactory make_factory() {
 }  // namespace
 }  // namespace staffa::ort
 
-#pragma GCC visibility push(default)
+#ifdef _WIN32
+#define STAFFA_ORT_ENTRY __declspec(dllexport)
+#else
+#define STAFFA_ORT_ENTRY __attribute__((visibility("default")))
+#endif
+
 // NOLINTBEGIN(readability-identifier-naming): ONNX Runtime chooses the names.
 extern "C" {
 
-OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
+STAFFA_ORT_ENTRY OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
                              const OrtLogger* /*logger*/, OrtEpFactory** factories, size_t most,
                              size_t* count) noexcept {
   using namespace staffa::ort;
@@ -78,10 +83,9 @@ OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* 
   });
 }
 
-OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
+STAFFA_ORT_ENTRY OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) noexcept {
   delete factory;
   return nullptr;
 }
 }
 // NOLINTEND(readability-identifier-naming)
-#pragma GCC visibility pop

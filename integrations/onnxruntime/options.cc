@@ -62,7 +62,7 @@ Options Options::read(const OrtSessionOptions* settings) {
     if (key.starts_with(kPrefix)) set_option(options, key.substr(kPrefix.size()), value);
     if (key == kOrtSessionOptionEpContextEnable) options.writes_context = value == "1";
     if (key == kOrtSessionOptionEpContextEmbedMode) options.embeds_context = value == "1";
-    if (key == kOrtSessionOptionEpContextFilePath) options.context_path = value;
+    if (key == kOrtSessionOptionEpContextFilePath) options.context_path = path_from(value);
   }
   return options;
 }

@@ -3,6 +3,7 @@
 #include "api/boundary.h"
 #include "api/handles.h"
 #include "formats/stf/stf.h"
+#include "base/paths.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
@@ -53,7 +54,7 @@ staffa_status staffa_model_open_file(const char* path, const staffa_open_options
   return guarded([&] {
     staffa_model*& opened = result(model, "model");
     opened = new staffa_model(
-        Model::open(std::filesystem::path(text(path, "path")), to_read_options(read_struct(options))));
+        Model::open(path_from(text(path, "path")), to_read_options(read_struct(options))));
   });
 }
 
@@ -73,7 +74,7 @@ staffa_status staffa_model_open_bytes(const void* bytes, size_t size, const staf
 void staffa_model_release(staffa_model* model) { delete model; }
 
 staffa_status staffa_model_save(const staffa_model* model, const char* path) {
-  return guarded([&] { required(model, "model").model.save(text(path, "path")); });
+  return guarded([&] { required(model, "model").model.save(path_from(text(path, "path"))); });
 }
 
 staffa_status staffa_model_write(const staffa_model* model,

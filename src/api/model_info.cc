@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/linear_quantization.h"
+#include "base/paths.h"
 
 namespace staffa::c_api {
 
@@ -28,7 +29,8 @@ ModelInfo::ModelInfo(const Model& model, BufferType buffer_type) {
     suggested_states_.push_back({pair.output.c_str(), pair.input.c_str()});
   for (const auto& [key, value] : model.contents().metadata)
     metadata_.add({key.c_str(), value.c_str(), value.size()});
-  for (const auto& path : model.contents().weight_files) weight_files_.push_back(path.c_str());
+  for (const auto& path : model.contents().weight_files) weight_paths_.push_back(text_of(path));
+  for (const std::string& path : weight_paths_) weight_files_.push_back(path.c_str());
   info_ = {.input_count = inputs_.size(),
            .inputs = inputs_.data(),
            .output_count = outputs_.size(),

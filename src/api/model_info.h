@@ -50,6 +50,7 @@ class ModelInfo {
   std::vector<StatePair> suggestions_;
   std::vector<staffa_state_pair> suggested_states_;
   PointerList<staffa_metadata> metadata_;
+  std::vector<std::string> weight_paths_;
   std::vector<const char*> weight_files_;
   staffa_model_info info_{};
 };

@@ -2,6 +2,7 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
+#include "base/paths.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
@@ -115,7 +116,7 @@ staffa_status staffa_session_create(const staffa_model* model, const staffa_sess
     if (given.performance_profile != nullptr) own.performance_profile = given.performance_profile;
     if (given.priority != nullptr) own.priority = priority_named(given.priority);
     if (given.buffer_type != nullptr) own.buffer_type = buffer_type_named(given.buffer_type);
-    if (given.cache_folder != nullptr) own.cache_folder = given.cache_folder;
+    if (given.cache_folder != nullptr) own.cache_folder = path_from(given.cache_folder);
     if (given.runtimes != nullptr) own.runtimes = given.runtimes;
     const std::vector<std::string> outputs = texts(given.outputs, given.output_count, "outputs");
     auto owned = std::make_unique<Session>(outputs.empty() ? source : source.with_outputs(outputs), own);

@@ -1,7 +1,5 @@
 #include "base/cores.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <fstream>
 #include <thread>
@@ -12,30 +10,12 @@
 namespace staffa {
 namespace {
 
-constexpr size_t kMostCores = std::min<size_t>(CoreSet().size(), CPU_SETSIZE);
+constexpr size_t kMostCores = CoreSet().size();
 
 int64_t number_in_file(const std::filesystem::path& path) {
   int64_t number = 0;
   std::ifstream(path) >> number;
   return number;
-}
-
-bool set_affinity(const CoreSet& cores) {
-  cpu_set_t mask;
-  CPU_ZERO(&mask);
-  for (size_t core = 0; core < kMostCores; ++core) {
-    if (cores[core]) CPU_SET(core, &mask);
-  }
-  return sched_setaffinity(0, sizeof(mask), &mask) == 0;
-}
-
-// None where the call fails.
-CoreSet get_affinity() {
-  cpu_set_t mask;
-  CoreSet cores;
-  if (sched_getaffinity(0, sizeof(mask), &mask) != 0) return cores;
-  for (size_t core = 0; core < kMostCores; ++core) cores[core] = CPU_ISSET(core, &mask) != 0;
-  return cores;
 }
 
 // The whole chip is judged, so that a mask without the little cores does not make the middle ones little.
@@ -84,7 +64,7 @@ std::vector<CoreSpeed> read_core_speeds(const std::filesystem::path& folder) {
 
 const std::vector<CoreSpeed>& core_speeds() {
   struct Machine {
-#if defined(__aarch64__) || defined(__arm__)
+#if defined(__linux__) && (defined(__aarch64__) || defined(__arm__))
     std::vector<CoreSpeed> speeds = read_core_speeds("/sys/devices/system/cpu");
 #else
     std::vector<CoreSpeed> speeds;

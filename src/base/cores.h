@@ -19,8 +19,12 @@ struct CoreSpeed {
 
 // `folder` is laid out as /sys/devices/system/cpu is.
 std::vector<CoreSpeed> read_core_speeds(const std::filesystem::path& folder);
-// This machine's. Empty unless it is an Arm: a PC's slower cores are still worth a thread.
+// This machine's. Empty unless it is Linux on Arm: a PC's slower cores are still worth a thread.
 const std::vector<CoreSpeed>& core_speeds();
+
+// Of the calling thread. The first gives none where the call fails.
+CoreSet get_affinity();
+bool set_affinity(const CoreSet& cores);
 
 // The online cores that the calling thread may run on.
 CoreSet allowed_cores();

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/open_file.h"
 
 namespace staffa {
 
@@ -14,8 +15,6 @@ enum class FileAccess : uint8_t {
 };
 
 SharedBytes read_file(const std::filesystem::path& path, FileAccess access = FileAccess::kCopied);
-
-bool may_read(const std::filesystem::path& path);
 
 // Writes under a temporary name beside `path`. Until `commit`, an existing file is untouched, and
 // destruction leaves nothing behind.
@@ -30,11 +29,9 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_to_write() const;
-
   std::filesystem::path path_;
   std::filesystem::path temporary_;
-  int descriptor_ = -1;
+  std::unique_ptr<OpenFile> file_;
 };
 
 }  // namespace staffa

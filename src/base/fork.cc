@@ -1,9 +1,5 @@
 #include "base/fork.h"
 
-#include <pthread.h>
-
-#include "base/error.h"
-
 namespace staffa {
 namespace {
 
@@ -17,9 +13,5 @@ Origin::Origin() : forks_(forks_so_far) {
 }
 
 bool Origin::is_inherited() const noexcept { return forks_ != forks_so_far; }
-
-void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
-  if (pthread_atfork(before, in_parent, in_child) != 0) fail(Status::kOutOfMemory, "out of memory");
-}
 
 }  // namespace staffa

@@ -24,8 +24,8 @@ class PageSnapshot {
   void replace_pages() noexcept;
 
  private:
-  std::span<std::byte> pages_;
-  void* copy_;
+  [[maybe_unused]] std::span<std::byte> pages_;
+  [[maybe_unused]] void* copy_;
 };
 
 // The start of a dma-buf, or of any other file, mapped for reading and writing.

@@ -1,8 +1,8 @@
 #include "quantize/uses.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
+
+#include "base/patterns.h"
 
 namespace staffa {
 
@@ -57,7 +57,7 @@ std::string weights_label(const Graph& graph, const Node& layer) {
 }
 
 bool name_matches(const std::string& pattern, const std::string& name) {
-  return name == pattern || (!name.empty() && fnmatch(pattern.c_str(), name.c_str(), 0) == 0);
+  return name == pattern || (!name.empty() && fits_pattern(pattern, name));
 }
 
 }  // namespace staffa

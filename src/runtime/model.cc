@@ -7,6 +7,7 @@
 #include "ops/control_flow.h"
 #include "passes/passes.h"
 #include "udo/signature.h"
+#include "base/paths.h"
 
 namespace staffa {
 namespace {
@@ -68,7 +69,7 @@ Model Model::open(const SharedBytes& bytes, const ReadOptions& options) {
 Model Model::open(const std::filesystem::path& path, ReadOptions options) {
   const SharedBytes bytes = read_file(path, options.access);
   options.path = path;
-  return with_context([&] { return "model " + quote(path.native()); }, [&] { return open(bytes, options); });
+  return with_context([&] { return "model " + quote_path(path); }, [&] { return open(bytes, options); });
 }
 
 // With fixed inputs nodes are checked now, and the outputs' shapes become known, unless they depend on data.
@@ -205,7 +206,7 @@ void Model::set_preparation(const std::string& input, Preparation preparation, b
 void Model::save(const std::filesystem::path& path) const {
   for (const std::filesystem::path& weights : contents_.weight_files) {
     if (std::error_code ignored; std::filesystem::equivalent(weights, path, ignored)) {
-      fail(Status::kInvalidArgument, "writing ", quote(path.native()),
+      fail(Status::kInvalidArgument, "writing ", quote_path(path),
            " would replace the source model's weights; choose another name");
     }
   }

@@ -1,6 +1,7 @@
 // What a caller chooses for a session.
 #pragma once
 
+#include <filesystem>
 #include <string>
 
 #include "base/cores.h"
@@ -15,7 +16,7 @@ struct SessionOptions {
   std::string runtimes = "cpu";  // An order of preference, such as "dsp,cpu".
   int threads = 0;               // 0 is one for each big core.
   std::string performance_profile = "balanced";
-  std::string cache_folder;  // Empty for the user's.
+  std::filesystem::path cache_folder;  // Empty for the user's.
   Priority priority = Priority::kNormal;
   std::chrono::milliseconds timeout{};  // Of a run. 0 is none.
   BufferType buffer_type = BufferType::kFloat;

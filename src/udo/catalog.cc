@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "udo/package.h"
+#include "base/paths.h"
 
 namespace staffa::udo {
 
@@ -38,8 +39,8 @@ const Catalog::Entry* Catalog::offer_of(const std::string& type, const std::stri
   const auto is_another = [&](const Entry* entry) { return entry->package->name() != package; };
   if (!std::ranges::all_of(offers, is_another)) std::erase_if(offers, is_another);
   if (offers.size() > 1) {
-    fail(Status::kInvalidArgument, "both ", quote(offers[0]->package->registration().path().native()),
-         " and ", quote(offers[1]->package->registration().path().native()), " have the operator ",
+    fail(Status::kInvalidArgument, "both ", quote_path(offers[0]->package->registration().path()),
+         " and ", quote_path(offers[1]->package->registration().path()), " have the operator ",
          quote(type), "; give only one");
   }
   return offers.empty() ? nullptr : offers[0];

@@ -6,6 +6,7 @@
 #include "staffa/udo.h"
 #include "udo/c_structs.h"
 #include "udo/program_cache.h"
+#include "base/paths.h"
 
 namespace staffa::udo {
 namespace {
@@ -21,11 +22,6 @@ std::span<const T> items_in(const T* items, uint32_t count) {
   return {items, items != nullptr ? count : 0};
 }
 
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
 }  // namespace
 
 Package::Package(const std::string& name) {
@@ -33,7 +29,8 @@ Package::Package(const std::string& name) {
                [&] {
                  // The loader would take an empty name for the program itself.
                  if (name.empty()) fail(Status::kInvalidArgument, "the name is empty");
-                 registration_ = Library::open(is_file(name) ? fs::absolute(name).native() : name,
+                 const fs::path path = path_from(name);
+                 registration_ = Library::open(is_file(path) ? text_of(fs::absolute(path)) : name,
                                                Library::Role::kRegistration);
                  read_registration();
                });
@@ -108,15 +105,15 @@ void Package::validate(const Call& call) const {
 
 Implementation Package::open_implementation(Core core) const {
   const std::string& name = library_name(core);
-  const fs::path beside = registration_->path().parent_path() / fs::path(name).filename();
+  const fs::path beside = registration_->path().parent_path() / path_from(name).filename();
   const auto label = [&] {
-    return is_file(beside) ? quote(beside.native())
+    return is_file(beside) ? quote_path(beside)
                            : concat(quote(name), " is not beside the registration library, in ",
-                                    quote(beside.parent_path().native()));
+                                    quote_path(beside.parent_path()));
   };
   return with_context(label, [&] {
     // One file may serve both cores, and is initialised only once.
-    Implementation opened{Library::open(is_file(beside) ? beside.native() : name,
+    Implementation opened{Library::open(is_file(beside) ? text_of(beside) : name,
                                         Library::Role::kImplementation,
                                         name == library_name(Core::kGpu) ? gpu_infrastructure() : nullptr)};
     const auto bind = [&]<typename Function>(Function*& function, const char* symbol) {
@@ -143,7 +140,7 @@ const Implementation& Package::implementation_for(const Call& call) const {
     implementations_.emplace(call.core, open_implementation(call.core));
   const Implementation& opened = implementations_.at(call.core);
   if (!opened.operators.empty() && std::ranges::count(opened.operators, call.type) == 0) {
-    fail(Status::kUnsupported, quote(opened.library->path().native()), " has only ",
+    fail(Status::kUnsupported, quote_path(opened.library->path()), " has only ",
          quote(join(opened.operators, " ")), "; is it from another package?");
   }
   return opened;

@@ -1,7 +1,6 @@
 // An opened model and the file that it came from.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -30,7 +29,7 @@ class ModelFiles : public ::testing::Test {
   void write_in_place(const std::string& bytes) const { std::ofstream(path_, std::ios::binary) << bytes; }
   static float first_result(const Model& model) { return run_once(model, Floats(256, 1), {1, 256})[0]; }
 
-  std::string path_ = ::testing::TempDir() + "staffa-" + std::to_string(getpid()) + "-files.stf";
+  std::string path_ = scratch_path(".stf");
 };
 
 TEST_F(ModelFiles, AModelOutlivesAnyChangeToItsFile) {
@@ -44,8 +43,25 @@ TEST_F(ModelFiles, AModelOutlivesAnyChangeToItsFile) {
 TEST_F(ModelFiles, AMappedModelReadsItsFile) {
   const Model model = Model::open(path_, {.map_files = true});
   EXPECT_EQ(first_result(model), 256);
-  write_in_place(sum_times(2).bytes());
+  // Windows would not cut a mapped file short.
+  std::fstream(path_, std::ios::in | std::ios::out | std::ios::binary) << sum_times(2).bytes();
   EXPECT_EQ(first_result(model), 512);
+}
+
+// This program has no manifest, so on Windows its code page is not UTF-8.
+TEST_F(ModelFiles, APathIsUtf8) {
+  const std::filesystem::path folder = std::filesystem::path(scratch_path("-")) += u8"модели 猫";
+  std::filesystem::create_directory(folder);
+  const std::u8string wide = (folder / u8"é🐈.stf").u8string();
+  const std::string path(wide.begin(), wide.end());
+  EXPECT_THAT(failure_of([&] { Model::open(path); }), ::testing::HasSubstr("é🐈.stf"));
+  for (const float weight : {1.0F, 2.0F}) {
+    sum_times(weight).save(path);
+    EXPECT_TRUE(std::filesystem::exists(wide));
+    for (const bool maps : {false, true})
+      EXPECT_EQ(first_result(Model::open(path, {.map_files = maps})), 256 * weight);
+  }
+  EXPECT_EQ(std::filesystem::remove_all(folder), 2U);
 }
 
 TEST_F(ModelFiles, AnAttributeThatTheFormatLacksIsRefused) {

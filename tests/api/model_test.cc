@@ -1,6 +1,5 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -20,7 +19,7 @@ using ::testing::Pointwise;
 using Bytes = std::vector<std::byte>;
 
 Bytes saved(const Model& model) {
-  const std::string path = ::testing::TempDir() + "staffa-" + std::to_string(getpid()) + ".stf";
+  const std::string path = scratch_path(".stf");
   model.save(path);
   Bytes bytes(std::filesystem::file_size(path));
   std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes));

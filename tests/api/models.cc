@@ -1,10 +1,30 @@
 #include "api/models.h"
 
+#include <gtest/gtest.h>
+
 #include <filesystem>
+#include <random>
 
 #include "support/random.h"
 
 namespace staffa::testing {
+
+#ifdef _WIN32
+constexpr bool kHasEmulator = false;
+constexpr const char* kRegistration = "UdoPlainReg.dll";
+#else
+constexpr bool kHasEmulator = true;
+constexpr const char* kRegistration = "libUdoPlainReg.so";
+#endif
+
+std::vector<std::string> usable(std::vector<std::string> runtimes) {
+  if (!kHasEmulator) std::erase(runtimes, "dsp");
+  return runtimes;
+}
+
+std::string scratch_path(const std::string& ending) {
+  return ::testing::TempDir() + "staffa-" + std::to_string(std::random_device()()) + ending;
+}
 
 Shape small_input_shape(int64_t batch) { return {batch, 3, 8, 6}; }
 Floats small_input(uint32_t seed, int64_t batch) { return Random(seed).reals(batch * 3 * 8 * 6); }
@@ -27,9 +47,9 @@ Model small_network(int64_t batch) {
 
 Model copying_model() {
   const std::filesystem::path build =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+      std::filesystem::absolute(::testing::internal::GetArgvs().at(0)).parent_path().parent_path();
   return Builder(17)
-      .udo_library(build / "tests" / "plain_package" / "libUdoPlainReg.so")
+      .udo_library((build / "tests" / "plain_package" / kRegistration).string())
       .input("x", STAFFA_FLOAT32, {3})
       .node("Copy", {"x"}, {"y"})
       .declare("y", STAFFA_FLOAT32, {3})

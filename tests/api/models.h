@@ -12,6 +12,12 @@ namespace staffa::testing {
 using Shape = std::vector<int64_t>;
 using Floats = std::vector<float>;
 
+// Those of `runtimes` that the tests can use here. Windows has no emulator of the DSP.
+std::vector<std::string> usable(std::vector<std::string> runtimes);
+
+// A name in the folder for temporary files that no other test has.
+std::string scratch_path(const std::string& ending);
+
 // "x", [batch, 3, 8, 6] -> Conv "conv" -> Relu "relu" -> MaxPool "pool" -> Flatten "flat" -> Gemm "y",
 // [batch, 7]
 Model small_network(int64_t batch = 1);

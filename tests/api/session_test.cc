@@ -1,7 +1,5 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <cmath>
 #include <cstring>
@@ -128,22 +126,7 @@ TEST_P(OnEachRuntime, RunsSessionsOnSeveralThreadsAtOnce) {
   for (uint32_t seed = 0; seed < 6; ++seed) EXPECT_EQ(results[seed].get(), expected(small_input(seed)));
 }
 
-TEST_P(OnEachRuntime, BindsSharedAndImportedBuffers) {
-  const Buffer shared = Buffer::allocate(input.size() * sizeof(float));
-  std::ranges::copy(std::as_bytes(std::span(input)), shared.bytes().begin());
-  Floats output(7);
-  const int fd = memfd_create("result", 0);
-  ASSERT_EQ(ftruncate(fd, 28), 0);
-  const Buffer imported = Buffer::import_fd(fd, 28);
-  session.bind_input(0, tensor(STAFFA_FLOAT32, shape, shared.bytes().data(), shared.bytes().size()));
-  session.bind_output(0, tensor(STAFFA_FLOAT32, Shape{1, 7}, imported.bytes().data(), 28));
-  session.run();
-  ASSERT_EQ(pread(fd, output.data(), 28, 0), 28);
-  close(fd);
-  EXPECT_EQ(output, expected(input));
-}
-
-INSTANTIATE_TEST_SUITE_P(, OnEachRuntime, ::testing::Values("reference", "cpu", "dsp"),
+INSTANTIATE_TEST_SUITE_P(, OnEachRuntime, ::testing::ValuesIn(usable({"reference", "cpu", "dsp"})),
                          [](const auto& test) { return test.param; });
 
 TEST(Session, OutlivesItsModel) {

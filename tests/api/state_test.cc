@@ -142,7 +142,7 @@ TEST(FailedStep, LeavesTheStateAsItWas) {
 
 TEST(FullCache, IsAnErrorThatLeavesTheStateWhole) {
   const Model model = quantized_stream(attending_stream(4));
-  for (const char* runtime : {"cpu", "cpu-fp32", "dsp"}) {
+  for (const std::string& runtime : usable({"cpu", "cpu-fp32", "dsp"})) {
     Session session(model, {.runtimes = runtime});
     for (uint32_t step = 0; step < 3; ++step) take_step(session, step);
     const std::array three = {state_of(session, 0), state_of(session, 1)};

@@ -10,8 +10,7 @@ add_plain_library(Reg 0 registration.c)
 add_plain_library(ImplCpu 1 implementation.c kernels.c)
 if(TARGET mock_opencl)
   add_plain_library(ImplGpu 2 implementation.c)
-  target_include_directories(UdoPlainImplGpu SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
-  target_link_libraries(UdoPlainImplGpu PRIVATE ${OPENCL_LOADER})
+  target_link_libraries(UdoPlainImplGpu PRIVATE dep::opencl-headers ${OPENCL_LOADER})
 endif()
 
 # It has no C library of its own, so it imports one as a library built with the vendor's SDK does.

@@ -7,7 +7,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _WIN32
+#define EXPORT __declspec(dllexport)
+#define HOST_LIBRARY(name) name ".dll"
+#else
 #define EXPORT __attribute__((visibility("default")))
+#define HOST_LIBRARY(name) "lib" name ".so"
+#endif
 
 enum { kCpu = 1, kGpu = 2, kDsp = 4, kScalar = 0, kString = 1, kTensor = 2, kAbsent = 0x13 };
 

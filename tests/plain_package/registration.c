@@ -48,7 +48,7 @@ EXPORT uint32_t SnpeUdo_initRegLibrary(void) {
 
 EXPORT uint32_t SnpeUdo_getRegInfo(Registration** info) {
   static Library libraries[] = {
-      {kCpu, "libUdoPlainImplCpu.so"}, {kGpu, "libUdoPlainImplGpu.so"}, {kDsp, "libUdoPlainImplDsp.so"}};
+      {kCpu, HOST_LIBRARY("UdoPlainImplCpu")}, {kGpu, HOST_LIBRARY("UdoPlainImplGpu")}, {kDsp, "libUdoPlainImplDsp.so"}};
   static Registration own = {
       "Plain",        7,       3, libraries, "Describe Copy Softmax Shift Divide Services Qmn Pair ",
       kOperatorCount, listings};

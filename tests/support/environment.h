@@ -14,13 +14,21 @@ class ScopedVariable {
     if (const char* held = std::getenv(name)) before_ = held;
     std::ostringstream text;
     text << value;
-    setenv(name, text.str().c_str(), 1);
+    set(text.str());
   }
-  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
+  ~ScopedVariable() { set(before_); }
   ScopedVariable(const ScopedVariable&) = delete;
   ScopedVariable& operator=(const ScopedVariable&) = delete;
 
  private:
+  void set(const std::optional<std::string>& value) const {
+#ifdef _WIN32
+    _putenv_s(name_, value.value_or("").c_str());
+#else
+    value ? setenv(name_, value->c_str(), 1) : unsetenv(name_);
+#endif
+  }
+
   const char* name_;
   std::optional<std::string> before_;
 };

@@ -14,11 +14,16 @@
 #define SNPE_UDO_MAX_STRING_SIZE 1024 /* With the NUL. */
 
 /* An entry point has C linkage, and is exported even from a library that hides its other symbols. */
+#ifdef _WIN32
+#define STAFFA_UDO_EXPORT __declspec(dllexport)
+#else
+#define STAFFA_UDO_EXPORT __attribute__((visibility("default")))
+#endif
 #ifdef __cplusplus
-#define STAFFA_UDO_ENTRY extern "C" __attribute__((visibility("default")))
+#define STAFFA_UDO_ENTRY extern "C" STAFFA_UDO_EXPORT
 #define STAFFA_UDO_ASSERT(condition) static_assert(condition, #condition)
 #else
-#define STAFFA_UDO_ENTRY __attribute__((visibility("default")))
+#define STAFFA_UDO_ENTRY STAFFA_UDO_EXPORT
 #define STAFFA_UDO_ASSERT(condition) __extension__ _Static_assert(condition, #condition)
 #endif
 

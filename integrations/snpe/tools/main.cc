@@ -18,7 +18,7 @@ void run_named_tool(std::span<char*> words) {
                                                            {"snpe-platform-validator", platform_validator},
                                                            {"snpe-tflite-to-dlc", network_to_dlc},
                                                            {"snpe-throughput-net-run", throughput_net_run}};
-  const auto own_name = [&] { return std::filesystem::path(words[0]).filename().string(); };
+  const auto own_name = [&] { return std::filesystem::path(words[0]).stem().string(); };
   if (!kTools.contains(own_name()) && words.size() > 1) words = words.subspan(1);
   if (!kTools.contains(own_name())) {
     std::string names;

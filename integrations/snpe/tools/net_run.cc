@@ -114,7 +114,7 @@ class ResultWriter {
     if (log) folder_.write("SNPEDiag.log", *log);
     folder_.commit();
     fmt::print("Wrote {} to {}\nSuccessfully executed!\n", count_of(count_, "result"),
-               printable(place_.native()));
+               printable(place_.string()));
   }
 
  private:

@@ -74,7 +74,7 @@ void convert_network(const Arguments& arguments) {
   Options options{.model = arguments.required("input_network"),
                   .udo_configs = arguments.list("udo_config_paths")};
   options.destination =
-      arguments.text("output_path", std::filesystem::path(options.model).replace_extension(".dlc"));
+      arguments.text("output_path", std::filesystem::path(options.model).replace_extension(".dlc").string());
   options.signature = arguments.text("signature_name", "");
   for (const auto& names : arguments.uses("out_node")) options.outputs.push_back(names[0]);
   check_destination(options);

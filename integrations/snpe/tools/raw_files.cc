@@ -6,6 +6,7 @@
 
 #include "files/file.h"
 #include "report.h"
+#include "base/program/program.h"
 
 namespace staffa::snpe {
 namespace {
@@ -45,7 +46,7 @@ std::vector<std::byte> from_float32(std::string_view file, staffa_type type) {
 std::string escaped(std::string_view name) {
   std::string text;
   for (const char c : name)
-    text += c == '/' || c == '%' || c == '.' ? fmt::format("%{:02X}", c) : std::string(1, c);
+    text += c == '/' || c == '%' || c == '.' || !program::is_usable_name({c, 'a'}) ? fmt::format("%{:02X}", c) : std::string(1, c);
   return text;
 }
 
@@ -97,7 +98,7 @@ size_t RawInputs::bind(std::span<const Sample>& samples) {
     }
     size_t added = 0;
     for (const SampleFile& file : sample.files) {
-      const size_t held = with_context(sample.name + ": " + in_quotes(file.path.native()),
+      const size_t held = with_context(sample.name + ": " + in_quotes(file.path.string()),
                                        [&] { return append(file, items); });
       if (added != 0 && held != added)
         fail("{}: one file holds an item, and another a whole batch", sample.name);
@@ -131,12 +132,13 @@ std::vector<fs::path> raw_paths(Ports outputs) {
       const auto [own, theirs] = std::ranges::mismatch(path, other);
       return own == path.end() || theirs == other.end();
     };
-    const bool is_plain = std::ranges::count(given, "..") == 0 && std::ranges::none_of(paths, clashes);
+    const auto is_usable = [](const fs::path& part) { return part == "." || program::is_usable_name(part.string()); };
+    const bool is_plain = !given.has_root_name() && std::ranges::all_of(given.relative_path(), is_usable) && std::ranges::none_of(paths, clashes);
     if (!is_plain) path = escaped(output->name) + ".raw";
-    while (std::ranges::any_of(paths, clashes)) path = "%" + path.native();
+    while (!is_usable(path.filename()) || std::ranges::any_of(paths, clashes)) path = "%" + path.string();
     if (!is_plain) {
       tell("note",
-           fmt::format("output {} is written as {}", in_quotes(output->name), in_quotes(path.native())));
+           fmt::format("output {} is written as {}", in_quotes(output->name), in_quotes(path.string())));
     }
     paths.push_back(path);
   }

@@ -3,6 +3,7 @@
 #include <hwy/targets.h>
 
 #include "base/system.h"
+#include "base/cpu_extensions.h"
 
 namespace staffa::cpu {
 namespace {
@@ -18,22 +19,14 @@ std::vector<Tier> find_tiers() {
       add_part(target, kernels);
     }
   };
-  [[maybe_unused]] const CpuExtensions extensions = cpu_extensions();
-#if HWY_ARCH_X86
   // Highway's own check is in libhwy.so, which times a clock for some milliseconds whenever it is loaded.
-  const bool has_sse4 =
-      __builtin_cpu_supports("sse4.2") && __builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul");
-  const bool has_avx2 = has_sse4 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-                        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("fma") &&
-                        __builtin_cpu_supports("f16c");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
-                          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
-                          __builtin_cpu_supports("avx512bw");
-  if (has_avx512 && extensions.has_byte_dot) add("avx512-vnni", HWY_AVX3, ByteProduct::kDot);
-  if (has_avx512) add("avx512", HWY_AVX3, ByteProduct::kNone);
-  if (has_avx2 && extensions.has_avx_vnni) add("avx2-vnni", HWY_AVX2, ByteProduct::kDot);
-  if (has_avx2) add("avx2", HWY_AVX2, ByteProduct::kNone);
-  if (has_sse4) add("sse4", HWY_SSE4, ByteProduct::kNone);
+  [[maybe_unused]] const CpuExtensions& extensions = cpu_extensions();
+#if HWY_ARCH_X86
+  if (extensions.has_byte_dot) add("avx512-vnni", HWY_AVX3, ByteProduct::kDot);
+  if (extensions.has_avx512) add("avx512", HWY_AVX3, ByteProduct::kNone);
+  if (extensions.has_avx_vnni) add("avx2-vnni", HWY_AVX2, ByteProduct::kDot);
+  if (extensions.has_avx2) add("avx2", HWY_AVX2, ByteProduct::kNone);
+  if (extensions.has_sse4) add("sse4", HWY_SSE4, ByteProduct::kNone);
 #elif HWY_ARCH_ARM_A64
   if (extensions.has_byte_matrix) add("neon-i8mm", HWY_NEON, ByteProduct::kMatrix);
   if (extensions.has_byte_dot) add("neon-dot", HWY_NEON, ByteProduct::kDot);

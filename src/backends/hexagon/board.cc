@@ -5,17 +5,14 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/host.h"
+#include "base/paths.h"
+#include "base/system.h"
 
 namespace staffa::hexagon {
 namespace {
 
 namespace fs = std::filesystem;
-
-#ifdef __ANDROID__
-constexpr bool kIsAndroid = true;
-#else
-constexpr bool kIsAndroid = false;
-#endif
 
 constexpr std::array kDspNodes = {"dev/fastrpc-cdsp", "dev/fastrpc-cdsp-secure", "dev/adsprpc-smd"};
 constexpr std::array kHeapNodes = {"dev/dma_heap/system", "dev/ion"};
@@ -31,8 +28,8 @@ void check_nodes(const fs::path& root, std::span<const char* const> names, std::
   if (std::ranges::any_of(names, [&](const char* name) { return may_read(root / name); })) return;
   const auto found = std::ranges::find_if(names, [&](const char* name) { return is_there(root / name); });
   problems.push_back(found == names.end()
-                         ? concat((root / names[0]).native(), " is missing: ", remedy)
-                         : concat("this user may not open ", (root / *found).native(),
+                         ? concat(text_of(root / names[0]), " is missing: ", remedy)
+                         : concat("this user may not open ", text_of(root / *found),
                                   ": join its group, or add a udev rule that grants access"));
 }
 
@@ -48,7 +45,7 @@ bool holds_shell(const fs::path& folder) {
 }  // namespace
 
 bool is_snapdragon(const fs::path& root) try {
-  return kIsAndroid ||
+  return is_android() ||
          std::ranges::any_of(kDspNodes, [&](const char* name) { return is_there(root / name); }) ||
          read_file(root / "sys/firmware/devicetree/base/compatible").text().find("qcom,") !=
              std::string::npos;
@@ -58,7 +55,7 @@ bool is_snapdragon(const fs::path& root) try {
 
 std::vector<std::string> board_problems(const fs::path& root) {
   std::vector<std::string> problems;
-  if (kIsAndroid) return problems;
+  if (is_android() || kIsWindows) return problems;
   check_nodes(root, kDspNodes,
               "start the DSP's firmware (see /sys/class/remoteproc), or give the node to this container",
               problems);

@@ -10,7 +10,8 @@ namespace staffa::hexagon {
 // Whether this machine is a Snapdragon, even one whose DSP is down or hidden.
 bool is_snapdragon(const std::filesystem::path& root = "/");
 
-// A sentence with a remedy for each thing that is missing. None on Android, where an app may not look.
+// A sentence with a remedy for each thing that is missing. None on Windows, and none on Android, where
+// an app may not look.
 std::vector<std::string> board_problems(const std::filesystem::path& root = "/");
 
 }  // namespace staffa::hexagon

@@ -7,6 +7,7 @@
 #include "backends/hexagon/search_path.h"
 #include "backends/hexagon/skel_search.h"
 #include "base/system.h"
+#include "backends/hexagon/carried_skels.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -81,6 +82,12 @@ void Connection::open_skel() {
   std::vector<std::string> attempts;
   for (const std::string& name : skel_names(architecture_)) {
     skel_ = name;
+    try {
+      write_carried_skel(name);
+    } catch (const Error& error) {
+      // The program may have put a copy on the search path.
+      attempts.push_back(concat(error.what(), "; name a folder for it in STAFFA_CACHE"));
+    }
     const std::string uri = concat("file:///", skel_, "?staffa_skel_handle_invoke&_modver=1.0&_dom=cdsp");
     watchdog_.arm(Deadline(patience()));
     uint64_t opened = 0;
@@ -93,7 +100,7 @@ void Connection::open_skel() {
     if (result != kCannotLoad) {
       std::vector<std::string> lines = {rpc_.explain(result)};
       if (!rpc_.is_emulated()) std::ranges::move(board_problems(), std::back_inserter(lines));
-      fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", join(lines, "\n  "));
+      fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", join(lines, "\n  "), advice_on_signing());
     }
     const std::string path = SkelSearch::of({name}).found;
     attempts.push_back(concat(path.empty() ? name : quote(path), ": ", rpc_.explain(result, !path.empty())));
@@ -103,7 +110,7 @@ void Connection::open_skel() {
          kOldestSkelLevel, " or later");
   }
   fail(Status::kUnavailable, "the DSP loads none of Staffa's libraries.\n  ", join(attempts, "\n  "), "\n  ",
-       advice_on_missing_skel());
+       advice_on_missing_skel(), advice_on_signing());
 }
 
 void Connection::shake_hands() {

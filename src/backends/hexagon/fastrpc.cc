@@ -8,15 +8,35 @@
 #include "backends/hexagon/search_path.h"
 #include "base/choices.h"
 #include "base/system.h"
+#include "base/host.h"
+#include "base/paths.h"
 
 namespace staffa::hexagon {
 namespace {
+
+// It lies beside the driver in Windows' driver store, where the loader does not look.
+SharedLibrary open_library_of_driver() {
+  std::string why_not;
+  const std::optional<std::filesystem::path> driver = service_binary("qcnspmcdm", why_not);
+  if (!driver) {
+    fail(Status::kUnavailable, "Windows has no driver for a Snapdragon's DSP here (", why_not,
+         "). On a Snapdragon, install its NPU driver. The DSP can be emulated only on Linux, which includes WSL");
+  }
+  const auto library = SharedLibrary::open(text_of(driver->parent_path() / "libcdsprpc.dll"), why_not);
+  if (library) return *library;
+  fail(Status::kUnavailable, "the DSP's driver is installed, but its library does not load. Update the NPU ",
+       "driver, and use Staffa's ARM64 build.\n  ", why_not);
+}
 
 SharedLibrary open_library() {
   enum class Wanted : uint8_t { kEither, kDevice, kEmulator };
   const auto wanted = choose<Wanted>(
       "STAFFA_DSP", environment_variable("STAFFA_DSP").value_or("auto"),
       {{"auto", Wanted::kEither}, {"device", Wanted::kDevice}, {"emulator", Wanted::kEmulator}});
+  if (kIsWindows) {
+    if (wanted != Wanted::kEmulator) return open_library_of_driver();
+    fail(Status::kUnavailable, "STAFFA_DSP asks for the emulator, which runs only on Linux; that includes WSL");
+  }
   std::vector<std::string> failures;
   if (wanted != Wanted::kEmulator) {
     // Distributions keep the bare name in the development package.
@@ -32,7 +52,7 @@ SharedLibrary open_library() {
     }
   }
   std::string why_not;
-  if (const auto emulator = SharedLibrary::open(support_folder() / "libfastrpc_emulator.so", why_not)) {
+  if (const auto emulator = SharedLibrary::open(text_of(support_folder() / "libfastrpc_emulator.so"), why_not)) {
     return *emulator;
   }
   fail(Status::kUnavailable, "this machine has no FastRPC, and Staffa's emulator does not load: ", why_not,
@@ -62,7 +82,7 @@ FastRpc FastRpc::open() {
   const auto bind = [&]<typename Function>(Function*& function, const char* name, bool required = true) {
     function = library.find<Function>(name);
     if (required && function == nullptr) {
-      fail(Status::kUnavailable, "libcdsprpc.so is too old: it lacks ", name);
+      fail(Status::kUnavailable, "libcdsprpc is too old: it lacks ", name);
     }
   };
   FastRpc rpc{};

@@ -3,13 +3,14 @@
 #include "backends/hexagon/resident_buffer.h"
 #include "backends/hexagon/skel_search.h"
 #include "backends/hexagon/user_buffer.h"
+#include "base/paths.h"
 
 namespace staffa {
 namespace {
 
 void look_at_dsp(DeviceReport& report) {
   const hexagon::FastRpc rpc = hexagon::FastRpc::open();
-  report.driver = rpc.library;
+  report.driver = text_of(rpc.library);
   report.is_emulated = rpc.is_emulated();
   report.architecture = rpc.architecture();
   report.vector_units = rpc.hvx_units();

@@ -12,7 +12,7 @@
 #include "backends/hexagon/user_library.h"
 #include "base/arithmetic.h"
 #include "base/stopwatch.h"
-#include "base/system.h"
+#include "base/pages.h"
 #include "ops/float_rows.h"
 #include "ops/half_cache.h"
 #include "ops/recurrent.h"

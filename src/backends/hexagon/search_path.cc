@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "base/paths.h"
+#include "backends/hexagon/carried_skels.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -27,13 +29,10 @@ std::string joined_paths(const std::string& first, const std::string& second) {
 }  // namespace
 
 std::filesystem::path support_folder() {
-  // The second is for a program in bin/ that holds the library's code itself.
-  std::error_code ignored;
+  // The second is for code in bin/: a DLL, or a program that holds the library's code itself.
   const std::filesystem::path beside = own_folder() / "staffa";
   const std::filesystem::path sibling = own_folder().parent_path() / "lib" / "staffa";
-  return !std::filesystem::is_directory(beside, ignored) && std::filesystem::is_directory(sibling, ignored)
-             ? sibling
-             : beside;
+  return !is_folder(beside) && is_folder(sibling) ? sibling : beside;
 }
 
 std::string search_path() {
@@ -42,8 +41,9 @@ std::string search_path() {
 
 void extend_search_path() {
   change_search_path([](std::string path) {
-    for (const std::filesystem::path& ours : {support_folder(), own_folder()}) {
-      if (std::ranges::count(split(path, ';'), ours.native()) == 0) path = joined_paths(path, ours);
+    for (const std::filesystem::path& folder : {carried_skel_folder(), support_folder(), own_folder()}) {
+      const std::string ours = text_of(folder);
+      if (std::ranges::count(split(path, ';'), ours) == 0) path = joined_paths(path, ours);
     }
     return path;
   });
@@ -51,9 +51,9 @@ void extend_search_path() {
 
 FirstOnSearchPath::FirstOnSearchPath(const std::filesystem::path& folder)
     : before_{environment_variable(kNewerVariable), environment_variable(kOlderVariable)} {
-  if (folder.native().find(';') != std::string::npos)
+  if (text_of(folder).find(';') != std::string::npos)
     fail(Status::kUnsupported, "FastRPC cannot search a folder with ';' in its name");
-  change_search_path([&](const std::string& path) { return joined_paths(folder, path); });
+  change_search_path([&](const std::string& path) { return joined_paths(text_of(folder), path); });
 }
 
 FirstOnSearchPath::~FirstOnSearchPath() {

@@ -15,7 +15,7 @@ std::filesystem::path support_folder();
 // Those that are searched before FastRPC's own defaults, joined with ';'.
 std::string search_path();
 
-// Appends `support_folder()`, and the folder of Staffa's library, which is all that an Android app has.
+// Appends the folder of the carried skels, `support_folder()`, and the folder of Staffa's library.
 void extend_search_path();
 
 // While it lives, the DSP's loader looks in `folder` first, unless that is empty.

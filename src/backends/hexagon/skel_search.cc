@@ -4,19 +4,17 @@
 
 #include "backends/hexagon/search_path.h"
 #include "base/text.h"
+#include "base/host.h"
+#include "base/paths.h"
+#include "backends/hexagon/carried_skels.h"
 
 namespace staffa::hexagon {
 namespace {
 
-#ifdef __ANDROID__
-constexpr std::string_view kDefaultFolders = "/vendor/lib/rfsa/adsp;/vendor/dsp";
-#else
-constexpr std::string_view kDefaultFolders = "/usr/lib/rfsa/adsp;/usr/lib/dsp";
-#endif
-
-bool is_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  return std::filesystem::is_regular_file(path, ignored);
+// Those of Windows' driver are not known.
+std::string_view default_folders() {
+  if (kIsWindows) return "";
+  return is_android() ? ";/vendor/lib/rfsa/adsp;/vendor/dsp" : ";/usr/lib/rfsa/adsp;/usr/lib/dsp";
 }
 
 }  // namespace
@@ -33,11 +31,12 @@ std::vector<std::string> skel_names(int architecture) {
 SkelSearch SkelSearch::of(const std::vector<std::string>& names) {
   SkelSearch search;
   for (const std::string& name : names) {
-    for (const std::filesystem::path folder : split(concat(search_path(), ";", kDefaultFolders), ';')) {
+    for (const std::string& entry : split(concat(search_path(), default_folders()), ';')) {
+      const std::filesystem::path folder = path_from(entry);
       for (const std::filesystem::path& path : {folder / "cdsp" / name, folder / name}) {
-        search.tried.push_back(path);
+        search.tried.push_back(text_of(path));
         if (!is_file(path)) continue;
-        search.found = path;
+        search.found = text_of(path);
         return search;
       }
     }
@@ -45,12 +44,17 @@ SkelSearch SkelSearch::of(const std::vector<std::string>& names) {
   return search;
 }
 
+std::string advice_on_signing() {
+  if (!kIsWindows) return "";
+  return concat("\n  Windows loads a library onto the DSP only if a signed catalogue lists it. Make and sign one from ",
+                quote_path(support_folder() / "staffa_skels.inf"), ", as docs/windows.md describes.");
+}
+
 std::string advice_on_missing_skel() {
   const bool has_colon = std::ranges::any_of(split(search_path(), ';'), [](const std::string& folder) {
-    std::error_code ignored;
-    return folder.find(':') != std::string::npos && !std::filesystem::exists(folder, ignored);
+    return !kIsWindows && folder.find(':') != std::string::npos && !is_folder(path_from(folder));
   });
-  const bool was_built = is_file(support_folder() / skel_names(kOldestSkelLevel)[0]);
+  const bool was_built = !carried_skels().empty() || is_file(support_folder() / skel_names(kOldestSkelLevel)[0]);
   return concat(
       "Searched: ", quote(search_path()), " and FastRPC's default folders.\n  ",
       "Put this release's library in one of those, which ADSP_LIBRARY_PATH lists with ';' between them.",

@@ -19,6 +19,9 @@ struct SkelSearch {
   std::string found;
 };
 
+// A line to end a message with. It is empty on the systems that need no signature.
+std::string advice_on_signing();
+
 // Says where it looked, and what to do.
 std::string advice_on_missing_skel();
 

@@ -6,6 +6,7 @@
 #include "backends/hexagon/skel_search.h"
 #include "backends/hexagon/user_rule.h"
 #include "udo/package.h"
+#include "base/paths.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -34,8 +35,7 @@ std::filesystem::path folder_of(const std::string& name, const std::filesystem::
     folders.push_back(beside.parent_path() / concat("dsp_v", level));
   folders.push_back(beside.parent_path() / "dsp");
   for (const std::filesystem::path& folder : folders) {
-    std::error_code ignored;
-    if (std::filesystem::is_regular_file(folder / name, ignored)) return folder;
+    if (is_file(folder / path_from(name))) return folder;
   }
   return {};
 }
@@ -80,22 +80,22 @@ udo::Wish to_wish(const dsp::UserWish& wish) {
 
 UserLibrary::UserLibrary(Connection& connection, const udo::Package& package)
     : connection_(connection),
-      name_(std::filesystem::path(package.library_name(udo::Core::kDsp)).filename()) {
+      name_(text_of(path_from(package.library_name(udo::Core::kDsp)).filename())) {
   const std::filesystem::path beside = package.registration().path().parent_path();
   const std::filesystem::path folder =
       folder_of(name_, beside, std::max(connection.architecture(), kOldestSkelLevel));
   const auto label = [&] {
     return folder.empty()
-               ? concat(quote(name_), " is not beside the registration library, in ", quote(beside.native()),
+               ? concat(quote(name_), " is not beside the registration library, in ", quote_path(beside),
                         ", and ADSP_LIBRARY_PATH is ", quote(search_path()))
-               : quote((folder / name_).native());
+               : quote_path(folder / path_from(name_));
   };
   const std::scoped_lock lock(open_names().mutex);
   OpenNames::Entry& entry = open_names().entries[name_];
   with_context(label, [&] {
     if (entry.holders > 0 && entry.folder != folder) {
       fail(Status::kUnsupported, "the DSP has another library of this name open, from ",
-           quote(entry.folder.native()), "; rename one of the packages");
+           quote_path(entry.folder), "; rename one of the packages");
     }
     const FirstOnSearchPath first(folder);
     const dsp::OpenLibraryRequest request{package.registration().api_version().minor};

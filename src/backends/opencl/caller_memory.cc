@@ -1,6 +1,6 @@
 #include "backends/opencl/caller_memory.h"
 
-#include "base/system.h"
+#include "base/pages.h"
 
 namespace staffa::opencl {
 namespace {

@@ -4,7 +4,8 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/system.h"
+#include "base/host.h"
+#include "base/paths.h"
 
 namespace staffa::opencl {
 namespace {
@@ -21,23 +22,14 @@ std::string checksum_line(std::string_view key, std::string_view contents) {
   return hashed_name(hashed_name(key) + hashed_name(contents)) + '\n';
 }
 
-fs::path users_folder() {
-  for (const auto& [variable, below] :
-       {std::pair("STAFFA_CACHE", ""), {"XDG_CACHE_HOME", "staffa"}, {"HOME", ".cache/staffa"}}) {
-    const std::string value = environment_variable(variable).value_or("");
-    if (!value.empty()) return fs::path(value) / below;
-  }
-  fail(Status::kIo, "there is no home folder");
-}
-
 }  // namespace
 
 DiskCache::DiskCache(const fs::path& root, std::string_view owner) {
   try {
-    folder_ = fs::absolute(root.empty() ? users_folder() : root) / "opencl" / hashed_name(owner);
+    folder_ = fs::absolute(root.empty() ? cache_folder() : root) / "opencl" / hashed_name(owner);
     std::error_code error;
     fs::create_directories(folder_, error);
-    if (error) fail(Status::kIo, "cannot make ", quote(folder_.native()), ": ", error.message());
+    if (error) fail(Status::kIo, "cannot make ", quote_path(folder_), ": ", error.message());
     const AtomicFile probe(folder_ / "probe");
   } catch (const std::runtime_error& error) {
     trouble_ = concat("the GPU's kernels are compiled anew at each start, since ", error.what(),

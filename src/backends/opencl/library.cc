@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/system.h"
+#include "base/host.h"
+#include "base/paths.h"
 
 namespace staffa::opencl {
 namespace {
@@ -12,16 +14,23 @@ constinit DriverUse driver_use;
 
 std::vector<std::string> places_to_try() {
   if (const auto chosen = environment_variable("STAFFA_OPENCL_LIBRARY")) return {*chosen};
-  std::vector<std::string> places = {"libOpenCL.so.1", "libOpenCL.so"};
-  for (const char* root : {"/vendor", "/system/vendor", "/system"}) {
-    places.push_back(concat(root, sizeof(void*) == 8 ? "/lib64" : "/lib", "/libOpenCL.so"));
+  if (kIsWindows) return {"OpenCL.dll"};
+  if (!is_android()) return {"libOpenCL.so.1", "libOpenCL.so"};
+  // The names that LiteRT tries, in its order.
+  std::vector<std::string> places = {"libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so"};
+  for (const char* partition : {"vendor", "system/vendor", "system"}) {
+    places.push_back(text_of(android_root() / partition / (sizeof(void*) == 8 ? "lib64" : "lib") / "libOpenCL.so"));
   }
   return places;
 }
 
 Library functions_of(const SharedLibrary& shared, const std::string& place) {
+  // The libraries of Pixels and of cars export just these two, and give out the other functions by name.
+  auto* enable = shared.find<void()>("enableOpenCL");
+  auto* pointer_to = enable != nullptr ? shared.find<void*(const char*)>("loadOpenCLPointer") : nullptr;
+  if (pointer_to != nullptr) enable();
   const auto bind = [&]<typename Function>(Function*& function, const char* name) {
-    function = shared.find<Function>(name);
+    function = pointer_to != nullptr ? reinterpret_cast<Function*>(pointer_to(name)) : shared.find<Function>(name);
     if (function == nullptr) fail(Status::kUnavailable, quote(place), " lacks OpenCL 1.2's ", name);
   };
   Library library;
@@ -42,16 +51,17 @@ void Library::require_own_process() {
 
 Library Library::open() {
   require_own_process();
+  const auto open_library = is_android() ? open_vendor_library : SharedLibrary::open;
   std::vector<std::string> failures;
   for (const std::string& place : places_to_try()) {
-    if (const auto shared = SharedLibrary::open(place, failures.emplace_back())) {
+    if (const auto shared = open_library(place, failures.emplace_back())) {
       driver_use.begin();
       return functions_of(*shared, place);
     }
   }
   fail(Status::kUnavailable,
-       "no OpenCL library could be opened. Install your GPU's driver, or name its library in "
-       "STAFFA_OPENCL_LIBRARY.\n  ",
+       "no OpenCL library could be opened. ", is_android() ? "Declare libOpenCL.so with <uses-native-library> in the app's manifest" : "Install your GPU's driver",
+       ", or name its library in STAFFA_OPENCL_LIBRARY.\n  ",
        join(failures, "\n  "), descriptor_shortage());
 }
 

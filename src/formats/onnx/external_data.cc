@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/paths.h"
 
 namespace staffa::onnx {
 namespace {
@@ -35,14 +36,14 @@ fs::path ExternalData::resolve(const std::string& location) const {
     fail(Status::kInvalidArgument, "its data is in the file ", quote(location),
          ", so open the model by its path, not from bytes");
   }
-  require(!location.empty() && is_plain_utf8(location) && fs::path(location).is_relative(), "its data file, ",
+  require(!location.empty() && is_plain_utf8(location) && !path_from(location).has_root_path(), "its data file, ",
           quote(location), ", must be a path relative to the model's folder");
   // A model that is itself a link, as in Hugging Face's cache, also has the folder that the link leads to.
   std::error_code error;
   const std::array folders = {fs::canonical(fs::absolute(model_).parent_path(), error),
                               fs::canonical(model_, error).parent_path()};
   for (const fs::path& folder : folders) {
-    fs::path file = folder.empty() ? folder : fs::canonical(folder / location, error);
+    fs::path file = folder.empty() ? folder : fs::canonical(folder / path_from(location), error);
     if (file.empty()) continue;
     require(lies_in(folders[0], file) || lies_in(folders[1], file), "its data file, ", quote(location),
             ", leads outside the model's folder; put the file itself there");
@@ -50,7 +51,7 @@ fs::path ExternalData::resolve(const std::string& location) const {
     return file;
   }
   fail(Status::kIo, "its data file, ", quote(location), ", is not in the model's folder ",
-       quote(folders[0].native()), "; copy it there");
+       quote_path(folders[0]), "; copy it there");
 }
 
 SharedBytes ExternalData::read(const std::map<std::string, std::string>& entries, int64_t size) {

@@ -4,6 +4,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/simd/vectors-inl.h"
+#include "base/cpu_extensions.h"
 #include "ops/wide.h"
 
 #ifdef STAFFA_HAS_VECTORS
@@ -226,7 +227,7 @@ void add_code_functions(Microkernels& kernels) {
   kernels.find_code_function = find_code_function;
 #if HWY_TARGET == HWY_AVX3
   // Nearly every processor with VNNI has it.
-  if (kernels.byte_product == ByteProduct::kDot && __builtin_cpu_supports("avx512vbmi")) {
+  if (kernels.byte_product == ByteProduct::kDot && cpu_extensions().has_avx512_vbmi) {
     kernels.find_code_function = [](Op op) {
       return op == Op::kLookup ? permute_bytes : find_code_function(op);
     };

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <sys/auxv.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,7 +10,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "base/text.h"
+#include "base/error.h"
+#include "base/fork.h"
 
 namespace staffa {
 namespace {
@@ -48,6 +49,20 @@ std::filesystem::path SharedLibrary::path_of(const char* symbol) const {
 
 void SharedLibrary::close() const { dlclose(handle_); }
 
+std::optional<SharedLibrary> open_vendor_library(const std::string& name, std::string& why_not) {
+  if (const auto library = SharedLibrary::open(name, why_not)) return library;
+  std::string ignored;
+  const auto support = SharedLibrary::open("libvndksupport.so", ignored);
+  auto* load = support ? support->find<void*(const char*, int)>("android_load_sphal_library") : nullptr;
+  void* handle = load != nullptr ? load(name.c_str(), RTLD_NOW | RTLD_LOCAL) : nullptr;
+  return handle != nullptr ? std::optional(SharedLibrary(handle)) : std::nullopt;
+}
+
+std::optional<std::filesystem::path> service_binary(const std::string& /*name*/, std::string& why_not) {
+  why_not = "only Windows has services";
+  return std::nullopt;
+}
+
 std::filesystem::path own_folder() { return kOwnFolder; }
 
 std::optional<std::string> environment_variable(const char* name) {
@@ -57,6 +72,16 @@ std::optional<std::string> environment_variable(const char* name) {
 
 void set_environment_variable(const char* name, const std::optional<std::string>& value) {
   if (environment_variable(name) != value) value ? setenv(name, value->c_str(), 1) : unsetenv(name);
+}
+
+uint32_t process_id() { return getpid(); }
+uint32_t user_id() { return getuid(); }
+
+bool may_read(const std::filesystem::path& path) { return access(path.c_str(), R_OK) == 0; }
+bool may_write(const std::filesystem::path& path) { return access(path.c_str(), W_OK) == 0; }
+
+void around_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  if (pthread_atfork(before, in_parent, in_child) != 0) fail(Status::kOutOfMemory, "out of memory");
 }
 
 SignalsBlocked::SignalsBlocked() {
@@ -85,18 +110,5 @@ std::string descriptor_shortage() {
 }
 
 std::string last_system_error() { return std::generic_category().message(errno); }
-
-int64_t page_bytes() { return sysconf(_SC_PAGESIZE); }
-
-CpuExtensions cpu_extensions() {
-#if defined(__aarch64__)
-  return {(getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0, (getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0};
-#elif defined(__x86_64__) || defined(__i386__)
-  return {.has_byte_dot = __builtin_cpu_supports("avx512vnni") != 0,
-          .has_avx_vnni = __builtin_cpu_supports("avxvnni") != 0};
-#else
-  return {};
-#endif
-}
 
 }  // namespace staffa

@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "base/system.h"
 
 namespace staffa {

@@ -1,0 +1,17 @@
+if(may_use_system)
+  find_package(GTest CONFIG QUIET)
+endif()
+set(has_gmock OFF)
+if(TARGET GTest::gmock)
+  set(has_gmock ON)
+endif()
+take_from_system(googletest ${has_gmock} GTest::gmock GTest::gtest_main)
+if(tree)
+  add_library(dep_googletest STATIC EXCLUDE_FROM_ALL ${tree}/googletest/src/gtest-all.cc ${tree}/googletest/src/gtest_main.cc
+                                                     ${tree}/googlemock/src/gmock-all.cc)
+  target_include_directories(dep_googletest SYSTEM PUBLIC ${tree}/googletest/include ${tree}/googlemock/include
+                             PRIVATE ${tree}/googletest ${tree}/googlemock)
+  target_compile_options(dep_googletest PRIVATE -O1)
+  target_link_libraries(dep_googletest PUBLIC Threads::Threads)
+endif()
+add_library(dep::googletest ALIAS dep_googletest)
