@@ -128,7 +128,8 @@ std::string test_case_for(const Json& entry) {
 
 ProjectFiles make_udo_project(const Json& package, const std::filesystem::path& prefix) {
   ProjectFiles files = {{"config.json", Json{{"UdoPackage_0", package}}.dump(2) + "\n"}};
-  Fields fields = {{"PACKAGE", identifier(package["UDO_PACKAGE_NAME"])}, {"PREFIX", cmake_escaped(prefix.generic_string())}};
+  Fields fields = {{"PACKAGE", identifier(package["UDO_PACKAGE_NAME"])},
+                   {"PREFIX", cmake_escaped(prefix.generic_string())}};
   for (const Json& entry : package["Operators"]) {
     const std::string type = fields["TYPE"] = identifier(entry["type"]);
     if (type == "build" || type == "support")

@@ -1,6 +1,6 @@
 """Runs clang-tidy on all host and Hexagon code, except files whose inputs have passed before.
 
-Usage: tidy.py CACHE_FOLDER BUILD_FOLDER...
+Usage: tidy.py [--windows] CACHE_FOLDER BUILD_FOLDER...
 """
 
 import functools
@@ -23,6 +23,7 @@ CLANG = "clang-22"
 MAIN_FILE_CHECKS = "--checks=-*,misc-unused-using-decls,misc-unused-alias-decls"
 # What they look for. Parsing a file alone takes seconds, so one that has neither is spared.
 USING_OR_ALIAS = re.compile(r"\busing\s+(?!namespace\b)[^=;]*;|\bnamespace\s+\w+\s*=")
+WINDOWS_SOURCES = ("src/base/windows/*.cc", "src/base/program/windows.cc", "tests/windows/*.cc")
 
 
 @dataclass
@@ -58,6 +59,23 @@ def files_to_check_alone(unit: Unit) -> Iterator[Unit]:
     for source in re.findall(r'^#include "(/.*\.cc)"$', Path(unit.source).read_text(), re.MULTILINE):
         if USING_OR_ALIAS.search(Path(source).read_text()):
             yield Unit(source, unit.flags, (MAIN_FILE_CHECKS,))
+
+
+def windows_units(build: Path) -> list[Unit]:
+    """The files that only Windows compiles, with the headers and macros that zig gives its clang."""
+    target = "x86_64-windows-gnu"
+    sources = sorted(path for pattern in WINDOWS_SOURCES for path in ROOT.glob(pattern))
+    zig = [sys.executable, "-m", "ziglang", "c++", "-target", target, "-E", "-x", "c++", os.devnull]
+    log = subprocess.run(
+        zig, env=os.environ | {"ZIG_VERBOSE_CC": "1"}, capture_output=True, text=True, check=True
+    )
+    system = re.findall(r" (-D\S+|-isystem .*?)(?= -)", log.stderr)
+    flags = [f"--target={target}", "-std=c++20", "-nostdinc", "-Wall", "-Wextra", f"-I{ROOT / 'src'}"]
+    flags += [flag.replace("-isystem ", "-isystem") for flag in system]
+    # One of them is a host of ONNX Runtime.
+    headers = re.findall("STAFFA_ORT_HEADERS:INTERNAL=(.*)", (build / "CMakeCache.txt").read_text())
+    flags += [f"-isystem{folder}" for folder in headers]
+    return [Unit(str(source), flags) for source in sources]
 
 
 def find_units(builds: list[Path]) -> list[Unit]:
@@ -107,15 +125,17 @@ def passes(unit: Unit, cache: Path) -> bool:
     return True
 
 
-def main(cache: Path, builds: list[Path]) -> int:
+def main(cache: Path, builds: list[Path], with_windows: bool) -> int:
     cache.mkdir(parents=True, exist_ok=True)
+    units = find_units(builds) + (windows_units(builds[0]) if with_windows else [])
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: passes(unit, cache), find_units(builds)))
+        results = list(pool.map(lambda unit: passes(unit, cache), units))
     print(f"clang-tidy: {sum(results)} of {len(results)} units pass")
     return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 3:
+    folders = [Path(name) for name in sys.argv[1:] if name != "--windows"]
+    if len(folders) < 2:
         sys.exit(__doc__)
-    sys.exit(main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]]))
+    sys.exit(main(folders[0], folders[1:], "--windows" in sys.argv))

@@ -5,9 +5,8 @@ export STAFFA_TOOLCHAINS=${cache:?}
 # zig compiles its C and C++ libraries once for each target, which takes minutes.
 export ZIG_GLOBAL_CACHE_DIR=$cache/zig ZIG_LOCAL_CACHE_DIR=$cache/zig
 
-# fill_sources [FOLDER]
 fill_sources() {
-  export STAFFA_SOURCES=${1:-${STAFFA_SOURCES:-$cache/sources}}
+  export STAFFA_SOURCES=${STAFFA_SOURCES:-$cache/sources}
   install_packages ca-certificates cmake
   mkdir -p "$STAFFA_SOURCES"
   flock "$STAFFA_SOURCES" cmake -P cmake/fill_sources.cmake >&2

@@ -69,7 +69,11 @@ def test_all_three_tiers_give_the_codes_of_the_plain_kernels(on_arm):
 def test_the_api_passes(on_arm):
     # QEMU's own memory grows as it translates, and QEMU 7.2 aborts when a forked child starts a thread.
     # This build's library has an `operator new` of its own, so its allocations cannot be counted.
-    command = [*on_arm("api_tests"), "--gtest_brief=1", "--gtest_filter=-TenThousandRuns*:Fork*:Gpu*:SteadyRun.*"]
+    command = [
+        *on_arm("api_tests"),
+        "--gtest_brief=1",
+        "--gtest_filter=-TenThousandRuns*:Fork*:Gpu*:SteadyRun.*",
+    ]
     assert subprocess.run(command, check=False).returncode == 0
 
 

@@ -1,4 +1,4 @@
-"""What can be checked of Android with no NDK: its branches on Linux, and a build with its compiler and C++ library."""
+"""Android with no NDK: its branches on Linux, and a build with its compiler and C++ library."""
 
 import os
 import shutil
@@ -30,7 +30,9 @@ def code_cache(root):
 def on_phone(build, root, process, *libraries):
     """The command as a process of that name, with no variable that an app would not have."""
     folders = [*libraries, build / "tests/android/app", build / "tests/device"]
-    unset = [f"--unset={name}" for name in ("STAFFA_CACHE", "TMPDIR", "ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH")]
+    unset = [
+        f"--unset={name}" for name in ("STAFFA_CACHE", "TMPDIR", "ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH")
+    ]
     command = Staffa(["env", *unset, "bash", "-c", 'exec -a "$0" "$@"', process, build / "bin" / "staffa"])
     command.environment = {
         "STAFFA_ANDROID_ROOT": str(root),
@@ -43,7 +45,9 @@ def on_phone(build, root, process, *libraries):
 @pytest.mark.parametrize("process", [PACKAGE, f"{PACKAGE}:inference"])
 def test_an_app_writes_the_skel_that_it_carries_into_its_code_cache(staffa, classifier, build, root, process):
     app = on_phone(build, root, process)
-    np.testing.assert_equal(app.outputs("model.stf", "x.npy", "--runtime", "dsp"), staffa.outputs("model.stf", "x.npy"))
+    np.testing.assert_equal(
+        app.outputs("model.stf", "x.npy", "--runtime", "dsp"), staffa.outputs("model.stf", "x.npy")
+    )
     (skel,) = (code_cache(root) / "skels").iterdir()
     assert skel.read_bytes() == (build / "lib/staffa" / SKEL).read_bytes()
     written = skel.stat().st_ino
@@ -57,7 +61,10 @@ def test_an_app_writes_the_skel_that_it_carries_into_its_code_cache(staffa, clas
 
 def test_the_command_in_a_shell_writes_it_where_adb_may(classifier, build, root):
     shell = on_phone(build, root, "./staffa")
-    assert shell.json("doctor", "--runtime", "dsp")["dsp"]["skel"] == f"{root}/data/local/tmp/staffa/skels/{SKEL}"
+    assert (
+        shell.json("doctor", "--runtime", "dsp")["dsp"]["skel"]
+        == f"{root}/data/local/tmp/staffa/skels/{SKEL}"
+    )
 
 
 def test_a_skel_that_cannot_be_written_is_named_with_the_remedy(classifier, build, root):
@@ -102,13 +109,18 @@ def test_opencl_is_found_as_litert_finds_it(staffa, classifier, build, root, rou
 
 
 def symbols(flag, *files):
-    listing = subprocess.check_output(["nm", flag, "--format=just-symbols", *files], text=True, stderr=subprocess.DEVNULL)
+    listing = subprocess.check_output(
+        ["nm", flag, "--format=just-symbols", *files], text=True, stderr=subprocess.DEVNULL
+    )
     return {name.partition("@")[0] for name in listing.split()}
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param("build-aarch64", marks=pytest.mark.aarch64), pytest.param("build-libcxx", marks=pytest.mark.ports)],
+    [
+        pytest.param("build-aarch64", marks=pytest.mark.aarch64),
+        pytest.param("build-libcxx", marks=pytest.mark.ports),
+    ],
 )
 def test_bionic_has_every_function_of_the_c_library_that_is_called(build, name):
     """The objects are judged, since the NDK brings its own C++ library and start-up code."""
@@ -117,7 +129,9 @@ def test_bionic_has_every_function_of_the_c_library_that_is_called(build, name):
     sysroot = Path(os.environ["STAFFA_AARCH64_SYSROOT"])
     in_glibc = symbols("--dynamic", *(sysroot / "lib64" / library for library in elf.C_LIBRARY))
     in_glibc |= symbols("--defined-only", sysroot / "usr/lib64/libc_nonshared.a")
-    called = symbols("--undefined-only", *(path for path in objects if "googletest" not in str(path))) & in_glibc
+    called = (
+        symbols("--undefined-only", *(path for path in objects if "googletest" not in str(path))) & in_glibc
+    )
     assert {"dlopen", "sched_setaffinity", "uname"} <= called
     lines = (Path(__file__).parent / "android" / "bionic_names.txt").read_text().splitlines()
     checked = {name.partition("=")[0] for line in lines if not line.startswith("#") for name in line.split()}
@@ -139,7 +153,9 @@ def with_libcxx(build, name, *options):
     ids=["api", "unit"],
 )
 def test_with_clang_and_libcxx_the_suites_pass(build, program, tests):
-    report = with_libcxx(build, program, "-cpu", "max")("--gtest_brief=1", f"--gtest_filter={tests}", status=[0, 1])
+    report = with_libcxx(build, program, "-cpu", "max")(
+        "--gtest_brief=1", f"--gtest_filter={tests}", status=[0, 1]
+    )
     print(report.stdout)
     assert report.returncode == 0
 

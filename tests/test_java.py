@@ -252,7 +252,10 @@ def test_the_aar_holds_a_library_that_runs(build, classes, small_models, tmp_pat
     declared = ElementTree.parse(unpacked / "AndroidManifest.xml").findall("application/uses-native-library")
     assert {
         entry.get(f"{android}name"): entry.get(f"{android}required") for entry in declared
-    } == dict.fromkeys(["libcdsprpc.so", "libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so"], "false")
+    } == dict.fromkeys(
+        ["libcdsprpc.so", "libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so", "libvndksupport.so"],
+        "false",
+    )
     run_checks(
         "Frames", "cpu", small_models, [classes, unpacked / "classes.jar"], unpacked / "jni" / "arm64-v8a"
     )

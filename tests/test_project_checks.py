@@ -71,7 +71,7 @@ def test_naming_their_hosts_builds_the_plug_ins_with_no_download(tmp_path):
 @pytest.fixture
 def check_layers(tmp_path):
     """Checks an empty copy of the product, with the real table, after one file has got an #include."""
-    for folder in ("cli", "dsp", "emulator", "include", "integrations", "python", "src"):
+    for folder in ("cli", "dsp", "emulator", "include", "integrations", "java", "python", "src"):
         shutil.copytree(ROOT / folder, tmp_path / folder, copy_function=lambda _, copy: Path(copy).touch())
     write(tmp_path / "docs/architecture.md", (ROOT / "docs/architecture.md").read_text())
 

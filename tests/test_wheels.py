@@ -35,7 +35,13 @@ def toolchain(name):
 def install(wheel, folder, version, arch):
     """With what it depends on, for a Python that need not run here."""
     platforms = [f"--platform=manylinux_2_{minor}_{arch}" for minor in (17, 27, 28)]
-    flags = ["--quiet", "--only-binary=:all:", f"--python-version={version}", *platforms, f"--target={folder}"]
+    flags = [
+        "--quiet",
+        "--only-binary=:all:",
+        f"--python-version={version}",
+        *platforms,
+        f"--target={folder}",
+    ]
     subprocess.check_call([sys.executable, "-m", "pip", "install", *flags, wheel])
 
 
@@ -64,7 +70,12 @@ def test_each_python_runs_a_model_on_the_dsp(staffa, classifier, build, arch, ve
     install(wheel_for(build, arch), "packages", version, arch)
     python = [toolchain(f"python-{version}/bin/python")]
     if arch == "aarch64":
-        python = ["qemu-aarch64", "-L", os.environ["STAFFA_AARCH64_SYSROOT"], toolchain("python-aarch64/bin/python")]
+        python = [
+            "qemu-aarch64",
+            "-L",
+            os.environ["STAFFA_AARCH64_SYSROOT"],
+            toolchain("python-aarch64/bin/python"),
+        ]
     there = Staffa(python)
     there.environment["PYTHONPATH"] = "packages"
     assert Path(there("-c", CLASSIFY, "model.stf").stdout.strip()).name == module
@@ -82,13 +93,17 @@ def bare_folder(staffa, monkeypatch):
 
 def test_on_a_bare_system_it_quantises_resnet18_and_names_the_cat(staffa, build, bare_folder):
     root, folder = bare_folder
-    assert "-dev\n" not in subprocess.check_output(["chroot", root, "dpkg-query", "-Wf", "${Package}\n"], text=True)
+    assert "-dev\n" not in subprocess.check_output(
+        ["chroot", root, "dpkg-query", "-Wf", "${Package}\n"], text=True
+    )
     inside = ["chroot", root, "env", "-i", f"--chdir={folder}", "PATH=/usr/bin"]
     wheel = shutil.copy(wheel_for(build, "x86_64"), ".")
     subprocess.check_call([sys.executable, "-m", "pip", "download", "--quiet", "--dest=packages", wheel])
     subprocess.check_call([*inside, "python3", "-m", "venv", "venv"])
     start = time.monotonic()
-    subprocess.check_call([*inside, "venv/bin/pip", "install", "--quiet", "--no-index", "--find-links=packages", wheel])
+    subprocess.check_call(
+        [*inside, "venv/bin/pip", "install", "--quiet", "--no-index", "--find-links=packages", wheel]
+    )
     print(f"It installed with NumPy in {time.monotonic() - start:.1f} s")
 
     cat.write_pretrained_job()

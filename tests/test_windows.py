@@ -1,4 +1,4 @@
-"""The archive for Windows on x86-64, under wine, against this machine's build. That for ARM64 is only read."""
+"""Windows on x86-64, under wine, against this machine's build. The archive for ARM64 is only read."""
 
 import json
 import os
@@ -69,7 +69,9 @@ def there(staffa, home, monkeypatch):
 
 def test_the_api_passes(windows_build):
     need_the_dsp = "DspStream.*:FailedStep.*:*NotOnTheDsp:*CrashOfTheDsp"
-    report = under_wine(windows_build / "bin" / "api_tests.exe")(f"--gtest_filter=-{need_the_dsp}", status=[0, 1])
+    report = under_wine(windows_build / "bin" / "api_tests.exe")(
+        f"--gtest_filter=-{need_the_dsp}", status=[0, 1]
+    )
     assert report.returncode == 0, report.stdout
     for name in ("ModelFiles.APathIsUtf8", "UserDefined.ThreadsLoadAndUnloadOnePackage"):
         assert f"OK ] {name}" in report.stdout
@@ -151,7 +153,11 @@ def test_the_plug_in_runs_a_model_in_onnx_runtimes_own_dll(staffa, classifier, h
     shutil.copy(Path(os.environ["STAFFA_TEST_WINDOWS_ORT"], "onnxruntime/capi/onnxruntime.dll"), ".")
     plain = Path.cwd().with_name("bibliothèque")
     plain.symlink_to(home)
-    host = under_wine(windows_build / "tests/windows/ort_host.exe", "onnxruntime.dll", as_windows_path(plain / "bin/staffa_ort.dll"))
+    host = under_wine(
+        windows_build / "tests/windows/ort_host.exe",
+        "onnxruntime.dll",
+        as_windows_path(plain / "bin/staffa_ort.dll"),
+    )
     host.environment["ORT_DISABLE_TELEMETRY"] = "1"
 
     def result(*arguments):
@@ -187,7 +193,9 @@ def test_the_dsps_library_is_found_through_its_drivers_service(there, classifier
         services("create", "qcnspmcdm", "type=", "kernel", "binPath=", f"{start}{below}\\qcnspmcdm.sys")
         try:
             if not any(store.iterdir()):
-                assert "its library does not load" in there.error("run", "model.stf", "x.npy", "--runtime", "dsp")
+                assert "its library does not load" in there.error(
+                    "run", "model.stf", "x.npy", "--runtime", "dsp"
+                )
                 shutil.copy("libcdsprpc.dll", store)
             result = there("doctor", "--runtime", "dsp", "--json", status=1)
         finally:
@@ -196,7 +204,9 @@ def test_the_dsps_library_is_found_through_its_drivers_service(there, classifier
         assert dsp["fastrpc"].lower() == f"c:\\windows\\{below}\\libcdsprpc.dll".lower()
         skels = as_windows_path(home / "lib" / "staffa")
         assert dsp["skel"] == f"{skels}\\libstaffa_skel_v73.so"
-        assert re.search(rf"fastrpc open file:///libstaffa_skel_v73\.so\S* in {re.escape(skels)};", result.stderr)
+        assert re.search(
+            rf"fastrpc open file:///libstaffa_skel_v73\.so\S* in {re.escape(skels)};", result.stderr
+        )
         assert "staffa_skels.inf" in result.stdout
 
 
@@ -205,17 +215,25 @@ def expect_a_whole_archive(home, machine):
     skels = {path.name for path in (home / "lib" / "staffa").glob("*.so")}
     assert len(skels) == 7
     inf = (home / "lib" / "staffa" / "staffa_skels.inf").read_text()
-    assert set(re.findall(r"^(\S+\.so)$", inf, re.M)) == set(re.findall(r"^(\S+\.so) = 1$", inf, re.M)) == skels
+    assert (
+        set(re.findall(r"^(\S+\.so)$", inf, re.M)) == set(re.findall(r"^(\S+\.so) = 1$", inf, re.M)) == skels
+    )
     files = {path.name: path for path in (home / "bin").iterdir()}
     assert {"staffa.dll", "staffa.exe", "staffa_ort.dll", "snpe-net-run.exe"} <= files.keys()
     assert (home / "lib" / "staffa.lib").exists()
     for name, path in files.items():
-        listing = subprocess.check_output(["llvm-readobj-22", "--coff-imports", "--coff-exports", path], text=True)
+        listing = subprocess.check_output(
+            ["llvm-readobj-22", "--coff-imports", "--coff-exports", path], text=True
+        )
         assert f"Arch: {machine}" in listing
         for needed in re.findall(r"Import \{\n +Name: (\S+)", listing):
-            assert needed in files or re.match(r"(?i)api-ms-win-|(kernel32|advapi32|shell32)\.dll", needed), name
+            assert needed in files or re.match(r"(?i)api-ms-win-|(kernel32|advapi32|shell32)\.dll", needed), (
+                name
+            )
         if name == "staffa.dll":
-            declared = re.findall(r"STAFFA_API [^(#]*?(staffa_\w+)\(", (home / "include/staffa/staffa.h").read_text())
+            declared = re.findall(
+                r"STAFFA_API [^(#]*?(staffa_\w+)\(", (home / "include/staffa/staffa.h").read_text()
+            )
             assert set(re.findall(r"Ordinal: \d+\n +Name: (\S+)", listing)) == set(declared)
 
 
@@ -237,7 +255,9 @@ def test_the_command_and_the_csharp_example_name_the_cat(staffa, there, home):
     subprocess.check_call(["mcs", cat.EXAMPLES / "Vgg16.cs", "-out:Vgg16.exe"])
     framework = {"name": "Microsoft.NETCore.App", "version": "3.1.0"}
     Path("Vgg16.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {"framework": framework}}))
-    example = under_wine(Path(os.environ["STAFFA_TEST_WINDOWS_DOTNET"], "dotnetcore2/bin/dotnet.exe"), "Vgg16.exe")
+    example = under_wine(
+        Path(os.environ["STAFFA_TEST_WINDOWS_DOTNET"], "dotnetcore2/bin/dotnet.exe"), "Vgg16.exe"
+    )
     # Otherwise wine takes any program of .NET for its own Mono to run.
     example.environment |= {"WINEPATH": as_windows_path(home / "bin"), "WINEDLLOVERRIDES": ""}
     Path("cat.png").rename("猫.png")

@@ -7,9 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/program/program.h"
 #include "checkup/layers.h"
 #include "console.h"
-#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {

@@ -5,12 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/program/program.h"
 #include "console.h"
 #include "files/result_folder.h"
 #include "model_flags.h"
 #include "report.h"
 #include "samples.h"
-#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {

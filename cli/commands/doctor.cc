@@ -2,12 +2,12 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/program/program.h"
 #include "checkup/checkup.h"
 #include "console.h"
 #include "options.h"
 #include "probe.h"
 #include "report.h"
-#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {

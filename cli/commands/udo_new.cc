@@ -2,11 +2,11 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/program/program.h"
 #include "console.h"
 #include "files/result_folder.h"
 #include "model_flags.h"
 #include "udo_project.h"
-#include "base/program/program.h"
 
 namespace staffa::cli {
 namespace {

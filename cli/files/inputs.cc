@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "console.h"
 #include "base/program/program.h"
+#include "console.h"
 #include "files/file.h"
 
 namespace staffa::cli {
@@ -22,7 +22,8 @@ bool is_library(const std::filesystem::path& path) {
   std::array<char, 4> start{};
   std::ifstream(path, std::ios::binary).read(start.data(), start.size());
   const std::string extension = lower_case_extension(path);
-  const bool is_for_windows = (extension == ".dll" || extension == ".exe") && start[0] == 'M' && start[1] == 'Z';
+  const bool is_for_windows =
+      (extension == ".dll" || extension == ".exe") && start[0] == 'M' && start[1] == 'Z';
   return is_for_windows || start == std::array{'\x7f', 'E', 'L', 'F'};
 }
 

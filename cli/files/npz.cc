@@ -91,7 +91,8 @@ std::map<std::string, Array> read_npz(const std::filesystem::path& path) {
 void write_npz(const std::filesystem::path& path,
                const std::vector<std::pair<std::string, staffa_tensor>>& tensors) {
   const auto close = [](zipFile file) { return zipClose(file, nullptr); };
-  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.string().c_str(), APPEND_STATUS_CREATE), close);
+  std::unique_ptr<void, decltype(close)> archive(zipOpen64(path.string().c_str(), APPEND_STATUS_CREATE),
+                                                 close);
   bool written = archive != nullptr;
   for (const auto& [name, tensor] : tensors) written = written && write_entry(archive.get(), name, tensor);
   if (!written || close(archive.release()) != ZIP_OK) fail("{}", std::strerror(errno));

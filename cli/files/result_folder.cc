@@ -62,7 +62,8 @@ void ResultFolder::commit() {
 
 void ResultFolder::write(const fs::path& name, std::string_view bytes) {
   std::ofstream file(
-      with_context("cannot write " + in_quotes((folder_ / name).string()), [&] { return stage(name); }), std::ios::binary);
+      with_context("cannot write " + in_quotes((folder_ / name).string()), [&] { return stage(name); }),
+      std::ios::binary);
   file << bytes;
   file.close();
   if (!file) fail("cannot write {}: {}", in_quotes((folder_ / name).string()), std::strerror(errno));

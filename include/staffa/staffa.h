@@ -366,7 +366,7 @@ typedef struct staffa_session_options {
    * next node, and the GPU after its part of the model. 0: none, but a call to a real DSP is given up after a
    * minute. */
   uint32_t timeout_ms;
-  /* Where the GPU's compiled kernels are kept. Null: STAFFA_CACHE, or else ~/.cache/staffa. */
+  /* Where the GPU's compiled kernels are kept. Null: STAFFA_CACHE, or else the folder in docs/gpu.md. */
   const char* cache_folder;
   /* The form of the model's float32 inputs and outputs. "FLOAT", "ITENSOR" or null: as they are. "TF8",
    * "TF16": unsigned codes over each one's quantised range. "UINT8": the numbers 0 to 255, rounded and

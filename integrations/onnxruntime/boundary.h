@@ -26,7 +26,9 @@ template <typename... Pieces>
 }
 
 // Both APIs have UTF-8, and on Windows a path would take a plain string to be in the program's code page.
-inline std::filesystem::path path_from(std::string_view text) { return std::u8string(text.begin(), text.end()); }
+inline std::filesystem::path path_from(std::string_view text) {
+  return std::u8string(text.begin(), text.end());
+}
 inline std::string text_of(const std::filesystem::path& path) {
   const std::u8string text = path.u8string();
   return {text.begin(), text.end()};
@@ -53,7 +55,8 @@ OrtStatus* guarded(const Work& work) noexcept {
 }
 
 inline void log(const OrtLogger* logger, OrtLoggingLevel level, const std::string& message) {
-  const Ort::Status ignored(Ort::GetApi().Logger_LogMessage(logger, level, message.c_str(), ORT_TSTR("staffa"), 0, ""));
+  const Ort::Status ignored(
+      Ort::GetApi().Logger_LogMessage(logger, level, message.c_str(), ORT_TSTR("staffa"), 0, ""));
 }
 
 }  // namespace staffa::ort

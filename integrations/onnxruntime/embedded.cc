@@ -67,7 +67,8 @@ Model open_embedded(Ort::ConstNode node, const fs::path& onnx_path, const Option
   if (is_snpe) return open_dlc(std::as_bytes(std::span(contents)), opening, names_in(node.GetOutputs()));
   if (attribute_of<int64_t>(node, "embed_mode", 1) != 0)
     return Model::open(std::as_bytes(std::span(contents)), opening);
-  return Model::open(text_of(context_file(contents, onnx_path.empty() ? options.context_path : onnx_path)), opening);
+  return Model::open(text_of(context_file(contents, onnx_path.empty() ? options.context_path : onnx_path)),
+                     opening);
 } catch (const Exception& error) {
   fail(error.status(), "node '", node.GetName(), "' (", node.GetOperatorType(), "): ", error.what());
 }

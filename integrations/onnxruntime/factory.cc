@@ -66,8 +66,8 @@ OrtEpFactory make_factory() {
 extern "C" {
 
 STAFFA_ORT_ENTRY OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
-                             const OrtLogger* /*logger*/, OrtEpFactory** factories, size_t most,
-                             size_t* count) noexcept {
+                                              const OrtLogger* /*logger*/, OrtEpFactory** factories,
+                                              size_t most, size_t* count) noexcept {
   using namespace staffa::ort;
   *count = 0;
   const OrtApi* api = base->GetApi(ORT_API_VERSION);

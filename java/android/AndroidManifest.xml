@@ -7,5 +7,6 @@
     <uses-native-library android:name="libOpenCL.so" android:required="false" />
     <uses-native-library android:name="libOpenCL-pixel.so" android:required="false" />
     <uses-native-library android:name="libOpenCL-car.so" android:required="false" />
+    <uses-native-library android:name="libvndksupport.so" android:required="false" />
   </application>
 </manifest>

@@ -2,8 +2,8 @@
 
 #include "api/boundary.h"
 #include "api/handles.h"
-#include "formats/stf/stf.h"
 #include "base/paths.h"
+#include "formats/stf/stf.h"
 
 using namespace staffa;
 using namespace staffa::c_api;
@@ -53,8 +53,8 @@ staffa_status staffa_model_open_file(const char* path, const staffa_open_options
                                      staffa_model** model) {
   return guarded([&] {
     staffa_model*& opened = result(model, "model");
-    opened = new staffa_model(
-        Model::open(path_from(text(path, "path")), to_read_options(read_struct(options))));
+    opened =
+        new staffa_model(Model::open(path_from(text(path, "path")), to_read_options(read_struct(options))));
   });
 }
 

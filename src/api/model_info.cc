@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/linear_quantization.h"
 #include "base/paths.h"
+#include "ops/linear_quantization.h"
 
 namespace staffa::c_api {
 

@@ -12,7 +12,8 @@ class OpenFile {
  public:
   static std::unique_ptr<OpenFile> to_read(const std::filesystem::path& path);
   // Null if the name is taken. It gets the permissions of `like`, if that exists.
-  static std::unique_ptr<OpenFile> create(const std::filesystem::path& path, const std::filesystem::path& like);
+  static std::unique_ptr<OpenFile> create(const std::filesystem::path& path,
+                                          const std::filesystem::path& like);
 
   explicit OpenFile(intptr_t handle) : handle_(handle) {}
   ~OpenFile();

@@ -28,7 +28,8 @@ std::string_view take_literal(std::string_view& pattern) {
   return take_character(pattern);
 }
 
-// Takes a set from the front of `pattern`, and says whether it holds `character`. None if there is no whole set.
+// Takes a set from the front of `pattern`, and says whether it holds `character`. None if there is no whole
+// set.
 std::optional<bool> take_set(std::string_view& pattern, std::string_view character) {
   std::string_view rest = pattern;
   if (!take(rest, "[")) return std::nullopt;

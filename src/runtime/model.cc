@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/paths.h"
 #include "formats/stf/stf.h"
 #include "ops/control_flow.h"
 #include "passes/passes.h"
 #include "udo/signature.h"
-#include "base/paths.h"
 
 namespace staffa {
 namespace {

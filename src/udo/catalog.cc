@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "udo/package.h"
 #include "base/paths.h"
+#include "udo/package.h"
 
 namespace staffa::udo {
 
@@ -39,9 +39,9 @@ const Catalog::Entry* Catalog::offer_of(const std::string& type, const std::stri
   const auto is_another = [&](const Entry* entry) { return entry->package->name() != package; };
   if (!std::ranges::all_of(offers, is_another)) std::erase_if(offers, is_another);
   if (offers.size() > 1) {
-    fail(Status::kInvalidArgument, "both ", quote_path(offers[0]->package->registration().path()),
-         " and ", quote_path(offers[1]->package->registration().path()), " have the operator ",
-         quote(type), "; give only one");
+    fail(Status::kInvalidArgument, "both ", quote_path(offers[0]->package->registration().path()), " and ",
+         quote_path(offers[1]->package->registration().path()), " have the operator ", quote(type),
+         "; give only one");
   }
   return offers.empty() ? nullptr : offers[0];
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/paths.h"
 #include "staffa/udo.h"
 #include "udo/c_structs.h"
 #include "udo/program_cache.h"
-#include "base/paths.h"
 
 namespace staffa::udo {
 namespace {

@@ -97,9 +97,11 @@ TEST(SessionChoices, AreListedWhenOneIsWrong) {
     return failure_of([&] { const Session session(small_network(), options); });
   };
   EXPECT_THAT(creating({.buffer_type = "TF4"}), ::testing::HasSubstr("ITENSOR, FLOAT, TF8, TF16, UINT8"));
-  EXPECT_THAT(creating({.buffer_type = "TF16"}), ::testing::HasSubstr("TF16 needs an encoding, and 'x' has none"));
+  EXPECT_THAT(creating({.buffer_type = "TF16"}),
+              ::testing::HasSubstr("TF16 needs an encoding, and 'x' has none"));
   EXPECT_THAT(creating({.priority = "urgent"}), ::testing::HasSubstr("low, normal, normal_high, high"));
-  EXPECT_THAT(Session(small_network(), {.priority = "low"}).notes(), ::testing::HasSubstr("priority has no effect"));
+  EXPECT_THAT(Session(small_network(), {.priority = "low"}).notes(),
+              ::testing::HasSubstr("priority has no effect"));
 }
 
 }  // namespace

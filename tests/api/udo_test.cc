@@ -33,7 +33,8 @@ TEST(UserDefined, ThreadsLoadAndUnloadOnePackage) {
       const Shape shape = {3};
       for (int round = 0; round < 20; ++round) {
         const Floats input = {static_cast<float>(t), static_cast<float>(round), 7};
-        Session session(copying_model(), {.runtimes = t < 2 && round < 3 ? usable({"dsp", "cpu"})[0] : "cpu", .threads = 1});
+        Session session(copying_model(),
+                        {.runtimes = t < 2 && round < 3 ? usable({"dsp", "cpu"})[0] : "cpu", .threads = 1});
         session.bind_input(0, tensor(input, shape));
         session.run();
         EXPECT_THAT(elements<float>(session.output(0)), ::testing::ElementsAreArray(input));

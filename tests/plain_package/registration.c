@@ -47,8 +47,9 @@ EXPORT uint32_t SnpeUdo_initRegLibrary(void) {
 }
 
 EXPORT uint32_t SnpeUdo_getRegInfo(Registration** info) {
-  static Library libraries[] = {
-      {kCpu, HOST_LIBRARY("UdoPlainImplCpu")}, {kGpu, HOST_LIBRARY("UdoPlainImplGpu")}, {kDsp, "libUdoPlainImplDsp.so"}};
+  static Library libraries[] = {{kCpu, HOST_LIBRARY("UdoPlainImplCpu")},
+                                {kGpu, HOST_LIBRARY("UdoPlainImplGpu")},
+                                {kDsp, "libUdoPlainImplDsp.so"}};
   static Registration own = {
       "Plain",        7,       3, libraries, "Describe Copy Softmax Shift Divide Services Qmn Pair ",
       kOperatorCount, listings};

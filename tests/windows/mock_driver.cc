@@ -1,5 +1,5 @@
-// Poses as the libcdsprpc.dll of a Hexagon v73 that refuses every skel, as one does when they are not signed. It
-// lists on standard error what it was asked to open, and where it would have looked.
+// Poses as the libcdsprpc.dll of a Hexagon v73 that refuses every skel, as one does when they are not signed.
+// It lists on standard error what it was asked to open, and where it would have looked.
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>

@@ -23,7 +23,8 @@ void load_onnx_runtime(const fs::path& path) {
 
 void run_once(Ort::Session& session) {
   const std::vector<int64_t> shape = session.GetInputTypeInfo(0).GetTensorTypeAndShapeInfo().GetShape();
-  Ort::Value x = Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size());
+  Ort::Value x =
+      Ort::Value::CreateTensor<float>(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size());
   std::ifstream("x.raw", std::ios::binary)
       .read(x.GetTensorMutableData<char>(), static_cast<std::streamsize>(x.GetTensorSizeInBytes()));
   const std::string input = session.GetInputNames().at(0);

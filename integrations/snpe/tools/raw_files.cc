@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/program/program.h"
 #include "files/file.h"
 #include "report.h"
-#include "base/program/program.h"
 
 namespace staffa::snpe {
 namespace {
@@ -45,8 +45,10 @@ std::vector<std::byte> from_float32(std::string_view file, staffa_type type) {
 
 std::string escaped(std::string_view name) {
   std::string text;
-  for (const char c : name)
-    text += c == '/' || c == '%' || c == '.' || !program::is_usable_name({c, 'a'}) ? fmt::format("%{:02X}", c) : std::string(1, c);
+  for (const char c : name) {
+    const bool is_plain = c != '/' && c != '%' && c != '.' && program::is_usable_name({c, 'a'});
+    text += is_plain ? std::string(1, c) : fmt::format("%{:02X}", c);
+  }
   return text;
 }
 
@@ -132,8 +134,11 @@ std::vector<fs::path> raw_paths(Ports outputs) {
       const auto [own, theirs] = std::ranges::mismatch(path, other);
       return own == path.end() || theirs == other.end();
     };
-    const auto is_usable = [](const fs::path& part) { return part == "." || program::is_usable_name(part.string()); };
-    const bool is_plain = !given.has_root_name() && std::ranges::all_of(given.relative_path(), is_usable) && std::ranges::none_of(paths, clashes);
+    const auto is_usable = [](const fs::path& part) {
+      return part == "." || program::is_usable_name(part.string());
+    };
+    const bool is_plain = !given.has_root_name() && std::ranges::all_of(given.relative_path(), is_usable) &&
+                          std::ranges::none_of(paths, clashes);
     if (!is_plain) path = escaped(output->name) + ".raw";
     while (!is_usable(path.filename()) || std::ranges::any_of(paths, clashes)) path = "%" + path.string();
     if (!is_plain) {

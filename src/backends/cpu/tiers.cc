@@ -2,8 +2,8 @@
 
 #include <hwy/targets.h>
 
-#include "base/system.h"
 #include "base/cpu_extensions.h"
+#include "base/system.h"
 
 namespace staffa::cpu {
 namespace {

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "backends/hexagon/board.h"
+#include "backends/hexagon/carried_skels.h"
 #include "backends/hexagon/search_path.h"
 #include "backends/hexagon/skel_search.h"
 #include "base/system.h"
-#include "backends/hexagon/carried_skels.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -100,7 +100,8 @@ void Connection::open_skel() {
     if (result != kCannotLoad) {
       std::vector<std::string> lines = {rpc_.explain(result)};
       if (!rpc_.is_emulated()) std::ranges::move(board_problems(), std::back_inserter(lines));
-      fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", join(lines, "\n  "), advice_on_signing());
+      fail(Status::kUnavailable, "the DSP does not open ", skel_, ": ", join(lines, "\n  "),
+           advice_on_signing());
     }
     const std::string path = SkelSearch::of({name}).found;
     attempts.push_back(concat(path.empty() ? name : quote(path), ": ", rpc_.explain(result, !path.empty())));

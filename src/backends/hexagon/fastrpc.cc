@@ -7,9 +7,9 @@
 #include "backends/hexagon/board.h"
 #include "backends/hexagon/search_path.h"
 #include "base/choices.h"
-#include "base/system.h"
 #include "base/host.h"
 #include "base/paths.h"
+#include "base/system.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -20,7 +20,8 @@ SharedLibrary open_library_of_driver() {
   const std::optional<std::filesystem::path> driver = service_binary("qcnspmcdm", why_not);
   if (!driver) {
     fail(Status::kUnavailable, "Windows has no driver for a Snapdragon's DSP here (", why_not,
-         "). On a Snapdragon, install its NPU driver. The DSP can be emulated only on Linux, which includes WSL");
+         "). On a Snapdragon, install its NPU driver. The DSP can be emulated only on Linux, which includes "
+         "WSL");
   }
   const auto library = SharedLibrary::open(text_of(driver->parent_path() / "libcdsprpc.dll"), why_not);
   if (library) return *library;
@@ -35,7 +36,8 @@ SharedLibrary open_library() {
       {{"auto", Wanted::kEither}, {"device", Wanted::kDevice}, {"emulator", Wanted::kEmulator}});
   if (kIsWindows) {
     if (wanted != Wanted::kEmulator) return open_library_of_driver();
-    fail(Status::kUnavailable, "STAFFA_DSP asks for the emulator, which runs only on Linux; that includes WSL");
+    fail(Status::kUnavailable,
+         "STAFFA_DSP asks for the emulator, which runs only on Linux; that includes WSL");
   }
   std::vector<std::string> failures;
   if (wanted != Wanted::kEmulator) {
@@ -52,7 +54,8 @@ SharedLibrary open_library() {
     }
   }
   std::string why_not;
-  if (const auto emulator = SharedLibrary::open(text_of(support_folder() / "libfastrpc_emulator.so"), why_not)) {
+  if (const auto emulator =
+          SharedLibrary::open(text_of(support_folder() / "libfastrpc_emulator.so"), why_not)) {
     return *emulator;
   }
   fail(Status::kUnavailable, "this machine has no FastRPC, and Staffa's emulator does not load: ", why_not,

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/system.h"
-#include "base/paths.h"
 #include "backends/hexagon/carried_skels.h"
+#include "base/error.h"
+#include "base/paths.h"
+#include "base/system.h"
 
 namespace staffa::hexagon {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "backends/hexagon/carried_skels.h"
 #include "backends/hexagon/search_path.h"
-#include "base/text.h"
 #include "base/host.h"
 #include "base/paths.h"
-#include "backends/hexagon/carried_skels.h"
+#include "base/text.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -46,15 +46,17 @@ SkelSearch SkelSearch::of(const std::vector<std::string>& names) {
 
 std::string advice_on_signing() {
   if (!kIsWindows) return "";
-  return concat("\n  Windows loads a library onto the DSP only if a signed catalogue lists it. Make and sign one from ",
-                quote_path(support_folder() / "staffa_skels.inf"), ", as docs/windows.md describes.");
+  return concat(
+      "\n  Windows loads a library onto the DSP only if a signed catalogue lists it. Make and sign one from ",
+      quote_path(support_folder() / "staffa_skels.inf"), ", as docs/windows.md describes.");
 }
 
 std::string advice_on_missing_skel() {
   const bool has_colon = std::ranges::any_of(split(search_path(), ';'), [](const std::string& folder) {
     return !kIsWindows && folder.find(':') != std::string::npos && !is_folder(path_from(folder));
   });
-  const bool was_built = !carried_skels().empty() || is_file(support_folder() / skel_names(kOldestSkelLevel)[0]);
+  const bool was_built =
+      !carried_skels().empty() || is_file(support_folder() / skel_names(kOldestSkelLevel)[0]);
   return concat(
       "Searched: ", quote(search_path()), " and FastRPC's default folders.\n  ",
       "Put this release's library in one of those, which ADSP_LIBRARY_PATH lists with ';' between them.",

@@ -5,8 +5,8 @@
 #include "backends/hexagon/search_path.h"
 #include "backends/hexagon/skel_search.h"
 #include "backends/hexagon/user_rule.h"
-#include "udo/package.h"
 #include "base/paths.h"
+#include "udo/package.h"
 
 namespace staffa::hexagon {
 namespace {
@@ -79,16 +79,14 @@ udo::Wish to_wish(const dsp::UserWish& wish) {
 }  // namespace
 
 UserLibrary::UserLibrary(Connection& connection, const udo::Package& package)
-    : connection_(connection),
-      name_(text_of(path_from(package.library_name(udo::Core::kDsp)).filename())) {
+    : connection_(connection), name_(text_of(path_from(package.library_name(udo::Core::kDsp)).filename())) {
   const std::filesystem::path beside = package.registration().path().parent_path();
   const std::filesystem::path folder =
       folder_of(name_, beside, std::max(connection.architecture(), kOldestSkelLevel));
   const auto label = [&] {
-    return folder.empty()
-               ? concat(quote(name_), " is not beside the registration library, in ", quote_path(beside),
-                        ", and ADSP_LIBRARY_PATH is ", quote(search_path()))
-               : quote_path(folder / path_from(name_));
+    return folder.empty() ? concat(quote(name_), " is not beside the registration library, in ",
+                                   quote_path(beside), ", and ADSP_LIBRARY_PATH is ", quote(search_path()))
+                          : quote_path(folder / path_from(name_));
   };
   const std::scoped_lock lock(open_names().mutex);
   OpenNames::Entry& entry = open_names().entries[name_];

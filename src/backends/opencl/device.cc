@@ -104,7 +104,8 @@ cl_device_id choose_device(const Library& cl) {
 std::shared_ptr<Device> Device::acquire(const std::filesystem::path& cache_root, Priority priority,
                                         Power power) {
   static std::mutex mutex;
-  static std::map<std::tuple<cl_device_id, std::filesystem::path, Priority, Power>, std::weak_ptr<Device>> open;
+  static std::map<std::tuple<cl_device_id, std::filesystem::path, Priority, Power>, std::weak_ptr<Device>>
+      open;
   const Library library = Library::open();
   const std::scoped_lock lock(mutex);
   cl_device_id id = choose_device(library);

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "base/error.h"
-#include "base/system.h"
 #include "base/host.h"
 #include "base/paths.h"
+#include "base/system.h"
 
 namespace staffa::opencl {
 namespace {
@@ -19,7 +19,8 @@ std::vector<std::string> places_to_try() {
   // The names that LiteRT tries, in its order.
   std::vector<std::string> places = {"libOpenCL.so", "libOpenCL-pixel.so", "libOpenCL-car.so"};
   for (const char* partition : {"vendor", "system/vendor", "system"}) {
-    places.push_back(text_of(android_root() / partition / (sizeof(void*) == 8 ? "lib64" : "lib") / "libOpenCL.so"));
+    places.push_back(
+        text_of(android_root() / partition / (sizeof(void*) == 8 ? "lib64" : "lib") / "libOpenCL.so"));
   }
   return places;
 }
@@ -30,7 +31,8 @@ Library functions_of(const SharedLibrary& shared, const std::string& place) {
   auto* pointer_to = enable != nullptr ? shared.find<void*(const char*)>("loadOpenCLPointer") : nullptr;
   if (pointer_to != nullptr) enable();
   const auto bind = [&]<typename Function>(Function*& function, const char* name) {
-    function = pointer_to != nullptr ? reinterpret_cast<Function*>(pointer_to(name)) : shared.find<Function>(name);
+    function =
+        pointer_to != nullptr ? reinterpret_cast<Function*>(pointer_to(name)) : shared.find<Function>(name);
     if (function == nullptr) fail(Status::kUnavailable, quote(place), " lacks OpenCL 1.2's ", name);
   };
   Library library;
@@ -59,10 +61,10 @@ Library Library::open() {
       return functions_of(*shared, place);
     }
   }
-  fail(Status::kUnavailable,
-       "no OpenCL library could be opened. ", is_android() ? "Declare libOpenCL.so with <uses-native-library> in the app's manifest" : "Install your GPU's driver",
-       ", or name its library in STAFFA_OPENCL_LIBRARY.\n  ",
-       join(failures, "\n  "), descriptor_shortage());
+  fail(Status::kUnavailable, "no OpenCL library could be opened. ",
+       is_android() ? "Declare libOpenCL.so with <uses-native-library> in the app's manifest"
+                    : "Install your GPU's driver",
+       ", or name its library in STAFFA_OPENCL_LIBRARY.\n  ", join(failures, "\n  "), descriptor_shortage());
 }
 
 std::string describe_error(cl_int code) {

@@ -53,7 +53,8 @@ std::optional<FileIdentity> identity_of(const std::filesystem::path& path) {
                             OPEN_EXISTING, 0, nullptr);
   if (file == INVALID_HANDLE_VALUE) return std::nullopt;
   BY_HANDLE_FILE_INFORMATION about{};
-  const bool is_regular = GetFileType(file) == FILE_TYPE_DISK && GetFileInformationByHandle(file, &about) != 0;
+  const bool is_regular =
+      GetFileType(file) == FILE_TYPE_DISK && GetFileInformationByHandle(file, &about) != 0;
   CloseHandle(file);
   if (!is_regular) return std::nullopt;
   return FileIdentity(about.dwVolumeSerialNumber, uint64_t{about.nFileIndexHigh} << 32 | about.nFileIndexLow);

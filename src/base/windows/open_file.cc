@@ -63,14 +63,16 @@ size_t OpenFile::size() const {
 
 size_t OpenFile::read_some(std::span<std::byte> bytes) const {
   DWORD count = 0;
-  check_call(ReadFile(as_handle(handle_), bytes.data(), size_for_one_call(bytes.size()), &count, nullptr) != 0 ||
+  check_call(ReadFile(as_handle(handle_), bytes.data(), size_for_one_call(bytes.size()), &count, nullptr) !=
+                 0 ||
              GetLastError() == ERROR_BROKEN_PIPE);
   return count;
 }
 
 size_t OpenFile::write_some(std::span<const std::byte> bytes) const {
   DWORD count = 0;
-  check_call(WriteFile(as_handle(handle_), bytes.data(), size_for_one_call(bytes.size()), &count, nullptr) != 0);
+  check_call(WriteFile(as_handle(handle_), bytes.data(), size_for_one_call(bytes.size()), &count, nullptr) !=
+             0);
   return count;
 }
 

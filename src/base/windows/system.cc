@@ -37,7 +37,8 @@ std::filesystem::path file_of(HMODULE module) {
 HMODULE pin_own_module() noexcept {
   static const wchar_t kMarker = 0;
   HMODULE module = nullptr;
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, &kMarker, &module);
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN, &kMarker,
+                     &module);
   return module;
 }
 
@@ -46,7 +47,8 @@ HINSTANCE__* const kOwnModule = pin_own_module();
 // The kernel has its own ways to write a path.
 std::filesystem::path as_win32_path(std::wstring_view path) {
   const auto strip = [&](std::wstring_view prefix) {
-    const bool is_there = _wcsnicmp(std::wstring(path).c_str(), std::wstring(prefix).c_str(), prefix.size()) == 0;
+    const bool is_there =
+        _wcsnicmp(std::wstring(path).c_str(), std::wstring(prefix).c_str(), prefix.size()) == 0;
     if (is_there) path.remove_prefix(prefix.size());
     return is_there;
   };
@@ -102,8 +104,9 @@ std::optional<std::filesystem::path> service_binary(const std::string& name, std
   const std::wstring wide_name = wide(name);
 
   const Handle manager(OpenSCManagerW(nullptr, nullptr, SC_MANAGER_CONNECT), CloseServiceHandle);
-  const Handle service(manager ? OpenServiceW(manager.get(), wide_name.c_str(), SERVICE_QUERY_CONFIG) : nullptr,
-                       CloseServiceHandle);
+  const Handle service(
+      manager ? OpenServiceW(manager.get(), wide_name.c_str(), SERVICE_QUERY_CONFIG) : nullptr,
+      CloseServiceHandle);
   if (DWORD needed = 0; service && QueryServiceConfigW(service.get(), config, kRoom, &needed) != 0)
     return as_win32_path(config->lpBinaryPathName);
   const std::string cause = last_system_error();
@@ -142,8 +145,8 @@ std::string last_system_error() {
   constexpr DWORD kOneLine =
       FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
   std::array<wchar_t, 512> room{};
-  const std::wstring_view words(room.data(),
-                                FormatMessageW(kOneLine, nullptr, code, 0, room.data(), room.size(), nullptr));
+  const std::wstring_view words(
+      room.data(), FormatMessageW(kOneLine, nullptr, code, 0, room.data(), room.size(), nullptr));
   return concat(narrow(words.substr(0, words.find_last_not_of(L". ") + 1)), " (error ", code, ")");
 }
 

@@ -36,8 +36,8 @@ fs::path ExternalData::resolve(const std::string& location) const {
     fail(Status::kInvalidArgument, "its data is in the file ", quote(location),
          ", so open the model by its path, not from bytes");
   }
-  require(!location.empty() && is_plain_utf8(location) && !path_from(location).has_root_path(), "its data file, ",
-          quote(location), ", must be a path relative to the model's folder");
+  require(!location.empty() && is_plain_utf8(location) && !path_from(location).has_root_path(),
+          "its data file, ", quote(location), ", must be a path relative to the model's folder");
   // A model that is itself a link, as in Hugging Face's cache, also has the folder that the link leads to.
   std::error_code error;
   const std::array folders = {fs::canonical(fs::absolute(model_).parent_path(), error),
