@@ -10,6 +10,6 @@ set(CMAKE_CXX_FLAGS_INIT -Wno-psabi)
 
 # An old system's C++ library is too old, so each file carries its own and shows it to no other.
 foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL -pthread")
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL,--gc-sections,--strip-debug -pthread")
 endforeach()
 set(STAFFA_DEPENDENCIES pinned CACHE STRING "")

@@ -27,6 +27,8 @@ add_library(staffa_ggml MODULE ${sources})
 unite_by_folder(staffa_ggml)
 target_include_directories(staffa_ggml SYSTEM PRIVATE ${tree}/ggml/include ${tree}/ggml/src)
 target_compile_definitions(staffa_ggml PRIVATE GGML_SHARED STAFFA_GGML_VERSION="${version}" STAFFA_GGML_ORIGIN="${origin}")
+# compatibility.cc fills in ggml's structs as plain words.
+target_compile_options(staffa_ggml PRIVATE -fno-strict-aliasing)
 target_link_libraries(staffa_ggml PRIVATE staffa::staffa)
 target_link_options(staffa_ggml PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete
                                         LINKER:-z,undefs)

@@ -1,5 +1,6 @@
 #include "buffers.h"
 
+#include <linux/mman.h>  // glibc 2.28 lacks MADV_PAGEOUT.
 #include <sys/mman.h>
 #include <unistd.h>
 

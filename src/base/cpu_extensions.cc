@@ -4,6 +4,7 @@
 
 #if defined(__x86_64__) || defined(__i386__)
 #include <cpuid.h>
+#undef __cpuid  // Microsoft's headers have a function of that name.
 #elif defined(__aarch64__) && defined(_WIN32)
 #include "base/windows/win32.h"
 #elif defined(__aarch64__)

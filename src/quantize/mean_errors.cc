@@ -44,9 +44,9 @@ Samples affordable_samples(size_t rounds, const Candidate& candidate, const Work
   constexpr size_t kLeastSamples = 8;
   if (rounds == 0 || rounds > kMostRounds) return {};
   const double each = candidate.estimate().narrow_packets() * static_cast<double>(rounds) / 2;
-  const Samples samples =
-      spread(workshop.fitting(), static_cast<size_t>(std::min(kPackets / each, kMostSamples)));
-  return samples.size() >= kLeastSamples ? samples : Samples();
+  Samples samples = spread(workshop.fitting(), static_cast<size_t>(std::min(kPackets / each, kMostSamples)));
+  if (samples.size() < kLeastSamples) samples.clear();
+  return samples;
 }
 
 class MeanCorrector {

@@ -404,7 +404,7 @@ TEST_F(EmulatedMatrixUnit, CanRefuseEachStepFromOneCallToTheNext) {
     const ScopedVariable pose("STAFFA_EMULATOR_MATRIX_UNIT", name);
     const std::vector<bool> got = nonzero(
         {kPowerUp, kAcquire, kLock, {Op::kUnlock}, {Op::kRelease}, {Op::kAcquire, kPage}, {Op::kRelease}});
-    EXPECT_EQ((std::vector{got[0], got[1], got[2], got[5]}), expected) << name;
+    EXPECT_EQ((std::vector<bool>{got[0], got[1], got[2], got[5]}), expected) << name;
   }
   const ScopedVariable crash("STAFFA_EMULATOR_MATRIX_UNIT", "crash");
   EXPECT_EQ(run({kPowerUp, kAcquire, kLock}), "ok");
