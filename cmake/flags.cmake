@@ -1,6 +1,7 @@
 # How Staffa's own code is compiled and linked, by GCC, clang and clang-cl.
-if(MSVC AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-  message(FATAL_ERROR "Staffa's kernels use extensions of GCC and clang. On Windows, build with clang-cl or with clang for MinGW")
+# Microsoft's compiler lacks extensions that the kernels use, and GCC does not align AVX vectors on Windows' stack.
+if(WIN32 AND NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "On Windows, Staffa's kernels need clang. Build with clang-cl, or with clang for MinGW")
 endif()
 
 set(STAFFA_WARNINGS -Wall -Wextra -Wshadow -Wno-missing-field-initializers)

@@ -80,7 +80,10 @@ set_up_port_tests() {
   make_wheel x86_64
   make_wheel aarch64
   set_up_bare_system
-  create_conda_prefix "$cache/python-aarch64" "Python for AArch64" --platform linux-aarch64 --no-pyc python=3.11
+  for version in 3.11 3.12; do
+    create_conda_prefix "$cache/python-$version-aarch64" "Python $version for AArch64" --platform linux-aarch64 --no-pyc "python=$version"
+  done
+  install_packages libc6-arm64-cross
   export STAFFA_AARCH64_SYSROOT=$cache/gcc-aarch64/aarch64-conda-linux-gnu/sysroot
   set_up_zig aarch64-linux-gnu.2.28
   build libcxx

@@ -164,7 +164,8 @@ def test_with_clang_and_libcxx_the_suites_pass(build, program, tests):
 @pytest.mark.parametrize("seed", range(3))
 def test_with_clang_and_libcxx_and_pages_of_16_kib_a_network_gives_the_same_bytes(staffa, build, seed):
     feeds = models.random_network(seed)
-    there = with_libcxx(build, "staffa", "-p", "16384")
+    # With such pages, QEMU 7.2 cannot start any program that has threads on glibc 2.28.
+    there = with_libcxx(build, "staffa", "-p", "16384", "-L", "/usr/aarch64-linux-gnu")
     model = there.quantize("model.onnx", feeds)
     there.environment["STAFFA_CACHE"] = "cache"
     np.testing.assert_equal(there.outputs(model, feeds, "--map-files"), staffa.outputs(model, feeds))

@@ -64,6 +64,7 @@ def test_a_wheel_is_whole_and_needs_only_an_old_c_library(build, tmp_path, arch)
         ("x86_64", "3.11", "_native.cpython-311-x86_64-linux-gnu.so"),
         ("x86_64", "3.12", "_native.abi3.so"),
         ("aarch64", "3.11", "_native.cpython-311-aarch64-linux-gnu.so"),
+        ("aarch64", "3.12", "_native.abi3.so"),
     ],
 )
 def test_each_python_runs_a_model_on_the_dsp(staffa, classifier, build, arch, version, module):
@@ -74,7 +75,7 @@ def test_each_python_runs_a_model_on_the_dsp(staffa, classifier, build, arch, ve
             "qemu-aarch64",
             "-L",
             os.environ["STAFFA_AARCH64_SYSROOT"],
-            toolchain("python-aarch64/bin/python"),
+            toolchain(f"python-{version}-aarch64/bin/python"),
         ]
     there = Staffa(python)
     there.environment["PYTHONPATH"] = "packages"
@@ -96,7 +97,16 @@ def test_on_a_bare_system_it_quantises_resnet18_and_names_the_cat(staffa, build,
     assert "-dev\n" not in subprocess.check_output(
         ["chroot", root, "dpkg-query", "-Wf", "${Package}\n"], text=True
     )
-    inside = ["chroot", root, "env", "-i", f"--chdir={folder}", "PATH=/usr/bin"]
+    inside = [
+        "unshare",
+        f"--mount-proc={root}/proc",
+        "chroot",
+        root,
+        "env",
+        "-i",
+        f"--chdir={folder}",
+        "PATH=/usr/bin",
+    ]
     wheel = shutil.copy(wheel_for(build, "x86_64"), ".")
     subprocess.check_call([sys.executable, "-m", "pip", "download", "--quiet", "--dest=packages", wheel])
     subprocess.check_call([*inside, "python3", "-m", "venv", "venv"])

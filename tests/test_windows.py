@@ -261,6 +261,9 @@ def test_the_command_and_the_csharp_example_name_the_cat(staffa, there, home):
     # Otherwise wine takes any program of .NET for its own Mono to run.
     example.environment |= {"WINEPATH": as_windows_path(home / "bin"), "WINEDLLOVERRIDES": ""}
     Path("cat.png").rename("猫.png")
-    top = example("кошка.stf", "猫.png", "labels.txt", "CPU").stdout.splitlines()
+    top = example("кошка.stf", "猫.png", "labels.txt", "cpu").stdout.splitlines()
     print(top)
-    assert re.search(r"\bcat\b", top[0])
+    assert top == [
+        line[2:]
+        for line in staffa("run", "here.stf", "猫.png", "--labels", "labels.txt").stdout.splitlines()[1:]
+    ]
