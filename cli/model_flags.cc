@@ -1,12 +1,12 @@
 #include "model_flags.h"
 
 #include <algorithm>
-#include <charconv>
 #include <set>
 
 #include "console.h"
 #include "files/file.h"
 #include "files/inputs.h"
+#include "flag_numbers.h"
 #include "report.h"
 #include "samples.h"
 
@@ -30,11 +30,9 @@ std::vector<T> parse_numbers(std::string_view flag, std::string text) {
   std::erase(text, ' ');
   std::vector<T> numbers;
   for (const std::string& item : split_at(text + ',', ',')) {
-    const char* end = item.data() + item.size();
-    const auto [stop, error] = std::from_chars(item.data(), end, numbers.emplace_back());
-    if (error != std::errc() || stop != end) {
-      fail<UsageError>("{} takes numbers with commas between them, not {}", flag, in_quotes(text));
-    }
+    const std::optional<T> number = number_in<T>(item);
+    if (!number) fail<UsageError>("{} takes numbers with commas between them, not {}", flag, in_quotes(text));
+    numbers.push_back(*number);
   }
   return numbers;
 }

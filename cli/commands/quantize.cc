@@ -1,12 +1,12 @@
 #include "commands/quantize.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "calibration_set.h"
 #include "console.h"
 #include "files/file.h"
 #include "files/inputs.h"
+#include "flag_numbers.h"
 #include "model_flags.h"
 #include "model_output.h"
 #include "quantize_report.h"
@@ -37,9 +37,8 @@ std::pair<std::optional<std::string>, std::string> split_setting(const std::stri
 
 void add_target(const std::string& text, QuantizeOptions& settings) {
   const auto [output, figure] = split_setting(text);
-  double sqnr = 0;
-  const char* end = figure.data() + figure.size();
-  if (std::from_chars(figure.data(), end, sqnr).ptr != end || !(sqnr > 0 && sqnr <= 200))
+  const double sqnr = number_in<double>(figure).value_or(0);
+  if (!(sqnr > 0 && sqnr <= 200))
     fail<UsageError>("--target-sqnr takes DB or OUTPUT=DB, above 0 and up to 200, not {}", in_quotes(text));
   if (output) {
     settings.targets.emplace_back(*output, sqnr);
