@@ -21,6 +21,12 @@ import sys, numpy, staffa
 numpy.save("scores.npy", scores)
 print(staffa._native.__file__)
 """
+IN_ONNX_RUNTIME = """
+import numpy, onnxruntime, staffa.ort
+session = onnxruntime.InferenceSession("wrapped.onnx", staffa.ort.session_options(runtime="dsp"))
+numpy.save("scores.npy", session.run(None, {"x": numpy.load("x.npy")})[0])
+print(staffa.ort.LIBRARY)
+"""
 
 
 def wheel_for(build, arch):
@@ -80,6 +86,26 @@ def test_each_python_runs_a_model_on_the_dsp(staffa, classifier, build, arch, ve
     there = Staffa(python)
     there.environment["PYTHONPATH"] = "packages"
     assert Path(there("-c", CLASSIFY, "model.stf").stdout.strip()).name == module
+    np.testing.assert_array_equal(np.load("scores.npy"), staffa.output("model.stf", "x.npy"))
+
+
+def test_its_plug_in_runs_in_the_stock_onnx_runtime(staffa, classifier, build):
+    subprocess.check_call(
+        [
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-deps",
+            "--target=packages",
+            wheel_for(build, "x86_64"),
+        ]
+    )
+    staffa("wrap", "model.stf", "-o", "wrapped.onnx")
+    python = Staffa([sys.executable])
+    python.environment["PYTHONPATH"] = "packages"
+    assert Path(python("-c", IN_ONNX_RUNTIME).stdout.strip()).is_relative_to(Path("packages").absolute())
     np.testing.assert_array_equal(np.load("scores.npy"), staffa.output("model.stf", "x.npy"))
 
 
