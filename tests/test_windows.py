@@ -106,6 +106,12 @@ def test_a_network_gives_the_same_bytes_on_every_tier(staffa, there, seed):
         np.testing.assert_equal(there.outputs(model, feeds), due)
 
 
+def test_the_pinned_minizip_reads_an_archive_with_no_arrays(there):
+    graph = models.Graph()
+    graph.node("Neg", np.float32([1, 2]))
+    assert there.output(graph.save(), {}).tolist() == [-1, -2]
+
+
 def test_the_gpu_runs_through_the_systems_opencl(staffa, there, classifier):
     got = there.output("model.onnx", "x.npy", "--runtime", "gpu")
     assert models.decibels(got, staffa.output("model.onnx", "x.npy")) > 100

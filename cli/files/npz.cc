@@ -74,8 +74,10 @@ bool write_entry(zipFile archive, const std::string& key, const staffa_tensor& t
 std::map<std::string, Array> read_npz(const std::filesystem::path& path) {
   std::map<std::string, Array> arrays;
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.string().c_str()), unzClose);
-  // Minizip refuses an archive with no entries, which is only an end record.
-  if (archive == nullptr && read_file(path).starts_with("PK\5\6")) return arrays;
+  // An archive with no entries is only an end record. Minizip 1.1 does not open it, and 1.3 finds no first
+  // entry.
+  const bool has_entry = archive != nullptr && unzGoToFirstFile(archive.get()) == UNZ_OK;
+  if (!has_entry && read_file(path).starts_with("PK\5\6")) return arrays;
   check_read(archive != nullptr);
   for (int next = unzGoToFirstFile(archive.get()); next != UNZ_END_OF_LIST_OF_FILE;
        next = unzGoToNextFile(archive.get())) {
