@@ -85,6 +85,7 @@ endif()
 add_subdirectory(integrations/snpe)
 if(NOT WIN32)
   add_subdirectory(integrations/caffe2)
+  add_subdirectory(integrations/mnn)
 endif()
 # To name the headers or the source of a plug-in's host also asks for the plug-in, and then nothing is downloaded.
 if(STAFFA_BUILD_ORT OR STAFFA_ORT_INCLUDE_DIR)

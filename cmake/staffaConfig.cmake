@@ -1,5 +1,5 @@
-# find_package(staffa) gives the targets staffa::staffa and staffa::udo, which has only the headers of
-# user-defined operators, and the function staffa_add_dsp_library. This file lies in PREFIX/lib/cmake/staffa.
+# find_package(staffa) gives the targets staffa::staffa, staffa::mnn and staffa::udo, which has only the headers
+# of user-defined operators, and the function staffa_add_dsp_library. This file lies in PREFIX/lib/cmake/staffa.
 get_filename_component(STAFFA_PREFIX ${CMAKE_CURRENT_LIST_DIR}/../../.. ABSOLUTE)
 set(STAFFA_INCLUDE_DIR ${STAFFA_PREFIX}/include)
 set(STAFFA_DSP_SUPPORT_DIR ${STAFFA_PREFIX}/share/staffa/dsp)
@@ -11,6 +11,11 @@ if(NOT TARGET staffa::staffa)
   if(WIN32)
     set_target_properties(staffa::staffa PROPERTIES IMPORTED_LOCATION ${STAFFA_PREFIX}/bin/staffa.dll
                                                     IMPORTED_IMPLIB ${STAFFA_PREFIX}/lib/staffa.lib)
+  endif()
+  if(EXISTS ${STAFFA_PREFIX}/lib/libstaffa_mnn.so)
+    add_library(staffa::mnn SHARED IMPORTED)
+    set_target_properties(staffa::mnn PROPERTIES IMPORTED_LOCATION ${STAFFA_PREFIX}/lib/libstaffa_mnn.so
+                                                 INTERFACE_INCLUDE_DIRECTORIES ${STAFFA_INCLUDE_DIR})
   endif()
   add_library(staffa::udo INTERFACE IMPORTED)
   target_include_directories(staffa::udo INTERFACE ${STAFFA_INCLUDE_DIR} ${STAFFA_INCLUDE_DIR}/staffa)
