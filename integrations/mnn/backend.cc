@@ -41,8 +41,14 @@ class StaffaExecution final : public Execution {
     });
   }
 
-  ErrorCode execute(const Tensors& /*inputs*/, const Tensors& /*outputs*/) override {
-    return guarded(ErrorCode::kNoExecution, [&] { plan_->execute(position_); });
+  ErrorCode execute(const Tensors& inputs, const Tensors& /*outputs*/) override {
+    return guarded(ErrorCode::kNoExecution, [&] {
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (inputs[i] != own_inputs_[i] && own_inputs_[i]->description().usage == Usage::kInput)
+          plan_->refresh(inputs[i], own_inputs_[i]);
+      }
+      plan_->execute(position_);
+    });
   }
 
  private:
@@ -58,6 +64,22 @@ std::shared_ptr<void> allocate_for(const Tensor& tensor) {
   void* bytes = std::calloc(host().stored_bytes(&tensor) + kSlack, 1);
   if (bytes == nullptr) throw std::bad_alloc();
   return {bytes, std::free};
+}
+
+// A module's results share their tensor's description. MNN tells the tensors that it copies between backends
+// apart by their descriptions, so in `a - b` it would take the results of two runs for one.
+void give_own_description(Tensor& tensor) {
+  const OwnTensor donor(host().create_tensor(std::vector<int32_t>(), tensor.type, nullptr, DimensionType{}));
+  const Description& shared = tensor.description();
+  Description& own = donor->description();
+  own.format = shared.format;
+  own.memory_type = shared.memory_type;
+  own.usage = shared.usage;
+  own.dimensions = shared.dimensions;
+  own.tensor_array = shared.tensor_array;
+  own.quantization = shared.quantization;
+  tensor.placement->description = donor->placement->description;
+  tensor.dimensions = tensor.description().dimensions.data();
 }
 
 struct OwnedMemory final : Memory {
@@ -98,6 +120,10 @@ class StaffaBackend final : public Backend<Text> {
     });
   }
 
+  void end_execution() const override {
+    if (const auto plan = plan_.lock()) plan->end_run();
+  }
+
   const void* runtime() override { return runtime_; }
 
   Memory* acquire(Tensor* tensor, Storage storage) override {
@@ -105,6 +131,8 @@ class StaffaBackend final : public Backend<Text> {
     guarded(ErrorCode::kOutOfMemory, [&] {
       auto memory = std::make_unique<OwnedMemory>();
       memory->bytes = allocate_for(*tensor);
+      if (tensor->description().usage == Usage::kOutput && tensor->placement->description.use_count() > 1)
+        give_own_description(*tensor);
       // MNN lets go of any other kind while it resizes, and expects it to last until the buffers are cleared.
       if (storage != Storage::kStatic) passing_memory_[tensor] = memory->bytes;
       tensor->host = memory->bytes.get();
@@ -135,7 +163,10 @@ class StaffaBackend final : public Backend<Text> {
       const auto take_back = [](Tensor* borrower) { borrower->host = nullptr; };
       const std::unique_ptr<Tensor, decltype(take_back)> loan(lent ? from : nullptr);
       if (lent) from->host = lent.get();
-      if (const auto plan = plan_.lock()) plan->bring_up_to_date(from);
+      if (const auto plan = plan_.lock()) {
+        plan->bring_up_to_date(from);
+        plan->note_written(to);
+      }
       host().convert(from, to);
     });
   }

@@ -58,7 +58,7 @@ struct Description {
   std::weak_ptr<void> raster_command;
   int32_t reads_left;  // During a resize, by the commands that have not been resized yet.
   Usage usage;
-  std::vector<std::byte> regions;
+  std::array<void*, 3> regions;
   std::array<Dimension, 9> dimensions;
   std::shared_ptr<void> tensor_array;
   std::shared_ptr<Quantization> quantization;

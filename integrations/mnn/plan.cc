@@ -161,6 +161,10 @@ void Plan::execute(size_t position) {
   stage.runner->run(stage.piece);
 }
 
+void Plan::refresh(Tensor* copy, const Tensor* input) {
+  if (!written_.contains(copy)) host().fill(copy, input);
+}
+
 void Plan::bring_up_to_date(const Tensor* tensor) {
   if (is_busy_) return;
   for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {

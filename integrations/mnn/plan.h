@@ -21,6 +21,11 @@ class Plan {
   void forget_tensors() { stages_.clear(); }
 
   void execute(size_t position);
+  // MNN copies a module's input only if it is another tensor than last time. Its loops change their counter in
+  // place, so an input that it has not copied for this run is copied here.
+  void note_written(const Tensor* tensor) { written_.insert(tensor); }
+  void refresh(Tensor* copy, const Tensor* input);
+  void end_run() { written_.clear(); }
   // Computes the tensor if its piece does not give it, or has not run yet.
   void bring_up_to_date(const Tensor* tensor);
 
@@ -44,6 +49,7 @@ class Plan {
   std::map<const Op*, std::string> refusals_;  // They last, so that a resize does not repeat the search.
   std::map<std::string, std::shared_ptr<StaffaRunner>> runners_;  // By signature.
   std::vector<Stage> stages_;
+  std::set<const Tensor*> written_;
   size_t position_ = 0;
   bool is_busy_ = false;
 };

@@ -29,6 +29,8 @@ ValueId combined(NodeLowering& n, const std::string& name, ValueId a, ValueId b)
     const ValueId difference = n.sub(a, b);
     return n.mul(difference, difference);
   }
+  // The converter writes this for ONNX's `fmod`, and on integers that is what MNN computes.
+  if (name == "FloorMod" && !are_floats) return n.as_onnx("Mod", {a, b}, {{"fmod", int64_t{1}}});
   if (name == "FloorMod") return n.sub(a, n.mul(combined(n, "FloorDiv", a, b), b));
   if (name != "FloorDiv") return n.as_onnx(name, {a, b});
   return are_floats ? n.as_onnx("Floor", {n.div(a, b)}) : n.div(n.sub(a, n.as_onnx("Mod", {a, b})), b);

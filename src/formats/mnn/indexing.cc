@@ -16,6 +16,13 @@ ValueId gather(NodeLowering& n, const Layer& layer, ValueId x) {
                         : n.gather(x, n.input(1));
 }
 
+// MNN's kernel knows no batch axes. Its converter adds each batch's start to the indices instead.
+ValueId gather_slices(NodeLowering& n, const Layer& layer, ValueId x) {
+  if (const int64_t batch_axes = layer.integer(AxisField::kAxis); batch_axes > 0)
+    x = n.emit(Op::kReshape, {x, n.concat({n.ints({-1}), n.slice(n.shape_of(x), 0, batch_axes + 1)}, 0)});
+  return n.as_onnx("GatherND", {x, n.input(1)});
+}
+
 std::string scatter_reduction(const Layer& layer) {
   if (!layer.table.has(OpField::kMain)) return "none";
   return meaning_of<std::string>("opType", layer.integer(BinaryOpField::kOpType),
@@ -78,10 +85,7 @@ std::vector<Rule> indexing_rules() {
   using N = NodeLowering&;
   return {
       {"Gather GatherV2", gather},
-      {"GatherND",
-       [](N n, const Layer& layer, ValueId x) {
-         return n.as_onnx("GatherND", {x, n.input(1)}, {{"batch_dims", layer.integer(AxisField::kAxis)}});
-       }},
+      {"GatherND", gather_slices},
       {"GatherElements",
        [](N n, const Layer&, ValueId x) {
          return n.as_onnx("GatherElements", {x, n.input(1)}, {{"axis", axis_input(n, 2, 0)}});
