@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/program/program.h"
+#include "rewording.h"
 
 namespace staffa::cli {
 namespace {
@@ -32,7 +33,7 @@ std::vector<std::string> split_at(const std::string& text, char separator) {
 
 void tell(std::string_view kind, std::string_view message) {
   Progress::wipe();
-  std::fputs(fmt::format("staffa: {}: {}\n", kind, message).c_str(), stderr);
+  std::fputs(fmt::format("staffa: {}: {}\n", kind, reworded(message)).c_str(), stderr);
 }
 
 void stop_if_interrupted() {

@@ -44,7 +44,7 @@ inline std::string count_of(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
-// Prints "staffa: KIND: MESSAGE".
+// Prints "staffa: KIND: MESSAGE", reworded.
 void tell(std::string_view kind, std::string_view message);
 
 // After the first Ctrl-C or SIGTERM, `stop_if_interrupted` fails, so that unfinished files are removed.

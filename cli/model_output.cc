@@ -8,7 +8,7 @@ namespace staffa::cli {
 void check_destination(const Options& options) {
   for (const auto& inputs :
        {{options.model, options.quantization.encodings}, options.udo_libraries, options.udo_configs})
-    check_result_path("-o", options.destination, inputs);
+    check_result_path(options.destination_flag, options.destination, inputs);
   const std::filesystem::path folder = std::filesystem::path(options.destination).parent_path();
   std::error_code ignored;
   if (!folder.empty() && !std::filesystem::is_directory(folder, ignored)) {

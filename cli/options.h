@@ -67,6 +67,7 @@ struct Options {
   std::string trace;
   bool models_memory = false;
   std::string destination;
+  std::string destination_flag = "-o";  // For messages.
   std::vector<std::string> samples;
   std::string raw_layout;
   std::string buffer_type = "FLOAT";

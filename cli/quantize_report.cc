@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "console.h"
+#include "rewording.h"
 
 namespace staffa::cli {
 namespace {
@@ -34,7 +35,7 @@ void print_widened(const std::string& title, WidenedTensors tensors) {
   fmt::print("\n");
   print_table(table, 1);
   if (dearest.size() > kMostListed)
-    fmt::print("  and {} more, which --json lists\n", dearest.size() - kMostListed);
+    fmt::print("  and {} {}\n", dearest.size() - kMostListed, reworded("more, which --json lists"));
 }
 
 void print_results(const staffa_quantize_report& report) {
@@ -51,7 +52,8 @@ void print_results(const staffa_quantize_report& report) {
 
 void print_float_stretches(const staffa_quantize_report& report) {
   if (report.float_stretch_count == 0) return;
-  fmt::print("\nThese stay in float32, so the DSP needs a fallback for them (--runtime dsp,cpu):\n");
+  fmt::print("\n{}\n",
+             reworded("These stay in float32, so the DSP needs a fallback for them (--runtime dsp,cpu):"));
   for (const auto* stretch : std::span(report.float_stretches, report.float_stretch_count)) {
     const std::string nodes =
         stretch->node_count == 1 ? "node " + in_quotes(stretch->first_node)

@@ -2,62 +2,29 @@
 
 import csv
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support.command import Staffa
 from support.models import Graph, decibels, normal, oracle
+from support.snpe_tools import NCHW, NHWC, expected, results, run_script, tool_runner, write_images
 from support.tflite import Subgraph
 
 from bench.litert import LiteRt
 
 rng = np.random.default_rng(0)
-NHWC, NCHW = (0, 2, 3, 1), (0, 3, 1, 2)
 
 
 @pytest.fixture
 def snpe(staffa, build):
-    """Runs a line such as "net-run --container x", and gives its result; with a status, its error."""
-
-    def run(line, status=0):
-        tool, *words = line.split()
-        result = Staffa([build / "bin" / f"snpe-{tool}"])(*words, status=status)
-        return result.stderr if status else result
-
-    return run
+    run = tool_runner(build)
+    return lambda line, status=0: run(f"snpe-{line}", status)
 
 
 @pytest.fixture
 def images(staffa):
-    """Writes model.onnx, five NHWC inputs and list.txt. Gives the inputs."""
-    graph = Graph(x=["n", 3, 8, 6])
-    x = graph.node(
-        "Relu", graph.node("Conv", "x", normal(rng, 5, 3, 3, 3), pads=[1] * 4, name="conv"), name="relu"
-    )
-    x = graph.node("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2], name="map")
-    graph.node("Gemm", graph.node("Flatten", x), normal(rng, 60, 4), name="prob:0")
-    for node in graph.nodes:
-        node.name += "_layer"
-    graph.save(outputs=["map", "prob:0"])
-    inputs = normal(rng, 5, 8, 6, 3)
-    for index, image in enumerate(inputs):
-        image.tofile(f"{index}.raw")
-    Path("list.txt").write_text("".join(f"{index}.raw\n" for index in range(5)))
-    return inputs
-
-
-def results(name, folder="output", dtype=np.float32):
-    count = len(list(Path(folder).glob("Result_*")))
-    return np.stack([np.fromfile(f"{folder}/Result_{index}/{name}.raw", dtype) for index in range(count)])
-
-
-def expected(inputs):
-    due = oracle("model.onnx", {"x": inputs.transpose(NCHW)})
-    return {"map": due["map"].transpose(NHWC).reshape(len(inputs), -1), "prob:0": due["prob:0"]}
+    return write_images(rng)
 
 
 SCRIPT = """set -e
@@ -72,13 +39,7 @@ snpe-diagview --input_log output/SNPEDiag_0.log --output times.csv
 
 
 def test_a_script_in_snpes_usual_order(images, build):
-    ran = subprocess.run(
-        ["sh", "-c", SCRIPT],
-        env=os.environ | {"PATH": f"{build / 'bin'}:/bin"},
-        capture_output=True,
-        text=True,
-    )
-    assert ran.returncode == 0, ran.stderr
+    ran = run_script(SCRIPT, build)
     assert "'model_quantized.dlc' is in Staffa's .stf format" in ran.stderr
     assert "warning: --enable_htp has no effect" in ran.stderr
     for name, due in expected(images).items():

@@ -226,6 +226,7 @@ def expect_a_whole_archive(home, machine):
     )
     files = {path.name: path for path in (home / "bin").iterdir()}
     assert {"staffa.dll", "staffa.exe", "staffa_ort.dll", "snpe-net-run.exe"} <= files.keys()
+    assert {"snpe-dlc-graph-prepare.exe", "qairt-converter.exe", "qairt-quantizer.exe"} <= files.keys()
     assert (home / "lib" / "staffa.lib").exists()
     for name, path in files.items():
         listing = subprocess.check_output(

@@ -114,12 +114,17 @@ def sources(staffa):
         "snpe-onnx-to-dlc --input_network model.onnx --copyright_file list.txt --output_path list.txt",
         "snpe-dlc-quantize --input_dlc model.onnx --input_list list.txt --output_dlc a.raw",
         "snpe-dlc-quantize --input_dlc model.onnx --input_list list.txt --output_dlc list.txt",
+        "snpe-dlc-graph-prepare --input_dlc model.onnx --output_dlc model.onnx",
+        "snpe-dlc-graph-prepare --input_dlc model.onnx --input_list list.txt --output_dlc list.txt",
+        "qairt-converter -i model.onnx -q list.txt -o list.txt",
+        "qairt-quantizer -i model.onnx -l list.txt -o a.raw",
         "snpe-dlc-info --input_dlc model.onnx --save x.npz",
     ],
 )
 def test_no_command_writes_over_what_it_reads(staffa, build, sources, words):
     first, *rest = words.split()
-    command = Staffa([build / "bin" / first] if first.startswith("snpe") else [*staffa.command, first])
+    is_tool = first.startswith(("snpe", "qairt"))
+    command = Staffa([build / "bin" / first] if is_tool else [*staffa.command, first])
     assert "would replace" in command.error(*rest, status=2)
 
 

@@ -83,11 +83,12 @@ void quantize(const Options& options) {
 
   SampleBinder binder(options.raw_layout == "nhwc");
   settings.bind_sample = [&](size_t index, SessionRef session) { binder.bind(samples[index], session); };
-  quantize_and_save(model, samples, std::move(settings), options);
+  save_with_report(quantize_with_progress(model, samples, std::move(settings), options), samples.size(),
+                   options);
 }
 
-void quantize_and_save(const Model& model, const std::vector<Sample>& samples, QuantizeOptions settings,
-                       const Options& options) {
+Model quantize_with_progress(const Model& model, const std::vector<Sample>& samples, QuantizeOptions settings,
+                             const Options& options) {
   for (const Sample& sample : samples) {
     for (const SampleFile& file : sample.files) remember_input(file.path);
   }
@@ -99,11 +100,13 @@ void quantize_and_save(const Model& model, const std::vector<Sample>& samples, Q
     progress.show(100 * done / total);
   };
   for (const Sample& sample : samples) settings.sample_names.push_back(sample.name);
-  const Model quantized = model.quantize(settings);
-  Progress::wipe();
+  return model.quantize(settings);
+}
+
+void save_with_report(const Model& quantized, size_t sample_count, const Options& options) {
   const staffa_quantize_report& report = *quantized.quantize_report();
-  save_model(quantized, options, to_json(report, samples.size()), report.verdict);
-  if (!options.json) print_report(report, samples.size());
+  save_model(quantized, options, to_json(report, sample_count), report.verdict);
+  if (!options.json) print_report(report, sample_count);
   std::fflush(stdout);
   for (const char* warning : std::span(report.warnings, report.warning_count)) tell("warning", warning);
 }

@@ -6,8 +6,9 @@
 
 namespace staffa::cli {
 
-// `settings` binds the samples. It shows progress, writes `options.destination` and prints the report.
-void quantize_and_save(const Model& model, const std::vector<Sample>& samples, QuantizeOptions settings,
-                       const Options& options);
+// `settings` binds the samples. It first checks that `options.destination` may be written.
+Model quantize_with_progress(const Model& model, const std::vector<Sample>& samples, QuantizeOptions settings,
+                             const Options& options);
+void save_with_report(const Model& quantized, size_t sample_count, const Options& options);
 
 }  // namespace staffa::cli

@@ -12,9 +12,10 @@ unite_by_folder(staffa_snpe)
 set_target_properties(staffa_snpe PROPERTIES OUTPUT_NAME staffa-snpe)
 target_link_libraries(staffa_snpe PRIVATE staffa_commands)
 
-set(links diagview dlc-info dlc-quant dlc-quantize net-run onnx-to-dlc platform-validator tflite-to-dlc
-          throughput-net-run)
-list(TRANSFORM links PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/snpe-)
+set(links qairt-converter qairt-dlc-info qairt-quantizer snpe-diagview snpe-dlc-graph-prepare snpe-dlc-info
+          snpe-dlc-quant snpe-dlc-quantize snpe-net-run snpe-onnx-to-dlc snpe-platform-validator
+          snpe-tflite-to-dlc snpe-throughput-net-run)
+list(TRANSFORM links PREPEND ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/)
 if(WIN32)
   # Few users of Windows may make links.
   list(TRANSFORM links APPEND .exe)

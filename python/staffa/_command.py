@@ -1,4 +1,4 @@
-"""The `staffa` command and the `snpe-*` tools, which are native programs inside the package."""
+"""The `staffa` command and the `snpe-*` and `qairt-*` tools, which are native programs inside the package."""
 
 import os
 import signal

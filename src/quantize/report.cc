@@ -56,8 +56,8 @@ void warn_of_endless_sums(const Candidate& candidate, const Precisions& chosen, 
     report.warnings.push_back(
         concat("state ", quote(link.name), " only adds up, so a run fails once it leaves ",
                real(encoding.lowest()), " to ", real(encoding.highest()),
-               ". Calibrate on streams as long as the real ones, or keep it in float32 with --precision ",
-               quote(link.name + "=float")));
+               ". Calibrate on streams as long as the real ones, or keep it in float32 with ",
+               "`staffa quantize --precision ", quote(link.name + "=float"), "`"));
   }
 }
 

@@ -65,7 +65,9 @@ Arguments Arguments::parse(std::span<char*> words, const std::vector<Flag>& flag
   // CLI11 takes the words last first. After a bare "--flag=", it would take the next word for the value.
   std::vector<std::string> reversed;
   for (size_t at = words.size() - 1; at > 0; --at) {
-    const std::string word = words[at];
+    std::string word = words[at];
+    // CLI11 would read -oss as -o ss.
+    if (word.size() > 2 && word[0] == '-' && has_flag(flags, word.substr(1))) word.insert(0, "-");
     if (word.starts_with("--") && word.find('=') == word.size() - 1) reversed.emplace_back();
     reversed.push_back(word);
   }
@@ -113,6 +115,15 @@ std::string Arguments::choice(std::string_view name, std::initializer_list<std::
   if (std::ranges::count(choices, given) == 0)
     fail<UsageError>("--{} is one of {}, not {}", name, fmt::join(choices, ", "), in_quotes(given));
   return given;
+}
+
+bool has_flag(const std::vector<Flag>& flags, std::string_view name) {
+  return std::ranges::any_of(flags,
+                             [&](const Flag& flag) { return std::ranges::count(names_of(flag), name) > 0; });
+}
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
 }
 
 void print_help(std::string_view tool, const std::vector<Flag>& flags) {

@@ -53,6 +53,13 @@ class Arguments {
   std::vector<Given> given_;
 };
 
+// Why flags of several tools have no effect.
+constexpr const char* kNoLogs = "there are no logs beyond the notes and errors";
+constexpr const char* kNoCache = "one file serves every chip, with no cache";
+
+bool has_flag(const std::vector<Flag>& flags, std::string_view name);
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words);
+
 void print_help(std::string_view tool, const std::vector<Flag>& flags);
 void warn_of_no_effect(std::string_view flag, std::string_view reason);
 [[noreturn]] void refuse_flag(std::string_view flag, std::string_view reason);

@@ -1,8 +1,10 @@
 #include "container.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "model_flags.h"
+#include "model_output.h"
 #include "report.h"
 
 namespace staffa::snpe {
@@ -14,14 +16,6 @@ std::vector<std::string> shapes_of(const Model& model) {
     for (const staffa_port* port : ports) texts.push_back(in_quotes(port->name) + " " + shape_text(*port));
   }
   return texts;
-}
-
-bool is_from_tflite(const Model& model) { return model.metadata("tflite.signatures").has_value(); }
-
-bool has_channels_last(const staffa_port& input) {
-  if (input.preparation != nullptr) return input.preparation->layout == STAFFA_LAYOUT_NHWC;
-  const auto holds_colours = [&](int axis) { return input.shape[axis] == 1 || input.shape[axis] == 3; };
-  return input.rank == 4 && input.shape[3] == 3 && !holds_colours(1) && !holds_colours(2);
 }
 
 std::string runtime_named(const std::string& name, const std::string& cpu) {
@@ -40,6 +34,14 @@ std::string runtime_named(const std::string& name, const std::string& cpu) {
 }
 
 }  // namespace
+
+bool is_from_tflite(const Model& model) { return model.metadata("tflite.signatures").has_value(); }
+
+bool has_channels_last(const staffa_port& input) {
+  if (input.preparation != nullptr) return input.preparation->layout == STAFFA_LAYOUT_NHWC;
+  const auto holds_colours = [&](int axis) { return input.shape[axis] == 1 || input.shape[axis] == 3; };
+  return input.rank == 4 && input.shape[3] == 3 && !holds_colours(1) && !holds_colours(2);
+}
 
 void settle_layouts(Model& model, std::vector<std::string> kept, const std::vector<std::string>& planar) {
   for (const staffa_port* input : model.inputs()) {
@@ -81,6 +83,27 @@ void tell_of_format(const std::string& path) {
            " is in Staffa's .stf format, whatever its name. These tools read it, and SNPE's own do not");
 }
 
+void save_container(const Model& model, const Options& options) {
+  save_model(model, options, Json::object());
+  tell_of_format(options.destination);
+}
+
+void choose_destination(Options& options, const Arguments& arguments, const std::string& flag,
+                        std::string_view ending) {
+  options.destination_flag = "--" + flag;
+  options.destination =
+      arguments.text(flag, std::filesystem::path(options.model).replace_extension().string().append(ending));
+}
+
+std::vector<Flag> with_logging_flags(std::vector<Flag> flags) {
+  flags.insert(flags.end(), {{"verbose", 0, 0, Flag::kNone, kNoLogs},
+                             {"quiet silent", 0, 0, Flag::kNone, kNoLogs},
+                             {"debug debug1 debug2 debug3", 0, 1, Flag::kNone, kNoLogs},
+                             {"log-file log-dir log-mask", 1, 1, Flag::kNone, kNoLogs},
+                             {"log-file-include-hostname", 0, 0, Flag::kNone, kNoLogs}});
+  return flags;
+}
+
 std::vector<Flag> with_runtime_flags(std::vector<Flag> flags) {
   flags.insert(
       flags.end(),
@@ -100,8 +123,8 @@ std::vector<Flag> with_runtime_flags(std::vector<Flag> flags) {
        {"platform_options", 1, 1, Flag::kNone, "the DSP's process is always unsigned"},
        {"enable_init_cache", 0, 0, Flag::kNone,
         "the GPU's kernels are always cached, and nothing else needs to be"},
-       {"userlogs", 1, 1, Flag::kNone, "there are no logs beyond the notes and errors"},
-       {"dbglogs verbose", 0, 0, Flag::kNone, "there are no logs beyond the notes and errors"}});
+       {"userlogs", 1, 1, Flag::kNone, kNoLogs},
+       {"dbglogs verbose", 0, 0, Flag::kNone, kNoLogs}});
   return flags;
 }
 

@@ -76,7 +76,9 @@ void show_container(const Arguments& arguments) {
 Tool dlc_info() {
   return {{{"input_dlc i", 1, 1, Flag::kFollowed, "A model, in any format"},
            {"save s", 1, 1, Flag::kFollowed, "Also writes the tables as CSV"},
-           {"udo_package_path", 1, 1, Flag::kFollowed, "Registration libraries of user-defined operators"}},
+           {"udo_package_path", 1, 1, Flag::kFollowed, "Registration libraries of user-defined operators"},
+           {"display_all_encodings d", 0, 0, Flag::kNone, "only those of the inputs and outputs are shown"},
+           {"memory m", 0, 0, Flag::kNone, "only the size of the weights is shown"}},
           show_container};
 }
 

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <map>
 
+#include "advice.h"
 #include "staffa/staffa.h"
 #include "tools.h"
 
@@ -9,7 +10,11 @@ namespace staffa::snpe {
 namespace {
 
 void run_named_tool(std::span<char*> words) {
-  static const std::map<std::string, Tool (*)()> kTools = {{"snpe-diagview", diagview},
+  static const std::map<std::string, Tool (*)()> kTools = {{"qairt-converter", qairt_converter},
+                                                           {"qairt-dlc-info", dlc_info},
+                                                           {"qairt-quantizer", qairt_quantizer},
+                                                           {"snpe-diagview", diagview},
+                                                           {"snpe-dlc-graph-prepare", dlc_graph_prepare},
                                                            {"snpe-dlc-info", dlc_info},
                                                            {"snpe-dlc-quant", dlc_quantize},
                                                            {"snpe-dlc-quantize", dlc_quantize},
@@ -32,6 +37,7 @@ void run_named_tool(std::span<char*> words) {
   const Arguments arguments = Arguments::parse(words, tool.flags);
   if (arguments.has("help")) return print_help(own_name(), tool.flags);
   if (arguments.has("version")) return fmt::print("{} from Staffa {}\n", own_name(), staffa_version());
+  set_rewordings(advice_for(own_name(), tool.flags));
   tool.run(arguments);
 }
 

@@ -7,6 +7,7 @@
 #include "files/result_folder.h"
 #include "input_list.h"
 #include "model_flags.h"
+#include "port_flags.h"
 #include "raw_files.h"
 #include "report.h"
 #include "tools.h"
@@ -47,38 +48,18 @@ struct BufferChoice {
   std::string output;
 };
 
-std::map<std::string, std::vector<int64_t>> new_input_shapes(const Arguments& arguments) {
-  const auto names = arguments.uses("input_name");
-  const auto sizes = arguments.uses("input_dimensions");
-  if (names.size() != sizes.size()) fail<UsageError>("--input_name and --input_dimensions come in pairs");
-  std::map<std::string, std::vector<int64_t>> shapes;
-  for (size_t i = 0; i < names.size(); ++i) shapes[names[i][0]] = sizes_in("input_dimensions", sizes[i][0]);
-  return shapes;
-}
-
 // Empty for the model's own.
-std::vector<std::string> chosen_outputs(const Arguments& arguments, const InputList& list,
-                                        const Options& options) {
-  std::vector<std::string> names;
-  const auto add = [&](const std::string& name) {
-    if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
-  };
-  std::ranges::for_each(arguments.list("set_output_tensors"), add);
-  std::ranges::for_each(list.output_tensors, add);
-  const bool adds_own =
-      arguments.has("debug") || (arguments.has("set_unconsumed_as_output") && !names.empty());
-  if (list.output_layers.empty() && !adds_own) return names;
-
-  Model model = open_model(options);
-  for (const std::string& layer : list.output_layers) {
-    with_context(list.output_lines[0], [&] { std::ranges::for_each(model.layer_outputs(layer), add); });
-  }
-  for (const staffa_port* output : model.outputs())
-    add(adds_own || arguments.has("set_unconsumed_as_output") ? output->name : "");
+std::vector<std::string> outputs_to_write(const Arguments& arguments, const InputList& list,
+                                          const Options& options) {
+  std::vector<std::string> names = chosen_outputs(arguments, &list, options);
+  if (!arguments.has("debug") && (names.empty() || !arguments.has("set_unconsumed_as_output"))) return names;
+  const Model model = open_model(options);
+  for (const staffa_port* output : model.outputs()) add_once(names, output->name);
   if (!arguments.has("debug")) return names;
   Session plain(open_container(options, new_input_shapes(arguments)), {.runtimes = "reference"});
-  for (const staffa_node_report* node : nodes_of(plain.describe()))
-    add(node->is_conversion == 0 ? node->output : "");
+  for (const staffa_node_report* node : nodes_of(plain.describe())) {
+    if (node->is_conversion == 0) add_once(names, node->output);
+  }
   return names;
 }
 
@@ -156,7 +137,7 @@ void run_network(const Arguments& arguments) {
     options.timeout_ms = static_cast<uint32_t>(std::min<double>(milliseconds, UINT32_MAX));
   }
   const InputList list(arguments.required("input_list"));
-  options.outputs = chosen_outputs(arguments, list, options);
+  options.outputs = outputs_to_write(arguments, list, options);
 
   Diagnostics times;
   std::optional<Model> model;
@@ -219,9 +200,11 @@ Tool net_run() {
           {"tensor_mode", 1, 1, kNone, "tensors and user buffers give the same results"},
           {"resizable_dim", 1, 1, kNone, "sizes that depend on data need no bound"},
           {"inferences_per_duration", 1, 1, kNone, "runs are not paced"},
+          {"cache_compatibility_mode", 1, 1, kNone, kNoCache},
+          {"validate_cache", 0, 0, kNone, kNoCache},
           {"timeout", 1, 1, kFollowed, "Of each inference, in microseconds"},
           {"data_type_map", 1, 1, kRefused, "give one type for all, as --userbuffer_tf8 does"},
-          {"encoding_type", 1, 1, kRefused, "pass NV21 frames through staffa_session_set_frame"},
+          {"encoding_type", 1, 1, kRefused, "only Staffa's own API takes NV21, in staffa_session_set_frame"},
       }),
       run_network};
 }

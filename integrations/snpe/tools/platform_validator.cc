@@ -1,4 +1,5 @@
 #include "probe.h"
+#include "rewording.h"
 #include "tools.h"
 
 namespace staffa::snpe {
@@ -10,14 +11,15 @@ bool validate_runtime(const cli::Probe& probe, const std::string& title, const s
   try {
     const Session session(probe.model(), {.runtimes = runtime});
     fmt::print("{}: Present.\n", stage);
-    for (const std::string& note : split_at(session.notes(), '\n')) fmt::print("  {}\n", note);
+    for (const std::string& note : split_at(session.notes(), '\n')) fmt::print("  {}\n", reworded(note));
     if (!tests) return true;
     stage = "Unit Test on the runtime " + title;
     probe.check(runtime);
     fmt::print("{}: Passed.\n", stage);
     return true;
   } catch (const std::runtime_error& error) {
-    fmt::print("{}: {}.\n  {}\n", stage, stage.starts_with("Unit") ? "Failed" : "Absent", error.what());
+    fmt::print("{}: {}.\n  {}\n", stage, stage.starts_with("Unit") ? "Failed" : "Absent",
+               reworded(error.what()));
     return false;
   }
 }
@@ -47,7 +49,7 @@ Tool platform_validator() {
            {"libVersion", 0, 0, kFollowed, "Prints Staffa's version"},
            {"coreVersion", 0, 0, kNone, "the core's version is not reported"},
            {"targetPath", 1, 1, kNone, "nothing is written"},
-           {"debug", 0, 0, kNone, "there are no logs beyond the notes and errors"}},
+           {"debug", 0, 0, kNone, kNoLogs}},
           validate_platform};
 }
 

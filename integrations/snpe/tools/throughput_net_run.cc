@@ -124,7 +124,7 @@ Tool throughput_net_run() {
               {"input_raw", 1, 1, kFollowed, "A raw file for each input (default: zeros)"},
               {"skip_execute", 0, 0, kFollowed, "Only loads"},
               {"json", 1, 1, kFollowed, "Also writes the figures to this file"},
-              {"debug", 0, 0, kNone, "there are no logs beyond the notes and errors"},
+              {"debug", 0, 0, kNone, kNoLogs},
           }),
           measure_throughput};
 }

@@ -11,11 +11,14 @@ struct Tool {
 };
 
 Tool diagview();
+Tool dlc_graph_prepare();
 Tool dlc_info();
 Tool dlc_quantize();
 Tool net_run();
 Tool network_to_dlc();
 Tool platform_validator();
+Tool qairt_converter();
+Tool qairt_quantizer();
 Tool throughput_net_run();
 
 }  // namespace staffa::snpe

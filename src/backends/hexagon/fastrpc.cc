@@ -194,7 +194,8 @@ std::string FastRpc::explain(int result, bool with_remedy) const {
         "install the fastrpc_shell_unsigned_3 that matches the DSP's firmware"}},
       {0x5AFF,
        {"its QEMU lacks version 1 of the interface for plug-ins",
-        "use the qemu-user 7.2 of Debian 12, or leave out --memory and STAFFA_EMULATOR_MEMORY"}},
+        "use the qemu-user 7.2 of Debian 12, or do without `staffa bench --memory` and "
+        "STAFFA_EMULATOR_MEMORY"}},
       {UINT32_MAX,
        {"the driver refused a request",
         "check that the DSP's firmware is running; the kernel's log says more"}},
