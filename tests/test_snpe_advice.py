@@ -119,7 +119,17 @@ def test_errors_advise_in_the_tools_own_flags(tool, wrong_flags):
     assert "--output_path would replace" in tool("qairt-converter -i model.onnx -o model.onnx", 2)
 
 
-def test_so_do_the_quantisers_warnings(tool, wrong_flags):
+def test_a_tool_that_reads_raw_files_takes_the_flag_for_native_ones(tool):
+    graph = Graph()
+    graph.node("Abs", graph.input("x", [1, 4], np.float16))
+    np.zeros(4, np.float32).tofile("single.raw")
+    np.zeros(4, np.float16).tofile("half.raw")
+    run = f"snpe-throughput-net-run --iterations 1 --container {graph.save()} --input_raw"
+    assert "needs --use_native_input_files" in tool(f"{run} single.raw", 1)
+    assert "processed: 1" in tool(f"{run} half.raw --use_native_input_files").stdout
+
+
+def test_the_quantisers_warnings_advise_in_its_own_flags(tool, wrong_flags):
     # One input never varies, and a large offset leaves the other few steps.
     graph = Graph(x=[1, 8], still=[1, 8])
     far = graph.node("Add", graph.node("Add", "x", "still"), np.full(8, 1000, np.float32))

@@ -99,9 +99,10 @@ void Conversion::store_overrides() {
 void Conversion::finish() {
   if (arguments_.has(names_.version))
     model_.set_metadata("dlc.model-version", arguments_.text(names_.version));
-  if (arguments_.has("copyright_file"))
+  if (arguments_.has("copyright_file")) {
     model_.set_metadata("dlc.model-copyright",
                         read_text("copyright file", arguments_.text("copyright_file")));
+  }
   if (arguments_.has("dry_run")) return fmt::print("{} can be converted\n", printable(options_.model));
   save_container(model_, options_);
 }

@@ -9,9 +9,10 @@ void quantize_container(const Arguments& arguments) {
   Quantization quantization(arguments, "snpe-onnx-to-dlc --input_dim NAME SIZES");
   if (!arguments.has("override_params")) return quantization.calibrate(std::nullopt);
   if (quantization.is_quantized()) return quantization.keep_own_encodings();
-  if (!quantization.overrides())
+  if (!quantization.overrides()) {
     warn_of_no_effect("override_params",
                       "the model was converted without snpe-onnx-to-dlc --quantization_overrides");
+  }
   quantization.calibrate(quantization.overrides());
 }
 

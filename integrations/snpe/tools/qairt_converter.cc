@@ -26,9 +26,10 @@ std::map<const staffa_port*, std::string> stated_layouts(const Arguments& argume
     if (!is_among(layout, {"NCDHW", "NDHWC", "NCHW", "NHWC", "HWIO", "OIHW", "NFC", "NCF", "NTF", "TNF", "NF",
                            "NC", "F"}))
       fail<UsageError>("--{} takes a layout such as NCHW or NHWC, not {}", flag, in_quotes(layout));
-    if ((*port)->rank >= 0 && (*port)->rank != std::ssize(layout))
+    if ((*port)->rank >= 0 && (*port)->rank != std::ssize(layout)) {
       fail<UsageError>("--{}: {} has the shape {}, which is not {}", flag, in_quotes(pair[0]),
                        shape_text(**port), layout);
+    }
   }
   return layouts;
 }

@@ -21,14 +21,16 @@ void quantize_as_qairt(const Arguments& arguments) {
     fail<UsageError>("give --enable_float_fallback or --input_list, not both");
   Quantization quantization(arguments, "qairt-converter --source_model_input_shape NAME SIZES");
   if (!quantization.is_quantized()) {
-    if (falls_back)
+    if (falls_back) {
       refuse_flag("enable_float_fallback",
                   "tensors without an encoding are calibrated; give --input_list in its place");
+    }
     return quantization.calibrate(ignores_encodings ? std::nullopt : quantization.overrides());
   }
-  if (ignores_encodings)
+  if (ignores_encodings) {
     refuse_flag("ignore_quantization_overrides",
                 "a model keeps its own encodings; start from the float32 one");
+  }
   if (!arguments.has("input_list")) return quantization.keep_own_encodings();
   fill_gaps(quantization);
 }

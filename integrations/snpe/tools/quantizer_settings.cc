@@ -34,9 +34,10 @@ void check_weight_flags(const Arguments& arguments) {
 void check_algorithms(const Arguments& arguments) {
   for (const char* flag : {"optimizations", "apply_algorithms"}) {
     for (const std::string& name : arguments.list(flag)) {
-      if (is_among(name, {"adaround", "amp"}))
+      if (is_among(name, {"adaround", "amp"})) {
         refuse_flag(flag,
                     "run AIMET itself, and give its encodings to qairt-converter --quantization_overrides");
+      }
       if (!is_among(name, {"cle", "bc"}))
         fail<UsageError>("--{} takes cle and bc, not {}", flag, in_quotes(name));
     }

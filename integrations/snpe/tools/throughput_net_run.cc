@@ -28,7 +28,9 @@ std::vector<Arguments> by_network(const Arguments& arguments) {
 class LoopedNetwork {
  public:
   explicit LoopedNetwork(const Arguments& arguments)
-      : options_(session_options(arguments)), session_(open(options_)), inputs_(session_, false) {
+      : options_(session_options(arguments)),
+        session_(open(options_)),
+        inputs_(session_, arguments.has("use_native_input_files")) {
     Sample given{"--input_raw"};
     for (const std::string& path : arguments.list("input_raw"))
       given.files.push_back({path, given.files.size()});
@@ -122,6 +124,7 @@ Tool throughput_net_run() {
               {"duration", 1, 1, kFollowed, "In seconds"},
               {"iterations", 1, 1, kFollowed, "Stops each network after this many runs"},
               {"input_raw", 1, 1, kFollowed, "A raw file for each input (default: zeros)"},
+              {"use_native_input_files", 0, 0, kFollowed, "They hold the input's type, not float32"},
               {"skip_execute", 0, 0, kFollowed, "Only loads"},
               {"json", 1, 1, kFollowed, "Also writes the figures to this file"},
               {"debug", 0, 0, kNone, kNoLogs},
