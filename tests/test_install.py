@@ -15,6 +15,7 @@ from support.command import Staffa
 
 pytestmark = pytest.mark.ffi
 CLASSIFY = Path(__file__).resolve().parent.parent / "examples" / "imagenet" / "classify.c"
+FOR_SNPE = Path(__file__).resolve().parent / "snpe_apps" / "c_interface.c"
 
 
 @pytest.fixture
@@ -50,7 +51,9 @@ def test_cmake_finds_it(prefix):
         project(app C)
         find_package(staffa 0.1 REQUIRED)
         add_executable(classify "{CLASSIFY}")
-        target_link_libraries(classify staffa::staffa stb)"""
+        target_link_libraries(classify staffa::staffa stb)
+        add_executable(for_snpe "{FOR_SNPE}")
+        target_link_libraries(for_snpe staffa::snpe)"""
     )
     subprocess.run(
         ["cmake", "-B", "app", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"],
@@ -59,6 +62,11 @@ def test_cmake_finds_it(prefix):
     )
     subprocess.run(["cmake", "--build", "app"], check=True, capture_output=True)
     expect_the_commands_classes(prefix, "app/classify")
+    x = np.random.default_rng(2).random((1, 3, 8, 6), np.float32)
+    x.tofile("x.in")
+    Staffa(["app/for_snpe"])("model.stf", "dsp", "x.in", "float")
+    due = Staffa([prefix / "bin" / "staffa"]).output("model.stf", {"x": x})
+    assert Path("scores.raw").read_bytes() == due.tobytes()
 
 
 def test_pkg_config_finds_it(prefix):

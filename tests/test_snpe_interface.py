@@ -1,12 +1,15 @@
-"""Applications of SNPE's C++ interface, and Caffe2's libsnpe_ffi.so and operator."""
+"""Applications of SNPE's C and C++ interfaces, and Caffe2's libsnpe_ffi.so and operator."""
 
 import ctypes
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from elftools.elf.elffile import ELFFile
+from support import dlc, udo
 from support.command import Staffa
 from support.models import decibels, oracle
 
@@ -73,10 +76,182 @@ def test_an_application_of_user_buffers(staffa, classifier, application, model, 
 @pytest.mark.ffi
 def test_an_application_links_as_its_makefile_does(staffa, classifier, build):
     source = ROOT / "tests" / "snpe_apps" / "tensors.cc"
-    flags = [f"-I{build}/include/zdl", f"-L{build}/lib", "-lSNPE", f"-Wl,-rpath,{build}/lib"]
+    flags = [
+        f"-I{build}/include/zdl",
+        f"-L{build}/lib",
+        "-Wl,--as-needed",
+        "-lSNPE",
+        f"-Wl,-rpath,{build}/lib",
+    ]
     subprocess.check_call(["c++", "-std=c++17", source, *flags, "-o", "application"])
     classifier.tofile("x.in")
     assert "scores 1 4" in Staffa(["./application"])("model.stf", "cpu", "x.in").stdout
+
+
+def test_the_idioms_of_public_applications(classifier, application, build):
+    x = np.zeros((1, 2, 2, 1), np.float32)
+    with_udl = dlc.format3(x, [("UserDefined", ["x"], "y", x, {})])
+    assert application("idioms")("model.stf", with_udl, status=(0, 1)).stdout == ""
+    (message,) = Path("messages/SNPE.log").read_text().splitlines()
+    assert message.startswith("error: Staffa does not support GL buffers")
+    assert {path.name for path in Path("logs/deep").iterdir()} == {"own.log", "own_0.log", "own_1.log"}
+    times = logged(build, "logs/deep/own.log")
+    assert int(times["Total Inference Time"]) >= int(times["Forward Propagate Time"]) > 0
+    assert int(times["Init"]) > int(times["Load"]) > 0
+
+
+def logged(build, path):
+    """The lines of a diagnostic log as snpe-diagview prints them: a time, or a layer's runtime, by label."""
+    text = Staffa([build / "bin" / "snpe-diagview"])("--input_log", path).stdout
+    lines = re.findall(r"^(.+): (\d+) us(?: : (\w+))?$", text, re.M)
+    return {label: runtime or time for label, time, runtime in lines}
+
+
+@pytest.fixture
+def container(staffa):
+    """Writes a quantised DLC in SNPE 2.x's own format. It returns the file's name and an input."""
+    x = dlc.tf8(rng.uniform(-1, 1, (1, 6, 5, 3)).astype(np.float32))[2]
+    weights, bias = np.float32(rng.normal(size=(1, 1, 3, 4))), np.float32(rng.normal(size=4))
+    window = {"stride": [1, 1], "pad_amount": [[0, 0], [0, 0]], "dilation": [1, 1], "group": 1}
+    mixed = x @ weights[0, 0] + bias
+    layers = [
+        ("Conv2d", ["x", weights, bias], "mixed", mixed, window),
+        ("Transpose", ["mixed"], "y", mixed.transpose(0, 2, 1, 3), {"perm": [0, 2, 1, 3]}),
+    ]
+    x.tofile("x.in")
+    return dlc.format4(x, layers, coded=True), x
+
+
+@pytest.mark.parametrize(("runtime", "ours"), [("cpu", "cpu-fp32"), ("dsp", "dsp")])
+def test_a_c_application_gets_the_bytes_of_staffa_run(staffa, container, application, build, runtime, ours):
+    model, x = container
+    due = staffa.output(model, {"x": x}, "--runtime", ours)
+    assert len(np.unique(due)) > 50
+    for number, kind in enumerate(("tensors", "float")):
+        ran = application("c_interface")(model, runtime, "x.in", kind)
+        assert Path("y.raw").read_bytes() == due.tobytes()
+        assert ("under QEMU" in ran.stderr) == (runtime == "dsp")
+        times = logged(build, f"logs/SNPEDiag_{number}.log")
+        assert {place for label, place in times.items() if label.isdigit()} == {runtime.upper()}
+        Path("y.raw").unlink()
+
+    codes = rng.integers(0, 256, x.shape, np.uint8)
+    codes.tofile("codes.in")
+    printed = application("c_interface")(model, runtime, "codes.in", "tfn").stdout
+    (zero_in, step_in), (zero, step) = np.float32(printed.split()).reshape(2, 2)
+    due = staffa.output(model, {"x": codes}, "--runtime", ours, "--buffer-type", "TF8")
+    assert Path("y.raw").read_bytes() == due.tobytes()
+    reals = staffa.output(model, {"x": (codes - zero_in) * step_in}, "--runtime", ours)
+    np.testing.assert_allclose(due, np.clip(reals / step + zero, 0, 255), atol=1)
+
+
+def test_the_debug_mode_gives_every_layer(staffa, container, application):
+    model, x = container
+    application("c_interface")(model, "dsp", "x.in", "tensors", "debug")
+    due = staffa.outputs(model, {"x": x}, "--outputs", "mixed,y")
+    assert {path.stem: path.read_bytes() for path in Path().glob("*.raw")} == {
+        name: array.tobytes() for name, array in due.items()
+    }
+
+
+def test_a_package_serves_the_networks_built_after_it(staffa, application, build):
+    udo.copy_plain_package(build)
+    x = rng.uniform(-1, 1, (1, 2, 4, 3)).astype(np.float32)
+    x.tofile("x.in")
+    model = dlc.format4(x, [("Describe", ["x"], "y", np.zeros(2048, np.float32), {"packageName": "Plain"})])
+    assert "package 'Plain'" in application("c_interface")(model, "cpu", "x.in", "float", status=1).stderr
+    application("c_interface")(model, "cpu", "x.in", "float", f"package={udo.PLAIN}")
+    (seen,) = udo.Described(np.fromfile("y.raw", np.float32)).inputs
+    np.testing.assert_array_equal(seen.elements, x)
+
+
+def test_the_time_out_ends_a_run_on_a_dsp_that_hangs(container, application):
+    hanging = application("c_interface")
+    hanging.environment["STAFFA_EMULATOR_FAULT"] = "invoke.4=hang"
+    message = hanging(container[0], "dsp", "x.in", "float", "timeout=200500", status=1).stderr
+    assert re.search("^407: .*the time-out of 201 ms has passed", message, re.M)
+
+
+def test_the_c_interface_names_each_mistake(classifier, application):
+    assert application("c_mistakes")("model.onnx", status=(0, 1)).stdout == ""
+
+
+def declared_functions(build):
+    """Each function of the C headers, its type of result, and its parameters."""
+    text = "".join(path.read_text() for path in (build / "include" / "zdl").glob("*/*.h"))
+    found = re.findall(r"^SNPE_API ([^(;]+?)\s(Snpe_\w+)\(([^)]*)\);", text, re.M)
+    return {name: (result, parameters.split(",")) for result, name, parameters in found}
+
+
+@pytest.mark.ffi
+def test_the_library_has_snpes_name_and_exports_what_its_headers_declare(build):
+    with (build / "lib" / "libSNPE.so").open("rb") as file:
+        library = ELFFile(file)
+        (name,) = library.get_section_by_name(".dynamic").iter_tags("DT_SONAME")
+        symbols = library.get_section_by_name(".dynsym").iter_symbols()
+        exported = {symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"}
+    assert name.soname == "libSNPE.so"
+    assert exported == {*declared_functions(build), "StaffaSnpe_GetLibrary"}
+
+
+@pytest.mark.ffi
+@pytest.mark.parametrize("handle", [None, 0xBAD])
+def test_every_function_refuses_what_is_no_handle(build, handle):
+    library = ctypes.CDLL(build / "lib" / "libSNPE.so")
+    checked = 0
+    for name, (result, parameters) in declared_functions(build).items():
+        if not any("_Handle_t" in parameter for parameter in parameters):
+            continue
+        arguments = [
+            ctypes.c_void_p(handle)
+            if "_Handle_t" in parameter
+            else b"x"
+            if "*" in parameter
+            else ctypes.c_size_t(0)
+            for parameter in parameters
+        ]
+        library.Snpe_ErrorCode_clearLastErrorCode()
+        answer = library[name](*arguments)
+        assert library.Snpe_ErrorCode_getLastErrorCode() == 13, name
+        assert result != "Snpe_ErrorCode_t" or answer == 13, name
+        checked += 1
+    assert checked > 200
+
+
+@pytest.mark.ffi
+def test_each_header_compiles_alone(staffa, build):
+    """Later releases of SNPE have this folder in place of zdl."""
+    folder = build / "include" / "SNPE"
+    common = ["clang-22", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{folder}"]
+
+    def compile_each(pattern, *flags):
+        # The first is a part of UdoBase.h, and the second needs OpenCL's headers.
+        left_out = {"UdoLayoutChecks.h", "UdoImplGpu.h", "staffa-zdl"}
+        headers = [path for path in folder.glob(pattern) if not left_out & {path.name, path.parent.name}]
+        assert len(headers) > 20
+        sources = [Path(f"{path.parent.name}-{path.name}.txt") for path in headers]
+        for source, path in zip(sources, headers, strict=True):
+            source.write_text(f'#include "{path.relative_to(folder)}"\ntypedef int not_empty;\n')
+        subprocess.check_call([*common, "-fsyntax-only", *flags, *sources])
+
+    compile_each("*/*.h", "-xc", "-std=c99")
+    compile_each("*/*.h", "-xc++", "-std=c++11")
+    # The standard headers take most of the time, so they are read once.
+    subprocess.check_call(
+        [*common, "-std=c++11", folder / "staffa-zdl" / "standard.hpp", "-o", "standard.pch"]
+    )
+    compile_each("*/*.hpp", "-xc++", "-std=c++11", "-include-pch", "standard.pch")
+
+
+@pytest.mark.ffi
+def test_an_application_may_keep_the_names_that_snpe_1_left_free(staffa, build):
+    Path("own.cc").write_text(
+        """#include <syslog.h>
+        #include "SNPE/SNPEBuilder.hpp"
+        enum { SNPE_SUCCESS = LOG_INFO };
+        class SNPE { std::unique_ptr<zdl::SNPE::SNPE> network; } own;"""
+    )
+    subprocess.check_call(["c++", "-fsyntax-only", "-DSTAFFA_ZDL_ONLY", f"-I{build}/include/zdl", "own.cc"])
 
 
 class Ffi:

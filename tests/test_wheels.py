@@ -60,7 +60,7 @@ def test_a_wheel_is_whole_and_needs_only_an_old_c_library(build, tmp_path, arch)
     elf.expect_notices(package)
     assert (package / "share/licenses/nanobind/LICENSE").exists()
     assert len(list(package.glob("lib/staffa/libstaffa_skel_v*.so"))) == 7
-    for name in ("libstaffa_ort.so", "staffa/libfastrpc_emulator.so", "staffa/fastrpc_loader"):
+    for name in ("libSNPE.so", "libstaffa_ort.so", "staffa/libfastrpc_emulator.so", "staffa/fastrpc_loader"):
         assert (package / "lib" / name).exists()
 
 

@@ -225,8 +225,9 @@ def expect_a_whole_archive(home, machine):
         set(re.findall(r"^(\S+\.so)$", inf, re.M)) == set(re.findall(r"^(\S+\.so) = 1$", inf, re.M)) == skels
     )
     files = {path.name: path for path in (home / "bin").iterdir()}
-    assert {"staffa.dll", "staffa.exe", "staffa_ort.dll", "snpe-net-run.exe"} <= files.keys()
+    assert {"staffa.dll", "staffa.exe", "staffa_ort.dll", "SNPE.dll", "snpe-net-run.exe"} <= files.keys()
     assert (home / "lib" / "staffa.lib").exists()
+    assert (home / "lib" / "SNPE.lib").exists()
     for name, path in files.items():
         listing = subprocess.check_output(
             ["llvm-readobj-22", "--coff-imports", "--coff-exports", path], text=True
@@ -240,6 +241,10 @@ def expect_a_whole_archive(home, machine):
             declared = re.findall(
                 r"STAFFA_API [^(#]*?(staffa_\w+)\(", (home / "include/staffa/staffa.h").read_text()
             )
+            assert set(re.findall(r"Ordinal: \d+\n +Name: (\S+)", listing)) == set(declared)
+        if name == "SNPE.dll":
+            headers = "".join(path.read_text() for path in (home / "include/zdl").glob("*/*.h*"))
+            declared = re.findall(r"^SNPE_API [^(]*?(\w+)\(", headers, re.M)
             assert set(re.findall(r"Ordinal: \d+\n +Name: (\S+)", listing)) == set(declared)
 
 

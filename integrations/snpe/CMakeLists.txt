@@ -1,7 +1,17 @@
-# SNPE's C++ interface is headers alone.
-add_library(staffa_zdl INTERFACE)
-target_include_directories(staffa_zdl INTERFACE include/zdl)
-target_link_libraries(staffa_zdl INTERFACE staffa::staffa)
+# libSNPE has SNPE's C interface. The C++ one is headers, which reach Staffa through it.
+file(GLOB library_sources CONFIGURE_DEPENDS library/*.cc)
+add_library(snpe_library SHARED ${library_sources})
+add_library(staffa::snpe ALIAS snpe_library)
+unite_by_folder(snpe_library)
+target_include_directories(snpe_library PUBLIC include/zdl INTERFACE ${STAFFA_INCLUDE_DIR}/staffa)
+target_compile_definitions(snpe_library PRIVATE STAFFA_BUILDING_SNPE)
+target_compile_options(snpe_library PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(snpe_library PRIVATE staffa::staffa)
+limit_exports(snpe_library ${CMAKE_CURRENT_SOURCE_DIR}/library)
+# Closing it must not unload libstaffa, whose drivers may have left threads behind.
+target_link_options(snpe_library PRIVATE $<$<NOT:$<BOOL:${WIN32}>>:LINKER:-z,nodelete>)
+# As SNPE's own, its soname has no version.
+set_target_properties(snpe_library PROPERTIES OUTPUT_NAME SNPE INSTALL_RPATH $ORIGIN)
 
 if(NOT STAFFA_BUILD_CLI)
   return()

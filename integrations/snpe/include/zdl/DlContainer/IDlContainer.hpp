@@ -1,24 +1,28 @@
 // The bytes of a model: a DLC, or any other file that Staffa reads.
 #pragma once
 
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
-#include <fstream>
-
 #include "DlSystem/String.hpp"
 #include "staffa-zdl/handles.hpp"
 
 namespace zdl {
 namespace DlContainer {
 
+struct DlcRecord {
+  DlcRecord() = default;
+  DlcRecord(std::string own_name) : name(std::move(own_name)) {}
+
+  std::string name;
+  std::vector<uint8_t> data;
+};
+
 class IDlContainer {
  public:
   static std::unique_ptr<IDlContainer> open(std::vector<uint8_t> bytes) {
-    staffa_status status = STAFFA_OK;
-    detail::open_model(bytes, DlSystem::StringList(), status);
     // A package may yet supply what is not supported, or the chosen outputs may not need it.
-    if (status != STAFFA_OK && status != STAFFA_UNSUPPORTED) return nullptr;
+    if (detail::open_model(bytes, DlSystem::StringList()) == nullptr &&
+        DlSystem::getLastErrorCode() != detail::code_of(STAFFA_UNSUPPORTED)) {
+      return nullptr;
+    }
     return std::unique_ptr<IDlContainer>(new IDlContainer(std::move(bytes)));
   }
 
@@ -33,12 +37,9 @@ class IDlContainer {
     while (file.read(piece.data(), static_cast<std::streamsize>(piece.size())).gcount() > 0)
       bytes.insert(bytes.end(), piece.begin(), piece.begin() + file.gcount());
     if (file.eof()) return open(std::move(bytes));
-    detail::fail("cannot read '" + path + "': " + std::strerror(errno));
+    detail::fail(detail::Code::SNPE_DLCONTAINER_READ_FAILURE,
+                 "cannot read '" + path + "': " + std::strerror(errno));
     return nullptr;
-  }
-
-  static std::unique_ptr<IDlContainer> open(const DlSystem::String& path) {
-    return open(std::string(path.c_str()));
   }
 
   // Writes the bytes that it was opened from, since it holds no cache. On failure an existing file is
@@ -49,16 +50,29 @@ class IDlContainer {
     file.write(reinterpret_cast<const char*>(bytes_.data()), static_cast<std::streamsize>(bytes_.size()));
     file.close();
     if (file && std::rename(temporary.c_str(), path.c_str()) == 0) return true;
-    detail::fail("cannot write '" + path + "': " + std::strerror(errno));
+    detail::fail(detail::Code::SNPE_DLCONTAINER_WRITE_FAILURE,
+                 "cannot write '" + path + "': " + std::strerror(errno));
     std::remove(temporary.c_str());
     return false;
   }
-  bool save(const DlSystem::String& path) const { return save(std::string(path.c_str())); }
+
+  // These two leave an error, and nothing else.
+  template <typename Name>
+  void getCatalog(std::set<Name>&) const {
+    refuse_records();
+  }
+  bool getRecord(const std::string&, DlcRecord&) const { return refuse_records(); }
 
   const std::vector<uint8_t>& bytes() const { return bytes_; }
 
  private:
   explicit IDlContainer(std::vector<uint8_t> bytes) : bytes_(std::move(bytes)) {}
+
+  static bool refuse_records() {
+    return detail::fail(
+        detail::Code::SNPE_DLCONTAINER_MISSING_RECORDS,
+        "Staffa does not give a container's records; open a DLC as a ZIP archive to read them");
+  }
 
   std::vector<uint8_t> bytes_;
 };

@@ -1,6 +1,8 @@
 // The choices that a network is built with.
 #pragma once
 
+#include "staffa-zdl/prelude.hpp"
+
 namespace zdl {
 namespace DlSystem {
 
@@ -38,8 +40,38 @@ enum class PerformanceProfile_t {
   DEFAULT = BALANCED
 };
 
-enum class ProfilingLevel_t { OFF = 0, BASIC = 1, DETAILED = 2, MODERATE = 3 };
+enum class ProfilingLevel_t { OFF = 0, BASIC = 1, DETAILED = 2, MODERATE = 3, LINTING = 4 };
 enum class ExecutionPriorityHint_t { NORMAL = 0, HIGH = 1, LOW = 2, NORMAL_HIGH = 3 };
+enum class ImageEncoding_t { UNKNOWN = 0, RGB = 1, ARGB32 = 2, RGBA = 3, GRAYSCALE = 4, NV21 = 5, BGR = 6 };
+
+// <syslog.h> has a macro of this name.
+#pragma push_macro("LOG_INFO")
+#undef LOG_INFO
+enum class LogLevel_t { LOG_FATAL = 0, LOG_ERROR = 1, LOG_WARN = 2, LOG_INFO = 3, LOG_VERBOSE = 4 };
+#pragma pop_macro("LOG_INFO")
+
+enum class IOBufferDataType_t {
+  UNSPECIFIED = 0,
+  FLOATING_POINT_32 = 1,
+  FLOATING_POINT_16 = 2,
+  FIXED_POINT_8 = 3,
+  FIXED_POINT_16 = 4,
+  INT_32 = 5,
+  UINT_32 = 6,
+  INT_8 = 7,
+  UINT_8 = 8,
+  INT_16 = 9,
+  UINT_16 = 10,
+  BOOL_8 = 11,
+  INT_64 = 12,
+  UINT_64 = 13
+};
+
+enum class CacheCompatibility_t {
+  CACHE_COMPATIBILITY_PERMISSIVE = 0,
+  CACHE_COMPATIBILITY_STRICT = 1,
+  CACHE_COMPATIBILITY_ALWAYS_GENERATE_NEW_CACHE = 2
+};
 
 }  // namespace DlSystem
 }  // namespace zdl

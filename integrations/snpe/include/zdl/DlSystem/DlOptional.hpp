@@ -1,7 +1,7 @@
-// An answer that may be missing. It lives as long as the network that gave it.
+// An answer that may be missing. One that a network gave lives as long as that network.
 #pragma once
 
-#include <type_traits>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
@@ -10,13 +10,28 @@ template <typename T>
 class Optional {
  public:
   Optional() = default;
-  explicit Optional(T* value) : value_(value) {}
+  Optional(const T& value) : own_(1, value) {}
+  static Optional lent(T* value) {
+    Optional made;
+    made.lent_ = value;
+    return made;
+  }
 
-  explicit operator bool() const { return value_ != nullptr; }
-  T& operator*() const { return *value_; }
-  operator T&() const { return *value_; }
+  // As a template, it converts to bool alone, and not on to a size.
+  template <typename Bool, typename = typename std::enable_if<std::is_same<Bool, bool>::value>::type>
+  operator Bool() const {
+    return !!*this;
+  }
+  bool operator!() const { return lent_ == nullptr && own_.empty(); }
+
+  // Without an answer, these give an empty value or null.
+  T& operator*() const {
+    static thread_local T none;
+    return lent_ != nullptr ? *lent_ : (own_.empty() ? none = T() : own_[0]);
+  }
+  operator T&() const { return **this; }
   // For a pointer, this reaches what it points to.
-  typename std::remove_pointer<T>::type* operator->() const { return target(value_); }
+  typename std::remove_pointer<T>::type* operator->() const { return target(&**this); }
 
  private:
   template <typename U>
@@ -28,7 +43,8 @@ class Optional {
     return *value;
   }
 
-  T* value_ = nullptr;
+  T* lent_ = nullptr;
+  mutable std::vector<T> own_;
 };
 
 }  // namespace DlSystem

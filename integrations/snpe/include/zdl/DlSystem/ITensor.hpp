@@ -1,8 +1,6 @@
 // A dense tensor of floats that owns its memory.
 #pragma once
 
-#include <memory>
-
 #include "DlSystem/DlError.hpp"
 #include "DlSystem/ITensorItr.hpp"
 #include "DlSystem/TensorShape.hpp"
@@ -26,6 +24,10 @@ class ITensor {
 
   TensorShape getShape() const { return shape_; }
   size_t getSize() const { return elements_.size(); }
+
+  bool isQuantized() const { return false; }
+  float GetDelta() const { return NAN; }
+  float GetOffset() const { return NAN; }
 
  private:
   TensorShape shape_;

@@ -1,14 +1,12 @@
 // Walks over a tensor's floats.
 #pragma once
 
-#include <cstddef>
-#include <iterator>
-#include <type_traits>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
 
-template <bool kIsConst>
+template <bool kIsConst = true>
 class ITensorItr {
  public:
   using iterator_category = std::random_access_iterator_tag;
@@ -32,6 +30,7 @@ class ITensorItr {
   ITensorItr operator++(int) { return ITensorItr(place_++); }
   ITensorItr operator--(int) { return ITensorItr(place_--); }
   ITensorItr operator+(difference_type steps) const { return ITensorItr(place_ + steps); }
+  friend ITensorItr operator+(difference_type steps, const ITensorItr& from) { return from + steps; }
   ITensorItr operator-(difference_type steps) const { return ITensorItr(place_ - steps); }
 
   difference_type operator-(const ITensorItr<true>& other) const { return place_ - other.dataPointer(); }

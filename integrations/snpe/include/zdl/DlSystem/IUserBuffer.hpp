@@ -1,10 +1,8 @@
-// The application's own memory, and what its elements mean.
+// The application's own memory.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-
 #include "DlSystem/TensorShape.hpp"
+#include "staffa-zdl/encodings.hpp"
 
 namespace zdl {
 namespace detail {
@@ -13,108 +11,22 @@ class Port;
 
 namespace DlSystem {
 
-class UserBufferEncoding {
+class UserBufferSource {
  public:
-  enum class ElementType_t {
-    UNKNOWN = 0,
-    FLOAT = 1,
-    UNSIGNED8BIT = 2,
-    FLOAT16 = 3,
-    TF8 = 10,
-    TF16 = 11,
-    INT32 = 12,
-    UINT32 = 13,
-    INT8 = 14,
-    UINT8 = 15
-  };
+  enum class SourceType_t { UNKNOWN = 0, CPU = 1, GLBUFFER = 2 };
 
-  virtual ~UserBufferEncoding() = default;
-  ElementType_t getElementType() const { return type_; }
-  size_t getElementSize() const { return size_; }
-  // A buffer keeps a copy, of the same class.
-  virtual std::unique_ptr<UserBufferEncoding> copy() const {
-    return std::unique_ptr<UserBufferEncoding>(new UserBufferEncoding(*this));
-  }
-
-  UserBufferEncoding(ElementType_t type, size_t size) : type_(type), size_(size) {}
+  UserBufferSource(SourceType_t type = SourceType_t::CPU) : type_(type) {}
+  SourceType_t getSourceType() const { return type_; }
 
  private:
-  ElementType_t type_;
-  size_t size_;
+  SourceType_t type_;
 };
 
-class UserBufferEncodingFloat : public UserBufferEncoding {
+// Staffa takes no GL buffers, so making a user buffer from this source is an error.
+class UserBufferSourceGLBuffer : public UserBufferSource {
  public:
-  UserBufferEncodingFloat() : UserBufferEncoding(ElementType_t::FLOAT, sizeof(float)) {}
+  UserBufferSourceGLBuffer() : UserBufferSource(SourceType_t::GLBUFFER) {}
 };
-
-class UserBufferEncodingFloatN : public UserBufferEncoding {
- public:
-  explicit UserBufferEncodingFloatN(uint8_t bits = 32)
-      : UserBufferEncoding(bits == 32 ? ElementType_t::FLOAT
-                                      : (bits == 16 ? ElementType_t::FLOAT16 : ElementType_t::UNKNOWN),
-                           bits / 8U) {}
-};
-
-class UserBufferEncodingIntN : public UserBufferEncoding {
- public:
-  explicit UserBufferEncodingIntN(uint8_t bits = 32)
-      : UserBufferEncoding(
-            bits == 32 ? ElementType_t::INT32 : (bits == 8 ? ElementType_t::INT8 : ElementType_t::UNKNOWN),
-            bits / 8U) {}
-};
-
-class UserBufferEncodingUintN : public UserBufferEncoding {
- public:
-  explicit UserBufferEncodingUintN(uint8_t bits = 32)
-      : UserBufferEncoding(
-            bits == 32 ? ElementType_t::UINT32 : (bits == 8 ? ElementType_t::UINT8 : ElementType_t::UNKNOWN),
-            bits / 8U) {}
-};
-
-// The numbers 0 to 255.
-class UserBufferEncodingUnsigned8Bit : public UserBufferEncoding {
- public:
-  UserBufferEncodingUnsigned8Bit() : UserBufferEncoding(ElementType_t::UNSIGNED8BIT, 1) {}
-};
-
-// real = (code - stepExactly0) * step. A run sets these two on the encoding of an output's buffer.
-class UserBufferEncodingTfN : public UserBufferEncoding {
- public:
-  UserBufferEncodingTfN(uint64_t zero, float step, uint8_t bits = 8)
-      : UserBufferEncoding(
-            bits == 8 ? ElementType_t::TF8 : (bits == 16 ? ElementType_t::TF16 : ElementType_t::UNKNOWN),
-            bits / 8U),
-        zero_(zero),
-        step_(step) {}
-
-  uint64_t getStepExactly0() const { return zero_; }
-  float getQuantizedStepSize() const { return step_; }
-  void setStepExactly0(uint64_t zero) { zero_ = zero; }
-  void setQuantizedStepSize(float step) { step_ = step; }
-  float getMin() const { return -static_cast<float>(zero_) * step_; }
-  float getMax() const { return getMin() + (getElementSize() == 1 ? 255.0F : 65535.0F) * step_; }
-
-  std::unique_ptr<UserBufferEncoding> copy() const override;
-
- private:
-  uint64_t zero_;
-  float step_;
-};
-
-class UserBufferEncodingTf8 : public UserBufferEncodingTfN {
- public:
-  UserBufferEncodingTf8(unsigned char zero, float step) : UserBufferEncodingTfN(zero, step) {}
-};
-
-// Applications cast an 8-bit one to either class.
-inline std::unique_ptr<UserBufferEncoding> UserBufferEncodingTfN::copy() const {
-  if (getElementType() != ElementType_t::TF8)
-    return std::unique_ptr<UserBufferEncoding>(new UserBufferEncodingTfN(*this));
-  std::unique_ptr<UserBufferEncodingTf8> narrow(new UserBufferEncodingTf8(0, step_));
-  narrow->setStepExactly0(zero_);
-  return std::unique_ptr<UserBufferEncoding>(narrow.release());
-}
 
 class IUserBuffer {
  public:
@@ -126,6 +38,10 @@ class IUserBuffer {
     address_ = address;
     return address != nullptr;
   }
+  bool setBufferAddressOffset(uint64_t offset) {
+    offset_ = offset;
+    return true;
+  }
   size_t getSize() const { return bytes_; }
   // The bytes of the elements that the last run wrote.
   size_t getOutputSize() const { return written_; }
@@ -136,7 +52,10 @@ class IUserBuffer {
  private:
   friend class detail::Port;
 
+  unsigned char* start() const { return static_cast<unsigned char*>(address_) + offset_; }
+
   void* address_;
+  uint64_t offset_ = 0;
   size_t bytes_;
   TensorShape strides_;
   std::unique_ptr<UserBufferEncoding> encoding_;

@@ -1,7 +1,7 @@
 // Makes user buffers.
 #pragma once
 
-#include "DlSystem/DlError.hpp"
+#include "DlSystem/DlEnums.hpp"
 #include "DlSystem/IUserBuffer.hpp"
 
 namespace zdl {
@@ -11,11 +11,25 @@ class IUserBufferFactory {
  public:
   // The address may be null until setBufferAddress gives one. The encoding is copied.
   std::unique_ptr<IUserBuffer> createUserBuffer(void* address, size_t bytes, const TensorShape& strides,
-                                                const UserBufferEncoding* encoding) {
+                                                const UserBufferEncoding* encoding,
+                                                const UserBufferSource* source = nullptr) {
+    if (source != nullptr && source->getSourceType() == UserBufferSource::SourceType_t::GLBUFFER) {
+      detail::refuse_gl_buffers();
+      return nullptr;
+    }
     if (encoding != nullptr)
       return std::unique_ptr<IUserBuffer>(new IUserBuffer(address, bytes, strides, *encoding));
-    detail::fail("the user buffer's encoding is null");
+    detail::fail(ErrorCode::SNPE_DLSYSTEM_BUFFERENCODING_UNKNOWN, "the user buffer's encoding is null");
     return nullptr;
+  }
+
+  // Its bytes start at `offset` from the address.
+  std::unique_ptr<IUserBuffer> createUserBufferShared(void* address, size_t bytes, uint64_t offset,
+                                                      const TensorShape& strides,
+                                                      const UserBufferEncoding* encoding) {
+    std::unique_ptr<IUserBuffer> buffer = createUserBuffer(address, bytes, strides, encoding);
+    if (buffer != nullptr) buffer->setBufferAddressOffset(offset);
+    return buffer;
   }
 };
 

@@ -1,9 +1,8 @@
 // An order of preference among runtimes.
 #pragma once
 
-#include <algorithm>
-
 #include "DlSystem/DlEnums.hpp"
+#include "DlSystem/DlError.hpp"
 #include "DlSystem/StringList.hpp"
 
 namespace zdl {
@@ -12,12 +11,19 @@ namespace DlSystem {
 class RuntimeList {
  public:
   RuntimeList() = default;
-  RuntimeList(Runtime_t runtime) { add(runtime); }
+  RuntimeList(Runtime_t runtime) {
+    if (runtime != Runtime_t::UNSET) add(runtime);
+  }
 
-  // False when it is listed already.
   bool add(Runtime_t runtime) {
-    if (runtime == Runtime_t::UNSET || std::count(runtimes_.begin(), runtimes_.end(), runtime) > 0)
-      return false;
+    if (stringToRuntime(runtimeToString(runtime)) == Runtime_t::UNSET) {
+      return detail::fail(ErrorCode::SNPE_CONFIG_INVALID_PARAM,
+                          "there is no runtime " + std::to_string(static_cast<int>(runtime)));
+    }
+    if (std::count(runtimes_.begin(), runtimes_.end(), runtime) > 0) {
+      return detail::fail(ErrorCode::SNPE_CONFIG_INVALID_PARAM,
+                          std::string("the runtime ") + runtimeToString(runtime) + " is listed already");
+    }
     runtimes_.push_back(runtime);
     return true;
   }

@@ -1,23 +1,16 @@
-// A string, as some of SNPE's calls take and give it.
+// SNPE 1.x has a string class of its own where 2.x has std::string. This serves as both.
 #pragma once
 
-#include <ostream>
-#include <string>
-#include <utility>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
 
-class String {
+class String : public std::string {
  public:
-  explicit String(std::string text) : text_(std::move(text)) {}
-  const char* c_str() const { return text_.c_str(); }
-
- private:
-  std::string text_;
+  String() = default;
+  explicit String(std::string text) : std::string(std::move(text)) {}
 };
-
-inline std::ostream& operator<<(std::ostream& out, const String& text) { return out << text.c_str(); }
 
 }  // namespace DlSystem
 }  // namespace zdl

@@ -1,9 +1,7 @@
 // A list of names. It copies them, and each stays where it is for as long as a copy of the list lives.
 #pragma once
 
-#include <memory>
-#include <string>
-#include <vector>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
@@ -19,7 +17,7 @@ class StringList {
   }
 
   size_t size() const { return pointers_.size(); }
-  const char* at(size_t index) const { return index < size() ? pointers_[index] : nullptr; }
+  const char* at(size_t index) const { return index < size() ? pointers_[index] : ""; }
   const char** begin() const { return const_cast<const char**>(pointers_.data()); }
   const char** end() const { return begin() + size(); }
 

@@ -9,7 +9,7 @@ namespace DlSystem {
 
 class TensorMap : public detail::Named<ITensor*> {
  public:
-  ITensor* getTensor(const char* name) const { return find(name); }
+  ITensor* getTensor(const char* name) const { return item(name); }
   StringList getTensorNames() const { return names(); }
 };
 

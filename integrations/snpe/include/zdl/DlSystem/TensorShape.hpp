@@ -1,10 +1,7 @@
 // The sizes of a tensor, or the byte strides of a buffer.
 #pragma once
 
-#include <cstddef>
-#include <initializer_list>
-#include <utility>
-#include <vector>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
@@ -23,6 +20,11 @@ class TensorShape {
   Dimension& operator[](size_t axis) { return sizes_[axis]; }
   const Dimension& operator[](size_t axis) const { return sizes_[axis]; }
   void concatenate(Dimension size) { sizes_.push_back(size); }
+  void concatenate(const Dimension* sizes, size_t count) {
+    // They may be its own, which move as it grows.
+    for (const Dimension size : std::vector<Dimension>(sizes, sizes + count)) concatenate(size);
+  }
+  void concatenate(std::initializer_list<Dimension> sizes) { sizes_.insert(sizes_.end(), sizes); }
 
  private:
   std::vector<Dimension> sizes_;

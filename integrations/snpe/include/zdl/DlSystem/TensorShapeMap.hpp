@@ -9,7 +9,7 @@ namespace DlSystem {
 
 class TensorShapeMap : public detail::Named<TensorShape> {
  public:
-  TensorShape getTensorShape(const char* name) const { return find(name); }
+  TensorShape getTensorShape(const char* name) const { return item(name); }
   StringList getTensorShapeNames() const { return names(); }
 };
 

@@ -9,7 +9,7 @@ namespace DlSystem {
 
 class UserBufferMap : public detail::Named<IUserBuffer*> {
  public:
-  IUserBuffer* getUserBuffer(const char* name) const { return find(name); }
+  IUserBuffer* getUserBuffer(const char* name) const { return item(name); }
   StringList getUserBufferNames() const { return names(); }
 };
 

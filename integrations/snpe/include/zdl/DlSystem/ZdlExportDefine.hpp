@@ -1,4 +1,4 @@
-// Staffa's version of SNPE's interface is headers alone, in C++11, so nothing is exported.
+// Staffa's version of SNPE's classes lies wholly in C++11 headers, so none of them is exported.
 #pragma once
 
 #define ZDL_EXPORT

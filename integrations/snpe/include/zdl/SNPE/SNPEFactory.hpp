@@ -14,18 +14,9 @@ class SNPEFactory {
   // It opens the runtime, whatever the option. getLastErrorString() says why one is not available.
   static bool isRuntimeAvailable(DlSystem::Runtime_t runtime,
                                  DlSystem::RuntimeCheckOption_t = DlSystem::RuntimeCheckOption_t::DEFAULT) {
-    const detail::Owned<staffa_builder> builder = detail::make_builder();
-    staffa_model* model = nullptr;
-    staffa_builder_add_input(builder.get(), "x", STAFFA_FLOAT32, 0, nullptr);
-    staffa_builder_add_output(builder.get(), "x");
-    if (!detail::succeeds(staffa_builder_finish(builder.get(), &model))) return false;
-    const detail::Owned<staffa_model> owner(model);
-    const std::string name = detail::runtime_name(runtime);
-    staffa_session_options options = detail::defaults<staffa_session_options>();
-    options.runtimes = name.c_str();
-    options.threads = 1;
-    return detail::open_session(model, options) != nullptr;
+    return detail::open_runtime(runtime) != nullptr;
   }
+  static bool isGLCLInteropSupported() { return detail::refuse_gl_buffers(); }
 
   static DlSystem::ITensorFactory& getTensorFactory() {
     static DlSystem::ITensorFactory factory;
@@ -37,20 +28,31 @@ class SNPEFactory {
     return factory;
   }
 
+  // Some applications of 1.x refuse any other major number.
   static DlSystem::Version_t getLibraryVersion() {
-    return {1, 68, 0, std::string("staffa-") + staffa_version()};
+    return {1, 68, 0, std::string("staffa-") + detail::library().version()};
+  }
+  static const char* getLastError() { return DlSystem::getLastErrorString(); }
+
+  // Takes a registration library of user-defined operators, for every later network.
+  static bool addOpPackage(const std::string& path) { return detail::library().add_package(path.c_str()); }
+  // The folder for the GPU's compiled kernels.
+  static bool setSNPEStorageLocation(const char* folder) {
+    return detail::library().set_cache_folder(folder);
   }
 
-  // Takes a registration library of user-defined operators.
-  static bool addOpPackage(const std::string& path) {
-    if (!detail::succeeds(staffa_builder_add_udo_library(detail::make_builder().get(), path.c_str())))
-      return false;
-    detail::Packages& packages = detail::Packages::all();
-    const std::lock_guard<std::mutex> lock(packages.mutex);
-    if (std::count(packages.paths.begin(), packages.paths.end(), path) == 0)
-      packages.paths.append(path.c_str());
-    return true;
+  // Errors, and from LOG_WARN on the notes of a build, then go to standard error and to SNPE.log in the
+  // folder.
+  static bool initializeLogging(DlSystem::LogLevel_t level) {
+    return detail::library().start_logging(static_cast<int>(level), nullptr);
   }
+  static bool initializeLogging(DlSystem::LogLevel_t level, const std::string& folder) {
+    return detail::library().start_logging(static_cast<int>(level), folder.c_str());
+  }
+  static bool setLogLevel(DlSystem::LogLevel_t level) {
+    return detail::library().set_log_level(static_cast<int>(level));
+  }
+  static bool terminateLogging() { return detail::library().stop_logging(); }
 };
 
 }  // namespace SNPE

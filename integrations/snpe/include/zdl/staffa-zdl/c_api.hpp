@@ -1,4 +1,4 @@
-// An application's makefile names only the folder zdl, which is installed beside Staffa's own.
+// An application's makefile names only the folder zdl or SNPE, which is installed beside Staffa's own.
 #pragma once
 
 #if __has_include(<staffa/staffa.h>)
@@ -6,6 +6,6 @@
 #elif __has_include("../../staffa/staffa.h")
 #include "../../staffa/staffa.h"
 #else
-// A build folder's zdl is a link into the sources.
+// In a build folder, this folder is a link into the sources.
 #include "../../../../../include/staffa/staffa.h"
 #endif

@@ -1,8 +1,6 @@
 // Staffa's C handles, and its names for SNPE's choices.
 #pragma once
 
-#include <mutex>
-
 #include "DlSystem/DlError.hpp"
 #include "DlSystem/RuntimeList.hpp"
 
@@ -10,9 +8,8 @@ namespace zdl {
 namespace detail {
 
 struct Release {
-  void operator()(staffa_builder* builder) const { staffa_builder_release(builder); }
-  void operator()(staffa_model* model) const { staffa_model_release(model); }
-  void operator()(staffa_session* session) const { staffa_session_release(session); }
+  void operator()(staffa_model* model) const { library().model_release(model); }
+  void operator()(staffa_session* session) const { library().session_release(session); }
 };
 template <typename Handle>
 using Owned = std::unique_ptr<Handle, Release>;
@@ -32,42 +29,19 @@ inline std::string runtime_name(DlSystem::Runtime_t runtime) {
   return name;
 }
 
-// The registration libraries that addOpPackage was given. Every later network gets them.
-struct Packages {
-  static Packages& all() {
-    static Packages packages;
-    return packages;
-  }
-
-  std::mutex mutex;
-  DlSystem::StringList paths;
-};
-
-// Null on failure, with the cause in `status`.
-inline Owned<staffa_model> open_model(const std::vector<uint8_t>& bytes, const DlSystem::StringList& outputs,
-                                      staffa_status& status) {
-  const std::lock_guard<std::mutex> lock(Packages::all().mutex);
-  staffa_open_options options = defaults<staffa_open_options>();
-  options.outputs = outputs.begin();
-  options.output_count = outputs.size();
-  options.udo_libraries = Packages::all().paths.begin();
-  options.udo_library_count = Packages::all().paths.size();
-  staffa_model* model = nullptr;
-  status = staffa_model_open_bytes(bytes.data(), bytes.size(), &options, &model);
-  succeeds(status);
-  return Owned<staffa_model>(model);
+// These three give null on failure.
+inline Owned<staffa_model> open_model(const std::vector<uint8_t>& bytes,
+                                      const DlSystem::StringList& outputs) {
+  return Owned<staffa_model>(
+      library().open_model(bytes.data(), bytes.size(), outputs.begin(), outputs.size()));
 }
 
 inline Owned<staffa_session> open_session(const staffa_model* model, const staffa_session_options& options) {
-  staffa_session* session = nullptr;
-  succeeds(staffa_session_create(model, &options, &session));
-  return Owned<staffa_session>(session);
+  return Owned<staffa_session>(library().open_session(model, &options));
 }
 
-inline Owned<staffa_builder> make_builder() {
-  staffa_builder* builder = nullptr;
-  succeeds(staffa_builder_create(17, &builder));
-  return Owned<staffa_builder>(builder);
+inline Owned<staffa_session> open_runtime(DlSystem::Runtime_t runtime) {
+  return Owned<staffa_session>(library().open_runtime(runtime_name(runtime).c_str()));
 }
 
 inline const staffa_metadata* find_metadata(const staffa_model_info& info, const std::string& key) {
@@ -75,6 +49,16 @@ inline const staffa_metadata* find_metadata(const staffa_model_info& info, const
     if (key == info.metadata[i]->key) return info.metadata[i];
   }
   return nullptr;
+}
+
+// Adds the tensors that a layer writes. False when the model has no such layer.
+inline bool add_layer_outputs(const staffa_model* model, const char* layer, DlSystem::StringList& tensors) {
+  for (size_t i = 0;; ++i) {
+    const char* tensor = nullptr;
+    if (!succeeds(library().model_get_layer_output(model, layer, i, &tensor))) return false;
+    if (tensor == nullptr) return true;
+    tensors.append(tensor);
+  }
 }
 
 }  // namespace detail

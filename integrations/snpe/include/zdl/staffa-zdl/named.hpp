@@ -1,9 +1,7 @@
 // What SNPE's maps share: items by name, in the order in which they were added.
 #pragma once
 
-#include <algorithm>
-#include <cstring>
-
+#include "DlSystem/DlError.hpp"
 #include "DlSystem/StringList.hpp"
 
 namespace zdl {
@@ -12,28 +10,32 @@ namespace detail {
 template <typename Item>
 class Named {
  public:
-  void add(const char* name, const Item& item) {
+  Code add(const char* name, const Item& added) {
     const size_t index = place_of(name);
     if (index == size()) names_.append(name);
     items_.resize(size());
-    items_[index] = item;
+    items_[index] = added;
+    return Code::NONE;
   }
 
-  void remove(const char* name) {
+  Code remove(const char* name) {
     const size_t index = place_of(name);
     Named rest;
     for (size_t i = 0; i < size(); ++i) {
       if (i != index) rest.add(names_.at(i), items_[i]);
     }
     *this = rest;
+    return Code::NONE;
   }
 
   size_t size() const { return names_.size(); }
-  void clear() { *this = Named(); }
-
- protected:
+  Code clear() {
+    *this = Named();
+    return Code::NONE;
+  }
   const DlSystem::StringList& names() const { return names_; }
-  Item find(const char* name) const { return place_of(name) < size() ? items_[place_of(name)] : Item(); }
+  bool has(const char* name) const { return place_of(name) < size(); }
+  Item item(const char* name) const { return has(name) ? items_[place_of(name)] : Item(); }
 
  private:
   size_t place_of(const char* name) const {

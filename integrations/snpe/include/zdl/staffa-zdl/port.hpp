@@ -1,9 +1,6 @@
 // One input or output of a network, and how tensors and user buffers are bound to it.
 #pragma once
 
-#include <cmath>
-#include <cstring>
-
 #include "DlSystem/IBufferAttributes.hpp"
 #include "DlSystem/ITensor.hpp"
 #include "staffa-zdl/handles.hpp"
@@ -30,26 +27,28 @@ class Port {
   Port& operator=(const Port&) = delete;
 
   const char* name() const { return port_.name; }
-  bool refuse(const std::string& cause) const {
-    return fail("tensor '" + std::string(name()) + "': " + cause);
+  bool refuse(const std::string& cause, Code code = Code::SNPE_DLSYSTEM_BUFFER_INVALID_PARAM) const {
+    return fail(code, "tensor '" + std::string(name()) + "': " + cause);
   }
 
   // As in SNPE, only the number of elements has to agree.
   bool bind_input(const DlSystem::ITensor* given) {
-    if (given == nullptr) return refuse("no tensor was given for it");
+    if (given == nullptr) return refuse("no tensor was given for it", Code::SNPE_DLSYSTEM_TENSOR_MISSING);
     if (given->getSize() != element_count(shape)) {
       return refuse("it has " + std::to_string(element_count(shape)) + " elements, not " +
-                    std::to_string(given->getSize()));
+                        std::to_string(given->getSize()),
+                    Code::SNPE_DLSYSTEM_SIZE_MISMATCH);
     }
-    return bind(staffa_session_bind_input, STAFFA_FLOAT32, given->cbegin().dataPointer(),
+    return bind(library().session_bind_input, STAFFA_FLOAT32, given->cbegin().dataPointer(),
                 given->getSize() * sizeof(float));
   }
 
   bool bind_input(const DlSystem::IUserBuffer* buffer) {
-    if (buffer == nullptr) return refuse("no user buffer was given for it");
+    if (buffer == nullptr)
+      return refuse("no user buffer was given for it", Code::SNPE_DLSYSTEM_MISSING_BUFFER);
     if (!take_strides(*buffer)) return false;
     if (const staffa_type type = type_in_place(buffer->getEncoding()))
-      return bind(staffa_session_bind_input, type, buffer->address_, buffer->bytes_, strides_.data());
+      return bind(library().session_bind_input, type, buffer->start(), buffer->bytes_, strides_.data());
     const Steps steps = steps_of(buffer->getEncoding());
     reals_.resize(element_count(shape));
     float* next = reals_.data();
@@ -61,22 +60,22 @@ class Port {
                                (static_cast<float>(code) - static_cast<float>(steps.getStepExactly0())) *
                                steps.getQuantizedStepSize();
                          }) &&
-           bind(staffa_session_bind_input, STAFFA_FLOAT32, reals_.data(), reals_.size() * sizeof(float));
+           bind(library().session_bind_input, STAFFA_FLOAT32, reals_.data(), reals_.size() * sizeof(float));
   }
 
   // Without a buffer, the result stays in the session. So does one whose size depends on the data.
   bool bind_output(DlSystem::IUserBuffer* buffer) {
-    if (buffer != nullptr && is_coded(buffer->getEncoding()) && port_.encoding != nullptr)
+    if (buffer != nullptr && buffer->getEncoding().is_coded() && port_.encoding != nullptr)
       take_own_steps(static_cast<Steps&>(buffer->getEncoding()));
     const staffa_type type = buffer != nullptr ? type_in_place(buffer->getEncoding()) : 0;
     is_in_place_ = type != 0 && port_.rank >= 0 && std::count(sizes_.begin(), sizes_.end(), -1) == 0;
     if (is_in_place_) {
       return take_strides(*buffer) &&
-             bind(staffa_session_bind_output, type, buffer->address_, buffer->bytes_, strides_.data());
+             bind(library().session_bind_output, type, buffer->start(), buffer->bytes_, strides_.data());
     }
     staffa_tensor unbound = defaults<staffa_tensor>();
     unbound.type = type != 0 ? type : port_.type;
-    return succeeds(staffa_session_bind_output(session_, index_, &unbound));
+    return succeeds(library().session_bind_output(session_, index_, &unbound));
   }
 
   // These two follow a run.
@@ -92,12 +91,12 @@ class Port {
           buffer, [&](unsigned char* place) { std::memcpy(place, (bytes += size) - size, size); });
     }
     if (result.type != STAFFA_FLOAT32) {
-      return refuse(std::string("it is ") + staffa_type_name(result.type) +
+      return refuse(std::string("it is ") + library().type_name(result.type) +
                     ", which this user buffer cannot hold");
     }
 
     const auto* next = static_cast<const float*>(result.data);
-    if (is_coded(buffer.getEncoding()) && port_.encoding == nullptr)
+    if (buffer.getEncoding().is_coded() && port_.encoding == nullptr)
       cover(next, element_count(shape), static_cast<Steps&>(buffer.getEncoding()));
     const Steps steps = steps_of(buffer.getEncoding());
     return for_each_code(buffer, [&](unsigned char* place) {
@@ -117,7 +116,7 @@ class Port {
     if (result.type == STAFFA_INT32) return fill_tensor<int32_t>(result);
     if (result.type == STAFFA_INT64) return fill_tensor<int64_t>(result);
     if (result.type == STAFFA_UINT8 || result.type == STAFFA_BOOL) return fill_tensor<uint8_t>(result);
-    refuse(std::string("it is ") + staffa_type_name(result.type) + ", which an ITensor cannot hold");
+    refuse(std::string("it is ") + library().type_name(result.type) + ", which an ITensor cannot hold");
     return nullptr;
   }
 
@@ -129,11 +128,9 @@ class Port {
     return made;
   }
 
-  static bool is_coded(const Encoding& encoding) {
-    return encoding.getElementType() == Element::TF8 || encoding.getElementType() == Element::TF16;
-  }
+  // Plain integers are codes with a step of 1.
   static Steps steps_of(const Encoding& encoding) {
-    return is_coded(encoding) ? static_cast<const Steps&>(encoding) : Steps(0, 1);
+    return encoding.is_coded() ? Steps(encoding) : Steps(0, 1, encoding.getElementSize() == 1 ? 8 : 16);
   }
   static float highest_code(const Steps& steps) { return steps.getElementSize() == 1 ? 255.0F : 65535.0F; }
 
@@ -157,10 +154,13 @@ class Port {
   }
 
   std::unique_ptr<Encoding> own_encoding() const {
-    if (port_.type == STAFFA_INT32 || port_.type == STAFFA_INT8)
-      return DlSystem::UserBufferEncodingIntN(port_.type == STAFFA_INT8 ? 8 : 32).copy();
-    if (port_.type == STAFFA_UINT32 || port_.type == STAFFA_UINT8)
-      return DlSystem::UserBufferEncodingUintN(port_.type == STAFFA_UINT8 ? 8 : 32).copy();
+    for (const uint8_t bits : std::initializer_list<uint8_t>{8, 16, 32, 64}) {
+      const DlSystem::UserBufferEncodingIntN with_sign(bits);
+      const DlSystem::UserBufferEncodingUintN without_sign(bits);
+      if (port_.type == plain_type(with_sign)) return with_sign.copy();
+      if (port_.type == plain_type(without_sign)) return without_sign.copy();
+    }
+    if (port_.type == STAFFA_BOOL) return DlSystem::UserBufferEncodingBool().copy();
     if (port_.encoding == nullptr)
       return DlSystem::UserBufferEncodingFloatN(port_.type == STAFFA_FLOAT16 ? 16 : 32).copy();
     Steps steps(0, 1, static_cast<uint8_t>(port_.encoding->bits));
@@ -168,14 +168,43 @@ class Port {
     return steps.copy();
   }
 
+  // 0 for an encoding of unknown type.
+  static staffa_type plain_type(const Encoding& encoding) {
+    switch (encoding.getElementType()) {
+      case Element::FLOAT:
+        return STAFFA_FLOAT32;
+      case Element::FLOAT16:
+        return STAFFA_FLOAT16;
+      case Element::INT8:
+        return STAFFA_INT8;
+      case Element::INT16:
+        return STAFFA_INT16;
+      case Element::INT32:
+        return STAFFA_INT32;
+      case Element::INT64:
+        return STAFFA_INT64;
+      case Element::UINT8:
+      case Element::UNSIGNED8BIT:
+      case Element::TF8:
+        return STAFFA_UINT8;
+      case Element::UINT16:
+      case Element::TF16:
+        return STAFFA_UINT16;
+      case Element::UINT32:
+        return STAFFA_UINT32;
+      case Element::UINT64:
+        return STAFFA_UINT64;
+      case Element::BOOL8:
+        return STAFFA_BOOL;
+      default:
+        return 0;
+    }
+  }
+
   // 0 for unsigned codes that are not the tensor's own. The library refuses any other type that does not fit.
   staffa_type type_in_place(const Encoding& encoding) const {
-    const Element element = encoding.getElementType();
-    if (element == Element::FLOAT) return STAFFA_FLOAT32;
-    if (element == Element::FLOAT16) return STAFFA_FLOAT16;
-    if (element == Element::INT32) return STAFFA_INT32;
-    if (element == Element::UINT32) return STAFFA_UINT32;
-    if (element == Element::INT8) return STAFFA_INT8;
+    const staffa_type type = plain_type(encoding);
+    if (type != STAFFA_UINT8 && type != STAFFA_UINT16) return type;
     const Steps steps = steps_of(encoding);
     const staffa_encoding* own = port_.encoding;
     const bool is_own = own != nullptr
@@ -183,16 +212,19 @@ class Port {
                                   static_cast<size_t>(own->bits) == 8 * encoding.getElementSize() &&
                                   own->scales[0] == steps.getQuantizedStepSize() &&
                                   static_cast<uint64_t>(own->zero_points[0]) == steps.getStepExactly0()
-                            : port_.type == STAFFA_UINT8 && !is_coded(encoding);
-    if (!is_own) return 0;
-    return encoding.getElementSize() == 1 ? STAFFA_UINT8 : STAFFA_UINT16;
+                            : port_.type == type && !encoding.is_coded();
+    return is_own ? type : 0;
   }
 
   // Strides of another rank than the tensor's are taken for dense ones.
   bool take_strides(const DlSystem::IUserBuffer& buffer) {
     if (buffer.address_ == nullptr) return refuse("its user buffer has no address");
-    if (buffer.getEncoding().getElementType() == Element::UNKNOWN)
-      return refuse("its user buffer has a number of bits that is not supported");
+    if (buffer.getEncoding().getElementType() == Element::UNKNOWN) {
+      return refuse(
+          "its user buffer has a number of bits that is not supported, or a TfN encoding that was copied "
+          "from one that is not quantised",
+          Code::SNPE_DLSYSTEM_BUFFERENCODING_UNKNOWN);
+    }
     const bool has_strides = buffer.strides_.rank() == shape.rank();
     size_t dense = buffer.getEncoding().getElementSize();
     size_t extent = dense;
@@ -204,12 +236,13 @@ class Port {
     }
     if (dense == 0 || extent <= buffer.bytes_) return true;
     return refuse("its " + std::to_string(element_count(shape)) + " elements do not fit the " +
-                  std::to_string(buffer.bytes_) + " bytes of its user buffer");
+                      std::to_string(buffer.bytes_) + " bytes of its user buffer",
+                  Code::SNPE_DLSYSTEM_SIZE_MISMATCH);
   }
 
   template <typename Visit>
   bool for_each_element(const DlSystem::IUserBuffer& buffer, const Visit& visit) const {
-    walk(static_cast<unsigned char*>(buffer.address_), 0, visit);
+    walk(buffer.start(), 0, visit);
     return true;
   }
 
@@ -236,7 +269,7 @@ class Port {
 
   staffa_tensor take_result() {
     staffa_tensor result = defaults<staffa_tensor>();
-    staffa_session_get_output(session_, index_, &result);
+    library().session_get_output(session_, index_, &result);
     if (!is_in_place_) shape = sizes_of(result.shape, result.rank);
     return result;
   }

@@ -1,0 +1,20 @@
+/* What a network says of one of its inputs or outputs. */
+#ifndef STAFFA_SNPE_IBUFFERATTRIBUTES_H
+#define STAFFA_SNPE_IBUFFERATTRIBUTES_H
+
+#include "DlSystem/IUserBuffer.h"
+
+typedef void* Snpe_IBufferAttributes_Handle_t;
+
+SNPE_API Snpe_ErrorCode_t Snpe_IBufferAttributes_Delete(Snpe_IBufferAttributes_Handle_t attributes);
+
+SNPE_API Snpe_TensorShape_Handle_t Snpe_IBufferAttributes_GetDims(Snpe_IBufferAttributes_Handle_t attributes);
+SNPE_API Snpe_TensorShape_Handle_t
+Snpe_IBufferAttributes_GetAlignments(Snpe_IBufferAttributes_Handle_t attributes);
+SNPE_API size_t Snpe_IBufferAttributes_GetElementSize(Snpe_IBufferAttributes_Handle_t attributes);
+SNPE_API Snpe_UserBufferEncoding_ElementType_t
+Snpe_IBufferAttributes_GetEncodingType(Snpe_IBufferAttributes_Handle_t attributes);
+SNPE_API Snpe_UserBufferEncoding_Handle_t
+Snpe_IBufferAttributes_GetEncoding_Ref(Snpe_IBufferAttributes_Handle_t attributes);
+
+#endif

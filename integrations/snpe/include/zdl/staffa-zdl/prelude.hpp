@@ -1,0 +1,27 @@
+// What every C++ header starts with.
+#pragma once
+
+#include "DlSystem/ZdlExportDefine.hpp"
+#include "staffa-zdl/standard.hpp"
+
+namespace zdl {
+namespace DiagLog {}
+namespace DlContainer {}
+namespace DlSystem {}
+namespace SNPE {}
+}  // namespace zdl
+
+// SNPE 2.x adds its C interface, and names without zdl::. An application that has such names of its own, as
+// 1.x allowed, defines STAFFA_ZDL_ONLY.
+#ifndef STAFFA_ZDL_ONLY
+#include "SNPE/SNPEBuilder.h"
+#include "SNPE/SNPEUtil.h"
+
+// As aliases, they stay unambiguous after `using namespace zdl`, and a class may still be declared ahead.
+// NOLINTBEGIN(misc-unused-alias-decls)
+namespace DiagLog = zdl::DiagLog;
+namespace DlContainer = zdl::DlContainer;
+namespace DlSystem = zdl::DlSystem;
+namespace SNPE = zdl::SNPE;
+// NOLINTEND(misc-unused-alias-decls)
+#endif
