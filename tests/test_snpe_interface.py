@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -222,7 +223,8 @@ def test_every_function_refuses_what_is_no_handle(build, handle):
 def test_each_header_compiles_alone(staffa, build):
     """Later releases of SNPE have this folder in place of zdl."""
     folder = build / "include" / "SNPE"
-    common = ["clang-22", "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{folder}"]
+    clang = next(filter(shutil.which, (f"clang-{version}" for version in range(22, 18, -1))))
+    common = [clang, "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{folder}"]
 
     def compile_each(pattern, *flags):
         # The first is a part of UdoBase.h, and the second needs OpenCL's headers.

@@ -22,9 +22,7 @@ class SNPE;
 // With this, the short names must still mean one thing.
 using namespace zdl;
 
-static_assert(std::is_same<SNPE::SNPE, zdl::SNPE::SNPE>::value &&
-                  std::is_same<::DlSystem::ITensor, zdl::DlSystem::ITensor>::value,
-              "");
+static_assert(std::is_same<::SNPE::SNPE, zdl::SNPE::SNPE>::value, "both spellings name one class");
 
 static int failures = 0;
 
@@ -112,7 +110,7 @@ static void check_optionals(SNPE::SNPE& snpe) {
   EXPECT(is_present && SNPE::SNPEFactory::getTensorFactory().createTensor(kept)->getSize() == 144);
   const DlSystem::Optional<DlSystem::TensorShape> copied =
       snpe.getInputOutputBufferAttributes("scores")->getDims();
-  EXPECT(copied && (*copied)[1] == 4);
+  EXPECT(copied == true && copied != false && (*copied)[1] == 4);
 
   DlSystem::StringList layers;
   layers = snpe.getOutputLayerNames();

@@ -104,7 +104,9 @@ staffa_session* open_runtime(const char* name) {
     auto options = defaults<staffa_session_options>();
     options.runtimes = name;
     options.threads = 1;
-    return open_session(model, &options);
+    staffa_session* session = open_session(model, &options);
+    if (session != nullptr) set_notes(staffa_session_get_notes(session));
+    return session;
   });
 }
 

@@ -33,8 +33,8 @@ struct Table {
 
   Handle add(Entry entry) {
     // With 32 bits the numbers can come round.
-    while (++last == 0 || entries.contains(reinterpret_cast<Handle>(last))) {
-    }
+    ++last;
+    while (last == 0 || entries.contains(reinterpret_cast<Handle>(last))) ++last;
     return entries.emplace(reinterpret_cast<Handle>(last), std::move(entry)).first->first;
   }
 

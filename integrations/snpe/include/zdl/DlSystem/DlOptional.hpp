@@ -8,6 +8,9 @@ namespace DlSystem {
 
 template <typename T>
 class Optional {
+  template <typename Bool>
+  using OnlyBool = typename std::enable_if<std::is_same<Bool, bool>::value>::type;
+
  public:
   Optional() = default;
   Optional(const T& value) : own_(1, value) {}
@@ -17,10 +20,18 @@ class Optional {
     return made;
   }
 
-  // As a template, it converts to bool alone, and not on to a size.
-  template <typename Bool, typename = typename std::enable_if<std::is_same<Bool, bool>::value>::type>
+  // As templates, these serve for bool alone, and not for a size or a pointer.
+  template <typename Bool, typename = OnlyBool<Bool>>
   operator Bool() const {
     return !!*this;
+  }
+  template <typename Bool, typename = OnlyBool<Bool>>
+  bool operator==(Bool is_present) const {
+    return (!*this) != is_present;
+  }
+  template <typename Bool, typename = OnlyBool<Bool>>
+  bool operator!=(Bool is_present) const {
+    return (!*this) == is_present;
   }
   bool operator!() const { return lent_ == nullptr && own_.empty(); }
 
