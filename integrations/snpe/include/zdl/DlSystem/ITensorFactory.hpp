@@ -11,7 +11,7 @@ class ITensorFactory {
   std::unique_ptr<ITensor> createTensor(const TensorShape& shape) {
     double bytes = sizeof(float);
     for (size_t axis = 0; axis < shape.rank(); ++axis) bytes *= static_cast<double>(shape[axis]);
-    if (bytes < static_cast<double>(PTRDIFF_MAX)) return std::unique_ptr<ITensor>(new ITensor(shape));
+    if (bytes < static_cast<double>(PTRDIFF_MAX)) return detail::make<ITensor>(shape);
     detail::fail(ErrorCode::SNPE_DLSYSTEM_TENSOR_DIM_INVALID, "the shape has too many elements for a tensor");
     return nullptr;
   }

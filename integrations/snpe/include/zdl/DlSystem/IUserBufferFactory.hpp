@@ -17,8 +17,7 @@ class IUserBufferFactory {
       detail::refuse_gl_buffers();
       return nullptr;
     }
-    if (encoding != nullptr)
-      return std::unique_ptr<IUserBuffer>(new IUserBuffer(address, bytes, strides, *encoding));
+    if (encoding != nullptr) return detail::make<IUserBuffer>(address, bytes, strides, *encoding);
     detail::fail(ErrorCode::SNPE_DLSYSTEM_BUFFERENCODING_UNKNOWN, "the user buffer's encoding is null");
     return nullptr;
   }

@@ -76,7 +76,7 @@ class SNPEBuilder {
     }
     library.set_notes(notes.c_str());
     DiagLog::IDiagLog log(session.get(), times, times_layers_);
-    return std::unique_ptr<SNPE>(new SNPE(std::move(model), std::move(session), layers_, std::move(log)));
+    return detail::make<SNPE>(std::move(model), std::move(session), layers_, std::move(log));
   }
 
  private:

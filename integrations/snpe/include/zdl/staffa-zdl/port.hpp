@@ -110,7 +110,7 @@ class Port {
   // The tensor is ours, and the next run overwrites it. Null on failure.
   DlSystem::ITensor* collect() {
     const staffa_tensor result = take_result();
-    if (tensor_ == nullptr) tensor_.reset(new DlSystem::ITensor(shape));
+    if (tensor_ == nullptr) tensor_ = make<DlSystem::ITensor>(shape);
     if (tensor_->getSize() != element_count(shape)) *tensor_ = DlSystem::ITensor(shape);
     if (result.type == STAFFA_FLOAT32) return fill_tensor<float>(result);
     if (result.type == STAFFA_INT32) return fill_tensor<int32_t>(result);

@@ -9,6 +9,16 @@ namespace DiagLog {}
 namespace DlContainer {}
 namespace DlSystem {}
 namespace SNPE {}
+
+namespace detail {
+
+// C++11 lacks std::make_unique.
+template <typename T, typename... Arguments>
+std::unique_ptr<T> make(Arguments&&... arguments) {
+  return std::unique_ptr<T>(new T(std::forward<Arguments>(arguments)...));  // NOLINT(modernize-make-unique)
+}
+
+}  // namespace detail
 }  // namespace zdl
 
 // SNPE 2.x adds its C interface, and names without zdl::. An application that has such names of its own, as
