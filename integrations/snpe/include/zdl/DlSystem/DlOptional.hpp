@@ -1,22 +1,48 @@
-// An answer that may be missing. It lives as long as the network that gave it.
+// An answer that may be missing. One that a network gave lives as long as that network.
 #pragma once
 
-#include <type_traits>
+#include "staffa-zdl/prelude.hpp"
 
 namespace zdl {
 namespace DlSystem {
 
 template <typename T>
 class Optional {
+  template <typename Bool>
+  using OnlyBool = typename std::enable_if<std::is_same<Bool, bool>::value>::type;
+
  public:
   Optional() = default;
-  explicit Optional(T* value) : value_(value) {}
+  Optional(const T& value) : own_(1, value) {}
+  static Optional lent(T* value) {
+    Optional made;
+    made.lent_ = value;
+    return made;
+  }
 
-  explicit operator bool() const { return value_ != nullptr; }
-  T& operator*() const { return *value_; }
-  operator T&() const { return *value_; }
+  // As templates, these serve for bool alone, and not for a size or a pointer.
+  template <typename Bool, typename = OnlyBool<Bool>>
+  operator Bool() const {
+    return !!*this;
+  }
+  template <typename Bool, typename = OnlyBool<Bool>>
+  bool operator==(Bool is_present) const {
+    return (!*this) != is_present;
+  }
+  template <typename Bool, typename = OnlyBool<Bool>>
+  bool operator!=(Bool is_present) const {
+    return (!*this) == is_present;
+  }
+  bool operator!() const { return lent_ == nullptr && own_.empty(); }
+
+  // Without an answer, these give an empty value or null.
+  T& operator*() const {
+    static thread_local T none;
+    return lent_ != nullptr ? *lent_ : (own_.empty() ? none = T() : own_[0]);
+  }
+  operator T&() const { return **this; }
   // For a pointer, this reaches what it points to.
-  typename std::remove_pointer<T>::type* operator->() const { return target(value_); }
+  typename std::remove_pointer<T>::type* operator->() const { return target(&**this); }
 
  private:
   template <typename U>
@@ -28,7 +54,8 @@ class Optional {
     return *value;
   }
 
-  T* value_ = nullptr;
+  T* lent_ = nullptr;
+  mutable std::vector<T> own_;
 };
 
 }  // namespace DlSystem
