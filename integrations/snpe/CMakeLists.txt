@@ -19,6 +19,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS tools/*.cc)
 add_executable(staffa_snpe ${sources})
 unite_by_folder(staffa_snpe)
+target_include_directories(staffa_snpe PRIVATE include/zdl)
 set_target_properties(staffa_snpe PROPERTIES OUTPUT_NAME staffa-snpe)
 target_link_libraries(staffa_snpe PRIVATE staffa_commands)
 
