@@ -14,6 +14,14 @@ def succeeds(*command: str | Path) -> bool:
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+def convert_for_mnn(model: str) -> bool:
+    """Into model.mnn. MNN's converter is called directly, since its wrapper reports each use to a server."""
+    source = "TFLITE" if model.endswith(".tflite") else "ONNX"
+    arguments = ["mnn", "-f", source, "--modelFile", model, "--MNNModel", "model.mnn"]
+    succeeds(sys.executable, "-c", f"import _tools; _tools.mnnconvert({arguments})")
+    return Path("model.mnn").exists()
+
+
 def peers_for(model: str, feeds: Feeds) -> Entries:
     """Those whose converters take it. LiteRT reads only TFLite files."""
     is_tflite = model.endswith(".tflite")
@@ -32,9 +40,6 @@ def peers_for(model: str, feeds: Feeds) -> Entries:
         arguments = [as_onnx, "fp16=0", f"inputshape={shapes.replace(' ', '')}"]
         if succeeds(Path(sys.executable).with_name("pnnx"), *arguments):
             entries["ncnn"] = ("ncnn", as_onnx)
-    # MNN's converter is called directly, since its wrapper reports each use to a server.
-    to_mnn = f"mnn -f {'TFLITE' if is_tflite else 'ONNX'} --modelFile {model} --MNNModel model.mnn"
-    succeeds(sys.executable, "-c", f"import _tools; _tools.mnnconvert({to_mnn.split()})")
-    if Path("model.mnn").exists():
+    if convert_for_mnn(model):
         entries["MNN"] = ("MNN", model)
     return entries

@@ -67,9 +67,9 @@ def ncnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     return run
 
 
-def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+def mnn(library: Any, model: str, feeds: Feeds, threads: int, backend: int = 0) -> Run:
     interpreter = library.Interpreter(str(Path(model).with_suffix(".mnn")))
-    session = interpreter.createSession({"numThread": threads, "precision": "high"})
+    session = interpreter.createSession({"numThread": threads, "precision": "high", "backend": backend})
     is_tflite = model.endswith(".tflite")
     layout = library.Tensor_DimensionType_Tensorflow if is_tflite else library.Tensor_DimensionType_Caffe
 
@@ -97,6 +97,20 @@ def mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
         return [tensor.getNumpyData() for _, tensor in outputs]
 
     return run
+
+
+def staffa_in_mnn(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
+    plug_in = importlib.import_module("staffa.mnn")
+    plug_in.register()
+    run = mnn(library, model, feeds, threads, plug_in.BACKEND)
+
+    def checked() -> list[Any]:
+        before = plug_in.calls()
+        results = run()
+        assert plug_in.calls() == before + 1, "the network is not one piece"
+        return results
+
+    return checked
 
 
 def litert(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
@@ -147,6 +161,7 @@ ENGINES: dict[str, Callable[..., Run]] = {
     "openvino": openvino,
     "ncnn": ncnn,
     "MNN": mnn,
+    "MNN:staffa": staffa_in_mnn,
     "ai_edge_litert.interpreter": litert,
     "cv2:opencl": opencv_on_opencl,
     "pyopencl:clblast": clblast,

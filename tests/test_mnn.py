@@ -1,6 +1,5 @@
 """MNN files, against MNN's own runtime."""
 
-import json
 import os
 from pathlib import Path
 
@@ -122,19 +121,8 @@ def test_a_network_from_mnns_quantiser_runs_in_fixed_point(staffa):
     pixels = rng.integers(0, 256, (8, 16, 16, 3), np.uint8)
     for index, picture in enumerate(pixels):
         Image.fromarray(picture).save(f"photos/{index}.png")
-    settings = {
-        "format": "RGB",
-        "mean": [127.5] * 3,
-        "normal": [1 / 127.5] * 3,
-        "width": 16,
-        "height": 16,
-        "path": "photos/",
-        "used_image_num": 8,
-    }
-    Path("config.json").write_text(
-        json.dumps(settings | {"feature_quantize_method": "KL", "weight_quantize_method": "MAX_ABS"})
-    )
-    mnn.call_tool("mnnquant", ["mnn", mnn.convert(graph.save()), "int8.mnn", "config.json"])
+    settings = {"mean": [127.5] * 3, "normal": [1 / 127.5] * 3, "width": 16, "height": 16, "path": "photos/"}
+    mnn.quantize(mnn.convert(graph.save()), settings)
 
     feeds = {"x": np.float32(pixels[:1].transpose(0, 3, 1, 2) / 127.5 - 1)}
     ours, theirs = (
@@ -268,6 +256,9 @@ def test_operators_of_detection_heads(staffa):
             sampling_ratio=2,
         ),
         node("GatherND", x, np.int64([[1, 2], [0, 3]])),
+        node("GatherND", x, np.int64([[[1], [3]], [[2], [0]]]), batch_dims=1),
+        node("GatherND", x, rng.integers(0, 9, (2, 4, 1)), batch_dims=2),
+        node("Mod", node("Cast", node("Mul", x, np.float32(9)), to=7), np.int64([4, -3] * 4), fmod=1),
         node("GatherElements", x, places, axis=2),
         node("ScatterElements", x, places, normal(rng, *places.shape), axis=2),
         node("ScatterND", x, np.int64([[1, 2], [0, 3]]), normal(rng, 2, 9, 8)),

@@ -33,10 +33,14 @@ class StaffaExecution final : public Execution {
 
   ErrorCode resize(const Tensors& inputs, const Tensors& outputs) override {
     return guarded(ErrorCode::kNotSupported, [&] {
-      // `inputs` may be copies, and MNN marks the copy of a module's input as a constant too.
+      // `inputs` may be copies. Those lack a sequence's shapes, and that of a module's input says it is
+      // constant.
       std::vector<bool> are_constant;
-      for (const Tensor* input : own_inputs_)
-        are_constant.push_back(input->description().usage == Usage::kConstant && !input->description().tensor_array);
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        const Description& own = own_inputs_[i]->description();
+        inputs[i]->description().tensor_array = own.tensor_array;
+        are_constant.push_back(own.usage == Usage::kConstant && !own.tensor_array);
+      }
       position_ = plan_->add(op_, inputs, outputs, std::move(are_constant));
     });
   }
@@ -89,7 +93,8 @@ struct OwnedMemory final : Memory {
 template <typename Text>
 class StaffaBackend final : public Backend<Text> {
  public:
-  StaffaBackend(const void* runtime, SessionOptions options) : runtime_(runtime), options_(std::move(options)) {}
+  StaffaBackend(const void* runtime, SessionOptions options)
+      : runtime_(runtime), options_(std::move(options)) {}
 
   Execution* create(const Tensors& inputs, const Tensors& /*outputs*/, const Op* op) override {
     // A static model's Raster has its settings in its tensors.
@@ -193,16 +198,18 @@ class StaffaRuntime final : public Runtime<Text> {
     const Power power = config != nullptr ? config->power : power_;
     const char* unless_high = power == Power::kLow ? "power_saver" : "balanced";
     // MNN clips an input that is outside its quantised range.
-    return new StaffaBackend<Text>(static_cast<const Runtime<Text>*>(this),
-                                   {.runtimes = chosen_runtimes(),
-                                    .threads = threads_,
-                                    .performance_profile = power == Power::kHigh ? "high_performance" : unless_high,
-                                    .check_inputs = false});
+    return new StaffaBackend<Text>(
+        static_cast<const Runtime<Text>*>(this),
+        {.runtimes = chosen_runtimes(),
+         .threads = threads_,
+         .performance_profile = power == Power::kHigh ? "high_performance" : unless_high,
+         .check_inputs = false});
   }
 
   void reset(int threads, const BackendConfig* config, bool /*is_full*/) override {
     // MNN asks for four by default, however few cores there are.
-    threads_ = std::clamp(threads, 1, std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1));
+    threads_ =
+        std::clamp(threads, 1, std::max<int>(static_cast<int>(std::thread::hardware_concurrency()), 1));
     if (config != nullptr) power_ = config->power;
   }
 
@@ -229,8 +236,9 @@ std::string chosen_runtimes() {
 }
 
 const void* runtime_creator() {
-  static const void* const kCreator = with_host_text(
-      []<typename Text>(Text*) -> const void* { return static_cast<RuntimeCreator<Text>*>(new StaffaCreator<Text>); });
+  static const void* const kCreator = with_host_text([]<typename Text>(Text*) -> const void* {
+    return static_cast<RuntimeCreator<Text>*>(new StaffaCreator<Text>);
+  });
   return kCreator;
 }
 

@@ -14,7 +14,8 @@ struct DestroyInterpreter {
 class CpuSession {
  public:
   // `results` are the values that it is to give.
-  CpuSession(Interpreter* interpreter, const Piece& piece, const std::vector<const Value*>& results, int threads)
+  CpuSession(Interpreter* interpreter, const Piece& piece, const std::vector<const Value*>& results,
+             int threads)
       : session_(create(interpreter, results, threads), {interpreter}) {
     if (!session_) fail_on_cpu();
     for (const Value* value : piece.values(Value::Role::kInput)) {
@@ -29,7 +30,8 @@ class CpuSession {
     if (status != 0) fail_on_cpu();
     for (const Value* value : results) {
       Tensor* own = host().session_output(interpreter, session_.get(), value->name.c_str());
-      if (own == nullptr || shape_of(*own) != shape_of(*value->tensor) || type_of(*own) != type_of(*value->tensor))
+      if (own == nullptr || shape_of(*own) != shape_of(*value->tensor) ||
+          type_of(*own) != type_of(*value->tensor))
         fail_on_cpu();
       outputs_.emplace_back(value->tensor, own);
     }
@@ -37,7 +39,8 @@ class CpuSession {
 
   void run() const {
     copy(inputs_);
-    if (host().run_session(session_.get_deleter().interpreter, session_.get()) != ErrorCode::kNone) fail_on_cpu();
+    if (host().run_session(session_.get_deleter().interpreter, session_.get()) != ErrorCode::kNone)
+      fail_on_cpu();
     copy(outputs_);
   }
 

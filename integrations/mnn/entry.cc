@@ -12,7 +12,8 @@ thread_local std::string last_error;
 
 // MNN has no way to pass a backend's message on, so a wrong list is best found here.
 void require_runtimes() {
-  const Model model = Builder(17).input("x", STAFFA_FLOAT32, {1}).node("Relu", {"x"}, {"y"}).output("y").finish();
+  const Model model =
+      Builder(17).input("x", STAFFA_FLOAT32, {1}).node("Relu", {"x"}, {"y"}).output("y").finish();
   try {
     const Session session(model, {.runtimes = chosen_runtimes(), .threads = 1});
   } catch (const Exception& error) {

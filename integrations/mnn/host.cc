@@ -83,7 +83,8 @@ void find_host(const char* library) {
     refuse_host("this MNN was built with another C++ library than Staffa's backend; build both with one");
   }
   const Host candidate{{find}, handle, has_old_text};
-  if (!(has_old_text ? has_declared_layouts<OldText>(candidate) : has_declared_layouts<std::string>(candidate))) {
+  if (!(has_old_text ? has_declared_layouts<OldText>(candidate)
+                     : has_declared_layouts<std::string>(candidate))) {
     refuse_host(std::string("this MNN says that it is ") + kCheckedVersion +
                 ", but its classes differ from that release's; build it from the release's tag");
   }
@@ -100,7 +101,9 @@ std::vector<int64_t> shape_of(const Tensor& tensor) {
 }
 
 staffa_type type_of(const Tensor& tensor) {
-  const auto is = [&](TypeCode code, int bits) { return tensor.type.code == code && tensor.type.bits == bits; };
+  const auto is = [&](TypeCode code, int bits) {
+    return tensor.type.code == code && tensor.type.bits == bits;
+  };
   if (is(TypeCode::kFloat, 32)) return STAFFA_FLOAT32;
   if (is(TypeCode::kInt, 32)) return STAFFA_INT32;
   if (is(TypeCode::kInt, 8)) return STAFFA_INT8;

@@ -8,8 +8,9 @@
 
 namespace staffa::mnn {
 
-// libstdc++'s std::string from before C++11, which MNN's wheels use. All empty ones point at one static object
-// in their C++ library, and freeing another library's would crash. So only MNN's makes and destroys them.
+// libstdc++'s std::string from before C++11, which MNN's wheels use. All empty ones point at one static
+// object in their C++ library, and freeing another library's would crash. So only MNN's makes and destroys
+// them.
 class OldText {
  public:
   OldText() : OldText("") {}
@@ -33,7 +34,8 @@ const Host& host();
 
 // Calls `work` with a pointer whose type is that of the host's strings.
 auto with_host_text(const auto& work) {
-  return host().has_old_text ? work(static_cast<OldText*>(nullptr)) : work(static_cast<std::string*>(nullptr));
+  return host().has_old_text ? work(static_cast<OldText*>(nullptr))
+                             : work(static_cast<std::string*>(nullptr));
 }
 
 std::vector<int64_t> shape_of(const Tensor& tensor);

@@ -207,7 +207,8 @@ class RuntimeCreator {
   }
   virtual bool device_info(const Text& /*key*/, Text& /*value*/) const { return false; }
   // With false, MNN adds no casts, and the tensors of a quantised model stay float32 and keep their scales.
-  virtual bool set_quantization(const Op* /*op*/, const Tensors& /*inputs*/, const Tensors& /*outputs*/) const {
+  virtual bool set_quantization(const Op* /*op*/, const Tensors& /*inputs*/,
+                                const Tensors& /*outputs*/) const {
     return false;
   }
 };
@@ -236,7 +237,9 @@ template <typename Signature>
 struct Export {
   Signature* address;
 
-  auto operator()(auto&&... arguments) const { return address(std::forward<decltype(arguments)>(arguments)...); }
+  auto operator()(auto&&... arguments) const {
+    return address(std::forward<decltype(arguments)>(arguments)...);
+  }
 };
 
 // `find` gives the address of a symbol.

@@ -118,19 +118,22 @@ class NetWriter {
 
   Stored sizes_of(const Tensor& tensor, bool are_open) {
     const std::vector<int64_t> shape = shape_of(tensor);
-    return list(are_open ? std::vector<int32_t>(shape.size(), -1) : std::vector<int32_t>(shape.begin(), shape.end()));
+    return list(are_open ? std::vector<int32_t>(shape.size(), -1)
+                         : std::vector<int32_t>(shape.begin(), shape.end()));
   }
 
   void add_plain_constant(int32_t index, const Tensor& tensor) {
     const StoredType type = stored_type(tensor);
     const size_t bytes = plain_bytes(tensor);
     if (tensor.host == nullptr && bytes > 0) throw Exception(STAFFA_UNSUPPORTED, "a constant has no data");
-    const Stored data = tensor.type.bits == 8
-                            ? builder_.CreateVector(static_cast<const uint8_t*>(tensor.host), bytes).Union()
-                            : builder_.CreateVector(static_cast<const uint32_t*>(tensor.host), bytes / 4).Union();
+    const Stored data =
+        tensor.type.bits == 8
+            ? builder_.CreateVector(static_cast<const uint8_t*>(tensor.host), bytes).Union()
+            : builder_.CreateVector(static_cast<const uint32_t*>(tensor.host), bytes / 4).Union();
     add_op(kConstantOp, names_[index], {}, {index},
            table(Field{BlobField::kSizes, sizes_of(tensor, false)}, Field{BlobField::kType, type.number},
-                 Field{BlobField::kFormat, stored_format(tensor.description().format)}, Field{type.field, data}));
+                 Field{BlobField::kFormat, stored_format(tensor.description().format)},
+                 Field{type.field, data}));
   }
 
   void add_op(OpKind kind, const std::string& name, const std::vector<int32_t>& reads,

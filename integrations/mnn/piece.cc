@@ -30,7 +30,8 @@ Piece::Piece(std::span<const Operator> operators, bool gives_all) {
     steps_.push_back(std::move(step));
   }
   for (const auto& [tensor, index] : latest) {
-    const bool is_wanted = gives_all || reads_left[index] > 0 || tensor->description().usage != Usage::kNormal;
+    const bool is_wanted =
+        gives_all || reads_left[index] > 0 || tensor->description().usage != Usage::kNormal;
     if (values_[index].role == Role::kInternal && is_wanted) values_[index].role = Role::kOutput;
   }
 }
@@ -66,7 +67,8 @@ std::string Piece::signature() const {
     // MNN computes some constants from the inputs' shapes, or even from their contents.
     for (const int64_t size : shape_of(tensor)) add(size);
     if (tensor.host != nullptr)
-      add(std::hash<std::string_view>()({static_cast<const char*>(tensor.host), host().stored_bytes(&tensor)}));
+      add(std::hash<std::string_view>()(
+          {static_cast<const char*>(tensor.host), host().stored_bytes(&tensor)}));
   }
   return text;
 }

@@ -14,7 +14,7 @@ struct Operator {
   Tensors inputs;
   Tensors outputs;
   std::vector<bool> constant_inputs;
-  std::vector<int> later_reads;  // Of each output, by any backend.
+  std::vector<int> later_reads;         // Of each output, by any backend.
   bool follows_outside_reader = false;  // Another backend has just read a result, so a piece must end there.
 };
 
@@ -45,7 +45,8 @@ class Piece {
   // Where its weights are, if not in the model's own file.
   std::string external_file() const;
 
-  // For Staffa, the inputs' sizes are open and tensors keep their scales. For MNN, all is fixed and in floats.
+  // For Staffa, the inputs' sizes are open and tensors keep their scales. For MNN, all is fixed and in
+  // floats.
   enum class Reader : uint8_t { kStaffa, kMnn };
   std::vector<std::byte> net(Reader reader) const;
 

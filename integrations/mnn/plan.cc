@@ -15,6 +15,13 @@ bool is_refusal(const Exception& error) {
          error.status() == STAFFA_INVALID_ARGUMENT;
 }
 
+// The reader lists each node on a line of its own, and ends with advice for the command line.
+std::string reason_in(const std::string& message) {
+  const size_t list = message.find(":\n  ");
+  if (list == std::string::npos) return message;
+  return message.substr(list + 4, message.find('\n', list + 4) - (list + 4));
+}
+
 // A runner copies tensors through MNN, which asks the backend for them in turn.
 class Busy {
  public:
@@ -32,7 +39,8 @@ void Plan::begin() {
   reads_due_.clear();
 }
 
-size_t Plan::add(const Op* op, const Tensors& inputs, const Tensors& outputs, std::vector<bool> constant_inputs) {
+size_t Plan::add(const Op* op, const Tensors& inputs, const Tensors& outputs,
+                 std::vector<bool> constant_inputs) {
   Operator& added = operators_.emplace_back(Operator{op, inputs, outputs, std::move(constant_inputs)});
   // MNN does not show the backend what runs elsewhere, but it counts each tensor's readers down.
   added.follows_outside_reader = std::ranges::any_of(
@@ -107,9 +115,9 @@ void Plan::report_refusals() const {
     return refused(candidate) && refusals_.at(candidate.op) != kNotWorthACall;
   });
   if (first == operators_.end()) first = std::ranges::find_if(operators_, refused);
-  say(std::to_string(std::ranges::count_if(operators_, refused)) + " of " + std::to_string(operators_.size()) +
-      " operators stay on MNN's CPU, such as '" + std::string(text_of(first->op, OpField::kName)) +
-      "': " + refusals_.at(first->op));
+  say(std::to_string(std::ranges::count_if(operators_, refused)) + " of " +
+      std::to_string(operators_.size()) + " operators stay on MNN's CPU, such as '" +
+      std::string(text_of(first->op, OpField::kName)) + "': " + reason_in(refusals_.at(first->op)));
 }
 
 std::set<Tensor*> Plan::finish() {
@@ -138,7 +146,8 @@ std::set<Tensor*> Plan::finish() {
       (value.role == Value::Role::kInternal ? internal : passed).insert(value.tensor);
     std::shared_ptr<Runner> runner =
         is_refused(run[0]) ? make_cpu_runner(piece, options_.threads) : compiled.at({run.data(), run.size()});
-    stages.push_back({static_cast<size_t>(run.data() - operators_.data()), std::move(piece), std::move(runner)});
+    stages.push_back(
+        {static_cast<size_t>(run.data() - operators_.data()), std::move(piece), std::move(runner)});
   }
   stages_ = std::move(stages);
   compiled.clear();

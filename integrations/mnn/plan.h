@@ -21,8 +21,8 @@ class Plan {
   void forget_tensors() { stages_.clear(); }
 
   void execute(size_t position);
-  // MNN copies a module's input only if it is another tensor than last time. Its loops change their counter in
-  // place, so an input that it has not copied for this run is copied here.
+  // MNN copies a module's input only if it is another tensor than last time. Its loops change their counter
+  // in place, so an input that it has not copied for this run is copied here.
   void note_written(const Tensor* tensor) { written_.insert(tensor); }
   void refresh(Tensor* copy, const Tensor* input);
   void end_run() { written_.clear(); }

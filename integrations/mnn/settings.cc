@@ -34,7 +34,8 @@ const Links& links_of(Target table) {
   static const std::map<Target, Links> kLinks = {
       {kOp, each(kWords, {0, 4}, each(kText, {3, 7}, {{2, kSettings}}))},
       {kPlainTable, {}},
-      {kBlob, each(kWords, {0, 5, 7}, {{3, kBytes}, {4, kBytes}, {6, kLongs}, {8, kText, true}, {9, kLongs}})},
+      {kBlob,
+       each(kWords, {0, 5, 7}, {{3, kBytes}, {4, kBytes}, {6, kLongs}, {8, kText, true}, {9, kLongs}})},
       {kWindow, each(kWords, {14, 15})},
       {kWindow3D, each(kWords, {0, 1, 2, 3, 10})},
       {kCompressedWeights, each(kWords, {1, 13}, {{0, kBytes}, {14, kShorts}})},
@@ -54,52 +55,53 @@ const Links& links_of(Target table) {
 // By the number in MNN's union OpParameter. A kind that is not listed has numbers alone.
 const Links& links_of_settings(uint8_t kind) {
   static const std::map<uint8_t, Links> kLinks = {
-      {1, each(kPlainTable, {1, 2, 3})},                                    // QuantizedAdd
-      {5, each(kWords, {1, 2, 3, 4, 5, 6})},                                // BatchNorm
-      {7, links_of(kBlob)},                                                 // Blob
-      {9, each(kWords, {1, 2},                                              // Convolution2D
+      {1, each(kPlainTable, {1, 2, 3})},      // QuantizedAdd
+      {5, each(kWords, {1, 2, 3, 4, 5, 6})},  // BatchNorm
+      {7, links_of(kBlob)},                   // Blob
+      {9, each(kWords, {1, 2},                // Convolution2D
                {{0, kWindow}, {3, kCompressedWeights}, {4, kSteps}, {5, kSparsity}, {6, kLongs}})},
-      {10, {{1, kWords}}},                                                  // Crop
-      {12, {{0, kPlainTable}}},                                             // Dequantize
-      {14, {{1, kWords}}},                                                  // Eltwise
-      {20, each(kWords, {3, 4}, {{7, kCompressedWeights}})},                // InnerProduct
-      {21, {{0, kWords}}},                                                  // Input
-      {24, each(kBlob, {3, 4, 5, 6, 7})},                                   // LSTM
-      {25, each(kWords, {3, 4})},                                           // MatMul
-      {27, {{3, kWords}}},                                                  // Normalize
-      {29, {{0, kWords}}},                                                  // Permute
-      {30, links_of(kNamedAttributes)},                                     // Plugin
-      {31, {{11, kWords}}},                                                 // Pool
-      {32, {{1, kWords}}},                                                  // PRelu
-      {33, each(kWords, {0, 1, 2, 3})},                                     // PriorBox
-      {34, each(kBlob, {6, 7, 8})},                                         // Proposal
-      {36, {{0, kWords}}},                                                  // QuantizedBiasAdd
-      {37, each(kWords, {2, 3}, {{4, kPlainTable}})},                       // QuantizedConcat
-      {38, each(kPlainTable, {0, 1})},                                      // QuantizedLogistic
-      {43, {{0, kWords}}},                                                  // QuantizedReshape
-      {50, {{1, kWords}}},                                                  // ReductionParam
-      {55, {{0, kWords}}},                                                  // Reshape
-      {58, each(kWords, {1, 2}, {{3, kLongs}})},                            // Scale
-      {61, {{1, kWords}}},                                                  // Slice
-      {63, each(kBlob, {0, 1})},                                            // SpaceBatch
-      {64, {{0, kWords}}},                                                  // SqueezeParam
-      {67, each(kPlainTable, {9, 11, 12, 14}, {{0, kWords}, {2, kWindow}, {3, kBytes}})},  // TfQuantizedConv2D
-      {70, {{2, kBytes}}},                                                  // UnaryOp
-      {71, {{0, kWords}}},                                                  // MomentsParam
-      {72, each(kBlob, {4, 5, 6, 7, 8, 9, 10, 11, 12, 13})},                // RNNParam
-      {74, links_of(kSteps)},                                               // QuantizedFloatParam
-      {76, each(kSteps, {1, 2, 3})},                                        // EltwiseInt8
-      {78, each(kText, {0, 1}, {{2, kBytes}, {3, kAttribute, true}})},      // Extra
-      {79, each(kWords, {0, 1, 2})},                                        // Pool3D
-      {80, each(kWords, {1, 2}, {{0, kWindow3D}, {3, kLongs}})},            // Convolution3D
-      {82, {{7, kWords}}},                                                  // DetectionPostProcessParam
-      {88, links_of(kLayerNorm)},                                           // LayerNorm
-      {89, {{2, kWords}}},                                                  // TensorArray
-      {92, each(kWords, {1, 2},                                             // LoopParam
+      {10, {{1, kWords}}},                                    // Crop
+      {12, {{0, kPlainTable}}},                               // Dequantize
+      {14, {{1, kWords}}},                                    // Eltwise
+      {20, each(kWords, {3, 4}, {{7, kCompressedWeights}})},  // InnerProduct
+      {21, {{0, kWords}}},                                    // Input
+      {24, each(kBlob, {3, 4, 5, 6, 7})},                     // LSTM
+      {25, each(kWords, {3, 4})},                             // MatMul
+      {27, {{3, kWords}}},                                    // Normalize
+      {29, {{0, kWords}}},                                    // Permute
+      {30, links_of(kNamedAttributes)},                       // Plugin
+      {31, {{11, kWords}}},                                   // Pool
+      {32, {{1, kWords}}},                                    // PRelu
+      {33, each(kWords, {0, 1, 2, 3})},                       // PriorBox
+      {34, each(kBlob, {6, 7, 8})},                           // Proposal
+      {36, {{0, kWords}}},                                    // QuantizedBiasAdd
+      {37, each(kWords, {2, 3}, {{4, kPlainTable}})},         // QuantizedConcat
+      {38, each(kPlainTable, {0, 1})},                        // QuantizedLogistic
+      {43, {{0, kWords}}},                                    // QuantizedReshape
+      {50, {{1, kWords}}},                                    // ReductionParam
+      {55, {{0, kWords}}},                                    // Reshape
+      {58, each(kWords, {1, 2}, {{3, kLongs}})},              // Scale
+      {61, {{1, kWords}}},                                    // Slice
+      {63, each(kBlob, {0, 1})},                              // SpaceBatch
+      {64, {{0, kWords}}},                                    // SqueezeParam
+      {67,
+       each(kPlainTable, {9, 11, 12, 14}, {{0, kWords}, {2, kWindow}, {3, kBytes}})},  // TfQuantizedConv2D
+      {70, {{2, kBytes}}},                                                             // UnaryOp
+      {71, {{0, kWords}}},                                                             // MomentsParam
+      {72, each(kBlob, {4, 5, 6, 7, 8, 9, 10, 11, 12, 13})},                           // RNNParam
+      {74, links_of(kSteps)},                                                          // QuantizedFloatParam
+      {76, each(kSteps, {1, 2, 3})},                                                   // EltwiseInt8
+      {78, each(kText, {0, 1}, {{2, kBytes}, {3, kAttribute, true}})},                 // Extra
+      {79, each(kWords, {0, 1, 2})},                                                   // Pool3D
+      {80, each(kWords, {1, 2}, {{0, kWindow3D}, {3, kLongs}})},                       // Convolution3D
+      {82, {{7, kWords}}},         // DetectionPostProcessParam
+      {88, links_of(kLayerNorm)},  // LayerNorm
+      {89, {{2, kWords}}},         // TensorArray
+      {92, each(kWords, {1, 2},    // LoopParam
                 {{3, kTensorDescription, true}, {6, kCommand, true}, {7, kCommand, true}})},
-      {93, each(kWords, {4, 5, 6, 8})},                                     // ImageProcessParam
-      {95, each(kWords, {2, 3}, {{6, kLongs}})},                            // GroupNorm
-      {102, each(kLayerNorm, {4, 5})}};                                     // RoPEParam
+      {93, each(kWords, {4, 5, 6, 8})},           // ImageProcessParam
+      {95, each(kWords, {2, 3}, {{6, kLongs}})},  // GroupNorm
+      {102, each(kLayerNorm, {4, 5})}};           // RoPEParam
   const auto found = kLinks.find(kind);
   return found != kLinks.end() ? found->second : links_of(kPlainTable);
 }
@@ -113,7 +115,8 @@ class Copier {
     const auto* start = table.GetPointer<const uint8_t*>(place_of(link.slot));
     if (start == nullptr) return 0;
     if (link.target == kSettings)
-      return copy_table(start, links_of_settings(table.GetField<uint8_t>(place_of(OpField::kSettingsKind), 0)));
+      return copy_table(start,
+                        links_of_settings(table.GetField<uint8_t>(place_of(OpField::kSettingsKind), 0)));
     if (!link.is_list) return copy(start, link.target);
     std::vector<flatbuffers::Offset<void>> items;
     for (const Table* item : *reinterpret_cast<const flatbuffers::Vector<flatbuffers::Offset<Table>>*>(start))
@@ -172,7 +175,8 @@ class Copier {
 }  // namespace
 
 std::string_view text_of(const Op* op, OpField field) {
-  const auto* text = reinterpret_cast<const Table*>(op)->GetPointer<const flatbuffers::String*>(place_of(field));
+  const auto* text =
+      reinterpret_cast<const Table*>(op)->GetPointer<const flatbuffers::String*>(place_of(field));
   return text != nullptr ? std::string_view(text->c_str(), text->size()) : "";
 }
 

@@ -119,7 +119,8 @@ void StaffaRunner::run(const Piece& piece) {
   bind_inputs(session_, piece);
   for (size_t index = 0; index < outputs_.size(); ++index) {
     const Port& port = outputs_[index];
-    session_.bind_output(index, view_of(port.plain ? *port.plain : *piece.values()[port.value].tensor, port.shape));
+    session_.bind_output(index,
+                         view_of(port.plain ? *port.plain : *piece.values()[port.value].tensor, port.shape));
   }
   session_.run();
   for (const Port& port : outputs_) {

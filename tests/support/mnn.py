@@ -28,6 +28,14 @@ def convert(model, *flags, source="ONNX"):
     return "model.mnn"
 
 
+def quantize(model, settings):
+    """From the RGB pictures in the folder that `settings` names."""
+    methods = {"format": "RGB", "feature_quantize_method": "KL", "weight_quantize_method": "MAX_ABS"}
+    Path("config.json").write_text(json.dumps(methods | settings))
+    call_tool("mnnquant", ["mnn", model, "int8.mnn", "config.json"])
+    return "int8.mnn"
+
+
 def input_op(name, index, shape, layout):
     settings = {"dims": shape, "dformat": layout}
     return {"type": "Input", "main_type": "Input", "main": settings, "outputIndexes": [index], "name": name}

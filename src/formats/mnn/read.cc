@@ -26,9 +26,11 @@ std::string type_name(int32_t number) {
          "UnaryOp Unpack Where Moments RNNSequenceGRU BatchMatMul Unsqueeze CosineSimilarity DepthToSpace "
          "SpaceToDepth ReverseSequence Pooling3D Convolution3D MatrixBandPart GatherND "
          "DetectionPostProcess UnravelIndex ScatterNd OneHot BroadcastTo Dilation2D"},
-        {128, "Raster ConvertTensor ArgMin LinSpace RandomUniform"},
-        {142, "Reverse ROIAlign"},
-        {148, "CumSum Det CumProd ScatterElements GatherElements"},
+        {128,
+         "Raster ConvertTensor ArgMin LinSpace RandomUniform TensorArray TensorArraySize TensorArrayRead "
+         "TensorArrayWrite TensorArrayGather TensorArrayScatter TensorArraySplit TensorArrayConcat "
+         "LSTMBlockCell Reverse ROIAlign RandomNormal TensorArrayInsert TensorArrayErase EyeLike CumSum Det "
+         "CumProd ScatterElements GatherElements Svd Histogram DynamicQuant Stft"},
         {256, "Plugin Select ZerosLike"},
         {262, "Identity"},
         {266, "TrainableParam BatchNorm"},
