@@ -16,7 +16,7 @@ from bench.cpu_peers import convert_for_mnn
 from bench.turns import Player, WrongResult, decibels, play_in_turns
 
 NETWORKS = [name for name in CASES if name not in ("VGG16", "Inception v3", "ViT-base")]
-ENGINES = {"MNN": "MNN", "Through Staffa": "MNN:staffa"}
+ENGINES = {"MNN": "MNN", "Through Staffa": "MNN+staffa.mnn"}
 
 
 def measure(name: str) -> dict[str, str]:

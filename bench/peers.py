@@ -150,7 +150,7 @@ def clblast(library: Any, model: str, feeds: Feeds, threads: int) -> Run:
     return lambda: [layer.run()]
 
 
-# Each name starts with the module that it imports.
+# Each name starts with the modules that it imports.
 ENGINES: dict[str, Callable[..., Run]] = {
     "staffa": staffa,
     "staffa:gpu": partial(staffa, runtime="gpu"),
@@ -161,7 +161,7 @@ ENGINES: dict[str, Callable[..., Run]] = {
     "openvino": openvino,
     "ncnn": ncnn,
     "MNN": mnn,
-    "MNN:staffa": staffa_in_mnn,
+    "MNN+staffa.mnn": staffa_in_mnn,
     "ai_edge_litert.interpreter": litert,
     "cv2:opencl": opencv_on_opencl,
     "pyopencl:clblast": clblast,
@@ -181,7 +181,7 @@ def main(engine: str, model: str, sample: str, threads: int) -> None:
     # A model that was converted to another layout has a sample of its own.
     own_sample = Path(model).with_suffix(".npz")
     feeds = dict(np.load(own_sample if own_sample.exists() else sample))
-    library = importlib.import_module(engine.partition(":")[0])
+    library, *_ = map(importlib.import_module, engine.partition(":")[0].split("+"))
     memory = mebibytes("VmRSS")
     start = time.perf_counter()
     run = ENGINES[engine](library, model, feeds, threads)

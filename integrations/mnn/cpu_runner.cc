@@ -89,7 +89,7 @@ class CpuRunner final : public Runner {
   using OwnInterpreter = std::unique_ptr<Interpreter, DestroyInterpreter>;
 
   static OwnInterpreter open(const Piece& piece) {
-    const std::vector<std::byte> net = piece.net(Piece::Reader::kMnn);
+    const flatbuffers::DetachedBuffer net = piece.net(Piece::Reader::kMnn);
     OwnInterpreter interpreter(host().create_interpreter(net.data(), net.size()));
     if (!interpreter) fail_on_cpu();
     for (const SessionMode mode : {SessionMode::kRelease, SessionMode::kDeferResize})

@@ -87,13 +87,12 @@ class NetWriter {
         table(Field{DescriptionField::kIndex, index}, Field{DescriptionField::kQuantization, quantization}));
   }
 
-  std::vector<std::byte> finish(const std::vector<std::string>& outputs) {
+  flatbuffers::DetachedBuffer finish(const std::vector<std::string>& outputs) {
     using enum NetField;
     builder_.Finish(table(Field{kDescriptions, list(descriptions_)}, Field{kOps, list(ops_)},
                           Field{kOutputNames, builder_.CreateVectorOfStrings(outputs).Union()},
                           Field{kTensorNames, builder_.CreateVectorOfStrings(names_).Union()}));
-    const std::span bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
-    return {bytes.begin(), bytes.end()};
+    return builder_.Release();
   }
 
  private:
@@ -152,7 +151,7 @@ class NetWriter {
 
 }  // namespace
 
-std::vector<std::byte> Piece::net(Reader reader) const {
+flatbuffers::DetachedBuffer Piece::net(Reader reader) const {
   const bool is_for_staffa = reader == Reader::kStaffa;
   NetWriter writer(values_);
   std::vector<std::string> outputs;

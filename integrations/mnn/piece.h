@@ -1,6 +1,8 @@
 // A piece is a run of consecutive operators, which is written out as a small MNN model and run in one call.
 #pragma once
 
+#include <flatbuffers/flatbuffers.h>
+
 #include <span>
 #include <string>
 
@@ -48,7 +50,7 @@ class Piece {
   // For Staffa, the inputs' sizes are open and tensors keep their scales. For MNN, all is fixed and in
   // floats.
   enum class Reader : uint8_t { kStaffa, kMnn };
-  std::vector<std::byte> net(Reader reader) const;
+  flatbuffers::DetachedBuffer net(Reader reader) const;
 
  private:
   struct Step {

@@ -77,7 +77,7 @@ std::shared_ptr<StaffaRunner> Plan::compile(std::span<const Operator> run) {
   bool is_opening = false;
   try {
     if (!runner) {
-      Model model = Model::open(piece.net(Piece::Reader::kStaffa));
+      Model model = open_piece(piece);
       is_opening = true;
       runner = std::make_shared<StaffaRunner>(std::move(model), options_);
       is_opening = false;

@@ -54,9 +54,12 @@ staffa_tensor view_of(const Tensor& memory, const Shape& shape) {
 
 }  // namespace
 
-void require_agreement(const Piece& piece) {
-  agreed_output_shapes(Model::open(piece.net(Piece::Reader::kStaffa)), piece);
+Model open_piece(const Piece& piece) {
+  const flatbuffers::DetachedBuffer net = piece.net(Piece::Reader::kStaffa);
+  return Model::open(std::as_bytes(std::span(net.data(), net.size())));
 }
+
+void require_agreement(const Piece& piece) { agreed_output_shapes(open_piece(piece), piece); }
 
 StaffaRunner::StaffaRunner(Model model, const SessionOptions& options)
     : model_(std::move(model)), options_(options), session_(model_, options) {

@@ -13,6 +13,7 @@ inline std::atomic<int64_t> dsp_calls_made = 0;
 
 inline constexpr const char* kNotWorthACall = "its piece has too little work to be worth a call";
 
+Model open_piece(const Piece& piece);
 // Fails unless Staffa reads the piece and gives its outputs the types and the shapes that MNN has for them.
 void require_agreement(const Piece& piece);
 
