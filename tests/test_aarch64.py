@@ -105,6 +105,7 @@ def test_the_bundle_runs_wherever_it_is_unpacked(staffa, classifier, build):
         "libggml-staffa.so",
         "libsnpe_ffi.so",
         "libSNPE.so",
+        "libstaffa_mnn.so",
         *(f"staffa/libstaffa_skel_v{level}.so" for level in (66, 68, 69, 73, 75, 79, 81)),
     ):
         assert (home / "lib" / name).is_file()

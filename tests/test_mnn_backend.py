@@ -208,7 +208,7 @@ def test_resnet18_from_mnns_quantiser_takes_one_call_to_the_dsp(outside_data):
     model = quantized_by_mnn("resnet18.onnx", "calibration", 224, mean, deviation)
     pictures = [
         np.asarray(Image.open(path).convert("RGB").resize((224, 224)))
-        for path in sorted((outside_data / "photos").glob("*.png"))
+        for path in sorted((outside_data / "photos").iterdir())
     ]
     samples = [{"image": np.float32((x - mean) / deviation).transpose(2, 0, 1)[np.newaxis]} for x in pictures]
     output = network.graph.output[0].name

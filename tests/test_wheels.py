@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import cat, elf
+from support import cat, elf, mnn, models
 from support.command import Staffa
+from support.mnn_application import apart
 
 pytestmark = pytest.mark.ports
 CLASSIFY = """
@@ -60,8 +61,10 @@ def test_a_wheel_is_whole_and_needs_only_an_old_c_library(build, tmp_path, arch)
     elf.expect_notices(package)
     assert (package / "share/licenses/nanobind/LICENSE").exists()
     assert len(list(package.glob("lib/staffa/libstaffa_skel_v*.so"))) == 7
-    for name in ("libSNPE.so", "libstaffa_ort.so", "staffa/libfastrpc_emulator.so", "staffa/fastrpc_loader"):
+    for name in ("libSNPE.so", "libstaffa_ort.so", "libstaffa_mnn.so"):
         assert (package / "lib" / name).exists()
+    for name in ("libfastrpc_emulator.so", "fastrpc_loader"):
+        assert (package / "lib" / "staffa" / name).exists()
 
 
 @pytest.mark.parametrize(
@@ -89,19 +92,27 @@ def test_each_python_runs_a_model_on_the_dsp(staffa, classifier, build, arch, ve
     np.testing.assert_array_equal(np.load("scores.npy"), staffa.output("model.stf", "x.npy"))
 
 
-def test_its_plug_in_runs_in_the_stock_onnx_runtime(staffa, classifier, build):
-    subprocess.check_call(
-        [
-            sys.executable,
-            "-m",
-            "pip",
-            "install",
-            "-q",
-            "--no-deps",
-            "--target=packages",
-            wheel_for(build, "x86_64"),
-        ]
-    )
+@pytest.fixture
+def beside_its_hosts(staffa, build):
+    """Puts the wheel's package into `packages`, for the tests' own Python."""
+    flags = ["--quiet", "--no-deps", "--target=packages"]
+    subprocess.check_call([sys.executable, "-m", "pip", "install", *flags, wheel_for(build, "x86_64")])
+
+
+@pytest.mark.usefixtures("beside_its_hosts")
+def test_its_backend_runs_in_the_stock_mnn(monkeypatch):
+    """The wheel has a C++ library of its own, whose strings MNN must never be given."""
+    monkeypatch.setenv("PYTHONPATH", str(Path("packages").absolute()))
+    model, feeds = mnn.convert(models.single("Neg", [1, 3, 2, 2])), {"x": np.ones((1, 3, 2, 2), np.float32)}
+    assert Path(apart("library")[0]).is_relative_to(Path("packages").absolute())
+    for interface in ("session", "module"):
+        ((got, _, pieces, _),), _ = apart("runs", model, [feeds], ["y"], interface)
+        assert pieces == 1
+        np.testing.assert_array_equal(got["y"], -feeds["x"])
+
+
+@pytest.mark.usefixtures("beside_its_hosts")
+def test_its_plug_in_runs_in_the_stock_onnx_runtime(staffa, classifier):
     staffa("wrap", "model.stf", "-o", "wrapped.onnx")
     python = Staffa([sys.executable])
     python.environment["PYTHONPATH"] = "packages"

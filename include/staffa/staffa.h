@@ -412,8 +412,8 @@ STAFFA_API staffa_status staffa_session_set_frame(staffa_session* session, size_
 STAFFA_API staffa_status staffa_session_prepare(staffa_session* session);
 STAFFA_API staffa_status staffa_session_warm_up(staffa_session* session);
 
-/* Allocates nothing once these shapes have run, along with any sizes that depend on the data. After a failure
- * there are no outputs, bound ones may be partly written, and nothing writes them later. */
+/* Without growing states, it allocates nothing once these shapes, and any that depend on the data, have run.
+ * After a failure there are no outputs, bound ones may be partly written, and nothing writes them later. */
 STAFFA_API staffa_status staffa_session_run(staffa_session* session);
 
 /* Fills in `tensor`, whose `struct_size` you set. It is dense, and valid until the next run or warm-up. */

@@ -123,7 +123,7 @@ void Plan::report_refusals() const {
 std::set<Tensor*> Plan::finish() {
   // MNN also begins and ends a resize without any operator, and then runs as before.
   if (operators_.empty()) return {};
-  stages_.clear();
+  forget_tensors();
   const size_t known_refusals = refusals_.size();
   // Refusing an operator cuts its run in two, which are then compiled in turn.
   std::map<std::pair<const Operator*, size_t>, std::shared_ptr<Runner>> compiled;
@@ -149,7 +149,9 @@ std::set<Tensor*> Plan::finish() {
     stages.push_back(
         {static_cast<size_t>(run.data() - operators_.data()), std::move(piece), std::move(runner)});
   }
+  const std::scoped_lock lock(mutex_);
   stages_ = std::move(stages);
+  is_resized_ = true;
   compiled.clear();
   std::erase_if(runners_, [](const auto& entry) { return entry.second.use_count() <= 1; });
   std::erase_if(internal, [&](Tensor* tensor) { return passed.contains(tensor); });
@@ -157,7 +159,15 @@ std::set<Tensor*> Plan::finish() {
   return internal;
 }
 
+void Plan::forget_tensors() {
+  const std::scoped_lock lock(mutex_);
+  stages_.clear();
+  is_resized_ = false;
+}
+
 void Plan::execute(size_t position) {
+  const std::scoped_lock lock(mutex_);
+  if (!is_resized_) throw Exception(STAFFA_INVALID_ARGUMENT, "the session has not been resized");
   position_ = position;
   const auto next = std::ranges::upper_bound(stages_, position, {}, &Stage::first);
   if (next == stages_.begin()) return;
@@ -170,11 +180,23 @@ void Plan::execute(size_t position) {
   stage.runner->run(stage.piece);
 }
 
+void Plan::note_written(const Tensor* tensor) {
+  const std::scoped_lock lock(mutex_);
+  written_.insert(tensor);
+}
+
+void Plan::end_run() {
+  const std::scoped_lock lock(mutex_);
+  written_.clear();
+}
+
 void Plan::refresh(Tensor* copy, const Tensor* input) {
+  const std::scoped_lock lock(mutex_);
   if (!written_.contains(copy)) host().fill(copy, input);
 }
 
 void Plan::bring_up_to_date(const Tensor* tensor) {
+  const std::scoped_lock lock(mutex_);
   if (is_busy_) return;
   for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) {
     const std::vector<Value>& values = stage->piece.values();

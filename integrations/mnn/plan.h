@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <set>
 
 #include "staffa_runner.h"
@@ -18,14 +19,14 @@ class Plan {
   // Gives the tensors that never leave their piece, and so need no memory.
   std::set<Tensor*> finish();
   // MNN is about to free or move the tensors.
-  void forget_tensors() { stages_.clear(); }
+  void forget_tensors();
 
   void execute(size_t position);
   // MNN copies a module's input only if it is another tensor than last time. Its loops change their counter
   // in place, so an input that it has not copied for this run is copied here.
-  void note_written(const Tensor* tensor) { written_.insert(tensor); }
+  void note_written(const Tensor* tensor);
   void refresh(Tensor* copy, const Tensor* input);
-  void end_run() { written_.clear(); }
+  void end_run();
   // Computes the tensor if its piece does not give it, or has not run yet.
   void bring_up_to_date(const Tensor* tensor);
 
@@ -48,7 +49,10 @@ class Plan {
   std::map<const Tensor*, int> reads_due_;
   std::map<const Op*, std::string> refusals_;  // They last, so that a resize does not repeat the search.
   std::map<std::string, std::shared_ptr<StaffaRunner>> runners_;  // By signature.
+  // For the rest. Another thread may read a module's earlier results while it runs.
+  std::recursive_mutex mutex_;
   std::vector<Stage> stages_;
+  bool is_resized_ = false;
   std::set<const Tensor*> written_;
   size_t position_ = 0;
   bool is_busy_ = false;

@@ -103,6 +103,10 @@ def runs(path, samples, outputs, interface="session", **options):
     return found
 
 
+def library():
+    return plug_in.LIBRARY
+
+
 def difference_of_two_runs(path, first, second, output):
     module = Module(path, HEXAGON, first, [output])
     (a,), (b,) = module.forward(first), module.forward(second)

@@ -110,7 +110,7 @@ std::vector<Flag> with_runtime_flags(std::vector<Flag> flags) {
       {{.names = "use_cpu", .help = "In float32 (default)"},
        {.names = "use_gpu", .help = "Through OpenCL"},
        {.names = "use_gpu_fp16", .help = "The same, with half arithmetic"},
-       {.names = "use_dsp", .help = "In fixed point, on HVX"},
+       {.names = "use_dsp", .help = "In fixed point, on HVX and the matrix unit"},
        {.names = "use_aip", .help = "The same"},
        {"gpu_mode", 1, 1, Flag::kFollowed, "default or float16"},
        {"runtime_order", 1, 1, Flag::kFollowed, "Such as dsp,gpu,cpu. It overrides the flags above"},
