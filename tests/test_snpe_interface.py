@@ -219,30 +219,58 @@ def test_every_function_refuses_what_is_no_handle(build, handle):
     assert checked > 200
 
 
+def clang():
+    return next(filter(shutil.which, (f"clang-{version}" for version in range(22, 18, -1))))
+
+
 @pytest.mark.ffi
-def test_each_header_compiles_alone(staffa, build):
+def test_the_headers_compile_without_warnings(staffa, build):
     """Later releases of SNPE have this folder in place of zdl."""
     folder = build / "include" / "SNPE"
-    clang = next(filter(shutil.which, (f"clang-{version}" for version in range(22, 18, -1))))
-    common = [clang, "-Wall", "-Wextra", "-Wpedantic", "-Werror", f"-I{folder}"]
+    common = [
+        clang(),
+        "-fsyntax-only",
+        "-Wall",
+        "-Wextra",
+        "-Wpedantic",
+        "-Wshadow",
+        "-Werror",
+        f"-I{folder}",
+    ]
 
-    def compile_each(pattern, *flags):
-        # The first is a part of UdoBase.h, and the second needs OpenCL's headers.
-        left_out = {"UdoLayoutChecks.h", "UdoImplGpu.h", "staffa-zdl"}
-        headers = [path for path in folder.glob(pattern) if not left_out & {path.name, path.parent.name}]
-        assert len(headers) > 20
-        sources = [Path(f"{path.parent.name}-{path.name}.txt") for path in headers]
+    def compile_each(headers, *flags):
+        sources = [Path(f"{path.name}.txt") for path in headers]
         for source, path in zip(sources, headers, strict=True):
             source.write_text(f'#include "{path.relative_to(folder)}"\ntypedef int not_empty;\n')
-        subprocess.check_call([*common, "-fsyntax-only", *flags, *sources])
+        subprocess.check_call([*common, *flags, *sources])
 
-    compile_each("*/*.h", "-xc", "-std=c99")
-    compile_each("*/*.h", "-xc++", "-std=c++11")
-    # The standard headers take most of the time, so they are read once.
-    subprocess.check_call(
-        [*common, "-std=c++11", folder / "staffa-zdl" / "standard.hpp", "-o", "standard.pch"]
-    )
-    compile_each("*/*.hpp", "-xc++", "-std=c++11", "-include-pch", "standard.pch")
+    # The first is a part of UdoBase.h, and the second needs OpenCL's headers.
+    left_out = {"UdoLayoutChecks.h", "UdoImplGpu.h"}
+    headers = [path for path in folder.glob("SnpeUdo/*.h") if path.name not in left_out]
+    assert len(headers) > 5
+    compile_each([*headers, folder / "SNPE/SNPE.h"], "-xc", "-std=c99")
+    compile_each([*headers, folder / "SNPE/SNPE.hpp"], "-xc++", "-std=c++11", "-fno-exceptions", "-fno-rtti")
+
+
+@pytest.mark.ffi
+@pytest.mark.parametrize(("suffix", "language"), [("h", "c"), ("hpp", "c++")])
+def test_each_header_brings_the_whole_interface(staffa, build, suffix, language):
+    folder = build / "include" / "zdl"
+    # Empty files stand for the standard headers, which would take most of the time.
+    for path in [*folder.glob("*/*.h*"), build / "include/staffa/staffa.h"]:
+        for name in re.findall(r"^#include <([\w.]+)>", path.read_text(), re.M):
+            Path(name).touch()
+    headers = [
+        path
+        for path in folder.glob(f"*/*.{suffix}")
+        if path.parent.name not in {"SnpeUdo", "staffa-zdl"} and "ExportDefine" not in path.name
+    ]
+    assert len(headers) > 20
+    flags = [f"-x{language}", "-E", "-P", "-w", "-nostdinc", "-I.", f"-I{folder}"]
+    # A header that interface.h or interface.hpp lacks would give more than the others.
+    texts = {"".join(subprocess.check_output([clang(), *flags, path], text=True).split()) for path in headers}
+    assert len(texts) == 1
+    assert "Snpe_SNPEBuilder_Build" in texts.pop()
 
 
 @pytest.mark.ffi

@@ -24,6 +24,9 @@ using namespace zdl;
 
 static_assert(std::is_same<::SNPE::SNPE, zdl::SNPE::SNPE>::value, "both spellings name one class");
 
+// SNPE's headers bring <math.h>. Without it, abs would round a float to an int.
+static_assert(std::is_same<decltype(abs(0.5F)), float>::value, "abs takes floats");
+
 static int failures = 0;
 
 static void expect(bool holds, int line) {

@@ -8,7 +8,7 @@
 
 #include "boundary.h"
 #include "messages.h"
-#include "staffa-zdl/handles.hpp"
+#include "staffa-zdl/interface.hpp"
 #include "staffa/staffa.h"
 
 namespace staffa::snpe_library {

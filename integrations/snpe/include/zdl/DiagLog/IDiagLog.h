@@ -1,4 +1,6 @@
 /* A network's log of times, which snpe-diagview reads. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_IDIAGLOG_H
 #define STAFFA_SNPE_IDIAGLOG_H
 

@@ -1,5 +1,8 @@
 // A network's log of times, which snpe-diagview reads.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IDIAGLOG_HPP
+#define STAFFA_SNPE_IDIAGLOG_HPP
 
 #include "DiagLog/Options.hpp"
 #include "DlSystem/DlError.hpp"
@@ -129,3 +132,5 @@ class IDiagLog {
 
 }  // namespace DiagLog
 }  // namespace zdl
+
+#endif

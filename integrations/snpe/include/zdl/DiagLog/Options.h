@@ -1,4 +1,6 @@
 /* Where a diagnostic log is written. Options.hpp says what each option means. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_OPTIONS_H
 #define STAFFA_SNPE_OPTIONS_H
 

@@ -1,5 +1,8 @@
 // Where a diagnostic log is written.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_OPTIONS_HPP
+#define STAFFA_SNPE_OPTIONS_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -18,3 +21,5 @@ class Options {
 
 }  // namespace DiagLog
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* The bytes of a model: a DLC, or any other file that Staffa reads. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_DLCONTAINER_H
 #define STAFFA_SNPE_DLCONTAINER_H
 

@@ -1,5 +1,8 @@
 // The bytes of a model: a DLC, or any other file that Staffa reads.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IDLCONTAINER_HPP
+#define STAFFA_SNPE_IDLCONTAINER_HPP
 
 #include "DlSystem/String.hpp"
 #include "staffa-zdl/handles.hpp"
@@ -79,3 +82,5 @@ class IDlContainer {
 
 }  // namespace DlContainer
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* The choices that a network is built with. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_DLENUMS_H
 #define STAFFA_SNPE_DLENUMS_H
 

@@ -1,5 +1,8 @@
 // The choices that a network is built with.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_DLENUMS_HPP
+#define STAFFA_SNPE_DLENUMS_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -75,3 +78,5 @@ enum class CacheCompatibility_t {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

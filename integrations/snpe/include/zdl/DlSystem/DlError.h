@@ -4,6 +4,8 @@
  * Handles    Delete each one that you are given, unless the function's name ends in _Ref. Such a handle lasts
  *            as long as its owner. One that is null, deleted or of another kind is an error.
  * Booleans   An int is 1 for true or for success, and otherwise 0. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_DLERROR_H
 #define STAFFA_SNPE_DLERROR_H
 

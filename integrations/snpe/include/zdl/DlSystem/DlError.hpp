@@ -1,5 +1,8 @@
 // A call that fails gives null or false, and leaves its cause for this thread.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_DLERROR_HPP
+#define STAFFA_SNPE_DLERROR_HPP
 
 #include "staffa-zdl/library.hpp"
 
@@ -61,3 +64,5 @@ inline bool refuse_gl_buffers() {
 
 }  // namespace detail
 }  // namespace zdl
+
+#endif

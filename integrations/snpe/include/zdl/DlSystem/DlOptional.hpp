@@ -1,5 +1,8 @@
 // An answer that may be missing. One that a network gave lives as long as that network.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_DLOPTIONAL_HPP
+#define STAFFA_SNPE_DLOPTIONAL_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -60,3 +63,5 @@ class Optional {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* The numbers are those of the SNPE interface that the library follows. The build has Staffa's version. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_DLVERSION_H
 #define STAFFA_SNPE_DLVERSION_H
 

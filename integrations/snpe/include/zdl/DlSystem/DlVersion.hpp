@@ -1,5 +1,8 @@
 // The numbers are those of the SNPE interface that these headers follow. Build has Staffa's version.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_DLVERSION_HPP
+#define STAFFA_SNPE_DLVERSION_HPP
 
 #include "DlSystem/String.hpp"
 
@@ -32,3 +35,5 @@ struct Version_t {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

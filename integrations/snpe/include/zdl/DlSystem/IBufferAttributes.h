@@ -1,4 +1,6 @@
 /* What a network says of one of its inputs or outputs. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_IBUFFERATTRIBUTES_H
 #define STAFFA_SNPE_IBUFFERATTRIBUTES_H
 

@@ -1,5 +1,8 @@
 // What a network says of one of its inputs or outputs.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IBUFFERATTRIBUTES_HPP
+#define STAFFA_SNPE_IBUFFERATTRIBUTES_HPP
 
 #include "DlSystem/IUserBuffer.hpp"
 
@@ -24,3 +27,5 @@ class IBufferAttributes {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

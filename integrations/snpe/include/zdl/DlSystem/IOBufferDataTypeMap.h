@@ -1,4 +1,6 @@
 /* The types of the buffers that an application means to pass, by tensor name. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_IOBUFFERDATATYPEMAP_H
 #define STAFFA_SNPE_IOBUFFERDATATYPEMAP_H
 

@@ -1,5 +1,8 @@
 // The types of the buffers that an application means to pass, by tensor name.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IOBUFFERDATATYPEMAP_HPP
+#define STAFFA_SNPE_IOBUFFERDATATYPEMAP_HPP
 
 #include "DlSystem/DlEnums.hpp"
 #include "staffa-zdl/named.hpp"
@@ -18,3 +21,5 @@ class IOBufferDataTypeMap : public detail::Named<IOBufferDataType_t> {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* A dense tensor of floats that owns its memory. Snpe_Util_CreateITensor makes one. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_ITENSOR_H
 #define STAFFA_SNPE_ITENSOR_H
 

@@ -1,5 +1,8 @@
 // A dense tensor of floats that owns its memory.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_ITENSOR_HPP
+#define STAFFA_SNPE_ITENSOR_HPP
 
 #include "DlSystem/DlError.hpp"
 #include "DlSystem/ITensorItr.hpp"
@@ -36,3 +39,5 @@ class ITensor {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // Makes tensors.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_ITENSORFACTORY_HPP
+#define STAFFA_SNPE_ITENSORFACTORY_HPP
 
 #include "DlSystem/ITensor.hpp"
 
@@ -32,3 +35,5 @@ class ITensorFactory {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

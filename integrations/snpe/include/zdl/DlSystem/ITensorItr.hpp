@@ -1,5 +1,8 @@
 // Walks over a tensor's floats.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_ITENSORITR_HPP
+#define STAFFA_SNPE_ITENSORITR_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -53,3 +56,5 @@ class ITensorItr {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // A user-defined layer (UDL) of SNPE 1.x. Staffa never runs one: see setUdlBundle.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IUDL_HPP
+#define STAFFA_SNPE_IUDL_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -17,3 +20,5 @@ class IUDL {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

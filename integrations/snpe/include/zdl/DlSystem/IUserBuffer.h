@@ -1,4 +1,6 @@
 /* The application's own memory, and what its elements mean. Snpe_Util_CreateUserBuffer makes a buffer. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_IUSERBUFFER_H
 #define STAFFA_SNPE_IUSERBUFFER_H
 

@@ -1,5 +1,8 @@
 // The application's own memory.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IUSERBUFFER_HPP
+#define STAFFA_SNPE_IUSERBUFFER_HPP
 
 #include "DlSystem/TensorShape.hpp"
 #include "staffa-zdl/encodings.hpp"
@@ -64,3 +67,5 @@ class IUserBuffer {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // Makes user buffers.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_IUSERBUFFERFACTORY_HPP
+#define STAFFA_SNPE_IUSERBUFFERFACTORY_HPP
 
 #include "DlSystem/DlEnums.hpp"
 #include "DlSystem/IUserBuffer.hpp"
@@ -34,3 +37,5 @@ class IUserBufferFactory {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* Options for the platform. They are kept and have no effect: the DSP's process is always unsigned. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_PLATFORMCONFIG_H
 #define STAFFA_SNPE_PLATFORMCONFIG_H
 

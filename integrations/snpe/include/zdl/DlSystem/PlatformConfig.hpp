@@ -1,5 +1,8 @@
 // Options for the platform. They are kept and have no effect: the DSP's process is always unsigned.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_PLATFORMCONFIG_HPP
+#define STAFFA_SNPE_PLATFORMCONFIG_HPP
 
 #include "DlSystem/DlError.hpp"
 
@@ -61,3 +64,5 @@ class PlatformConfig {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

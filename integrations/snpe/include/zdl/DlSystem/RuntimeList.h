@@ -1,4 +1,6 @@
 /* An order of preference among runtimes. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_RUNTIMELIST_H
 #define STAFFA_SNPE_RUNTIMELIST_H
 

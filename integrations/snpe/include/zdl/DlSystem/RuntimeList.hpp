@@ -1,5 +1,8 @@
 // An order of preference among runtimes.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_RUNTIMELIST_HPP
+#define STAFFA_SNPE_RUNTIMELIST_HPP
 
 #include "DlSystem/DlEnums.hpp"
 #include "DlSystem/DlError.hpp"
@@ -66,3 +69,5 @@ class RuntimeList {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // SNPE 1.x has a string class of its own where 2.x has std::string. This serves as both.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_STRING_HPP
+#define STAFFA_SNPE_STRING_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -14,3 +17,5 @@ class String : public std::string {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

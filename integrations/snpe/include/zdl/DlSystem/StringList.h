@@ -1,4 +1,6 @@
 /* A list of names, which it copies. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_STRINGLIST_H
 #define STAFFA_SNPE_STRINGLIST_H
 

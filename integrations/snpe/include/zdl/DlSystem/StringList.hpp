@@ -1,5 +1,8 @@
 // A list of names. It copies them, and each stays where it is for as long as a copy of the list lives.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_STRINGLIST_HPP
+#define STAFFA_SNPE_STRINGLIST_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -28,3 +31,5 @@ class StringList {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* Tensors by name. It does not own them. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_TENSORMAP_H
 #define STAFFA_SNPE_TENSORMAP_H
 

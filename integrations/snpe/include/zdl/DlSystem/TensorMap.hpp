@@ -1,5 +1,8 @@
 // Tensors by name. It does not own them.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_TENSORMAP_HPP
+#define STAFFA_SNPE_TENSORMAP_HPP
 
 #include "DlSystem/ITensor.hpp"
 #include "staffa-zdl/named.hpp"
@@ -15,3 +18,5 @@ class TensorMap : public detail::Named<ITensor*> {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

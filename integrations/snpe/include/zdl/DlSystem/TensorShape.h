@@ -1,4 +1,6 @@
 /* The sizes of a tensor, or the byte strides of a buffer. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_TENSORSHAPE_H
 #define STAFFA_SNPE_TENSORSHAPE_H
 

@@ -1,5 +1,8 @@
 // The sizes of a tensor, or the byte strides of a buffer.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_TENSORSHAPE_HPP
+#define STAFFA_SNPE_TENSORSHAPE_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -42,3 +45,5 @@ inline size_t element_count(const DlSystem::TensorShape& shape) {
 
 }  // namespace detail
 }  // namespace zdl
+
+#endif

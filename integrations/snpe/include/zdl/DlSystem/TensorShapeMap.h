@@ -1,4 +1,6 @@
 /* Shapes by input name. It copies them. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_TENSORSHAPEMAP_H
 #define STAFFA_SNPE_TENSORSHAPEMAP_H
 

@@ -1,5 +1,8 @@
 // Shapes by input name.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_TENSORSHAPEMAP_HPP
+#define STAFFA_SNPE_TENSORSHAPEMAP_HPP
 
 #include "DlSystem/TensorShape.hpp"
 #include "staffa-zdl/named.hpp"
@@ -15,3 +18,5 @@ class TensorShapeMap : public detail::Named<TensorShape> {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // What a model says of one user-defined layer.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_UDLCONTEXT_HPP
+#define STAFFA_SNPE_UDLCONTEXT_HPP
 
 #include "staffa-zdl/prelude.hpp"
 
@@ -36,3 +39,5 @@ class UDLContext {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

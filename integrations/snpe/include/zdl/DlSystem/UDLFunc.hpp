@@ -1,5 +1,8 @@
 // The factory of user-defined layers that an application gives to setUdlBundle.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_UDLFUNC_HPP
+#define STAFFA_SNPE_UDLFUNC_HPP
 
 #include "DlSystem/IUDL.hpp"
 #include "DlSystem/UDLContext.hpp"
@@ -18,3 +21,5 @@ struct UDLBundle {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* User buffers by name. It does not own them. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_USERBUFFERMAP_H
 #define STAFFA_SNPE_USERBUFFERMAP_H
 

@@ -1,5 +1,8 @@
 // User buffers by name. It does not own them.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_USERBUFFERMAP_HPP
+#define STAFFA_SNPE_USERBUFFERMAP_HPP
 
 #include "DlSystem/IUserBuffer.hpp"
 #include "staffa-zdl/named.hpp"
@@ -15,3 +18,5 @@ class UserBufferMap : public detail::Named<IUserBuffer*> {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,7 @@
 /* The addresses of shared memory, by tensor name. Staffa reads and writes them as it does any other memory.
  */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_USERMEMORYMAP_H
 #define STAFFA_SNPE_USERMEMORYMAP_H
 

@@ -1,5 +1,8 @@
 // The addresses of shared memory, by tensor name. Staffa reads and writes them as it does any other memory.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_USERMEMORYMAP_HPP
+#define STAFFA_SNPE_USERMEMORYMAP_HPP
 
 #include "staffa-zdl/named.hpp"
 
@@ -25,3 +28,5 @@ class UserMemoryMap : public detail::Named<std::vector<void*>> {
 
 }  // namespace DlSystem
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // Tells whether a runtime works on this machine.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_PLATFORMVALIDATOR_HPP
+#define STAFFA_SNPE_PLATFORMVALIDATOR_HPP
 
 #include "staffa-zdl/handles.hpp"
 
@@ -27,3 +30,5 @@ class PlatformValidator {
 
 }  // namespace SNPE
 }  // namespace zdl
+
+#endif

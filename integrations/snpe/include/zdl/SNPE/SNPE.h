@@ -1,4 +1,6 @@
 /* A network that is ready to run. It serves one thread at a time. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_SNPE_H
 #define STAFFA_SNPE_SNPE_H
 

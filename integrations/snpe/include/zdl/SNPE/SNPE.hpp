@@ -1,5 +1,8 @@
 // A network that is ready to run. It serves one thread at a time.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_SNPE_HPP
+#define STAFFA_SNPE_SNPE_HPP
 
 #include "DiagLog/IDiagLog.hpp"
 #include "DlSystem/DlOptional.hpp"
@@ -200,3 +203,5 @@ class SNPE {
 
 }  // namespace SNPE
 }  // namespace zdl
+
+#endif

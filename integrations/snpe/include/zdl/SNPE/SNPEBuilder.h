@@ -1,4 +1,6 @@
 /* Chooses how a network runs. Each setter copies what it is given, and an unfit choice fails at the build. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_SNPEBUILDER_H
 #define STAFFA_SNPE_SNPEBUILDER_H
 

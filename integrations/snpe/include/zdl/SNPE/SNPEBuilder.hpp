@@ -1,5 +1,8 @@
 // Chooses how a network runs. Errors wait for build().
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_SNPEBUILDER_HPP
+#define STAFFA_SNPE_SNPEBUILDER_HPP
 
 #include "DlContainer/IDlContainer.hpp"
 #include "DlSystem/IOBufferDataTypeMap.hpp"
@@ -215,3 +218,5 @@ class SNPEBuilder {
 
 }  // namespace SNPE
 }  // namespace zdl
+
+#endif

@@ -1,5 +1,8 @@
 // What concerns the whole library.
-#pragma once
+#include "staffa-zdl/interface.hpp"
+
+#ifndef STAFFA_SNPE_SNPEFACTORY_HPP
+#define STAFFA_SNPE_SNPEFACTORY_HPP
 
 #include "DlSystem/DlVersion.hpp"
 #include "DlSystem/ITensorFactory.hpp"
@@ -57,3 +60,5 @@ class SNPEFactory {
 
 }  // namespace SNPE
 }  // namespace zdl
+
+#endif

@@ -1,4 +1,6 @@
 /* What concerns the whole library, and the making of tensors and user buffers. */
+#include "staffa-zdl/interface.h"
+
 #ifndef STAFFA_SNPE_SNPEUTIL_H
 #define STAFFA_SNPE_SNPEUTIL_H
 

@@ -24,8 +24,7 @@ std::unique_ptr<T> make(Arguments&&... arguments) {
 // SNPE 2.x adds its C interface, and names without zdl::. An application that has such names of its own, as
 // 1.x allowed, defines STAFFA_ZDL_ONLY.
 #ifndef STAFFA_ZDL_ONLY
-#include "SNPE/SNPEBuilder.h"
-#include "SNPE/SNPEUtil.h"
+#include "staffa-zdl/interface.h"
 
 // As aliases, they stay unambiguous after `using namespace zdl`, and a class may still be declared ahead.
 // NOLINTBEGIN(misc-unused-alias-decls)

@@ -2,6 +2,9 @@
 // all.
 #pragma once
 
+// Only this has isnan, and abs for floats, outside std.
+#include <math.h>
+
 #include <algorithm>
 #include <cassert>
 #include <cerrno>

@@ -1,0 +1,36 @@
+// The whole C++ interface. Applications count on what SNPE's headers happen to bring along, which differs
+// between its releases, so each of ours brings everything.
+//
+// A header includes this before its guard. It is then read again from here, after those that it needs.
+#pragma once
+
+#include "DiagLog/IDiagLog.hpp"
+#include "DiagLog/Options.hpp"
+#include "DlContainer/IDlContainer.hpp"
+#include "DlSystem/DlEnums.hpp"
+#include "DlSystem/DlError.hpp"
+#include "DlSystem/DlOptional.hpp"
+#include "DlSystem/DlVersion.hpp"
+#include "DlSystem/IBufferAttributes.hpp"
+#include "DlSystem/IOBufferDataTypeMap.hpp"
+#include "DlSystem/ITensor.hpp"
+#include "DlSystem/ITensorFactory.hpp"
+#include "DlSystem/ITensorItr.hpp"
+#include "DlSystem/IUDL.hpp"
+#include "DlSystem/IUserBuffer.hpp"
+#include "DlSystem/IUserBufferFactory.hpp"
+#include "DlSystem/PlatformConfig.hpp"
+#include "DlSystem/RuntimeList.hpp"
+#include "DlSystem/String.hpp"
+#include "DlSystem/StringList.hpp"
+#include "DlSystem/TensorMap.hpp"
+#include "DlSystem/TensorShape.hpp"
+#include "DlSystem/TensorShapeMap.hpp"
+#include "DlSystem/UDLContext.hpp"
+#include "DlSystem/UDLFunc.hpp"
+#include "DlSystem/UserBufferMap.hpp"
+#include "DlSystem/UserMemoryMap.hpp"
+#include "PlatformValidator/PlatformValidator.hpp"
+#include "SNPE/SNPE.hpp"
+#include "SNPE/SNPEBuilder.hpp"
+#include "SNPE/SNPEFactory.hpp"
