@@ -123,6 +123,17 @@ static void check_optionals(SNPE::SNPE& snpe) {
   EXPECT(version == snpe.getModelVersion().c_str());
 }
 
+// Some put their own limit in place of a size, though the shape is const. The network must not change.
+static void check_writing_to_shapes(SNPE::SNPE& snpe) {
+  auto& sizes = (*snpe.getInputOutputBufferAttributes("scores"))->getDims();
+  const auto found = snpe.getInputDimensions();
+  const DlSystem::TensorShape& input = *found;
+  sizes[1] = input[1] = 100;
+  EXPECT(sizes[1] == 100 && input[1] == 100);
+  EXPECT(snpe.getInputOutputBufferAttributes("scores")->getDims()[1] == 4);
+  EXPECT((*snpe.getInputDimensions())[1] == 3);
+}
+
 static std::vector<float> run_tensor(SNPE::SNPE& snpe) {
   const auto input = SNPE::SNPEFactory::getTensorFactory().createTensor(snpe.getInputDimensions());
   std::fill(input->begin(), input->end(), 0.5F);
@@ -185,6 +196,7 @@ int main(int, char** argv) {  // NOLINT(bugprone-exception-escape)
   const std::unique_ptr<zdl::SNPE::SNPE> snpe = build(argv[1]);
   EXPECT(snpe != nullptr && has(DlSystem::getLastWarningString(), "UDL"));
   check_optionals(*snpe);
+  check_writing_to_shapes(*snpe);
   check_buffers(*snpe);
   check_the_log(*snpe);
   return failures != 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -14,7 +14,8 @@ class IBufferAttributes {
   IBufferAttributes(TensorShape shape, const UserBufferEncoding& encoding)
       : shape_(std::move(shape)), encoding_(encoding.copy()) {}
 
-  const TensorShape& getDims() const { return shape_; }
+  // A copy, since applications write to it. Being const, it binds to `auto&`.
+  const TensorShape getDims() const { return shape_; }
   UserBufferEncoding* getEncoding() const { return encoding_.get(); }
   UserBufferEncoding::ElementType_t getEncodingType() const { return encoding_->getElementType(); }
   size_t getElementSize() const { return encoding_->getElementSize(); }

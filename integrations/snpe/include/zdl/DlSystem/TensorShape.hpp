@@ -20,8 +20,8 @@ class TensorShape {
 
   size_t rank() const { return sizes_.size(); }
   const Dimension* getDimensions() const { return sizes_.data(); }
-  Dimension& operator[](size_t axis) { return sizes_[axis]; }
-  const Dimension& operator[](size_t axis) const { return sizes_[axis]; }
+  // As in SNPE 1.x, even a const shape can be written to.
+  Dimension& operator[](size_t axis) const { return sizes_[axis]; }
   void concatenate(Dimension size) { sizes_.push_back(size); }
   void concatenate(const Dimension* sizes, size_t count) {
     // They may be its own, which move as it grows.
@@ -30,7 +30,7 @@ class TensorShape {
   void concatenate(std::initializer_list<Dimension> sizes) { sizes_.insert(sizes_.end(), sizes); }
 
  private:
-  std::vector<Dimension> sizes_;
+  mutable std::vector<Dimension> sizes_;
 };
 
 }  // namespace DlSystem

@@ -59,7 +59,7 @@ class SNPE {
   Shape getInputDimensions(const char* name) const {
     detail::Port* port = find(inputs_, name);
     if (port == nullptr) refuse_name("input", name);
-    return Shape::lent(port != nullptr ? &port->shape : nullptr);
+    return Shape::lent(port != nullptr ? &(port->lent_shape = port->shape) : nullptr);
   }
 
   DlSystem::Optional<DlSystem::IBufferAttributes*> getInputOutputBufferAttributes(const char* name) const {

@@ -292,7 +292,8 @@ class Port {
   bool is_in_place_ = false;
 
  public:
-  DlSystem::TensorShape shape;  // A size that depends on the data is 0 until a run.
+  DlSystem::TensorShape shape;       // A size that depends on the data is 0 until a run.
+  DlSystem::TensorShape lent_shape;  // The application may write to it.
   DlSystem::IBufferAttributes own_attributes;
   DlSystem::IBufferAttributes* attributes = &own_attributes;
 };
