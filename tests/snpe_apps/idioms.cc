@@ -11,6 +11,12 @@ class SNPE;
 }
 }  // namespace zdl
 
+// <EGL/egl.h> may bring these from X11.
+#define Bool int
+#define None 0L
+#define Status int
+#define Success 0
+
 #include "DiagLog/IDiagLog.hpp"
 #include "DlSystem/IUDL.hpp"
 #include "DlSystem/UDLContext.hpp"

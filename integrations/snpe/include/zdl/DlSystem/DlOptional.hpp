@@ -11,8 +11,8 @@ namespace DlSystem {
 
 template <typename T>
 class Optional {
-  template <typename Bool>
-  using OnlyBool = typename std::enable_if<std::is_same<Bool, bool>::value>::type;
+  template <typename Truth>
+  using OnlyBool = typename std::enable_if<std::is_same<Truth, bool>::value>::type;
 
  public:
   Optional() = default;
@@ -24,16 +24,16 @@ class Optional {
   }
 
   // As templates, these serve for bool alone, and not for a size or a pointer.
-  template <typename Bool, typename = OnlyBool<Bool>>
-  operator Bool() const {
+  template <typename Truth, typename = OnlyBool<Truth>>
+  operator Truth() const {
     return !!*this;
   }
-  template <typename Bool, typename = OnlyBool<Bool>>
-  bool operator==(Bool is_present) const {
+  template <typename Truth, typename = OnlyBool<Truth>>
+  bool operator==(Truth is_present) const {
     return (!*this) != is_present;
   }
-  template <typename Bool, typename = OnlyBool<Bool>>
-  bool operator!=(Bool is_present) const {
+  template <typename Truth, typename = OnlyBool<Truth>>
+  bool operator!=(Truth is_present) const {
     return (!*this) == is_present;
   }
   bool operator!() const { return lent_ == nullptr && own_.empty(); }

@@ -31,6 +31,6 @@ std::unique_ptr<T> make(Arguments&&... arguments) {
 namespace DiagLog = zdl::DiagLog;
 namespace DlContainer = zdl::DlContainer;
 namespace DlSystem = zdl::DlSystem;
-namespace SNPE = zdl::SNPE;
+namespace SNPE = zdl::SNPE;  // If your own name clashes with this, compile with -DSTAFFA_ZDL_ONLY.
 // NOLINTEND(misc-unused-alias-decls)
 #endif
