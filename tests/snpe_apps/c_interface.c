@@ -55,6 +55,10 @@ static Snpe_SNPE_Handle_t build(const char* path, Snpe_Runtime_t runtime, int us
   ok(Snpe_SNPEBuilder_SetPlatformConfig(builder, platform));
   ok(Snpe_RuntimeList_Delete(order));
   ok(Snpe_PlatformConfig_Delete(platform));
+  ok(Snpe_SNPEBuilder_SetOutputLayers(builder, NULL));
+  ok(Snpe_SNPEBuilder_SetOutputTensors(builder, NULL));
+  ok(Snpe_SNPEBuilder_SetAcceleratedInit(builder, true));
+  ok(Snpe_SNPEBuilder_SetCpuQmxMode(builder, true));
   ok(Snpe_SNPEBuilder_SetUseUserSuppliedBuffers(builder, uses_buffers));
   ok(Snpe_SNPEBuilder_SetPerformanceProfile(builder, SNPE_PERFORMANCE_PROFILE_BURST));
   ok(Snpe_SNPEBuilder_SetProfilingLevel(builder, SNPE_PROFILING_LEVEL_DETAILED));

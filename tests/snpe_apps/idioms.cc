@@ -81,6 +81,7 @@ static std::unique_ptr<SNPE::SNPE> build(const char* path) {
       .setUdlBundle(bundle)
       .setBufferDataType(types)
       .setDebugMode(false)
+      .setCpuQmxMode(false)
       .setTimeOut(60000000)
       .setProfilingLevel(DlSystem::ProfilingLevel_t::BASIC)
       .setModelName(DlSystem::String("own"))

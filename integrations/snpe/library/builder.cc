@@ -12,6 +12,9 @@ namespace {
 
 zdl::SNPE::SNPEBuilder& choices_of(Handle builder) { return get<Builder>(builder).choices; }
 
+// The SDK's samples pass null for the model's own outputs.
+StringList outputs_in(Handle names) { return names != nullptr ? get<StringList>(names) : StringList(); }
+
 }  // namespace
 
 Handle Snpe_DlContainer_Open(const char* path) {
@@ -62,10 +65,10 @@ Snpe_ErrorCode_t Snpe_SNPEBuilder_SetTimeOut(Handle builder, uint64_t microsecon
   return status_of([&] { choices_of(builder).setTimeOut(microseconds); });
 }
 Snpe_ErrorCode_t Snpe_SNPEBuilder_SetOutputLayers(Handle builder, Handle layers) {
-  return status_of([&] { choices_of(builder).setOutputLayers(get<StringList>(layers)); });
+  return status_of([&] { choices_of(builder).setOutputLayers(outputs_in(layers)); });
 }
 Snpe_ErrorCode_t Snpe_SNPEBuilder_SetOutputTensors(Handle builder, Handle tensors) {
-  return status_of([&] { choices_of(builder).setOutputTensors(get<StringList>(tensors)); });
+  return status_of([&] { choices_of(builder).setOutputTensors(outputs_in(tensors)); });
 }
 Snpe_ErrorCode_t Snpe_SNPEBuilder_SetUnconsumedTensorsAsOutputs(Handle builder, int keeps_them) {
   return status_of([&] { choices_of(builder).setUnconsumedTensorsAsOutputs(keeps_them != 0); });
@@ -94,6 +97,12 @@ Snpe_ErrorCode_t Snpe_SNPEBuilder_SetPlatformConfig(Handle builder, Handle confi
 }
 Snpe_ErrorCode_t Snpe_SNPEBuilder_SetSingleThreadedInit(Handle builder, int is_single_threaded) {
   return status_of([&] { choices_of(builder).setSingleThreadedInit(is_single_threaded != 0); });
+}
+Snpe_ErrorCode_t Snpe_SNPEBuilder_SetAcceleratedInit(Handle builder, bool is_accelerated) {
+  return status_of([&] { choices_of(builder).setAcceleratedInit(is_accelerated); });
+}
+Snpe_ErrorCode_t Snpe_SNPEBuilder_SetCpuQmxMode(Handle builder, bool uses_qmx) {
+  return status_of([&] { choices_of(builder).setCpuQmxMode(uses_qmx); });
 }
 Snpe_ErrorCode_t Snpe_SNPEBuilder_SetMemoryLimitHint(Handle builder, uint64_t megabytes) {
   return status_of([&] { choices_of(builder).setMemoryLimitHint(megabytes); });

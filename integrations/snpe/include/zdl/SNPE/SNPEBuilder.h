@@ -31,6 +31,7 @@ SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetProfilingLevel(Snpe_SNPEBuilder_Ha
                                                              Snpe_ProfilingLevel_t level);
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetTimeOut(Snpe_SNPEBuilder_Handle_t builder,
                                                       uint64_t microseconds);
+/* In these two, null stands for an empty list. */
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetOutputLayers(Snpe_SNPEBuilder_Handle_t builder,
                                                            Snpe_StringList_Handle_t layers);
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetOutputTensors(Snpe_SNPEBuilder_Handle_t builder,
@@ -55,6 +56,9 @@ SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetPlatformConfig(Snpe_SNPEBuilder_Ha
                                                              Snpe_PlatformConfig_Handle_t config);
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetSingleThreadedInit(Snpe_SNPEBuilder_Handle_t builder,
                                                                  int is_single_threaded);
+SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetAcceleratedInit(Snpe_SNPEBuilder_Handle_t builder,
+                                                              bool is_accelerated);
+SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetCpuQmxMode(Snpe_SNPEBuilder_Handle_t builder, bool uses_qmx);
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetMemoryLimitHint(Snpe_SNPEBuilder_Handle_t builder,
                                                               uint64_t megabytes);
 SNPE_API Snpe_ErrorCode_t Snpe_SNPEBuilder_SetModelName(Snpe_SNPEBuilder_Handle_t builder, const char* name);

@@ -55,6 +55,8 @@ class SNPEBuilder {
   SNPEBuilder& setCacheCompatibilityMode(DlSystem::CacheCompatibility_t) { return *this; }
   SNPEBuilder& setPlatformConfig(const DlSystem::PlatformConfig&) { return *this; }
   SNPEBuilder& setSingleThreadedInit(bool) { return *this; }
+  SNPEBuilder& setAcceleratedInit(bool) { return *this; }
+  SNPEBuilder& setCpuQmxMode(bool) { return *this; }
   SNPEBuilder& setMemoryLimitHint(uint64_t) { return *this; }
   SNPEBuilder& setModelName(const std::string&) { return *this; }
 
