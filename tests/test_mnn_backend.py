@@ -119,7 +119,8 @@ def test_a_static_model_shares_the_work_with_mnns_own_kernels():
 def test_a_loop_sees_each_step_and_keeps_each_result():
     text = """<ir_version: 8, opset_import: ["": 13]> counted (float[2] x) => (float[2] y, float[5, 2] all)
         <int64 count = {5}, bool go = {1}> {
-          y, all = Loop(count, go, x) <body = step (int64 i, bool c, float[2] a) => (bool d, float[2] b, float[2] e) {
+          y, all = Loop(count, go, x) <body = step
+              (int64 i, bool c, float[2] a) => (bool d, float[2] b, float[2] e) {
             f = Cast<to = 1>(i)
             b = Add(a, f)
             e = Mul(b, b)
@@ -233,7 +234,7 @@ def test_a_wrong_list_of_runtimes_is_an_error_and_no_fallback():
 
 
 def refusal(**environment):
-    script = "import MNN, staffa, staffa.mnn\ntry: staffa.mnn.register()\nexcept staffa.Error as error: print(error)"
+    script = "import staffa.mnn\ntry: staffa.mnn.register()\nexcept staffa.Error as error: print(error)"
     return subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment, text=True)
 
 

@@ -66,9 +66,10 @@ std::string Piece::signature() const {
     if (value.role != Role::kConstant) continue;
     // MNN computes some constants from the inputs' shapes, or even from their contents.
     for (const int64_t size : shape_of(tensor)) add(size);
-    if (tensor.host != nullptr)
+    if (tensor.host != nullptr) {
       add(std::hash<std::string_view>()(
           {static_cast<const char*>(tensor.host), host().stored_bytes(&tensor)}));
+    }
   }
   return text;
 }

@@ -114,9 +114,10 @@ class Copier {
   uoffset_t field(const Table& table, const Link& link) {
     const auto* start = table.GetPointer<const uint8_t*>(place_of(link.slot));
     if (start == nullptr) return 0;
-    if (link.target == kSettings)
+    if (link.target == kSettings) {
       return copy_table(start,
                         links_of_settings(table.GetField<uint8_t>(place_of(OpField::kSettingsKind), 0)));
+    }
     if (!link.is_list) return copy(start, link.target);
     std::vector<flatbuffers::Offset<void>> items;
     for (const Table* item : *reinterpret_cast<const flatbuffers::Vector<flatbuffers::Offset<Table>>*>(start))

@@ -88,7 +88,7 @@ class Module:
 
 
 def runs(path, samples, outputs, interface="session", **options):
-    """For each sample in turn: Staffa's results, those of MNN's CPU, the pieces run, and the calls to the DSP."""
+    """For each sample: Staffa's results, those of MNN's CPU, the pieces run, and the calls to the DSP."""
     ours, theirs = (
         Session(path, backend)
         if interface == "session"
@@ -144,12 +144,12 @@ def resources():
     mallinfo.restype = Heap
     heap = mallinfo()
     return np.array(
-        [heap.used + heap.mapped, *(len(os.listdir(f"/proc/self/{kind}")) for kind in ("fd", "task"))]
+        [heap.used + heap.mapped, *(len(list(Path("/proc/self", kind).iterdir())) for kind in ("fd", "task"))]
     )
 
 
 def growth(path, feeds, outputs, count):
-    """Over that many sessions and modules: in heap bytes, descriptors, threads and pieces run, for each backend."""
+    """Of heap bytes, descriptors, threads and pieces run, over that many sessions and as many modules."""
 
     def grown(backend):
         def use(times):
