@@ -221,8 +221,8 @@ def test_a_thousand_sessions_leak_nothing():
     (ours, theirs), _ = apart("growth", with_a_foreign_middle(), images((1, 4, 5))[0], ["y"], 500)
     print("Heap bytes, descriptors, threads and pieces:", ours, "and on MNN's CPU:", theirs)
     assert ours[1:] == [0, 0, 2000]
-    # MNN's Python binding leaks a little by itself. The smallest block would add 32 bytes for each session.
-    assert ours[0] < max(theirs[0], 0) + 16 * 1000
+    # The smallest block, lost by each session of one interface, would make 16,000 bytes.
+    assert ours[0] < 8000
 
 
 def test_a_wrong_list_of_runtimes_is_an_error_and_no_fallback():

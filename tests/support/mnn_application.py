@@ -157,7 +157,8 @@ def growth(path, feeds, outputs, count):
                 Session(path, backend)(feeds, outputs)
                 Module(path, backend, feeds, outputs)(feeds, outputs)
 
-        use(20)
+        # The allocator first fills its caches of free blocks, which count as used.
+        use(count // 2)
         before, calls = resources(), plug_in.calls()
         use(count)
         return [*(resources() - before), plug_in.calls() - calls]
