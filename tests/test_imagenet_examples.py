@@ -10,7 +10,6 @@ import pytest
 
 pytestmark = pytest.mark.package
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples" / "imagenet"
-IMAGENET = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375", "--fit", "crop"]
 
 
 def in_c(staffa, build):

@@ -19,13 +19,13 @@ import onnxruntime
 import pytest
 from PIL import Image
 from support import models, tflite, udo
+from support.cat import IMAGENET
 from support.command import Staffa
 
 pytestmark = pytest.mark.ffi
 ROOT = Path(__file__).resolve().parent.parent
 CHECKS = ROOT / "tests" / "java" / "checks"
 QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
-IMAGENET = ["--mean", "123.675,116.28,103.53", "--std", "58.395,57.12,57.375", "--fit", "crop"]
 
 
 def made_once(tmp_path_factory, name, make):
