@@ -7,6 +7,7 @@ from pathlib import Path
 
 import onnxruntime
 import pytest
+from support.cat import IMAGENET
 
 pytestmark = pytest.mark.package
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples" / "imagenet"
