@@ -75,14 +75,27 @@ class Chooser {
         excess(narrow.measured.bounds, search_.targets) <= 1) {
       return widen(search_, narrow, wide, still_narrow(groups_));
     }
-    if (!layers_.empty()) wide = search_.run(wide.precisions.with(all_at(layers_, Precision::k16)));
+    const bool widens_weights = widen_weights_if_better(wide);
     if (misses(wide)) {
       wide = leave_some_in_float(wide);
       narrow = search_.run(first_);
     }
     std::vector<Part> parts = still_narrow(groups_);
-    parts.insert(parts.end(), layers_.begin(), layers_.end());
+    if (widens_weights) parts.insert(parts.end(), layers_.begin(), layers_.end());
     return widen(search_, narrow, wide, parts);
+  }
+
+  // The short rescale leaves out the products of two low bytes. So where outliers keep most of an input in
+  // its low byte, 16-bit weights do worse than 8-bit ones, whose rounding is compensated.
+  bool widen_weights_if_better(Trial& wide) {
+    if (layers_.empty()) return false;
+    Trial wider = search_.run(wide.precisions.with(all_at(layers_, Precision::k16)));
+    const bool is_worse =
+        excess(wider.measured.noises, search_.targets) > excess(wide.measured.noises, search_.targets);
+    // A model that misses either way goes on to float32 stretches, beside which wide weights may help again.
+    if (is_worse && !misses(wide)) return false;
+    wide = std::move(wider);
+    return true;
   }
 
   std::vector<Part> still_narrow(std::vector<Part> parts) const {
