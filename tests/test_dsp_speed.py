@@ -53,6 +53,12 @@ UNIT_CYCLES = {
 }
 
 
+@pytest.fixture
+def same_compiler(build):
+    if b"clang version 22." not in (build / "lib" / "staffa" / "libstaffa_skel_v73.so").read_bytes():
+        pytest.skip("the tables count clang 22's code, and another compiler's differs by up to 10%")
+
+
 def counts_of(staffa, name, bits, runtime):
     op, shape, weights, attributes, _ = LAYERS[name]
     rng = np.random.default_rng(0)
@@ -62,6 +68,7 @@ def counts_of(staffa, name, bits, runtime):
 
 
 @pytest.mark.packets
+@pytest.mark.usefixtures("same_compiler")
 @pytest.mark.parametrize(("name", "bits"), UNIT_CYCLES)
 def test_a_layer_on_the_matrix_unit_loses_less_than_five_percent(staffa, name, bits):
     staffa.environment["STAFFA_DSP_TILES"] = "always"
@@ -74,6 +81,7 @@ def test_a_layer_on_the_matrix_unit_loses_less_than_five_percent(staffa, name, b
 
 
 @pytest.mark.packets
+@pytest.mark.usefixtures("same_compiler")
 @pytest.mark.parametrize(("name", "bits", "packets"), CASES)
 def test_a_layer_on_hvx_loses_less_than_three_percent(staffa, name, bits, packets):
     dsp = counts_of(staffa, name, bits, "dsp-hvx")
