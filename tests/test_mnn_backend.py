@@ -9,11 +9,9 @@ import numpy as np
 import pytest
 from onnx import parser, save
 from PIL import Image
-from support import mnn, models
+from support import cat, mnn, models
 from support.mnn_application import CPU, HEXAGON, apart
 from support.models import Graph, decibels, normal, oracle
-
-from examples.imagenet import make_samples
 
 pytestmark = [pytest.mark.package, pytest.mark.usefixtures("staffa")]
 rng = np.random.default_rng(0)
@@ -197,24 +195,16 @@ def test_an_int8_network_takes_one_call_to_the_dsp(interface):
 
 @pytest.mark.download
 def test_resnet18_from_mnns_quantiser_takes_one_call_to_the_dsp(outside_data):
-    from huggingface_hub import hf_hub_download
-    from safetensors.numpy import load_file
-
-    from examples.imagenet.make_model import resnet18
-
-    network = resnet18(load_file(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")))
-    save(network, "resnet18.onnx")
-    make_samples.main(Path())
-    mean, deviation = [123.675, 116.28, 103.53], [58.395, 57.12, 57.375]
+    cat.write_pretrained_job()
+    mean, deviation = ([float(number) for number in text.split(",")] for text in cat.IMAGENET[1:4:2])
     model = quantized_by_mnn("resnet18.onnx", "calibration", 224, mean, deviation)
     pictures = [
         np.asarray(Image.open(path).convert("RGB").resize((224, 224)))
         for path in sorted((outside_data / "photos").iterdir())
     ]
     samples = [{"image": np.float32((x - mean) / deviation).transpose(2, 0, 1)[np.newaxis]} for x in pictures]
-    output = network.graph.output[0].name
-    found, _ = apart("runs", model, samples, [output], runtime="dsp")
-    expect_as_close_as_mnn(found, "resnet18.onnx", samples, output)
+    found, _ = apart("runs", model, samples, ["logits"], runtime="dsp")
+    expect_as_close_as_mnn(found, "resnet18.onnx", samples, "logits")
 
 
 def test_a_thousand_sessions_leak_nothing():
